@@ -1,0 +1,99 @@
+//! Every tool, by group, with an example.
+
+use clap::{ArgMatches, Command};
+
+use super::{Outcome, Tool, devices, hmm, link, nnet1, nnet2, nnet3, nnet3_compute, tables, upgrade};
+use crate::error::{Error, Result};
+
+pub struct Entry {
+    pub name: &'static str,
+    /// The arguments of an example.
+    pub example: &'static str,
+    pub command: fn() -> Command,
+    pub ignored: &'static [&'static [&'static str]],
+    pub run: fn(&ArgMatches) -> Result<Outcome>,
+}
+
+const fn entry<T: Tool>(name: &'static str, example: &'static str) -> Entry {
+    Entry {
+        name,
+        example,
+        command: T::command,
+        ignored: T::IGNORED,
+        run: |matches| T::from_arg_matches(matches).map_err(Error::new)?.run(),
+    }
+}
+
+/// The group of tools that Kaldi does not have. They get no links, and do not echo their command line.
+pub const OWN: &str = "jebena's own";
+
+#[rustfmt::skip]
+pub static TOOLS: &[(&str, &[Entry])] = &[
+    ("Matrices and tables", &[
+        entry::<tables::CopyMatrix>("copy-matrix", "--binary=false final.mat -"),
+        entry::<tables::CopyVector>("copy-vector", "ark:ivectors.ark ark,t:-"),
+        entry::<tables::CopyIntVector>("copy-int-vector", "\"ark:gunzip -c ali.1.gz |\" ark,t:-"),
+        entry::<tables::CopyFeats>("copy-feats", "--compress=true scp:feats.scp ark,scp:packed.ark,packed.scp"),
+        entry::<tables::FeatToDim>("feat-to-dim", "scp:feats.scp -"),
+        entry::<tables::FeatToLen>("feat-to-len", "scp:feats.scp ark,t:utt2num_frames"),
+    ]),
+    ("nnet1", &[
+        entry::<nnet1::Forward>("nnet-forward", "--feature-transform=final.feature_transform final.nnet scp:feats.scp ark:scores.ark"),
+        entry::<nnet1::Copy>("nnet-copy", "--binary=false final.nnet final.txt"),
+        entry::<nnet1::Info>("nnet-info", "final.nnet"),
+        entry::<nnet1::Concat>("nnet-concat", "final.feature_transform final.nnet whole.nnet"),
+        entry::<nnet1::CmvnToNnet>("cmvn-to-nnet", "cmvn.stats normalise.nnet"),
+        entry::<nnet1::TransfToNnet>("transf-to-nnet", "lda.mat lda.nnet"),
+        entry::<nnet1::RbmConvertToNnet>("rbm-convert-to-nnet", "1.rbm 1.nnet"),
+    ]),
+    ("nnet2", &[
+        entry::<nnet2::Compute>("nnet-compute", "--apply-log=true final.raw scp:feats.scp ark:scores.ark"),
+        entry::<nnet2::AmCompute>("nnet-am-compute", "--divide-by-priors=true --apply-log=true final.mdl scp:feats.scp ark:scores.ark"),
+        entry::<nnet2::RawCopy>("raw-nnet-copy", "--truncate=4 final.raw bottleneck.raw"),
+        entry::<nnet2::RawInfo>("raw-nnet-info", "final.raw"),
+        entry::<nnet2::RawConcat>("raw-nnet-concat", "first.raw second.raw both.raw"),
+        entry::<nnet2::AmCopy>("nnet-am-copy", "--binary=false final.mdl final.txt"),
+        entry::<nnet2::AmInfo>("nnet-am-info", "final.mdl"),
+        entry::<nnet2::ToRaw>("nnet-to-raw-nnet", "final.mdl final.raw"),
+        entry::<nnet2::FromNnet1>("nnet1-to-raw-nnet", "final.nnet final.raw"),
+    ]),
+    ("nnet3", &[
+        entry::<nnet3_compute::Compute>("nnet3-compute", "--frame-subsampling-factor=3 final.mdl scp:feats.scp ark:scores.ark"),
+        entry::<nnet3_compute::ComputeBatch>("nnet3-compute-batch", "--use-gpu=optional final.mdl scp:feats.scp ark:scores.ark"),
+        entry::<nnet3_compute::Xvector>("nnet3-xvector-compute", "--output-node=tdnn6.affine final.raw scp:feats.scp ark:xvectors.ark"),
+        entry::<nnet3::Copy>("nnet3-copy", "--edits='remove-output-nodes name=output-xent; remove-orphans' final.mdl final.raw"),
+        entry::<nnet3::AmCopy>("nnet3-am-copy", "--prepare-for-test=true final.mdl test.mdl"),
+        entry::<nnet3::Info>("nnet3-info", "final.raw"),
+        entry::<nnet3::AmInfo>("nnet3-am-info", "final.mdl"),
+        entry::<nnet3::AmInit>("nnet3-am-init", "tree topo final.raw final.mdl"),
+        entry::<nnet3::Average>("nnet3-average", "--weights=1:3 1.raw 2.raw mean.raw"),
+    ]),
+    ("Transition models", &[
+        entry::<hmm::Info>("hmm-info", "final.mdl"),
+        entry::<hmm::Copy>("copy-transition-model", "--binary=false final.mdl -"),
+    ]),
+    (OWN, &[
+        entry::<upgrade::Upgrade>("upgrade", "old.mdl new.mdl"),
+        entry::<tables::CopyBlockMatrix>("copy-block-matrix", "--binary=false blocks.mat -"),
+        entry::<devices::Devices>("devices", "--check"),
+        entry::<link::Link>("link", "~/.local/bin"),
+    ]),
+];
+
+pub fn kaldi_tools() -> impl Iterator<Item = &'static Entry> {
+    TOOLS.iter().filter(|(group, _)| *group != OWN).flat_map(|(_, entries)| *entries)
+}
+
+pub fn listing() -> String {
+    let mut text = format!(
+        "{}.\n\nUsage: jebena TOOL [OPTIONS] ARGUMENTS\n       jebena TOOL --help\n",
+        env!("CARGO_PKG_DESCRIPTION")
+    );
+    for (group, entries) in TOOLS {
+        text += &format!("\n{group}:\n");
+        for entry in *entries {
+            text += &format!("  {:<23}{}\n", entry.name, (entry.command)().get_about().unwrap_or_default());
+        }
+    }
+    text
+}

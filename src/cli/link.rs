@@ -1,0 +1,40 @@
+//! `jebena link`
+
+use std::fs;
+use std::path::PathBuf;
+
+use clap::Parser;
+
+use super::catalog::kaldi_tools;
+use super::{Outcome, Tool};
+use crate::error::{Result, ensure, error};
+use crate::log::log;
+
+/// Make a link to jebena under the name of each of Kaldi's tools
+#[derive(Parser)]
+pub struct Link {
+    /// The folder to put first on PATH; it is made if need be
+    folder: PathBuf,
+}
+
+impl Tool for Link {
+    fn run(self) -> Result<Outcome> {
+        let failed = |cause: std::io::Error| error!("cannot make links in {}: {cause}", self.folder.display());
+        let program = std::env::current_exe().map_err(failed)?;
+        let links: Vec<PathBuf> = kaldi_tools().map(|tool| self.folder.join(tool.name)).collect();
+        // Checked first, so that a folder of Kaldi's own programs is left as it is.
+        for link in links.iter().filter(|link| link.symlink_metadata().is_ok()) {
+            let is_ours = fs::read_link(link).is_ok_and(|target| target.file_name() == program.file_name());
+            ensure!(is_ours, "{} exists and is not a link to jebena, so no links were made", link.display());
+        }
+        fs::create_dir_all(&self.folder).map_err(failed)?;
+        for link in &links {
+            if link.is_symlink() {
+                fs::remove_file(link).map_err(failed)?;
+            }
+            std::os::unix::fs::symlink(&program, link).map_err(failed)?;
+        }
+        log!("Made {} links in {}", links.len(), self.folder.display());
+        Ok(Outcome::Done)
+    }
+}

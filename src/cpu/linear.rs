@@ -1,0 +1,240 @@
+//! A linear step: weights packed once, inputs read in place through their taps, and a fused epilogue.
+
+use super::pack::{pack, packed_len};
+use super::rows::apply_stages;
+use super::simd::{Isa, dispatch};
+use super::tile::{self, Epilogue, Strip, TILE_ROWS, Target};
+use super::{Inputs, RowsMut, View};
+use crate::error::Result;
+use crate::memory::Aligned;
+use crate::ops::{Binary, Block, Run, Stage, Unary};
+
+pub fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
+}
+
+/// Input columns that a tile sums before it returns to memory.
+pub(super) const SLAB_DEPTH: usize = 512;
+/// Floats of input that stay in the second cache while every panel passes over them.
+const BAND_FLOATS: usize = 64 << 10;
+
+pub struct Linear {
+    isa: Isa,
+    packed: Aligned<f32>,
+    wide: Vec<WideBlock>,
+    narrow: Narrow,
+    deepest_slab: usize,
+}
+
+struct WideBlock {
+    /// Where its matrix starts in `packed`.
+    start: usize,
+    outputs: usize,
+    depth: usize,
+    target: usize,
+    slabs: Vec<Vec<Run>>,
+}
+
+/// Blocks so small that they would leave most of a vector idle. Each output is a short scalar sum.
+#[derive(Default)]
+struct Narrow {
+    /// The tap, and the outputs that read it.
+    taps: Vec<(usize, Vec<NarrowOutput>)>,
+    weights: Vec<f32>,
+}
+
+struct NarrowOutput {
+    target: u32,
+    column: u32,
+    width: u32,
+}
+
+/// Memory that a thread reuses from one multiply to the next.
+#[derive(Default)]
+pub struct Scratch {
+    pointers: Vec<*const f32>,
+}
+
+/// Cuts runs into slabs of nearly equal depth. There is at least one, so that every output gets written.
+pub(super) fn slabs(runs: &[Run]) -> Vec<Vec<Run>> {
+    let total: usize = runs.iter().map(|run| run.width).sum();
+    let depth = total.div_ceil(total.div_ceil(knob("KC", SLAB_DEPTH)).max(1)).next_multiple_of(16);
+    let (mut slabs, mut slab, mut room) = (Vec::new(), Vec::new(), depth);
+    for &(mut run) in runs {
+        while run.width > 0 {
+            if room == 0 {
+                slabs.push(std::mem::take(&mut slab));
+                room = depth;
+            }
+            let width = run.width.min(room);
+            slab.push(Run { width, ..run });
+            run = Run { column: run.column + width, width: run.width - width, depth: run.depth + width, ..run };
+            room -= width;
+        }
+    }
+    slabs.push(slab);
+    slabs
+}
+
+/// How many of `rows` to take at a time: whole tiles, evenly, and no more than the cache holds at this depth.
+pub(super) fn band_height(rows: usize, slab_depth: usize) -> usize {
+    static B: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("BAND", BAND_FLOATS));
+    let most = *B / slab_depth.max(256);
+    rows.div_ceil(rows.div_ceil(most).max(1)).next_multiple_of(TILE_ROWS).max(TILE_ROWS)
+}
+
+impl Linear {
+    /// Packs `scale * weights`. Each matrix has one row for each output of the blocks that use it.
+    pub fn new(isa: Isa, weights: &[View<f32>], scale: f32, blocks: &[Block]) -> Result<Self> {
+        let (mut starts, mut len) = (vec![None; weights.len()], 0);
+        let (mut wide, mut narrow) = (Vec::new(), Narrow::default());
+        for block in blocks {
+            let matrix = weights[block.weights];
+            let (outputs, depth) = (matrix.layout.rows, matrix.layout.cols);
+            if let ([run], ..=16) = (&block.runs[..], outputs * depth) {
+                narrow.add(matrix, scale, block.target, *run);
+                continue;
+            }
+            let start = *starts[block.weights].get_or_insert(len);
+            len = len.max(start + packed_len(isa, outputs, depth));
+            wide.push(WideBlock { start, outputs, depth, target: block.target, slabs: slabs(&block.runs) });
+        }
+        let mut packed = Aligned::zeroed(len)?;
+        for (&matrix, start) in weights.iter().zip(starts) {
+            start.into_iter().for_each(|start| pack(isa, matrix, scale, &mut packed[start..]));
+        }
+        let depths = wide.iter().map(|block| block.slabs[0].iter().map(|run| run.width).sum());
+        Ok(Self { isa, packed, deepest_slab: depths.max().unwrap_or(0), wide, narrow })
+    }
+
+    /// The rows to give [`run`](Self::run) at a time, out of `rows`.
+    pub fn band_height(&self, rows: usize) -> usize {
+        band_height(rows, self.deepest_slab)
+    }
+
+    /// Writes the product to `out`, or adds it if `accumulate`, and then applies `stages`.
+    pub fn run(
+        &self,
+        inputs: Inputs,
+        accumulate: bool,
+        after: (&[Stage], Inputs),
+        out: &mut RowsMut,
+        scratch: &mut Scratch,
+    ) {
+        let (stages, operands) = after;
+        let fused = if self.narrow.taps.is_empty() { Fused::leading(stages) } else { Fused::default() };
+        let (rows, pointers) = (out.rows, &mut scratch.pointers);
+        pointers.clear();
+        for tap in 0..inputs.taps.len() {
+            pointers.extend((0..rows).map(|row| inputs.row(tap, row).as_ptr()));
+        }
+        if fused.bypass {
+            pointers.extend((0..rows).map(|row| operands.row(0, row)[..out.cols].as_ptr()));
+        }
+        let (pointers, bypass_rows) = pointers.split_at(inputs.taps.len() * rows);
+        let bypass = fused.bypass.then(|| (operands.taps[0].scale, bypass_rows));
+        let (lanes, tile) = self.isa.widths();
+        for block in &self.wide {
+            assert!(block.target + block.outputs <= out.cols, "a block lies outside the output");
+            let panel = |first: usize| self.packed[block.start..].as_ptr().wrapping_add(first * block.depth);
+            let line = |first: usize| tile.min(block.outputs - first).next_multiple_of(lanes);
+            for (index, runs) in block.slabs.iter().enumerate() {
+                let fits = |run: &Run| {
+                    run.column + run.width <= inputs.taps[run.tap].width && run.depth + run.width <= block.depth
+                };
+                assert!(runs.iter().all(fits), "a run lies outside its tap or its weights");
+                let next_slab = block.slabs.get(index + 1);
+                for first in (0..block.outputs).step_by(tile) {
+                    let (column, cols) = (block.target + first, tile.min(block.outputs - first));
+                    let depth_of = |runs: &[Run]| runs.first().map_or(0, |run| run.depth);
+                    let upcoming = match next_slab {
+                        _ if first + tile < block.outputs => {
+                            panel(first + tile).wrapping_add(depth_of(runs) * line(first + tile))
+                        }
+                        Some(runs) => panel(0).wrapping_add(depth_of(runs) * line(0)),
+                        None => panel(first).wrapping_add(block.depth * line(first)),
+                    };
+                    let epilogue =
+                        if next_slab.is_none() { fused.epilogue(column, cols, bypass) } else { Epilogue::default() };
+                    let (stride, resume) = (out.stride, accumulate || index > 0);
+                    let target =
+                        Target { out: out.as_mut_slice()[column..].as_mut_ptr(), stride, rows, cols, resume, epilogue };
+                    let strip = Strip { inputs: pointers, input_step: 1, runs, panel: panel(first), upcoming, target };
+                    // SAFETY: every pointer comes from a checked slice, and the assertions keep blocks and runs inside those.
+                    dispatch!(self.isa, s => unsafe { tile::multiply(s, &strip) });
+                }
+            }
+        }
+        self.narrow.run(inputs, accumulate, out);
+        apply_stages(self.isa, &stages[fused.count..], operands.skip_taps(usize::from(fused.bypass)), out);
+    }
+}
+
+impl Narrow {
+    fn add(&mut self, matrix: View<f32>, scale: f32, target: usize, run: Run) {
+        if self.taps.last().is_none_or(|(tap, _)| *tap != run.tap) {
+            self.taps.push((run.tap, Vec::new()));
+        }
+        let last = self.taps.len() - 1;
+        for output in 0..matrix.layout.rows {
+            self.weights.extend((0..run.width).map(|k| scale * matrix.get(output, run.depth + k)));
+            let (target, column, width) = ((target + output) as u32, run.column as u32, run.width as u32);
+            self.taps[last].1.push(NarrowOutput { target, column, width });
+        }
+    }
+
+    fn run(&self, inputs: Inputs, accumulate: bool, out: &mut RowsMut) {
+        for row in 0..if self.taps.is_empty() { 0 } else { out.rows } {
+            let (values, mut weights) = (out.row(row), &self.weights[..]);
+            for (tap, outputs) in &self.taps {
+                let input = inputs.row(*tap, row);
+                for output in outputs {
+                    let (own, value);
+                    ((own, weights), value) =
+                        (weights.split_at(output.width as usize), &mut values[output.target as usize]);
+                    let products = own.iter().zip(&input[output.column as usize..]).map(|(weight, x)| weight * x);
+                    *value = products.fold(if accumulate { *value } else { 0.0 }, |sum, product| sum + product);
+                }
+            }
+        }
+    }
+}
+
+/// The leading stages that fit the [`Epilogue`].
+#[derive(Default)]
+struct Fused<'a> {
+    count: usize,
+    bias: Option<&'a [f32]>,
+    floor: Option<f32>,
+    scale: Option<&'a [f32]>,
+    shift: Option<&'a [f32]>,
+    bypass: bool,
+}
+
+impl<'a> Fused<'a> {
+    fn leading(stages: &'a [Stage]) -> Self {
+        let (mut fused, mut rest) = (Self::default(), stages);
+        if let [Stage::Shift(bias), tail @ ..] = rest {
+            (fused.bias, rest) = (Some(&bias[..]), tail);
+        }
+        if let [Stage::Map(Unary::Clamp(floor, f32::INFINITY)), tail @ ..] = rest {
+            (fused.floor, rest) = (Some(*floor), tail);
+        }
+        if let [Stage::Scale(scale), tail @ ..] = rest {
+            (fused.scale, rest) = (Some(&scale[..]), tail);
+        }
+        if let [Stage::Shift(shift), tail @ ..] = rest {
+            (fused.shift, rest) = (Some(&shift[..]), tail);
+        }
+        if let [Stage::With(Binary::Add), tail @ ..] = rest {
+            (fused.bypass, rest) = (true, tail);
+        }
+        Self { count: stages.len() - rest.len(), ..fused }
+    }
+
+    fn epilogue<'b>(&self, column: usize, cols: usize, bypass: Option<(f32, &'b [*const f32])>) -> Epilogue<'b> {
+        let at = |values: Option<&[f32]>| values.map(|values| values[column..][..cols].as_ptr());
+        let bypass = bypass.map(|(factor, rows)| (factor, rows, column));
+        Epilogue { bias: at(self.bias), floor: self.floor, scale: at(self.scale), shift: at(self.shift), bypass }
+    }
+}

@@ -1,0 +1,20 @@
+//! The CPU back end: a packed multiply, vector maths and row kernels. All SIMD `unsafe` is in this folder.
+
+mod dense;
+mod linear;
+mod maths;
+mod pack;
+mod product;
+mod rows;
+mod simd;
+mod threads;
+mod tile;
+mod views;
+
+pub use dense::{gather, map, row_sums, softmax, zip};
+pub use linear::{Linear, Scratch, knob};
+pub use product::{multiply_by_blocks, multiply_into_blocks};
+pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};
+pub use simd::Isa;
+pub use threads::Cpu;
+pub use views::{Inputs, RowsMut, Sources, View};

@@ -1,0 +1,239 @@
+//! Products of strided matrices, one of them block-diagonal. A dense matrix is the case of one block.
+
+use super::linear::{SLAB_DEPTH, band_height};
+use super::pack::{pack, packed_len};
+use super::simd::{Isa, dispatch};
+use super::tile::{self, Epilogue, Strip, Target};
+use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View, zip};
+use crate::error::Result;
+use crate::memory::Aligned;
+use crate::ops::{Binary, Block, DiagonalBlock, Layout, Run, Tap};
+use crate::real::Real;
+
+/// Blocks of up to this many elements are not worth packing for.
+const TINY: usize = 16;
+/// Multiply-adds below which waking other threads costs more than it gains.
+const WORTH_SHARING: usize = 1 << 20;
+
+fn single<'a, T: Real>(view: View<'a, T>) -> View<'a, f32> {
+    View { values: bytemuck::cast_slice(view.values), layout: view.layout }
+}
+
+/// Applies `beta` ahead of a product, and says whether that must then add to `out`.
+fn apply_beta<T: Real>(beta: T, out: &mut RowsMut<T>) -> bool {
+    if !beta.is_zero() && !beta.is_one() {
+        let layout = layout_of(out);
+        zip(Binary::Mul, beta, None, RowsMut::new(out.as_mut_slice(), layout));
+    }
+    !beta.is_zero()
+}
+
+fn layout_of<T>(rows: &RowsMut<T>) -> Layout {
+    Layout { row_stride: rows.stride, ..Layout::dense(rows.rows, rows.cols) }
+}
+
+fn rows_for_each_thread(cpu: &Cpu, rows: usize, work: usize) -> usize {
+    if work < WORTH_SHARING { rows.max(1) } else { rows.div_ceil(cpu.threads).max(1) }
+}
+
+/// `out = alpha * a * b + beta * out`, where `b` is made of `blocks` of `values`.
+pub fn multiply_by_blocks<T: Real>(
+    cpu: &Cpu,
+    (alpha, beta): (T, T),
+    a: View<T>,
+    (values, blocks): (&[T], &[DiagonalBlock]),
+    out: RowsMut<T>,
+) -> Result<()> {
+    let work = out.rows * blocks.iter().map(|block| block.layout.rows * block.layout.cols).sum::<usize>();
+    let share = rows_for_each_thread(cpu, out.rows, work);
+    // The engine's kernel takes rows of adjacent f32 at 32-bit offsets.
+    if T::IS_DOUBLE
+        || a.layout.col_stride != 1
+        || a.layout.is_empty()
+        || a.layout.end().max(out.cols) > u32::MAX as usize
+    {
+        return cpu.for_each(out.bands(share), |(first, mut band)| {
+            let (whole, mut packed) = (layout_of(&band), Aligned::default());
+            blocks.iter().try_for_each(|block| {
+                let a = a.with(a.layout.part(first, whole.rows, block.row, block.layout.rows));
+                let out = RowsMut::new(band.as_mut_slice(), whole.part(0, whole.rows, block.col, block.layout.cols));
+                multiply(cpu.isa, (alpha, beta), a, View { values, layout: block.layout }, out, &mut packed)
+            })
+        });
+    }
+    let (weights, blocks) = Block::of_diagonal(blocks);
+    let weights: Vec<_> = weights.into_iter().map(|layout| single(View { values, layout })).collect();
+    let linear = Linear::new(cpu.isa, &weights, alpha.widen() as f32, &blocks)?;
+    let offsets: Vec<u32> = (0..out.rows).map(|row| a.layout.at(row, 0) as u32).collect();
+    let taps = [Tap { column: 0, width: a.layout.cols, scale: 1.0, target: 0 }];
+    let inputs = Inputs { sources: Sources::whole(single(a).values), taps: &taps, offsets: &offsets, pitch: 0 };
+    cpu.for_each(out.bands(share), |(first, mut share)| {
+        let (layout, mut scratch) = (layout_of(&share), Scratch::default());
+        let share = RowsMut::new(bytemuck::cast_slice_mut(share.as_mut_slice()), layout);
+        for (row, mut band) in share.bands(linear.band_height(layout.rows)) {
+            let accumulate = apply_beta(beta.widen() as f32, &mut band);
+            linear.run(inputs.skip_rows(first + row), accumulate, (&[], inputs), &mut band, &mut scratch);
+        }
+        Ok(())
+    })
+}
+
+/// `out = alpha * a * b + beta * out` inside the `blocks` of `out`, which lie in order in `values`.
+pub fn multiply_into_blocks<T: Real>(
+    cpu: &Cpu,
+    scales: (T, T),
+    a: View<T>,
+    b: View<T>,
+    (mut values, blocks): (&mut [T], &[DiagonalBlock]),
+) -> Result<()> {
+    let depth = a.layout.cols;
+    let rows = blocks.iter().map(|block| block.layout.rows).sum();
+    let share = rows_for_each_thread(
+        cpu,
+        rows,
+        depth * blocks.iter().map(|block| block.layout.rows * block.layout.cols).sum::<usize>(),
+    );
+    // Each thread gets a run of rows, which may begin and end inside a block, and the values that they span.
+    let mut shares: Vec<Vec<DiagonalBlock>> = vec![Vec::new(); rows.div_ceil(share)];
+    for block in blocks.iter().filter(|block| !block.layout.is_empty()) {
+        let (mut row, end) = (block.row, block.row + block.layout.rows);
+        while row < end {
+            let height = (end - row).min(share - row % share);
+            let layout = block.layout.part(row - block.row, height, 0, block.layout.cols);
+            shares[row / share].push(DiagonalBlock { row, col: block.col, layout });
+            row += height;
+        }
+    }
+    let (mut jobs, mut taken) = (Vec::new(), 0);
+    for mut blocks in shares {
+        let Some(end) = blocks.last().map(|last| last.layout.end()) else { continue };
+        blocks.iter_mut().for_each(|block| block.layout.start -= taken);
+        let own;
+        (own, values) = values.split_at_mut(end - taken);
+        jobs.push((own, blocks));
+        taken = end;
+    }
+    cpu.for_each(jobs.into_iter(), |(values, blocks)| {
+        let (tiny, large): (Vec<_>, Vec<_>) =
+            blocks.iter().partition(|block| block.layout.rows * block.layout.cols <= TINY);
+        multiply_into_tiny_blocks(scales, a, b, values, &tiny);
+        let mut packed = Aligned::default();
+        large.iter().try_for_each(|block| {
+            let a = a.with(a.layout.part(block.row, block.layout.rows, 0, depth));
+            let b = b.with(b.layout.part(0, depth, block.col, block.layout.cols));
+            multiply(cpu.isa, scales, a, b, RowsMut::new(values, block.layout), &mut packed)
+        })
+    })
+}
+
+/// Passes over all blocks for a few steps of the inner dimension at a time, so that `a` and `b` are read only once.
+fn multiply_into_tiny_blocks<T: Real>(
+    (alpha, beta): (T, T),
+    a: View<T>,
+    b: View<T>,
+    values: &mut [T],
+    blocks: &[DiagonalBlock],
+) {
+    const STEPS: usize = 8;
+    let mut elements = Vec::new();
+    for block in blocks {
+        for (row, col) in (0..block.layout.rows).flat_map(|row| (0..block.layout.cols).map(move |col| (row, col))) {
+            elements.push((
+                a.layout.at(block.row + row, 0),
+                b.layout.at(0, block.col + col),
+                block.layout.at(row, col),
+            ));
+        }
+    }
+    let mut sums = vec![T::zero(); elements.len()];
+    let (depth, a_step, b_step) = (a.layout.cols, a.layout.col_stride, b.layout.row_stride);
+    for first in (0..depth).step_by(STEPS) {
+        for (sum, &(in_a, in_b, _)) in sums.iter_mut().zip(&elements) {
+            let steps = first..depth.min(first + STEPS);
+            *sum += steps.fold(T::zero(), |sum, k| sum + a.values[in_a + k * a_step] * b.values[in_b + k * b_step]);
+        }
+    }
+    for (sum, (.., at)) in sums.into_iter().zip(elements) {
+        values[at] = if beta.is_zero() { alpha * sum } else { alpha * sum + beta * values[at] };
+    }
+}
+
+/// A dense product on one thread.
+fn multiply<T: Real>(
+    isa: Isa,
+    (alpha, beta): (T, T),
+    a: View<T>,
+    b: View<T>,
+    mut out: RowsMut<T>,
+    packed: &mut Aligned<f32>,
+) -> Result<()> {
+    let (layout, depth) = (layout_of(&out), a.layout.cols);
+    if layout.is_empty() || depth == 0 {
+        zip(if beta.is_zero() { Binary::Assign } else { Binary::Mul }, beta, None, out);
+        return Ok(());
+    }
+    assert!(a.layout.rows == layout.rows && b.layout.cols == layout.cols && b.layout.rows == depth);
+    assert!(a.layout.end() <= a.values.len() && b.layout.end() <= b.values.len());
+    if T::IS_DOUBLE {
+        let parts = |view: View<T>| {
+            (
+                view.values[view.layout.start..].as_ptr().cast(),
+                view.layout.row_stride as isize,
+                view.layout.col_stride as isize,
+            )
+        };
+        let ((a, a_rows, a_cols), (b, b_rows, b_cols)) = (parts(a), parts(b));
+        let (c, c_rows) = (out.as_mut_slice().as_mut_ptr().cast(), layout.row_stride as isize);
+        // SAFETY: `T` is f64, and the assertions above keep all three matrices inside their slices.
+        unsafe {
+            matrixmultiply::dgemm(
+                layout.rows,
+                depth,
+                layout.cols,
+                alpha.widen(),
+                a,
+                a_rows,
+                a_cols,
+                b,
+                b_rows,
+                b_cols,
+                beta.widen(),
+                c,
+                c_rows,
+                1,
+            );
+        }
+        return Ok(());
+    }
+    let accumulate = apply_beta(beta, &mut out);
+    let (a, b, out): (_, _, &mut [f32]) = (single(a), single(b), bytemuck::cast_slice_mut(out.as_mut_slice()));
+    let (tile, slab) = (isa.widths().1, depth.div_ceil(depth.div_ceil(SLAB_DEPTH)));
+    let (height, mut pointers) = (band_height(layout.rows, slab), Vec::new());
+    packed.reserve(packed_len(isa, layout.cols, slab))?;
+    for column in (0..depth).step_by(slab) {
+        let width = slab.min(depth - column);
+        pack(isa, b.with(b.layout.part(column, width, 0, layout.cols).transposed()), alpha.widen() as f32, packed);
+        let runs = [Run { tap: 0, column, width, depth: 0 }];
+        for row in (0..layout.rows).step_by(height) {
+            pointers.clear();
+            pointers.extend((row..layout.rows.min(row + height)).map(|row| a.values[a.layout.at(row, 0)..].as_ptr()));
+            for first in (0..layout.cols).step_by(tile) {
+                let target = Target {
+                    out: out[layout.at(row, first)..].as_mut_ptr(),
+                    stride: layout.row_stride,
+                    rows: pointers.len(),
+                    cols: tile.min(layout.cols - first),
+                    resume: accumulate || column > 0,
+                    epilogue: Epilogue::default(),
+                };
+                let panel = packed[first * width..].as_ptr();
+                let upcoming = panel.wrapping_add(tile * width);
+                let strip =
+                    Strip { inputs: &pointers, input_step: a.layout.col_stride, runs: &runs, panel, upcoming, target };
+                // SAFETY: the assertions above keep the rows of `a` inside its slice, and the panel was just packed.
+                dispatch!(isa, s => unsafe { tile::multiply(s, &strip) });
+            }
+        }
+    }
+    Ok(())
+}

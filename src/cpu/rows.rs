@@ -1,0 +1,172 @@
+//! Kernels that work a row at a time.
+
+use super::maths::{self, combine, update};
+use super::simd::{Isa, Simd, Vector, dispatch};
+use super::{Inputs, RowsMut};
+use crate::ops::{Binary, Group, Moments, Reduction, RowOp, Stage, Unary};
+
+/// Lays the taps side by side, and sums those that share a target.
+pub fn copy_taps(isa: Isa, inputs: Inputs, out: &mut RowsMut) {
+    dispatch!(isa, s => for row in 0..out.rows {
+        let mut last_target = None;
+        for (index, tap) in inputs.taps.iter().enumerate() {
+            let op = if last_target.replace(tap.target) == Some(tap.target) { Binary::Add } else { Binary::Assign };
+            combine(s, op, &mut out.row(row)[tap.target..][..tap.width], tap.scale, inputs.row(index, row));
+        }
+    });
+}
+
+pub fn apply_stages(isa: Isa, stages: &[Stage], operands: Inputs, out: &mut RowsMut) {
+    if stages.is_empty() {
+        return;
+    }
+    dispatch!(isa, s => for row in 0..out.rows {
+        let (values, mut operand) = (out.row(row), 0);
+        for stage in stages {
+            let (op, scale, others) = match stage {
+                Stage::Map(function) => {
+                    maths::map(s, *function, values);
+                    continue;
+                }
+                Stage::Scale(factors) => (Binary::Mul, 1.0, &factors[..]),
+                Stage::Shift(terms) => (Binary::Add, 1.0, &terms[..]),
+                Stage::With(op) => {
+                    operand += 1;
+                    (*op, operands.taps[operand - 1].scale, operands.row(operand - 1, row))
+                }
+            };
+            combine(s, op, values, scale, others);
+        }
+    });
+}
+
+/// Output row `r` sums the input rows `bounds[r]..bounds[r + 1]`, in that order and in f32, as Kaldi does.
+pub fn sum_frames(isa: Isa, moments: Moments, bounds: &[u32], inputs: Inputs, out: &mut RowsMut) {
+    dispatch!(isa, s => for row in 0..out.rows {
+        let frames = bounds[row] as usize..bounds[row + 1] as usize;
+        out.row(row).fill(0.0);
+        let (count, sums) = out.row(row).split_at_mut(usize::from(moments.count));
+        count.fill(frames.len() as f32);
+        let (sums, squares) = sums.split_at_mut(inputs.taps[0].width);
+        for frame in frames {
+            add_moments(s, inputs.row(0, frame), sums, squares);
+        }
+    });
+}
+
+#[inline(always)]
+fn add_moments<S: Simd>(s: S, frame: &[f32], sums: &mut [f32], squares: &mut [f32]) {
+    update!(s, sums, sum, x in frame => sum + x);
+    update!(s, squares, sum, x in frame => sum + x * x);
+}
+
+/// A [`RowOp`], with what can be worked out ahead.
+pub struct RowKernel {
+    op: RowOp,
+    /// How many outputs of a reduction, one after another, have groups that lie side by side. Those run as vectors.
+    sweeps: Vec<usize>,
+}
+
+impl RowKernel {
+    pub fn new(op: RowOp) -> Self {
+        let mut sweeps = Vec::new();
+        if let RowOp::Reduce(Reduction::Sum | Reduction::Max | Reduction::Norm(2.0), groups) = &op {
+            sweeps.extend(groups.chunk_by(|a, b| Group { start: a.start + 1, ..*a } == *b).map(<[Group]>::len));
+            if sweeps.len() * 4 > groups.len() {
+                sweeps.clear();
+            }
+        }
+        Self { op, sweeps }
+    }
+
+    pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) {
+        dispatch!(isa, s => for row in 0..out.rows {
+            self.run_row(s, inputs.row(0, row), out.row(row));
+        });
+    }
+
+    #[inline(always)]
+    fn run_row<S: Simd>(&self, s: S, input: &[f32], out: &mut [f32]) {
+        match &self.op {
+            RowOp::Gather(columns) => {
+                out.iter_mut().zip(columns).for_each(|(out, &column)| *out = input[column as usize])
+            }
+            RowOp::Reduce(reduction, groups) if self.sweeps.is_empty() => reduce_singly(*reduction, groups, input, out),
+            RowOp::Reduce(reduction, groups) => {
+                let mut at = 0;
+                for &len in &self.sweeps {
+                    reduce_sweep(s, *reduction, groups[at], input, &mut out[at..][..len]);
+                    at += len;
+                }
+            }
+            RowOp::Softmax { sizes, log } => {
+                let mut at = 0;
+                for &size in sizes {
+                    softmax(s, &input[at..][..size as usize], &mut out[at..][..size as usize], *log);
+                    at += size as usize;
+                }
+            }
+            &RowOp::Normalize { block, rms, floor, append_log } => {
+                for (input, out) in input.chunks(block).zip(out.chunks_mut(block + usize::from(append_log))) {
+                    let mean_square = maths::sum_of_squares(s, input) / block as f32;
+                    let root = if mean_square < floor { floor } else { mean_square }.sqrt();
+                    combine(s, Binary::Assign, &mut out[..block], rms / root, input);
+                    if append_log {
+                        out[block] = root.ln();
+                    }
+                }
+            }
+            RowOp::SumToOne => {
+                let sum = maths::sum(s, input);
+                combine(s, Binary::Assign, out, if sum > 0.0 { 1.0 / sum } else { 1.0 }, input);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn softmax<S: Simd>(s: S, input: &[f32], out: &mut [f32], log: bool) {
+    let top = s.splat(maths::max(s, input));
+    update!(s, out, _old, x in input => maths::exp(s, x - top));
+    let sum = maths::sum(s, out);
+    if log {
+        let log_sum = s.splat(sum.ln());
+        update!(s, out, _old, x in input => x - top - log_sum);
+    } else {
+        maths::map(s, Unary::Times(1.0 / sum), out);
+    }
+}
+
+#[inline(always)]
+fn reduce_sweep<S: Simd>(s: S, reduction: Reduction, first: Group, input: &[f32], out: &mut [f32]) {
+    out.fill(if reduction == Reduction::Max { f32::NEG_INFINITY } else { 0.0 });
+    for column in first.columns() {
+        match reduction {
+            Reduction::Sum => update!(s, out, sum, x in input[column..] => sum + x),
+            Reduction::Max => update!(s, out, top, x in input[column..] => x.at_least(top)),
+            Reduction::Norm(_) => update!(s, out, sum, x in input[column..] => x.mul_add(x, sum)),
+        }
+    }
+    if let Reduction::Norm(_) = reduction {
+        update!(s, out, sum => sum.sqrt());
+    }
+}
+
+#[inline(always)]
+fn reduce_singly(reduction: Reduction, groups: &[Group], input: &[f32], out: &mut [f32]) {
+    for (out, group) in out.iter_mut().zip(groups) {
+        let values = group.columns().map(|column| input[column]);
+        *out = match reduction {
+            Reduction::Sum => values.fold(0.0, |sum, x| sum + x),
+            Reduction::Max => values.fold(f32::NEG_INFINITY, f32::max),
+            Reduction::Norm(0.0) => values.filter(|&x| x != 0.0).count() as f32,
+            Reduction::Norm(1.0) => values.map(f32::abs).sum(),
+            Reduction::Norm(2.0) => values.fold(0.0, |sum, x| sum + x * x).sqrt(),
+            Reduction::Norm(f32::INFINITY) => values.map(f32::abs).fold(0.0, f32::max),
+            // In f64, since a high power overflows long before its root would.
+            Reduction::Norm(p) => {
+                values.map(|x| f64::from(x.abs()).powf(p.into())).sum::<f64>().powf(1.0 / f64::from(p)) as f32
+            }
+        };
+    }
+}

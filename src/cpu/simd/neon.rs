@@ -1,0 +1,99 @@
+//! NEON: 32 registers of 4 lanes.
+//!
+//! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with NEON.
+
+use std::arch::aarch64::*;
+
+use super::{Simd, Vector, operators};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Neon(());
+
+#[derive(Clone, Copy)]
+pub struct F32x4(float32x4_t);
+
+impl Neon {
+    pub fn detect() -> Option<Self> {
+        std::arch::is_aarch64_feature_detected!("neon").then_some(Self(()))
+    }
+}
+
+impl Simd for Neon {
+    type V = F32x4;
+    const LANES: usize = 4;
+    const TILE_VECTORS: usize = 4;
+
+    #[inline(always)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        #[inline(never)]
+        #[target_feature(enable = "neon")]
+        fn compiled<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        unsafe { compiled(work) }
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> F32x4 {
+        unsafe { F32x4(vdupq_n_f32(value)) }
+    }
+
+    #[inline(always)]
+    unsafe fn read(self, from: *const f32) -> F32x4 {
+        unsafe { F32x4(vld1q_f32(from)) }
+    }
+}
+
+operators!(F32x4: Add add vaddq_f32, Sub sub vsubq_f32, Mul mul vmulq_f32, Div div vdivq_f32);
+
+impl Vector for F32x4 {
+    #[inline(always)]
+    unsafe fn write(self, to: *mut f32) {
+        unsafe { vst1q_f32(to, self.0) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        unsafe { Self(vfmaq_f32(term.0, self.0, factor.0)) }
+    }
+
+    #[inline(always)]
+    fn at_least(self, bound: Self) -> Self {
+        unsafe { Self(vmaxq_f32(self.0, bound.0)) }
+    }
+
+    #[inline(always)]
+    fn at_most(self, bound: Self) -> Self {
+        unsafe { Self(vminq_f32(self.0, bound.0)) }
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        unsafe { Self(vsqrtq_f32(self.0)) }
+    }
+
+    #[inline(always)]
+    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
+        unsafe { Self(vbslq_f32(vcltq_f32(self.0, other.0), then.0, otherwise.0)) }
+    }
+
+    #[inline(always)]
+    fn and_bits(self, mask: u32) -> Self {
+        unsafe { Self(vreinterpretq_f32_u32(vandq_u32(vreinterpretq_u32_f32(self.0), vdupq_n_u32(mask)))) }
+    }
+
+    #[inline(always)]
+    fn or_bits(self, mask: u32) -> Self {
+        unsafe { Self(vreinterpretq_f32_u32(vorrq_u32(vreinterpretq_u32_f32(self.0), vdupq_n_u32(mask)))) }
+    }
+
+    #[inline(always)]
+    fn into_exponent(self) -> Self {
+        unsafe { Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0)))) }
+    }
+
+    #[inline(always)]
+    fn out_of_exponent(self) -> Self {
+        unsafe { Self(vreinterpretq_f32_u32(vshrq_n_u32::<23>(vreinterpretq_u32_f32(self.0)))) }
+    }
+}

@@ -1,0 +1,116 @@
+//! Plain Rust on small arrays, for any CPU.
+
+use std::ops::{Add, Div, Mul, Sub};
+
+use super::{Simd, Vector};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Portable<const LANES: usize, const TILE_VECTORS: usize>;
+
+#[derive(Clone, Copy)]
+pub struct Lanes<const N: usize>([f32; N]);
+
+impl<const N: usize> Lanes<N> {
+    #[inline(always)]
+    fn each(lane: impl Fn(usize) -> f32) -> Self {
+        let mut lanes = [0.0; N];
+        for (index, value) in lanes.iter_mut().enumerate() {
+            *value = lane(index);
+        }
+        Self(lanes)
+    }
+
+    #[inline(always)]
+    fn map_bits(self, change: impl Fn(u32) -> u32) -> Self {
+        Self::each(|i| f32::from_bits(change(self.0[i].to_bits())))
+    }
+}
+
+impl<const N: usize, const VECTORS: usize> Simd for Portable<N, VECTORS> {
+    type V = Lanes<N>;
+    const LANES: usize = N;
+    const TILE_VECTORS: usize = VECTORS;
+
+    #[inline(never)]
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Lanes<N> {
+        Lanes([value; N])
+    }
+
+    #[inline(always)]
+    unsafe fn read(self, from: *const f32) -> Lanes<N> {
+        // SAFETY: the caller vouches for N floats, and an array is aligned as its elements are.
+        Lanes(unsafe { from.cast::<[f32; N]>().read() })
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident),*) => {$(
+        impl<const N: usize> $operator for Lanes<N> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                Self::each(|i| self.0[i].$method(other.0[i]))
+            }
+        }
+    )*};
+}
+operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl<const N: usize> Vector for Lanes<N> {
+    #[inline(always)]
+    unsafe fn write(self, to: *mut f32) {
+        // SAFETY: as for `read`.
+        unsafe { to.cast::<[f32; N]>().write(self.0) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, factor: Self, term: Self) -> Self {
+        self * factor + term
+    }
+
+    #[inline(always)]
+    fn at_least(self, bound: Self) -> Self {
+        self.if_less(bound, bound, self)
+    }
+
+    #[inline(always)]
+    fn at_most(self, bound: Self) -> Self {
+        bound.if_less(self, bound, self)
+    }
+
+    #[inline(always)]
+    fn sqrt(self) -> Self {
+        Self::each(|i| self.0[i].sqrt())
+    }
+
+    #[inline(always)]
+    fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
+        Self::each(|i| if self.0[i] < other.0[i] { then.0[i] } else { otherwise.0[i] })
+    }
+
+    #[inline(always)]
+    fn and_bits(self, mask: u32) -> Self {
+        self.map_bits(|bits| bits & mask)
+    }
+
+    #[inline(always)]
+    fn or_bits(self, mask: u32) -> Self {
+        self.map_bits(|bits| bits | mask)
+    }
+
+    #[inline(always)]
+    fn into_exponent(self) -> Self {
+        self.map_bits(|bits| bits << 23)
+    }
+
+    #[inline(always)]
+    fn out_of_exponent(self) -> Self {
+        self.map_bits(|bits| bits >> 23)
+    }
+}

@@ -1,0 +1,211 @@
+//! The register-blocked core of the f32 multiply.
+//!
+//! Every output is one chain of multiply-adds in the order of its inputs, whatever tile or thread it falls in.
+//! That is why a result never depends on its batch.
+
+use super::simd::{Simd, Vector, prefetch};
+use crate::ops::Run;
+
+pub const TILE_ROWS: usize = 6;
+const UNROLL: usize = 4;
+
+/// What happens to the sums before they leave the registers, in this order. Pointers are to the strip's first column.
+#[derive(Clone, Copy, Default)]
+pub struct Epilogue<'a> {
+    pub bias: Option<*const f32>,
+    pub floor: Option<f32>,
+    pub scale: Option<*const f32>,
+    pub shift: Option<*const f32>,
+    /// A factor, one pointer for each row, and the strip's first column in those rows.
+    pub bypass: Option<(f32, &'a [*const f32], usize)>,
+}
+
+/// One panel's width of all the output rows at hand.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub out: *mut f32,
+    pub stride: usize,
+    pub rows: usize,
+    pub cols: usize,
+    /// Whether to go on from the sums in `out`, which is not read otherwise.
+    pub resume: bool,
+    pub epilogue: Epilogue<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Strip<'a> {
+    /// Where tap `t` of row `r` begins: `inputs[t * rows + r]`.
+    pub inputs: &'a [*const f32],
+    /// Floats from one column of an input to the next.
+    pub input_step: usize,
+    pub runs: &'a [Run],
+    pub panel: *const f32,
+    /// The weights that the next strip will want; they are fetched meanwhile.
+    pub upcoming: *const f32,
+    pub target: Target<'a>,
+}
+
+/// Calls `$tiles::<_, ROWS, VECTORS>(s, strip, rows)` on the whole tiles of a strip, and then on the rest.
+macro_rules! by_tile_shape {
+    ($tiles:ident($s:ident, $strip:ident), $most_vectors:expr, [$($rows:literal)*]) => {{
+        const MOST_ROWS: usize = [$($rows),*].len();
+        let whole = $strip.target.rows / MOST_ROWS * MOST_ROWS;
+        for span in [0..whole, whole..$strip.target.rows] {
+            match (span.len().min(MOST_ROWS), $strip.target.cols.div_ceil(S::LANES)) {
+                $(($rows, 1) => $s.enter(#[inline(always)] || $tiles::<S, $rows, 1>($s, $strip, span)),
+                ($rows, 2) => $s.enter(#[inline(always)] || $tiles::<S, $rows, 2>($s, $strip, span)),
+                ($rows, 3) if const { $most_vectors > 2 } => $s.enter(#[inline(always)] || $tiles::<S, $rows, 3>($s, $strip, span)),
+                ($rows, 4) if const { $most_vectors > 2 } => $s.enter(#[inline(always)] || $tiles::<S, $rows, 4>($s, $strip, span)),)*
+                _ => {}
+            }
+        }
+    }};
+}
+
+/// # Safety
+/// For every row of the target: the runs' columns are readable in the inputs, and its `cols` columns are writable in
+/// `out` and readable in the epilogue. The panel is packed for `S` and `cols`, and holds the runs' depths.
+#[inline(always)]
+pub unsafe fn multiply<S: Simd>(s: S, strip: &Strip) {
+    // SAFETY: the caller's promises, for some of the rows.
+    unsafe { by_tile_shape!(tiles(s, strip), S::TILE_VECTORS, [1 2 3 4 5 6]) }
+}
+
+#[inline(always)]
+unsafe fn tiles<S: Simd, const R: usize, const C: usize>(s: S, strip: &Strip, span: std::ops::Range<usize>) {
+    let (target, width, step) = (&strip.target, C * S::LANES, strip.input_step);
+    // The prefetches of all tiles together walk once over the upcoming weights.
+    let (mut upcoming, advance) = (strip.upcoming, (UNROLL * width).div_ceil(span.len() / R).min(16));
+    for row in span.step_by(R) {
+        // SAFETY: see `multiply`. Input pointers are offset only by columns of their runs.
+        unsafe {
+            let mut sums = start::<S, R, C>(s, target, row);
+            for run in strip.runs {
+                let inputs = strip.inputs.as_ptr().add(run.tap * target.rows + row).cast::<[*const f32; R]>().read();
+                let (mut at, mut weights) = (run.column * step, strip.panel.add(run.depth * width));
+                for _ in 0..run.width / UNROLL {
+                    prefetch(upcoming);
+                    upcoming = upcoming.wrapping_add(advance);
+                    for _ in 0..UNROLL {
+                        accumulate(s, &mut sums, inputs, at, weights);
+                        (at, weights) = (at + step, weights.add(width));
+                    }
+                }
+                for _ in 0..run.width % UNROLL {
+                    accumulate(s, &mut sums, inputs, at, weights);
+                    (at, weights) = (at + step, weights.add(width));
+                }
+            }
+            finish(s, target, row, sums);
+        }
+    }
+}
+
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
+unsafe fn accumulate<S: Simd, const R: usize, const C: usize>(
+    s: S,
+    sums: &mut [[S::V; C]; R],
+    inputs: [*const f32; R],
+    at: usize,
+    weights: *const f32,
+) {
+    // SAFETY: see `multiply`.
+    unsafe {
+        let mut line = [s.splat(0.0); C];
+        for c in 0..C {
+            line[c] = s.read(weights.add(c * S::LANES));
+        }
+        for r in 0..R {
+            let input = s.splat(*inputs[r].add(at));
+            for c in 0..C {
+                sums[r][c] = input.mul_add(line[c], sums[r][c]);
+            }
+        }
+    }
+}
+
+/// Vector `c` of `cols` columns; the last may be short.
+#[inline(always)]
+pub unsafe fn read_column<S: Simd, const C: usize>(s: S, from: *const f32, c: usize, cols: usize) -> S::V {
+    // SAFETY: the caller vouches for `cols` floats.
+    unsafe {
+        let from = from.add(c * S::LANES);
+        if c + 1 < C || cols == C * S::LANES { s.read(from) } else { s.read_first(from, cols - c * S::LANES) }
+    }
+}
+
+/// The sums that a tile starts from. It also asks for the lines that its end, and the next tile's start, will touch.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
+pub unsafe fn start<S: Simd, const R: usize, const C: usize>(s: S, target: &Target, row: usize) -> [[S::V; C]; R] {
+    let mut sums = [[s.splat(0.0); C]; R];
+    for r in 0..R {
+        for line in (0..C * S::LANES).step_by(16) {
+            prefetch(target.out.wrapping_add((row + r + usize::from(target.resume) * R) * target.stride + line));
+            if let Some((_, rows, column)) = target.epilogue.bypass {
+                prefetch(rows[row + r].wrapping_add(column + line));
+            }
+        }
+    }
+    if target.resume {
+        for r in 0..R {
+            for c in 0..C {
+                // SAFETY: see `multiply`.
+                sums[r][c] =
+                    unsafe { read_column::<S, C>(s, target.out.add((row + r) * target.stride), c, target.cols) };
+            }
+        }
+    }
+    sums
+}
+
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
+pub unsafe fn finish<S: Simd, const R: usize, const C: usize>(
+    s: S,
+    target: &Target,
+    row: usize,
+    mut sums: [[S::V; C]; R],
+) {
+    let Target { out, stride, cols, epilogue, .. } = *target;
+    macro_rules! each {
+        (|$sum:ident, $r:ident, $c:ident| $new:expr) => {
+            for $c in 0..C {
+                for $r in 0..R {
+                    let $sum = sums[$r][$c];
+                    sums[$r][$c] = $new;
+                }
+            }
+        };
+    }
+    // SAFETY: see `multiply`.
+    unsafe {
+        if let Some(bias) = epilogue.bias {
+            each!(|sum, r, c| sum + read_column::<S, C>(s, bias, c, cols));
+        }
+        if let Some(floor) = epilogue.floor {
+            each!(|sum, r, c| sum.at_least(s.splat(floor)));
+        }
+        if let Some(scale) = epilogue.scale {
+            each!(|sum, r, c| sum * read_column::<S, C>(s, scale, c, cols));
+        }
+        if let Some(shift) = epilogue.shift {
+            each!(|sum, r, c| sum + read_column::<S, C>(s, shift, c, cols));
+        }
+        if let Some((factor, rows, column)) = epilogue.bypass {
+            let rows = rows.as_ptr().add(row);
+            each!(|sum, r, c| read_column::<S, C>(s, (*rows.add(r)).add(column), c, cols).mul_add(s.splat(factor), sum));
+        }
+        for r in 0..R {
+            for c in 0..C {
+                let to = out.add((row + r) * stride + c * S::LANES);
+                if c + 1 < C || cols == C * S::LANES {
+                    sums[r][c].write(to)
+                } else {
+                    sums[r][c].write_first(to, cols - c * S::LANES)
+                }
+            }
+        }
+    }
+}

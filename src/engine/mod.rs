@@ -1,0 +1,113 @@
+//! Runs a graph: utterances are cut into chunks, chunks are scheduled and batched, and a batch's plan runs on a device.
+
+mod arena;
+mod chunks;
+mod cpu_backend;
+mod gpu_backend;
+mod plan;
+mod profile;
+mod program;
+mod schedule;
+mod scores;
+mod stream;
+
+use std::sync::Arc;
+
+pub use chunks::{Chunk, Chunking, Ivectors, Shape, Utterance, XvectorChunking};
+pub use scores::Scores;
+
+use self::cpu_backend::CpuBackend;
+use self::gpu_backend::GpuBackend;
+use self::plan::Plan;
+use self::profile::Profile;
+use self::program::Program;
+use self::schedule::{Schedule, Schedules};
+use self::scores::{Output, Piece, Spares};
+use crate::error::{Cause, Result};
+use crate::graph::{Graph, Reach};
+use crate::matrix::{Backend, Device};
+
+/// A graph made ready for one device. It may be shared among threads.
+pub struct Engine {
+    program: Program,
+    executor: Executor,
+    schedules: Schedules,
+    spares: Arc<Spares>,
+    profile: Profile,
+}
+
+enum Executor {
+    Cpu(CpuBackend),
+    Gpu(GpuBackend),
+}
+
+/// A chunk, or a tile of one, with its schedule. A batch is a list of these.
+#[derive(Clone)]
+struct Segment {
+    utterance: Arc<Utterance>,
+    chunk: Chunk,
+    schedule: Arc<Schedule>,
+}
+
+impl Engine {
+    pub fn new(graph: Graph, device: &Device) -> Result<Self> {
+        let (program, weights) = Program::new(graph.optimize()?)?;
+        let executor = match device.backend() {
+            Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu.isa, &program, weights)?),
+            Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(device, stream, &program, weights)?),
+        };
+        let profile = Profile::new(&program);
+        Ok(Self { program, executor, schedules: Schedules::default(), spares: Arc::default(), profile })
+    }
+
+    pub fn reach(&self) -> Reach {
+        self.program.reach
+    }
+
+    pub fn output_dim(&self) -> usize {
+        self.program.graph.output_dim()
+    }
+
+    /// Starts timing each step. On a GPU that makes every step wait for the one before.
+    pub fn start_profile(&mut self) {
+        self.profile.is_on = true;
+    }
+
+    pub fn profile_report(&self) -> String {
+        self.profile.report(&self.program)
+    }
+
+    fn segment(&self, utterance: &Arc<Utterance>, chunk: Chunk) -> Result<Segment> {
+        let schedule = self.schedules.get(&self.program, &chunk.shape).map_err(|error| error.at_key(&utterance.key))?;
+        Ok(Segment { utterance: utterance.clone(), chunk, schedule })
+    }
+
+    /// Returns the rows of all segments, in order. A batch that a GPU has no room for is halved.
+    fn run_batch(&self, segments: &[Segment]) -> Result<Vec<Piece>> {
+        let plan = Plan::new(&self.program, segments)?;
+        let mut output = Output::new(&self.spares, plan.output.rows * plan.output.cols)?;
+        let outcome = match &self.executor {
+            Executor::Cpu(cpu) => cpu.run(&self.program, &plan, segments, output.values_mut(), &self.profile),
+            Executor::Gpu(gpu) => gpu.run(&self.program, &plan, segments, output.values_mut(), &self.profile),
+        };
+        let error = match outcome {
+            Ok(()) => return Ok(vec![output.into_piece()]),
+            Err(error) if error.cause() == Cause::DeviceMemory => error,
+            Err(error) => return Err(error),
+        };
+        drop(output);
+        let smaller = match segments {
+            [only] => {
+                let tiles = only.chunk.tiles(self.reach(), only.chunk.shape.outputs.div_ceil(2));
+                tiles.into_iter().map(|tile| self.segment(&only.utterance, tile)).collect::<Result<_>>()?
+            }
+            _ => segments.to_vec(),
+        };
+        if smaller.len() < 2 {
+            let hint = format_args!("a chunk that cannot be cut needs {} KiB", plan.memory.div_ceil(256));
+            return Err(error.with_hint(hint).at_key(&segments[0].utterance.key));
+        }
+        let (first, second) = smaller.split_at(smaller.len() / 2);
+        Ok([self.run_batch(first)?, self.run_batch(second)?].concat())
+    }
+}

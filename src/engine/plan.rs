@@ -1,0 +1,171 @@
+//! Lays the schedules of a batch side by side: a list of steps, and the offset of every row that they read.
+//!
+//! Working memory begins with a row of zeros and the rows of all sources, which one copy can bring to a GPU.
+
+use std::ops::Range;
+
+use super::Segment;
+use super::arena::Arena;
+use super::program::Program;
+use super::schedule::UNUSED;
+use crate::error::{Result, ensure};
+use crate::graph::{NodeId, Op};
+use crate::limits;
+use crate::ops::Layout;
+
+pub struct Plan {
+    pub steps: Vec<Step>,
+    pub offsets: Vec<u32>,
+    /// Floats of working memory, and how many at its start the host fills.
+    pub memory: usize,
+    pub supplied: usize,
+    /// The output has a buffer of its own, with the segments in order.
+    pub output: Layout,
+    places: Vec<Place>,
+}
+
+/// One node's rows of one round, from all segments. The positions are in the plan's offsets.
+pub struct Step {
+    pub node: NodeId,
+    pub out: Layout,
+    /// One run of `out.rows` offsets for each tap.
+    pub taps_at: usize,
+    pub bounds_at: usize,
+    pub frames_at: usize,
+}
+
+/// Where a node's rows lie.
+#[derive(Default)]
+struct Place {
+    memory: Range<usize>,
+    /// The position in `memory` of row `r` of segment `s`, counted in rows, is `slots[first_slot[s] + r]`.
+    slots: Vec<u32>,
+    first_slot: Vec<usize>,
+    /// The slots of each round.
+    rounds: Vec<Range<usize>>,
+}
+
+impl Place {
+    fn new(node: NodeId, segments: &[Segment]) -> Self {
+        let schedules = || segments.iter().map(|segment| &segment.schedule.nodes[node]);
+        let (mut place, mut next) = (Self::default(), 0);
+        for rows in schedules() {
+            place.first_slot.push(place.slots.len());
+            place.slots.resize(place.slots.len() + rows.times.len(), 0);
+        }
+        let is_transient = schedules().all(|rows| rows.is_transient);
+        for round in 0..schedules().map(|rows| rows.rounds.len()).max().unwrap_or(0) {
+            let first = if is_transient { 0 } else { next };
+            next = first;
+            for (rows, first_slot) in schedules().zip(&place.first_slot) {
+                for row in rows.rounds.get(round).cloned().unwrap_or_default() {
+                    (place.slots[first_slot + row], next) = (next as u32, next + 1);
+                }
+            }
+            place.rounds.push(first..next);
+        }
+        place
+    }
+
+    fn stored_rows(&self) -> usize {
+        self.rounds.iter().map(|round| round.end).max().unwrap_or(0)
+    }
+}
+
+impl Plan {
+    pub fn new(program: &Program, segments: &[Segment]) -> Result<Self> {
+        let graph = &program.graph;
+        let mut places: Vec<Place> = (0..graph.nodes.len()).map(|node| Place::new(node, segments)).collect();
+        let mut arena = Arena::after(program.wiring.iter().map(|wiring| wiring.stride).max().unwrap_or(0));
+        let mut allot = |arena: &mut Arena, node: NodeId| {
+            places[node].memory = arena.take(places[node].stored_rows() * program.wiring[node].stride);
+            places[node].memory.clone()
+        };
+        for node in (0..graph.nodes.len()).filter(|&node| matches!(graph.nodes[node].op, Op::Source(_))) {
+            allot(&mut arena, node);
+        }
+        let (supplied, mut taken) = (arena.end, vec![0..0; graph.nodes.len()]);
+        for (group, dying) in graph.groups.iter().zip(&program.dying) {
+            group
+                .nodes
+                .clone()
+                .filter(|&node| program.is_intermediate(node))
+                .for_each(|node| taken[node] = allot(&mut arena, node));
+            dying.iter().for_each(|&node| arena.give_back(taken[node].clone()));
+        }
+        let (needs, limit) = (arena.end >> 18, limits::WORKSPACE >> 18);
+        ensure!(
+            arena.end <= limits::WORKSPACE,
+            "one chunk needs {needs} MiB of working memory, beyond the limit of {limit} MiB"
+        );
+
+        let output = Layout::dense(places[graph.output].stored_rows(), graph.output_dim());
+        let mut plan = Self { steps: Vec::new(), offsets: Vec::new(), memory: arena.end, supplied, output, places };
+        for group in graph.groups.iter().filter(|group| !matches!(graph.nodes[group.nodes.start].op, Op::Source(_))) {
+            for round in 0..group.nodes.clone().map(|node| plan.places[node].rounds.len()).max().unwrap_or(0) {
+                group.nodes.clone().for_each(|node| plan.add_step(program, segments, node, round));
+            }
+        }
+        Ok(plan)
+    }
+
+    fn add_step(&mut self, program: &Program, segments: &[Segment], node: NodeId, round: usize) {
+        let (places, offsets, wiring) = (&self.places, &mut self.offsets, &program.wiring[node]);
+        let Some(slots) = places[node].rounds.get(round).filter(|slots| !slots.is_empty()) else { return };
+        let offset = |tap: usize, segment: usize, row: u32| {
+            let (source, stride) = (&places[wiring.sources[tap]], program.wiring[wiring.sources[tap]].stride);
+            if row == UNUSED {
+                0
+            } else {
+                (source.memory.start + source.slots[source.first_slot[segment] + row as usize] as usize * stride) as u32
+            }
+        };
+        let rows = || {
+            segments.iter().enumerate().flat_map(|(index, segment)| {
+                let rows = &segment.schedule.nodes[node];
+                rows.rounds.get(round).cloned().unwrap_or_default().map(move |row| (index, rows, row))
+            })
+        };
+        let taps_at = offsets.len();
+        for tap in 0..wiring.taps.len() {
+            offsets.extend(
+                rows().map(|(segment, rows, row)| offset(tap, segment, rows.reads[row * wiring.taps.len() + tap])),
+            );
+        }
+        let (frames_at, mut bounds) = (offsets.len(), Vec::new());
+        if let Op::Window(_) = program.graph.nodes[node].op {
+            bounds.push(0);
+            for (segment, rows, row) in rows() {
+                let frames = &rows.frames[rows.bounds[row] as usize..rows.bounds[row + 1] as usize];
+                offsets.extend(frames.iter().map(|&frame| offset(0, segment, frame)));
+                bounds.push((offsets.len() - frames_at) as u32);
+            }
+        }
+        let bounds_at = offsets.len();
+        offsets.extend(bounds);
+        let out = match node == program.graph.output {
+            true => self.output,
+            false => Layout {
+                start: places[node].memory.start + slots.start * wiring.stride,
+                row_stride: wiring.stride,
+                ..Layout::dense(slots.len(), program.graph.nodes[node].dim)
+            },
+        };
+        self.steps.push(Step { node, out, taps_at, bounds_at, frames_at });
+    }
+
+    /// Fills the first [`supplied`](Self::supplied) floats of working memory.
+    pub fn supply(&self, program: &Program, segments: &[Segment], memory: &mut [f32]) {
+        memory[..program.wiring.iter().map(|wiring| wiring.stride).max().unwrap_or(0)].fill(0.0);
+        for (id, node) in program.graph.nodes.iter().enumerate() {
+            let Op::Source(source) = &node.op else { continue };
+            let mut rows = memory[self.places[id].memory.clone()].chunks_mut(program.wiring[id].stride);
+            for segment in segments {
+                let supply = segment.utterance.supply(&segment.chunk);
+                for (&t, row) in segment.schedule.nodes[id].times.iter().zip(&mut rows) {
+                    source.fill(&supply, t, &mut row[..node.dim]);
+                }
+            }
+        }
+    }
+}

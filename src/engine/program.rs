@@ -1,0 +1,74 @@
+//! An optimised graph, with what the planner and both back ends want to know of each node.
+
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::graph::{Graph, NodeId, Op, Reach};
+use crate::matrix::Matrix;
+use crate::ops::Tap;
+
+pub struct Program {
+    /// Its multiplies have given their weights away.
+    pub graph: Graph,
+    pub reach: Reach,
+    pub wiring: Vec<Wiring>,
+    pub group_of: Vec<usize>,
+    /// For each group, the nodes that nothing reads after it.
+    pub dying: Vec<Vec<NodeId>>,
+}
+
+pub struct Wiring {
+    /// One for each leaf: those of the inputs, then those of the operands.
+    pub taps: Vec<Tap>,
+    /// The node that each tap reads.
+    pub sources: Vec<NodeId>,
+    pub inputs: usize,
+    /// Floats from one row to the next in working memory.
+    pub stride: usize,
+    pub multiply_adds: usize,
+}
+
+/// The matrices of each node. A back end takes them one node at a time, so a model is never in memory twice.
+pub type Weights = Vec<Vec<Arc<Matrix>>>;
+
+/// Rows start on cache lines, and never a power of two apart, which would crowd them into a few cache sets.
+fn stride_for(dim: usize) -> usize {
+    let stride = dim.next_multiple_of(16);
+    if stride.is_multiple_of(128) { stride + 16 } else { stride }
+}
+
+impl Program {
+    pub fn new(mut graph: Graph) -> Result<(Self, Weights)> {
+        let (reach, group_of) = (graph.reach()?, graph.group_of());
+        let (mut wiring, mut weights, mut last_read) = (Vec::new(), Vec::new(), group_of.clone());
+        for (id, node) in graph.nodes.iter_mut().enumerate() {
+            let (mut taps, mut sources, mut target) = (Vec::new(), Vec::new(), 0);
+            for expr in node.exprs() {
+                for leaf in expr.leaves() {
+                    taps.push(Tap { column: leaf.column, width: leaf.width, scale: leaf.scale, target });
+                    sources.push(leaf.node);
+                    last_read[leaf.node] = last_read[leaf.node].max(group_of[id]);
+                }
+                target += expr.dim();
+            }
+            let (mut multiply_adds, mut own) = (0, Vec::new());
+            if let Op::Linear(linear) = &mut node.op {
+                own = std::mem::take(&mut linear.weights);
+                for block in &linear.blocks {
+                    multiply_adds += own[block.weights].rows() * block.runs.iter().map(|run| run.width).sum::<usize>();
+                }
+            }
+            let inputs = taps.len() - node.operands.len();
+            wiring.push(Wiring { taps, sources, inputs, stride: stride_for(node.dim), multiply_adds });
+            weights.push(own);
+        }
+        let mut dying = vec![Vec::new(); graph.groups.len()];
+        last_read.into_iter().enumerate().for_each(|(node, group)| dying[group].push(node));
+        Ok((Self { graph, reach, wiring, group_of, dying }, weights))
+    }
+
+    /// Whether a node's rows are computed into working memory. Those of sources and of the output lie elsewhere.
+    pub fn is_intermediate(&self, node: NodeId) -> bool {
+        node != self.graph.output && !matches!(self.graph.nodes[node].op, Op::Source(_))
+    }
+}

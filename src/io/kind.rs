@@ -1,0 +1,65 @@
+//! Recognises a file by its first bytes, so that a message can say what it is and which tool reads it.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FileKind {
+    Nnet1,
+    Nnet2,
+    Nnet3,
+    /// A transition model, and whatever follows it.
+    Acoustic,
+    Gmm,
+    Other(&'static str),
+}
+
+impl FileKind {
+    /// Bytes that are enough to tell.
+    pub const HEAD: usize = 128;
+
+    pub fn of(head: &[u8]) -> Option<Self> {
+        let head = head.strip_prefix(b"\0B").unwrap_or(head);
+        let mut words = head.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        let (first, second) = (words.next()?, words.next().unwrap_or_default());
+        Some(match (first, second) {
+            (b"<Nnet>", b"<NumComponents>") => Self::Nnet2,
+            (b"<Nnet>", _) => Self::Nnet1,
+            (b"<Nnet3>", _) => Self::Nnet3,
+            (b"<TransitionModel>", _) => Self::Acoustic,
+            (b"<DIMENSION>" | b"<DiagGMM>", _) => Self::Gmm,
+            _ => Self::Other(describe_other(first, second)?),
+        })
+    }
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Nnet1 => "an nnet1 network, which nnet-forward, nnet-copy and nnet-info read",
+            Self::Nnet2 => "a raw nnet2 network, which nnet-compute, raw-nnet-copy and raw-nnet-info read",
+            Self::Nnet3 => "a raw nnet3 network, which nnet3-compute, nnet3-copy and nnet3-info read",
+            Self::Acoustic => "an acoustic model, which hmm-info and nnet3-am-info or nnet-am-info read",
+            Self::Gmm => "a GMM, which Kaldi's gmm-* tools read",
+            Self::Other(description) => description,
+        }
+    }
+}
+
+fn describe_other(first: &[u8], second: &[u8]) -> Option<&'static str> {
+    Some(match (first, second) {
+        (b"FM" | b"DM" | b"CM" | b"CM2" | b"CM3", _) => "a single matrix, which copy-matrix reads by its plain name",
+        (b"FV" | b"DV", _) => "a single vector, which copy-vector reads by its plain name",
+        (b"[", _) => "a single matrix or vector, which copy-matrix or copy-vector reads by its plain name",
+        (b"<CuBlockMatrix>", _) => "a block matrix, which copy-block-matrix reads",
+        (b"ContextDependency", _) => "a decision tree, which nnet3-am-init reads",
+        (b"<Topology>", _) => "an HMM topology, which nnet3-am-init reads",
+        (b"<IvectorExtractor>", _) => "an i-vector extractor, which Kaldi's ivector-* tools read",
+        ([0x1f, 0x8b, ..], _) => "compressed with gzip: read it as \"gunzip -c FILE |\"",
+        ([0xd6, 0xfd, 0xb2, 0x7e, ..], _) => "an FST, which Kaldi's decoders read",
+        ([b'R', b'I', b'F', b'F', ..], _) => "a WAV file, from which features must be computed first",
+        ([0xff, 0xfe, ..] | [0xfe, 0xff, ..], _) => "UTF-16 text: save it as UTF-8",
+        (_, b"\0BFV" | b"\0BDV") => "an archive of vectors, which copy-vector reads as ark:FILE",
+        (_, [0, b'B', b'F' | b'D' | b'C', b'M', ..]) => "an archive of matrices, which copy-feats reads as ark:FILE",
+        (_, [0, b'B', 4, ..]) => "an archive of integers, which copy-int-vector reads as ark:FILE",
+        (_, b"[") => "a text archive, which copy-feats or copy-vector reads as ark:FILE",
+        _ if second.ends_with(b"Eg>") => "an archive of training examples, which Kaldi's training tools read",
+        _ if second.windows(5).any(|part| part == b".ark:") => "a script file, which is read as scp:FILE",
+        _ => return None,
+    })
+}

@@ -1,0 +1,82 @@
+//! The plain objects that files and tables hold.
+
+use super::{Decode, Encode, Key, Reader, Writer, parse_range};
+use crate::error::Result;
+use crate::real::Real;
+
+impl<T: Real> Decode for Vec<T> {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        reader.vector()
+    }
+
+    fn select(self, range: &str) -> Result<Self> {
+        Ok(self[parse_range(range, self.len(), true)?].to_vec())
+    }
+}
+
+impl<T: Real> Encode for Vec<T> {
+    fn encode(&self, writer: &mut Writer) {
+        writer.vector(self);
+    }
+}
+
+/// As in a table, such as an alignment: no brackets in text, and a size byte before each binary element.
+impl Decode for Vec<i32> {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        if reader.is_binary() {
+            let count = reader.count()?;
+            return reader.repeat(count, Reader::int);
+        }
+        let mut values = Vec::new();
+        while !reader.at_line_end()? {
+            values.push(reader.int()?);
+        }
+        Ok(values)
+    }
+}
+
+impl Encode for Vec<i32> {
+    fn encode(&self, writer: &mut Writer) {
+        if writer.is_binary() {
+            writer.count(self.len());
+        }
+        self.iter().for_each(|&value| writer.int(value));
+        writer.newline();
+    }
+}
+
+impl Encode for i32 {
+    fn encode(&self, writer: &mut Writer) {
+        writer.int(*self);
+        writer.newline();
+    }
+}
+
+/// Integers as a single file or a model holds them.
+pub struct IntList(pub Vec<i32>);
+
+impl Decode for IntList {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        reader.ints().map(Self)
+    }
+}
+
+impl Encode for IntList {
+    fn encode(&self, writer: &mut Writer) {
+        writer.ints(&self.0);
+    }
+}
+
+/// The one word that follows a key, as in `utt2spk`.
+#[derive(Clone)]
+pub struct Token(pub Key);
+
+impl Decode for Token {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        if reader.at_line_end()? {
+            return Err(crate::error::error!("expected a word after the key, found the end of the line"));
+        }
+        let word = Key::read(reader)?;
+        if reader.at_line_end()? { Ok(Self(word)) } else { Err(reader.expected("one word after the key, and no more")) }
+    }
+}

@@ -1,0 +1,73 @@
+//! Where bytes come from: a file, standard input or a command.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::process::{Child, Command, Stdio};
+
+use super::name::InputName;
+use crate::error::{Result, ensure, error};
+
+pub enum Source {
+    /// `len` is known for regular files only.
+    File {
+        file: File,
+        path: String,
+        len: Option<u64>,
+    },
+    Stdin,
+    Pipe(Shell),
+}
+
+impl Source {
+    pub fn open(name: &InputName) -> Result<Self> {
+        Ok(match *name {
+            InputName::Stdin => Self::Stdin,
+            InputName::Pipe(command) => Self::Pipe(Shell::start(command, Stdio::inherit(), Stdio::piped())?),
+            InputName::File { path, .. } => {
+                let file = File::open(path).map_err(|cause| error!("cannot open it: {cause}").in_file(path))?;
+                let len = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
+                Self::File { file, path: path.to_owned(), len }
+            }
+        })
+    }
+
+    /// Returns 0 only at the end.
+    pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        loop {
+            let outcome = match self {
+                Self::File { file, .. } => file.read(buffer),
+                Self::Stdin => io::stdin().read(buffer),
+                Self::Pipe(shell) => shell.0.stdout.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer)),
+            };
+            match outcome {
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
+                outcome => return outcome.map_err(|cause| error!("cannot read it: {cause}")),
+            }
+        }
+    }
+}
+
+/// A running shell command.
+pub struct Shell(pub Child);
+
+impl Shell {
+    pub fn start(command: &str, stdin: Stdio, stdout: Stdio) -> Result<Self> {
+        let child = Command::new("/bin/sh").arg("-c").arg(command).stdin(stdin).stdout(stdout).spawn();
+        Ok(Self(child.map_err(|cause| error!("cannot start the command \"{command}\": {cause}"))?))
+    }
+
+    /// Closes our end of the pipe and waits for the command's verdict.
+    pub fn finish(&mut self) -> Result<()> {
+        self.0.stdout = None;
+        let status = self.0.wait().map_err(|cause| error!("cannot wait for the pipe's command: {cause}"))?;
+        ensure!(status.success(), "the pipe's command failed ({status})");
+        Ok(())
+    }
+}
+
+impl Drop for Shell {
+    fn drop(&mut self) {
+        // A command that we walk away from dies of its broken pipe, which is no fault of its own.
+        let _ = self.finish();
+    }
+}

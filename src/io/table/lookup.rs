@@ -1,0 +1,91 @@
+//! Reads a table by key.
+
+use std::collections::{BTreeMap, HashMap};
+
+use super::script::{Fetcher, Script};
+use super::{Key, TableReader};
+use crate::error::{Result, ensure};
+use crate::io::Decode;
+use crate::io::name::ReadSpecifier;
+use crate::log::warning;
+
+/// Random access to a table.
+///
+/// An archive is read only as far as needed, and what has been passed stays in memory. The options `s` (the archive
+/// is sorted), `cs` (keys are asked for in sorted order) and `o` (each key is asked for once) let it go earlier.
+pub struct TableLookup<T> {
+    name: String,
+    form: Form<T>,
+}
+
+enum Form<T> {
+    Archive(Archive<T>),
+    Script { locations: HashMap<Key, String>, fetcher: Fetcher, permissive: bool },
+}
+
+struct Archive<T> {
+    unread: TableReader<T>,
+    passed: BTreeMap<Key, T>,
+    last_read: Option<Key>,
+    last_asked: Vec<u8>,
+    sorted: bool,
+    called_sorted: bool,
+    once: bool,
+}
+
+impl<T: Decode + Clone> TableLookup<T> {
+    /// Opens a table such as `scp:ivectors.scp` or `ark,s,cs:-`.
+    pub fn open(specifier: &str) -> Result<Self> {
+        let ReadSpecifier { name, is_script, once, permissive, sorted, called_sorted } =
+            ReadSpecifier::parse(specifier)?;
+        let form = if is_script {
+            Form::Script { locations: Script::read_all(name)?, fetcher: Fetcher::default(), permissive }
+        } else {
+            let (unread, passed) = (TableReader::open(specifier)?, BTreeMap::new());
+            Form::Archive(Archive { unread, passed, last_read: None, last_asked: vec![], sorted, called_sorted, once })
+        };
+        Ok(Self { name: name.to_owned(), form })
+    }
+
+    /// The object under `key`, or `None` if the table has none.
+    pub fn get(&mut self, key: impl AsRef<[u8]>) -> Result<Option<T>> {
+        let key = key.as_ref();
+        let object = match &mut self.form {
+            Form::Archive(archive) => archive.get(key),
+            Form::Script { locations, fetcher, permissive } => {
+                match locations.get(key).map(|location| fetcher.fetch(location)).transpose() {
+                    Err(error) if *permissive => {
+                        warning!("Treating an entry as absent: {error}");
+                        Ok(None)
+                    }
+                    object => object,
+                }
+            }
+        };
+        object.map_err(|error| error.at_key(String::from_utf8_lossy(key)).in_file(&self.name))
+    }
+}
+
+impl<T: Decode + Clone> Archive<T> {
+    fn get(&mut self, key: &[u8]) -> Result<Option<T>> {
+        if self.called_sorted {
+            ensure!(*key >= *self.last_asked, "the option cs was given, but keys are not asked for in sorted order");
+            self.last_asked = key.to_vec();
+            self.passed = self.passed.split_off(key);
+        }
+        while !self.passed.contains_key(key) {
+            if self.sorted && self.last_read.as_ref().is_some_and(|last| last.as_bytes() >= key) {
+                break;
+            }
+            let Some((next, object)) = self.unread.next().transpose()? else { break };
+            if let Some(last) = self.last_read.replace(next.clone()).filter(|_| self.sorted) {
+                ensure!(last < next, "the option s was given, but the archive is not sorted: {next} follows {last}");
+            }
+            ensure!(!self.passed.contains_key(&next), "the archive holds the key {next} twice");
+            if !self.called_sorted || next.as_bytes() >= key {
+                self.passed.insert(next, object);
+            }
+        }
+        Ok(if self.once { self.passed.remove(key) } else { self.passed.get(key).cloned() })
+    }
+}

@@ -1,0 +1,64 @@
+//! Tables: objects under keys, in an archive (`ark:`) or listed by a script file (`scp:`).
+
+mod lookup;
+mod read;
+mod script;
+mod write;
+
+use std::fmt;
+
+pub use lookup::TableLookup;
+pub use read::TableReader;
+pub use write::TableWriter;
+
+use super::Reader;
+use crate::error::Result;
+use crate::limits;
+
+/// The name of a table's entry. Old corpora use many character sets, so it is kept as bytes.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key(Box<[u8]>);
+
+impl Key {
+    /// The key as it stands in the file.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn is_valid(bytes: &[u8]) -> bool {
+        !bytes.is_empty() && bytes.iter().all(|&byte| byte > b' ' && byte != 0x7f)
+    }
+
+    pub(super) fn read(reader: &mut Reader) -> Result<Self> {
+        let len = reader.measure("key", limits::TOKEN, |byte| byte.is_ascii_whitespace())?;
+        if Self::is_valid(reader.ahead(len)) {
+            Ok(Self(reader.take(len).into()))
+        } else {
+            Err(reader.expected("a key"))
+        }
+    }
+}
+
+impl AsRef<[u8]> for Key {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl std::borrow::Borrow<[u8]> for Key {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        String::from_utf8_lossy(&self.0).fmt(f)
+    }
+}
+
+impl fmt::Debug for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        String::from_utf8_lossy(&self.0).fmt(f)
+    }
+}

@@ -1,0 +1,32 @@
+//! What a file may ask for without supplying the bytes. Each is far above any real model; see `docs/limits.md`.
+
+/// Bytes in a token, a key or a number.
+pub const TOKEN: usize = 1 << 16;
+/// Bytes in a line of a script file, a config or a network's graph.
+pub const LINE: usize = 1 << 24;
+/// Columns of a layer.
+pub const DIM: usize = 1 << 20;
+/// Networks inside components, and components inside components.
+pub const COMPONENT_NESTING: usize = 32;
+/// Parentheses of a descriptor.
+pub const DESCRIPTOR_NESTING: usize = 200;
+/// Nodes and functions in a descriptor, once it is in normal form.
+pub const DESCRIPTOR_TERMS: usize = 1 << 16;
+/// Frames in a time offset, a period, or a model's whole context.
+pub const CONTEXT: usize = 1 << 16;
+/// Nodes of a lowered graph.
+pub const NODES: usize = 1 << 17;
+/// Entries in the column maps, taps and other tables that lowering derives from sizes alone.
+pub const DERIVED_ENTRIES: usize = 1 << 24;
+/// Pairs of a node and a frame in the plan for one chunk.
+pub const PLAN_ENTRIES: usize = 1 << 27;
+/// Frames of one utterance, so that times fit 32 bits with their context.
+pub const FRAMES: usize = 1 << 30;
+/// Floats of working memory for one batch, whose rows are addressed with 32 bits.
+pub const WORKSPACE: usize = u32::MAX as usize;
+/// Weights in a dense matrix that an upgrade or an edit writes out.
+pub const EXPANDED_WEIGHTS: usize = 1 << 27;
+/// Levels of a decision tree.
+pub const TREE_DEPTH: usize = 1000;
+/// Nodes of a decision tree visited while listing its transitions.
+pub const TREE_STEPS: usize = 1 << 30;

@@ -1,0 +1,26 @@
+//! Matrices: in ordinary memory, in Kaldi's compact forms, and on a [`Device`].
+
+mod arithmetic;
+mod block;
+mod block_file;
+mod compressed;
+mod dense;
+mod device;
+mod foreign;
+mod host;
+mod packed;
+mod storage;
+mod vector;
+
+pub use block::CuBlockMatrix;
+pub(crate) use block_file::{BlockFile, BlockHeader};
+pub(crate) use compressed::{CompressedMatrix, Compression};
+pub use dense::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Transpose};
+pub(crate) use device::Backend;
+pub use device::Device;
+pub(crate) use foreign::{HtkMatrix, SphinxMatrix};
+pub use host::Matrix;
+pub(crate) use packed::PackedMatrix;
+pub(crate) use storage::Values;
+pub use storage::{Readable, Storage, Writable};
+pub use vector::CuVector;

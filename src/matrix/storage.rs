@@ -1,0 +1,191 @@
+//! The memory behind a matrix, and the one place that sends an operation to the CPU or to a GPU.
+
+use std::borrow::{Borrow, BorrowMut};
+
+use super::{Backend, Device, Matrix};
+use crate::cpu::{self, Cpu, RowsMut};
+use crate::cuda::{self, Buffer, Dense};
+use crate::error::{Error, Result, error};
+use crate::memory;
+use crate::ops::{Binary, DiagonalBlock, Layout, Unary};
+use crate::real::Real;
+
+/// The memory that a [`CuMatrix`](super::CuMatrix) owns and its views borrow.
+pub struct Storage<T> {
+    pub(super) device: Device,
+    pub(super) values: Values<T>,
+}
+
+pub(crate) enum Values<T> {
+    Host(Vec<T>),
+    Gpu(Buffer<T>),
+}
+
+/// The memory of a matrix or of any view.
+pub trait Readable<T>: Borrow<Storage<T>> {}
+impl<T, S: Borrow<Storage<T>>> Readable<T> for S {}
+
+/// The memory of a matrix or of a mutable view.
+pub trait Writable<T>: BorrowMut<Storage<T>> {}
+impl<T, S: BorrowMut<Storage<T>>> Writable<T> for S {}
+
+/// A matrix that an operation reads.
+#[derive(Clone, Copy)]
+pub(super) struct Operand<'a, T> {
+    pub storage: &'a Storage<T>,
+    pub layout: Layout,
+}
+
+/// A storage that an operation writes.
+pub(super) enum Place<'a, T> {
+    Cpu(&'a Cpu, &'a mut [T]),
+    Gpu(&'a mut Buffer<T>),
+}
+
+impl<'a, T: Real> Operand<'a, T> {
+    pub fn with(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    fn misplaced(self, wanted: &Device) -> Error {
+        error!("an operand is on {}, but the result is on {wanted}", self.storage.device)
+    }
+
+    pub fn on_host(self, device: &Device) -> Result<cpu::View<'a, T>> {
+        match &self.storage.values {
+            Values::Host(values) => Ok(cpu::View { values, layout: self.layout }),
+            Values::Gpu(_) => Err(self.misplaced(device)),
+        }
+    }
+
+    pub fn on_gpu(self, device: &Device) -> Result<cuda::View<'a, T>> {
+        match &self.storage.values {
+            Values::Gpu(buffer) if self.storage.device == *device => Ok(cuda::View { buffer, layout: self.layout }),
+            _ => Err(self.misplaced(device)),
+        }
+    }
+
+    pub fn download(self) -> Result<Matrix<T>> {
+        let (layout, mut span) = (self.layout, Vec::new());
+        if layout.is_empty() {
+            return Matrix::new(layout.rows, layout.cols, span);
+        }
+        let values = match &self.storage.values {
+            Values::Host(values) => &values[layout.start..],
+            Values::Gpu(buffer) => {
+                span = memory::zeroed(layout.end() - layout.start)?;
+                buffer.read(layout.start, &mut span)?;
+                &span
+            }
+        };
+        Ok(Matrix::from_fn(layout.rows, layout.cols, |row, col| values[layout.at(row, col) - layout.start]))
+    }
+}
+
+impl<T: Real> Storage<T> {
+    pub(super) fn zeroed(device: &Device, len: usize) -> Result<Self> {
+        let values = match device.backend() {
+            Backend::Cpu(_) => Values::Host(memory::zeroed(len)?),
+            Backend::Gpu(stream) => Values::Gpu(stream.zeroed(len)?),
+        };
+        Ok(Self { device: device.clone(), values })
+    }
+
+    pub(super) fn new(device: &Device, values: Vec<T>) -> Result<Self> {
+        let values = match device.backend() {
+            Backend::Cpu(_) => Values::Host(values),
+            Backend::Gpu(stream) => Values::Gpu(stream.upload(&values)?),
+        };
+        Ok(Self { device: device.clone(), values })
+    }
+
+    pub(super) fn try_clone(&self) -> Result<Self> {
+        let values = match &self.values {
+            Values::Host(values) => Values::Host(values.clone()),
+            Values::Gpu(buffer) => Values::Gpu(buffer.try_clone()?),
+        };
+        Ok(Self { device: self.device.clone(), values })
+    }
+
+    pub(super) fn place(&mut self) -> (&Device, Place<'_, T>) {
+        let place = match (self.device.backend(), &mut self.values) {
+            (_, Values::Gpu(buffer)) => Place::Gpu(buffer),
+            (Backend::Cpu(cpu), Values::Host(values)) => Place::Cpu(cpu, values),
+            (Backend::Gpu(_), Values::Host(_)) => unreachable!("values are made for their device"),
+        };
+        (&self.device, place)
+    }
+
+    pub(super) fn map(&mut self, out: Layout, function: Unary) -> Result<()> {
+        match self.place().1 {
+            Place::Cpu(cpu, values) => cpu::map(cpu.isa, function, RowsMut::new(values, out)),
+            Place::Gpu(buffer) => Dense(buffer, out).map(function)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn zip(&mut self, out: Layout, op: Binary, scale: T, other: Option<Operand<T>>) -> Result<()> {
+        match self.place() {
+            (device, Place::Cpu(_, values)) => {
+                cpu::zip(op, scale, other.map(|other| other.on_host(device)).transpose()?, RowsMut::new(values, out));
+            }
+            (device, Place::Gpu(buffer)) => {
+                Dense(buffer, out).zip(op, scale, other.map(|other| other.on_gpu(device)).transpose()?)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn softmax(&mut self, out: Layout, log: bool) -> Result<()> {
+        match self.place().1 {
+            Place::Cpu(cpu, values) => cpu::softmax(cpu.isa, log, RowsMut::new(values, out)),
+            Place::Gpu(buffer) => Dense(buffer, out).softmax(log)?,
+        }
+        Ok(())
+    }
+
+    pub(super) fn row_sums(&mut self, alpha: T, input: Operand<T>, beta: T) -> Result<()> {
+        match self.place() {
+            (device, Place::Cpu(_, values)) => cpu::row_sums(alpha, input.on_host(device)?, beta, values),
+            (device, Place::Gpu(buffer)) => {
+                Dense(buffer, Layout::dense(1, input.layout.rows)).row_sums(alpha, input.on_gpu(device)?, beta)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn gather(&mut self, out: Layout, indexes: &[u32], of_rows: bool, input: Operand<T>) -> Result<()> {
+        match self.place() {
+            (device, Place::Cpu(_, values)) => {
+                cpu::gather(indexes, of_rows, input.on_host(device)?, RowsMut::new(values, out))
+            }
+            (device, Place::Gpu(buffer)) => Dense(buffer, out).gather(indexes, of_rows, input.on_gpu(device)?)?,
+        }
+        Ok(())
+    }
+
+    /// A GPU takes the `table` of `blocks` if the caller keeps one.
+    pub(super) fn multiply_into(
+        &mut self,
+        (blocks, table): (&[DiagonalBlock], Option<&cuda::Pieces>),
+        scales: (T, T),
+        a: Operand<T>,
+        b: Operand<T>,
+    ) -> Result<()> {
+        match self.place() {
+            (device, Place::Cpu(cpu, values)) => {
+                cpu::multiply_into_blocks(cpu, scales, a.on_host(device)?, b.on_host(device)?, (values, blocks))
+            }
+            (device, Place::Gpu(buffer)) => {
+                let (a, b) = (a.on_gpu(device)?, b.on_gpu(device)?);
+                match table {
+                    Some(table) => cuda::multiply_into_blocks(scales, a, b, (buffer, table)),
+                    None => {
+                        let table = cuda::Pieces::new(buffer.stream(), blocks)?;
+                        cuda::multiply_into_blocks(scales, a, b, (buffer, &table))
+                    }
+                }
+            }
+        }
+    }
+}

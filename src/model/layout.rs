@@ -1,0 +1,358 @@
+//! A component's layout is data, declared once. Reading and writing both walk it, so they cannot drift apart.
+
+use super::{Component, Value};
+use crate::error::{Result, ensure};
+use crate::io::{Decode, Encode, Reader, Writer};
+use crate::matrix::{BlockFile, Matrix, PackedMatrix};
+
+#[derive(Debug)]
+pub struct Spec {
+    pub name: &'static str,
+    pub layout: &'static [Item],
+}
+
+#[derive(Debug)]
+pub enum Item {
+    /// A name that begins with `<` is a token in the file. Any other names a value that stands there bare.
+    Field(&'static str, Kind, Presence),
+    Token(&'static str),
+    /// In text only.
+    Newline,
+    Seq(&'static [Item]),
+    /// Fields that are read in any order, and written in this one.
+    AnyOrder(&'static [Item]),
+    /// The first items if this token comes next (or, in writing, is a field), else the second.
+    IfNext(&'static str, &'static [Item], &'static [Item]),
+    Custom(fn(&mut Reader, &mut Component) -> Result<()>, fn(&Component, &mut Writer)),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Int,
+    Float,
+    Double,
+    Bool,
+    /// A bool that some versions wrote as a number, which then counts as false.
+    BoolOrNumber,
+    /// The token alone means true.
+    Flag,
+    Word,
+    Ints,
+    /// Integers that old binary files hold as a vector of reals.
+    IntsOrReals,
+    /// Flattened.
+    Pairs,
+    Vector,
+    DoubleVector,
+    Matrix,
+    DoubleMatrix,
+    Packed,
+    Blocks,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Presence {
+    Required,
+    /// Stays absent if it is absent.
+    Optional,
+    /// May be absent; a copy writes the default.
+    Filled(Fallback),
+    /// May be absent; a copy leaves it out while it has the default.
+    Omitted(Fallback),
+    /// Met in old files, and never written.
+    Dropped,
+    /// An old spelling or an old place of this other field.
+    Renamed(&'static str),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fallback {
+    /// An empty list, for a kind that is not a number.
+    Is(f64),
+    Like(&'static str),
+    LengthOf(&'static str),
+}
+
+/// Short ways to write the commonest fields.
+pub mod fields {
+    pub use super::Fallback::*;
+    pub use super::Item::{self, *};
+    pub use super::Kind::{self, *};
+    pub use super::Presence::*;
+    pub use super::Spec;
+
+    pub const fn int(name: &'static str) -> Item {
+        Field(name, Int, Required)
+    }
+
+    pub const fn float(name: &'static str) -> Item {
+        Field(name, Float, Required)
+    }
+
+    pub const fn double(name: &'static str) -> Item {
+        Field(name, Double, Required)
+    }
+
+    pub const fn boolean(name: &'static str) -> Item {
+        Field(name, Bool, Required)
+    }
+
+    pub const fn ints(name: &'static str) -> Item {
+        Field(name, Ints, Required)
+    }
+
+    pub const fn vector(name: &'static str) -> Item {
+        Field(name, Vector, Required)
+    }
+
+    pub const fn matrix(name: &'static str) -> Item {
+        Field(name, Matrix, Required)
+    }
+
+    pub const fn filled(name: &'static str, kind: Kind, default: f64) -> Item {
+        Field(name, kind, Filled(Is(default)))
+    }
+
+    pub const fn omitted(name: &'static str, kind: Kind, default: f64) -> Item {
+        Field(name, kind, Omitted(Is(default)))
+    }
+}
+
+/// Declares a constant for each type of a family, and `ALL`, which lists them.
+macro_rules! specs {
+    ($($(#[$about:meta])* $constant:ident $name:literal $layout:expr;)*) => {
+        $($(#[$about])* pub static $constant: Spec = Spec { name: $name, layout: &$layout };)*
+        pub static ALL: &[&Spec] = &[$(&$constant),*];
+    };
+}
+pub(super) use specs;
+
+impl Kind {
+    fn read(self, reader: &mut Reader) -> Result<Value> {
+        Ok(match self {
+            Self::Int => Value::Int(reader.int()?),
+            Self::Float => Value::Float(reader.real()?),
+            Self::Double => Value::Double(reader.real()?),
+            Self::BoolOrNumber if !matches!(reader.skip_space()?, Some(b'T' | b'F')) => {
+                reader.real::<f32>().map(|_| false)?.into()
+            }
+            Self::Bool | Self::BoolOrNumber => Value::Bool(reader.bool()?),
+            Self::Flag => Value::Bool(true),
+            Self::Word => Value::Word(reader.token()?),
+            Self::IntsOrReals if holds_reals(reader)? => {
+                Value::Ints(reader.vector::<f64>()?.iter().map(|real| real.round() as i32).collect())
+            }
+            Self::Ints | Self::IntsOrReals => Value::Ints(reader.ints()?),
+            Self::Pairs => Value::Ints(reader.int_tuples(2)?),
+            Self::Vector => Value::Vector(reader.vector()?),
+            Self::DoubleVector => Value::DoubleVector(reader.vector()?),
+            Self::Matrix => Matrix::<f32>::decode(reader)?.into(),
+            Self::DoubleMatrix => Value::DoubleMatrix(Matrix::decode(reader)?),
+            Self::Packed => Value::Packed(PackedMatrix::decode(reader)?),
+            Self::Blocks => Value::Blocks(BlockFile::decode(reader)?),
+        })
+    }
+
+    fn write(self, value: &Value, writer: &mut Writer) {
+        match value {
+            Value::Int(value) => writer.int(*value),
+            Value::Float(value) => writer.real(*value),
+            Value::Double(value) => writer.real(*value),
+            Value::Bool(_) if self == Self::Flag => {}
+            Value::Bool(value) => writer.bool(*value),
+            Value::Word(word) => writer.token(word),
+            Value::Ints(values) => writer.int_tuples(values, if self == Self::Pairs { 2 } else { 1 }),
+            Value::Vector(values) => writer.vector(values),
+            Value::DoubleVector(values) => writer.vector(values),
+            Value::Matrix(matrix) => matrix.encode(writer),
+            Value::DoubleMatrix(matrix) => matrix.encode(writer),
+            Value::Packed(matrix) => matrix.encode(writer),
+            Value::Blocks(blocks) => blocks.encode(writer),
+            Value::Vectors(_) | Value::Networks(_) => unreachable!("custom items write these"),
+        }
+    }
+
+    /// `number` as a value of this kind. Lists are empty.
+    pub fn value(self, number: f64) -> Value {
+        match self {
+            Self::Int => Value::Int(number as i32),
+            Self::Float => Value::Float(number as f32),
+            Self::Double => Value::Double(number),
+            Self::Vector => Value::Vector(Vec::new()),
+            Self::DoubleVector => Value::DoubleVector(Vec::new()),
+            _ => Value::Bool(number != 0.0),
+        }
+    }
+}
+
+fn holds_reals(reader: &mut Reader) -> Result<bool> {
+    Ok(reader.is_binary() && matches!(reader.peek()?, Some(b'F' | b'D')))
+}
+
+impl Fallback {
+    fn value(self, kind: Kind, component: &Component) -> Option<Value> {
+        match self {
+            Self::Is(number) => Some(kind.value(number)),
+            Self::Like(other) => component.get(other).cloned(),
+            Self::LengthOf(other) => Some(component.get(other)?.floats()?.len().into()),
+        }
+    }
+}
+
+impl Spec {
+    /// Reads what follows the type's name. `fields` are those that came before it.
+    pub fn read(&'static self, reader: &mut Reader, fields: Vec<(&'static str, Value)>) -> Result<Component> {
+        let mut component = Component { spec: self, fields, had_old_encoding: false };
+        read(self.layout, reader, &mut component)?;
+        fill_defaults(self.layout, &mut component);
+        Ok(component)
+    }
+
+    /// Every field that the layout may write, with its kind and presence.
+    pub fn fields(&self) -> Vec<(&'static str, Kind, Presence)> {
+        fn collect(items: &[Item], fields: &mut Vec<(&'static str, Kind, Presence)>) {
+            for item in items {
+                match *item {
+                    Item::Field(_, _, Presence::Dropped | Presence::Renamed(_)) => {}
+                    Item::Field(name, kind, presence) => fields.push((name, kind, presence)),
+                    Item::Seq(items) | Item::AnyOrder(items) | Item::IfNext(_, _, items) => collect(items, fields),
+                    _ => {}
+                }
+            }
+        }
+        let mut fields = Vec::new();
+        collect(self.layout, &mut fields);
+        fields
+    }
+}
+
+fn read(items: &[Item], reader: &mut Reader, component: &mut Component) -> Result<()> {
+    for item in items {
+        match *item {
+            Item::Field(name, kind, presence) if !name.starts_with('<') || reader.eat(name)? => {
+                let is_old = matches!(presence, Presence::Dropped | Presence::Renamed(_));
+                component.had_old_encoding |= is_old || kind == Kind::IntsOrReals && holds_reals(reader)?;
+                component.set(if let Presence::Renamed(new) = presence { new } else { name }, kind.read(reader)?);
+            }
+            Item::Field(name, _, Presence::Required) if !component.has(name) => return Err(reader.expected(name)),
+            Item::Field(name, _, Presence::Filled(Fallback::Like(other))) if !component.has(other) => {
+                return Err(reader.expected(name));
+            }
+            Item::Field(..) | Item::Newline => {}
+            Item::Token(token) => reader.expect(token)?,
+            Item::Seq(items) => read(items, reader, component)?,
+            Item::AnyOrder(items) => {
+                while let Some(item) = next_among(items, reader)? {
+                    read(std::slice::from_ref(item), reader, component)?;
+                }
+                for item in items {
+                    if let Item::Field(name, _, Presence::Required) = item {
+                        ensure!(component.has(name), "{name} is missing");
+                    }
+                }
+            }
+            Item::IfNext(token, then, otherwise) => {
+                read(if reader.sees(token)? { then } else { otherwise }, reader, component)?
+            }
+            Item::Custom(read, _) => read(reader, component)?,
+        }
+    }
+    Ok(())
+}
+
+fn next_among<'a>(items: &'a [Item], reader: &mut Reader) -> Result<Option<&'a Item>> {
+    for item in items {
+        if let Item::Field(token, ..) = item
+            && reader.sees(token)?
+        {
+            return Ok(Some(item));
+        }
+    }
+    Ok(None)
+}
+
+/// Visits the items that apply to this component, in order, with no nesting.
+fn visit<C: std::borrow::Borrow<Component>>(
+    items: &'static [Item],
+    component: &mut C,
+    action: &mut impl FnMut(&Item, &mut C),
+) {
+    for item in items {
+        match *item {
+            Item::Seq(items) | Item::AnyOrder(items) => visit(items, component, action),
+            Item::IfNext(token, then, otherwise) => {
+                visit(if (*component).borrow().has(token) { then } else { otherwise }, component, action)
+            }
+            _ => action(item, component),
+        }
+    }
+}
+
+pub fn fill_defaults(items: &'static [Item], component: &mut Component) {
+    visit(items, component, &mut |item, component| {
+        if let Item::Field(name, kind, Presence::Filled(fallback) | Presence::Omitted(fallback)) = *item
+            && !component.has(name)
+        {
+            fallback.value(kind, component).into_iter().for_each(|value| component.set(name, value));
+        }
+    });
+}
+
+impl Component {
+    /// Writes what follows the type's name.
+    pub(super) fn write_fields(&self, writer: &mut Writer) {
+        visit(self.spec.layout, &mut { self }, &mut |item, _| match *item {
+            Item::Field(_, _, Presence::Dropped | Presence::Renamed(_)) => {}
+            Item::Field(name, kind, presence) => {
+                let Some(value) = self.get(name) else { return };
+                if matches!(presence, Presence::Omitted(default) if default.value(kind, self).and_then(|default| default.number()) == value.number())
+                {
+                    return;
+                }
+                if name.starts_with('<') {
+                    writer.token(name);
+                }
+                kind.write(value, writer);
+            }
+            Item::Token(token) => writer.token(token),
+            Item::Newline => writer.newline(),
+            Item::Custom(_, write) => write(self, writer),
+            Item::Seq(_) | Item::AnyOrder(_) | Item::IfNext(..) => {}
+        });
+    }
+
+    /// Reads `<Type> ... </Type>`, as nnet2 and nnet3 store a component. `family` is for messages.
+    pub(super) fn read_bracketed(
+        reader: &mut Reader,
+        specs: &[&'static Spec],
+        family: &str,
+        label: impl Fn(&str) -> String,
+    ) -> Result<Self> {
+        let opening = reader.peek_token()?;
+        let name = opening.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        let Some(spec) = specs.iter().find(|spec| Some(spec.name) == name) else {
+            return Err(reader
+                .expected(format_args!("a known type of {family} component"))
+                .in_component(label("unknown type")));
+        };
+        let mut read = || {
+            reader.expect(&opening)?;
+            let mut component = spec.read(reader, Vec::new())?;
+            // Some types were closed by their opening token for a while, and SpliceMax by that of Splice.
+            let is_misclosed =
+                reader.eat(&opening)? || spec.name == "SpliceMaxComponent" && reader.eat("</SpliceComponent>")?;
+            if !is_misclosed {
+                reader.expect(&format!("</{}>", spec.name))?;
+            }
+            component.had_old_encoding |= is_misclosed;
+            Ok(component)
+        };
+        read().map_err(|error: crate::Error| error.in_component(label(spec.name)))
+    }
+
+    pub(super) fn write_bracketed(&self, writer: &mut Writer) {
+        writer.token(&format!("<{}>", self.name()));
+        self.write_fields(writer);
+        writer.token(&format!("</{}>", self.name()));
+    }
+}

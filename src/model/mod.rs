@@ -1,0 +1,15 @@
+//! Model files as they are stored, one folder for each family: layouts, edits, info, and lowering to the graph.
+
+mod component;
+mod file;
+pub mod hmm;
+pub mod layers;
+mod layout;
+pub mod nnet1;
+pub mod nnet2;
+pub mod nnet3;
+mod summary;
+mod upgrade;
+
+pub use component::{Component, Value};
+pub use file::{Acoustic, Form, ModelFile, Network};

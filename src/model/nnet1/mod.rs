@@ -1,0 +1,140 @@
+//! nnet1: a chain of components, each stored as its marker, its output and input dimensions, and its data.
+
+mod edit;
+mod info;
+mod layouts;
+mod lower;
+mod upgrade;
+
+use super::layout::Spec;
+use super::{Component, Value};
+use crate::error::{Result, ensure};
+use crate::graph::{Builder, Source};
+use crate::io::{Decode, Encode, Reader, Writer};
+use crate::log::warning;
+
+const INPUT: &str = "the input dimension";
+const OUTPUT: &str = "the output dimension";
+
+#[derive(Clone, Default)]
+pub struct Nnet {
+    components: Vec<Component>,
+}
+
+fn find_spec(marker: &str) -> Option<&'static Spec> {
+    let name = marker.strip_prefix('<')?.strip_suffix('>')?.to_ascii_lowercase();
+    let name = name.strip_suffix("streams").filter(|name| name.ends_with("lstmprojected")).unwrap_or(&name);
+    layouts::ALL.iter().copied().find(|spec| spec.name.eq_ignore_ascii_case(name))
+}
+
+pub(super) fn is_marker(token: &str) -> bool {
+    find_spec(token).is_some()
+}
+
+fn component<const N: usize>(
+    spec: &'static Spec,
+    (input, output): (usize, usize),
+    fields: [(&'static str, Value); N],
+) -> Component {
+    Component::new(spec, [(INPUT, input.into()), (OUTPUT, output.into())].into_iter().chain(fields))
+}
+
+/// Input and output. Reading has checked them.
+pub(super) fn dims(component: &Component) -> (usize, usize) {
+    (component.int(INPUT) as usize, component.int(OUTPUT) as usize)
+}
+
+fn read_components(reader: &mut Reader) -> Result<Vec<Component>> {
+    let (mut components, mut is_open) = (Vec::new(), false);
+    loop {
+        is_open |= reader.eat("<Nnet>")?;
+        if reader.eat("</Nnet>")? {
+            return Ok(components);
+        }
+        if reader.peek()?.is_none() {
+            if is_open {
+                warning!(
+                    "The network has no closing </Nnet>, so it may have been cut after component {}",
+                    components.len()
+                );
+            }
+            return Ok(components);
+        }
+        let number = components.len() + 1;
+        let Some(spec) = find_spec(&reader.peek_token()?) else {
+            return Err(reader.expected("a known type of nnet1 component").in_component(number));
+        };
+        components.push(
+            read_component(reader, spec)
+                .map_err(|error| error.in_component(format_args!("{number} ({})", spec.name)))?,
+        );
+    }
+}
+
+fn read_component(reader: &mut Reader, spec: &'static Spec) -> Result<Component> {
+    reader.token()?;
+    let dims = vec![(OUTPUT, Value::Int(reader.int()?)), (INPUT, Value::Int(reader.int()?))];
+    let mut component = spec.read(reader, dims)?;
+    component.sizes([INPUT, OUTPUT])?;
+    if component.has("<DropoutRetention>") {
+        component.set("<DropoutRate>", (1.0 - component.number("<DropoutRetention>")) as f32);
+    }
+    let mut parameters = component.fields.iter().filter_map(|field| field.1.floats());
+    let is_finite = parameters.all(|values| values.iter().fold(true, |all, value| all & value.is_finite()));
+    ensure!(is_finite, "its parameters hold NaN or infinity");
+    reader.eat("<!EndOfComponent>")?;
+    Ok(component)
+}
+
+fn write_header(component: &Component, writer: &mut Writer) {
+    writer.token(&format!("<{}>", component.name()));
+    writer.int(component.int(OUTPUT));
+    writer.int(component.int(INPUT));
+}
+
+fn write_components(components: &[Component], writer: &mut Writer) {
+    writer.token("<Nnet>");
+    writer.newline();
+    for component in components {
+        write_header(component, writer);
+        writer.newline();
+        component.write_fields(writer);
+        writer.token("<!EndOfComponent>");
+        writer.newline();
+    }
+    writer.token("</Nnet>");
+    writer.newline();
+}
+
+impl Nnet {
+    pub fn components(&self) -> &[Component] {
+        &self.components
+    }
+
+    /// `None` for an empty network, which passes anything through.
+    pub fn input_dim(&self) -> Option<usize> {
+        self.components.first().map(|first| dims(first).0)
+    }
+
+    /// Lowering checks every size, so a network that lowers is whole.
+    fn checked(components: Vec<Component>) -> Result<Self> {
+        let (nnet, mut graph) = (Self { components }, Builder::default());
+        if let Some(dim) = nnet.input_dim() {
+            let features = graph.source(Source::Features, dim)?;
+            nnet.lower(&mut graph, features)?;
+        }
+        Ok(nnet)
+    }
+}
+
+impl Decode for Nnet {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        Self::checked(read_components(reader)?)
+    }
+}
+
+impl Encode for Nnet {
+    fn encode(&self, writer: &mut Writer) {
+        write_components(&self.components, writer);
+    }
+}

@@ -1,0 +1,90 @@
+//! Checks an utterance against a model, and cuts it as that model's tool does.
+
+use super::nnet2::Nnet2Chunking;
+use crate::engine::{Chunk, Chunking, Ivectors, Utterance, XvectorChunking};
+use crate::error::{Result, bail, ensure};
+use crate::graph::Reach;
+use crate::io::Key;
+use crate::limits;
+use crate::matrix::Matrix;
+
+#[derive(Clone)]
+pub struct Cutter {
+    pub(super) input_dim: usize,
+    /// 0 if the model takes none.
+    pub(super) ivector_dim: usize,
+    pub(super) policy: Policy,
+}
+
+#[derive(Clone)]
+pub(super) enum Policy {
+    Whole,
+    Nnet2(Nnet2Chunking),
+    Chunks(Chunking, Reach),
+    Xvector(XvectorChunking),
+}
+
+pub enum IvectorInput {
+    None,
+    Fixed(Vec<f32>),
+    /// One row for each period of frames.
+    Online(Matrix, usize),
+}
+
+pub enum Cut {
+    Ready(Utterance),
+    /// It would have no output.
+    TooShort,
+}
+
+impl Cutter {
+    pub fn cut(&self, key: &Key, features: Matrix, ivectors: IvectorInput) -> Result<Cut> {
+        self.cut_unnamed(key, features, ivectors).map_err(|error| error.at_key(key))
+    }
+
+    fn cut_unnamed(&self, key: &Key, mut features: Matrix, ivectors: IvectorInput) -> Result<Cut> {
+        let (frames, dim) = (features.rows(), features.cols());
+        if frames == 0 {
+            return Ok(Cut::TooShort);
+        }
+        ensure!(dim == self.input_dim, "the features have dimension {dim}, but the model takes {}", self.input_dim);
+        ensure!(frames <= limits::FRAMES, "{frames} frames are more than the limit of {}", limits::FRAMES);
+        let (ivectors, timing) = match ivectors {
+            IvectorInput::None => (Matrix::default(), Ivectors::Fixed),
+            IvectorInput::Fixed(values) => (Matrix::from_row(values), Ivectors::Fixed),
+            IvectorInput::Online(matrix, period) => {
+                let rows = matrix.rows();
+                (matrix, Ivectors::Online { rows, period })
+            }
+        };
+        match (ivectors.cols(), self.ivector_dim) {
+            (0, 0) => {
+                ensure!(
+                    matches!(timing, Ivectors::Fixed),
+                    "the model takes no i-vector, but online i-vectors were given"
+                );
+            }
+            (0, wanted) => {
+                bail!("the model needs an i-vector of dimension {wanted} for its node ivector, but none was given")
+            }
+            (given, 0) => bail!("the model takes no i-vector, but one of dimension {given} was given"),
+            (given, wanted) => {
+                ensure!(
+                    given == wanted,
+                    "the i-vector has dimension {given}, but the model's node ivector takes {wanted}"
+                );
+            }
+        }
+        let chunks = match &self.policy {
+            Policy::Whole => vec![Chunk::spanning(frames, 0..frames, (0, 0))],
+            Policy::Nnet2(chunking) => chunking.cut(&mut features)?,
+            Policy::Chunks(chunking, reach) => chunking.cut(frames, timing, *reach)?,
+            Policy::Xvector(chunking) => chunking.cut(frames),
+        };
+        Ok(if chunks.is_empty() {
+            Cut::TooShort
+        } else {
+            Cut::Ready(Utterance { key: key.clone(), features, ivectors, chunks })
+        })
+    }
+}

@@ -1,0 +1,19 @@
+//! From a model file and a tool's options to something that scores features.
+
+mod cutter;
+mod nnet1;
+mod nnet2;
+mod nnet3;
+
+pub use cutter::{Cut, Cutter, IvectorInput};
+pub use nnet1::{ClassPriors, Nnet1Options};
+pub use nnet2::Nnet2Options;
+pub use nnet3::{ChunkOptions, Nnet3Options};
+
+use crate::graph::Graph;
+
+/// What to compute, and how to cut an utterance for it.
+pub struct Recipe {
+    pub graph: Graph,
+    pub cutter: Cutter,
+}
