@@ -1,3 +1,21 @@
+//! Reads, copies and runs Kaldi acoustic models, with Kaldi's numbers, on the CPU or on CUDA.
+//!
+//! - [`Model`] runs a network of any family.
+//! - [`io`] reads and writes Kaldi's files and tables.
+//! - [`CuMatrix`], [`CuVector`] and [`CuBlockMatrix`] do arithmetic on a [`Device`].
+//! - [`components`] has a few layers built on those, with gradients.
+//!
+//! `docs/architecture.md` says how the modules fit together.
+
+#![warn(missing_docs)]
+
+#[cfg(target_endian = "big")]
+compile_error!("Kaldi's binary files are little-endian, and are read as they lie in memory");
+
+mod check;
+#[doc(hidden)]
+pub mod cli;
+pub mod components;
 mod cpu;
 mod cuda;
 mod engine;
@@ -8,16 +26,16 @@ mod limits;
 mod log;
 mod matrix;
 mod memory;
+mod model;
 mod ops;
+mod pipeline;
 mod random;
 mod real;
+
 pub use error::{Error, Result};
 pub use matrix::{
     CuBlockMatrix, CuMatrix, CuSubMatrix, CuSubMatrixMut, CuVector, Device, Matrix, Readable, Storage, Transpose,
     Writable,
 };
+pub use pipeline::{Model, ModelOptions};
 pub use real::Real;
-#[doc(hidden)]
-pub mod cli;
-mod model;
-mod pipeline;

@@ -4,6 +4,7 @@ use clap::Parser;
 
 use super::{Binary, Outcome, Tool};
 use crate::error::Result;
+use crate::io;
 use crate::log::log;
 use crate::model::{ModelFile, Network};
 
@@ -19,7 +20,7 @@ pub struct Upgrade {
 
 impl Tool for Upgrade {
     fn run(self) -> Result<Outcome> {
-        let (mut model, mut changes) = (ModelFile::read(&self.input)?, Vec::new());
+        let (mut model, mut changes) = (io::read::<ModelFile>(&self.input)?, Vec::new());
         let upgraded = match &mut model.network {
             Network::Nnet1(nnet) => nnet.upgrade(&mut changes),
             Network::Nnet2(nnet) => nnet.upgrade(&mut changes),

@@ -73,7 +73,7 @@ pub unsafe fn multiply<S: Simd>(s: S, strip: &Strip) {
 
 #[inline(always)]
 unsafe fn tiles<S: Simd, const R: usize, const C: usize>(s: S, strip: &Strip, span: std::ops::Range<usize>) {
-    let (target, width, step) = (&strip.target, C * S::LANES, strip.input_step);
+    let (target, width) = (&strip.target, C * S::LANES);
     // The prefetches of all tiles together walk once over the upcoming weights.
     let (mut upcoming, advance) = (strip.upcoming, (UNROLL * width).div_ceil(span.len() / R).min(16));
     for row in span.step_by(R) {
@@ -82,18 +82,21 @@ unsafe fn tiles<S: Simd, const R: usize, const C: usize>(s: S, strip: &Strip, sp
             let mut sums = start::<S, R, C>(s, target, row);
             for run in strip.runs {
                 let inputs = strip.inputs.as_ptr().add(run.tap * target.rows + row).cast::<[*const f32; R]>().read();
-                let (mut at, mut weights) = (run.column * step, strip.panel.add(run.depth * width));
-                for _ in 0..run.width / UNROLL {
+                // Unrolled only where the step is a constant: otherwise the addresses would spill from the registers.
+                let unrolled = if strip.input_step == 1 { run.width / UNROLL * UNROLL } else { 0 };
+                let (mut at, mut weights) = (run.column, strip.panel.add(run.depth * width));
+                while at < run.column + unrolled {
                     prefetch(upcoming);
-                    upcoming = upcoming.wrapping_add(advance);
-                    for _ in 0..UNROLL {
-                        accumulate(s, &mut sums, inputs, at, weights);
-                        (at, weights) = (at + step, weights.add(width));
+                    for k in 0..UNROLL {
+                        accumulate(s, &mut sums, inputs, at + k, weights.add(k * width));
                     }
+                    (at, weights, upcoming) =
+                        (at + UNROLL, weights.add(UNROLL * width), upcoming.wrapping_add(advance));
                 }
-                for _ in 0..run.width % UNROLL {
+                at *= strip.input_step;
+                for _ in unrolled..run.width {
                     accumulate(s, &mut sums, inputs, at, weights);
-                    (at, weights) = (at + step, weights.add(width));
+                    (at, weights) = (at + strip.input_step, weights.add(width));
                 }
             }
             finish(s, target, row, sums);

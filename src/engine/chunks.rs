@@ -64,7 +64,7 @@ impl Chunk {
     }
 
     /// Nearly equal tiles of about `most` outputs or fewer, where that provably changes nothing.
-    pub(super) fn tiles(&self, reach: Reach, most: usize) -> Vec<Self> {
+    pub fn tiles(&self, reach: Reach, most: usize) -> Vec<Self> {
         let Shape { outputs, stride, first_output, .. } = self.shape;
         if !reach.is_local {
             return vec![self.clone()];

@@ -11,17 +11,19 @@ pub enum Time {
     /// Rounds down to a multiple.
     Floor(i32),
     Fixed(i32),
-    /// The nearest supplied frame.
-    Clamp,
+    /// A shift that stops at the first and last supplied frame. It is not computable outside of them.
+    Clamped(i32),
 }
 
 impl Time {
-    pub fn apply(self, t: i32, supplied: &Range<i32>) -> i32 {
+    pub fn apply(self, t: i32, supplied: &Range<i32>) -> Option<i32> {
         match self {
-            Self::Shift(frames) => t.saturating_add(frames),
-            Self::Floor(period) => t.saturating_sub(t.rem_euclid(period)),
-            Self::Fixed(t) => t,
-            Self::Clamp => t.min(supplied.end - 1).max(supplied.start),
+            Self::Shift(frames) => Some(t.saturating_add(frames)),
+            Self::Floor(period) => Some(t.saturating_sub(t.rem_euclid(period))),
+            Self::Fixed(t) => Some(t),
+            Self::Clamped(frames) => {
+                supplied.contains(&t).then(|| (t + frames).clamp(supplied.start, supplied.end - 1))
+            }
         }
     }
 }
@@ -144,7 +146,7 @@ impl Expr {
             Self::Tap { node, column, width, scale } => {
                 return leaves.push(Leaf { node, column, width, scale, ..path });
             }
-            Self::At(Time::Shift(frames), _) => path.distance += frames.unsigned_abs() as usize,
+            Self::At(Time::Shift(frames) | Time::Clamped(frames), _) => path.distance += frames.unsigned_abs() as usize,
             Self::At(Time::Floor(period), _) => path.distance += period as usize - 1,
             Self::At(Time::Fixed(t), _) => (path.distance, path.is_fixed) = (t.unsigned_abs() as usize, true),
             _ => {}

@@ -53,7 +53,7 @@ impl<'a> Reference<'a> {
     fn expr_exists(&mut self, expr: &Expr, t: i32) -> bool {
         match expr {
             Expr::Tap { node, .. } => self.node_exists(*node, t),
-            Expr::At(time, inner) => self.expr_exists(inner, time.apply(t, &self.supplied)),
+            Expr::At(time, inner) => time.apply(t, &self.supplied).is_some_and(|t| self.expr_exists(inner, t)),
             Expr::Sum(terms) => terms.iter().all(|term| self.expr_exists(term, t)),
             Expr::Else(_, None) => true,
             Expr::Else(first, Some(fallback)) => self.expr_exists(fallback, t) || self.expr_exists(first, t),
@@ -66,7 +66,7 @@ impl<'a> Reference<'a> {
             &Expr::Tap { node, column, width, scale } => {
                 self.row(node, t)[column..][..width].iter().map(|x| x * f64::from(scale)).collect()
             }
-            Expr::At(time, inner) => self.value(inner, time.apply(t, &self.supplied)),
+            Expr::At(time, inner) => self.value(inner, time.apply(t, &self.supplied).unwrap_or(t)),
             Expr::Sum(terms) => {
                 terms.iter().fold(vec![0.0; expr.dim()], |sum, term| zip(sum, self.value(term, t), |x, y| x + y))
             }

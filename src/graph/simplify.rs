@@ -64,7 +64,12 @@ fn dissolve_appends(mut graph: Graph) -> Graph {
         }
         let mut inputs = Vec::new();
         for input in std::mem::take(&mut graph.nodes[reader].inputs) {
-            match sole_source(&graph, &uses, &input).filter(|&source| is_plain_copy(&graph.nodes[source])) {
+            // A multiply cannot read a sum in place, and a sum left alone may yet fuse with what comes before it.
+            let is_copy = matches!(graph.nodes[reader].op, Op::Copy);
+            let dissolves = |&source: &NodeId| {
+                is_plain_copy(&graph.nodes[source]) && (is_copy || graph.nodes[source].inputs.len() > 1)
+            };
+            match sole_source(&graph, &uses, &input).filter(dissolves) {
                 Some(source) => inputs.append(&mut graph.nodes[source].inputs),
                 None => inputs.push(input),
             }

@@ -37,51 +37,77 @@ fn period_of(expr: &Expr) -> usize {
     expr.children().map(period_of).fold(own, lcm)
 }
 
+/// What [`Graph::reach`] knows of one node.
+#[derive(Clone, Copy, Default)]
+struct Dependence {
+    /// How far its taps stray, and how far with the widths of all windows.
+    strays: usize,
+    with_windows: usize,
+    /// Whether it follows the time of the features, or of the i-vector.
+    varies: bool,
+    is_anchored: bool,
+    /// Whether it ends where the features do, give or take how far it strays.
+    is_bounded: bool,
+}
+
+fn is_bounded(expr: &Expr, nodes: &[Dependence]) -> bool {
+    match expr {
+        Expr::Tap { node, .. } => nodes[*node].is_bounded,
+        Expr::At(Time::Fixed(_), _) | Expr::Else(_, None) => false,
+        Expr::Sum(terms) => terms.iter().any(|term| is_bounded(term, nodes)),
+        _ => expr.children().all(|child| is_bounded(child, nodes)),
+    }
+}
+
 impl Graph {
     pub fn reach(&self) -> Result<Reach> {
-        let mut cycles = self.groups.iter().filter(|group| group.is_cycle).map(|group| group.nodes.clone()).peekable();
-        let has_cycle = cycles.peek().is_some();
-        let count = self.nodes.len();
-        // For each node: how far it strays, that with all its windows, and whether it follows the features or the i-vector.
-        let (mut strays, mut with_windows) = (vec![0usize; count], vec![0usize; count]);
-        let (mut varies, mut is_anchored) = (vec![false; count], vec![false; count]);
-        let (mut is_local, mut is_exact) = (!has_cycle, true);
-        for (id, node) in self.nodes.iter().enumerate() {
-            varies[id] = matches!(node.op, Op::Source(Source::Features | Source::Noise(..)));
-            is_anchored[id] = matches!(node.op, Op::Source(Source::Ivector));
-            for leaf in node.leaves() {
-                strays[id] = strays[id].max(strays[leaf.node].saturating_add(leaf.distance));
-                with_windows[id] = with_windows[id].max(with_windows[leaf.node].saturating_add(leaf.distance));
-                is_local &= !(leaf.is_fixed && varies[leaf.node]);
-                is_exact &= !leaf.is_optional;
-                varies[id] |= varies[leaf.node] && !leaf.is_fixed;
-                is_anchored[id] |= is_anchored[leaf.node] && !leaf.is_fixed;
-            }
-            if let Op::Window(window) = node.op {
-                // A window skips the frames that do not exist, so only what feeds it needs times beyond the supplied ones.
-                strays[id] = with_windows[id];
-                // One that is wider than any context stands for the whole chunk.
-                let extent = window.first.unsigned_abs().max(window.last.unsigned_abs()) as usize;
-                with_windows[id] += if extent < limits::CONTEXT { extent } else { 0 };
-                is_local = false;
-            }
-            if let Some(cycle) = cycles.next_if(|cycle| cycle.end == id + 1) {
-                // A path may enter a cycle anywhere, and take any of its delays before it leaves.
-                let leaves = self.nodes[cycle.clone()].iter().flat_map(Node::leaves);
-                let turn: usize = leaves.filter(|leaf| leaf.node >= cycle.start).map(|leaf| leaf.distance).sum();
-                for distances in [&mut strays[cycle.clone()], &mut with_windows[cycle]] {
-                    distances.fill(distances.iter().max().map_or(0, |most| most.saturating_add(turn)));
+        let has_cycle = self.groups.iter().any(|group| group.is_cycle);
+        let (mut nodes, mut is_local, mut is_exact) = (vec![Dependence::default(); self.nodes.len()], !has_cycle, true);
+        for group in &self.groups {
+            for id in group.nodes.clone() {
+                let node = &self.nodes[id];
+                let is_features = matches!(node.op, Op::Source(Source::Features));
+                let mut own = Dependence {
+                    varies: is_features || matches!(node.op, Op::Source(Source::Noise(..))),
+                    is_anchored: matches!(node.op, Op::Source(Source::Ivector)),
+                    is_bounded: is_features || node.inputs.iter().any(|input| is_bounded(input, &nodes)),
+                    ..Dependence::default()
+                };
+                for leaf in node.leaves() {
+                    let source = nodes[leaf.node];
+                    own.strays = own.strays.max(source.strays.saturating_add(leaf.distance));
+                    own.with_windows = own.with_windows.max(source.with_windows.saturating_add(leaf.distance));
+                    own.varies |= source.varies && !leaf.is_fixed;
+                    own.is_anchored |= source.is_anchored && !leaf.is_fixed;
+                    is_local &= !(leaf.is_fixed && source.varies);
+                    is_exact &= !leaf.is_optional;
                 }
+                if let Op::Window(window) = node.op {
+                    // A window skips the frames that do not exist, so its width need not be looked at where its
+                    // input ends anyway. One that is wider than any context stands for the whole chunk.
+                    let width = window.first.unsigned_abs().max(window.last.unsigned_abs()) as usize;
+                    let before = own.with_windows;
+                    own.with_windows += if width < limits::CONTEXT { width } else { 0 };
+                    (own.strays, is_local) = (if own.is_bounded { before } else { own.with_windows }, false);
+                }
+                own.is_bounded |= node.operands.iter().any(|operand| is_bounded(operand, &nodes));
+                nodes[id] = own;
+            }
+            if group.is_cycle {
+                // A path may enter a cycle anywhere, and take any of its delays before it leaves.
+                let leaves = self.nodes[group.nodes.clone()].iter().flat_map(Node::leaves);
+                let turn: usize =
+                    leaves.filter(|leaf| group.nodes.contains(&leaf.node)).map(|leaf| leaf.distance).sum();
+                let members = &mut nodes[group.nodes.clone()];
+                let most =
+                    members.iter().fold((0, 0), |most, node| (node.strays.max(most.0), node.with_windows.max(most.1)));
+                members.iter_mut().for_each(|node| (node.strays, node.with_windows) = (most.0 + turn, most.1 + turn));
             }
         }
-        let frames = strays.into_iter().max().unwrap_or(0);
+        let (frames, limit) = (nodes.iter().map(|node| node.strays).max().unwrap_or(0), limits::CONTEXT);
         let period = self.nodes.iter().flat_map(Node::exprs).map(period_of).fold(1, lcm);
-        ensure!(
-            frames.max(period) <= limits::CONTEXT,
-            "the model's context or period is beyond the limit of {} frames",
-            limits::CONTEXT
-        );
-        is_local &= !is_anchored[self.output];
+        ensure!(frames.max(period) <= limit, "the model's context or period is beyond the limit of {limit} frames");
+        is_local &= !nodes[self.output].is_anchored;
         Ok(Reach { frames, is_local, is_exact: is_exact && is_local, period, has_cycle })
     }
 }
@@ -156,7 +182,7 @@ impl Computable {
     fn expr(&self, expr: &Expr, t: i32) -> bool {
         match expr {
             Expr::Tap { node, .. } => self.node(*node, t),
-            Expr::At(time, inner) => self.expr(inner, time.apply(t, &self.supplied)),
+            Expr::At(time, inner) => time.apply(t, &self.supplied).is_some_and(|t| self.expr(inner, t)),
             Expr::Sum(terms) => terms.iter().all(|term| self.expr(term, t)),
             Expr::Else(first, fallback) => {
                 fallback.as_ref().is_none_or(|fallback| self.expr(fallback, t) || self.expr(first, t))
@@ -174,7 +200,7 @@ impl Computable {
     pub fn resolve(&self, expr: &Expr, t: Option<i32>, read: &mut impl FnMut(NodeId, Option<i32>)) {
         match expr {
             Expr::Tap { node, .. } => read(*node, t),
-            Expr::At(time, inner) => self.resolve(inner, t.map(|t| time.apply(t, &self.supplied)), read),
+            Expr::At(time, inner) => self.resolve(inner, t.and_then(|t| time.apply(t, &self.supplied)), read),
             Expr::Sum(terms) => terms.iter().for_each(|term| self.resolve(term, t, read)),
             Expr::Else(first, fallback) => {
                 let of_first = t.filter(|&t| self.expr(first, t));

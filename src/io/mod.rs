@@ -81,6 +81,13 @@ pub fn write<T: Encode + ?Sized>(name: &str, object: &T, encoding: Encoding) -> 
     write_with(name, encoding, |writer| object.encode(writer))
 }
 
+/// Reads one object from the bytes of a file.
+pub(crate) fn read_bytes<T: Decode>(bytes: &[u8]) -> Result<T> {
+    let mut reader = Reader::new(source::Source::Memory(std::io::Cursor::new(bytes.to_vec())), "memory");
+    let object = reader.object(None);
+    reader.close(object)
+}
+
 pub(crate) fn read_with<T>(name: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
     let mut reader = Reader::open(name)?;
     let object = reader.detect_encoding().and_then(|()| read(&mut reader));

@@ -39,9 +39,15 @@ impl Reader {
             InputName::Pipe(_) => name,
             InputName::File { path, .. } => path,
         };
-        let mut reader = Self {
-            source: Source::open(&parsed)?,
-            name: shown.to_owned(),
+        let mut reader = Self::new(Source::open(&parsed)?, shown);
+        reader.move_to(&parsed)?;
+        Ok(reader)
+    }
+
+    pub(super) fn new(source: Source, name: &str) -> Self {
+        Self {
+            source,
+            name: name.to_owned(),
             buffer: vec![0; BUFFER],
             next: 0,
             end: 0,
@@ -50,9 +56,7 @@ impl Reader {
             binary: false,
             head: Vec::new(),
             depth: 0,
-        };
-        reader.move_to(&parsed)?;
-        Ok(reader)
+        }
     }
 
     /// Moves to `name` if that is an offset into the file that is open.

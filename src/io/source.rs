@@ -1,4 +1,4 @@
-//! Where bytes come from: a file, standard input or a command.
+//! Where bytes come from: a file, standard input, a command or memory.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -15,6 +15,7 @@ pub enum Source {
         len: Option<u64>,
     },
     Stdin,
+    Memory(io::Cursor<Vec<u8>>),
     Pipe(Shell),
 }
 
@@ -36,6 +37,7 @@ impl Source {
         loop {
             let outcome = match self {
                 Self::File { file, .. } => file.read(buffer),
+                Self::Memory(bytes) => bytes.read(buffer),
                 Self::Stdin => io::stdin().read(buffer),
                 Self::Pipe(shell) => shell.0.stdout.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer)),
             };

@@ -39,47 +39,51 @@ pub struct ModelFile<N = Network> {
     pub acoustic: Option<Acoustic>,
 }
 
+impl Decode for ModelFile {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        Self::decode_if(reader, None, Form::Either)
+    }
+}
+
 impl ModelFile {
-    pub fn read(name: &str) -> Result<Self> {
-        Self::read_if(name, None, Form::Either)
+    fn read_if(name: &str, wanted: Family, form: Form) -> Result<Self> {
+        io::read_with(name, |reader| Self::decode_if(reader, Some(wanted), form))
     }
 
-    fn read_if(name: &str, wanted: Option<Family>, form: Form) -> Result<Self> {
-        io::read_with(name, |reader| {
-            let is_acoustic = reader.sees("<TransitionModel>")?;
-            let transitions = is_acoustic.then(|| TransitionModel::decode(reader)).transpose()?;
-            let (kind, next) = (reader.kind_ahead()?, reader.peek()?);
-            let family = match kind {
-                Some(FileKind::Nnet2) => Some(Family::Nnet2),
-                Some(FileKind::Nnet3) => Some(Family::Nnet3),
-                _ if is_acoustic => None,
-                Some(FileKind::Nnet1) => Some(Family::Nnet1),
-                // The oldest networks have no opening token, and an empty file is an empty feature transform.
-                _ if nnet1::is_marker(&reader.peek_token()?) => Some(Family::Nnet1),
-                None if wanted == Some(Family::Nnet1) && matches!(next, None | Some(b'<')) => wanted,
-                _ => None,
-            };
-            let fits = wanted.is_none_or(|wanted| family == Some(wanted))
-                && (form == Form::Either || is_acoustic == (form == Form::Acoustic));
-            let network = match family.filter(|_| fits) {
-                Some(Family::Nnet1) => Network::Nnet1(nnet1::Nnet::decode(reader)?),
-                Some(Family::Nnet2) => Network::Nnet2(nnet2::Nnet::decode(reader)?),
-                Some(Family::Nnet3) => Network::Nnet3(nnet3::Nnet::decode(reader)?),
-                None => return Err(wrong_kind(reader, (wanted, form), (family, is_acoustic, kind))),
-            };
-            let acoustic = |transitions| {
-                if let Network::Nnet3(_) = network {
-                    // The stored context is not trusted; it is worked out again when it is needed.
-                    for token in ["<LeftContext>", "<RightContext>"] {
-                        reader.expect(token)?;
-                        reader.int()?;
-                    }
-                    reader.expect("<Priors>")?;
+    fn decode_if(reader: &mut Reader, wanted: Option<Family>, form: Form) -> Result<Self> {
+        let is_acoustic = reader.sees("<TransitionModel>")?;
+        let transitions = is_acoustic.then(|| TransitionModel::decode(reader)).transpose()?;
+        let (kind, next) = (reader.kind_ahead()?, reader.peek()?);
+        let family = match kind {
+            Some(FileKind::Nnet2) => Some(Family::Nnet2),
+            Some(FileKind::Nnet3) => Some(Family::Nnet3),
+            _ if is_acoustic => None,
+            Some(FileKind::Nnet1) => Some(Family::Nnet1),
+            // The oldest networks have no opening token, and an empty file is an empty feature transform.
+            _ if nnet1::is_marker(&reader.peek_token()?) => Some(Family::Nnet1),
+            None if wanted == Some(Family::Nnet1) && matches!(next, None | Some(b'<')) => wanted,
+            _ => None,
+        };
+        let fits = wanted.is_none_or(|wanted| family == Some(wanted))
+            && (form == Form::Either || is_acoustic == (form == Form::Acoustic));
+        let network = match family.filter(|_| fits) {
+            Some(Family::Nnet1) => Network::Nnet1(nnet1::Nnet::decode(reader)?),
+            Some(Family::Nnet2) => Network::Nnet2(nnet2::Nnet::decode(reader)?),
+            Some(Family::Nnet3) => Network::Nnet3(nnet3::Nnet::decode(reader)?),
+            None => return Err(wrong_kind(reader, (wanted, form), (family, is_acoustic, kind))),
+        };
+        let acoustic = |transitions| {
+            if let Network::Nnet3(_) = network {
+                // The stored context is not trusted; it is worked out again when it is needed.
+                for token in ["<LeftContext>", "<RightContext>"] {
+                    reader.expect(token)?;
+                    reader.int()?;
                 }
-                Ok(Acoustic { transitions, priors: reader.vector()? })
-            };
-            Ok(Self { acoustic: transitions.map(acoustic).transpose()?, network })
-        })
+                reader.expect("<Priors>")?;
+            }
+            Ok(Acoustic { transitions, priors: reader.vector()? })
+        };
+        Ok(Self { acoustic: transitions.map(acoustic).transpose()?, network })
     }
 
     pub fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
@@ -141,7 +145,7 @@ macro_rules! typed_files {
     ($($family:ident($nnet:ty)),*) => {$(
         impl ModelFile<$nnet> {
             pub fn open(name: &str, form: Form) -> Result<Self> {
-                match ModelFile::read_if(name, Some(Family::$family), form)? {
+                match ModelFile::read_if(name, Family::$family, form)? {
                     ModelFile { network: Network::$family(network), acoustic } => Ok(Self { network, acoustic }),
                     _ => unreachable!("no other family is read"),
                 }
@@ -169,7 +173,7 @@ impl<N> ModelFile<N> {
 
 impl nnet1::Nnet {
     pub fn open(name: &str) -> Result<Self> {
-        match ModelFile::read_if(name, Some(Family::Nnet1), Form::Raw)?.network {
+        match ModelFile::read_if(name, Family::Nnet1, Form::Raw)?.network {
             Network::Nnet1(nnet) => Ok(nnet),
             _ => unreachable!("no other family is read"),
         }

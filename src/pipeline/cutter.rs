@@ -10,9 +10,9 @@ use crate::matrix::Matrix;
 
 #[derive(Clone)]
 pub struct Cutter {
-    pub(super) input_dim: usize,
+    pub input_dim: usize,
     /// 0 if the model takes none.
-    pub(super) ivector_dim: usize,
+    pub ivector_dim: usize,
     pub(super) policy: Policy,
 }
 

@@ -1,11 +1,13 @@
 //! From a model file and a tool's options to something that scores features.
 
 mod cutter;
+mod model;
 mod nnet1;
 mod nnet2;
 mod nnet3;
 
 pub use cutter::{Cut, Cutter, IvectorInput};
+pub use model::{Model, ModelOptions};
 pub use nnet1::{ClassPriors, Nnet1Options};
 pub use nnet2::Nnet2Options;
 pub use nnet3::{ChunkOptions, Nnet3Options};

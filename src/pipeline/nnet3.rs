@@ -34,6 +34,12 @@ pub struct ChunkOptions {
     pub equal_chunks: Option<bool>,
 }
 
+impl Default for ChunkOptions {
+    fn default() -> Self {
+        Self { subsampling: 1, frames_per_chunk: 50, extra: (0, 0), extra_at_edges: (0, 0), equal_chunks: None }
+    }
+}
+
 impl Nnet3Options {
     fn graph(&self, nnet: &mut Nnet) -> Result<Graph> {
         self.output_node.iter().try_for_each(|name| nnet.select_output(name))?;

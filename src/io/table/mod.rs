@@ -25,6 +25,10 @@ impl Key {
         &self.0
     }
 
+    pub(crate) fn new(name: &str) -> Self {
+        Self(name.as_bytes().into())
+    }
+
     fn is_valid(bytes: &[u8]) -> bool {
         !bytes.is_empty() && bytes.iter().all(|&byte| byte > b' ' && byte != 0x7f)
     }

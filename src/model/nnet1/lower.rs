@@ -59,7 +59,7 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         "LengthNormComponent" => graph.normalize(x, dim, (dim as f32).sqrt().recip(), 0.0, false),
         "Splice" | "expand" => {
             let offsets = c.offsets("the frame offsets")?;
-            graph.append(offsets.iter().map(|&offset| x.clone().at(Time::Clamp).at(Time::Shift(offset))).collect())
+            graph.append(offsets.iter().map(|&offset| x.clone().at(Time::Clamped(offset))).collect())
         }
         "Copy" => {
             let columns = c.size_list("a column index", 1)?;

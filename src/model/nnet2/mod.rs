@@ -49,10 +49,6 @@ impl Nnet {
         Ok(nnet)
     }
 
-    pub fn components(&self) -> &[Component] {
-        &self.components
-    }
-
     /// The input's dimension, and then each component's output's. Empty for an empty network.
     fn dims(&self) -> Result<Vec<usize>> {
         let (mut graph, mut dims) = (Builder::default(), Vec::new());

@@ -1,0 +1,142 @@
+//! The dense product and both block products.
+
+use super::{Framed, compare, random_matrix, tolerance};
+use crate::error::Result;
+use crate::matrix::{CuBlockMatrix, Device, Matrix, Transpose};
+use crate::random::Random;
+use crate::real::Real;
+
+/// Four cases in a row have all transposes.
+fn transposes(case: u64) -> [Transpose; 2] {
+    [1, 2].map(|bit| if case & bit == 0 { Transpose::No } else { Transpose::Yes })
+}
+
+/// With beta 0 the output starts as NaN, which shows if it is read.
+struct Scales {
+    alpha: f64,
+    beta: f64,
+}
+
+impl Scales {
+    fn new(random: &mut Random) -> Self {
+        Self { alpha: [1.0, -0.75][random.below(2)], beta: [0.0, 1.0, -0.5][random.below(3)] }
+    }
+
+    fn before(&self, random: &mut Random, rows: usize, cols: usize) -> Matrix<f64> {
+        if self.beta == 0.0 { Matrix::from_fn(rows, cols, |_, _| f64::NAN) } else { random_matrix(random, rows, cols) }
+    }
+
+    fn after(&self, before: f64, products: impl Iterator<Item = f64>) -> f64 {
+        self.alpha * products.sum::<f64>() + if self.beta == 0.0 { 0.0 } else { self.beta * before }
+    }
+}
+
+pub fn dense<T: Real>(device: &Device, case: u64) -> Result<()> {
+    let (random, [transpose_a, transpose_b]) = (&mut Random::new(case), transposes(case));
+    let most = [[3, 3, 3], [150, 150, 90], [20, 20, 1200], [300, 70, 20]][case as usize / 4 % 4];
+    let ([rows, cols, depth], scales) = (most.map(|most| random.below(most)), Scales::new(random));
+    let (a, b, before) =
+        (random_matrix(random, rows, depth), random_matrix(random, depth, cols), scales.before(random, rows, cols));
+    let (left, right) =
+        (Framed::<T>::new(device, random, &a, transpose_a)?, Framed::new(device, random, &b, transpose_b)?);
+    let mut out = Framed::new(device, random, &before, Transpose::No)?;
+    out.view_mut()?.add_mat_mat(
+        T::narrow(scales.alpha),
+        &left.view()?,
+        transpose_a,
+        &right.view()?,
+        transpose_b,
+        T::narrow(scales.beta),
+    )?;
+    out.expect("add_mat_mat", |row, col| {
+        scales.after(before[(row, col)], (0..depth).map(|k| a[(row, k)] * b[(k, col)]))
+    })
+}
+
+pub fn blocks<T: Real>(device: &Device, case: u64) -> Result<()> {
+    let random = &mut Random::new(case);
+    // How many blocks, the most rows and columns of one, and the most frames.
+    let (count, most, frames) =
+        [(0, 1, 5), (1, 1, 3), (1, 140, 300), (5000, 3, 4), (12, 30, 140), (4, 100, 70)][case as usize / 4 % 6];
+    let shapes: Vec<_> = (0..count).map(|_| (1 + random.below(most), 1 + random.below(most))).collect();
+    let frames = random.below(frames);
+    into_blocks::<T>(device, random, &shapes, frames, transposes(case))?;
+    by_blocks::<T>(device, random, &shapes, frames, transposes(case))
+}
+
+/// The first row and column of each block, and then the size of the whole.
+fn corners(shapes: &[(usize, usize)]) -> Vec<(usize, usize)> {
+    let mut corners = vec![(0, 0)];
+    shapes
+        .iter()
+        .enumerate()
+        .for_each(|(index, shape)| corners.push((corners[index].0 + shape.0, corners[index].1 + shape.1)));
+    corners
+}
+
+fn upload<T: Real>(device: &Device, blocks: &[Matrix<f64>]) -> Result<CuBlockMatrix<T>> {
+    CuBlockMatrix::from_host(device, blocks.iter().map(Matrix::convert).collect())
+}
+
+fn into_blocks<T: Real>(
+    device: &Device,
+    random: &mut Random,
+    shapes: &[(usize, usize)],
+    depth: usize,
+    [transpose_a, transpose_b]: [Transpose; 2],
+) -> Result<()> {
+    let (corners, scales) = (corners(shapes), Scales::new(random));
+    let (rows, cols) = corners[shapes.len()];
+    let before: Vec<_> = shapes.iter().map(|&(rows, cols)| scales.before(random, rows, cols)).collect();
+    let (a, b, mut out) =
+        (random_matrix(random, rows, depth), random_matrix(random, depth, cols), upload::<T>(device, &before)?);
+    let (left, right) = (Framed::new(device, random, &a, transpose_a)?, Framed::new(device, random, &b, transpose_b)?);
+    out.add_mat_mat(
+        T::narrow(scales.alpha),
+        &left.view()?,
+        transpose_a,
+        &right.view()?,
+        transpose_b,
+        T::narrow(scales.beta),
+    )?;
+    out.download()?.iter().zip(&before).zip(corners).try_for_each(|((got, before), (top, left))| {
+        let value =
+            |row, col| scales.after(before[(row, col)], (0..depth).map(|k| a[(top + row, k)] * b[(k, left + col)]));
+        compare(
+            "CuBlockMatrix::add_mat_mat",
+            got.as_slice(),
+            Matrix::from_fn(before.rows(), before.cols(), value).as_slice(),
+            tolerance::<T>(),
+        )
+    })
+}
+
+fn by_blocks<T: Real>(
+    device: &Device,
+    random: &mut Random,
+    shapes: &[(usize, usize)],
+    rows: usize,
+    [transpose_a, transpose_b]: [Transpose; 2],
+) -> Result<()> {
+    let (corners, scales) = (corners(shapes), Scales::new(random));
+    let (depth, cols) = corners[shapes.len()];
+    let blocks: Vec<_> = shapes.iter().map(|&(rows, cols)| random_matrix(random, rows, cols)).collect();
+    let stored =
+        if transpose_b == Transpose::Yes { blocks.iter().map(Matrix::transposed).collect() } else { blocks.clone() };
+    let (a, before) = (random_matrix(random, rows, depth), scales.before(random, rows, cols));
+    let (left, mut out) =
+        (Framed::<T>::new(device, random, &a, transpose_a)?, Framed::new(device, random, &before, Transpose::No)?);
+    out.view_mut()?.add_mat_block(
+        T::narrow(scales.alpha),
+        &left.view()?,
+        transpose_a,
+        &upload(device, &stored)?,
+        transpose_b,
+        T::narrow(scales.beta),
+    )?;
+    out.expect("add_mat_block", |row, col| {
+        let index = corners.partition_point(|corner| corner.1 <= col) - 1;
+        let (block, (top, left)) = (&blocks[index], corners[index]);
+        scales.after(before[(row, col)], (0..block.rows()).map(|k| a[(row, top + k)] * block[(k, col - left)]))
+    })
+}

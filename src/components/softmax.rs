@@ -1,0 +1,56 @@
+//! The softmax, which makes the probabilities that a mixture shares out.
+
+use super::{Layer, Stored};
+use crate::error::{Result, ensure};
+use crate::matrix::{CuMatrix, CuVector, Transpose};
+use crate::model::layers::LEAST_PROBABILITY;
+use crate::model::{Component, nnet2};
+
+/// Turns each frame into probabilities, none under 1e-20. It has nothing to update.
+#[derive(Debug)]
+pub struct Softmax {
+    dim: usize,
+}
+
+impl Softmax {
+    /// For frames of `dim` values.
+    pub fn new(dim: usize) -> Self {
+        Self { dim }
+    }
+}
+
+impl Layer for Softmax {
+    fn input_dim(&self) -> usize {
+        self.dim
+    }
+
+    fn output_dim(&self) -> usize {
+        self.dim
+    }
+
+    fn propagate(&self, input: &CuMatrix) -> Result<CuMatrix> {
+        ensure!(input.cols() == self.dim, "a {input:?} does not fit a softmax of {}", self.dim);
+        let mut output = input.try_clone()?;
+        output.softmax_per_row()?;
+        output.apply_floor(LEAST_PROBABILITY).map(|()| output)
+    }
+
+    fn backprop(&self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<CuMatrix> {
+        let (mut shares, mut means) = (self.propagate(input)?, CuVector::zeros(input.device(), input.rows())?);
+        let mut derivative = output_derivative.try_clone()?;
+        derivative.mul_elements(&shares)?;
+        means.add_col_sum_mat(1.0, &derivative, 0.0)?;
+        shares.mul_rows_vec(&means)?;
+        derivative.add_mat(-1.0, &shares, Transpose::No).map(|()| derivative)
+    }
+
+    fn update(&mut self, _input: &CuMatrix, _output_derivative: &CuMatrix) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Stored for Softmax {
+    fn component(&self) -> Result<Component> {
+        Ok(nnet2::component("SoftmaxComponent", [("<Dim>", self.dim.into())]))
+    }
+}
