@@ -37,5 +37,6 @@ pub use matrix::{
     CuBlockMatrix, CuMatrix, CuSubMatrix, CuSubMatrixMut, CuVector, Device, Matrix, Readable, Storage, Transpose,
     Writable,
 };
+pub use ops::Precision;
 pub use pipeline::{Model, ModelOptions};
 pub use real::Real;

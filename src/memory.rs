@@ -25,6 +25,15 @@ fn prefer_huge_pages(bytes: &[u8]) {
     }
 }
 
+/// Returns to the system the holes that packing a model leaves in the heap.
+pub(crate) fn release_unused() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// A zeroed buffer that starts on a cache line, so that no vector load straddles two.
 #[derive(Default)]
 pub(crate) struct Aligned<T> {
@@ -43,8 +52,8 @@ impl<T: Pod> Aligned<T> {
     pub fn reserve(&mut self, len: usize) -> Result<()> {
         if self.len < len {
             (self.storage, self.start, self.len) = (Vec::new(), 0, 0);
-            // Untouched pages cost nothing, and the slack spares a somewhat larger batch from faulting all anew.
-            *self = Self::zeroed(len + len / 2)?;
+            // The slack spares a somewhat larger batch from faulting all anew.
+            *self = Self::zeroed(len + len / 8)?;
         }
         Ok(())
     }

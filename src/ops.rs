@@ -1,5 +1,18 @@
 //! The arithmetic that every back end implements, as plain data. The graph is written in these terms too.
 
+/// The numbers that a network multiplies with. All else is computed in f32, as are the layers that read the features.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Kaldi's own.
+    #[default]
+    F32,
+    /// Needs a CPU with AVX-512 bf16, and is f32 on others.
+    Bf16,
+    /// On any CPU. The weights are quantised as the model loads, and each frame's inputs as it runs.
+    Int8,
+}
+
 /// A function of one value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unary {

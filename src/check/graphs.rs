@@ -9,6 +9,7 @@ use crate::graph::reference::Reference;
 use crate::graph::{Builder, Expr, Graph, Noise, Source, Term, Time, Window};
 use crate::io::Key;
 use crate::matrix::{Device, Matrix};
+use crate::ops::Precision;
 use crate::ops::{Binary, Moments, Reduction, Unary};
 use crate::random::Random;
 
@@ -185,7 +186,7 @@ pub fn random_graph(device: &Device, case: u64) -> Result<()> {
     let utterance = Utterance { key: Key::new("check"), features, ivectors, chunks: (0..3).map(&mut chunk).collect() };
     let wanted = definition(&graph, &utterance);
     let chunks = utterance.chunks.iter().flat_map(|chunk| chunk.tiles(reach, 7)).collect();
-    match (Engine::new(graph, device)?.compute(Utterance { chunks, ..utterance }), wanted) {
+    match (Engine::new(graph, device, Precision::F32)?.compute(Utterance { chunks, ..utterance }), wanted) {
         (got, Some(wanted)) => compare("the graph", got?.as_slice(), &wanted, 2e-4),
         (got, None) => {
             ensure!(

@@ -3,6 +3,7 @@
 mod elements;
 mod graphs;
 mod networks;
+mod precisions;
 mod products;
 
 use std::ops::Range;
@@ -27,6 +28,7 @@ pub static CHECKS: &[Check] = &[
     Check { name: "block products, f64", cases: 24, run: products::blocks::<f64> },
     Check { name: "row, column and element operations, f32", cases: 3, run: elements::all::<f32> },
     Check { name: "row, column and element operations, f64", cases: 3, run: elements::all::<f64> },
+    Check { name: "int8 and bf16, where the device has them", cases: 16, run: precisions::layer },
     Check { name: "random graphs", cases: 2 * graphs::KINDS, run: graphs::random_graph },
     Check { name: "nnet1, nnet2 and nnet3 networks", cases: networks::ALL.len() as u64, run: networks::built_in },
 ];

@@ -6,6 +6,7 @@ use crate::engine::Engine;
 use crate::error::{Result, bail};
 use crate::io::{self, Key};
 use crate::matrix::{Device, Matrix};
+use crate::ops::Precision;
 use crate::pipeline::{Cut, IvectorInput, ModelOptions, Recipe};
 use crate::random::Random;
 
@@ -28,7 +29,7 @@ pub fn built_in(device: &Device, case: u64) -> Result<()> {
         bail!("the network gives no output")
     };
     let wanted = definition(&graph, &utterance).unwrap_or_default();
-    compare("the network", Engine::new(graph, device)?.compute(utterance)?.as_slice(), &wanted, 1e-3)
+    compare("the network", Engine::new(graph, device, Precision::F32)?.compute(utterance)?.as_slice(), &wanted, 1e-3)
 }
 
 #[cfg(test)]

@@ -6,10 +6,11 @@ use std::time::Instant;
 
 use super::Outcome;
 use crate::engine::{Engine, Scores};
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
 use crate::io::{Key, TableReader, TableWriter};
 use crate::log::{self, log, verbose, warning};
 use crate::matrix::{Device, Matrix};
+use crate::ops::Precision;
 use crate::pipeline::{Cut, IvectorInput, Recipe};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -20,6 +21,13 @@ enum UseGpu {
     Wait,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum PrecisionName {
+    F32,
+    Bf16,
+    Int8,
+}
+
 #[derive(clap::Args)]
 pub struct Run {
     /// `optional` takes a GPU if one works; `yes` and `wait` fail if none does
@@ -28,6 +36,9 @@ pub struct Run {
     /// Threads on the CPU; 0 for as many as this process may run
     #[arg(long, default_value_t = 0, value_name = "N")]
     num_threads: usize,
+    /// The numbers to multiply with; bf16 and int8 are faster, less exact, and run on the CPU alone
+    #[arg(long, default_value = "f32", value_name = "TYPE")]
+    precision: PrecisionName,
     /// Print each step's time and Gflop/s to standard error
     #[arg(long)]
     profile: bool,
@@ -55,8 +66,11 @@ pub struct Plain;
 impl Habits for Plain {}
 
 impl Run {
-    fn device(&self) -> Result<Device> {
-        if self.use_gpu != UseGpu::No {
+    fn device(&self, precision: Precision) -> Result<Device> {
+        if precision != Precision::F32 {
+            let wants_gpu = matches!(self.use_gpu, UseGpu::Yes | UseGpu::Wait);
+            ensure!(!wants_gpu, "--precision=bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU");
+        } else if self.use_gpu != UseGpu::No {
             // The first that opens: an old or busy GPU may stand before a good one.
             let mut gpus = (0..Device::gpu_count().unwrap_or(0).max(1)).map(Device::gpu);
             match gpus.clone().find(Result::is_ok).or_else(|| gpus.next()) {
@@ -69,10 +83,18 @@ impl Run {
     }
 
     pub fn score<H: Habits>(&self, recipe: impl FnOnce() -> Result<Recipe>, mut habits: H) -> Result<Outcome> {
-        let (start, device) = (Instant::now(), self.device()?);
+        let precision = match self.precision {
+            PrecisionName::F32 => Precision::F32,
+            PrecisionName::Bf16 => Precision::Bf16,
+            PrecisionName::Int8 => Precision::Int8,
+        };
+        let (start, device) = (Instant::now(), self.device(precision)?);
+        if Engine::precision_on(&device, precision)? != precision {
+            warning!("--precision=bf16 needs a CPU with AVX-512 bf16; running in f32");
+        }
         verbose!("Running on {device}");
         let Recipe { graph, cutter } = recipe()?;
-        let mut engine = Engine::new(graph, &device).map_err(|error| error.in_file(&self.model))?;
+        let mut engine = Engine::new(graph, &device, precision).map_err(|error| error.in_file(&self.model))?;
         if self.profile {
             engine.start_profile();
         }

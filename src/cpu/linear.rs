@@ -1,28 +1,33 @@
 //! A linear step: weights packed once, inputs read in place through their taps, and a fused epilogue.
 
+use super::epilogue::{Fused, Sink};
 use super::pack::{pack, packed_len};
+use super::reduced::{self, Reduced};
 use super::rows::apply_stages;
+use super::simd::dot::AnyDot;
 use super::simd::{Isa, dispatch};
-use super::tile::{self, Epilogue, Strip, TILE_ROWS, Target};
+use super::tile::{self, Strip, TILE_ROWS};
 use super::{Inputs, RowsMut, View};
 use crate::error::Result;
 use crate::memory::Aligned;
-use crate::ops::{Binary, Block, Run, Stage, Unary};
-
-pub fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
+use crate::ops::{Block, Precision, Run, Stage};
 
 /// Input columns that a tile sums before it returns to memory.
-pub(super) const SLAB_DEPTH: usize = 512;
-/// Floats of input that stay in the second cache while every panel passes over them.
-const BAND_FLOATS: usize = 64 << 10;
-
+pub(super) const SLAB_DEPTH: usize = 640;
 pub struct Linear {
     isa: Isa,
-    packed: Aligned<f32>,
-    wide: Vec<WideBlock>,
+    wide: Wide,
     narrow: Narrow,
+}
+
+enum Wide {
+    Floats(Floats),
+    Reduced(Reduced),
+}
+
+struct Floats {
+    packed: Aligned<f32>,
+    blocks: Vec<WideBlock>,
     deepest_slab: usize,
 }
 
@@ -53,12 +58,13 @@ struct NarrowOutput {
 #[derive(Default)]
 pub struct Scratch {
     pointers: Vec<*const f32>,
+    reduced: reduced::Scratch,
 }
 
 /// Cuts runs into slabs of nearly equal depth. There is at least one, so that every output gets written.
 pub(super) fn slabs(runs: &[Run]) -> Vec<Vec<Run>> {
     let total: usize = runs.iter().map(|run| run.width).sum();
-    let depth = total.div_ceil(total.div_ceil(knob("KC", SLAB_DEPTH)).max(1)).next_multiple_of(16);
+    let depth = total.div_ceil(total.div_ceil(SLAB_DEPTH).max(1)).next_multiple_of(16);
     let (mut slabs, mut slab, mut room) = (Vec::new(), Vec::new(), depth);
     for &(mut run) in runs {
         while run.width > 0 {
@@ -77,39 +83,39 @@ pub(super) fn slabs(runs: &[Run]) -> Vec<Vec<Run>> {
 }
 
 /// How many of `rows` to take at a time: whole tiles, evenly, and no more than the cache holds at this depth.
-pub(super) fn band_height(rows: usize, slab_depth: usize) -> usize {
-    static B: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| knob("BAND", BAND_FLOATS));
-    let most = *B / slab_depth.max(256);
+pub(super) fn band_height(isa: Isa, rows: usize, slab_depth: usize) -> usize {
+    // The input stays in the second cache while every panel passes over it. CPUs with AVX-512 have twice the cache.
+    let floats = if isa.widths().0 > 8 { 84 << 10 } else { 42 << 10 };
+    let most = floats / slab_depth.max(256);
     rows.div_ceil(rows.div_ceil(most).max(1)).next_multiple_of(TILE_ROWS).max(TILE_ROWS)
 }
 
 impl Linear {
     /// Packs `scale * weights`. Each matrix has one row for each output of the blocks that use it.
-    pub fn new(isa: Isa, weights: &[View<f32>], scale: f32, blocks: &[Block]) -> Result<Self> {
-        let (mut starts, mut len) = (vec![None; weights.len()], 0);
+    pub fn new(isa: Isa, precision: Precision, weights: &[View<f32>], scale: f32, blocks: &[Block]) -> Result<Self> {
         let (mut wide, mut narrow) = (Vec::new(), Narrow::default());
         for block in blocks {
             let matrix = weights[block.weights];
-            let (outputs, depth) = (matrix.layout.rows, matrix.layout.cols);
-            if let ([run], ..=16) = (&block.runs[..], outputs * depth) {
-                narrow.add(matrix, scale, block.target, *run);
-                continue;
+            match (&block.runs[..], matrix.layout.rows * matrix.layout.cols) {
+                ([run], ..=16) => narrow.add(matrix, scale, block.target, *run),
+                _ => wide.push(block),
             }
-            let start = *starts[block.weights].get_or_insert(len);
-            len = len.max(start + packed_len(isa, outputs, depth));
-            wide.push(WideBlock { start, outputs, depth, target: block.target, slabs: slabs(&block.runs) });
         }
-        let mut packed = Aligned::zeroed(len)?;
-        for (&matrix, start) in weights.iter().zip(starts) {
-            start.into_iter().for_each(|start| pack(isa, matrix, scale, &mut packed[start..]));
-        }
-        let depths = wide.iter().map(|block| block.slabs[0].iter().map(|run| run.width).sum());
-        Ok(Self { isa, packed, deepest_slab: depths.max().unwrap_or(0), wide, narrow })
+        let dot = AnyDot::new(isa, precision).filter(|_| scale == 1.0);
+        let wide = match dot.map(|dot| Reduced::new(dot, weights, &wide)).transpose()?.flatten() {
+            Some(reduced) => Wide::Reduced(reduced),
+            None => Wide::Floats(Floats::new(isa, weights, scale, &wide)?),
+        };
+        Ok(Self { isa, wide, narrow })
     }
 
     /// The rows to give [`run`](Self::run) at a time, out of `rows`.
     pub fn band_height(&self, rows: usize) -> usize {
-        band_height(rows, self.deepest_slab)
+        band_height(
+            self.isa,
+            rows,
+            if let Wide::Floats(floats) = &self.wide { floats.deepest_slab } else { reduced::SLAB_WORDS },
+        )
     }
 
     /// Writes the product to `out`, or adds it if `accumulate`, and then applies `stages`.
@@ -133,9 +139,37 @@ impl Linear {
         }
         let (pointers, bypass_rows) = pointers.split_at(inputs.taps.len() * rows);
         let bypass = fused.bypass.then(|| (operands.taps[0].scale, bypass_rows));
-        let (lanes, tile) = self.isa.widths();
-        for block in &self.wide {
-            assert!(block.target + block.outputs <= out.cols, "a block lies outside the output");
+        let mut sink = Sink { out, accumulate, fused: &fused, bypass };
+        match &self.wide {
+            Wide::Floats(floats) => floats.run(self.isa, inputs, pointers, &mut sink),
+            Wide::Reduced(reduced) => reduced.run(inputs, &mut sink, &mut scratch.reduced),
+        }
+        self.narrow.run(inputs, accumulate, out);
+        apply_stages(self.isa, &stages[fused.count..], operands.skip_taps(usize::from(fused.bypass)), out);
+    }
+}
+
+impl Floats {
+    fn new(isa: Isa, weights: &[View<f32>], scale: f32, wide: &[&Block]) -> Result<Self> {
+        let (mut starts, mut len, mut blocks) = (vec![None; weights.len()], 0, Vec::new());
+        for block in wide {
+            let (outputs, depth) = (weights[block.weights].layout.rows, weights[block.weights].layout.cols);
+            let start = *starts[block.weights].get_or_insert(len);
+            len = len.max(start + packed_len(isa, outputs, depth));
+            blocks.push(WideBlock { start, outputs, depth, target: block.target, slabs: slabs(&block.runs) });
+        }
+        let mut packed = Aligned::zeroed(len)?;
+        for (&matrix, start) in weights.iter().zip(starts) {
+            start.into_iter().for_each(|start| pack(isa, matrix, scale, &mut packed[start..]));
+        }
+        let depths = blocks.iter().map(|block| block.slabs[0].iter().map(|run| run.width).sum());
+        Ok(Self { packed, deepest_slab: depths.max().unwrap_or(0), blocks })
+    }
+
+    /// `pointers` has the start of each row of `inputs`, tap by tap.
+    fn run(&self, isa: Isa, inputs: Inputs, pointers: &[*const f32], sink: &mut Sink) {
+        let (lanes, tile) = isa.widths();
+        for block in &self.blocks {
             let panel = |first: usize| self.packed[block.start..].as_ptr().wrapping_add(first * block.depth);
             let line = |first: usize| tile.min(block.outputs - first).next_multiple_of(lanes);
             for (index, runs) in block.slabs.iter().enumerate() {
@@ -145,7 +179,6 @@ impl Linear {
                 assert!(runs.iter().all(fits), "a run lies outside its tap or its weights");
                 let next_slab = block.slabs.get(index + 1);
                 for first in (0..block.outputs).step_by(tile) {
-                    let (column, cols) = (block.target + first, tile.min(block.outputs - first));
                     let depth_of = |runs: &[Run]| runs.first().map_or(0, |run| run.depth);
                     let upcoming = match next_slab {
                         _ if first + tile < block.outputs => {
@@ -154,19 +187,14 @@ impl Linear {
                         Some(runs) => panel(0).wrapping_add(depth_of(runs) * line(0)),
                         None => panel(first).wrapping_add(block.depth * line(first)),
                     };
-                    let epilogue =
-                        if next_slab.is_none() { fused.epilogue(column, cols, bypass) } else { Epilogue::default() };
-                    let (stride, resume) = (out.stride, accumulate || index > 0);
-                    let target =
-                        Target { out: out.as_mut_slice()[column..].as_mut_ptr(), stride, rows, cols, resume, epilogue };
+                    let cols = tile.min(block.outputs - first);
+                    let target = sink.target(block.target + first, cols, index == 0, next_slab.is_none());
                     let strip = Strip { inputs: pointers, input_step: 1, runs, panel: panel(first), upcoming, target };
-                    // SAFETY: every pointer comes from a checked slice, and the assertions keep blocks and runs inside those.
-                    dispatch!(self.isa, s => unsafe { tile::multiply(s, &strip) });
+                    // SAFETY: every pointer comes from a checked slice, the sink checks the target, and runs fit.
+                    dispatch!(isa, s => unsafe { tile::multiply(s, &strip) });
                 }
             }
         }
-        self.narrow.run(inputs, accumulate, out);
-        apply_stages(self.isa, &stages[fused.count..], operands.skip_taps(usize::from(fused.bypass)), out);
     }
 }
 
@@ -197,44 +225,5 @@ impl Narrow {
                 }
             }
         }
-    }
-}
-
-/// The leading stages that fit the [`Epilogue`].
-#[derive(Default)]
-struct Fused<'a> {
-    count: usize,
-    bias: Option<&'a [f32]>,
-    floor: Option<f32>,
-    scale: Option<&'a [f32]>,
-    shift: Option<&'a [f32]>,
-    bypass: bool,
-}
-
-impl<'a> Fused<'a> {
-    fn leading(stages: &'a [Stage]) -> Self {
-        let (mut fused, mut rest) = (Self::default(), stages);
-        if let [Stage::Shift(bias), tail @ ..] = rest {
-            (fused.bias, rest) = (Some(&bias[..]), tail);
-        }
-        if let [Stage::Map(Unary::Clamp(floor, f32::INFINITY)), tail @ ..] = rest {
-            (fused.floor, rest) = (Some(*floor), tail);
-        }
-        if let [Stage::Scale(scale), tail @ ..] = rest {
-            (fused.scale, rest) = (Some(&scale[..]), tail);
-        }
-        if let [Stage::Shift(shift), tail @ ..] = rest {
-            (fused.shift, rest) = (Some(&shift[..]), tail);
-        }
-        if let [Stage::With(Binary::Add), tail @ ..] = rest {
-            (fused.bypass, rest) = (true, tail);
-        }
-        Self { count: stages.len() - rest.len(), ..fused }
-    }
-
-    fn epilogue<'b>(&self, column: usize, cols: usize, bypass: Option<(f32, &'b [*const f32])>) -> Epilogue<'b> {
-        let at = |values: Option<&[f32]>| values.map(|values| values[column..][..cols].as_ptr());
-        let bypass = bypass.map(|(factor, rows)| (factor, rows, column));
-        Epilogue { bias: at(self.bias), floor: self.floor, scale: at(self.scale), shift: at(self.shift), bypass }
     }
 }

@@ -1,10 +1,12 @@
 //! The CPU back end: a packed multiply, vector maths and row kernels. All SIMD `unsafe` is in this folder.
 
 mod dense;
+mod epilogue;
 mod linear;
 mod maths;
 mod pack;
 mod product;
+mod reduced;
 mod rows;
 mod simd;
 mod threads;
@@ -12,7 +14,7 @@ mod tile;
 mod views;
 
 pub use dense::{gather, map, row_sums, softmax, zip};
-pub use linear::{Linear, Scratch, knob};
+pub use linear::{Linear, Scratch};
 pub use product::{multiply_by_blocks, multiply_into_blocks};
 pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};
 pub use simd::Isa;

@@ -28,7 +28,16 @@ pub fn pack(isa: Isa, weights: View<f32>, scale: f32, packed: &mut [f32]) {
             continue;
         }
         for (index, band) in panel.chunks_mut(BAND * width).enumerate() {
-            for output in 0..outputs {
+            // Four rows at a time, which compilers turn into shuffles.
+            let fours = if layout.col_stride == 1 { outputs / 4 * 4 } else { 0 };
+            for output in (0..fours).step_by(4) {
+                let row = |row| &weights.values[layout.at(first + output + row, index * BAND)..][..band.len() / width];
+                let (a, b, c, d) = (row(0), row(1), row(2), row(3));
+                for (k, line) in band.chunks_exact_mut(width).enumerate() {
+                    line[output..output + 4].copy_from_slice(&[a[k], b[k], c[k], d[k]].map(|value| scale * value));
+                }
+            }
+            for output in fours..outputs {
                 let values =
                     weights.values[layout.at(first + output, index * BAND)..].iter().step_by(layout.col_stride);
                 band.chunks_exact_mut(width).zip(values).for_each(|(line, value)| line[output] = scale * value);

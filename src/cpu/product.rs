@@ -7,7 +7,7 @@ use super::tile::{self, Epilogue, Strip, Target};
 use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View, zip};
 use crate::error::Result;
 use crate::memory::Aligned;
-use crate::ops::{Binary, Block, DiagonalBlock, Layout, Run, Tap};
+use crate::ops::{Binary, Block, DiagonalBlock, Layout, Precision, Run, Tap};
 use crate::real::Real;
 
 /// Blocks of up to this many elements are not worth packing for.
@@ -63,7 +63,7 @@ pub fn multiply_by_blocks<T: Real>(
     }
     let (weights, blocks) = Block::of_diagonal(blocks);
     let weights: Vec<_> = weights.into_iter().map(|layout| single(View { values, layout })).collect();
-    let linear = Linear::new(cpu.isa, &weights, alpha.widen() as f32, &blocks)?;
+    let linear = Linear::new(cpu.isa, Precision::F32, &weights, alpha.widen() as f32, &blocks)?;
     let offsets: Vec<u32> = (0..out.rows).map(|row| a.layout.at(row, 0) as u32).collect();
     let taps = [Tap { column: 0, width: a.layout.cols, scale: 1.0, target: 0 }];
     let inputs = Inputs { sources: Sources::whole(single(a).values), taps: &taps, offsets: &offsets, pitch: 0 };
@@ -208,7 +208,7 @@ fn multiply<T: Real>(
     let accumulate = apply_beta(beta, &mut out);
     let (a, b, out): (_, _, &mut [f32]) = (single(a), single(b), bytemuck::cast_slice_mut(out.as_mut_slice()));
     let (tile, slab) = (isa.widths().1, depth.div_ceil(depth.div_ceil(SLAB_DEPTH)));
-    let (height, mut pointers) = (band_height(layout.rows, slab), Vec::new());
+    let (height, mut pointers) = (band_height(isa, layout.rows, slab), Vec::new());
     packed.reserve(packed_len(isa, layout.cols, slab))?;
     for column in (0..depth).step_by(slab) {
         let width = slab.min(depth - column);

@@ -80,18 +80,36 @@ impl RowKernel {
     }
 
     pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) {
-        dispatch!(isa, s => for row in 0..out.rows {
+        // Scalar kernels take four rows at once, which then share each index and each mispredicted loop.
+        let is_scalar = matches!(self.op, RowOp::Gather(_) | RowOp::Reduce(..)) && self.sweeps.is_empty();
+        let fours = if is_scalar { out.rows / 4 * 4 } else { 0 };
+        for first in (0..fours).step_by(4) {
+            self.run_scalar::<4>(std::array::from_fn(|row| inputs.row(0, first + row)), out.rows_from(first));
+        }
+        dispatch!(isa, s => for row in fours..out.rows {
             self.run_row(s, inputs.row(0, row), out.row(row));
         });
+    }
+
+    fn run_scalar<const N: usize>(&self, inputs: [&[f32]; N], out: [&mut [f32]; N]) {
+        let inputs = inputs.map(|row| &row[..inputs[0].len()]);
+        match &self.op {
+            RowOp::Gather(columns) => {
+                let mut out = out.map(|row| &mut row[..columns.len()]);
+                for (at, &column) in columns.iter().enumerate() {
+                    out.iter_mut().zip(inputs).for_each(|(out, input)| out[at] = input[column as usize]);
+                }
+            }
+            RowOp::Reduce(reduction, groups) => reduce_singly(*reduction, groups, inputs, out),
+            _ => unreachable!("the others run on vectors"),
+        }
     }
 
     #[inline(always)]
     fn run_row<S: Simd>(&self, s: S, input: &[f32], out: &mut [f32]) {
         match &self.op {
-            RowOp::Gather(columns) => {
-                out.iter_mut().zip(columns).for_each(|(out, &column)| *out = input[column as usize])
-            }
-            RowOp::Reduce(reduction, groups) if self.sweeps.is_empty() => reduce_singly(*reduction, groups, input, out),
+            RowOp::Gather(_) => self.run_scalar([input], [out]),
+            RowOp::Reduce(..) if self.sweeps.is_empty() => self.run_scalar([input], [out]),
             RowOp::Reduce(reduction, groups) => {
                 let mut at = 0;
                 for &len in &self.sweeps {
@@ -153,20 +171,38 @@ fn reduce_sweep<S: Simd>(s: S, reduction: Reduction, first: Group, input: &[f32]
 }
 
 #[inline(always)]
-fn reduce_singly(reduction: Reduction, groups: &[Group], input: &[f32], out: &mut [f32]) {
-    for (out, group) in out.iter_mut().zip(groups) {
-        let values = group.columns().map(|column| input[column]);
-        *out = match reduction {
-            Reduction::Sum => values.fold(0.0, |sum, x| sum + x),
-            Reduction::Max => values.fold(f32::NEG_INFINITY, f32::max),
-            Reduction::Norm(0.0) => values.filter(|&x| x != 0.0).count() as f32,
-            Reduction::Norm(1.0) => values.map(f32::abs).sum(),
-            Reduction::Norm(2.0) => values.fold(0.0, |sum, x| sum + x * x).sqrt(),
-            Reduction::Norm(f32::INFINITY) => values.map(f32::abs).fold(0.0, f32::max),
-            // In f64, since a high power overflows long before its root would.
-            Reduction::Norm(p) => {
-                values.map(|x| f64::from(x.abs()).powf(p.into())).sum::<f64>().powf(1.0 / f64::from(p)) as f32
-            }
-        };
+fn reduce_singly<const N: usize>(reduction: Reduction, groups: &[Group], inputs: [&[f32]; N], out: [&mut [f32]; N]) {
+    let same = |x| x;
+    match reduction {
+        Reduction::Sum => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x, same),
+        Reduction::Max => fold_groups(groups, inputs, out, f32::NEG_INFINITY, f32::max, same),
+        Reduction::Norm(0.0) => fold_groups(groups, inputs, out, 0.0, |count, x| count + f32::from(x != 0.0), same),
+        Reduction::Norm(1.0) => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x.abs(), same),
+        Reduction::Norm(2.0) => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x * x, f32::sqrt),
+        Reduction::Norm(f32::INFINITY) => fold_groups(groups, inputs, out, 0.0, |top, x| x.abs().max(top), same),
+        // In f64, since a high power overflows long before its root would.
+        Reduction::Norm(p) => {
+            let add = |sum: f64, x: f32| sum + f64::from(x.abs()).powf(p.into());
+            fold_groups(groups, inputs, out, 0.0, add, |sum| sum.powf(1.0 / f64::from(p)) as f32);
+        }
+    }
+}
+
+#[inline(always)]
+fn fold_groups<const N: usize, T: Copy>(
+    groups: &[Group],
+    inputs: [&[f32]; N],
+    out: [&mut [f32]; N],
+    empty: T,
+    add: impl Fn(T, f32) -> T,
+    finish: impl Fn(T) -> f32,
+) {
+    let mut out = out.map(|row| &mut row[..groups.len()]);
+    for (at, group) in groups.iter().enumerate() {
+        let mut sums = [empty; N];
+        for column in group.columns() {
+            sums.iter_mut().zip(inputs).for_each(|(sum, input)| *sum = add(*sum, input[column]));
+        }
+        out.iter_mut().zip(sums).for_each(|(out, sum)| out[at] = finish(sum));
     }
 }

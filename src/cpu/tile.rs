@@ -47,20 +47,21 @@ pub struct Strip<'a> {
 
 /// Calls `$tiles::<_, ROWS, VECTORS>(s, strip, rows)` on the whole tiles of a strip, and then on the rest.
 macro_rules! by_tile_shape {
-    ($tiles:ident($s:ident, $strip:ident), $most_vectors:expr, [$($rows:literal)*]) => {{
+    ($tiles:ident::<$token:ty>($s:ident, $strip:ident), $simd:ty, [$($rows:literal)*]) => {{
         const MOST_ROWS: usize = [$($rows),*].len();
         let whole = $strip.target.rows / MOST_ROWS * MOST_ROWS;
         for span in [0..whole, whole..$strip.target.rows] {
-            match (span.len().min(MOST_ROWS), $strip.target.cols.div_ceil(S::LANES)) {
-                $(($rows, 1) => $s.enter(#[inline(always)] || $tiles::<S, $rows, 1>($s, $strip, span)),
-                ($rows, 2) => $s.enter(#[inline(always)] || $tiles::<S, $rows, 2>($s, $strip, span)),
-                ($rows, 3) if const { $most_vectors > 2 } => $s.enter(#[inline(always)] || $tiles::<S, $rows, 3>($s, $strip, span)),
-                ($rows, 4) if const { $most_vectors > 2 } => $s.enter(#[inline(always)] || $tiles::<S, $rows, 4>($s, $strip, span)),)*
+            match (span.len().min(MOST_ROWS), $strip.target.cols.div_ceil(<$simd>::LANES)) {
+                $(($rows, 1) => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 1>($s, $strip, span)),
+                ($rows, 2) => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 2>($s, $strip, span)),
+                ($rows, 3) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 3>($s, $strip, span)),
+                ($rows, 4) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 4>($s, $strip, span)),)*
                 _ => {}
             }
         }
     }};
 }
+pub(super) use by_tile_shape;
 
 /// # Safety
 /// For every row of the target: the runs' columns are readable in the inputs, and its `cols` columns are writable in
@@ -68,7 +69,7 @@ macro_rules! by_tile_shape {
 #[inline(always)]
 pub unsafe fn multiply<S: Simd>(s: S, strip: &Strip) {
     // SAFETY: the caller's promises, for some of the rows.
-    unsafe { by_tile_shape!(tiles(s, strip), S::TILE_VECTORS, [1 2 3 4 5 6]) }
+    unsafe { by_tile_shape!(tiles::<S>(s, strip), S, [1 2 3 4 5 6]) }
 }
 
 #[inline(always)]
@@ -79,6 +80,7 @@ unsafe fn tiles<S: Simd, const R: usize, const C: usize>(s: S, strip: &Strip, sp
     for row in span.step_by(R) {
         // SAFETY: see `multiply`. Input pointers are offset only by columns of their runs.
         unsafe {
+            prefetch_ends::<S, R, C>(target, row);
             let mut sums = start::<S, R, C>(s, target, row);
             for run in strip.runs {
                 let inputs = strip.inputs.as_ptr().add(run.tap * target.rows + row).cast::<[*const f32; R]>().read();
@@ -138,11 +140,9 @@ pub unsafe fn read_column<S: Simd, const C: usize>(s: S, from: *const f32, c: us
     }
 }
 
-/// The sums that a tile starts from. It also asks for the lines that its end, and the next tile's start, will touch.
+/// Asks for the lines that a tile's end, and the next tile's start, will touch.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
-pub unsafe fn start<S: Simd, const R: usize, const C: usize>(s: S, target: &Target, row: usize) -> [[S::V; C]; R] {
-    let mut sums = [[s.splat(0.0); C]; R];
+pub fn prefetch_ends<S: Simd, const R: usize, const C: usize>(target: &Target, row: usize) {
     for r in 0..R {
         for line in (0..C * S::LANES).step_by(16) {
             prefetch(target.out.wrapping_add((row + r + usize::from(target.resume) * R) * target.stride + line));
@@ -151,6 +151,13 @@ pub unsafe fn start<S: Simd, const R: usize, const C: usize>(s: S, target: &Targ
             }
         }
     }
+}
+
+/// The sums that a tile starts from.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
+pub unsafe fn start<S: Simd, const R: usize, const C: usize>(s: S, target: &Target, row: usize) -> [[S::V; C]; R] {
+    let mut sums = [[s.splat(0.0); C]; R];
     if target.resume {
         for r in 0..R {
             for c in 0..C {

@@ -45,6 +45,12 @@ impl<'a, T> RowsMut<'a, T> {
         &mut self.values[row * self.stride..][..self.cols]
     }
 
+    #[inline(always)]
+    pub fn rows_from<const N: usize>(&mut self, first: usize) -> [&mut [T]; N] {
+        let mut rows = self.values[first * self.stride..].chunks_mut(self.stride);
+        std::array::from_fn(|_| &mut rows.next().unwrap_or_default()[..self.cols])
+    }
+
     /// From the first element of the first row to the last of the last.
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         self.values

@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::graph::Op;
 use crate::matrix::{Backend, CuBlockMatrix, Device, Values};
 use crate::memory::Aligned;
-use crate::ops::Moments;
+use crate::ops::{Moments, Precision};
 
 /// Rows that the kernels other than the multiply take at a time.
 const BAND: usize = 16;
@@ -36,9 +36,9 @@ thread_local! {
 }
 
 impl CpuBackend {
-    pub fn new(device: &Device, isa: Isa, program: &Program, weights: Weights) -> Result<Self> {
+    pub fn new(device: &Device, isa: Isa, precision: Precision, program: &Program, weights: Weights) -> Result<Self> {
         let mut kernels = Vec::new();
-        for (node, weights) in program.graph.nodes.iter().zip(weights) {
+        for ((node, wiring), weights) in program.graph.nodes.iter().zip(&program.wiring).zip(weights) {
             kernels.push(match &node.op {
                 Op::Source(_) | Op::Copy => Kernel::Copy,
                 Op::Row(op) => Kernel::Row(cpu::RowKernel::new(op.clone())),
@@ -50,7 +50,8 @@ impl CpuBackend {
                         unreachable!("the device is the CPU")
                     };
                     let views: Vec<_> = layouts.into_iter().map(|layout| View { values: &values, layout }).collect();
-                    Kernel::Linear(cpu::Linear::new(isa, &views, 1.0, &linear.blocks)?)
+                    let precision = if wiring.reads_features { Precision::F32 } else { precision };
+                    Kernel::Linear(cpu::Linear::new(isa, precision, &views, 1.0, &linear.blocks)?)
                 }
             });
         }
@@ -91,7 +92,7 @@ impl CpuBackend {
         let all = Inputs { sources, taps: &wiring.taps, offsets: &plan.offsets[step.taps_at..], pitch: step.out.rows };
         let height = match kernel {
             Kernel::Linear(linear) => linear.band_height(out.rows),
-            _ => BAND.max((1 << 14) / out.cols),
+            _ => BAND.max((1 << 14) / out.cols).next_multiple_of(4),
         };
         cpu.for_each(out.bands(height), |(first, mut band)| {
             let all = all.skip_rows(first);

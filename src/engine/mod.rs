@@ -23,9 +23,10 @@ use self::profile::Profile;
 use self::program::Program;
 use self::schedule::{Schedule, Schedules};
 use self::scores::{Output, Piece, Spares};
-use crate::error::{Cause, Result};
+use crate::error::{Cause, Result, bail};
 use crate::graph::{Graph, Reach};
 use crate::matrix::{Backend, Device};
+use crate::ops::Precision;
 
 /// A graph made ready for one device. It may be shared among threads.
 pub struct Engine {
@@ -50,14 +51,25 @@ struct Segment {
 }
 
 impl Engine {
-    pub fn new(graph: Graph, device: &Device) -> Result<Self> {
+    pub fn new(graph: Graph, device: &Device, precision: Precision) -> Result<Self> {
+        let precision = Self::precision_on(device, precision)?;
         let (program, weights) = Program::new(graph.optimize()?)?;
         let executor = match device.backend() {
-            Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu.isa, &program, weights)?),
+            Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu.isa, precision, &program, weights)?),
             Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(device, stream, &program, weights)?),
         };
+        crate::memory::release_unused();
         let profile = Profile::new(&program);
         Ok(Self { program, executor, schedules: Schedules::default(), spares: Arc::default(), profile })
+    }
+
+    /// What runs when `wanted` is asked for.
+    pub fn precision_on(device: &Device, wanted: Precision) -> Result<Precision> {
+        match device.backend() {
+            Backend::Cpu(cpu) => Ok(cpu.isa.precision(wanted)),
+            Backend::Gpu(_) if wanted == Precision::F32 => Ok(wanted),
+            Backend::Gpu(_) => bail!("bf16 and int8 run only on the CPU, not on a GPU"),
+        }
     }
 
     pub fn reach(&self) -> Reach {

@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::graph::{Graph, NodeId, Op, Reach};
+use crate::graph::{Graph, Node, NodeId, Op, Reach};
 use crate::matrix::Matrix;
-use crate::ops::Tap;
+use crate::ops::{Reduction, RowOp, Stage, Tap, Unary};
 
 pub struct Program {
     /// Its multiplies have given their weights away.
     pub graph: Graph,
     pub reach: Reach,
     pub wiring: Vec<Wiring>,
+    pub weight_count: usize,
     pub group_of: Vec<usize>,
     /// For each group, the nodes that nothing reads after it.
     pub dying: Vec<Vec<NodeId>>,
@@ -26,6 +27,9 @@ pub struct Wiring {
     /// Floats from one row to the next in working memory.
     pub stride: usize,
     pub multiply_adds: usize,
+    /// Whether an input comes from a source through no nonlinearity. The columns of such inputs differ too much in
+    /// scale to share a few bits.
+    pub reads_features: bool,
 }
 
 /// The matrices of each node. A back end takes them one node at a time, so a model is never in memory twice.
@@ -37,10 +41,17 @@ fn stride_for(dim: usize) -> usize {
     if stride.is_multiple_of(128) { stride + 16 } else { stride }
 }
 
+fn has_nonlinearity(node: &Node) -> bool {
+    let bends = |stage: &Stage| matches!(stage, Stage::Map(map) if !matches!(map, Unary::Times(_) | Unary::Plus(_)));
+    node.stages.iter().any(bends)
+        || matches!(node.op, Op::Row(RowOp::Softmax { .. } | RowOp::Reduce(Reduction::Max | Reduction::Norm(_), _)))
+}
+
 impl Program {
     pub fn new(mut graph: Graph) -> Result<(Self, Weights)> {
         let (reach, group_of) = (graph.reach()?, graph.group_of());
         let (mut wiring, mut weights, mut last_read) = (Vec::new(), Vec::new(), group_of.clone());
+        let mut is_raw = vec![false; graph.nodes.len()];
         for (id, node) in graph.nodes.iter_mut().enumerate() {
             let (mut taps, mut sources, mut target) = (Vec::new(), Vec::new(), 0);
             for expr in node.exprs() {
@@ -59,12 +70,15 @@ impl Program {
                 }
             }
             let inputs = taps.len() - node.operands.len();
-            wiring.push(Wiring { taps, sources, inputs, stride: stride_for(node.dim), multiply_adds });
+            let reads_features = sources[..inputs].iter().any(|&source| is_raw[source]);
+            is_raw[id] = (reads_features || matches!(node.op, Op::Source(_))) && !has_nonlinearity(node);
+            wiring.push(Wiring { taps, sources, inputs, stride: stride_for(node.dim), multiply_adds, reads_features });
             weights.push(own);
         }
         let mut dying = vec![Vec::new(); graph.groups.len()];
         last_read.into_iter().enumerate().for_each(|(node, group)| dying[group].push(node));
-        Ok((Self { graph, reach, wiring, group_of, dying }, weights))
+        let weight_count = weights.iter().flatten().map(|matrix| matrix.as_slice().len()).sum();
+        Ok((Self { graph, reach, wiring, weight_count, group_of, dying }, weights))
     }
 
     /// Whether a node's rows are computed into working memory. Those of sources and of the output lie elsewhere.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::scores::Piece;
 use super::{Chunk, Engine, Executor, Scores, Segment, Utterance};
-use crate::cpu::{Cpu, knob};
+use crate::cpu::Cpu;
 use crate::error::{Error, Result, error};
 use crate::matrix::Matrix;
 
@@ -27,7 +27,7 @@ struct Capacity {
     /// Enough rows to make reading the weights a small cost.
     outputs: usize,
     floats: usize,
-    /// The outputs of a tile, into which longer chunks are cut.
+    /// The outputs of a tile, into which longer chunks are cut, unless the model's context asks for more.
     tile: usize,
 }
 
@@ -85,18 +85,13 @@ impl Engine {
     fn capacity(&self) -> (&Cpu, Capacity) {
         let reach = self.reach();
         match &self.executor {
-            // A tile computes its context anew, so it must be much longer than that. In a cycle each chunk brings only
-            // a row or so to a multiply, so there memory alone ends the batch.
             Executor::Cpu(backend) => {
-                let outputs = if reach.has_cycle { usize::MAX } else { knob("OUTPUTS", 384) };
-                (
-                    backend.cpu(),
-                    Capacity {
-                        outputs,
-                        floats: knob("FLOATS", 5) << 20,
-                        tile: (knob("CTX", 16) * reach.frames).max(knob("TILE", 384)),
-                    },
-                )
+                // Small weights stay in the caches, and so need fewer rows to pay for their reading.
+                // Wide outputs get fewer too, since those wait in memory for the end of their utterance.
+                let rows = (self.program.weight_count >> 15).min((3 << 19) / self.output_dim()).clamp(96, 384);
+                // In a cycle each chunk brings only a row or so to a multiply, so there memory alone ends the batch.
+                let outputs = if reach.has_cycle { usize::MAX } else { rows };
+                (backend.cpu(), Capacity { outputs, floats: 5 << 20, tile: rows })
             }
             Executor::Gpu(backend) => (
                 &backend.feeders,
@@ -162,7 +157,9 @@ impl<Next: FnMut(bool) -> Arrival> Flow<'_, Next> {
             };
             match self.engine.segment(utterance, chunk.clone()) {
                 Ok(segment) => {
-                    (outputs, floats) = (outputs + chunk.shape.outputs, floats + segment.schedule.footprint);
+                    // The footprint has the output once, but those of earlier batches may still be waiting.
+                    floats += segment.schedule.footprint + 2 * chunk.shape.outputs * self.engine.output_dim();
+                    outputs += chunk.shape.outputs;
                     if !batch.is_empty() && (outputs > self.capacity.outputs || floats > self.capacity.floats) {
                         break;
                     }
@@ -181,8 +178,10 @@ impl<Next: FnMut(bool) -> Arrival> Flow<'_, Next> {
             Arrival::Utterance(Ok(utterance)) => {
                 let (utterance, cols) = (Arc::new(utterance), self.engine.output_dim());
                 let rows = utterance.chunks.iter().map(|chunk| chunk.shape.outputs).sum();
-                let tiles =
-                    utterance.chunks.iter().flat_map(|chunk| chunk.tiles(self.engine.reach(), self.capacity.tile));
+                let reach = self.engine.reach();
+                // A tile computes its context anew, so it must be much longer than that.
+                let size = |chunk: &Chunk| self.capacity.tile.max(10 * reach.frames / chunk.shape.stride);
+                let tiles = utterance.chunks.iter().flat_map(|chunk| chunk.tiles(reach, size(chunk)));
                 self.chunks.extend(tiles.map(|tile| (utterance.clone(), tile)));
                 self.open.push_back((Scores { utterance, rows, cols, pieces: Vec::new() }, rows * cols));
                 return true;

@@ -6,6 +6,7 @@ use crate::error::{Result, ensure};
 use crate::io::{self, Key};
 use crate::matrix::{Device, Matrix};
 use crate::model::{ModelFile, Network};
+use crate::ops::Precision;
 
 /// A network of any family, ready to run on one device. Threads may share it.
 ///
@@ -25,6 +26,7 @@ use crate::model::{ModelFile, Network};
 pub struct Model {
     engine: Engine,
     cutter: Cutter,
+    precision: Precision,
 }
 
 /// How to run a [`Model`]. Start from the default, since more options may come.
@@ -35,11 +37,13 @@ pub struct ModelOptions {
     pub frame_subsampling_factor: usize,
     /// nnet3 only: the node to read in place of `output`.
     pub output_node: Option<String>,
+    /// Any but f32 is refused on a GPU.
+    pub precision: Precision,
 }
 
 impl Default for ModelOptions {
     fn default() -> Self {
-        Self { frame_subsampling_factor: 1, output_node: None }
+        Self { frame_subsampling_factor: 1, output_node: None, precision: Precision::F32 }
     }
 }
 
@@ -68,8 +72,14 @@ impl Model {
     }
 
     pub(crate) fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
+        let precision = Engine::precision_on(device, options.precision)?;
         let Recipe { graph, cutter } = options.recipe(file)?;
-        Ok(Self { engine: Engine::new(graph, device)?, cutter })
+        Ok(Self { engine: Engine::new(graph, device, precision)?, cutter, precision })
+    }
+
+    /// The precision in use: f32 if bf16 was asked of a CPU without it.
+    pub fn precision(&self) -> Precision {
+        self.precision
     }
 
     /// The columns of the features.

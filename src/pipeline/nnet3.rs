@@ -6,7 +6,7 @@ use crate::engine::{Chunking, XvectorChunking};
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Graph, lcm};
 use crate::limits;
-use crate::log::log;
+use crate::log::verbose;
 use crate::model::nnet3::Nnet;
 use crate::ops::Unary;
 
@@ -72,7 +72,7 @@ impl Nnet3Options {
         let (graph, context) = (self.graph(&mut nnet)?, nnet.context()?);
         let frames_per_chunk = asked.min(limits::FRAMES / 2).next_multiple_of(lcm(subsampling, nnet.modulus()));
         if frames_per_chunk > asked {
-            log!(
+            verbose!(
                 "Increasing --frames-per-chunk from {asked} to {frames_per_chunk}, a multiple of the subsampling and the model's modulus"
             );
         }

@@ -13,7 +13,7 @@ fn devices() -> Vec<Device> {
     let gpu = Device::gpu(0).inspect_err(|error| {
         assert!(std::env::var_os("JEBENA_REQUIRE_GPU").is_none(), "{error}");
         // Past the test harness, which would hide it.
-        writeln!(std::io::stderr(), "SKIPPED the GPU: {error}").unwrap();
+        std::io::stderr().write_all(format!("SKIPPED the GPU: {error}\n").as_bytes()).unwrap();
     });
     [Device::cpu().unwrap()].into_iter().chain(gpu).collect()
 }

@@ -103,3 +103,25 @@ fn a_full_gpu_shrinks_the_batch_or_says_so() {
     shell.refuses(&line(60_000, "lstm"), &["out of memory", "key long"]);
     shell.refuses(&line(100, "lstm"), &["out of memory", "does not fit"]);
 }
+
+#[test]
+fn reduced_precisions_stay_close_and_do_not_depend_on_the_batch() {
+    let shell = Shell::new();
+    shell.bytes("copy-feats ark:digits/sample/mfcc_hires.ark ark,scp:$OUT/a,$OUT/s");
+    let compute = |options: &str, keys: &str| {
+        format!("nnet3-compute {options} {CHAIN} digits/chain/final.mdl \"scp:{keys} $OUT/s |\" ark,t:-")
+    };
+    let numbers = |text: &str| text.split_whitespace().filter_map(|word| word.parse().ok()).collect::<Vec<f64>>();
+    let exact = numbers(&shell.text(&compute("", "cat")));
+    for (precision, bounds) in [("--precision=int8", 1e-4..0.04), ("--precision=bf16", 0.0..0.02)] {
+        let together = shell.text(&compute(&format!("{precision} --num-threads=3"), "cat"));
+        let alone = compute(&format!("{precision} --num-threads=1"), "sed -n ${n}p");
+        assert!(together == shell.text(&format!("for n in 1 2 3; do {alone}; done")));
+        let squares: f64 = numbers(&together).iter().zip(&exact).map(|(got, exact)| (got - exact).powi(2)).sum();
+        let error = (squares / exact.iter().map(|value| value * value).sum::<f64>()).sqrt();
+        assert!(bounds.contains(&error), "{precision}: {error}");
+        shell.refuses(&compute(&format!("{precision} --use-gpu=yes"), "cat"), &["--precision", "CPU"]);
+    }
+    let log = shell.text(&format!("JEBENA_ISA=portable {} 2>&1 >/dev/null", compute("--precision=bf16", "cat")));
+    assert!(log.contains("WARNING") && log.contains("running in f32"), "{log}");
+}

@@ -4,6 +4,7 @@
 
 use std::arch::x86_64::*;
 
+use super::dot::Format;
 use super::{Simd, Vector, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -115,4 +116,45 @@ impl Vector for F32x8 {
 #[inline(always)]
 unsafe fn first_lanes(count: usize) -> __m256i {
     unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)) }
+}
+
+/// `vpmaddubsw` saturates, so inputs have 7 bits. Summing four of its results in 16 bits spares three widenings.
+impl super::dot::Dot for Avx2 {
+    type S = Self;
+    const FORMAT: Format = Format::Bytes { top: 127 };
+    const CHAIN: usize = 4;
+
+    #[inline(always)]
+    fn simd(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn dot(self, sum: F32x8, inputs: F32x8, weights: F32x8) -> F32x8 {
+        unsafe {
+            let pairs = _mm256_maddubs_epi16(_mm256_castps_si256(inputs.0), _mm256_castps_si256(weights.0));
+            in_order(_mm256_add_epi16(_mm256_castps_si256(sum.0), pairs))
+        }
+    }
+
+    #[inline(always)]
+    fn widen(self, sum: F32x8, chain: F32x8) -> F32x8 {
+        unsafe {
+            let wide = _mm256_madd_epi16(_mm256_castps_si256(chain.0), _mm256_set1_epi16(1));
+            in_order(_mm256_add_epi32(_mm256_castps_si256(sum.0), wide))
+        }
+    }
+
+    #[inline(always)]
+    fn to_float(self, sum: F32x8) -> F32x8 {
+        unsafe { F32x8(_mm256_cvtepi32_ps(_mm256_castps_si256(sum.0))) }
+    }
+}
+
+/// Costs no instruction. Without it the compiler regroups integer sums into trees, which spill from the registers.
+#[inline]
+#[target_feature(enable = "avx2")]
+fn in_order(mut sum: __m256i) -> F32x8 {
+    unsafe { std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    F32x8(_mm256_castsi256_ps(sum))
 }

@@ -4,6 +4,7 @@
 
 use std::arch::x86_64::*;
 
+use super::dot::Format;
 use super::{Simd, Vector, operators};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -116,3 +117,62 @@ impl Vector for F32x16 {
 fn first_lanes(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as __mmask16
 }
+
+/// Defines the token of an extension, and the part of its `Dot` that all share.
+macro_rules! extension {
+    ($token:ident, $feature:tt, $format:expr, { $($methods:item)* }) => {
+        #[derive(Clone, Copy)]
+        pub struct $token(Avx512);
+
+        impl $token {
+            pub fn detect(simd: Avx512) -> Option<Self> {
+                (is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!($feature)).then_some(Self(simd))
+            }
+        }
+
+        impl super::dot::Dot for $token {
+            type S = Avx512;
+            const FORMAT: Format = $format;
+
+            #[inline(always)]
+            fn simd(self) -> Avx512 {
+                self.0
+            }
+
+            #[inline(always)]
+            fn enter<R>(self, work: impl FnOnce() -> R) -> R {
+                #[inline(never)]
+                #[target_feature(enable = "avx512f,avx512bw")]
+                #[target_feature(enable = $feature)]
+                fn compiled<R>(work: impl FnOnce() -> R) -> R {
+                    work()
+                }
+                unsafe { compiled(work) }
+            }
+
+            $(#[inline(always)] $methods)*
+        }
+    };
+}
+
+extension!(Vnni, "avx512vnni", Format::Bytes { top: 255 }, {
+    fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
+        unsafe {
+            let (inputs, weights) = (_mm512_castps_si512(inputs.0), _mm512_castps_si512(weights.0));
+            F32x16(_mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sum.0), inputs, weights)))
+        }
+    }
+
+    fn to_float(self, sum: F32x16) -> F32x16 {
+        unsafe { F32x16(_mm512_cvtepi32_ps(_mm512_castps_si512(sum.0))) }
+    }
+});
+
+extension!(Bf16, "avx512bf16", Format::Bf16, {
+    fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
+        unsafe {
+            let inputs = std::mem::transmute::<__m512, __m512bh>(inputs.0);
+            F32x16(_mm512_dpbf16_ps(sum.0, inputs, std::mem::transmute::<__m512, __m512bh>(weights.0)))
+        }
+    }
+});

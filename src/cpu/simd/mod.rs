@@ -7,6 +7,7 @@
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
+pub mod dot;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
 pub mod portable;
@@ -14,6 +15,7 @@ pub mod portable;
 use std::ops::{Add, Div, Mul, Sub};
 
 use crate::error::{Result, error};
+use crate::ops::Precision;
 
 pub const MAX_LANES: usize = 16;
 
@@ -229,6 +231,11 @@ impl Isa {
             #[cfg(test)]
             Self::Wide(_) => "wide",
         }
+    }
+
+    /// What runs when `wanted` is asked for.
+    pub fn precision(self, wanted: Precision) -> Precision {
+        dot::AnyDot::new(self, wanted).map_or(Precision::F32, |_| wanted)
     }
 
     /// The lanes of a vector, and the columns of a tile.

@@ -2,6 +2,7 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use super::dot::Format;
 use super::{Simd, Vector};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,5 +113,54 @@ impl<const N: usize> Vector for Lanes<N> {
     #[inline(always)]
     fn out_of_exponent(self) -> Self {
         self.map_bits(|bits| bits >> 23)
+    }
+}
+
+impl<const N: usize, const VECTORS: usize> super::dot::Dot for Portable<N, VECTORS> {
+    type S = Self;
+    const FORMAT: Format = Format::Bytes { top: 255 };
+
+    #[inline(always)]
+    fn simd(self) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    fn dot(self, sum: Lanes<N>, inputs: Lanes<N>, weights: Lanes<N>) -> Lanes<N> {
+        Lanes::each(|i| {
+            let (inputs, weights) = (inputs.0[i].to_bits(), weights.0[i].to_bits());
+            let product = |shift: u32| i32::from((inputs >> shift) as u8) * i32::from((weights >> shift) as i8);
+            f32::from_bits(sum.0[i].to_bits().wrapping_add_signed(product(0) + product(8) + product(16) + product(24)))
+        })
+    }
+
+    #[inline(always)]
+    fn to_float(self, sum: Lanes<N>) -> Lanes<N> {
+        Lanes::each(|i| sum.0[i].to_bits() as i32 as f32)
+    }
+}
+
+/// `vdpbf16ps` in plain Rust, so that tests cover the packing and rounding of bf16 on any CPU.
+#[cfg(test)]
+#[derive(Clone, Copy)]
+pub struct EmulatedBf16;
+
+#[cfg(test)]
+impl super::dot::Dot for EmulatedBf16 {
+    type S = Portable<16, 4>;
+    const FORMAT: Format = Format::Bf16;
+
+    fn simd(self) -> Self::S {
+        Portable
+    }
+
+    /// The upper pair is added first, and subnormal values count as zero.
+    fn dot(self, sum: Lanes<16>, inputs: Lanes<16>, weights: Lanes<16>) -> Lanes<16> {
+        let flush = |value: f32| if value.is_subnormal() { 0.0 } else { value };
+        let half = |word: f32, shift: u32| flush(f32::from_bits((word.to_bits() << shift) & 0xffff_0000));
+        Lanes::each(|i| {
+            let add = |sum: f32, shift: u32| flush(half(inputs.0[i], shift).mul_add(half(weights.0[i], shift), sum));
+            add(add(flush(sum.0[i]), 0), 16)
+        })
     }
 }
