@@ -2,7 +2,7 @@
 //!
 //! - [`Model`] runs a network of any family.
 //! - [`io`] reads and writes Kaldi's files and tables.
-//! - [`CuMatrix`], [`CuVector`] and [`CuBlockMatrix`] do arithmetic on a [`Device`].
+//! - [`CuMatrix`], [`CuVector`], [`CuBlockMatrix`], [`CuSparseMatrix`] and [`CuTensor`] do arithmetic on a [`Device`].
 //! - [`components`] has a few layers built on those, with gradients.
 //!
 //! `docs/architecture.md` says how the modules fit together.
@@ -34,8 +34,8 @@ mod real;
 
 pub use error::{Error, Result};
 pub use matrix::{
-    CuBlockMatrix, CuMatrix, CuSubMatrix, CuSubMatrixMut, CuVector, Device, Matrix, Readable, Storage, Transpose,
-    Writable,
+    CuBlockMatrix, CuMatrix, CuSparseMatrix, CuSubMatrix, CuSubMatrixMut, CuTensor, CuVector, Device, Matrix, Pairing,
+    Readable, SparseFormat, Storage, Transpose, Writable,
 };
 pub use ops::Precision;
 pub use pipeline::{Model, ModelOptions};

@@ -24,7 +24,7 @@ pub const PLAN_ENTRIES: usize = 1 << 27;
 pub const FRAMES: usize = 1 << 30;
 /// Floats of working memory for one batch, whose rows are addressed with 32 bits.
 pub const WORKSPACE: usize = u32::MAX as usize;
-/// Weights in a dense matrix that an upgrade or an edit writes out.
+/// Values in a dense matrix that an upgrade or an edit writes out, or that a sparse one is read as.
 pub const EXPANDED_WEIGHTS: usize = 1 << 27;
 /// Levels of a decision tree.
 pub const TREE_DEPTH: usize = 1000;

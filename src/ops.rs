@@ -233,3 +233,21 @@ impl DiagonalBlock {
         Self { row: self.col, col: self.row, layout: self.layout.transposed() }
     }
 }
+
+/// The rows, or the columns, of a sparse matrix.
+pub struct SparseLines {
+    pub starts: Vec<u32>,
+    /// Each element's index in its line, and its position among the values.
+    pub entries: Vec<[u32; 2]>,
+}
+
+impl SparseLines {
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn line(&self, line: usize) -> &[[u32; 2]] {
+        &self.entries[self.starts[line] as usize..self.starts[line + 1] as usize]
+    }
+}

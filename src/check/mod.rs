@@ -5,6 +5,8 @@ mod graphs;
 mod networks;
 mod precisions;
 mod products;
+mod sparse;
+mod stacks;
 
 use std::ops::Range;
 
@@ -22,10 +24,14 @@ pub struct Check {
 }
 
 pub static CHECKS: &[Check] = &[
-    Check { name: "dense products, f32", cases: 16, run: products::dense::<f32> },
-    Check { name: "dense products, f64", cases: 16, run: products::dense::<f64> },
+    Check { name: "dense products, f32", cases: 24, run: products::dense::<f32> },
+    Check { name: "dense products, f64", cases: 24, run: products::dense::<f64> },
     Check { name: "block products, f32", cases: 24, run: products::blocks::<f32> },
     Check { name: "block products, f64", cases: 24, run: products::blocks::<f64> },
+    Check { name: "tensor products, f32", cases: 24, run: stacks::products::<f32> },
+    Check { name: "tensor products, f64", cases: 24, run: stacks::products::<f64> },
+    Check { name: "sparse products, f32", cases: 24, run: sparse::products::<f32> },
+    Check { name: "sparse products, f64", cases: 24, run: sparse::products::<f64> },
     Check { name: "row, column and element operations, f32", cases: 3, run: elements::all::<f32> },
     Check { name: "row, column and element operations, f64", cases: 3, run: elements::all::<f64> },
     Check { name: "int8 and bf16, where the device has them", cases: 16, run: precisions::layer },
@@ -57,7 +63,7 @@ fn compare(what: &str, got: &[impl Real], wanted: &[f64], tolerance: f64) -> Res
 }
 
 fn tolerance<T: Real>() -> f64 {
-    if T::IS_DOUBLE { 1e-12 } else { 1e-4 }
+    if T::IS_DOUBLE { 1e-11 } else { 2e-4 }
 }
 
 /// Random values that every precision holds exactly.

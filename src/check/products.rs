@@ -7,33 +7,34 @@ use crate::random::Random;
 use crate::real::Real;
 
 /// Four cases in a row have all transposes.
-fn transposes(case: u64) -> [Transpose; 2] {
+pub fn transposes(case: u64) -> [Transpose; 2] {
     [1, 2].map(|bit| if case & bit == 0 { Transpose::No } else { Transpose::Yes })
 }
 
 /// With beta 0 the output starts as NaN, which shows if it is read.
-struct Scales {
-    alpha: f64,
-    beta: f64,
+pub struct Scales {
+    pub alpha: f64,
+    pub beta: f64,
 }
 
 impl Scales {
-    fn new(random: &mut Random) -> Self {
+    pub fn new(random: &mut Random) -> Self {
         Self { alpha: [1.0, -0.75][random.below(2)], beta: [0.0, 1.0, -0.5][random.below(3)] }
     }
 
-    fn before(&self, random: &mut Random, rows: usize, cols: usize) -> Matrix<f64> {
+    pub fn before(&self, random: &mut Random, rows: usize, cols: usize) -> Matrix<f64> {
         if self.beta == 0.0 { Matrix::from_fn(rows, cols, |_, _| f64::NAN) } else { random_matrix(random, rows, cols) }
     }
 
-    fn after(&self, before: f64, products: impl Iterator<Item = f64>) -> f64 {
+    pub fn after(&self, before: f64, products: impl Iterator<Item = f64>) -> f64 {
         self.alpha * products.sum::<f64>() + if self.beta == 0.0 { 0.0 } else { self.beta * before }
     }
 }
 
 pub fn dense<T: Real>(device: &Device, case: u64) -> Result<()> {
     let (random, [transpose_a, transpose_b]) = (&mut Random::new(case), transposes(case));
-    let most = [[3, 3, 3], [150, 150, 90], [20, 20, 1200], [300, 70, 20]][case as usize / 4 % 4];
+    let most = [[3, 3, 3], [150, 150, 90], [20, 20, 1200], [300, 70, 20], [12, 12, 20_000], [12, 1500, 400]]
+        [case as usize / 4 % 6];
     let ([rows, cols, depth], scales) = (most.map(|most| random.below(most)), Scales::new(random));
     let (a, b, before) =
         (random_matrix(random, rows, depth), random_matrix(random, depth, cols), scales.before(random, rows, cols));

@@ -2,7 +2,7 @@
 
 use clap::{ArgMatches, Command};
 
-use super::{Outcome, Tool, devices, hmm, link, nnet1, nnet2, nnet3, nnet3_compute, tables, upgrade};
+use super::{Outcome, Tool, devices, gemm, hmm, link, nnet1, nnet2, nnet3, nnet3_compute, tables, upgrade};
 use crate::error::{Error, Result};
 
 pub struct Entry {
@@ -76,6 +76,7 @@ pub static TOOLS: &[(&str, &[Entry])] = &[
         entry::<upgrade::Upgrade>("upgrade", "old.mdl new.mdl"),
         entry::<tables::CopyBlockMatrix>("copy-block-matrix", "--binary=false blocks.mat -"),
         entry::<devices::Devices>("devices", "--check"),
+        entry::<gemm::Gemm>("gemm", "--device=gpu --m=4096 --n=4096 --k=4096 --duration=60"),
         entry::<link::Link>("link", "~/.local/bin"),
     ]),
 ];

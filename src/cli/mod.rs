@@ -3,6 +3,7 @@
 mod catalog;
 mod compute;
 mod devices;
+mod gemm;
 mod hmm;
 mod link;
 mod nnet1;

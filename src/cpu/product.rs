@@ -1,12 +1,14 @@
 //! Products of strided matrices, one of them block-diagonal. A dense matrix is the case of one block.
 
+use std::ops::Range;
+
 use super::linear::{SLAB_DEPTH, band_height};
 use super::pack::{pack, packed_len};
 use super::simd::{Isa, dispatch};
 use super::tile::{self, Epilogue, Strip, Target};
 use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View, zip};
 use crate::error::Result;
-use crate::memory::Aligned;
+use crate::memory::{self, Aligned};
 use crate::ops::{Binary, Block, DiagonalBlock, Layout, Precision, Run, Tap};
 use crate::real::Real;
 
@@ -32,7 +34,7 @@ fn layout_of<T>(rows: &RowsMut<T>) -> Layout {
     Layout { row_stride: rows.stride, ..Layout::dense(rows.rows, rows.cols) }
 }
 
-fn rows_for_each_thread(cpu: &Cpu, rows: usize, work: usize) -> usize {
+pub(super) fn rows_for_each_thread(cpu: &Cpu, rows: usize, work: usize) -> usize {
     if work < WORTH_SHARING { rows.max(1) } else { rows.div_ceil(cpu.threads).max(1) }
 }
 
@@ -87,6 +89,13 @@ pub fn multiply_into_blocks<T: Real>(
     (mut values, blocks): (&mut [T], &[DiagonalBlock]),
 ) -> Result<()> {
     let depth = a.layout.cols;
+    if let [block] = blocks
+        && let Some(parts) = parts_of_a_flat_product(cpu, block.layout, depth)
+    {
+        let a = a.with(a.layout.part(block.row, block.layout.rows, 0, depth));
+        let b = b.with(b.layout.part(0, depth, block.col, block.layout.cols));
+        return multiply_in_parts(cpu, scales, (a, b), parts, RowsMut::new(values, block.layout));
+    }
     let rows = blocks.iter().map(|block| block.layout.rows).sum();
     let share = rows_for_each_thread(
         cpu,
@@ -95,13 +104,14 @@ pub fn multiply_into_blocks<T: Real>(
     );
     // Each thread gets a run of rows, which may begin and end inside a block, and the values that they span.
     let mut shares: Vec<Vec<DiagonalBlock>> = vec![Vec::new(); rows.div_ceil(share)];
+    let mut shared = 0;
     for block in blocks.iter().filter(|block| !block.layout.is_empty()) {
-        let (mut row, end) = (block.row, block.row + block.layout.rows);
-        while row < end {
-            let height = (end - row).min(share - row % share);
-            let layout = block.layout.part(row - block.row, height, 0, block.layout.cols);
-            shares[row / share].push(DiagonalBlock { row, col: block.col, layout });
-            row += height;
+        let mut row = 0;
+        while row < block.layout.rows {
+            let height = (block.layout.rows - row).min(share - shared % share);
+            let layout = block.layout.part(row, height, 0, block.layout.cols);
+            shares[shared / share].push(DiagonalBlock { row: block.row + row, col: block.col, layout });
+            (row, shared) = (row + height, shared + height);
         }
     }
     let (mut jobs, mut taken) = (Vec::new(), 0);
@@ -124,6 +134,60 @@ pub fn multiply_into_blocks<T: Real>(
             multiply(cpu.isa, scales, a, b, RowsMut::new(values, block.layout), &mut packed)
         })
     })
+}
+
+/// Some of a product's columns, summed over some of its inner dimension.
+struct Part {
+    cols: Range<usize>,
+    depths: Range<usize>,
+}
+
+/// How to share a product with too few rows to share. A cut of the inner dimension changes the rounding, and so
+/// follows from the shape alone, never from the number of threads.
+fn parts_of_a_flat_product(cpu: &Cpu, Layout { rows, cols, .. }: Layout, depth: usize) -> Option<Vec<Part>> {
+    const FEW: usize = 64;
+    const LEAST_DEPTH: usize = 2048;
+    if rows == 0 || cols == 0 {
+        return None;
+    }
+    let cut = |len: usize, size: usize| (0..len).step_by(size).map(move |first| first..len.min(first + size));
+    if rows.max(cols) <= FEW && depth >= 2 * LEAST_DEPTH {
+        return Some(cut(depth, LEAST_DEPTH.max(depth / 64)).map(|depths| Part { cols: 0..cols, depths }).collect());
+    }
+    let is_flat = cpu.threads > 1 && rows <= FEW && cols > FEW && rows * cols * depth >= WORTH_SHARING;
+    let width = cols.div_ceil(cpu.threads).next_multiple_of(FEW);
+    is_flat.then(|| cut(cols, width).map(|cols| Part { cols, depths: 0..depth }).collect())
+}
+
+/// Each part has a buffer of its own. The first of some columns starts from the old values; the rest are added in order.
+fn multiply_in_parts<T: Real>(
+    cpu: &Cpu,
+    (alpha, beta): (T, T),
+    (a, b): (View<T>, View<T>),
+    parts: Vec<Part>,
+    mut out: RowsMut<T>,
+) -> Result<()> {
+    let rows = out.rows;
+    let mut buffers: Vec<Vec<T>> =
+        parts.iter().map(|part| memory::zeroed(rows * part.cols.len())).collect::<Result<_>>()?;
+    for (Part { cols, .. }, buffer) in
+        parts.iter().zip(&mut buffers).filter(|(part, _)| part.depths.start == 0 && !beta.is_zero())
+    {
+        (0..rows).for_each(|row| buffer[row * cols.len()..][..cols.len()].copy_from_slice(&out.row(row)[cols.clone()]));
+    }
+    cpu.for_each(parts.iter().zip(&mut buffers), |(Part { cols, depths }, buffer)| {
+        let a = a.with(a.layout.part(0, rows, depths.start, depths.len()));
+        let b = b.with(b.layout.part(depths.start, depths.len(), cols.start, cols.len()));
+        let out = RowsMut::new(buffer, Layout::dense(rows, cols.len()));
+        multiply(cpu.isa, (alpha, beta), a, b, out, &mut Aligned::default())
+    })?;
+    for (Part { cols, depths }, buffer) in parts.iter().zip(&buffers) {
+        for row in 0..rows {
+            let pairs = out.row(row)[cols.clone()].iter_mut().zip(&buffer[row * cols.len()..]);
+            pairs.for_each(|(sum, &term)| *sum = if depths.start == 0 { term } else { *sum + term });
+        }
+    }
+    Ok(())
 }
 
 /// Passes over all blocks for a few steps of the inner dimension at a time, so that `a` and `b` are read only once.

@@ -19,7 +19,8 @@ pub const WARP: usize = 32;
 const OLDEST: (i32, i32) = (7, 5);
 
 /// Each module, by the start of its kernels' names.
-const MODULES: [(&str, &str); 3] = [
+const MODULES: [(&str, &str); 4] = [
+    ("sparse_", include_str!("../../kernels/sparse.ptx")),
     ("step_", include_str!("../../kernels/engine.ptx")),
     ("dense_", include_str!("../../kernels/dense.ptx")),
     ("", include_str!("../../kernels/products.ptx")),

@@ -6,9 +6,11 @@ mod codes;
 mod dense;
 mod driver;
 mod products;
+mod sparse;
 mod steps;
 
 pub use dense::{Dense, View};
 pub use driver::{Buffer, Gpu, Pinned, Stream};
 pub use products::{Panels, Pieces, multiply_by_blocks, multiply_into_blocks};
+pub use sparse::{SparseLines, multiply_into_sparse, multiply_sparse};
 pub use steps::{Launch, StepKernel};

@@ -43,7 +43,9 @@ impl FileKind {
 
 fn describe_other(first: &[u8], second: &[u8]) -> Option<&'static str> {
     Some(match (first, second) {
-        (b"FM" | b"DM" | b"CM" | b"CM2" | b"CM3", _) => "a single matrix, which copy-matrix reads by its plain name",
+        (b"FM" | b"DM" | b"CM" | b"CM2" | b"CM3" | b"SM", _) => {
+            "a single matrix, which copy-matrix reads by its plain name"
+        }
         (b"FV" | b"DV", _) => "a single vector, which copy-vector reads by its plain name",
         (b"[", _) => "a single matrix or vector, which copy-matrix or copy-vector reads by its plain name",
         (b"<CuBlockMatrix>", _) => "a block matrix, which copy-block-matrix reads",

@@ -203,7 +203,7 @@ impl Reader {
         &self.buffer[self.next..self.next + count]
     }
 
-    pub(super) fn starts_with(&mut self, bytes: &[u8]) -> Result<bool> {
+    pub(crate) fn starts_with(&mut self, bytes: &[u8]) -> Result<bool> {
         for (ahead, &byte) in bytes.iter().enumerate() {
             if self.peek_at(ahead)? != Some(byte) {
                 return Ok(false);

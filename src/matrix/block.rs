@@ -40,7 +40,7 @@ pub struct CuBlockMatrix<T: Real = f32> {
     panels: [OnceLock<cuda::Panels>; 2],
 }
 
-fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
     match cell.get() {
         Some(value) => Ok(value),
         None => make().map(|value| cell.get_or_init(|| value)),

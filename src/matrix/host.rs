@@ -3,6 +3,7 @@
 use std::ops::{Index, IndexMut, Range};
 
 use super::compressed;
+use super::sparse_file::{self, SparseFile};
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Encode, Reader, Writer, parse_range, split_axes};
 use crate::real::{Real, convert};
@@ -98,6 +99,9 @@ impl<T: Real> IndexMut<(usize, usize)> for Matrix<T> {
 
 impl<T: Real> Decode for Matrix<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
+        if sparse_file::is_next(reader)? {
+            return SparseFile::decode(reader)?.to_dense();
+        }
         if !reader.is_binary() {
             let (mut rows, mut cols) = (0, 0);
             let values = reader.bracketed_rows("a matrix", |len| {

@@ -2,6 +2,7 @@
 
 mod components;
 mod matrices;
+mod sparse;
 mod tables;
 
 use std::io::Write;

@@ -102,3 +102,24 @@ fn a_closed_standard_output_ends_a_tool_silently() {
         .run("set -o pipefail; nnet-copy --print-args=false --binary=false digits/nnet1/final.nnet - | head -c 1");
     assert!(!output.status.success() && output.stderr.is_empty(), "{output:?}");
 }
+
+#[test]
+fn sparse_matrices_are_read_as_dense_ones() {
+    let shell = Shell::new();
+    let copy = |text: &str| format!("printf '{text}\\n' | copy-feats ark:- ark,t:-");
+    assert_eq!(shell.text(&copy("a rows=2 dim=3 [ 0 1.5 2 -4 ] dim=3 [ ] ")), "a  [\n  1.5 0 -4 \n  0 0 0 ]\n");
+    shell.refuses(&copy("a rows=1 dim=3 [ 3 1 ]"), &["key a", "row 1", "column 3 lies outside"]);
+    shell.refuses(&copy("a rows=1 dim=3 [ 2 1 1 1 ]"), &["out of order"]);
+    shell.refuses(&copy("a rows=2000000000 dim=3 [ ]"), &["row 2", "dim="]);
+    shell.refuses(&copy("a rows=1 dim=2000000000 [ ]"), &["beyond the limit"]);
+}
+
+#[test]
+fn gemm_reports_its_speed_and_fails_below_its_target() {
+    let (shell, gemm) = (Shell::new(), "jebena gemm --m=33 --n=20 --k=50 --duration=0");
+    let report =
+        shell.text(&format!("{gemm} --type=f64 --transpose-a --alpha=-2 --beta=1 --ldc=21 --copy-each-time --json"));
+    assert!(report.lines().last().unwrap().starts_with("{\"span\":\"total\","), "{report}");
+    shell.refuses(&format!("{gemm} --target-gflops=1e12"), &["misses the target"]);
+    shell.refuses(&format!("{gemm} --lda=49"), &["--lda is 49", "50"]);
+}

@@ -35,7 +35,6 @@ pub unsafe fn multiply<D: Dot>(d: D, strip: &Strip) {
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
 unsafe fn tiles<D: Dot, const R: usize, const C: usize>(d: D, strip: &Strip, span: std::ops::Range<usize>) {
     let (s, lanes) = (d.simd(), D::S::LANES);
     let (width, zeros) = (C * lanes, [[s.splat(0.0); C]; R]);

@@ -1,0 +1,177 @@
+//! Stacks of matrices, and their products.
+
+use std::fmt;
+
+use super::arithmetic::{check_product, shape};
+use super::dense::check_size;
+use super::storage::Operand;
+use super::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Storage, Transpose};
+use crate::error::{Result, ensure, error};
+use crate::ops::{DiagonalBlock, Layout};
+use crate::real::Real;
+
+/// An n-dimensional array on a [`Device`]: matrices, its last two dimensions, stacked along the leading ones.
+///
+/// ```
+/// use jebena::{CuTensor, Device, Pairing, Transpose::No};
+///
+/// let device = Device::cpu()?;
+/// let rows = CuTensor::<f32>::upload(&device, &[2, 1, 2], vec![1.0, 2.0, 3.0, 4.0])?;
+/// let columns = CuTensor::upload(&device, &[2, 2, 1], vec![1.0, 1.0, 10.0, 0.0])?;
+/// assert_eq!(rows.product(No, &columns, No, Pairing::Matching)?.download()?, [3.0, 30.0]);
+/// assert_eq!(rows.product(No, &columns, No, Pairing::All)?.shape(), [2, 2, 1, 1]);
+/// # Ok::<(), jebena::Error>(())
+/// ```
+pub struct CuTensor<T: Real = f32> {
+    storage: Storage<T>,
+    shape: Vec<usize>,
+}
+
+/// Which matrices of two stacks are multiplied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    /// Each of the first by each of the second. The result has the first's leading dimensions, then the second's.
+    All,
+    /// Those at the same position. All three have the same leading dimensions.
+    Matching,
+}
+
+/// The number of elements.
+fn check_shape(shape: &[usize]) -> Result<usize> {
+    ensure!(shape.len() >= 2, "a tensor needs at least 2 dimensions, but has {shape:?}");
+    let span = shape.iter().fold(1usize, |span, &size| span.saturating_mul(size.max(1)));
+    check_size(span, 1).map_err(|_| error!("a tensor of {shape:?} has more than {} elements", i32::MAX))?;
+    Ok(shape.iter().product())
+}
+
+impl<T: Real> CuTensor<T> {
+    /// A tensor of zeros. It has at least two dimensions, and fewer than 2^31 elements.
+    pub fn zeros(device: &Device, shape: &[usize]) -> Result<Self> {
+        Ok(Self { storage: Storage::zeroed(device, check_shape(shape)?)?, shape: shape.to_vec() })
+    }
+
+    /// A tensor of `values`, in which the last dimension runs fastest.
+    pub fn upload(device: &Device, shape: &[usize], values: Vec<T>) -> Result<Self> {
+        ensure!(check_shape(shape)? == values.len(), "{} values do not fill a tensor of {shape:?}", values.len());
+        Ok(Self { storage: Storage::new(device, values)?, shape: shape.to_vec() })
+    }
+
+    /// A copy of the values in ordinary memory.
+    pub fn download(&self) -> Result<Vec<T>> {
+        Ok(Operand { storage: &self.storage, layout: self.stacked() }.download()?.into_vec())
+    }
+
+    /// The size of each dimension.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// Where the tensor lives.
+    pub fn device(&self) -> &Device {
+        &self.storage.device
+    }
+
+    /// The product of the leading dimensions.
+    pub fn num_matrices(&self) -> usize {
+        self.leading().iter().product()
+    }
+
+    /// A view of one matrix, counted through all leading dimensions.
+    pub fn matrix(&self, index: usize) -> Result<CuSubMatrix<'_, T>> {
+        Ok(CuMatrix::over(&self.storage, self.layout(index)?))
+    }
+
+    /// A mutable view of one matrix.
+    pub fn matrix_mut(&mut self, index: usize) -> Result<CuSubMatrixMut<'_, T>> {
+        let layout = self.layout(index)?;
+        Ok(CuMatrix::over(&mut self.storage, layout))
+    }
+
+    /// `op(self) * op(other)` for the matrices that `pairing` brings together, as a new tensor.
+    pub fn product(
+        &self,
+        transpose: Transpose,
+        other: &Self,
+        transpose_other: Transpose,
+        pairing: Pairing,
+    ) -> Result<Self> {
+        let mut result =
+            Self::zeros(self.device(), &product_shape((self, transpose), (other, transpose_other), pairing)?)?;
+        result.add_mat_mat(T::one(), (self, transpose), (other, transpose_other), pairing, T::zero())?;
+        Ok(result)
+    }
+
+    /// `self = alpha * op(a) * op(b) + beta * self` for the matrices that `pairing` brings together. With `beta` 0,
+    /// `self` is never read.
+    pub fn add_mat_mat(
+        &mut self,
+        alpha: T,
+        a: (&Self, Transpose),
+        b: (&Self, Transpose),
+        pairing: Pairing,
+        beta: T,
+    ) -> Result<()> {
+        let wanted = product_shape(a, b, pairing)?;
+        ensure!(self.shape == wanted, "a product of {wanted:?} does not fit a {self:?}");
+        let (out, left, right) = (self.first(Transpose::No), a.0.first(a.1), b.0.first(b.1));
+        // Matrix `i` of a stack begins at a multiple of its first one's strides. So a stack is one tall or wide matrix,
+        // of which each product takes some rows and columns, just as those into the blocks of a diagonal do.
+        let size = |layout: Layout| layout.rows * layout.cols;
+        let (rows_apart, cols_apart) = (size(left) / left.row_stride.max(1), size(right) / right.col_stride.max(1));
+        let block = |index: usize| {
+            let count = b.0.num_matrices();
+            let (in_a, in_b) = if pairing == Pairing::All { (index / count, index % count) } else { (index, index) };
+            DiagonalBlock {
+                row: in_a * rows_apart,
+                col: in_b * cols_apart,
+                layout: Layout { start: index * size(out), ..out },
+            }
+        };
+        let blocks = match (b.0.num_matrices(), a.1) {
+            _ if self.stacked().is_empty() => Vec::new(),
+            (1, Transpose::No) => vec![DiagonalBlock { row: 0, col: 0, layout: self.stacked() }],
+            _ => (0..self.num_matrices()).map(block).collect(),
+        };
+        let (a, b) =
+            (Operand { storage: &a.0.storage, layout: left }, Operand { storage: &b.0.storage, layout: right });
+        if blocks.is_empty() { Ok(()) } else { self.storage.multiply_into((&blocks, None), (alpha, beta), a, b) }
+    }
+
+    fn leading(&self) -> &[usize] {
+        &self.shape[..self.shape.len() - 2]
+    }
+
+    fn first(&self, transpose: Transpose) -> Layout {
+        let layout = Layout::dense(self.shape[self.shape.len() - 2], self.shape[self.shape.len() - 1]);
+        if transpose == Transpose::Yes { layout.transposed() } else { layout }
+    }
+
+    /// All matrices, one below another.
+    fn stacked(&self) -> Layout {
+        let first = self.first(Transpose::No);
+        Layout { rows: self.num_matrices() * first.rows, ..first }
+    }
+
+    fn layout(&self, index: usize) -> Result<Layout> {
+        ensure!(index < self.num_matrices(), "there is no matrix {index} in a {self:?}");
+        let first = self.first(Transpose::No);
+        Ok(first.part(index * first.rows, first.rows, 0, first.cols))
+    }
+}
+
+fn product_shape<T: Real>(
+    (a, transpose_a): (&CuTensor<T>, Transpose),
+    (b, transpose_b): (&CuTensor<T>, Transpose),
+    pairing: Pairing,
+) -> Result<Vec<usize>> {
+    let (left, right) = (shape(a.first(transpose_a)), shape(b.first(transpose_b)));
+    check_product((left.0, right.1), left, right)?;
+    ensure!(pairing == Pairing::All || a.leading() == b.leading(), "a {a:?} does not pair with a {b:?}");
+    Ok([a.leading(), if pairing == Pairing::All { b.leading() } else { &[] }, &[left.0, right.1]].concat())
+}
+
+impl<T: Real> fmt::Debug for CuTensor<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "tensor of {:?} on {}", self.shape, self.device())
+    }
+}
