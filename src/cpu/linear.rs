@@ -111,6 +111,12 @@ impl Linear {
 
     /// The rows to give [`run`](Self::run) at a time, out of `rows`.
     pub fn band_height(&self, rows: usize) -> usize {
+        // Each small block reads a short piece of every row, and the CPU fetches ahead along only so many rows.
+        let is_small = |block: &WideBlock| block.outputs * block.depth <= 1 << 14;
+        if matches!(&self.wide, Wide::Floats(Floats { blocks, .. }) if blocks.len() > 1 && blocks.iter().all(is_small))
+        {
+            return 4 * TILE_ROWS;
+        }
         band_height(
             self.isa,
             rows,

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::linear::{SLAB_DEPTH, band_height};
-use super::pack::{pack, packed_len};
+use super::pack::{pack, pack_tiles, packed_len};
 use super::simd::{Isa, dispatch};
-use super::tile::{self, Epilogue, Strip, Target};
+use super::tile::{self, Epilogue, Strip, TILE_ROWS, Target};
 use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View, zip};
 use crate::error::Result;
 use crate::memory::{self, Aligned};
@@ -123,16 +123,22 @@ pub fn multiply_into_blocks<T: Real>(
         jobs.push((own, blocks));
         taken = end;
     }
+    // Neighbouring blocks read neighbouring pieces of the same rows, so all take a few rows before any takes more.
+    let slab = if blocks.len() > 1 && b.layout.cols > blocks[0].layout.cols { 128 } else { depth.max(1) };
     cpu.for_each(jobs.into_iter(), |(values, blocks)| {
         let (tiny, large): (Vec<_>, Vec<_>) =
             blocks.iter().partition(|block| block.layout.rows * block.layout.cols <= TINY);
         multiply_into_tiny_blocks(scales, a, b, values, &tiny);
         let mut packed = Aligned::default();
-        large.iter().try_for_each(|block| {
-            let a = a.with(a.layout.part(block.row, block.layout.rows, 0, depth));
-            let b = b.with(b.layout.part(0, depth, block.col, block.layout.cols));
-            multiply(cpu.isa, scales, a, b, RowsMut::new(values, block.layout), &mut packed)
-        })
+        for first in (0..depth.max(1)).step_by(slab) {
+            let (steps, scales) = (slab.min(depth - first), if first == 0 { scales } else { (scales.0, T::one()) });
+            for block in &large {
+                let a = a.with(a.layout.part(block.row, block.layout.rows, first, steps));
+                let b = b.with(b.layout.part(first, steps, block.col, block.layout.cols));
+                multiply(cpu.isa, scales, a, b, RowsMut::new(values, block.layout), &mut packed)?;
+            }
+        }
+        Ok(())
     })
 }
 
@@ -273,14 +279,25 @@ fn multiply<T: Real>(
     let (a, b, out): (_, _, &mut [f32]) = (single(a), single(b), bytemuck::cast_slice_mut(out.as_mut_slice()));
     let (tile, slab) = (isa.widths().1, depth.div_ceil(depth.div_ceil(SLAB_DEPTH)));
     let (height, mut pointers) = (band_height(isa, layout.rows, slab), Vec::new());
-    packed.reserve(packed_len(isa, layout.cols, slab))?;
+    let panels_len = packed_len(isa, layout.cols, slab);
+    // A transposed `a` would cost a cache line for every step of every tile, so each band of it is packed too.
+    let is_turned = a.layout.col_stride != 1;
+    packed.reserve(panels_len + if is_turned { height * slab } else { 0 })?;
+    let (packed, band) = packed.split_at_mut(panels_len);
     for column in (0..depth).step_by(slab) {
         let width = slab.min(depth - column);
         pack(isa, b.with(b.layout.part(column, width, 0, layout.cols).transposed()), alpha.widen() as f32, packed);
-        let runs = [Run { tap: 0, column, width, depth: 0 }];
+        let (runs, input_step) = ([Run { tap: 0, column: 0, width, depth: 0 }], if is_turned { TILE_ROWS } else { 1 });
         for row in (0..layout.rows).step_by(height) {
             pointers.clear();
-            pointers.extend((row..layout.rows.min(row + height)).map(|row| a.values[a.layout.at(row, 0)..].as_ptr()));
+            let part = a.with(a.layout.part(row, height.min(layout.rows - row), column, width));
+            if is_turned {
+                pack_tiles(part, band);
+                let start = |row| row / TILE_ROWS * TILE_ROWS * width + row % TILE_ROWS;
+                pointers.extend((0..part.layout.rows).map(|row| band[start(row)..].as_ptr()));
+            } else {
+                pointers.extend((0..part.layout.rows).map(|row| a.values[part.layout.at(row, 0)..].as_ptr()));
+            }
             for first in (0..layout.cols).step_by(tile) {
                 let target = Target {
                     out: out[layout.at(row, first)..].as_mut_ptr(),
@@ -292,8 +309,7 @@ fn multiply<T: Real>(
                 };
                 let panel = packed[first * width..].as_ptr();
                 let upcoming = panel.wrapping_add(tile * width);
-                let strip =
-                    Strip { inputs: &pointers, input_step: a.layout.col_stride, runs: &runs, panel, upcoming, target };
+                let strip = Strip { inputs: &pointers, input_step, runs: &runs, panel, upcoming, target };
                 // SAFETY: the assertions above keep the rows of `a` inside its slice, and the panel was just packed.
                 dispatch!(isa, s => unsafe { tile::multiply(s, &strip) });
             }

@@ -8,7 +8,7 @@ use super::plan::{Plan, Step};
 use super::profile::Profile;
 use super::program::{Program, Weights};
 use super::scores::Stock;
-use crate::cpu::{self, Cpu, Inputs, Isa, RowsMut, Sources, View};
+use crate::cpu::{self, Cpu, Inputs, RowsMut, Sources, View};
 use crate::error::Result;
 use crate::graph::Op;
 use crate::matrix::{Backend, CuBlockMatrix, Device, Values};
@@ -36,10 +36,10 @@ thread_local! {
 }
 
 impl CpuBackend {
-    pub fn new(device: &Device, isa: Isa, precision: Precision, program: &Program, weights: Weights) -> Result<Self> {
-        let mut kernels = Vec::new();
-        for ((node, wiring), weights) in program.graph.nodes.iter().zip(&program.wiring).zip(weights) {
-            kernels.push(match &node.op {
+    pub fn new(device: &Device, cpu: &Cpu, precision: Precision, program: &Program, weights: Weights) -> Result<Self> {
+        let mut kernels: Vec<_> = weights.iter().map(|_| Kernel::Copy).collect();
+        cpu.for_each(kernels.iter_mut().zip(weights).enumerate(), |(node, (kernel, weights))| {
+            *kernel = match &program.graph.nodes[node].op {
                 Op::Source(_) | Op::Copy => Kernel::Copy,
                 Op::Row(op) => Kernel::Row(cpu::RowKernel::new(op.clone())),
                 Op::Window(window) => Kernel::SumFrames(window.moments),
@@ -50,11 +50,12 @@ impl CpuBackend {
                         unreachable!("the device is the CPU")
                     };
                     let views: Vec<_> = layouts.into_iter().map(|layout| View { values: &values, layout }).collect();
-                    let precision = if wiring.reads_features { Precision::F32 } else { precision };
-                    Kernel::Linear(cpu::Linear::new(isa, precision, &views, 1.0, &linear.blocks)?)
+                    let precision = if program.wiring[node].reads_features { Precision::F32 } else { precision };
+                    Kernel::Linear(cpu::Linear::new(cpu.isa, precision, &views, 1.0, &linear.blocks)?)
                 }
-            });
-        }
+            };
+            Ok(())
+        })?;
         Ok(Self { device: device.clone(), kernels, workspaces: Stock::default() })
     }
 

@@ -55,7 +55,7 @@ impl Engine {
         let precision = Self::precision_on(device, precision)?;
         let (program, weights) = Program::new(graph.optimize()?)?;
         let executor = match device.backend() {
-            Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu.isa, precision, &program, weights)?),
+            Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?),
             Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(device, stream, &program, weights)?),
         };
         crate::memory::release_unused();
