@@ -14,6 +14,7 @@ pub enum Format {
     Bytes {
         top: u8,
     },
+    #[cfg_attr(not(any(test, target_arch = "x86_64")), expect(dead_code, reason = "only AVX-512 has it"))]
     Bf16,
 }
 
