@@ -11,9 +11,7 @@ use crate::ops::Precision;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     /// Unsigned inputs from 0 to `top`, times signed weights.
-    Bytes {
-        top: u8,
-    },
+    Bytes { top: u8 },
     #[cfg_attr(not(any(test, target_arch = "x86_64")), expect(dead_code, reason = "only AVX-512 has it"))]
     Bf16,
 }
