@@ -6,7 +6,7 @@ struct Tap { int column, width, target; float scale; };
 enum StageKind { MAP, WITH_VECTOR, WITH_OPERAND };
 struct Stage { int kind, code, index; float first, second; };  // index: into the vectors, or the operand's tap
 
-enum Reduction { GROUP_SUM, GROUP_MAX, GROUP_NORM };
+enum Reduction { GROUP_SUM, GROUP_MAX, GROUP_NORM, GROUP_LOG_SUM };
 
 struct Step {
   float* out;
@@ -63,14 +63,20 @@ KERNEL_ENTRY step_reduce(Step step) {
   for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
     const unsigned* group = step.table + 3 * col;
     const float* in = step.input(0, row) + group[0];
-    float p = step.first, result = step.code == GROUP_MAX ? -infinity<float>() : 0;
+    bool seeks_top = step.code == GROUP_MAX || step.code == GROUP_LOG_SUM;
+    float p = step.first, result = seeks_top ? -infinity<float>() : 0;
     for (unsigned at = 0; at < group[1]; at++) {
       float x = in[at * group[2]];
       if (step.code == GROUP_SUM) result += x;
-      else if (step.code == GROUP_MAX) result = fmaxf(result, x);
+      else if (seeks_top) result = fmaxf(result, x);
       else if (p == 2) result += x * x;
       else if (p == 0) result += x != 0;
       else result = fmaxf(result, fabsf(x));
+    }
+    if (step.code == GROUP_LOG_SUM && result > -infinity<float>()) {
+      float sum = 0;
+      for (unsigned at = 0; at < group[1]; at++) sum += expf(in[at * group[2]] - result);
+      result += logf(sum);
     }
     if (step.code == GROUP_NORM && p == 2) result = sqrtf(result);
     if (step.code == GROUP_NORM && p != 2 && p != 0 && p != infinity<float>() && result > 0) {

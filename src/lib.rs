@@ -20,6 +20,8 @@ mod cpu;
 mod cuda;
 mod engine;
 mod error;
+mod export;
+mod features;
 mod graph;
 pub mod io;
 mod limits;

@@ -114,6 +114,8 @@ pub enum Reduction {
     Max,
     /// The p-norm. With p = 0 it counts what is not zero.
     Norm(f32),
+    /// The log of the sum of the exponentials.
+    LogSum,
 }
 
 /// The columns `start`, `start + step`, and so on.
@@ -125,7 +127,7 @@ pub struct Group {
 }
 
 impl Group {
-    pub fn columns(self) -> impl Iterator<Item = usize> {
+    pub fn columns(self) -> impl Iterator<Item = usize> + Clone {
         (0..self.count as usize).map(move |index| self.start as usize + index * self.step as usize)
     }
 }

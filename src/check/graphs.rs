@@ -70,8 +70,8 @@ impl Maker {
     fn layer(&mut self, kind: u64, last: Expr) -> Result<Expr> {
         let (dim, size) = (self.dim(), 1 + self.random.below(4));
         let (x, other) = (last.clone(), self.input(last.dim(), 2)?);
-        let reduction =
-            [Reduction::Sum, Reduction::Max, Reduction::Norm(2.0), Reduction::Norm(3.0)][self.random.below(4)];
+        let reduction = [Reduction::Sum, Reduction::Max, Reduction::Norm(2.0), Reduction::Norm(3.0), Reduction::LogSum]
+            [self.random.below(5)];
         match kind {
             0 | 1 => {
                 // A deep enough input takes several slabs.

@@ -2,7 +2,9 @@
 
 use clap::{ArgMatches, Command};
 
-use super::{Outcome, Tool, devices, gemm, hmm, link, nnet1, nnet2, nnet3, nnet3_compute, tables, upgrade};
+use super::{
+    Outcome, Tool, audio, devices, export, gemm, hmm, link, nnet1, nnet2, nnet3, nnet3_compute, tables, upgrade,
+};
 use crate::error::{Error, Result};
 
 pub struct Entry {
@@ -14,7 +16,7 @@ pub struct Entry {
     pub run: fn(&ArgMatches) -> Result<Outcome>,
 }
 
-const fn entry<T: Tool>(name: &'static str, example: &'static str) -> Entry {
+pub(super) const fn entry<T: Tool>(name: &'static str, example: &'static str) -> Entry {
     Entry {
         name,
         example,
@@ -37,6 +39,8 @@ pub static TOOLS: &[(&str, &[Entry])] = &[
         entry::<tables::FeatToDim>("feat-to-dim", "scp:feats.scp -"),
         entry::<tables::FeatToLen>("feat-to-len", "scp:feats.scp ark,t:utt2num_frames"),
     ]),
+    ("Features", audio::FEATURE_TOOLS),
+    ("GMMs", audio::GMM_TOOLS),
     ("nnet1", &[
         entry::<nnet1::Forward>("nnet-forward", "--feature-transform=final.feature_transform final.nnet scp:feats.scp ark:scores.ark"),
         entry::<nnet1::Copy>("nnet-copy", "--binary=false final.nnet final.txt"),
@@ -72,6 +76,8 @@ pub static TOOLS: &[(&str, &[Entry])] = &[
         entry::<hmm::Info>("hmm-info", "final.mdl"),
         entry::<hmm::Copy>("copy-transition-model", "--binary=false final.mdl -"),
     ]),
+    (OWN, audio::OWN_TOOLS),
+    (OWN, export::OWN_TOOLS),
     (OWN, &[
         entry::<upgrade::Upgrade>("upgrade", "old.mdl new.mdl"),
         entry::<tables::CopyBlockMatrix>("copy-block-matrix", "--binary=false blocks.mat -"),

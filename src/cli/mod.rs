@@ -1,8 +1,10 @@
 //! The command line: `jebena TOOL ...`, or a link of the tool's name.
 
+mod audio;
 mod catalog;
 mod compute;
 mod devices;
+mod export;
 mod gemm;
 mod hmm;
 mod link;

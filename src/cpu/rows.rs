@@ -80,6 +80,9 @@ impl RowKernel {
     }
 
     pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) {
+        if let RowOp::Reduce(Reduction::LogSum, groups) = &self.op {
+            return log_sum(isa, groups, inputs, out);
+        }
         // Scalar kernels take four rows at once, which then share each index and each mispredicted loop.
         let is_scalar = matches!(self.op, RowOp::Gather(_) | RowOp::Reduce(..)) && self.sweeps.is_empty();
         let fours = if is_scalar { out.rows / 4 * 4 } else { 0 };
@@ -155,6 +158,24 @@ pub(super) fn softmax<S: Simd>(s: S, input: &[f32], out: &mut [f32], log: bool) 
     }
 }
 
+/// Groups are short, so the exponentials of a whole row are gathered and taken together.
+fn log_sum(isa: Isa, groups: &[Group], inputs: Inputs, out: &mut RowsMut) {
+    let mut terms = vec![0.0; groups.iter().map(|group| group.count as usize).sum()];
+    let mut sums = vec![0.0; groups.len()];
+    dispatch!(isa, s => for row in 0..out.rows {
+        let (input, tops, mut slots) = (inputs.row(0, row), out.row(row), terms.iter_mut());
+        for (group, top) in groups.iter().zip(&mut *tops) {
+            *top = group.columns().fold(f32::MIN, |top, column| if input[column] > top { input[column] } else { top });
+            group.columns().zip(&mut slots).for_each(|(column, slot)| *slot = input[column] - *top);
+        }
+        maths::map(s, Unary::Exp, &mut terms);
+        let mut terms = terms.iter();
+        groups.iter().zip(&mut sums).for_each(|(group, sum)| *sum = terms.by_ref().take(group.count as usize).sum());
+        maths::map(s, Unary::Log, &mut sums);
+        combine(s, Binary::Add, tops, 1.0, &sums);
+    });
+}
+
 #[inline(always)]
 fn reduce_sweep<S: Simd>(s: S, reduction: Reduction, first: Group, input: &[f32], out: &mut [f32]) {
     out.fill(if reduction == Reduction::Max { f32::NEG_INFINITY } else { 0.0 });
@@ -163,6 +184,7 @@ fn reduce_sweep<S: Simd>(s: S, reduction: Reduction, first: Group, input: &[f32]
             Reduction::Sum => update!(s, out, sum, x in input[column..] => sum + x),
             Reduction::Max => update!(s, out, top, x in input[column..] => x.at_least(top)),
             Reduction::Norm(_) => update!(s, out, sum, x in input[column..] => x.mul_add(x, sum)),
+            Reduction::LogSum => unreachable!("it has a kernel of its own"),
         }
     }
     if let Reduction::Norm(_) = reduction {
@@ -176,6 +198,7 @@ fn reduce_singly<const N: usize>(reduction: Reduction, groups: &[Group], inputs:
     match reduction {
         Reduction::Sum => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x, same),
         Reduction::Max => fold_groups(groups, inputs, out, f32::NEG_INFINITY, f32::max, same),
+        Reduction::LogSum => unreachable!("it has a kernel of its own"),
         Reduction::Norm(0.0) => fold_groups(groups, inputs, out, 0.0, |count, x| count + f32::from(x != 0.0), same),
         Reduction::Norm(1.0) => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x.abs(), same),
         Reduction::Norm(2.0) => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x * x, f32::sqrt),

@@ -124,6 +124,7 @@ impl StepKernel {
                     Reduction::Sum => (0, 0.0),
                     Reduction::Max => (1, 0.0),
                     Reduction::Norm(p) => (2, p.into()),
+                    Reduction::LogSum => (3, 0.0),
                 };
                 (
                     Work::Elements("step_reduce"),

@@ -44,7 +44,10 @@ fn stride_for(dim: usize) -> usize {
 fn has_nonlinearity(node: &Node) -> bool {
     let bends = |stage: &Stage| matches!(stage, Stage::Map(map) if !matches!(map, Unary::Times(_) | Unary::Plus(_)));
     node.stages.iter().any(bends)
-        || matches!(node.op, Op::Row(RowOp::Softmax { .. } | RowOp::Reduce(Reduction::Max | Reduction::Norm(_), _)))
+        || matches!(
+            node.op,
+            Op::Row(RowOp::Softmax { .. } | RowOp::Reduce(Reduction::Max | Reduction::Norm(_) | Reduction::LogSum, _))
+        )
 }
 
 impl Program {

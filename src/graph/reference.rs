@@ -149,6 +149,10 @@ fn row_op(op: &RowOp, input: &[f64]) -> Vec<f64> {
             match *reduction {
                 Reduction::Sum => values.sum(),
                 Reduction::Max => values.fold(f64::NEG_INFINITY, f64::max),
+                Reduction::LogSum => {
+                    let top = values.clone().fold(f64::MIN, f64::max);
+                    top + values.map(|x| (x - top).exp()).sum::<f64>().ln()
+                }
                 Reduction::Norm(0.0) => values.filter(|&x| x != 0.0).count() as f64,
                 Reduction::Norm(f32::INFINITY) => values.map(f64::abs).fold(0.0, f64::max),
                 Reduction::Norm(p) => values.map(|x| x.abs().powf(p.into())).sum::<f64>().powf(1.0 / f64::from(p)),

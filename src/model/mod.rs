@@ -2,6 +2,7 @@
 
 mod component;
 mod file;
+pub mod gmm;
 pub mod hmm;
 pub mod layers;
 mod layout;

@@ -1,6 +1,8 @@
 //! The tools, run as a user runs them: through links, from a shell.
 
+mod audio;
 mod bad_input;
+mod export;
 mod habits;
 mod kaldi_outputs;
 mod legacy;

@@ -1,0 +1,1 @@
+//! Ways out: other formats for a model, and views of a file.

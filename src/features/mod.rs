@@ -1,0 +1,1 @@
+//! From audio to the features and i-vectors that a model takes.

@@ -1,0 +1,1 @@
+//! Features, GMMs and `jebena score`.

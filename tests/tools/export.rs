@@ -1,0 +1,1 @@
+//! `jebena convert` and `jebena inspect`.
