@@ -40,5 +40,5 @@ pub use matrix::{
     Readable, SparseFormat, Storage, Transpose, Writable,
 };
 pub use ops::Precision;
-pub use pipeline::{Model, ModelOptions};
+pub use pipeline::{FrameStream, Model, ModelOptions};
 pub use real::Real;

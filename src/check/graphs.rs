@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::compare;
-use crate::engine::{Chunk, Engine, Shape, Utterance};
+use crate::engine::{Chunk, Engine, Live, Shape, Utterance};
 use crate::error::{Result, ensure};
 use crate::graph::reference::Reference;
 use crate::graph::{Builder, Expr, Graph, Noise, Source, Term, Time, Window};
@@ -196,6 +196,34 @@ pub fn random_graph(device: &Device, case: u64) -> Result<()> {
             Ok(())
         }
     }
+}
+
+/// However its frames arrive, a live run gives the very values of the whole utterance as one chunk.
+pub fn live_graph(device: &Device, case: u64) -> Result<()> {
+    let (graph, mut random) = make(case)?;
+    let most = if device.is_gpu() { 30 } else { 400 };
+    let (frames, stride, left, right) =
+        (1 + random.below(most), 1 + random.below(3), random.below(14), random.below(14));
+    let shape = |outputs: usize| {
+        let supplied = -(left as i32)..((outputs - 1) * stride + 1 + right) as i32;
+        Shape { supplied, first_output: 0, outputs, stride }
+    };
+    let features = Matrix::new(frames, FEATURES, random.gaussians(frames * FEATURES, 1.0))?;
+    let (ivector, engine) = (random.gaussians(IVECTOR, 1.0), Arc::new(Engine::new(graph, device, Precision::F32)?));
+    let chunks = vec![Chunk { frames: 0..frames, origin: 0, ivector: 0, shape: shape(frames.div_ceil(stride)) }];
+    let ivectors = Matrix::from_row(ivector.clone());
+    let whole = Utterance { key: Key::new("check"), features: features.clone(), ivectors, chunks };
+    let live = Live::new(engine.clone(), &shape(1), ivector, whole.supply(&whole.chunks[0]).seed);
+    // Some of these graphs run backward, and some have no output.
+    let (Ok(mut live), Ok(wanted)) = (live, engine.compute(whole)) else { return Ok(()) };
+    let (mut got, mut rest, most) = (Vec::new(), features.as_slice(), [2, 12, 400][random.below(3)]);
+    while !rest.is_empty() {
+        let piece;
+        (piece, rest) = rest.split_at(rest.len().min(FEATURES * random.below(most)));
+        got.extend(live.push(&Matrix::new(piece.len() / FEATURES, FEATURES, piece.to_vec())?)?.into_vec());
+    }
+    got.extend(live.finish()?.into_vec());
+    compare("the live graph", &got, wanted.convert().as_slice(), 0.0)
 }
 
 /// All output rows, or `None` if one is not computable.

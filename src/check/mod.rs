@@ -36,6 +36,7 @@ pub static CHECKS: &[Check] = &[
     Check { name: "row, column and element operations, f64", cases: 3, run: elements::all::<f64> },
     Check { name: "int8 and bf16, where the device has them", cases: 16, run: precisions::layer },
     Check { name: "random graphs", cases: 2 * graphs::KINDS, run: graphs::random_graph },
+    Check { name: "random graphs, streamed", cases: graphs::KINDS, run: graphs::live_graph },
     Check { name: "nnet1, nnet2 and nnet3 networks", cases: networks::ALL.len() as u64, run: networks::built_in },
 ];
 
@@ -55,8 +56,9 @@ pub fn cpus() -> Vec<Device> {
 fn compare(what: &str, got: &[impl Real], wanted: &[f64], tolerance: f64) -> Result<()> {
     ensure!(got.len() == wanted.len(), "{what} has {} values, not {}", got.len(), wanted.len());
     for (index, (got, wanted)) in got.iter().zip(wanted).enumerate() {
-        let is_close =
-            (got.widen() - wanted).abs() <= tolerance * (1.0 + wanted.abs()) || got.is_nan() && wanted.is_nan();
+        let is_close = (got.widen() - wanted).abs() <= tolerance * (1.0 + wanted.abs())
+            || got.widen() == *wanted
+            || got.is_nan() && wanted.is_nan();
         ensure!(is_close, "{what} gives {got} at element {index}, not {wanted}");
     }
     Ok(())
@@ -148,6 +150,13 @@ mod tests {
         (0..3000).for_each(|case| {
             graphs::random_graph(&device, case).unwrap_or_else(|error| panic!("case {case}: {error}"))
         });
+    }
+
+    #[test]
+    fn many_random_graphs_stream_as_they_run_whole() {
+        let device = Device::cpu_with_threads(1).unwrap();
+        (0..1000)
+            .for_each(|case| graphs::live_graph(&device, case).unwrap_or_else(|error| panic!("case {case}: {error}")));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::Segment;
+use super::Exchange;
 use super::plan::{Plan, Step};
 use super::profile::Profile;
 use super::program::{Program, Weights};
@@ -64,24 +64,18 @@ impl CpuBackend {
         cpu
     }
 
-    pub fn run(
-        &self,
-        program: &Program,
-        plan: &Plan,
-        segments: &[Segment],
-        output: &mut [f32],
-        profile: &Profile,
-    ) -> Result<()> {
+    pub fn run(&self, program: &Program, plan: &Plan, exchange: Exchange, profile: &Profile) -> Result<()> {
         let mut memory = self.workspaces.take().unwrap_or_default();
         memory.reserve(plan.memory)?;
-        plan.supply(program, segments, &mut memory);
+        (exchange.supply)(&mut memory);
         for step in &plan.steps {
             let (sources, out) = match step.node == program.graph.output {
-                true => (Sources::whole(&memory), RowsMut::new(output, step.out)),
+                true => (Sources::whole(&memory), RowsMut::new(exchange.output, step.out)),
                 false => Sources::around(&mut memory, step.out),
             };
             profile.time(step, || self.run_step(program, plan, step, sources, out))?;
         }
+        exchange.keep.into_iter().for_each(|keep| keep(&memory));
         self.workspaces.put(memory);
         Ok(())
     }

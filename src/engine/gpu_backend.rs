@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::Segment;
+use super::Exchange;
 use super::plan::Plan;
 use super::profile::Profile;
 use super::program::{Program, Weights};
@@ -77,14 +77,7 @@ impl GpuBackend {
         })
     }
 
-    pub fn run(
-        &self,
-        program: &Program,
-        plan: &Plan,
-        segments: &[Segment],
-        output: &mut [f32],
-        profile: &Profile,
-    ) -> Result<()> {
+    pub fn run(&self, program: &Program, plan: &Plan, exchange: Exchange, profile: &Profile) -> Result<()> {
         let mut workspace = match self.workspaces.take() {
             Some(workspace) => workspace,
             None => {
@@ -97,7 +90,7 @@ impl GpuBackend {
                 }
             }
         };
-        let outcome = self.run_in(&mut workspace, (program, plan, segments), output, profile);
+        let outcome = self.run_in(&mut workspace, (program, plan), exchange, profile);
         // Pinned memory must outlive the copies from it, also after a failure.
         let finished = workspace.stream.synchronize();
         match &outcome {
@@ -111,16 +104,16 @@ impl GpuBackend {
     fn run_in(
         &self,
         workspace: &mut Workspace,
-        batch: (&Program, &Plan, &[Segment]),
-        output: &mut [f32],
+        (program, plan): (&Program, &Plan),
+        Exchange { supply, keep, output }: Exchange,
         profile: &Profile,
     ) -> Result<()> {
-        let ((program, plan, segments), stream) = (batch, &workspace.stream);
-        let (memory, sources) = workspace.memory.reserve(stream, plan.memory, plan.supplied)?;
+        let (stream, shared) = (&workspace.stream, if keep.is_some() { plan.memory } else { plan.supplied });
+        let (memory, staged) = workspace.memory.reserve(stream, plan.memory, shared)?;
         let (offsets, staged_offsets) = workspace.offsets.reserve(stream, plan.offsets.len(), plan.offsets.len())?;
         let (result, staged_result) = workspace.output.reserve(stream, output.len(), output.len())?;
-        plan.supply(program, segments, sources);
-        memory.write(0, sources)?;
+        supply(staged);
+        memory.write(0, &staged[..plan.supplied])?;
         staged_offsets.copy_from_slice(&plan.offsets);
         offsets.write(0, staged_offsets)?;
         for step in &plan.steps {
@@ -141,6 +134,10 @@ impl GpuBackend {
         }
         result.read(0, staged_result)?;
         output.copy_from_slice(staged_result);
+        if let Some(keep) = keep {
+            memory.read(0, staged)?;
+            keep(staged);
+        }
         Ok(())
     }
 }

@@ -4,6 +4,8 @@ mod arena;
 mod chunks;
 mod cpu_backend;
 mod gpu_backend;
+mod horizon;
+mod live;
 mod plan;
 mod profile;
 mod program;
@@ -14,6 +16,7 @@ mod stream;
 use std::sync::Arc;
 
 pub use chunks::{Chunk, Chunking, Ivectors, Shape, Utterance, XvectorChunking};
+pub use live::Live;
 pub use scores::Scores;
 
 use self::cpu_backend::CpuBackend;
@@ -21,10 +24,10 @@ use self::gpu_backend::GpuBackend;
 use self::plan::Plan;
 use self::profile::Profile;
 use self::program::Program;
-use self::schedule::{Schedule, Schedules};
+use self::schedule::{Retained, Schedule, Schedules};
 use self::scores::{Output, Piece, Spares};
 use crate::error::{Cause, Result, bail};
-use crate::graph::{Graph, Reach};
+use crate::graph::{Graph, Op, Reach};
 use crate::matrix::{Backend, Device};
 use crate::ops::Precision;
 
@@ -49,6 +52,17 @@ struct Segment {
     chunk: Chunk,
     schedule: Arc<Schedule>,
 }
+
+/// What the host gives to a plan's run, and takes from it.
+struct Exchange<'a> {
+    /// Fills the start of working memory.
+    supply: &'a dyn Fn(&mut [f32]),
+    /// Sees all of working memory at the end.
+    keep: Option<Keeper<'a>>,
+    output: &'a mut [f32],
+}
+
+type Keeper<'a> = &'a mut dyn FnMut(&[f32]);
 
 impl Engine {
     pub fn new(graph: Graph, device: &Device, precision: Precision) -> Result<Self> {
@@ -90,18 +104,34 @@ impl Engine {
     }
 
     fn segment(&self, utterance: &Arc<Utterance>, chunk: Chunk) -> Result<Segment> {
-        let schedule = self.schedules.get(&self.program, &chunk.shape).map_err(|error| error.at_key(&utterance.key))?;
+        let schedule = self
+            .schedules
+            .get(&self.program, (chunk.shape.clone(), Retained::new()))
+            .map_err(|error| error.at_key(&utterance.key))?;
         Ok(Segment { utterance: utterance.clone(), chunk, schedule })
+    }
+
+    fn execute(&self, plan: &Plan, exchange: Exchange) -> Result<()> {
+        match &self.executor {
+            Executor::Cpu(cpu) => cpu.run(&self.program, plan, exchange, &self.profile),
+            Executor::Gpu(gpu) => gpu.run(&self.program, plan, exchange, &self.profile),
+        }
     }
 
     /// Returns the rows of all segments, in order. A batch that a GPU has no room for is halved.
     fn run_batch(&self, segments: &[Segment]) -> Result<Vec<Piece>> {
-        let plan = Plan::new(&self.program, segments)?;
-        let mut output = Output::new(&self.spares, plan.output.rows * plan.output.cols)?;
-        let outcome = match &self.executor {
-            Executor::Cpu(cpu) => cpu.run(&self.program, &plan, segments, output.values_mut(), &self.profile),
-            Executor::Gpu(gpu) => gpu.run(&self.program, &plan, segments, output.values_mut(), &self.profile),
+        let schedules: Vec<_> = segments.iter().map(|segment| &*segment.schedule).collect();
+        let supplies: Vec<_> = segments.iter().map(|segment| segment.utterance.supply(&segment.chunk)).collect();
+        let plan = Plan::new(&self.program, &schedules)?;
+        let supply = |memory: &mut [f32]| {
+            plan.supply(&self.program, memory, |segment, node, t, row| {
+                if let Op::Source(source) = &self.program.graph.nodes[node].op {
+                    source.fill(&supplies[segment], t, row);
+                }
+            });
         };
+        let mut output = Output::new(&self.spares, plan.output.rows * plan.output.cols)?;
+        let outcome = self.execute(&plan, Exchange { supply: &supply, keep: None, output: output.values_mut() });
         let error = match outcome {
             Ok(()) => return Ok(vec![output.into_piece()]),
             Err(error) if error.cause() == Cause::DeviceMemory => error,

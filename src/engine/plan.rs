@@ -1,19 +1,18 @@
 //! Lays the schedules of a batch side by side: a list of steps, and the offset of every row that they read.
 //!
-//! Working memory begins with a row of zeros and the rows of all sources, which one copy can bring to a GPU.
+//! Working memory begins with a row of zeros, the rows of all sources and any recalled rows, which one copy can bring to a GPU.
 
 use std::ops::Range;
 
-use super::Segment;
 use super::arena::Arena;
 use super::program::Program;
-use super::schedule::UNUSED;
+use super::schedule::{Schedule, UNUSED, recalled_index};
 use crate::error::{Result, ensure};
 use crate::graph::{NodeId, Op};
 use crate::limits;
 use crate::ops::Layout;
 
-pub struct Plan {
+pub struct Plan<'a> {
     pub steps: Vec<Step>,
     pub offsets: Vec<u32>,
     /// Floats of working memory, and how many at its start the host fills.
@@ -21,7 +20,10 @@ pub struct Plan {
     pub supplied: usize,
     /// The output has a buffer of its own, with the segments in order.
     pub output: Layout,
+    segments: &'a [&'a Schedule],
     places: Vec<Place>,
+    /// For each segment, where its recalled rows lie.
+    recalled: Vec<Vec<usize>>,
 }
 
 /// One node's rows of one round, from all segments. The positions are in the plan's offsets.
@@ -46,8 +48,8 @@ struct Place {
 }
 
 impl Place {
-    fn new(node: NodeId, segments: &[Segment]) -> Self {
-        let schedules = || segments.iter().map(|segment| &segment.schedule.nodes[node]);
+    fn new(node: NodeId, segments: &[&Schedule]) -> Self {
+        let schedules = || segments.iter().map(|segment| &segment.nodes[node]);
         let (mut place, mut next) = (Self::default(), 0);
         for rows in schedules() {
             place.first_slot.push(place.slots.len());
@@ -72,8 +74,8 @@ impl Place {
     }
 }
 
-impl Plan {
-    pub fn new(program: &Program, segments: &[Segment]) -> Result<Self> {
+impl<'a> Plan<'a> {
+    pub fn new(program: &Program, segments: &'a [&'a Schedule]) -> Result<Self> {
         let graph = &program.graph;
         let mut places: Vec<Place> = (0..graph.nodes.len()).map(|node| Place::new(node, segments)).collect();
         let mut arena = Arena::after(program.wiring.iter().map(|wiring| wiring.stride).max().unwrap_or(0));
@@ -84,6 +86,9 @@ impl Plan {
         for node in (0..graph.nodes.len()).filter(|&node| matches!(graph.nodes[node].op, Op::Source(_))) {
             allot(&mut arena, node);
         }
+        let mut recall = |&(node, _): &(NodeId, i32)| arena.take(program.wiring[node].stride).start;
+        let recalled = segments.iter().map(|segment| segment.recalled.iter().map(&mut recall).collect()).collect();
+        let is_live = segments.iter().any(|segment| segment.is_live);
         let (supplied, mut taken) = (arena.end, vec![0..0; graph.nodes.len()]);
         for (group, dying) in graph.groups.iter().zip(&program.dying) {
             group
@@ -91,7 +96,7 @@ impl Plan {
                 .clone()
                 .filter(|&node| program.is_intermediate(node))
                 .for_each(|node| taken[node] = allot(&mut arena, node));
-            dying.iter().for_each(|&node| arena.give_back(taken[node].clone()));
+            dying.iter().filter(|_| !is_live).for_each(|&node| arena.give_back(taken[node].clone()));
         }
         let (needs, limit) = (arena.end >> 18, limits::WORKSPACE >> 18);
         ensure!(
@@ -100,29 +105,41 @@ impl Plan {
         );
 
         let output = Layout::dense(places[graph.output].stored_rows(), graph.output_dim());
-        let mut plan = Self { steps: Vec::new(), offsets: Vec::new(), memory: arena.end, supplied, output, places };
+        let mut plan = Self {
+            steps: Vec::new(),
+            offsets: Vec::new(),
+            memory: arena.end,
+            supplied,
+            output,
+            segments,
+            places,
+            recalled,
+        };
         for group in graph.groups.iter().filter(|group| !matches!(graph.nodes[group.nodes.start].op, Op::Source(_))) {
             for round in 0..group.nodes.clone().map(|node| plan.places[node].rounds.len()).max().unwrap_or(0) {
-                group.nodes.clone().for_each(|node| plan.add_step(program, segments, node, round));
+                group.nodes.clone().for_each(|node| plan.add_step(program, node, round));
             }
         }
         Ok(plan)
     }
 
-    fn add_step(&mut self, program: &Program, segments: &[Segment], node: NodeId, round: usize) {
+    fn add_step(&mut self, program: &Program, node: NodeId, round: usize) {
+        let (segments, recalled) = (self.segments, &self.recalled);
         let (places, offsets, wiring) = (&self.places, &mut self.offsets, &program.wiring[node]);
         let Some(slots) = places[node].rounds.get(round).filter(|slots| !slots.is_empty()) else { return };
         let offset = |tap: usize, segment: usize, row: u32| {
             let (source, stride) = (&places[wiring.sources[tap]], program.wiring[wiring.sources[tap]].stride);
             if row == UNUSED {
                 0
+            } else if let Some(index) = recalled_index(row) {
+                recalled[segment][index] as u32
             } else {
                 (source.memory.start + source.slots[source.first_slot[segment] + row as usize] as usize * stride) as u32
             }
         };
         let rows = || {
             segments.iter().enumerate().flat_map(|(index, segment)| {
-                let rows = &segment.schedule.nodes[node];
+                let rows = &segment.nodes[node];
                 rows.rounds.get(round).cloned().unwrap_or_default().map(move |row| (index, rows, row))
             })
         };
@@ -154,18 +171,35 @@ impl Plan {
         self.steps.push(Step { node, out, taps_at, bounds_at, frames_at });
     }
 
-    /// Fills the first [`supplied`](Self::supplied) floats of working memory.
-    pub fn supply(&self, program: &Program, segments: &[Segment], memory: &mut [f32]) {
+    /// Fills the first [`supplied`](Self::supplied) floats of working memory. `fill` takes a segment's index, a node
+    /// and a time.
+    pub fn supply(&self, program: &Program, memory: &mut [f32], fill: impl Fn(usize, NodeId, i32, &mut [f32])) {
+        let nodes = &program.graph.nodes;
         memory[..program.wiring.iter().map(|wiring| wiring.stride).max().unwrap_or(0)].fill(0.0);
-        for (id, node) in program.graph.nodes.iter().enumerate() {
-            let Op::Source(source) = &node.op else { continue };
-            let mut rows = memory[self.places[id].memory.clone()].chunks_mut(program.wiring[id].stride);
-            for segment in segments {
-                let supply = segment.utterance.supply(&segment.chunk);
-                for (&t, row) in segment.schedule.nodes[id].times.iter().zip(&mut rows) {
-                    source.fill(&supply, t, &mut row[..node.dim]);
-                }
+        for node in (0..nodes.len()).filter(|&node| matches!(nodes[node].op, Op::Source(_))) {
+            let mut rows = self.rows_of(program, node);
+            for (index, segment) in self.segments.iter().enumerate() {
+                segment.nodes[node]
+                    .times
+                    .iter()
+                    .zip(&mut rows)
+                    .for_each(|(&t, row)| fill(index, node, t, &mut memory[row]));
             }
         }
+        for (index, (segment, starts)) in self.segments.iter().zip(&self.recalled).enumerate() {
+            for (&(node, t), &start) in segment.recalled.iter().zip(starts) {
+                fill(index, node, t, &mut memory[start..][..nodes[node].dim]);
+            }
+        }
+    }
+
+    /// Where a node's rows lie in working memory, segment by segment.
+    pub fn rows_of(&self, program: &Program, node: NodeId) -> impl Iterator<Item = Range<usize>> {
+        let (place, stride, dim) = (&self.places[node], program.wiring[node].stride, program.graph.nodes[node].dim);
+        place
+            .slots
+            .iter()
+            .map(move |&slot| place.memory.start + slot as usize * stride)
+            .map(move |start| start..start + dim)
     }
 }

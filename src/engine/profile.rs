@@ -33,6 +33,11 @@ impl Profile {
         outcome
     }
 
+    #[cfg(test)]
+    pub fn rows(&self, node: usize) -> u64 {
+        self.totals[node][1].load(Relaxed)
+    }
+
     pub fn report(&self, program: &Program) -> String {
         let mut text =
             format!("{:<32} {:<10} {:>15} {:>9} {:>10} {:>8}\n", "step", "operation", "size", "rows", "ms", "Gflop/s");

@@ -14,11 +14,24 @@ use crate::limits;
 pub const UNUSED: u32 = u32::MAX;
 const NEEDED: u32 = u32::MAX - 1;
 const VISITING: u32 = u32::MAX - 2;
+/// Added to an index into [`Schedule::recalled`], in place of a row.
+const RECALLED: u32 = 1 << 31;
+
+pub fn recalled_index(row: u32) -> Option<usize> {
+    (RECALLED..VISITING).contains(&row).then(|| (row - RECALLED) as usize)
+}
+
+/// For each node, the sorted times whose rows a live run has kept. Empty for a chunk that stands alone.
+pub type Retained = Vec<Vec<i32>>;
 
 pub struct Schedule {
     pub nodes: Vec<NodeRows>,
     /// Floats of working memory at the peak, with the output.
     pub footprint: usize,
+    /// The retained rows that are read.
+    pub recalled: Vec<(NodeId, i32)>,
+    /// Whether a later turn may want any row, so that none is overwritten.
+    pub is_live: bool,
 }
 
 #[derive(Default)]
@@ -44,16 +57,17 @@ struct Scheduler<'a> {
 }
 
 impl Schedule {
-    fn new(program: &Program, shape: &Shape) -> Result<Self> {
-        let graph = &program.graph;
+    fn new(program: &Program, (shape, retained): &Request) -> Result<Self> {
+        let (graph, is_live) = (&program.graph, !retained.is_empty());
         let computable = Computable::new(graph, program.reach, shape.supplied.clone(), 0..1, shape.span())?;
         let marks = vec![vec![UNUSED; computable.span.len()]; graph.nodes.len()];
         let mut scheduler = Scheduler { program, computable, marks };
-        scheduler.mark_needed(shape)?;
+        let recalled = scheduler.mark_needed(shape, retained)?;
         for group in graph.groups.iter().filter(|group| group.is_cycle) {
             scheduler.mark_rounds(group)?;
         }
         let mut nodes: Vec<NodeRows> = (0..graph.nodes.len()).map(|node| scheduler.number_rows(node)).collect();
+        nodes.iter_mut().for_each(|rows| rows.is_transient &= !is_live);
         (0..nodes.len()).for_each(|node| scheduler.connect(node, &mut nodes));
 
         let floats = |node: NodeId| nodes[node].stored_rows() * program.wiring[node].stride;
@@ -63,7 +77,7 @@ impl Schedule {
             peak = peak.max(live);
             live -= dying.iter().filter(|&&node| node != graph.output).map(|&node| floats(node)).sum::<usize>();
         }
-        Ok(Self { footprint: peak + floats(graph.output), nodes })
+        Ok(Self { footprint: peak + floats(graph.output), nodes, recalled, is_live })
     }
 
     fn entries(&self) -> usize {
@@ -83,7 +97,8 @@ impl Scheduler<'_> {
     }
 
     fn needed_times(&self, node: NodeId) -> impl Iterator<Item = i32> {
-        self.computable.span.clone().zip(&self.marks[node]).filter(|(_, mark)| **mark != UNUSED).map(|(t, _)| t)
+        let is_computed = |mark: u32| mark != UNUSED && recalled_index(mark).is_none();
+        self.computable.span.clone().zip(&self.marks[node]).filter(move |(_, mark)| is_computed(**mark)).map(|(t, _)| t)
     }
 
     /// Appends the rows that `node` reads at `t`.
@@ -100,18 +115,26 @@ impl Scheduler<'_> {
         }
     }
 
-    fn mark_needed(&mut self, shape: &Shape) -> Result<()> {
+    /// Returns the retained rows at which the search stopped.
+    fn mark_needed(&mut self, shape: &Shape, retained: &Retained) -> Result<Vec<(NodeId, i32)>> {
         let (graph, span) = (&self.program.graph, self.computable.span.clone());
         if let Some(t) = shape.times().find(|&t| !self.computable.node(graph.output, t)) {
             let frames = shape.supplied.len();
             return Err(error!("the output at time {t} is not computable from {frames} frames and the inputs given"));
         }
         let (mut waiting, mut reads): (Vec<_>, usize) = (shape.times().map(|t| (graph.output, t)).collect(), 0);
+        let mut recalled = Vec::new();
         while let Some((node, t)) = waiting.pop() {
             let index = self.index(t);
-            if std::mem::replace(&mut self.marks[node][index], NEEDED) == NEEDED {
+            if self.marks[node][index] != UNUSED {
                 continue;
             }
+            if retained.get(node).is_some_and(|times| times.binary_search(&t).is_ok()) {
+                self.marks[node][index] = RECALLED + recalled.len() as u32;
+                recalled.push((node, t));
+                continue;
+            }
+            self.marks[node][index] = NEEDED;
             if graph.groups[self.program.group_of[node]].is_cycle && (t == span.start || t == span.end - 1) {
                 return Err(error!("its recurrence has no start, since no features bound it")
                     .in_component(&graph.nodes[node].name));
@@ -125,7 +148,7 @@ impl Scheduler<'_> {
                 limits::PLAN_ENTRIES
             );
         }
-        Ok(())
+        Ok(recalled)
     }
 
     /// A row's round is the first in which all that it reads comes before it.
@@ -149,6 +172,7 @@ impl Scheduler<'_> {
                                 error!("it depends on itself, in a cycle whose delays cancel").in_component(name)
                             );
                         }
+                        earlier if recalled_index(earlier).is_some() => {}
                         earlier => round = round.max(earlier + u32::from(source >= node)),
                     }
                 }
@@ -206,24 +230,26 @@ impl Scheduler<'_> {
     }
 }
 
-/// Schedules by shape, and how many entries they have together.
+type Request = (Shape, Retained);
+
+/// Schedules by what they were made for, and how many entries they have together.
 #[derive(Default)]
-pub struct Schedules(Mutex<(HashMap<Shape, Arc<Schedule>>, usize)>);
+pub struct Schedules(Mutex<(HashMap<Request, Arc<Schedule>>, usize)>);
 
 impl Schedules {
-    pub fn get(&self, program: &Program, shape: &Shape) -> Result<Arc<Schedule>> {
+    pub fn get(&self, program: &Program, request: Request) -> Result<Arc<Schedule>> {
         const MOST_ENTRIES: usize = 1 << 18;
         let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = lock().0.get(shape) {
+        if let Some(known) = lock().0.get(&request) {
             return Ok(known.clone());
         }
-        let schedule = Arc::new(Schedule::new(program, shape)?);
+        let schedule = Arc::new(Schedule::new(program, &request)?);
         let (known, entries) = &mut *lock();
         if *entries > MOST_ENTRIES {
             (*known, *entries) = Default::default();
         }
-        *entries += schedule.entries();
-        known.insert(shape.clone(), schedule.clone());
+        *entries += schedule.entries() + request.1.iter().map(Vec::len).sum::<usize>();
+        known.insert(request, schedule.clone());
         Ok(schedule)
     }
 }

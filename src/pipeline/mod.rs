@@ -1,12 +1,14 @@
 //! From a model file and a tool's options to something that scores features.
 
 mod cutter;
+mod frames;
 mod model;
 mod nnet1;
 mod nnet2;
 mod nnet3;
 
 pub use cutter::{Cut, Cutter, IvectorInput};
+pub use frames::FrameStream;
 pub use model::{Model, ModelOptions};
 pub use nnet1::{ClassPriors, Nnet1Options};
 pub use nnet2::Nnet2Options;

@@ -1,14 +1,16 @@
 //! Any model, opened and run from a program.
 
-use super::{ChunkOptions, Cut, Cutter, IvectorInput, Nnet1Options, Nnet2Options, Nnet3Options, Recipe};
-use crate::engine::Engine;
-use crate::error::{Result, ensure};
+use std::sync::Arc;
+
+use super::{ChunkOptions, Cut, Cutter, FrameStream, IvectorInput, Nnet1Options, Nnet2Options, Nnet3Options, Recipe};
+use crate::engine::{Engine, Live};
+use crate::error::{Result, bail, ensure};
 use crate::io::{self, Key};
 use crate::matrix::{Device, Matrix};
 use crate::model::{ModelFile, Network};
 use crate::ops::Precision;
 
-/// A network of any family, ready to run on one device. Threads may share it.
+/// A network of any family, ready to run on one device. Threads may share it, and clones share its weights.
 ///
 /// It computes what the family's tool does by default: `nnet-forward`, `nnet-compute` or `nnet3-compute`.
 ///
@@ -23,8 +25,9 @@ use crate::ops::Precision;
 /// assert_eq!((scores.rows(), scores.cols()), (30, model.output_dim()));
 /// # Ok::<(), jebena::Error>(())
 /// ```
+#[derive(Clone)]
 pub struct Model {
-    engine: Engine,
+    engine: Arc<Engine>,
     cutter: Cutter,
     precision: Precision,
 }
@@ -37,7 +40,7 @@ pub struct ModelOptions {
     pub frame_subsampling_factor: usize,
     /// nnet3 only: the node to read in place of `output`.
     pub output_node: Option<String>,
-    /// Any but f32 is refused on a GPU.
+    /// f16 needs a GPU; bf16 and int8 need the CPU.
     pub precision: Precision,
 }
 
@@ -74,7 +77,7 @@ impl Model {
     pub(crate) fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
         let precision = Engine::precision_on(device, options.precision)?;
         let Recipe { graph, cutter } = options.recipe(file)?;
-        Ok(Self { engine: Engine::new(graph, device, precision)?, cutter, precision })
+        Ok(Self { engine: Arc::new(Engine::new(graph, device, precision)?), cutter, precision })
     }
 
     /// The precision in use: f32 if bf16 was asked of a CPU without it.
@@ -104,5 +107,21 @@ impl Model {
             Cut::Ready(utterance) => self.engine.compute(utterance),
             Cut::TooShort => Matrix::new(0, self.output_dim(), Vec::new()),
         }
+    }
+
+    /// Begins an utterance whose frames come a few at a time. Fails, naming the component, if the model looks ahead
+    /// without bound.
+    pub fn stream(&self) -> Result<FrameStream> {
+        let (input_dim, ivector) = (self.input_dim(), vec![0.0; self.ivector_dim()]);
+        // The chunk of a single frame shows how the model's family pads.
+        let frame = Matrix::from_fn(1, input_dim, |_, _| 0.0);
+        let Cut::Ready(single) =
+            self.cutter.cut(&Key::new("utterance"), frame, IvectorInput::Fixed(ivector.clone()))?
+        else {
+            bail!("the model does not pad its input, and so cannot stream")
+        };
+        let chunk = &single.chunks[0];
+        let live = Live::new(self.engine.clone(), &chunk.shape, ivector, single.supply(chunk).seed);
+        Ok(FrameStream { live: live.map_err(|error| error.with_hint("the model cannot stream"))?, input_dim })
     }
 }
