@@ -4,6 +4,8 @@
 typedef long long i64;
 constexpr int THREADS = 256, WARP = 32, WARPS = THREADS / WARP;
 #define KERNEL_ENTRY extern "C" __global__ void __launch_bounds__(THREADS)
+// Few enough registers for two blocks on a multiprocessor, so that one multiplies while the other waits at a barrier.
+#define TILED_ENTRY extern "C" __global__ void __launch_bounds__(THREADS, 2)
 
 // A kernel for each precision: NAME_f32 and NAME_f64 call NAME with its Args.
 #define BOTH_PRECISIONS(name, Args)                        \

@@ -1,5 +1,5 @@
 // The engine's steps. Each reads rows in place through a table of offsets, and runs its stages before it stores.
-#include "tiles.cuh"
+#include "panels.cuh"
 
 struct Tap { int column, width, target; float scale; };
 
@@ -36,11 +36,12 @@ struct Step {
 
 struct LinearStep { Step step; const float* weights; Panels table; };
 
-KERNEL_ENTRY step_linear(LinearStep args) {
-  multiply_panels(args.table, args.weights, args.step.rows, true,
-                  [&](int tap, i64 row, i64 col) { return args.step.input(tap, row)[col]; },
-                  [&](i64 row, i64 col, float sum) { args.step.store(row, col, sum); });
+template <class Tile> __device__ void step_linear(const LinearStep& args) {
+  multiply_panels<Tile>(args.table, args.weights, args.step.rows, 1, [&](int tap, i64 row) { return args.step.input(tap, row); },
+                        [&](i64 row, i64 col, float sum) { args.step.store(row, col, sum); });
 }
+TILED_ENTRY step_linear_f32(LinearStep args) { step_linear<PlainTile<float, 128, 64>>(args); }
+TILED_ENTRY step_linear_f16(LinearStep args) { step_linear<HalfTile<64>>(args); }
 
 // table: the first tap of each column. size: the number of input taps.
 KERNEL_ENTRY step_copy(Step step) {

@@ -11,6 +11,8 @@ pub enum Precision {
     Bf16,
     /// On any CPU. The weights are quantised as the model loads, and each frame's inputs as it runs.
     Int8,
+    /// On a GPU's tensor cores, with sums in f32. Refused on the CPU.
+    F16,
 }
 
 /// A function of one value.

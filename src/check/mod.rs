@@ -26,6 +26,7 @@ pub struct Check {
 pub static CHECKS: &[Check] = &[
     Check { name: "dense products, f32", cases: 24, run: products::dense::<f32> },
     Check { name: "dense products, f64", cases: 24, run: products::dense::<f64> },
+    Check { name: "dense products, f16", cases: 16, run: products::halves },
     Check { name: "block products, f32", cases: 24, run: products::blocks::<f32> },
     Check { name: "block products, f64", cases: 24, run: products::blocks::<f64> },
     Check { name: "tensor products, f32", cases: 24, run: stacks::products::<f32> },
@@ -34,7 +35,8 @@ pub static CHECKS: &[Check] = &[
     Check { name: "sparse products, f64", cases: 24, run: sparse::products::<f64> },
     Check { name: "row, column and element operations, f32", cases: 3, run: elements::all::<f32> },
     Check { name: "row, column and element operations, f64", cases: 3, run: elements::all::<f64> },
-    Check { name: "int8 and bf16, where the device has them", cases: 16, run: precisions::layer },
+    Check { name: "int8, bf16 and f16, where the device has them", cases: 24, run: precisions::layer },
+    Check { name: "layers that are mostly zeros", cases: 8, run: precisions::pruned_layer },
     Check { name: "random graphs", cases: 2 * graphs::KINDS, run: graphs::random_graph },
     Check { name: "random graphs, streamed", cases: graphs::KINDS, run: graphs::live_graph },
     Check { name: "nnet1, nnet2 and nnet3 networks", cases: networks::ALL.len() as u64, run: networks::built_in },

@@ -1,7 +1,8 @@
-//! The reduced precisions, on one spliced layer, against an f64 loop with a bound for each element.
+//! The other ways to run a layer, in a reduced precision or without its zeros, against an f64 loop.
 
 use std::sync::Arc;
 
+use super::compare;
 use crate::engine::{Chunk, Engine, Shape, Utterance};
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Source};
@@ -33,14 +34,15 @@ fn nearest_bf16(value: f32) -> f64 {
 }
 
 pub fn layer(device: &Device, case: u64) -> Result<()> {
-    let (mut random, precision) = (Random::new(case), [Precision::Int8, Precision::Bf16][case as usize % 2]);
+    let (mut random, precision) =
+        (Random::new(case), [Precision::Int8, Precision::Bf16, Precision::F16][case as usize % 3]);
     if Engine::precision_on(device, precision).ok() != Some(precision) {
         return Ok(());
     }
     let (taps, most) = (1 + random.below(3), [40, 300, 1300][random.below(3)]);
     let (dim, outputs, rows) = (32 + random.below(most), 16 + random.below(120), 1 + random.below(20));
     // Large values of one sign are what would overflow a narrow sum.
-    let (offset, spread) = if case % 8 < 2 { (1.0, 0.02) } else { (0.0, 1.0) };
+    let (offset, spread) = if case % 12 < 3 { (1.0, 0.02) } else { (0.0, 1.0) };
     let x = Matrix::from_fn(
         rows + taps - 1,
         dim,
@@ -54,17 +56,44 @@ pub fn layer(device: &Device, case: u64) -> Result<()> {
         let pairs = || x.as_slice()[row * dim..].iter().zip(weights.row(output));
         let sum = |round: fn(f32) -> f64| pairs().map(|(&x, &w)| round(x) * round(w)).sum::<f64>();
         let (exact, size) = (sum(f64::from), pairs().map(|(x, w)| f64::from(x * w).powi(2)).sum::<f64>().sqrt());
-        let (wanted, bound) =
-            if precision == Precision::Bf16 { (sum(nearest_bf16), 2e-4 * size) } else { (exact, 0.15 * size) };
+        let (wanted, bound) = match precision {
+            Precision::Bf16 => (sum(nearest_bf16), 2e-4 * size),
+            // Tensor cores cut their sums short, after every eight products.
+            Precision::F16 => {
+                let cuts = weights.cols() as f64 / 8.0 * f64::from(f32::EPSILON) * exact.abs();
+                (sum(|x| half::f16::from_f32(x).into()), 5e-5 * size + cuts)
+            }
+            _ => (exact, 0.15 * size),
+        };
         let got = f64::from(got[(row, output)]) - f64::from(bias[output]);
         ensure!((got - wanted).abs() <= bound, "{precision:?} gives {got} at {row}, {output}, not {wanted}");
-        is_reduced |= (got - exact).abs() > 5e-4 * size;
+        is_reduced |= (got - exact).abs() > if precision == Precision::F16 { 1e-4 } else { 5e-4 } * size;
     }
     ensure!(is_reduced, "{precision:?} ran in f32");
     let last = Matrix::new(taps, dim, x.as_slice()[(rows - 1) * dim..].to_vec())?;
     let alone = run(device, precision, &last, &weights, &bias)?;
     ensure!(alone.row(0) == got.row(rows - 1), "in {precision:?} a frame depends on its batch");
     Ok(())
+}
+
+/// Blocks along the diagonal, scattered values, or both.
+pub fn pruned_layer(device: &Device, case: u64) -> Result<()> {
+    let mut random = Random::new(case);
+    let (taps, dim, outputs, rows) =
+        (1 + random.below(3), 250 + random.below(99), 300 + random.below(99), 1 + random.below(70));
+    let (blocks, one_in) = [(1, 40), (5, 1), (2, 100), (outputs, 1)][case as usize % 4];
+    let x = Matrix::from_fn(rows + taps - 1, dim, |_, _| random.gaussian());
+    let weights = Arc::new(Matrix::from_fn(outputs, taps * dim, |row, col| {
+        let is_set =
+            row * blocks / outputs == col * blocks / (taps * dim) && row % 17 != 3 && random.below(one_in) == 0;
+        if is_set { random.gaussian() } else { 0.0 }
+    }));
+    let bias = random.gaussians(outputs, 1.0);
+    let wanted = Matrix::from_fn(rows, outputs, |row, output| {
+        let pairs = x.as_slice()[row * dim..].iter().zip(weights.row(output));
+        pairs.fold(f64::from(bias[output]), |sum, (&x, &w)| sum + f64::from(x) * f64::from(w))
+    });
+    compare("the layer", run(device, Precision::F32, &x, &weights, &bias)?.as_slice(), wanted.as_slice(), 2e-4)
 }
 
 #[cfg(test)]

@@ -2,9 +2,10 @@
 
 use super::{Framed, compare, random_matrix, tolerance};
 use crate::error::Result;
-use crate::matrix::{CuBlockMatrix, Device, Matrix, Transpose};
+use crate::matrix::{CuBlockMatrix, CuVector, Device, Matrix, Transpose};
+use crate::ops::Precision;
 use crate::random::Random;
-use crate::real::Real;
+use crate::real::{Real, convert};
 
 /// Four cases in a row have all transposes.
 pub fn transposes(case: u64) -> [Transpose; 2] {
@@ -32,25 +33,39 @@ impl Scales {
 }
 
 pub fn dense<T: Real>(device: &Device, case: u64) -> Result<()> {
+    dense_in::<T>(Precision::F32, device, case)
+}
+
+pub fn halves(device: &Device, case: u64) -> Result<()> {
+    dense_in::<f32>(Precision::F16, device, case)
+}
+
+fn dense_in<T: Real>(precision: Precision, device: &Device, case: u64) -> Result<()> {
     let (random, [transpose_a, transpose_b]) = (&mut Random::new(case), transposes(case));
-    let most = [[3, 3, 3], [150, 150, 90], [20, 20, 1200], [300, 70, 20], [12, 12, 20_000], [12, 1500, 400]]
-        [case as usize / 4 % 6];
-    let ([rows, cols, depth], scales) = (most.map(|most| random.below(most)), Scales::new(random));
+    let sizes = [
+        [0..3, 0..3, 0..3],
+        [0..150, 0..150, 0..90],
+        [0..20, 0..20, 0..1200],
+        [256..300, 128..200, 0..40],
+        [0..12, 0..12, 0..20_000],
+        [0..12, 0..1500, 0..400],
+    ];
+    let [rows, cols, depth] = sizes[case as usize / 4 % 6].clone().map(|sizes| sizes.start + random.below(sizes.len()));
+    let scales = Scales::new(random);
     let (a, b, before) =
         (random_matrix(random, rows, depth), random_matrix(random, depth, cols), scales.before(random, rows, cols));
     let (left, right) =
         (Framed::<T>::new(device, random, &a, transpose_a)?, Framed::new(device, random, &b, transpose_b)?);
     let mut out = Framed::new(device, random, &before, Transpose::No)?;
-    out.view_mut()?.add_mat_mat(
-        T::narrow(scales.alpha),
-        &left.view()?,
-        transpose_a,
-        &right.view()?,
-        transpose_b,
-        T::narrow(scales.beta),
-    )?;
+    let bias = (random.below(2) == 0).then(|| random_matrix(random, 1, cols).into_vec());
+    let vector = bias.as_ref().map(|bias| CuVector::upload(device, &convert(bias))).transpose()?;
+    let factors = (T::narrow(scales.alpha), T::narrow(scales.beta));
+    let sides = ((&left.view()?, transpose_a), (&right.view()?, transpose_b));
+    out.view_mut()?.multiply(factors, vector.as_ref(), precision, sides.0, sides.1)?;
+    let round = |x: f64| if precision == Precision::F16 { half::f16::from_f32(x as f32).into() } else { x };
     out.expect("add_mat_mat", |row, col| {
-        scales.after(before[(row, col)], (0..depth).map(|k| a[(row, k)] * b[(k, col)]))
+        let products = (0..depth).map(|k| round(a[(row, k)]) * round(b[(k, col)]));
+        scales.after(before[(row, col)], products) + bias.as_ref().map_or(0.0, |bias| bias[col])
     })
 }
 
@@ -140,4 +155,25 @@ fn by_blocks<T: Real>(
         let (block, (top, left)) = (&blocks[index], corners[index]);
         scales.after(before[(row, col)], (0..block.rows()).map(|k| a[(row, top + k)] * block[(k, col - left)]))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::matrix::CuMatrix;
+
+    #[test]
+    fn a_product_does_not_depend_on_the_number_of_threads() {
+        fn product<T: Real>(threads: usize, [rows, cols, depth]: [usize; 3]) -> Vec<T> {
+            let (device, mut random) = (Device::cpu_with_threads(threads).unwrap(), Random::new(0));
+            let mut upload = |rows, cols| CuMatrix::upload(&device, &random_matrix(&mut random, rows, cols).convert());
+            let [a, b, mut out] = [upload(rows, depth), upload(depth, cols), upload(rows, cols)].map(Result::unwrap);
+            out.add_mat_mat(T::narrow(0.3), &a, Transpose::No, &b, Transpose::No, T::narrow(0.7)).unwrap();
+            out.download().unwrap().into_vec()
+        }
+        for sizes in [[200, 130, 700], [9, 900, 300], [20, 20, 30_000]] {
+            assert!(product::<f32>(1, sizes) == product::<f32>(3, sizes));
+            assert!(product::<f64>(1, sizes) == product::<f64>(3, sizes));
+        }
+    }
 }

@@ -35,7 +35,7 @@ impl Tool for Devices {
                 let outcome = check.run(&device, 0..check.cases);
                 failures += usize::from(outcome.is_err());
                 print(&format!(
-                    "  {:<44}{}\n",
+                    "  {:<48}{}\n",
                     check.name,
                     outcome.map_or_else(|error| format!("FAILED, {error}"), |()| "ok".to_owned())
                 ))?;

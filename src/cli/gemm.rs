@@ -9,19 +9,21 @@ use crate::error::{Result, bail, ensure, error};
 use crate::io::print;
 use crate::matrix::{CuMatrix, CuSubMatrix, Device, Matrix, Transpose};
 use crate::memory;
+use crate::ops::Precision;
 use crate::random::Random;
 use crate::real::Real;
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Type {
     F32,
     F64,
+    F16,
 }
 
 /// Multiply matrices for a while, report the speed, and verify every result
 #[derive(Parser)]
 pub struct Gemm {
-    /// The numbers to multiply
+    /// The numbers to multiply; f16 sums in f32, on tensor cores if the device is a GPU
     #[arg(long = "type", default_value = "f32", value_name = "TYPE")]
     kind: Type,
     /// Rows of the result
@@ -83,12 +85,19 @@ struct Stored<T: Real> {
 }
 
 impl<T: Real> Stored<T> {
-    fn new(device: &Device, name: &str, shape: (usize, usize), is_turned: bool, stride: Option<usize>) -> Result<Self> {
+    fn new(
+        (device, kind): (&Device, Type),
+        name: &str,
+        shape: (usize, usize),
+        is_turned: bool,
+        stride: Option<usize>,
+    ) -> Result<Self> {
         let (rows, width) = if is_turned { (shape.1, shape.0) } else { shape };
         let (stride, mut random) = (stride.unwrap_or(width), Random::new(Random::seed_of(name.as_bytes())));
         ensure!(stride >= width, "--{name} is {stride}, but a stored row has {width} elements");
         let mut values = memory::zeroed(rows.saturating_mul(stride))?;
-        values.fill_with(|| T::narrow(f64::from(random.uniform()) * 2.0 - 1.0));
+        let round = |value: f32| if kind == Type::F16 { half::f16::from_f32(value).into() } else { f64::from(value) };
+        values.fill_with(|| T::narrow(round(random.uniform() * 2.0 - 1.0)));
         let (host, transpose) =
             (Matrix::new(rows, stride, values)?, if is_turned { Transpose::Yes } else { Transpose::No });
         Ok(Self { on_device: CuMatrix::upload(device, &host)?, host, width, transpose })
@@ -128,9 +137,9 @@ impl<'a, T: Real> Burner<'a, T> {
     fn new(options: &'a Gemm, device: &Device) -> Result<Self> {
         let &Gemm { m, n, k, .. } = options;
         let operands = [
-            Stored::new(device, "lda", (m, k), options.transpose_a, options.lda)?,
-            Stored::new(device, "ldb", (k, n), options.transpose_b, options.ldb)?,
-            Stored::new(device, "ldc", (m, n), false, options.ldc)?,
+            Stored::new((device, options.kind), "lda", (m, k), options.transpose_a, options.lda)?,
+            Stored::new((device, options.kind), "ldb", (k, n), options.transpose_b, options.ldb)?,
+            Stored::new((device, options.kind), "ldc", (m, n), false, options.ldc)?,
         ];
         let [result, first, differences] = [(); 3].map(|()| CuMatrix::zeros(device, m, operands[2].host.cols()));
         let mut burner = Self { options, operands, result: result?, first: first?, differences: differences? };
@@ -151,7 +160,9 @@ impl<'a, T: Real> Burner<'a, T> {
             (a.on_device, b.on_device) = (CuMatrix::upload(&device, &a.host)?, CuMatrix::upload(&device, &b.host)?);
         }
         let mut out = self.result.range_mut(0..m, 0..n)?;
-        out.add_mat_mat(T::narrow(alpha), &a.view()?, a.transpose, &b.view()?, b.transpose, T::narrow(beta))?;
+        let precision = if self.options.kind == Type::F16 { Precision::F16 } else { Precision::F32 };
+        let scales = (T::narrow(alpha), T::narrow(beta));
+        out.multiply(scales, None, precision, (&a.view()?, a.transpose), (&b.view()?, b.transpose))?;
         device.synchronize()?;
         Ok(start.elapsed().as_secs_f64())
     }
@@ -163,6 +174,8 @@ impl<'a, T: Real> Burner<'a, T> {
         // Each of an element's k roundings is relative to a sum of about sqrt(k), and they add up as a random walk.
         let bound =
             4.0 * T::epsilon().widen() * (n as f64).sqrt() * (alpha.abs() * (k + n) as f64 + beta.abs() * n as f64);
+        // Tensor cores cut their sums short, and those errors do not cancel.
+        let bound = if self.options.kind == Type::F16 { bound * (1.0 + (k as f64).sqrt() / 32.0) } else { bound };
         let (products, olds) = (a.times(&b.times(&signs)), c.times(&signs));
         for (row, got) in times(result, &signs).into_iter().enumerate() {
             let difference = (got - alpha * products[row] - beta * olds[row]).abs();
@@ -243,7 +256,7 @@ impl Tool for Gemm {
         let device = self.open()?;
         crate::log::log!("Running on {device}");
         let gflops = match self.kind {
-            Type::F32 => self.burn::<f32>(&device),
+            Type::F32 | Type::F16 => self.burn::<f32>(&device),
             Type::F64 => self.burn::<f64>(&device),
         }?;
         ensure!(gflops >= self.target_gflops, "{gflops:.1} Gflop/s misses the target of {}", self.target_gflops);

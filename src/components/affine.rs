@@ -1,7 +1,7 @@
 //! `y = W x + b`
 
 use super::{Layer, RATE, Stored, read_component};
-use crate::error::{Result, ensure};
+use crate::error::Result;
 use crate::matrix::Transpose::{No, Yes};
 use crate::matrix::{CuMatrix, CuVector, Device};
 use crate::model::{Component, nnet2};
@@ -18,12 +18,7 @@ pub struct Affine {
 impl Affine {
     /// `weights` has one row for each output. Fails if `bias` does not fit it.
     pub fn new(weights: CuMatrix, bias: CuVector, learning_rate: f32) -> Result<Self> {
-        ensure!(
-            bias.dim() == weights.rows() && bias.device() == weights.device(),
-            "a bias of {} on {} does not fit a {weights:?}",
-            bias.dim(),
-            bias.device()
-        );
+        super::check_bias(&bias, (weights.rows(), weights.device()))?;
         Ok(Self { weights, bias, learning_rate })
     }
 
@@ -59,8 +54,7 @@ impl Layer for Affine {
 
     fn propagate(&self, input: &CuMatrix) -> Result<CuMatrix> {
         let mut output = CuMatrix::zeros(self.weights.device(), input.rows(), self.output_dim())?;
-        output.add_mat_mat(1.0, input, No, &self.weights, Yes, 0.0)?;
-        output.add_vec_to_rows(1.0, &self.bias).map(|()| output)
+        output.add_mat_mat_bias(1.0, (input, No), (&self.weights, Yes), 0.0, &self.bias).map(|()| output)
     }
 
     fn backprop(&self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<CuMatrix> {

@@ -23,12 +23,7 @@ impl BlockAffine {
             (weights.rows(), weights.cols()) == (count * largest.0, count * largest.1),
             "the blocks of a {weights:?} differ in size"
         );
-        ensure!(
-            bias.dim() == weights.rows() && bias.device() == weights.device(),
-            "a bias of {} on {} does not fit a {weights:?}",
-            bias.dim(),
-            bias.device()
-        );
+        super::check_bias(&bias, (weights.rows(), weights.device()))?;
         Ok(Self { weights, bias, learning_rate })
     }
 

@@ -15,7 +15,7 @@ pub use softmax::Softmax;
 
 use crate::error::{Result, ensure};
 use crate::io::{self, Encoding};
-use crate::matrix::CuMatrix;
+use crate::matrix::{CuMatrix, CuVector, Device};
 use crate::model::{Component, nnet2};
 
 const RATE: &str = "<LearningRate>";
@@ -67,4 +67,10 @@ fn read_component(name: &str, kind: &str) -> Result<Component> {
         ensure!(component.name().starts_with(kind), "expected {kind}Component, found {}", component.name());
         nnet2::Nnet::new(vec![component.clone()]).map(|_| component)
     })
+}
+
+fn check_bias(bias: &CuVector, (outputs, device): (usize, &Device)) -> Result<()> {
+    let (dim, place) = (bias.dim(), bias.device());
+    ensure!(dim == outputs && place == device, "a bias of {dim} on {place} does not fit {outputs} outputs on {device}");
+    Ok(())
 }

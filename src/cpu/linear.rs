@@ -161,7 +161,7 @@ impl Floats {
         for block in wide {
             let (outputs, depth) = (weights[block.weights].layout.rows, weights[block.weights].layout.cols);
             let start = *starts[block.weights].get_or_insert(len);
-            len = len.max(start + packed_len(isa, outputs, depth));
+            len = len.max(start + packed_len::<f32>(isa, outputs, depth));
             blocks.push(WideBlock { start, outputs, depth, target: block.target, slabs: slabs(&block.runs) });
         }
         let mut packed = Aligned::zeroed(len)?;
@@ -197,7 +197,7 @@ impl Floats {
                     let target = sink.target(block.target + first, cols, index == 0, next_slab.is_none());
                     let strip = Strip { inputs: pointers, input_step: 1, runs, panel: panel(first), upcoming, target };
                     // SAFETY: every pointer comes from a checked slice, the sink checks the target, and runs fit.
-                    dispatch!(isa, s => unsafe { tile::multiply(s, &strip) });
+                    dispatch!(isa, s => unsafe { tile::multiply::<_, f32>(s, &strip) });
                 }
             }
         }

@@ -2,10 +2,12 @@
 
 mod dense;
 mod epilogue;
+mod gemm;
 mod linear;
 mod maths;
 mod pack;
 mod product;
+mod pruned;
 mod reduced;
 mod rows;
 mod simd;
@@ -15,10 +17,12 @@ mod tile;
 mod views;
 
 pub use dense::{gather, map, row_sums, softmax, zip};
+pub use gemm::Blend;
 pub use linear::{Linear, Scratch};
-pub use product::{multiply_by_blocks, multiply_into_blocks};
+pub use product::{multiply, multiply_by_blocks, multiply_into_blocks};
+pub use pruned::Pruned;
 pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};
 pub use simd::Isa;
-pub use sparse::{multiply_into_sparse, multiply_sparse};
+pub use sparse::{PANEL, multiply_into_sparse, multiply_sparse};
 pub use threads::Cpu;
 pub use views::{Inputs, RowsMut, Sources, View};

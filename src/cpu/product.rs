@@ -1,15 +1,12 @@
-//! Products of strided matrices, one of them block-diagonal. A dense matrix is the case of one block.
+//! Shares products among threads: dense ones, and those in which one matrix is block-diagonal.
 
 use std::ops::Range;
 
-use super::linear::{SLAB_DEPTH, band_height};
-use super::pack::{pack, pack_tiles, packed_len};
-use super::simd::{Isa, dispatch};
-use super::tile::{self, Epilogue, Strip, TILE_ROWS, Target};
-use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View, zip};
+use super::gemm::{self, Blend, apply_beta};
+use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View};
 use crate::error::Result;
 use crate::memory::{self, Aligned};
-use crate::ops::{Binary, Block, DiagonalBlock, Layout, Precision, Run, Tap};
+use crate::ops::{Block, DiagonalBlock, Layout, Precision, Tap};
 use crate::real::Real;
 
 /// Blocks of up to this many elements are not worth packing for.
@@ -21,21 +18,36 @@ fn single<'a, T: Real>(view: View<'a, T>) -> View<'a, f32> {
     View { values: bytemuck::cast_slice(view.values), layout: view.layout }
 }
 
-/// Applies `beta` ahead of a product, and says whether that must then add to `out`.
-fn apply_beta<T: Real>(beta: T, out: &mut RowsMut<T>) -> bool {
-    if !beta.is_zero() && !beta.is_one() {
-        let layout = layout_of(out);
-        zip(Binary::Mul, beta, None, RowsMut::new(out.as_mut_slice(), layout));
-    }
-    !beta.is_zero()
-}
-
-fn layout_of<T>(rows: &RowsMut<T>) -> Layout {
-    Layout { row_stride: rows.stride, ..Layout::dense(rows.rows, rows.cols) }
-}
-
 pub(super) fn rows_for_each_thread(cpu: &Cpu, rows: usize, work: usize) -> usize {
     if work < WORTH_SHARING { rows.max(1) } else { rows.div_ceil(cpu.threads).max(1) }
+}
+
+/// Blends `a * b` into `out`. In f16 the operands are rounded to that first; any other precision is that of `T`.
+pub fn multiply<T: Real>(
+    cpu: &Cpu,
+    blend: Blend<T>,
+    precision: Precision,
+    (a, b): (View<T>, View<T>),
+    out: RowsMut<T>,
+) -> Result<()> {
+    if precision == Precision::F16 {
+        let [left, right] = [a, b].map(|view| nearest_halves(view.values));
+        let sides = (View { values: &left, ..a }, View { values: &right, ..b });
+        return multiply(cpu, blend, Precision::F32, sides, out);
+    }
+    let depth = a.layout.cols;
+    if let Some(parts) = parts_of_a_flat_product(cpu, out.layout(), depth) {
+        return multiply_in_parts(cpu, blend, (a, b), parts, out);
+    }
+    let share = rows_for_each_thread(cpu, out.rows, (out.rows * out.cols).saturating_mul(depth));
+    cpu.for_each(out.bands(share), |(first, band)| {
+        let a = a.with(a.layout.part(first, band.rows, 0, depth));
+        gemm::multiply(cpu.isa, blend, (a, b), band, &mut Aligned::default())
+    })
+}
+
+fn nearest_halves<T: Real>(values: &[T]) -> Vec<T> {
+    values.iter().map(|value| T::narrow(half::f16::from_f32(value.widen() as f32).to_f32().into())).collect()
 }
 
 /// `out = alpha * a * b + beta * out`, where `b` is made of `blocks` of `values`.
@@ -55,11 +67,17 @@ pub fn multiply_by_blocks<T: Real>(
         || a.layout.end().max(out.cols) > u32::MAX as usize
     {
         return cpu.for_each(out.bands(share), |(first, mut band)| {
-            let (whole, mut packed) = (layout_of(&band), Aligned::default());
+            let (whole, mut packed) = (band.layout(), Aligned::default());
             blocks.iter().try_for_each(|block| {
                 let a = a.with(a.layout.part(first, whole.rows, block.row, block.layout.rows));
                 let out = RowsMut::new(band.as_mut_slice(), whole.part(0, whole.rows, block.col, block.layout.cols));
-                multiply(cpu.isa, (alpha, beta), a, View { values, layout: block.layout }, out, &mut packed)
+                gemm::multiply(
+                    cpu.isa,
+                    (alpha, beta).into(),
+                    (a, View { values, layout: block.layout }),
+                    out,
+                    &mut packed,
+                )
             })
         });
     }
@@ -70,7 +88,7 @@ pub fn multiply_by_blocks<T: Real>(
     let taps = [Tap { column: 0, width: a.layout.cols, scale: 1.0, target: 0 }];
     let inputs = Inputs { sources: Sources::whole(single(a).values), taps: &taps, offsets: &offsets, pitch: 0 };
     cpu.for_each(out.bands(share), |(first, mut share)| {
-        let (layout, mut scratch) = (layout_of(&share), Scratch::default());
+        let (layout, mut scratch) = (share.layout(), Scratch::default());
         let share = RowsMut::new(bytemuck::cast_slice_mut(share.as_mut_slice()), layout);
         for (row, mut band) in share.bands(linear.band_height(layout.rows)) {
             let accumulate = apply_beta(beta.widen() as f32, &mut band);
@@ -89,12 +107,10 @@ pub fn multiply_into_blocks<T: Real>(
     (mut values, blocks): (&mut [T], &[DiagonalBlock]),
 ) -> Result<()> {
     let depth = a.layout.cols;
-    if let [block] = blocks
-        && let Some(parts) = parts_of_a_flat_product(cpu, block.layout, depth)
-    {
+    if let [block] = blocks {
         let a = a.with(a.layout.part(block.row, block.layout.rows, 0, depth));
         let b = b.with(b.layout.part(0, depth, block.col, block.layout.cols));
-        return multiply_in_parts(cpu, scales, (a, b), parts, RowsMut::new(values, block.layout));
+        return multiply(cpu, scales.into(), Precision::F32, (a, b), RowsMut::new(values, block.layout));
     }
     let rows = blocks.iter().map(|block| block.layout.rows).sum();
     let share = rows_for_each_thread(
@@ -123,8 +139,9 @@ pub fn multiply_into_blocks<T: Real>(
         jobs.push((own, blocks));
         taken = end;
     }
-    // Neighbouring blocks read neighbouring pieces of the same rows, so all take a few rows before any takes more.
-    let slab = if blocks.len() > 1 && b.layout.cols > blocks[0].layout.cols { 128 } else { depth.max(1) };
+    // Where blocks read neighbouring pieces of the same rows of `b`, all take a few rows before any takes more.
+    let share_rows = blocks.iter().any(|block| block.layout.cols < b.layout.cols);
+    let slab = if share_rows { 128 } else { depth.max(1) };
     cpu.for_each(jobs.into_iter(), |(values, blocks)| {
         let (tiny, large): (Vec<_>, Vec<_>) =
             blocks.iter().partition(|block| block.layout.rows * block.layout.cols <= TINY);
@@ -135,7 +152,7 @@ pub fn multiply_into_blocks<T: Real>(
             for block in &large {
                 let a = a.with(a.layout.part(block.row, block.layout.rows, first, steps));
                 let b = b.with(b.layout.part(first, steps, block.col, block.layout.cols));
-                multiply(cpu.isa, scales, a, b, RowsMut::new(values, block.layout), &mut packed)?;
+                gemm::multiply(cpu.isa, scales.into(), (a, b), RowsMut::new(values, block.layout), &mut packed)?;
             }
         }
         Ok(())
@@ -168,7 +185,7 @@ fn parts_of_a_flat_product(cpu: &Cpu, Layout { rows, cols, .. }: Layout, depth: 
 /// Each part has a buffer of its own. The first of some columns starts from the old values; the rest are added in order.
 fn multiply_in_parts<T: Real>(
     cpu: &Cpu,
-    (alpha, beta): (T, T),
+    blend: Blend<T>,
     (a, b): (View<T>, View<T>),
     parts: Vec<Part>,
     mut out: RowsMut<T>,
@@ -177,7 +194,7 @@ fn multiply_in_parts<T: Real>(
     let mut buffers: Vec<Vec<T>> =
         parts.iter().map(|part| memory::zeroed(rows * part.cols.len())).collect::<Result<_>>()?;
     for (Part { cols, .. }, buffer) in
-        parts.iter().zip(&mut buffers).filter(|(part, _)| part.depths.start == 0 && !beta.is_zero())
+        parts.iter().zip(&mut buffers).filter(|(part, _)| part.depths.start == 0 && !blend.beta.is_zero())
     {
         (0..rows).for_each(|row| buffer[row * cols.len()..][..cols.len()].copy_from_slice(&out.row(row)[cols.clone()]));
     }
@@ -185,7 +202,8 @@ fn multiply_in_parts<T: Real>(
         let a = a.with(a.layout.part(0, rows, depths.start, depths.len()));
         let b = b.with(b.layout.part(depths.start, depths.len(), cols.start, cols.len()));
         let out = RowsMut::new(buffer, Layout::dense(rows, cols.len()));
-        multiply(cpu.isa, (alpha, beta), a, b, out, &mut Aligned::default())
+        let bias = blend.bias.filter(|_| depths.start == 0).map(|bias| &bias[cols.clone()]);
+        gemm::multiply(cpu.isa, Blend { bias, ..blend }, (a, b), out, &mut Aligned::default())
     })?;
     for (Part { cols, depths }, buffer) in parts.iter().zip(&buffers) {
         for row in 0..rows {
@@ -226,94 +244,4 @@ fn multiply_into_tiny_blocks<T: Real>(
     for (sum, (.., at)) in sums.into_iter().zip(elements) {
         values[at] = if beta.is_zero() { alpha * sum } else { alpha * sum + beta * values[at] };
     }
-}
-
-/// A dense product on one thread.
-fn multiply<T: Real>(
-    isa: Isa,
-    (alpha, beta): (T, T),
-    a: View<T>,
-    b: View<T>,
-    mut out: RowsMut<T>,
-    packed: &mut Aligned<f32>,
-) -> Result<()> {
-    let (layout, depth) = (layout_of(&out), a.layout.cols);
-    if layout.is_empty() || depth == 0 {
-        zip(if beta.is_zero() { Binary::Assign } else { Binary::Mul }, beta, None, out);
-        return Ok(());
-    }
-    assert!(a.layout.rows == layout.rows && b.layout.cols == layout.cols && b.layout.rows == depth);
-    assert!(a.layout.end() <= a.values.len() && b.layout.end() <= b.values.len());
-    if T::IS_DOUBLE {
-        let parts = |view: View<T>| {
-            (
-                view.values[view.layout.start..].as_ptr().cast(),
-                view.layout.row_stride as isize,
-                view.layout.col_stride as isize,
-            )
-        };
-        let ((a, a_rows, a_cols), (b, b_rows, b_cols)) = (parts(a), parts(b));
-        let (c, c_rows) = (out.as_mut_slice().as_mut_ptr().cast(), layout.row_stride as isize);
-        // SAFETY: `T` is f64, and the assertions above keep all three matrices inside their slices.
-        unsafe {
-            matrixmultiply::dgemm(
-                layout.rows,
-                depth,
-                layout.cols,
-                alpha.widen(),
-                a,
-                a_rows,
-                a_cols,
-                b,
-                b_rows,
-                b_cols,
-                beta.widen(),
-                c,
-                c_rows,
-                1,
-            );
-        }
-        return Ok(());
-    }
-    let accumulate = apply_beta(beta, &mut out);
-    let (a, b, out): (_, _, &mut [f32]) = (single(a), single(b), bytemuck::cast_slice_mut(out.as_mut_slice()));
-    let (tile, slab) = (isa.widths().1, depth.div_ceil(depth.div_ceil(SLAB_DEPTH)));
-    let (height, mut pointers) = (band_height(isa, layout.rows, slab), Vec::new());
-    let panels_len = packed_len(isa, layout.cols, slab);
-    // A transposed `a` would cost a cache line for every step of every tile, so each band of it is packed too.
-    let is_turned = a.layout.col_stride != 1;
-    packed.reserve(panels_len + if is_turned { height * slab } else { 0 })?;
-    let (packed, band) = packed.split_at_mut(panels_len);
-    for column in (0..depth).step_by(slab) {
-        let width = slab.min(depth - column);
-        pack(isa, b.with(b.layout.part(column, width, 0, layout.cols).transposed()), alpha.widen() as f32, packed);
-        let (runs, input_step) = ([Run { tap: 0, column: 0, width, depth: 0 }], if is_turned { TILE_ROWS } else { 1 });
-        for row in (0..layout.rows).step_by(height) {
-            pointers.clear();
-            let part = a.with(a.layout.part(row, height.min(layout.rows - row), column, width));
-            if is_turned {
-                pack_tiles(part, band);
-                let start = |row| row / TILE_ROWS * TILE_ROWS * width + row % TILE_ROWS;
-                pointers.extend((0..part.layout.rows).map(|row| band[start(row)..].as_ptr()));
-            } else {
-                pointers.extend((0..part.layout.rows).map(|row| a.values[part.layout.at(row, 0)..].as_ptr()));
-            }
-            for first in (0..layout.cols).step_by(tile) {
-                let target = Target {
-                    out: out[layout.at(row, first)..].as_mut_ptr(),
-                    stride: layout.row_stride,
-                    rows: pointers.len(),
-                    cols: tile.min(layout.cols - first),
-                    resume: accumulate || column > 0,
-                    epilogue: Epilogue::default(),
-                };
-                let panel = packed[first * width..].as_ptr();
-                let upcoming = panel.wrapping_add(tile * width);
-                let strip = Strip { inputs: &pointers, input_step, runs: &runs, panel, upcoming, target };
-                // SAFETY: the assertions above keep the rows of `a` inside its slice, and the panel was just packed.
-                dispatch!(isa, s => unsafe { tile::multiply(s, &strip) });
-            }
-        }
-    }
-    Ok(())
 }

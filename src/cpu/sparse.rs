@@ -2,14 +2,14 @@
 
 use super::product::rows_for_each_thread;
 use super::simd::dispatch;
-use super::{Cpu, RowsMut, View};
+use super::{Cpu, Isa, RowsMut, View};
 use crate::error::Result;
 use crate::memory::Aligned;
-use crate::ops::{Layout, SparseLines};
+use crate::ops::SparseLines;
 use crate::real::Real;
 
 /// Columns of the dense matrix whose sums stay in registers.
-const PANEL: usize = 32;
+pub const PANEL: usize = 32;
 
 #[inline(always)]
 fn blend<T: Real>((alpha, beta): (T, T), sum: T, out: &mut T) {
@@ -25,28 +25,49 @@ pub fn multiply_sparse<T: Real>(
     (out, is_turned): (RowsMut<T>, bool),
 ) -> Result<()> {
     let share = rows_for_each_thread(cpu, out.rows, lines.entries.len() * dense.layout.cols);
-    cpu.for_each(out.bands(share), |(first, mut band)| {
-        let layout = Layout { row_stride: band.stride, ..Layout::dense(band.rows, band.cols) };
-        let (layout, top, left) = if is_turned { (layout.transposed(), 0, first) } else { (layout, first, 0) };
-        // A copy of one panel is contiguous whatever the strides, and small enough for a cache.
-        let (out, mut panel) = (band.as_mut_slice(), Aligned::<T>::zeroed(dense.layout.rows * PANEL)?);
-        let (panel, _) = panel.as_chunks_mut::<PANEL>();
-        for col in (0..layout.cols).step_by(PANEL) {
-            let width = PANEL.min(layout.cols - col);
+    cpu.for_each(out.bands(share), |(first, band)| {
+        let (top, left) = if is_turned { (0, first) } else { (first, 0) };
+        let fill = |col: usize, width: usize, panel: &mut [[T; PANEL]]| {
             for (row, line) in panel.iter_mut().enumerate() {
                 line[..width].iter_mut().enumerate().for_each(|(at, value)| *value = dense.get(row, left + col + at));
             }
-            dispatch!(cpu.isa, _s => for row in 0..layout.rows {
-                let sums = combine(lines.line(top + row), values, panel);
-                if is_turned {
-                    (0..width).for_each(|at| blend(scales, sums[at], &mut out[layout.at(row, col + at)]));
-                } else {
-                    out[layout.at(row, col)..][..width].iter_mut().zip(sums).for_each(|(out, sum)| blend(scales, sum, out));
-                }
-            });
-        }
-        Ok(())
+        };
+        multiply_band(cpu.isa, scales, (values, lines, top), (dense.layout.rows, fill), (band, is_turned))
     })
+}
+
+/// One thread's part of [`multiply_sparse`], from line `top` on. `fill` copies some columns of the dense matrix, of
+/// `depth` rows, into a panel, which is contiguous whatever their strides, and small enough for a cache.
+pub(super) fn multiply_band<T: Real>(
+    isa: Isa,
+    scales: (T, T),
+    (values, lines, top): (Option<&[T]>, &SparseLines, usize),
+    (depth, fill): (usize, impl Fn(usize, usize, &mut [[T; PANEL]])),
+    (mut out, is_turned): (RowsMut<T>, bool),
+) -> Result<()> {
+    /// Lines whose sums are turned together, so that each store fills a cache line.
+    const LINES: usize = 16;
+    let layout = if is_turned { out.layout().transposed() } else { out.layout() };
+    let (out, mut panel) = (out.as_mut_slice(), Aligned::<T>::zeroed(depth * PANEL)?);
+    let ((panel, _), mut sums) = (panel.as_chunks_mut::<PANEL>(), [[T::zero(); PANEL]; LINES]);
+    for col in (0..layout.cols).step_by(PANEL) {
+        let width = PANEL.min(layout.cols - col);
+        fill(col, width, panel);
+        dispatch!(isa, _s => for first in (0..layout.rows).step_by(LINES) {
+            let sums = &mut sums[..LINES.min(layout.rows - first)];
+            for (row, sums) in (first..).zip(&mut *sums) {
+                *sums = combine(lines.line(top + row), values, panel);
+                if !is_turned {
+                    out[layout.at(row, col)..][..width].iter_mut().zip(sums).for_each(|(out, sum)| blend(scales, *sum, out));
+                }
+            }
+            for at in 0..if is_turned { width } else { 0 } {
+                let out = out[layout.at(first, col + at)..].iter_mut();
+                out.zip(&*sums).for_each(|(out, sums)| blend(scales, sums[at], out));
+            }
+        });
+    }
+    Ok(())
 }
 
 #[inline(always)]

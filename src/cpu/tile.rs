@@ -1,15 +1,18 @@
-//! The register-blocked core of the f32 multiply.
+//! The register-blocked core of the multiply. In f64 each value takes two lanes, and sizes still count floats, but
+//! for those along the inputs.
 //!
 //! Every output is one chain of multiply-adds in the order of its inputs, whatever tile or thread it falls in.
 //! That is why a result never depends on its batch.
 
 use super::simd::{Simd, Vector, prefetch};
 use crate::ops::Run;
+use crate::real::Real;
 
 pub const TILE_ROWS: usize = 6;
 const UNROLL: usize = 4;
 
 /// What happens to the sums before they leave the registers, in this order. Pointers are to the strip's first column.
+/// f64 has only the bias.
 #[derive(Clone, Copy, Default)]
 pub struct Epilogue<'a> {
     pub bias: Option<*const f32>,
@@ -36,7 +39,7 @@ pub struct Target<'a> {
 pub struct Strip<'a> {
     /// Where tap `t` of row `r` begins: `inputs[t * rows + r]`.
     pub inputs: &'a [*const f32],
-    /// Floats from one column of an input to the next.
+    /// Values from one column of an input to the next.
     pub input_step: usize,
     pub runs: &'a [Run],
     pub panel: *const f32,
@@ -45,17 +48,17 @@ pub struct Strip<'a> {
     pub target: Target<'a>,
 }
 
-/// Calls `$tiles::<_, ROWS, VECTORS>(s, strip, rows)` on the whole tiles of a strip, and then on the rest.
+/// Calls `$tiles::<_, _, ROWS, VECTORS>(s, strip, rows)` on the whole tiles of a strip, and then on the rest.
 macro_rules! by_tile_shape {
-    ($tiles:ident::<$token:ty>($s:ident, $strip:ident), $simd:ty, [$($rows:literal)*]) => {{
+    ($tiles:ident::<$token:ty, $element:ty>($s:ident, $strip:ident), $simd:ty, [$($rows:literal)*]) => {{
         const MOST_ROWS: usize = [$($rows),*].len();
         let whole = $strip.target.rows / MOST_ROWS * MOST_ROWS;
         for span in [0..whole, whole..$strip.target.rows] {
             match (span.len().min(MOST_ROWS), $strip.target.cols.div_ceil(<$simd>::LANES)) {
-                $(($rows, 1) => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 1>($s, $strip, span)),
-                ($rows, 2) => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 2>($s, $strip, span)),
-                ($rows, 3) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 3>($s, $strip, span)),
-                ($rows, 4) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $rows, 4>($s, $strip, span)),)*
+                $(($rows, 1) => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 1>($s, $strip, span)),
+                ($rows, 2) => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 2>($s, $strip, span)),
+                ($rows, 3) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 3>($s, $strip, span)),
+                ($rows, 4) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 4>($s, $strip, span)),)*
                 _ => {}
             }
         }
@@ -67,13 +70,13 @@ pub(super) use by_tile_shape;
 /// For every row of the target: the runs' columns are readable in the inputs, and its `cols` columns are writable in
 /// `out` and readable in the epilogue. The panel is packed for `S` and `cols`, and holds the runs' depths.
 #[inline(always)]
-pub unsafe fn multiply<S: Simd>(s: S, strip: &Strip) {
+pub unsafe fn multiply<S: Simd, T: Real>(s: S, strip: &Strip) {
     // SAFETY: the caller's promises, for some of the rows.
-    unsafe { by_tile_shape!(tiles::<S>(s, strip), S, [1 2 3 4 5 6]) }
+    unsafe { by_tile_shape!(tiles::<S, T>(s, strip), S, [1 2 3 4 5 6]) }
 }
 
 #[inline(always)]
-unsafe fn tiles<S: Simd, const R: usize, const C: usize>(s: S, strip: &Strip, span: std::ops::Range<usize>) {
+unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(s: S, strip: &Strip, span: std::ops::Range<usize>) {
     let (target, width) = (&strip.target, C * S::LANES);
     // The prefetches of all tiles together walk once over the upcoming weights.
     let (mut upcoming, advance) = (strip.upcoming, (UNROLL * width).div_ceil(span.len() / R).min(16));
@@ -90,25 +93,25 @@ unsafe fn tiles<S: Simd, const R: usize, const C: usize>(s: S, strip: &Strip, sp
                 while at < run.column + unrolled {
                     prefetch(upcoming);
                     for k in 0..UNROLL {
-                        accumulate(s, &mut sums, inputs, at + k, weights.add(k * width));
+                        accumulate::<S, T, R, C>(s, &mut sums, inputs, at + k, weights.add(k * width));
                     }
                     (at, weights, upcoming) =
                         (at + UNROLL, weights.add(UNROLL * width), upcoming.wrapping_add(advance));
                 }
                 at *= strip.input_step;
                 for _ in unrolled..run.width {
-                    accumulate(s, &mut sums, inputs, at, weights);
+                    accumulate::<S, T, R, C>(s, &mut sums, inputs, at, weights);
                     (at, weights) = (at + strip.input_step, weights.add(width));
                 }
             }
-            finish(s, target, row, sums);
+            finish::<S, T, R, C>(s, target, row, sums);
         }
     }
 }
 
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
-unsafe fn accumulate<S: Simd, const R: usize, const C: usize>(
+unsafe fn accumulate<S: Simd, T: Real, const R: usize, const C: usize>(
     s: S,
     sums: &mut [[S::V; C]; R],
     inputs: [*const f32; R],
@@ -122,9 +125,12 @@ unsafe fn accumulate<S: Simd, const R: usize, const C: usize>(
             line[c] = s.read(weights.add(c * S::LANES));
         }
         for r in 0..R {
-            let input = s.splat(*inputs[r].add(at));
+            let value = inputs[r].cast::<T>().add(at);
+            let input = if T::IS_DOUBLE { s.splat_double(*value.cast()) } else { s.splat(*value.cast()) };
             for c in 0..C {
-                sums[r][c] = input.mul_add(line[c], sums[r][c]);
+                let sum = sums[r][c];
+                sums[r][c] =
+                    if T::IS_DOUBLE { input.mul_add_doubles(line[c], sum) } else { input.mul_add(line[c], sum) };
             }
         }
     }
@@ -172,7 +178,7 @@ pub unsafe fn start<S: Simd, const R: usize, const C: usize>(s: S, target: &Targ
 
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
-pub unsafe fn finish<S: Simd, const R: usize, const C: usize>(
+pub unsafe fn finish<S: Simd, T: Real, const R: usize, const C: usize>(
     s: S,
     target: &Target,
     row: usize,
@@ -191,8 +197,12 @@ pub unsafe fn finish<S: Simd, const R: usize, const C: usize>(
     }
     // SAFETY: see `multiply`.
     unsafe {
-        if let Some(bias) = epilogue.bias {
-            each!(|sum, r, c| sum + read_column::<S, C>(s, bias, c, cols));
+        match epilogue.bias {
+            Some(bias) if T::IS_DOUBLE => {
+                each!(|sum, r, c| read_column::<S, C>(s, bias, c, cols).mul_add_doubles(s.splat_double(1.0), sum))
+            }
+            Some(bias) => each!(|sum, r, c| sum + read_column::<S, C>(s, bias, c, cols)),
+            None => {}
         }
         if let Some(floor) = epilogue.floor {
             each!(|sum, r, c| sum.at_least(s.splat(floor)));

@@ -51,6 +51,15 @@ impl<'a, T> RowsMut<'a, T> {
         std::array::from_fn(|_| &mut rows.next().unwrap_or_default()[..self.cols])
     }
 
+    /// Where the rows lie in [`as_mut_slice`](Self::as_mut_slice).
+    pub fn layout(&self) -> Layout {
+        Layout { row_stride: self.stride, ..Layout::dense(self.rows, self.cols) }
+    }
+
+    pub fn reborrow(&mut self) -> RowsMut<'_, T> {
+        RowsMut { values: self.values, rows: self.rows, cols: self.cols, stride: self.stride }
+    }
+
     /// From the first element of the first row to the last of the last.
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         self.values

@@ -11,6 +11,7 @@ use cudarc::driver::{
     PinnedHostSlice, PushKernelArg,
 };
 
+use super::blas::Blas;
 use crate::error::{Cause, Error, Result, ensure, error};
 
 pub const THREADS: usize = 256;
@@ -40,6 +41,8 @@ pub struct Gpu {
     pub capability: (i32, i32),
     pub memory: usize,
     pub multiprocessors: usize,
+    /// Looked for at the first plain product. It must go before the context does.
+    blas: Mutex<Option<Option<Blas>>>,
     context: Arc<CudaContext>,
     loaded: Mutex<Loaded>,
 }
@@ -68,7 +71,8 @@ impl Gpu {
         let multiprocessors = context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
         let (multiprocessors, memory) =
             (multiprocessors.map_err(failure)? as usize, context.total_mem().map_err(failure)?);
-        Ok(Arc::new(Self { ordinal, name, capability, memory, multiprocessors, context, loaded: Mutex::default() }))
+        let (blas, loaded) = Default::default();
+        Ok(Arc::new(Self { ordinal, name, capability, memory, multiprocessors, blas, context, loaded }))
     }
 
     /// The stream that all matrices on this GPU share, so their operations happen in the order of the calls.
@@ -78,6 +82,16 @@ impl Gpu {
 
     pub fn new_stream(self: &Arc<Self>) -> Result<Stream> {
         Ok(Stream { gpu: self.clone(), stream: self.context.new_stream().map_err(failure)? })
+    }
+
+    /// Runs `work` with cuBLAS, if that is installed.
+    pub(super) fn with_blas<R>(&self, work: impl FnOnce(&mut Blas) -> Result<R>) -> Result<Option<R>> {
+        let mut blas = self.blas.lock().unwrap_or_else(PoisonError::into_inner);
+        self.context.bind_to_thread().map_err(failure)?;
+        if blas.is_none() {
+            *blas = Some(Blas::load()?);
+        }
+        blas.iter_mut().flatten().next().map(work).transpose()
     }
 
     fn function(&self, name: &'static str, suffix: &'static str) -> Result<CudaFunction> {

@@ -2,6 +2,7 @@
 //!
 //! Every kernel takes one struct of 8-byte fields. Its twin here must match it field for field.
 
+mod blas;
 mod codes;
 mod dense;
 mod driver;
@@ -11,6 +12,6 @@ mod steps;
 
 pub use dense::{Dense, View};
 pub use driver::{Buffer, Gpu, Pinned, Stream};
-pub use products::{Panels, Pieces, multiply_by_blocks, multiply_into_blocks};
+pub use products::{Panels, Pieces, multiply, multiply_by_blocks, multiply_into_blocks};
 pub use sparse::{SparseLines, multiply_into_sparse, multiply_sparse};
 pub use steps::{Launch, StepKernel};

@@ -4,12 +4,14 @@ use bytemuck::{Pod, Zeroable};
 
 use super::codes::{Strided, typed};
 use super::driver::WARP;
-use super::{Buffer, Stream, View};
+use super::{Buffer, Dense, Stream, View};
 use crate::error::Result;
-use crate::ops::{Block, DiagonalBlock, Layout, Run};
+use crate::ops::{Binary, Block, DiagonalBlock, Layout, Precision, Run};
 use crate::real::Real;
 
 const TILE: usize = 64;
+/// The side of a tile in a large dense product, and the rows of one in the engine.
+pub(super) const LARGE_TILE: usize = 128;
 const MOST_BLOCKS_IN_Y: usize = 65535;
 /// A block of up to this many elements would leave nearly all of a tile idle.
 const THIN: usize = 128;
@@ -81,8 +83,8 @@ impl Panels {
         [self.jobs.address(0), self.panels.address(0), self.runs.address(0)]
     }
 
-    pub(super) fn grid(&self, rows: usize) -> (usize, usize) {
-        (self.jobs.len(), rows.div_ceil(TILE).min(MOST_BLOCKS_IN_Y))
+    pub(super) fn grid(&self, rows: usize, tile_rows: usize) -> (usize, usize) {
+        (self.jobs.len(), rows.div_ceil(tile_rows).min(MOST_BLOCKS_IN_Y))
     }
 }
 
@@ -113,7 +115,7 @@ pub fn multiply_by_blocks<T: Real>(
         beta: beta.widen(),
     };
     // SAFETY: the views lie inside their buffers, and the table was made for `b`.
-    unsafe { out.stream().launch(typed::<T>("by_blocks"), table.grid(layout.rows), args) }
+    unsafe { out.stream().launch(typed::<T>("by_blocks"), table.grid(layout.rows, TILE), args) }
 }
 
 #[repr(C)]
@@ -137,9 +139,13 @@ pub struct Pieces {
 
 impl Pieces {
     pub fn new(stream: &Stream, blocks: &[DiagonalBlock]) -> Result<Self> {
+        Self::with_tiles(stream, blocks, TILE)
+    }
+
+    fn with_tiles(stream: &Stream, blocks: &[DiagonalBlock], tile: usize) -> Result<Self> {
         let (mut wide, mut thin, mut elements) = (Vec::new(), Vec::new(), 0);
         for &DiagonalBlock { row: top, col: left, layout } in blocks {
-            let (table, side) = if layout.rows * layout.cols <= THIN { (&mut thin, 1) } else { (&mut wide, TILE) };
+            let (table, side) = if layout.rows * layout.cols <= THIN { (&mut thin, 1) } else { (&mut wide, tile) };
             for row in (0..layout.rows).step_by(side) {
                 for col in (0..layout.cols).step_by(side) {
                     let (rows, cols) = (side.min(layout.rows - row), side.min(layout.cols - col));
@@ -166,6 +172,7 @@ impl Pieces {
 struct IntoBlocks {
     out: u64,
     partials: u64,
+    bias: u64,
     a: Strided,
     b: Strided,
     jobs: u64,
@@ -177,22 +184,66 @@ struct IntoBlocks {
     beta: f64,
 }
 
+/// `out = alpha * a * b + beta * out + bias`, with one bias for each column. The caller checks the shapes.
+pub fn multiply<T: Real>(
+    (scales, bias): ((T, T), Option<View<T>>),
+    precision: Precision,
+    sides: (View<T>, View<T>),
+    (out, layout): (&mut Buffer<T>, Layout),
+) -> Result<()> {
+    let stream = out.stream().clone();
+    let fills_gpu = (layout.rows / LARGE_TILE) * (layout.cols / LARGE_TILE) >= stream.gpu.multiprocessors;
+    let (kernel, tile) = match precision {
+        Precision::F16 if !T::IS_DOUBLE => (("into_large_tiles", "_f16"), LARGE_TILE),
+        _ if !T::IS_DOUBLE && fills_gpu => (("into_large_tiles", "_f32"), LARGE_TILE),
+        _ => (typed::<T>("into_blocks"), TILE),
+    };
+    let ours = |blend, out: &mut Buffer<T>, layout| {
+        let table = Pieces::with_tiles(&stream, &[DiagonalBlock { row: 0, col: 0, layout }], tile)?;
+        launch_pieces(kernel, blend, sides, (out, &table))
+    };
+    let went_to_blas = stream.gpu.with_blas(|blas| {
+        let wins =
+            blas.wins(&stream, precision, sides, |spare, layout| ours(((T::one(), T::zero()), None), spare, layout))?;
+        if wins { blas.multiply(scales, precision, sides, (out, layout)).map(|()| true) } else { Ok(false) }
+    })?;
+    match (went_to_blas, bias) {
+        (Some(true), Some(bias)) => {
+            let each_row = View { layout: Layout { rows: layout.rows, row_stride: 0, ..bias.layout }, ..bias };
+            Dense(out, layout).zip(Binary::Add, T::one(), Some(each_row))
+        }
+        (Some(true), None) => Ok(()),
+        _ => ours((scales, bias), out, layout),
+    }
+}
+
 /// `out = alpha * a * b + beta * out` inside the blocks that `table` describes. The caller checks the shapes.
 pub fn multiply_into_blocks<T: Real>(
-    (alpha, beta): (T, T),
+    scales: (T, T),
     a: View<T>,
     b: View<T>,
+    out: (&mut Buffer<T>, &Pieces),
+) -> Result<()> {
+    launch_pieces(typed::<T>("into_blocks"), (scales, None), (a, b), out)
+}
+
+/// The table's tiles must be the kernel's.
+fn launch_pieces<T: Real>(
+    kernel: (&'static str, &'static str),
+    ((alpha, beta), bias): ((T, T), Option<View<T>>),
+    (a, b): (View<T>, View<T>),
     (out, table): (&mut Buffer<T>, &Pieces),
 ) -> Result<()> {
     const LEAST_SPLIT: usize = 64;
     let (stream, depth, jobs) = (out.stream(), a.layout.cols, table.jobs.len());
-    let idle_share = (4 * stream.gpu.multiprocessors / jobs.max(1)).max(1);
-    let split_depth = depth.div_ceil(idle_share).max(LEAST_SPLIT).next_multiple_of(16);
+    let idle_share = (2 * stream.gpu.multiprocessors / jobs.max(1)).max(1);
+    let split_depth = depth.div_ceil(idle_share).max(LEAST_SPLIT).next_multiple_of(32);
     let splits = depth.div_ceil(split_depth).max(1);
     let partials = (splits > 1).then(|| stream.zeroed::<T>(splits * table.elements)).transpose()?;
     let args = IntoBlocks {
         out: out.address(0),
         partials: partials.as_ref().map_or(0, |partials| partials.address(0)),
+        bias: bias.map_or(0, |bias| bias.strided().values),
         a: a.strided(),
         b: b.strided(),
         jobs: table.jobs.address(0),
@@ -205,7 +256,7 @@ pub fn multiply_into_blocks<T: Real>(
     };
     // SAFETY: the views lie inside their buffers, the table was made for `out`, and the stream frees in order.
     unsafe {
-        stream.launch(typed::<T>("into_blocks"), (jobs, splits), args)?;
+        stream.launch(kernel, (jobs, splits), args)?;
         stream.launch(typed::<T>("sum_splits"), (jobs, usize::from(splits > 1)), args)
     }
 }

@@ -3,9 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::driver::WARP;
+use super::products::LARGE_TILE;
 use super::{Buffer, Panels, Stream, codes};
 use crate::error::Result;
-use crate::ops::{Binary, Layout, Moments, Reduction, RowOp, Stage, Tap};
+use crate::ops::{Binary, Layout, Moments, Precision, Reduction, RowOp, Stage, Tap};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -61,7 +62,7 @@ enum Work {
     Elements(&'static str),
     /// With the number of warps for each row.
     Warps(&'static str, usize),
-    Linear(Buffer<f32>, Box<Panels>),
+    Linear(Buffer<f32>, Box<Panels>, Precision),
 }
 
 /// One node of the graph, with its tables on the device.
@@ -101,8 +102,14 @@ impl StepKernel {
         )
     }
 
-    pub fn linear(stream: &Stream, wiring: Wiring, weights: Buffer<f32>, panels: Panels) -> Result<Self> {
-        Self::new(stream, wiring, Work::Linear(weights, Box::new(panels)), &[], Step::default())
+    pub fn linear(
+        stream: &Stream,
+        wiring: Wiring,
+        weights: Buffer<f32>,
+        panels: Panels,
+        precision: Precision,
+    ) -> Result<Self> {
+        Self::new(stream, wiring, Work::Linear(weights, Box::new(panels), precision), &[], Step::default())
     }
 
     pub fn sum_frames(stream: &Stream, wiring: Wiring, moments: Moments) -> Result<Self> {
@@ -206,9 +213,10 @@ impl StepKernel {
                 Work::Warps(name, warps) => {
                     stream.launch((name, ""), stream.grid_for(layout.rows * warps * WARP), step)
                 }
-                Work::Linear(weights, panels) => {
+                Work::Linear(weights, panels, precision) => {
+                    let suffix = if *precision == Precision::F16 { "_f16" } else { "_f32" };
                     let args = LinearStep { step, weights: weights.address(0), table: panels.addresses() };
-                    stream.launch(("step_linear", ""), panels.grid(layout.rows), args)
+                    stream.launch(("step_linear", suffix), panels.grid(layout.rows, LARGE_TILE), args)
                 }
             }
         }

@@ -27,6 +27,7 @@ pub struct CpuBackend {
 enum Kernel {
     Copy,
     Linear(cpu::Linear),
+    Pruned(cpu::Pruned),
     Row(cpu::RowKernel),
     SumFrames(Moments),
 }
@@ -50,8 +51,11 @@ impl CpuBackend {
                         unreachable!("the device is the CPU")
                     };
                     let views: Vec<_> = layouts.into_iter().map(|layout| View { values: &values, layout }).collect();
-                    let precision = if program.wiring[node].reads_features { Precision::F32 } else { precision };
-                    Kernel::Linear(cpu::Linear::new(cpu.isa, precision, &views, 1.0, &linear.blocks)?)
+                    let precision = program.wiring[node].precision(precision);
+                    match cpu::Pruned::new(precision, &views, &linear.blocks) {
+                        Some(pruned) => Kernel::Pruned(pruned),
+                        None => Kernel::Linear(cpu::Linear::new(cpu.isa, precision, &views, 1.0, &linear.blocks)?),
+                    }
                 }
             };
             Ok(())
@@ -87,6 +91,7 @@ impl CpuBackend {
         let all = Inputs { sources, taps: &wiring.taps, offsets: &plan.offsets[step.taps_at..], pitch: step.out.rows };
         let height = match kernel {
             Kernel::Linear(linear) => linear.band_height(out.rows),
+            Kernel::Pruned(_) => 2 * cpu::PANEL,
             _ => BAND.max((1 << 14) / out.cols).next_multiple_of(4),
         };
         cpu.for_each(out.bands(height), |(first, mut band)| {
@@ -98,6 +103,7 @@ impl CpuBackend {
                         .with_borrow_mut(|scratch| linear.run(inputs, false, (stages, operands), &mut band, scratch));
                     return Ok(());
                 }
+                Kernel::Pruned(pruned) => pruned.run(cpu.isa, inputs, &mut band)?,
                 Kernel::Copy => cpu::copy_taps(cpu.isa, inputs, &mut band),
                 Kernel::Row(row) => row.run(cpu.isa, inputs, &mut band),
                 Kernel::SumFrames(moments) => {

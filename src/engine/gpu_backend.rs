@@ -16,6 +16,7 @@ use crate::cuda::{Buffer, Launch, Panels, Pinned, StepKernel, Stream};
 use crate::error::{Cause, Result};
 use crate::graph::Op;
 use crate::matrix::{CuBlockMatrix, Device, Values};
+use crate::ops::Precision;
 
 pub struct GpuBackend {
     main: Stream,
@@ -48,9 +49,16 @@ impl<T: Pod> Mirror<T> {
 }
 
 impl GpuBackend {
-    pub fn new(device: &Device, stream: &Stream, program: &Program, weights: Weights) -> Result<Self> {
+    pub fn new(
+        device: &Device,
+        stream: &Stream,
+        precision: Precision,
+        program: &Program,
+        weights: Weights,
+    ) -> Result<Self> {
         let mut kernels = Vec::new();
         for ((node, wiring), weights) in program.graph.nodes.iter().zip(&program.wiring).zip(weights) {
+            let precision = wiring.precision(precision);
             let wiring = (&wiring.taps[..], wiring.inputs, &node.stages[..]);
             let kernel = || match &node.op {
                 Op::Source(_) => Ok(None),
@@ -63,7 +71,14 @@ impl GpuBackend {
                     let (Values::Gpu(values), layouts) = weights.into_parts() else {
                         unreachable!("the device is a GPU")
                     };
-                    StepKernel::linear(stream, wiring, values, Panels::new(stream, &layouts, &linear.blocks)?).map(Some)
+                    StepKernel::linear(
+                        stream,
+                        wiring,
+                        values,
+                        Panels::new(stream, &layouts, &linear.blocks)?,
+                        precision,
+                    )
+                    .map(Some)
                 }
             };
             kernels.push(kernel().map_err(|error| error.with_hint("the model does not fit").in_component(&node.name))?);

@@ -3,6 +3,7 @@
 mod arena;
 mod chunks;
 mod cpu_backend;
+mod diagonal;
 mod gpu_backend;
 mod horizon;
 mod live;
@@ -70,7 +71,7 @@ impl Engine {
         let (program, weights) = Program::new(graph.optimize()?)?;
         let executor = match device.backend() {
             Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?),
-            Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(device, stream, &program, weights)?),
+            Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(device, stream, precision, &program, weights)?),
         };
         crate::memory::release_unused();
         let profile = Profile::new(&program);
@@ -80,8 +81,11 @@ impl Engine {
     /// What runs when `wanted` is asked for.
     pub fn precision_on(device: &Device, wanted: Precision) -> Result<Precision> {
         match device.backend() {
+            Backend::Cpu(_) if wanted == Precision::F16 => {
+                bail!("f16 runs only on a GPU's tensor cores, not on the CPU")
+            }
             Backend::Cpu(cpu) => Ok(cpu.isa.precision(wanted)),
-            Backend::Gpu(_) if wanted == Precision::F32 => Ok(wanted),
+            Backend::Gpu(_) if matches!(wanted, Precision::F32 | Precision::F16) => Ok(wanted),
             Backend::Gpu(_) => bail!("bf16 and int8 run only on the CPU, not on a GPU"),
         }
     }

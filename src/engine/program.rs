@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::error::Result;
 use crate::graph::{Graph, Node, NodeId, Op, Reach};
 use crate::matrix::Matrix;
-use crate::ops::{Reduction, RowOp, Stage, Tap, Unary};
+use crate::ops::{Precision, Reduction, RowOp, Stage, Tap, Unary};
 
 pub struct Program {
     /// Its multiplies have given their weights away.
@@ -29,7 +29,14 @@ pub struct Wiring {
     pub multiply_adds: usize,
     /// Whether an input comes from a source through no nonlinearity. The columns of such inputs differ too much in
     /// scale to share a few bits.
-    pub reads_features: bool,
+    reads_features: bool,
+}
+
+impl Wiring {
+    /// What this node multiplies with in a network that uses `wanted`.
+    pub fn precision(&self, wanted: Precision) -> Precision {
+        if self.reads_features { Precision::F32 } else { wanted }
+    }
 }
 
 /// The matrices of each node. A back end takes them one node at a time, so a model is never in memory twice.
@@ -52,6 +59,7 @@ fn has_nonlinearity(node: &Node) -> bool {
 
 impl Program {
     pub fn new(mut graph: Graph) -> Result<(Self, Weights)> {
+        super::diagonal::find_blocks(&mut graph);
         let (reach, group_of) = (graph.reach()?, graph.group_of());
         let (mut wiring, mut weights, mut last_read) = (Vec::new(), Vec::new(), group_of.clone());
         let mut is_raw = vec![false; graph.nodes.len()];

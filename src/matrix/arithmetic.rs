@@ -3,7 +3,7 @@
 use super::storage::Operand;
 use super::{CuMatrix, CuVector, Readable, Transpose, Writable};
 use crate::error::{Result, bail, ensure};
-use crate::ops::{Binary, DiagonalBlock, Layout, Unary};
+use crate::ops::{Binary, Layout, Precision, Unary};
 use crate::real::Real;
 
 pub(super) fn check_product(out: (usize, usize), a: (usize, usize), b: (usize, usize)) -> Result<()> {
@@ -28,10 +28,34 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         transpose_b: Transpose,
         beta: T,
     ) -> Result<()> {
-        let (a, b) = (a.operand(transpose_a), b.operand(transpose_b));
+        self.multiply((alpha, beta), None, Precision::F32, (a, transpose_a), (b, transpose_b))
+    }
+
+    /// [`add_mat_mat`](Self::add_mat_mat), with `bias` added to each row in the same pass.
+    pub fn add_mat_mat_bias(
+        &mut self,
+        alpha: T,
+        a: (&CuMatrix<T, impl Readable<T>>, Transpose),
+        b: (&CuMatrix<T, impl Readable<T>>, Transpose),
+        beta: T,
+        bias: &CuVector<T>,
+    ) -> Result<()> {
+        ensure!(bias.dim() == self.cols(), "a bias of {} does not fit the rows of a {self:?}", bias.dim());
+        self.multiply((alpha, beta), Some(bias), Precision::F32, a, b)
+    }
+
+    /// In f16 the operands are rounded to that, and summed in `T`.
+    pub(crate) fn multiply(
+        &mut self,
+        scales: (T, T),
+        bias: Option<&CuVector<T>>,
+        precision: Precision,
+        a: (&CuMatrix<T, impl Readable<T>>, Transpose),
+        b: (&CuMatrix<T, impl Readable<T>>, Transpose),
+    ) -> Result<()> {
+        let (a, b, bias) = (a.0.operand(a.1), b.0.operand(b.1), bias.map(|bias| bias.as_row().operand(Transpose::No)));
         check_product(shape(self.layout), shape(a.layout), shape(b.layout))?;
-        let whole = [DiagonalBlock { row: 0, col: 0, layout: self.layout }];
-        self.storage.borrow_mut().multiply_into((&whole, None), (alpha, beta), a, b)
+        self.storage.borrow_mut().multiply(self.layout, (scales, bias), precision, (a, b))
     }
 
     fn zip(&mut self, op: Binary, scale: T, other: Option<Operand<T>>) -> Result<()> {

@@ -7,7 +7,7 @@ use crate::cpu::{self, Cpu, RowsMut};
 use crate::cuda::{self, Buffer, Dense};
 use crate::error::{Error, Result, error};
 use crate::memory;
-use crate::ops::{Binary, DiagonalBlock, Layout, Unary};
+use crate::ops::{Binary, DiagonalBlock, Layout, Precision, Unary};
 use crate::real::Real;
 
 /// The memory that a [`CuMatrix`](super::CuMatrix) owns and its views borrow.
@@ -162,6 +162,27 @@ impl<T: Real> Storage<T> {
             (device, Place::Gpu(buffer)) => Dense(buffer, out).gather(indexes, of_rows, input.on_gpu(device)?)?,
         }
         Ok(())
+    }
+
+    /// `bias` is a whole storage of one row.
+    pub(super) fn multiply(
+        &mut self,
+        out: Layout,
+        ((alpha, beta), bias): ((T, T), Option<Operand<T>>),
+        precision: Precision,
+        (a, b): (Operand<T>, Operand<T>),
+    ) -> Result<()> {
+        match self.place() {
+            (device, Place::Cpu(cpu, values)) => {
+                let bias = bias.map(|bias| bias.on_host(device)).transpose()?.map(|bias| bias.values);
+                let sides = (a.on_host(device)?, b.on_host(device)?);
+                cpu::multiply(cpu, cpu::Blend { alpha, beta, bias }, precision, sides, RowsMut::new(values, out))
+            }
+            (device, Place::Gpu(buffer)) => {
+                let blend = ((alpha, beta), bias.map(|bias| bias.on_gpu(device)).transpose()?);
+                cuda::multiply(blend, precision, (a.on_gpu(device)?, b.on_gpu(device)?), (buffer, out))
+            }
+        }
     }
 
     /// A GPU takes the `table` of `blocks` if the caller keeps one.

@@ -7,7 +7,7 @@ use super::dense::check_size;
 use super::storage::Operand;
 use super::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Storage, Transpose};
 use crate::error::{Result, ensure, error};
-use crate::ops::{DiagonalBlock, Layout};
+use crate::ops::{DiagonalBlock, Layout, Precision};
 use crate::real::Real;
 
 /// An n-dimensional array on a [`Device`]: matrices, its last two dimensions, stacked along the leading ones.
@@ -127,14 +127,19 @@ impl<T: Real> CuTensor<T> {
                 layout: Layout { start: index * size(out), ..out },
             }
         };
-        let blocks = match (b.0.num_matrices(), a.1) {
-            _ if self.stacked().is_empty() => Vec::new(),
-            (1, Transpose::No) => vec![DiagonalBlock { row: 0, col: 0, layout: self.stacked() }],
-            _ => (0..self.num_matrices()).map(block).collect(),
-        };
-        let (a, b) =
+        let (left, right) =
             (Operand { storage: &a.0.storage, layout: left }, Operand { storage: &b.0.storage, layout: right });
-        if blocks.is_empty() { Ok(()) } else { self.storage.multiply_into((&blocks, None), (alpha, beta), a, b) }
+        match (b.0.num_matrices(), a.1) {
+            _ if self.stacked().is_empty() => Ok(()),
+            (1, Transpose::No) => {
+                let (out, sides) = (self.stacked(), (left.with(a.0.stacked()), right));
+                self.storage.multiply(out, ((alpha, beta), None), Precision::F32, sides)
+            }
+            _ => {
+                let blocks: Vec<_> = (0..self.num_matrices()).map(block).collect();
+                self.storage.multiply_into((&blocks, None), (alpha, beta), left, right)
+            }
+        }
     }
 
     fn leading(&self) -> &[usize] {

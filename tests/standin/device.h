@@ -73,4 +73,14 @@ inline void __syncthreads(int line = __builtin_LINE()) { sim::wait(line); }
 template <class T> T __shfl_xor_sync(unsigned m, T v, int bits) { return sim::gather(m, v)[(sim::lane() ^ bits) & 31]; }
 inline float __int_as_float(int bits) { return std::bit_cast<float>(bits); }
 inline float __fmul_rn(float x, float y) { return x * y; }
+inline float nearest_half(float value) { return _Float16(value); }
+inline unsigned pack_halves(float low, float high) { return std::bit_cast<unsigned>(std::array{_Float16(low), _Float16(high)}); }
+// mma.m16n8k8 as the PTX manual lays it out: lane 4g + p has columns 2p and 2p + 1 of rows g and g + 8 of the left side
+// and of the sums, and rows 2p and 2p + 1 of column g of the right side.
+inline void mma_16x8x8(float (&sums)[4], unsigned upper, unsigned lower, unsigned right) {
+  auto half = [](unsigned pair, int k) { return float(std::bit_cast<std::array<_Float16, 2>>(pair)[k % 2]); };
+  auto lanes = sim::gather(~0u, std::array{upper, lower, right});
+  for (int i = 0, g = sim::lane() / 4, p = sim::lane() % 4; i < 4; i++)
+    for (int k = 0; k < 8; k++) sums[i] += half(lanes[4 * g + k / 2][i / 2], k) * half(lanes[4 * (2 * p + i % 2) + k / 2][2], k);
+}
 using std::exp, std::fabs, std::log, std::log1p, std::pow, std::tanh;

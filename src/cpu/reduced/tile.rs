@@ -4,6 +4,7 @@ use super::encode::Scales;
 use crate::cpu::simd::dot::{Dot, Format, VectorOf};
 use crate::cpu::simd::{Simd, Vector, prefetch};
 use crate::cpu::tile::{Target, by_tile_shape, finish, prefetch_ends, start};
+use crate::real::Real;
 
 /// Lines of a panel before its words: one for each of the [`Scales`].
 pub const HEADER: usize = 3;
@@ -27,15 +28,15 @@ pub unsafe fn multiply<D: Dot>(d: D, strip: &Strip) {
     unsafe {
         // A chain needs a second register for each sum.
         if const { D::CHAIN > 1 } {
-            by_tile_shape!(tiles::<D>(d, strip), D::S, [1 2 3])
+            by_tile_shape!(tiles::<D, f32>(d, strip), D::S, [1 2 3])
         } else {
-            by_tile_shape!(tiles::<D>(d, strip), D::S, [1 2 3 4 5 6])
+            by_tile_shape!(tiles::<D, f32>(d, strip), D::S, [1 2 3 4 5 6])
         }
     }
 }
 
 #[inline(always)]
-unsafe fn tiles<D: Dot, const R: usize, const C: usize>(d: D, strip: &Strip, span: std::ops::Range<usize>) {
+unsafe fn tiles<D: Dot, T: Real, const R: usize, const C: usize>(d: D, strip: &Strip, span: std::ops::Range<usize>) {
     let (s, lanes) = (d.simd(), D::S::LANES);
     let (width, zeros) = (C * lanes, [[s.splat(0.0); C]; R]);
     // The prefetches of all tiles together walk once over the next panel.
@@ -77,7 +78,7 @@ unsafe fn tiles<D: Dot, const R: usize, const C: usize>(d: D, strip: &Strip, spa
                     };
                 }
             }
-            finish(s, &strip.target, row, values);
+            finish::<_, T, R, C>(s, &strip.target, row, values);
         }
     }
 }

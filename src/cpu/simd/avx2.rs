@@ -40,6 +40,11 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
+    fn splat_double(self, value: f64) -> F32x8 {
+        unsafe { F32x8(_mm256_castpd_ps(_mm256_set1_pd(value))) }
+    }
+
+    #[inline(always)]
     unsafe fn read(self, from: *const f32) -> F32x8 {
         unsafe { F32x8(_mm256_loadu_ps(from)) }
     }
@@ -66,6 +71,14 @@ impl Vector for F32x8 {
     #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
         unsafe { Self(_mm256_fmadd_ps(self.0, factor.0, term.0)) }
+    }
+
+    #[inline(always)]
+    fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
+        unsafe {
+            let (x, factor, term) = (_mm256_castps_pd(self.0), _mm256_castps_pd(factor.0), _mm256_castps_pd(term.0));
+            Self(_mm256_castpd_ps(_mm256_fmadd_pd(x, factor, term)))
+        }
     }
 
     #[inline(always)]

@@ -85,7 +85,7 @@ impl AnyDot {
             #[cfg(test)]
             (Precision::Int8, Isa::Wide(simd)) => Some(Self::WideBytes(simd)),
             (Precision::Int8, _) => Some(Self::Portable(Portable)),
-            (Precision::F32 | Precision::Bf16, _) => None,
+            (Precision::F32 | Precision::Bf16 | Precision::F16, _) => None,
         }
     }
 }

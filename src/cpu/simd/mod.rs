@@ -29,6 +29,8 @@ pub trait Simd: Copy + Send + Sync {
     fn enter<R>(self, work: impl FnOnce() -> R) -> R;
 
     fn splat(self, value: f32) -> Self::V;
+    /// The f64 multiply keeps a value in each pair of lanes.
+    fn splat_double(self, value: f64) -> Self::V;
 
     /// # Safety
     /// `LANES` floats must be readable at `from`.
@@ -108,6 +110,8 @@ pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = 
 
     /// `self * factor + term`
     fn mul_add(self, factor: Self, term: Self) -> Self;
+    /// The same on the f64 in each pair of lanes.
+    fn mul_add_doubles(self, factor: Self, term: Self) -> Self;
     /// The greater one; NaN if `self` is.
     fn at_least(self, bound: Self) -> Self;
     /// The lesser one; NaN if `self` is.

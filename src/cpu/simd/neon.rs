@@ -39,6 +39,11 @@ impl Simd for Neon {
     }
 
     #[inline(always)]
+    fn splat_double(self, value: f64) -> F32x4 {
+        unsafe { F32x4(vreinterpretq_f32_f64(vdupq_n_f64(value))) }
+    }
+
+    #[inline(always)]
     unsafe fn read(self, from: *const f32) -> F32x4 {
         unsafe { F32x4(vld1q_f32(from)) }
     }
@@ -55,6 +60,15 @@ impl Vector for F32x4 {
     #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
         unsafe { Self(vfmaq_f32(term.0, self.0, factor.0)) }
+    }
+
+    #[inline(always)]
+    fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
+        unsafe {
+            let (x, factor, term) =
+                (vreinterpretq_f64_f32(self.0), vreinterpretq_f64_f32(factor.0), vreinterpretq_f64_f32(term.0));
+            Self(vreinterpretq_f32_f64(vfmaq_f64(term, x, factor)))
+        }
     }
 
     #[inline(always)]

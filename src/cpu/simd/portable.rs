@@ -43,6 +43,11 @@ impl<const N: usize, const VECTORS: usize> Simd for Portable<N, VECTORS> {
     }
 
     #[inline(always)]
+    fn splat_double(self, value: f64) -> Lanes<N> {
+        Lanes::each(|i| bytemuck::cast::<f64, [f32; 2]>(value)[i % 2])
+    }
+
+    #[inline(always)]
     unsafe fn read(self, from: *const f32) -> Lanes<N> {
         // SAFETY: the caller vouches for N floats, and an array is aligned as its elements are.
         Lanes(unsafe { from.cast::<[f32; N]>().read() })
@@ -73,6 +78,12 @@ impl<const N: usize> Vector for Lanes<N> {
     #[inline(always)]
     fn mul_add(self, factor: Self, term: Self) -> Self {
         self * factor + term
+    }
+
+    #[inline(always)]
+    fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
+        let double = |lanes: Self, i: usize| bytemuck::cast::<_, f64>([lanes.0[i & !1], lanes.0[i | 1]]);
+        Self::each(|i| bytemuck::cast::<_, [f32; 2]>(double(self, i) * double(factor, i) + double(term, i))[i % 2])
     }
 
     #[inline(always)]

@@ -1,0 +1,96 @@
+//! A dense product of strided matrices, on one thread.
+
+use super::linear::{SLAB_DEPTH, band_height};
+use super::pack::{pack, pack_tiles, packed_len, widths};
+use super::simd::{Isa, dispatch};
+use super::tile::{self, Epilogue, Strip, TILE_ROWS, Target};
+use super::{RowsMut, View, zip};
+use crate::error::Result;
+use crate::memory::Aligned;
+use crate::ops::{Binary, Layout, Run};
+use crate::real::Real;
+
+/// `out = alpha * product + beta * out + bias`, with one bias for each column.
+#[derive(Clone, Copy)]
+pub struct Blend<'a, T> {
+    pub alpha: T,
+    pub beta: T,
+    pub bias: Option<&'a [T]>,
+}
+
+impl<T> From<(T, T)> for Blend<'_, T> {
+    fn from((alpha, beta): (T, T)) -> Self {
+        Self { alpha, beta, bias: None }
+    }
+}
+
+/// Applies `beta` ahead of a product, and says whether that must then add to `out`.
+pub(super) fn apply_beta<T: Real>(beta: T, out: &mut RowsMut<T>) -> bool {
+    if !beta.is_zero() && !beta.is_one() {
+        zip(Binary::Mul, beta, None, out.reborrow());
+    }
+    !beta.is_zero()
+}
+
+pub(super) fn multiply<T: Real>(
+    isa: Isa,
+    Blend { alpha, beta, bias }: Blend<T>,
+    (a, b): (View<T>, View<T>),
+    mut out: RowsMut<T>,
+    packed: &mut Aligned<T>,
+) -> Result<()> {
+    let (layout, depth) = (out.layout(), a.layout.cols);
+    if layout.is_empty() || depth == 0 {
+        zip(if beta.is_zero() { Binary::Assign } else { Binary::Mul }, beta, None, out.reborrow());
+        if let Some(values) = bias {
+            let layout = Layout { row_stride: 0, ..layout };
+            zip(Binary::Add, T::one(), Some(View { values, layout }), out);
+        }
+        return Ok(());
+    }
+    assert!(a.layout.rows == layout.rows && b.layout.cols == layout.cols && b.layout.rows == depth);
+    assert!(a.layout.end() <= a.values.len() && bias.is_none_or(|bias| bias.len() == layout.cols));
+    let (accumulate, words) = (apply_beta(beta, &mut out), size_of::<T>() / size_of::<f32>());
+    let (out, tile) = (out.as_mut_slice(), widths::<T>(isa).1);
+    let slab = depth.div_ceil(depth.div_ceil(SLAB_DEPTH));
+    let (height, mut pointers) = (band_height(isa, layout.rows, words * slab), Vec::new());
+    let panels_len = packed_len::<T>(isa, layout.cols, slab);
+    // A transposed `a` would cost a cache line for every step of every tile, so each band of it is packed too.
+    let is_turned = a.layout.col_stride != 1;
+    packed.reserve(panels_len + if is_turned { height * slab } else { 0 })?;
+    let (packed, band) = packed.split_at_mut(panels_len);
+    let floats = |values: &[T]| values.as_ptr().cast::<f32>();
+    for column in (0..depth).step_by(slab) {
+        let width = slab.min(depth - column);
+        pack(isa, b.with(b.layout.part(column, width, 0, layout.cols).transposed()), alpha, packed);
+        let (runs, input_step) = ([Run { tap: 0, column: 0, width, depth: 0 }], if is_turned { TILE_ROWS } else { 1 });
+        let bias = bias.filter(|_| column + width == depth);
+        for row in (0..layout.rows).step_by(height) {
+            pointers.clear();
+            let part = a.with(a.layout.part(row, height.min(layout.rows - row), column, width));
+            if is_turned {
+                pack_tiles(part, band);
+                let start = |row| row / TILE_ROWS * TILE_ROWS * width + row % TILE_ROWS;
+                pointers.extend((0..part.layout.rows).map(|row| floats(&band[start(row)..])));
+            } else {
+                pointers.extend((0..part.layout.rows).map(|row| floats(&a.values[part.layout.at(row, 0)..])));
+            }
+            for first in (0..layout.cols).step_by(tile) {
+                let target = Target {
+                    out: out[layout.at(row, first)..].as_mut_ptr().cast(),
+                    stride: words * layout.row_stride,
+                    rows: pointers.len(),
+                    cols: words * tile.min(layout.cols - first),
+                    resume: accumulate || column > 0,
+                    epilogue: Epilogue { bias: bias.map(|bias| floats(&bias[first..])), ..Epilogue::default() },
+                };
+                let panel = floats(&packed[first * width..]);
+                let upcoming = panel.wrapping_add(words * tile * width);
+                let strip = Strip { inputs: &pointers, input_step, runs: &runs, panel, upcoming, target };
+                // SAFETY: the assertions above keep the rows of `a` inside its slice, and the panel was just packed.
+                dispatch!(isa, s => unsafe { tile::multiply::<_, T>(s, &strip) });
+            }
+        }
+    }
+    Ok(())
+}
