@@ -1,6 +1,7 @@
 //! Reads, copies and runs Kaldi acoustic models, with Kaldi's numbers, on the CPU or on CUDA.
 //!
-//! - [`Model`] runs a network of any family.
+//! - [`ModelFolder`] goes from audio to scores, whole or live.
+//! - [`Model`] runs a network of any family on features, which [`FeatureExtractor`] makes.
 //! - [`io`] reads and writes Kaldi's files and tables.
 //! - [`CuMatrix`], [`CuVector`], [`CuBlockMatrix`], [`CuSparseMatrix`] and [`CuTensor`] do arithmetic on a [`Device`].
 //! - [`components`] has a few layers built on those, with gradients.
@@ -35,10 +36,11 @@ mod random;
 mod real;
 
 pub use error::{Error, Result};
+pub use features::FeatureExtractor;
 pub use matrix::{
     CuBlockMatrix, CuMatrix, CuSparseMatrix, CuSubMatrix, CuSubMatrixMut, CuTensor, CuVector, Device, Matrix, Pairing,
     Readable, SparseFormat, Storage, Transpose, Writable,
 };
 pub use ops::Precision;
-pub use pipeline::{FrameStream, Model, ModelOptions};
+pub use pipeline::{AudioStream, FolderOptions, FrameStream, Model, ModelFolder, ModelOptions};
 pub use real::Real;

@@ -24,9 +24,13 @@ pub const PLAN_ENTRIES: usize = 1 << 27;
 pub const FRAMES: usize = 1 << 30;
 /// Floats of working memory for one batch, whose rows are addressed with 32 bits.
 pub const WORKSPACE: usize = u32::MAX as usize;
-/// Values in a dense matrix that an upgrade or an edit writes out, or that a sparse one is read as.
+/// Values in a dense matrix that an upgrade, an edit or an i-vector extractor derives, or that a sparse one is read as.
 pub const EXPANDED_WEIGHTS: usize = 1 << 27;
 /// Levels of a decision tree.
 pub const TREE_DEPTH: usize = 1000;
 /// Nodes of a decision tree visited while listing its transitions.
 pub const TREE_STEPS: usize = 1 << 30;
+/// Samples in a frame of audio, and from one frame to the next.
+pub const FRAME_SAMPLES: usize = 1 << 16;
+/// The factor between two sample rates.
+pub const RESAMPLING: usize = 64;

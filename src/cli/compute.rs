@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use super::Outcome;
+use crate::cpu::{Cpu, Isa};
 use crate::engine::{Engine, Scores};
 use crate::error::{Result, ensure, error};
-use crate::io::{Key, TableReader, TableWriter};
+use crate::io::{Entries, Key, TableWriter, skip};
 use crate::log::{self, log, verbose, warning};
 use crate::matrix::{Device, Matrix};
 use crate::ops::Precision;
-use crate::pipeline::{Cut, IvectorInput, Recipe};
+use crate::pipeline::{Cut, IvectorInput, Model, Recipe};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum UseGpu {
@@ -26,22 +27,29 @@ enum PrecisionName {
     F32,
     Bf16,
     Int8,
+    F16,
 }
 
 #[derive(clap::Args)]
-pub struct Run {
+pub struct EngineOptions {
     /// `optional` takes a GPU if one works; `yes` and `wait` fail if none does
     #[arg(long, default_value = "no", value_name = "WHETHER")]
     use_gpu: UseGpu,
     /// Threads on the CPU; 0 for as many as this process may run
     #[arg(long, default_value_t = 0, value_name = "N")]
     num_threads: usize,
-    /// The numbers to multiply with; bf16 and int8 are faster, less exact, and run on the CPU alone
+    /// The numbers to multiply with; bf16 and int8 on the CPU, and f16 on a GPU, are faster and less exact
     #[arg(long, default_value = "f32", value_name = "TYPE")]
     precision: PrecisionName,
     /// Print each step's time and Gflop/s to standard error
     #[arg(long)]
     profile: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Run {
+    #[command(flatten)]
+    engine: EngineOptions,
     pub model: String,
     /// The table to read
     features: String,
@@ -65,9 +73,9 @@ pub struct Plain;
 
 impl Habits for Plain {}
 
-impl Run {
+impl EngineOptions {
     fn device(&self, precision: Precision) -> Result<Device> {
-        if precision != Precision::F32 {
+        if matches!(precision, Precision::Bf16 | Precision::Int8) {
             let wants_gpu = matches!(self.use_gpu, UseGpu::Yes | UseGpu::Wait);
             ensure!(!wants_gpu, "--precision=bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU");
         } else if self.use_gpu != UseGpu::No {
@@ -82,52 +90,94 @@ impl Run {
         Device::cpu_with_threads(self.num_threads)
     }
 
-    pub fn score<H: Habits>(&self, recipe: impl FnOnce() -> Result<Recipe>, mut habits: H) -> Result<Outcome> {
+    /// The threads for work on the CPU around the model.
+    pub fn threads(&self) -> Result<usize> {
+        threads(self.num_threads)
+    }
+
+    /// `model` names the file in messages.
+    pub fn load(&self, model: &str, recipe: impl FnOnce() -> Result<Recipe>) -> Result<Loaded> {
         let precision = match self.precision {
             PrecisionName::F32 => Precision::F32,
             PrecisionName::Bf16 => Precision::Bf16,
             PrecisionName::Int8 => Precision::Int8,
+            PrecisionName::F16 => Precision::F16,
         };
         let (start, device) = (Instant::now(), self.device(precision)?);
-        if Engine::precision_on(&device, precision)? != precision {
+        let used = Engine::precision_on(&device, precision)?;
+        if used != precision {
             warning!("--precision=bf16 needs a CPU with AVX-512 bf16; running in f32");
         }
         verbose!("Running on {device}");
         let Recipe { graph, cutter } = recipe()?;
-        let mut engine = Engine::new(graph, &device, precision).map_err(|error| error.in_file(&self.model))?;
+        let mut engine = Engine::new(graph, &device, precision).map_err(|error| error.in_file(model))?;
         if self.profile {
             engine.start_profile();
         }
-        let (features, skipped) = (TableReader::<Matrix>::open(&self.features)?, Arc::new(AtomicUsize::new(0)));
-        let (source, skips) = (self.features.clone(), skipped.clone());
-        let mut prepare = move |(key, features): (Key, Matrix)| {
+        Ok(Loaded { model: Model { engine: Arc::new(engine), cutter, precision: used }, start, profile: self.profile })
+    }
+}
+
+/// The value of `--num-threads`, where 0 is as many as this process may run.
+pub fn threads(asked: usize) -> Result<usize> {
+    Ok(Cpu::new(Isa::chosen()?, asked).threads)
+}
+
+impl Run {
+    pub fn score<H: Habits>(&self, recipe: impl FnOnce() -> Result<Recipe>, mut habits: H) -> Result<Outcome> {
+        let loaded = self.engine.load(&self.model, recipe)?;
+        let admit = move |key: &Key, features| Ok(habits.admit(key, &features)?.map(|ivectors| (features, ivectors)));
+        loaded.score(Entries::open(&self.features)?.then(admit), &self.output, H::write)
+    }
+}
+
+pub struct Loaded {
+    pub model: Model,
+    start: Instant,
+    profile: bool,
+}
+
+impl Loaded {
+    pub fn score(
+        &self,
+        inputs: Entries<(Matrix, IvectorInput)>,
+        output: &str,
+        write: fn(&Scores, &mut TableWriter) -> Result<()>,
+    ) -> Result<Outcome> {
+        let (cutter, skipped) = (self.model.cutter.clone(), Arc::new(AtomicUsize::new(0)));
+        let cut = inputs.then(move |key, (features, ivectors)| {
             let frames = features.rows();
-            match habits.admit(&key, &features)?.map(|ivectors| cutter.cut(&key, features, ivectors)).transpose()? {
-                Some(Cut::Ready(utterance)) => return Ok(Some(utterance)),
-                Some(Cut::TooShort) => warning!("Skipping {key}: its {frames} frames give no output"),
-                None => {}
+            match cutter.cut(key, features, ivectors)? {
+                Cut::Ready(utterance) => Ok(Some(utterance)),
+                Cut::TooShort => skip(key, format_args!("its {frames} frames give no output")),
             }
-            skips.fetch_add(1, Ordering::Relaxed);
-            Ok(None)
-        };
-        let utterances = features
-            .filter_map(move |entry| entry.and_then(&mut prepare).map_err(|error| error.in_file(&source)).transpose());
-        let (mut writer, mut done, mut frames) = (TableWriter::create(&self.output)?, 0, 0);
-        engine.stream(utterances, |scores| {
+        });
+        let skips = skipped.clone();
+        let utterances = cut.filter_map(move |entry| {
+            let utterance = entry.map(|(_, utterance)| utterance).transpose();
+            skips.fetch_add(utterance.is_none().into(), Ordering::Relaxed);
+            utterance
+        });
+        let (mut writer, mut done, mut frames) = (TableWriter::create(output)?, 0, 0);
+        self.model.engine.stream(utterances, |scores| {
             (done, frames) = (done + 1, frames + scores.utterance.features.rows());
-            H::write(&scores, &mut writer)?;
+            write(&scores, &mut writer)?;
             // The other end may be waiting for this answer before it sends more.
             writer.flush()
         })?;
         writer.finish()?;
-        if self.profile {
-            log::print(&engine.profile_report());
-        }
-        let (seconds, skipped) = (start.elapsed().as_secs_f64(), skipped.load(Ordering::Relaxed));
+        self.print_profile();
+        let (seconds, skipped) = (self.start.elapsed().as_secs_f64(), skipped.load(Ordering::Relaxed));
         log!(
             "Done {done} utterances, failed for {skipped}; {frames} frames in {seconds:.2} s, {:.0} times real time",
             frames as f64 / 100.0 / seconds
         );
         Ok(Outcome::after(done))
+    }
+
+    pub fn print_profile(&self) {
+        if self.profile {
+            log::print(&self.model.engine.profile_report());
+        }
     }
 }

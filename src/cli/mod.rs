@@ -22,6 +22,7 @@ use std::path::Path;
 use self::catalog::{Entry, TOOLS};
 use self::options::Parsed;
 use crate::error::{Cause, Result, error};
+use crate::io::options::given;
 use crate::io::{self, Encoding};
 use crate::log;
 
@@ -66,11 +67,6 @@ impl Binary {
 
 fn encoding(binary: bool) -> Encoding {
     if binary { Encoding::Binary } else { Encoding::Text }
-}
-
-/// Kaldi leaves a file option empty to say that there is none.
-fn given(option: &Option<String>) -> Option<&str> {
-    option.as_deref().filter(|value| !value.is_empty())
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.

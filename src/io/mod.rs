@@ -1,4 +1,4 @@
-//! Kaldi's files and tables, in text and binary.
+//! Kaldi's files and tables, in text and binary, and WAV files.
 //!
 //! Names are Kaldi's extended file names: `-`, `command |`, `| command`, `file:offset` and `name[range]`.
 //! A pipe runs its command in the shell, also when the name comes from a script file.
@@ -18,21 +18,26 @@ mod kind;
 mod name;
 pub(crate) mod number;
 mod objects;
+pub(crate) mod options;
 mod range;
 mod reader;
 mod sink;
 mod source;
 mod table;
 mod values;
+mod wave;
 mod writer;
 
 pub(crate) use kind::FileKind;
 pub(crate) use name::{is_read_specifier, is_write_specifier};
-pub(crate) use objects::{IntList, Token};
+pub(crate) use objects::{IntList, Token, Tokens};
 pub(crate) use range::{parse_range, split_axes};
 pub(crate) use reader::Reader;
+pub(crate) use table::{Entries, SpeakerLookup, Tally, Turn, skip};
 pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use values::non_negative;
+pub use wave::Wave;
+pub(crate) use wave::WaveStream;
 pub(crate) use writer::Writer;
 
 use crate::error::{Result, bail};
@@ -64,6 +69,12 @@ pub trait Decode: Sized {
 
 /// Something that can be written to a Kaldi file or table. It cannot be implemented outside this crate.
 pub trait Encode {
+    /// False for foreign formats, which have neither Kaldi's mark of a binary object nor a text form.
+    #[doc(hidden)]
+    fn has_mark(&self) -> bool {
+        true
+    }
+
     #[doc(hidden)]
     fn encode(&self, writer: &mut Writer);
 }
@@ -78,7 +89,9 @@ pub fn read<T: Decode>(name: &str) -> Result<T> {
 
 /// Writes one object. A regular file is replaced only once the new one is whole.
 pub fn write<T: Encode + ?Sized>(name: &str, object: &T, encoding: Encoding) -> Result<()> {
-    write_with(name, encoding, |writer| object.encode(writer))
+    let mut writer = Writer::replacing(name)?;
+    writer.object(object, encoding);
+    writer.finish()
 }
 
 /// Reads one object from the bytes of a file.
@@ -103,11 +116,18 @@ pub(crate) fn write_with(name: &str, encoding: Encoding, write: impl FnOnce(&mut
 
 /// The lines of a text file, such as a config, with any line ends.
 pub(crate) fn read_lines(name: &str) -> Result<Vec<String>> {
+    Ok(read_byte_lines(name)?.iter().map(|line| String::from_utf8_lossy(line).into_owned()).collect())
+}
+
+/// For lines that hold keys, which may be in any character set.
+pub(crate) fn read_byte_lines(name: &str) -> Result<Vec<Vec<u8>>> {
     read_with(name, |reader| {
         reader.require_text()?;
         let mut lines = Vec::new();
         while let Some(line) = reader.line()? {
-            lines.push(String::from_utf8_lossy(&line).into_owned());
+            lines.push(line);
+            // Files that were joined with `cat` have their byte-order marks in the middle.
+            reader.skip_byte_order_mark()?;
         }
         Ok(lines)
     })

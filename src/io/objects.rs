@@ -52,6 +52,24 @@ impl Encode for i32 {
     }
 }
 
+impl Decode for f32 {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        let value = reader.real()?;
+        if reader.is_binary() || reader.at_line_end()? {
+            Ok(value)
+        } else {
+            Err(reader.expected("one number after the key, and no more"))
+        }
+    }
+}
+
+impl Encode for f64 {
+    fn encode(&self, writer: &mut Writer) {
+        writer.real(*self);
+        writer.newline();
+    }
+}
+
 /// Integers as a single file or a model holds them.
 pub struct IntList(pub Vec<i32>);
 
@@ -78,5 +96,18 @@ impl Decode for Token {
         }
         let word = Key::read(reader)?;
         if reader.at_line_end()? { Ok(Self(word)) } else { Err(reader.expected("one word after the key, and no more")) }
+    }
+}
+
+/// The words that follow a key, as in `spk2utt`.
+pub struct Tokens(pub Vec<Key>);
+
+impl Decode for Tokens {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        let mut words = Vec::new();
+        while !reader.at_line_end()? {
+            words.push(Key::read(reader)?);
+        }
+        Ok(Self(words))
     }
 }

@@ -199,6 +199,12 @@ impl Reader {
         &self.buffer[self.next - count..self.next]
     }
 
+    /// Waits for one `unit` of bytes, and takes up to `most` whole units that have arrived. Empty only at the end.
+    pub(super) fn take_units(&mut self, unit: usize, most: usize) -> Result<&[u8]> {
+        self.peek_at(unit - 1)?;
+        Ok(self.take(((self.end - self.next) / unit).min(most) * unit))
+    }
+
     pub(super) fn ahead(&self, count: usize) -> &[u8] {
         &self.buffer[self.next..self.next + count]
     }

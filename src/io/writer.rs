@@ -4,10 +4,10 @@
 
 use std::io::Write;
 
-use super::Encoding;
 use super::name::OutputName;
 use super::number::{FILE_DIGITS, push_general};
 use super::sink::Sink;
+use super::{Encode, Encoding};
 use crate::error::{Error, Result, error};
 use crate::real::Real;
 
@@ -45,6 +45,17 @@ impl Writer {
         if self.binary {
             self.bytes(b"\0B");
         }
+    }
+
+    pub(super) fn object<T: Encode + ?Sized>(&mut self, object: &T, encoding: Encoding) {
+        match (object.has_mark(), encoding) {
+            (true, _) => self.begin_object(encoding),
+            (false, Encoding::Binary) => self.binary = true,
+            (false, Encoding::Text) => {
+                return self.fail(error!("this format has no text form: leave out the option t"));
+            }
+        }
+        object.encode(self);
     }
 
     pub(super) fn position(&self) -> u64 {
@@ -181,10 +192,39 @@ impl Writer {
             return self.bytes(b" [ ]\n");
         }
         self.bytes(b" [");
-        for row in pieces.into_iter().flat_map(|piece| piece.chunks(cols)) {
+        pieces.into_iter().for_each(|piece| self.text_rows(piece, cols));
+        self.bytes(b"]\n");
+    }
+
+    fn text_rows<T: Real>(&mut self, values: &[T], cols: usize) {
+        for row in values.chunks(cols) {
             self.bytes(b"\n  ");
             self.reals(row);
         }
-        self.bytes(b"]\n");
+    }
+
+    /// A matrix whose rows are still being made. Text goes out piece by piece; binary must begin with the size.
+    pub(crate) fn growing_matrix(&mut self, cols: usize, pieces: impl Iterator<Item = Result<Vec<f32>>>) {
+        let (mut rows, mut held) = (0, Vec::new());
+        for piece in pieces {
+            match piece {
+                Ok(values) if values.is_empty() => {}
+                Ok(values) if self.binary => {
+                    rows += values.len() / cols;
+                    held.extend(values);
+                }
+                Ok(values) => {
+                    self.bytes(if rows == 0 { b" [" } else { b"" });
+                    self.text_rows(&values, cols);
+                    self.drain(&[]);
+                    rows += values.len() / cols;
+                }
+                Err(error) => self.fail(error),
+            }
+            if self.failure.is_some() {
+                return;
+            }
+        }
+        if self.binary || rows == 0 { self.matrix(rows, cols, [&held[..]]) } else { self.bytes(b"]\n") }
     }
 }

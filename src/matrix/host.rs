@@ -68,6 +68,20 @@ impl<T: Real> Matrix<T> {
         Self { rows: 1, cols: values.len(), values }
     }
 
+    /// Takes whole rows of `cols > 0` values.
+    pub(crate) fn from_rows(cols: usize, values: Vec<T>) -> Self {
+        debug_assert!(values.len().is_multiple_of(cols));
+        Self { rows: values.len() / cols, cols, values }
+    }
+
+    pub(crate) fn each_row(&self) -> std::slice::ChunksExact<'_, T> {
+        self.values.chunks_exact(self.cols.max(1))
+    }
+
+    pub(crate) fn each_row_mut(&mut self) -> std::slice::ChunksExactMut<'_, T> {
+        self.values.chunks_exact_mut(self.cols.max(1))
+    }
+
     pub(crate) fn convert<U: Real>(&self) -> Matrix<U> {
         Matrix { rows: self.rows, cols: self.cols, values: convert(&self.values) }
     }

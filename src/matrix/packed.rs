@@ -14,6 +14,17 @@ fn triangle(size: usize) -> usize {
     size * (size + 1) / 2
 }
 
+impl<T: Real> PackedMatrix<T> {
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// An element of the symmetric matrix.
+    pub fn get(&self, row: usize, col: usize) -> T {
+        self.values[triangle(row.max(col)) + row.min(col)]
+    }
+}
+
 impl<T: Real> Decode for PackedMatrix<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
         if reader.is_binary() {

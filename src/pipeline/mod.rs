@@ -1,14 +1,18 @@
-//! From a model file and a tool's options to something that scores features.
+//! From a model file and a tool's options to something that scores features, and from a folder to one for audio.
 
 mod cutter;
+mod folder;
 mod frames;
+mod gmm;
 mod model;
 mod nnet1;
 mod nnet2;
 mod nnet3;
 
 pub use cutter::{Cut, Cutter, IvectorInput};
+pub use folder::{AudioStream, FolderOptions, FrontEnd, ModelFolder, Speaker};
 pub use frames::FrameStream;
+pub use gmm::gmm_recipe;
 pub use model::{Model, ModelOptions};
 pub use nnet1::{ClassPriors, Nnet1Options};
 pub use nnet2::Nnet2Options;

@@ -27,9 +27,9 @@ use crate::ops::Precision;
 /// ```
 #[derive(Clone)]
 pub struct Model {
-    engine: Arc<Engine>,
-    cutter: Cutter,
-    precision: Precision,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) cutter: Cutter,
+    pub(crate) precision: Precision,
 }
 
 /// How to run a [`Model`]. Start from the default, since more options may come.
@@ -75,8 +75,11 @@ impl Model {
     }
 
     pub(crate) fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
-        let precision = Engine::precision_on(device, options.precision)?;
-        let Recipe { graph, cutter } = options.recipe(file)?;
+        Self::from_recipe(options.recipe(file)?, device, options.precision)
+    }
+
+    pub(crate) fn from_recipe(Recipe { graph, cutter }: Recipe, device: &Device, precision: Precision) -> Result<Self> {
+        let precision = Engine::precision_on(device, precision)?;
         Ok(Self { engine: Arc::new(Engine::new(graph, device, precision)?), cutter, precision })
     }
 
@@ -103,7 +106,11 @@ impl Model {
     /// Scores one utterance. Fails if the features or the i-vector do not fit the model.
     pub fn compute(&self, features: &Matrix, ivector: Option<&[f32]>) -> Result<Matrix> {
         let ivector = ivector.map_or(IvectorInput::None, |values| IvectorInput::Fixed(values.to_vec()));
-        match self.cutter.cut(&Key::new("utterance"), features.clone(), ivector)? {
+        self.score(features.clone(), ivector)
+    }
+
+    pub(super) fn score(&self, features: Matrix, ivectors: IvectorInput) -> Result<Matrix> {
+        match self.cutter.cut(&Key::new("utterance"), features, ivectors)? {
             Cut::Ready(utterance) => self.engine.compute(utterance),
             Cut::TooShort => Matrix::new(0, self.output_dim(), Vec::new()),
         }

@@ -2,11 +2,13 @@
 
 use clap::Parser;
 
+use crate::cli::compute::{Plain, Run};
 use crate::cli::{Binary, Outcome, Tool, print};
 use crate::error::Result;
 use crate::io::{self, Decode, Encode};
 use crate::model::gmm::{GmmModel, Mixtures};
 use crate::model::hmm::TransitionModel;
+use crate::pipeline::gmm_recipe;
 
 /// Copy a GMM acoustic model, in binary or as text
 #[derive(Parser)]
@@ -50,5 +52,21 @@ pub struct Info {
 impl Tool for Info {
     fn run(self) -> Result<Outcome> {
         print(&io::read::<GmmModel>(&self.model)?.info())
+    }
+}
+
+/// Compute the log-likelihood of each pdf of a GMM acoustic model
+#[derive(Parser)]
+pub struct ComputeLikes {
+    #[command(flatten)]
+    run: Run,
+}
+
+impl Tool for ComputeLikes {
+    fn run(self) -> Result<Outcome> {
+        let name = &self.run.model;
+        let recipe = || gmm_recipe(&io::read::<GmmModel>(name)?.mixtures).map_err(|error| error.in_file(name));
+        // As in Kaldi, an empty table is no failure.
+        self.run.score(recipe, Plain).map(|_| Outcome::Done)
     }
 }

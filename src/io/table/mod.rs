@@ -1,14 +1,18 @@
 //! Tables: objects under keys, in an archive (`ark:`) or listed by a script file (`scp:`).
 
+mod entries;
 mod lookup;
 mod read;
 mod script;
+mod speakers;
 mod write;
 
 use std::fmt;
 
+pub(crate) use entries::{Entries, Tally, skip};
 pub use lookup::TableLookup;
 pub use read::TableReader;
+pub(crate) use speakers::{SpeakerLookup, Turn};
 pub use write::TableWriter;
 
 use super::Reader;
@@ -25,8 +29,8 @@ impl Key {
         &self.0
     }
 
-    pub(crate) fn new(name: &str) -> Self {
-        Self(name.as_bytes().into())
+    pub(crate) fn new(name: impl AsRef<[u8]>) -> Self {
+        Self(name.as_ref().into())
     }
 
     fn is_valid(bytes: &[u8]) -> bool {

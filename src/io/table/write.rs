@@ -66,8 +66,7 @@ impl TableWriter {
                 archive.bytes(key);
                 archive.bytes(b" ");
                 let offset = archive.position();
-                archive.begin_object(self.encoding);
-                object.encode(archive);
+                archive.object(object, self.encoding);
                 archive.check()?;
                 if let Some(index) = index {
                     index.pending.extend(key);

@@ -35,7 +35,6 @@ impl Mixtures {
     }
 
     /// The log-likelihood of each pdf.
-    #[allow(dead_code)]
     pub fn lower(&self, graph: &mut Builder, x: Expr) -> Result<Expr> {
         let (weights, bias) = DiagGmm::as_affine(&self.0)?;
         graph.set_name("gaussians");
