@@ -32,7 +32,7 @@ fn gain(size: usize, is_set: &dyn Fn(usize, usize) -> bool) -> Result<f64> {
 fn main() -> Result<()> {
     let scattered = |row: usize, col: usize| (((row * 7919 + col) as f64).powi(2).sin() * 1e4).abs().fract();
     for size in [512, 2048] {
-        for percent in [1, 5, 8, 11, 14, 20] {
+        for percent in [1, 5, 10, 18, 22, 30] {
             let gain = gain(size, &|row, col| 100.0 * scattered(row, col) < f64::from(percent))?;
             println!("{size} x {size}, {percent}% scattered: {gain:.2}");
         }

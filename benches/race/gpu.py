@@ -24,7 +24,7 @@ EMPTY_NETWORK = "<Nnet3>\n\n<NumComponents> 0\n</Nnet3>\n"
 def gflops(subject: Path, kind: str, size: int, seconds: float, cublas: str) -> float | None:
     command = f"gemm --device=gpu --json --type={kind} --m={size} --n={size} --k={size} --duration={seconds}"
     env = {**os.environ, "JEBENA_CUBLAS": cublas}
-    result = subprocess.run([subject, *command.split()], env=env, capture_output=True, text=True)
+    result = subprocess.run([subject, *command.split()], env=env, capture_output=True, text=True, check=False)
     if "no cuBLAS" in result.stderr:
         return None
     if result.returncode:
@@ -47,7 +47,7 @@ def times_real_time(command: list[str], folder: Path, repeats: int) -> float:
 
     def run(count: int) -> tuple[float, float]:
         (folder / "many.scp").write_text((folder / "feats.scp").read_text() * count)
-        log = subprocess.run(command, cwd=folder, stderr=subprocess.PIPE, text=True).stderr
+        log = subprocess.run(command, cwd=folder, stderr=subprocess.PIPE, text=True, check=False).stderr
         if not (done := re.search(r"(\d+) frames in ([\d.]+) s", log)):
             sys.exit(log)
         return int(done[1]) / 100, float(done[2])

@@ -24,6 +24,13 @@ impl<T> From<(T, T)> for Blend<'_, T> {
     }
 }
 
+/// Memory that a thread reuses from one product to the next.
+#[derive(Default)]
+pub(super) struct Scratch<T> {
+    packed: Aligned<T>,
+    pointers: Vec<*const f32>,
+}
+
 /// Applies `beta` ahead of a product, and says whether that must then add to `out`.
 pub(super) fn apply_beta<T: Real>(beta: T, out: &mut RowsMut<T>) -> bool {
     if !beta.is_zero() && !beta.is_one() {
@@ -37,7 +44,7 @@ pub(super) fn multiply<T: Real>(
     Blend { alpha, beta, bias }: Blend<T>,
     (a, b): (View<T>, View<T>),
     mut out: RowsMut<T>,
-    packed: &mut Aligned<T>,
+    Scratch { packed, pointers }: &mut Scratch<T>,
 ) -> Result<()> {
     let (layout, depth) = (out.layout(), a.layout.cols);
     if layout.is_empty() || depth == 0 {
@@ -51,10 +58,16 @@ pub(super) fn multiply<T: Real>(
     assert!(a.layout.rows == layout.rows && b.layout.cols == layout.cols && b.layout.rows == depth);
     assert!(a.layout.end() <= a.values.len() && bias.is_none_or(|bias| bias.len() == layout.cols));
     let (accumulate, words) = (apply_beta(beta, &mut out), size_of::<T>() / size_of::<f32>());
-    let (out, tile) = (out.as_mut_slice(), widths::<T>(isa).1);
-    let slab = depth.div_ceil(depth.div_ceil(SLAB_DEPTH));
-    let (height, mut pointers) = (band_height(isa, layout.rows, words * slab), Vec::new());
-    let panels_len = packed_len::<T>(isa, layout.cols, slab);
+    let (out, (lanes, tile)) = (out.as_mut_slice(), widths::<T>(isa));
+    // Divisions would be much of a small product's time.
+    let slab = if depth <= SLAB_DEPTH { depth } else { depth.div_ceil(depth.div_ceil(SLAB_DEPTH)) };
+    let height = if layout.rows <= 6 * TILE_ROWS { 6 * TILE_ROWS } else { band_height(isa, layout.rows, words * slab) };
+    // A narrow `b` may lie just as packing would leave it.
+    let is_packed = alpha.is_one()
+        && (b.layout.row_stride, b.layout.col_stride) == (layout.cols, 1)
+        && layout.cols <= tile
+        && layout.cols & (lanes - 1) == 0;
+    let panels_len = if is_packed { 0 } else { packed_len::<T>(isa, layout.cols, slab) };
     // A transposed `a` would cost a cache line for every step of every tile, so each band of it is packed too.
     let is_turned = a.layout.col_stride != 1;
     packed.reserve(panels_len + if is_turned { height * slab } else { 0 })?;
@@ -62,7 +75,13 @@ pub(super) fn multiply<T: Real>(
     let floats = |values: &[T]| values.as_ptr().cast::<f32>();
     for column in (0..depth).step_by(slab) {
         let width = slab.min(depth - column);
-        pack(isa, b.with(b.layout.part(column, width, 0, layout.cols).transposed()), alpha, packed);
+        let part = b.layout.part(column, width, 0, layout.cols);
+        let panels = if is_packed {
+            &b.values[part.start..part.end()]
+        } else {
+            pack(isa, b.with(part.transposed()), alpha, packed);
+            &*packed
+        };
         let (runs, input_step) = ([Run { tap: 0, column: 0, width, depth: 0 }], if is_turned { TILE_ROWS } else { 1 });
         let bias = bias.filter(|_| column + width == depth);
         for row in (0..layout.rows).step_by(height) {
@@ -73,7 +92,8 @@ pub(super) fn multiply<T: Real>(
                 let start = |row| row / TILE_ROWS * TILE_ROWS * width + row % TILE_ROWS;
                 pointers.extend((0..part.layout.rows).map(|row| floats(&band[start(row)..])));
             } else {
-                pointers.extend((0..part.layout.rows).map(|row| floats(&a.values[part.layout.at(row, 0)..])));
+                let first = a.values[part.layout.start..].as_ptr();
+                pointers.extend((0..part.layout.rows).map(|row| first.wrapping_add(row * a.layout.row_stride).cast()));
             }
             for first in (0..layout.cols).step_by(tile) {
                 let target = Target {
@@ -84,10 +104,10 @@ pub(super) fn multiply<T: Real>(
                     resume: accumulate || column > 0,
                     epilogue: Epilogue { bias: bias.map(|bias| floats(&bias[first..])), ..Epilogue::default() },
                 };
-                let panel = floats(&packed[first * width..]);
-                let upcoming = panel.wrapping_add(words * tile * width);
-                let strip = Strip { inputs: &pointers, input_step, runs: &runs, panel, upcoming, target };
-                // SAFETY: the assertions above keep the rows of `a` inside its slice, and the panel was just packed.
+                let panel = floats(&panels[first * width..]);
+                let upcoming = panel.wrapping_add(words * tile.min(layout.cols) * width);
+                let strip = Strip { inputs: pointers, input_step, runs: &runs, panel, upcoming, target };
+                // SAFETY: the assertions above keep the rows of `a` inside its slice, and the panel is whole.
                 dispatch!(isa, s => unsafe { tile::multiply::<_, T>(s, &strip) });
             }
         }

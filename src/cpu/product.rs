@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::gemm::{self, Blend, apply_beta};
 use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View};
 use crate::error::Result;
-use crate::memory::{self, Aligned};
+use crate::memory;
 use crate::ops::{Block, DiagonalBlock, Layout, Precision, Tap};
 use crate::real::Real;
 
@@ -42,7 +42,7 @@ pub fn multiply<T: Real>(
     let share = rows_for_each_thread(cpu, out.rows, (out.rows * out.cols).saturating_mul(depth));
     cpu.for_each(out.bands(share), |(first, band)| {
         let a = a.with(a.layout.part(first, band.rows, 0, depth));
-        gemm::multiply(cpu.isa, blend, (a, b), band, &mut Aligned::default())
+        gemm::multiply(cpu.isa, blend, (a, b), band, &mut gemm::Scratch::default())
     })
 }
 
@@ -67,7 +67,7 @@ pub fn multiply_by_blocks<T: Real>(
         || a.layout.end().max(out.cols) > u32::MAX as usize
     {
         return cpu.for_each(out.bands(share), |(first, mut band)| {
-            let (whole, mut packed) = (band.layout(), Aligned::default());
+            let (whole, mut scratch) = (band.layout(), gemm::Scratch::default());
             blocks.iter().try_for_each(|block| {
                 let a = a.with(a.layout.part(first, whole.rows, block.row, block.layout.rows));
                 let out = RowsMut::new(band.as_mut_slice(), whole.part(0, whole.rows, block.col, block.layout.cols));
@@ -76,7 +76,7 @@ pub fn multiply_by_blocks<T: Real>(
                     (alpha, beta).into(),
                     (a, View { values, layout: block.layout }),
                     out,
-                    &mut packed,
+                    &mut scratch,
                 )
             })
         });
@@ -104,7 +104,7 @@ pub fn multiply_into_blocks<T: Real>(
     scales: (T, T),
     a: View<T>,
     b: View<T>,
-    (mut values, blocks): (&mut [T], &[DiagonalBlock]),
+    (values, blocks): (&mut [T], &[DiagonalBlock]),
 ) -> Result<()> {
     let depth = a.layout.cols;
     if let [block] = blocks {
@@ -112,22 +112,48 @@ pub fn multiply_into_blocks<T: Real>(
         let b = b.with(b.layout.part(0, depth, block.col, block.layout.cols));
         return multiply(cpu, scales.into(), Precision::F32, (a, b), RowsMut::new(values, block.layout));
     }
+    // Where blocks read neighbouring pieces of the same rows of `b`, all take a few rows before any takes more.
+    let slab = if blocks.iter().any(|block| block.layout.cols < b.layout.cols) { 128 } else { depth.max(1) };
+    let is_tiny = |block: &&DiagonalBlock| block.layout.rows * block.layout.cols <= TINY;
+    let run = |values: &mut [T], blocks: &[DiagonalBlock]| {
+        multiply_into_tiny_blocks(scales, a, b, values, blocks.iter().filter(is_tiny));
+        let mut scratch = gemm::Scratch::default();
+        for first in (0..depth.max(1)).step_by(slab) {
+            let (steps, scales) = (slab.min(depth - first), if first == 0 { scales } else { (scales.0, T::one()) });
+            for block in blocks.iter().filter(|block| !is_tiny(block)) {
+                let a = a.with(a.layout.part(block.row, block.layout.rows, first, steps));
+                let b = b.with(b.layout.part(first, steps, block.col, block.layout.cols));
+                gemm::multiply(cpu.isa, scales.into(), (a, b), RowsMut::new(values, block.layout), &mut scratch)?;
+            }
+        }
+        Ok(())
+    };
     let rows = blocks.iter().map(|block| block.layout.rows).sum();
-    let share = rows_for_each_thread(
-        cpu,
-        rows,
-        depth * blocks.iter().map(|block| block.layout.rows * block.layout.cols).sum::<usize>(),
-    );
-    // Each thread gets a run of rows, which may begin and end inside a block, and the values that they span.
-    let mut shares: Vec<Vec<DiagonalBlock>> = vec![Vec::new(); rows.div_ceil(share)];
-    let mut shared = 0;
+    let work = depth * blocks.iter().map(|block| block.layout.rows * block.layout.cols).sum::<usize>();
+    match rows_for_each_thread(cpu, rows, work) {
+        share if share >= rows => run(values, blocks),
+        share => cpu.for_each(share_out(values, blocks, share).into_iter(), |(values, blocks)| run(values, &blocks)),
+    }
+}
+
+/// Each thread gets a run of `share` rows, which may begin and end inside a block, and the values that they span.
+fn share_out<'a, T>(
+    mut values: &'a mut [T],
+    blocks: &[DiagonalBlock],
+    share: usize,
+) -> Vec<(&'a mut [T], Vec<DiagonalBlock>)> {
+    let (mut shares, mut room) = (vec![Vec::new()], share);
     for block in blocks.iter().filter(|block| !block.layout.is_empty()) {
         let mut row = 0;
         while row < block.layout.rows {
-            let height = (block.layout.rows - row).min(share - shared % share);
+            let (height, last) = (room.min(block.layout.rows - row), shares.len() - 1);
             let layout = block.layout.part(row, height, 0, block.layout.cols);
-            shares[shared / share].push(DiagonalBlock { row: block.row + row, col: block.col, layout });
-            (row, shared) = (row + height, shared + height);
+            shares[last].push(DiagonalBlock { row: block.row + row, col: block.col, layout });
+            (row, room) = (row + height, room - height);
+            if room == 0 {
+                shares.push(Vec::new());
+                room = share;
+            }
         }
     }
     let (mut jobs, mut taken) = (Vec::new(), 0);
@@ -139,24 +165,7 @@ pub fn multiply_into_blocks<T: Real>(
         jobs.push((own, blocks));
         taken = end;
     }
-    // Where blocks read neighbouring pieces of the same rows of `b`, all take a few rows before any takes more.
-    let share_rows = blocks.iter().any(|block| block.layout.cols < b.layout.cols);
-    let slab = if share_rows { 128 } else { depth.max(1) };
-    cpu.for_each(jobs.into_iter(), |(values, blocks)| {
-        let (tiny, large): (Vec<_>, Vec<_>) =
-            blocks.iter().partition(|block| block.layout.rows * block.layout.cols <= TINY);
-        multiply_into_tiny_blocks(scales, a, b, values, &tiny);
-        let mut packed = Aligned::default();
-        for first in (0..depth.max(1)).step_by(slab) {
-            let (steps, scales) = (slab.min(depth - first), if first == 0 { scales } else { (scales.0, T::one()) });
-            for block in &large {
-                let a = a.with(a.layout.part(block.row, block.layout.rows, first, steps));
-                let b = b.with(b.layout.part(first, steps, block.col, block.layout.cols));
-                gemm::multiply(cpu.isa, scales.into(), (a, b), RowsMut::new(values, block.layout), &mut packed)?;
-            }
-        }
-        Ok(())
-    })
+    jobs
 }
 
 /// Some of a product's columns, summed over some of its inner dimension.
@@ -203,7 +212,7 @@ fn multiply_in_parts<T: Real>(
         let b = b.with(b.layout.part(depths.start, depths.len(), cols.start, cols.len()));
         let out = RowsMut::new(buffer, Layout::dense(rows, cols.len()));
         let bias = blend.bias.filter(|_| depths.start == 0).map(|bias| &bias[cols.clone()]);
-        gemm::multiply(cpu.isa, Blend { bias, ..blend }, (a, b), out, &mut Aligned::default())
+        gemm::multiply(cpu.isa, Blend { bias, ..blend }, (a, b), out, &mut gemm::Scratch::default())
     })?;
     for (Part { cols, depths }, buffer) in parts.iter().zip(&buffers) {
         for row in 0..rows {
@@ -215,12 +224,12 @@ fn multiply_in_parts<T: Real>(
 }
 
 /// Passes over all blocks for a few steps of the inner dimension at a time, so that `a` and `b` are read only once.
-fn multiply_into_tiny_blocks<T: Real>(
+fn multiply_into_tiny_blocks<'a, T: Real>(
     (alpha, beta): (T, T),
     a: View<T>,
     b: View<T>,
     values: &mut [T],
-    blocks: &[DiagonalBlock],
+    blocks: impl Iterator<Item = &'a DiagonalBlock>,
 ) {
     const STEPS: usize = 8;
     let mut elements = Vec::new();

@@ -7,8 +7,8 @@ use crate::ops::{Block, Precision, SparseLines};
 
 /// In dense f32 multiply-adds: what a sparse one costs, and what it costs to turn one input or output into a panel and
 /// back. `cargo bench --bench pruned` measures the outcome.
-const ENTRY_COST: usize = 6;
-const COLUMN_COST: usize = 80;
+const ENTRY_COST: usize = 4;
+const COLUMN_COST: usize = 60;
 
 pub struct Pruned {
     lines: SparseLines,

@@ -1,7 +1,7 @@
 //! Products with a sparse matrix.
 
 use super::product::rows_for_each_thread;
-use super::simd::dispatch;
+use super::simd::{dispatch, prefetch};
 use super::{Cpu, Isa, RowsMut, View};
 use crate::error::Result;
 use crate::memory::Aligned;
@@ -29,7 +29,11 @@ pub fn multiply_sparse<T: Real>(
         let (top, left) = if is_turned { (0, first) } else { (first, 0) };
         let fill = |col: usize, width: usize, panel: &mut [[T; PANEL]]| {
             for (row, line) in panel.iter_mut().enumerate() {
-                line[..width].iter_mut().enumerate().for_each(|(at, value)| *value = dense.get(row, left + col + at));
+                let values = &dense.values[dense.layout.at(row, left + col)..];
+                match values.first_chunk() {
+                    Some(adjacent) if dense.layout.col_stride == 1 => *line = *adjacent,
+                    _ => (0..width).for_each(|at| line[at] = values[at * dense.layout.col_stride]),
+                }
             }
         };
         multiply_band(cpu.isa, scales, (values, lines, top), (dense.layout.rows, fill), (band, is_turned))
@@ -56,6 +60,9 @@ pub(super) fn multiply_band<T: Real>(
         dispatch!(isa, _s => for first in (0..layout.rows).step_by(LINES) {
             let sums = &mut sums[..LINES.min(layout.rows - first)];
             for (row, sums) in (first..).zip(&mut *sums) {
+                // Rows may lie too far apart for the CPU to guess.
+                let later = out.as_ptr().wrapping_add(layout.at(row + 2, col));
+                (0..=PANEL).step_by(64 / size_of::<T>()).for_each(|at| prefetch(later.wrapping_add(at)));
                 *sums = combine(lines.line(top + row), values, panel);
                 if !is_turned {
                     out[layout.at(row, col)..][..width].iter_mut().zip(sums).for_each(|(out, sum)| blend(scales, *sum, out));
