@@ -10,6 +10,7 @@ mod product;
 mod pruned;
 mod reduced;
 mod rows;
+mod signal;
 mod simd;
 mod sparse;
 mod threads;

@@ -8,7 +8,6 @@ mod projection;
 mod resample;
 mod sliding_cmvn;
 mod spectrum;
-mod sums;
 mod vad;
 
 pub use cmvn::{CmvnStats, Normalizer, parse_dims};

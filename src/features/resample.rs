@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use super::sums::dot;
+use crate::cpu::Isa;
 use crate::error::{Result, ensure};
 use crate::graph::lcm;
 use crate::limits;
@@ -17,6 +17,7 @@ struct Phase {
 }
 
 pub struct Resampler {
+    isa: Isa,
     /// One cycle of outputs, which moves on by `cycle_inputs`.
     phases: Vec<Phase>,
     cycle_inputs: usize,
@@ -38,7 +39,7 @@ fn filter(cutoff: f64, seconds: f32) -> f32 {
 }
 
 impl Resampler {
-    pub fn new(from: usize, to: usize) -> Result<Self> {
+    pub fn new(isa: Isa, from: usize, to: usize) -> Result<Self> {
         let (lower, higher) = (from.min(to), from.max(to));
         ensure!(
             higher <= lower * limits::RESAMPLING,
@@ -48,20 +49,21 @@ impl Resampler {
         let (cycle_inputs, cycle_outputs) = (lcm(from, to) / to, lcm(from, to) / from);
         let cutoff = f64::from((0.99 * 0.5 * lower as f64) as f32);
         let (reach, from, to) = (ZEROS / (2.0 * cutoff), from as f64, to as f64);
-        let silence = (reach * from) as usize + 1;
+        // Zeros in front of the weights make whole vectors, and delay nothing.
+        let width = ((2.0 * reach * from) as usize + 1).next_multiple_of(16);
         ensure!(
-            cycle_outputs * 2 * silence <= limits::DERIVED_ENTRIES,
+            cycle_outputs * width <= limits::DERIVED_ENTRIES,
             "resampling from {from} Hz to {to} Hz needs more weights than the limit of {}",
             limits::DERIVED_ENTRIES
         );
         let phase = |output: usize| {
             let time = output as f64 / to;
-            let (first, last) = (((time - reach) * from).ceil() as i64, ((time + reach) * from).floor() as i64);
-            let weight = |input: i64| filter(cutoff, (input as f64 / from - time) as f32) / from as f32;
-            Phase { offset: (first + silence as i64) as usize, weights: (first..=last).map(weight).collect() }
+            let end = ((time + reach) * from) as usize + 1;
+            let weight = |at: usize| filter(cutoff, ((at as f64 - width as f64) / from - time) as f32) / from as f32;
+            Phase { offset: end, weights: (end..end + width).map(weight).collect() }
         };
-        let (phases, pending) = ((0..cycle_outputs).map(phase).collect(), vec![0.0; silence]);
-        Ok(Self { phases, cycle_inputs, pending, cycle_start: 0, phase: 0, taken: 0, given: 0 })
+        let (phases, pending) = ((0..cycle_outputs).map(phase).collect(), vec![0.0; width]);
+        Ok(Self { isa, phases, cycle_inputs, pending, cycle_start: 0, phase: 0, taken: 0, given: 0 })
     }
 
     /// Appends the outputs whose inputs are now all there.
@@ -73,26 +75,27 @@ impl Resampler {
 
     /// Appends the rest, as if silence followed.
     pub fn finish(&mut self, out: &mut Vec<f32>) {
-        let widest = self.phases.iter().map(|phase| phase.weights.len()).max().unwrap_or(0);
-        self.pending.resize(self.pending.len() + widest, 0.0);
+        self.pending.resize(self.pending.len() + self.phases[0].weights.len(), 0.0);
         self.produce(out);
     }
 
     fn produce(&mut self, out: &mut Vec<f32>) {
-        let due = (self.taken * self.phases.len() as u64).div_ceil(self.cycle_inputs as u64);
-        let used = loop {
-            let Phase { offset, weights } = &self.phases[self.phase];
-            let first = offset.saturating_add_signed(self.cycle_start);
-            match self.pending.get(first..first + weights.len()) {
-                Some(inputs) if self.given < due => out.push(dot(weights, inputs)),
-                _ => break first.min(self.pending.len()),
+        let Self { phases, pending, cycle_inputs, .. } = &*self;
+        let due = (self.taken * phases.len() as u64).div_ceil(*cycle_inputs as u64) - self.given;
+        let (mut phase, mut cycle_start, old) = (self.phase, self.cycle_start, out.len());
+        let next = || {
+            let Phase { offset, weights } = &phases[phase];
+            let inputs = pending.get(offset.wrapping_add_signed(cycle_start)..)?.get(..weights.len())?;
+            phase += 1;
+            if phase == phases.len() {
+                (phase, cycle_start) = (0, cycle_start + *cycle_inputs as isize);
             }
-            (self.given, self.phase) = (self.given + 1, self.phase + 1);
-            if self.phase == self.phases.len() {
-                (self.phase, self.cycle_start) = (0, self.cycle_start + self.cycle_inputs as isize);
-            }
+            Some((&weights[..], inputs))
         };
+        self.isa.extend_with_dots(out, std::iter::from_fn(next).take(due as usize));
+        let used = phases[phase].offset.wrapping_add_signed(cycle_start).min(pending.len());
         self.pending.drain(..used);
-        self.cycle_start -= used as isize;
+        (self.phase, self.cycle_start) = (phase, cycle_start - used as isize);
+        self.given += (out.len() - old) as u64;
     }
 }

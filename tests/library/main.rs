@@ -1,5 +1,6 @@
 //! The public API, on every device.
 
+mod audio;
 mod components;
 mod matrices;
 mod sparse;

@@ -47,3 +47,18 @@ fn nnet3() {
 fn digits() {
     run_cases("digits");
 }
+
+#[test]
+fn features() {
+    run_cases("features");
+}
+
+#[test]
+fn ivectors() {
+    run_cases("ivectors");
+}
+
+#[test]
+fn gmm() {
+    run_cases("gmm");
+}

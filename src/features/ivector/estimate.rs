@@ -4,7 +4,7 @@ use nalgebra::{DMatrix, DVector};
 
 use super::posteriors::Occupancy;
 use super::subspace::Subspace;
-use crate::features::sums::{add_rows, dot};
+use super::sums::{add_product, add_rows, dot, padded};
 
 /// Kaldi stops here, often short of the solution, so its i-vectors are those of exactly these steps.
 const STEPS: usize = 15;
@@ -19,13 +19,14 @@ pub struct Equations {
 
 impl Equations {
     pub fn new(subspace: &Subspace) -> Self {
-        Self { count: 0.0, linear: vec![0.0; subspace.dim], quadratic: vec![0.0; subspace.triangle()] }
+        Self { count: 0.0, linear: vec![0.0; padded(subspace.dim)], quadratic: vec![0.0; subspace.triangle()] }
     }
 
+    #[inline(always)]
     pub fn add(&mut self, subspace: &Subspace, frames: &Occupancy) {
         for (gaussian, count, sum) in frames.gaussians() {
             self.count += count;
-            add_rows(&mut self.linear, sum.iter().copied().zip(subspace.linear(gaussian)));
+            add_product(&mut self.linear, sum, subspace.linear(gaussian));
         }
         add_rows(
             &mut self.quadratic,
@@ -41,8 +42,10 @@ impl Equations {
 
 /// Holds the latest i-vector, from which the next is sought.
 pub struct Solver {
+    dim: usize,
     prior_offset: f64,
     max_count: f64,
+    /// Padded, like the rows of the matrix.
     ivector: Vec<f64>,
     matrix: Vec<f64>,
 }
@@ -50,23 +53,22 @@ pub struct Solver {
 impl Solver {
     pub fn new(subspace: &Subspace, max_count: f32) -> Self {
         let (dim, prior_offset) = (subspace.dim, subspace.prior_offset);
-        let mut ivector = vec![0.0; dim];
+        let mut ivector = vec![0.0; padded(dim)];
         ivector[0] = prior_offset;
-        Self { prior_offset, max_count: max_count.into(), ivector, matrix: vec![0.0; dim * dim] }
+        Self { dim, prior_offset, max_count: max_count.into(), ivector, matrix: vec![0.0; dim * padded(dim)] }
     }
 
     /// Appends the i-vector, less the prior's mean.
+    #[inline(always)]
     pub fn solve(&mut self, equations: &Equations, out: &mut Vec<f32>) {
         if equations.count > 0.0 {
             let prior = if self.max_count > 0.0 { (equations.count / self.max_count).max(1.0) } else { 1.0 };
-            let (dim, mut triangle, mut linear) =
-                (self.ivector.len(), &equations.quadratic[..], equations.linear.clone());
-            for row in 0..dim {
-                let values;
-                (values, triangle) = triangle.split_at(row + 1);
-                self.matrix[row * dim..][..=row].copy_from_slice(values);
-                self.matrix.chunks_exact_mut(dim).zip(values).for_each(|(line, &value)| line[row] = value);
-                self.matrix[row * dim + row] += prior;
+            let (width, mut linear) = (self.ivector.len(), equations.linear.clone());
+            for row in 0..self.dim {
+                for (col, &value) in equations.quadratic[row * (row + 1) / 2..][..=row].iter().enumerate() {
+                    (self.matrix[row * width + col], self.matrix[col * width + row]) = (value, value);
+                }
+                self.matrix[row * width + row] += prior;
             }
             linear[0] += prior * self.prior_offset;
             self.descend(&linear);
@@ -75,33 +77,30 @@ impl Solver {
             self.ivector[0] = self.prior_offset;
         }
         out.push(self.ivector[0] as f32 - self.prior_offset as f32);
-        out.extend(self.ivector[1..].iter().map(|&value| value as f32));
-    }
-
-    /// `out += matrix * vector`
-    fn add_product(&self, vector: &[f64], out: &mut [f64]) {
-        add_rows(out, vector.iter().copied().zip(self.matrix.chunks_exact(vector.len())));
+        out.extend(self.ivector[1..self.dim].iter().map(|&value| value as f32));
     }
 
     /// Sets `residual` to `matrix * ivector - linear`, and returns its squared length.
+    #[inline(always)]
     fn measure(&self, linear: &[f64], residual: &mut [f64]) -> f64 {
         residual.iter_mut().zip(linear).for_each(|(residual, value)| *residual = -value);
-        self.add_product(&self.ivector, residual);
+        add_product(residual, &self.ivector, &self.matrix);
         dot(residual, residual)
     }
 
     /// Conjugate gradients.
+    #[inline(always)]
     fn descend(&mut self, linear: &[f64]) {
         /// The residual is measured afresh whenever its square has changed by this factor.
         const DRIFT: f64 = 1e4;
-        let (dim, start) = (linear.len(), self.ivector.clone());
-        let (mut residual, mut image) = (vec![0.0; dim], vec![0.0; dim]);
+        let (dim, width, start) = (self.dim, linear.len(), self.ivector.clone());
+        let (mut residual, mut image) = (vec![0.0; width], vec![0.0; width]);
         let initial = self.measure(linear, &mut residual);
         let mut direction: Vec<f64> = residual.iter().map(|value| -value).collect();
         let (mut error, mut measured) = (initial, initial);
         for _ in 0..STEPS.min(dim + 5) {
             image.fill(0.0);
-            self.add_product(&direction, &mut image);
+            add_product(&mut image, &direction, &self.matrix);
             let step = -dot(&direction, &residual) / dot(&direction, &image);
             if !step.is_finite() {
                 break;
@@ -121,9 +120,16 @@ impl Solver {
             error = next;
         }
         if error > initial + 1e-10 * dot(linear, linear) {
-            let factors = DMatrix::from_column_slice(dim, dim, &self.matrix).cholesky();
-            self.ivector =
-                factors.map_or(start, |factors| factors.solve(&DVector::from_column_slice(linear)).data.into());
+            self.ivector = start;
+            self.solve_exactly(linear);
+        }
+    }
+
+    #[cold]
+    fn solve_exactly(&mut self, linear: &[f64]) {
+        let (dim, width) = (self.dim, linear.len());
+        if let Some(factors) = DMatrix::from_fn(dim, dim, |row, col| self.matrix[row * width + col]).cholesky() {
+            self.ivector[..dim].copy_from_slice(factors.solve(&DVector::from_column_slice(&linear[..dim])).as_slice());
         }
     }
 }

@@ -4,6 +4,7 @@ mod estimate;
 mod posteriors;
 mod stream;
 mod subspace;
+mod sums;
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ pub use stream::{IvectorSpeaker, IvectorStream, Schedule};
 
 use self::subspace::Subspace;
 use super::{OnlineCmvn, Projection, SpliceOptions};
+use crate::cpu::Isa;
 use crate::error::{Result, ensure, error};
 use crate::io;
 use crate::io::options::{self, Others, finite, given};
@@ -94,6 +96,7 @@ impl IvectorOptions {
 }
 
 pub struct IvectorExtractor {
+    isa: Isa,
     options: IvectorOptions,
     cmvn: Arc<OnlineCmvn>,
     splice: SpliceOptions,
@@ -133,7 +136,7 @@ impl IvectorExtractor {
         );
         let (weights, bias) = DiagGmm::as_affine(&[ubm])?;
         let background = Projection::new(&weights, vec![Stage::Shift(bias)])?;
-        Ok(Arc::new(Self { options, cmvn, splice, lda, background, subspace }))
+        Ok(Arc::new(Self { isa: Isa::chosen()?, options, cmvn, splice, lda, background, subspace }))
     }
 
     pub fn feature_dim(&self) -> usize {
@@ -167,8 +170,7 @@ impl IvectorExtractor {
             "the features have dimension {dim}, but the i-vector extractor takes {}",
             self.feature_dim()
         );
-        let is_finite = features.as_slice().iter().fold(true, |all, value| all & value.is_finite());
-        ensure!(is_finite, "the features hold a value that is infinite, or no number");
+        ensure!(self.isa.all_finite(features.as_slice()), "the features hold a value that is infinite, or no number");
         let schedule = match (is_greedy, repeat) {
             (true, _) => Schedule::AtTheEnd,
             (_, true) => Schedule::EveryFrame,

@@ -13,16 +13,20 @@ pub struct Occupancy {
     shares: Vec<(usize, f32)>,
 }
 
+#[inline(always)]
 fn greatest(values: &[f32]) -> f32 {
     let greater = |top: f32, value: f32| if value > top { value } else { top };
     let ((groups, rest), mut tops) = (values.as_chunks::<16>(), [f32::NEG_INFINITY; 16]);
     for group in groups {
-        tops = std::array::from_fn(|lane| greater(tops[lane], group[lane]));
+        for lane in 0..16 {
+            tops[lane] = greater(tops[lane], group[lane]);
+        }
     }
     rest.iter().copied().chain(tops).fold(f32::NEG_INFINITY, greater)
 }
 
 /// The posteriors of the `most` likeliest Gaussians, without those under `least`, scaled to add up to 1.
+#[inline(always)]
 fn select(likelihoods: &[f32], most: usize, least: f32, shares: &mut Vec<(usize, f32)>) {
     let top = greatest(likelihoods);
     let cutoff = top + least.ln();
@@ -55,6 +59,7 @@ impl Occupancy {
         Self { dim, counts: Vec::new(), sums: Vec::new(), places: vec![None; gaussians], shares: Vec::new() }
     }
 
+    #[inline(always)]
     pub fn add(&mut self, options: &IvectorOptions, frame: &[f32], likelihoods: &[f32], weight: f32) {
         if weight == 0.0 {
             return;

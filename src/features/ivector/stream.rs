@@ -116,6 +116,14 @@ impl IvectorStream {
 
     /// Uses the frames whose context is in.
     fn produce(&mut self, out: &mut Vec<f32>) {
+        self.extractor.isa.compile(
+            #[inline(always)]
+            || self.use_frames(out),
+        );
+    }
+
+    #[inline(always)]
+    fn use_frames(&mut self, out: &mut Vec<f32>) {
         let IvectorExtractor { options, splice, lda, background, subspace, .. } = &*self.extractor;
         let (Buffers { transformed, with_squares, likelihoods }, dim) =
             (&mut self.buffers, self.extractor.feature_dim());

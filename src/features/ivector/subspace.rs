@@ -2,6 +2,8 @@
 
 use nalgebra::DMatrix;
 
+use super::sums::padded;
+use crate::cpu::Isa;
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Reader};
 use crate::limits;
@@ -15,7 +17,7 @@ pub struct Subspace {
     pub dim: usize,
     /// The mean of an i-vector's first element. The others have 0.
     pub prior_offset: f64,
-    /// For each Gaussian the rows of P M, one for each column of the features.
+    /// For each Gaussian the padded rows of P M, one for each column of the features.
     linear: Vec<f32>,
     /// For each Gaussian the lower triangle of M' P M.
     quadratic: Vec<f32>,
@@ -26,9 +28,9 @@ impl Subspace {
         self.dim * (self.dim + 1) / 2
     }
 
-    pub fn linear(&self, gaussian: usize) -> impl Iterator<Item = &[f32]> {
-        let len = self.feature_dim * self.dim;
-        self.linear[gaussian * len..][..len].chunks_exact(self.dim)
+    pub fn linear(&self, gaussian: usize) -> &[f32] {
+        let len = self.feature_dim * padded(self.dim);
+        &self.linear[gaussian * len..][..len]
     }
 
     pub fn quadratic(&self, gaussian: usize) -> &[f32] {
@@ -68,7 +70,10 @@ impl Decode for Subspace {
             let transposed = DMatrix::from_vec(dim, feature_dim, projection.into_vec());
             let weighted = &transposed * DMatrix::from_fn(feature_dim, feature_dim, |row, col| precision.get(row, col));
             let square = &weighted * transposed.transpose();
-            linear.extend(weighted.as_slice().iter().map(|&value| value as f32));
+            for line in weighted.as_slice().chunks_exact(dim) {
+                linear.extend(line.iter().map(|&value| value as f32));
+                linear.resize(padded(linear.len()), 0.0);
+            }
             for (index, line) in square.as_slice().chunks_exact(dim).enumerate() {
                 quadratic.extend(line[..=index].iter().map(|&value| value as f32));
             }
@@ -76,10 +81,9 @@ impl Decode for Subspace {
         reader.expect("<IvectorOffset>")?;
         let prior_offset: f64 = reader.real()?;
         reader.expect("</IvectorExtractor>")?;
-        let is_finite =
-            [&linear, &quadratic].map(|table| table.iter().fold(true, |all, value| all & value.is_finite()));
+        let isa = Isa::chosen()?;
         ensure!(
-            is_finite == [true; 2] && prior_offset.is_finite(),
+            isa.all_finite(&linear) && isa.all_finite(&quadratic) && prior_offset.is_finite(),
             "the extractor holds a value that is infinite, or no number"
         );
         Ok(Self { gaussians, feature_dim, dim, prior_offset, linear, quadratic })

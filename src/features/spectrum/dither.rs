@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use crate::features::sums::dot;
 use crate::random::Random;
 
 const VALUES: usize = 1 << 12;
@@ -10,7 +9,7 @@ const VALUES: usize = 1 << 12;
 /// With a mean of exactly 0 and a variance of exactly 1.
 static GAUSSIANS: LazyLock<[f32; VALUES]> = LazyLock::new(|| {
     let half = Random::new(0).gaussians(VALUES / 2, 1.0);
-    let deviation = (dot(&half, &half) / half.len() as f32).sqrt();
+    let deviation = (half.iter().map(|x| x * x).sum::<f32>() / half.len() as f32).sqrt();
     std::array::from_fn(|index| half[index / 2] / if index % 2 == 0 { deviation } else { -deviation })
 });
 

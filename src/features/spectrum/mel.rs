@@ -3,6 +3,7 @@
 use super::options::CommonOptions;
 use crate::error::{Result, ensure};
 use crate::limits;
+use crate::log::warning;
 use crate::matrix::Matrix;
 
 fn to_mel(hertz: f32) -> f32 {
@@ -55,7 +56,7 @@ pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
         0.0 <= low && low < high && high <= nyquist,
         "--low-freq and --high-freq ({low} and {high} Hz) must lie in order from 0 to half the sample rate ({nyquist} Hz)"
     );
-    let most = padded.min(limits::DERIVED_ENTRIES / padded);
+    let most = (limits::DERIVED_ENTRIES / padded).min(limits::DERIVED_ENTRIES.isqrt());
     ensure!((3..=most).contains(&bins), "--num-mel-bins must be 3 to {most} for frames of this length, not {bins}");
     let warp = (options.vtln_warp != 1.0).then(|| Warp::new(options, (low, high))).transpose()?;
     let (start, step) = (to_mel(low), (to_mel(high) - to_mel(low)) / (bins + 1) as f32);
@@ -74,7 +75,9 @@ pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
             false => 0.0,
         }
     });
-    let empty = filters.each_row().position(|filter| filter.iter().all(|&weight| weight == 0.0));
-    ensure!(empty.is_none(), "--num-mel-bins={bins} is too many: filter {} covers no frequency", empty.unwrap_or(0));
+    let empty = filters.each_row().filter(|filter| filter.iter().all(|&weight| weight == 0.0)).count();
+    if empty > 0 {
+        warning!("--num-mel-bins={bins} is too many for frames of this length: {empty} filters cover no frequency");
+    }
     Ok(filters)
 }

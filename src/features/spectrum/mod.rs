@@ -13,6 +13,7 @@ pub use stream::FeatureStream;
 
 use super::resample::Resampler;
 use super::{CmvnStats, Projection};
+use crate::cpu::Isa;
 use crate::error::{Result, ensure};
 use crate::io::options::{Others, parse};
 use crate::matrix::Matrix;
@@ -38,6 +39,7 @@ use crate::random::Random;
 pub struct FeatureExtractor(Arc<Plan>);
 
 struct Plan {
+    isa: Isa,
     options: FeatureOptions,
     shift: usize,
     window: Vec<f32>,
@@ -68,7 +70,15 @@ impl FeatureExtractor {
         let filters = Projection::in_bands(&mel::filters(common, padded)?, BAND, log.collect())?;
         let cosines = options.cepstra.map(|(count, lifter)| Projection::new(&options.cosines(count, lifter)?, vec![]));
         let fft = RealFftPlanner::new().plan_fft_forward(padded);
-        Ok(Self(Arc::new(Plan { cosines: cosines.transpose()?, options, shift, window, fft, filters })))
+        Ok(Self(Arc::new(Plan {
+            isa: Isa::chosen()?,
+            cosines: cosines.transpose()?,
+            options,
+            shift,
+            window,
+            fft,
+            filters,
+        })))
     }
 
     pub(crate) fn options(&self) -> &FeatureOptions {
@@ -134,7 +144,7 @@ impl FeatureExtractor {
     pub(crate) fn stream(&self, sample_rate: u32, key: &[u8]) -> Result<FeatureStream> {
         self.check_rate(sample_rate)?;
         let (from, to) = (sample_rate as usize, self.sample_rate() as usize);
-        let resampler = (from != to).then(|| Resampler::new(from, to)).transpose()?;
+        let resampler = (from != to).then(|| Resampler::new(self.0.isa, from, to)).transpose()?;
         Ok(FeatureStream::new(self.clone(), resampler, Random::new(Random::seed_of(key))))
     }
 }

@@ -6,7 +6,6 @@ use super::dither::add_noise;
 use super::{FeatureExtractor, Plan};
 use crate::error::{Result, ensure};
 use crate::features::resample::Resampler;
-use crate::features::sums::{dot, sum};
 use crate::random::Random;
 
 /// Samples taken in at a time, and frames filtered at a time: few enough to stay in the caches.
@@ -84,9 +83,7 @@ impl FeatureStream {
 
     /// Appends the frames that are now whole. A failure leaves the stream as it was.
     pub fn push(&mut self, samples: &[f32], out: &mut Vec<f32>) -> Result<()> {
-        // No early exit, so that the loop runs on vectors.
-        let is_finite = samples.iter().fold(true, |all, sample| all & sample.is_finite());
-        ensure!(is_finite, "a sample is infinite, or no number");
+        ensure!(self.extractor.0.isa.all_finite(samples), "a sample is infinite, or no number");
         for piece in samples.chunks(PIECE) {
             match &mut self.resampler {
                 Some(resampler) => resampler.push(piece, &mut self.samples),
@@ -119,7 +116,10 @@ impl FeatureStream {
                     mirrored = folded.map(|at| self.samples[at.min(2 * total - 1 - at) - self.forgotten]).collect();
                     &mirrored
                 };
-                *energy = self.analyser.analyse(plan, samples, powers);
+                *energy = plan.isa.compile(
+                    #[inline(always)]
+                    || self.analyser.analyse(plan, samples, powers),
+                );
             }
             self.filter(plan, count, out);
             self.frames_done += count;
@@ -157,6 +157,7 @@ impl FeatureStream {
 
 impl Analyser {
     /// Fills `powers` with the frame's spectrum, and returns its energy if that is wanted.
+    #[inline(always)]
     fn analyse(&mut self, plan: &Plan, samples: &[f32], powers: &mut [f32]) -> f32 {
         let (options, common, len) = (&plan.options, &plan.options.common, samples.len());
         let samples = if common.dither == 0.0 {
@@ -166,11 +167,11 @@ impl Analyser {
             add_noise(&mut self.dithered, common.dither, &mut self.random);
             &self.dithered
         };
-        let mean = if common.remove_dc_offset { sum(samples) / len as f32 } else { 0.0 };
+        let mean = if common.remove_dc_offset { plan.isa.sum(samples) / len as f32 } else { 0.0 };
         let ((windowed, padding), mut energy) = (self.windowed.split_at_mut(len), 0.0);
         if options.use_energy && common.raw_energy {
             windowed.iter_mut().zip(samples).for_each(|(centred, sample)| *centred = sample - mean);
-            energy = dot(windowed, windowed);
+            energy = plan.isa.sum_of_squares(windowed);
         }
         let emphasis = common.preemphasis_coefficient;
         let shape = |before: f32, sample: f32, weight: f32| ((sample - mean) - emphasis * (before - mean)) * weight;
@@ -180,7 +181,7 @@ impl Analyser {
             *out = shape(before, sample, weight);
         }
         if options.use_energy && !common.raw_energy {
-            energy = dot(windowed, windowed);
+            energy = plan.isa.sum_of_squares(windowed);
         }
         // The transform works in its input.
         padding.fill(0.0);

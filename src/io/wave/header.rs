@@ -145,6 +145,12 @@ impl Header {
         Ok(Self { sample_rate, channels, sample, block, is_big_endian, ends: None })
     }
 
+    /// The samples of each channel, as far as the header may be trusted with memory.
+    pub fn likely_samples(&self, reader: &Reader) -> usize {
+        const TRUSTED_BYTES: u64 = 1 << 22;
+        self.ends.map_or(0, |(end, _)| (end - reader.position()).min(TRUSTED_BYTES) as usize / self.block)
+    }
+
     /// Appends the samples that have arrived, waiting for one at least. At their end it returns false.
     pub fn read_samples(&self, reader: &mut Reader, channels: &mut [Vec<f32>]) -> Result<bool> {
         let left = self.ends.map_or(usize::MAX, |(end, _)| (end - reader.position()) as usize) / self.block;

@@ -54,6 +54,7 @@ impl Decode for Wave {
     fn decode(reader: &mut Reader) -> Result<Self> {
         let header = Header::read(reader)?;
         let mut channels = vec![Vec::new(); header.channels];
+        channels.iter_mut().for_each(|channel| channel.reserve_exact(header.likely_samples(reader)));
         while header.read_samples(reader, &mut channels)? {}
         ensure!(!channels[0].is_empty(), "the WAV file holds no samples");
         Ok(Self { sample_rate: header.sample_rate, channels })
