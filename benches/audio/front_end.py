@@ -113,8 +113,9 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(names))
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
-    if unknown := set(args.workloads) - set(names):
-        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    chosen = args.workloads or names
+    if not set(chosen) <= set(names):
+        parser.error(f"the workloads are {', '.join(names)}")
 
     blas = "mkl" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "openblas"
     prefix = subprocess.check_output([ROOT / "benches/race/kaldi-prefix", blas], text=True).strip()
@@ -129,13 +130,13 @@ def main() -> None:
 
     print(f"| workload | Kaldi ({blas}) | jebena | ratio |\n|" + " --- |" * 4)
     for name, workload in WORKLOADS.items():
-        if name in (args.workloads or names):
+        if name in chosen:
             ours = [f"jebena {workload.ours or workload.kaldi[0]}"]
             # The sides take turns, so that a slow spell of the machine falls on both.
             rounds = [(seconds(workload.kaldi), seconds(ours)) for _ in range(args.runs)]
             kaldi, jebena = (min(side) for side in zip(*rounds, strict=True))
             print(f"| {name} | {kaldi:.3f} s | {jebena:.3f} s | **{kaldi / jebena:.1f}** |", flush=True)
-    if "stream" in (args.workloads or names):
+    if "stream" in chosen:
         example = ROOT / "target/release/examples/stream_latency"
         subprocess.run([example, "chain", "8000-10.wav"], cwd=CACHE, check=True)
 

@@ -1,7 +1,7 @@
 //! Statistics of features, and the normalisation of mean and variance that follows from them.
 
 use crate::error::{Result, ensure};
-use crate::io::options::parse_list;
+use crate::io::options::{given, parse_list};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::matrix::Matrix;
 
@@ -23,9 +23,26 @@ pub struct Normalizer {
     pub floored: usize,
 }
 
-/// The value of `--skip-dims`.
-pub fn parse_dims(text: &str) -> Result<Vec<usize>> {
-    if text.is_empty() { Ok(Vec::new()) } else { parse_list("skip-dims", text) }
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct NormOptions {
+    /// Normalise the mean; if false, the features stay as they are
+    #[arg(long, default_value_t = true)]
+    pub norm_means: bool,
+    /// Normalise the variance too
+    #[arg(long)]
+    pub norm_vars: bool,
+    /// Columns to leave alone, such as 13:14:15
+    #[arg(long, value_name = "LIST")]
+    skip_dims: Option<String>,
+}
+
+impl NormOptions {
+    /// Checks the options, and gives the columns to leave alone.
+    pub fn skipped(&self) -> Result<Vec<usize>> {
+        ensure!(self.norm_means || !self.norm_vars, "--norm-vars cannot be used without --norm-means");
+        given(&self.skip_dims).map_or(Ok(Vec::new()), |list| parse_list("skip-dims", list))
+    }
 }
 
 impl CmvnStats {

@@ -10,7 +10,7 @@ mod sliding_cmvn;
 mod spectrum;
 mod vad;
 
-pub use cmvn::{CmvnStats, Normalizer, parse_dims};
+pub use cmvn::{CmvnStats, NormOptions, Normalizer};
 pub use context::{DeltaOptions, SpliceOptions};
 pub use ivector::{IvectorExtractor, IvectorOptions, IvectorSpeaker, IvectorStream, Schedule};
 pub use online_cmvn::{OnlineCmvn, OnlineCmvnOptions, OnlineCmvnStream};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CmvnStats, Normalizer, parse_dims};
+use super::{CmvnStats, NormOptions, Normalizer};
 use crate::error::{Result, ensure};
 use crate::io;
 use crate::matrix::Matrix;
@@ -19,15 +19,8 @@ pub struct OnlineCmvnOptions {
     /// How much of the window the global statistics may fill
     #[arg(long, default_value_t = 200, value_name = "FRAMES")]
     global_frames: usize,
-    /// Normalise the mean
-    #[arg(long, default_value_t = true)]
-    norm_means: bool,
-    /// Normalise the variance too
-    #[arg(long)]
-    norm_vars: bool,
-    /// Columns to leave alone, such as 13:14:15
-    #[arg(long, value_name = "LIST")]
-    skip_dims: Option<String>,
+    #[command(flatten)]
+    norms: NormOptions,
 }
 
 pub struct OnlineCmvn {
@@ -51,13 +44,12 @@ pub struct OnlineCmvnStream {
 
 impl OnlineCmvn {
     pub fn open(options: OnlineCmvnOptions, global_stats: &str) -> Result<Arc<Self>> {
-        ensure!(options.norm_means || !options.norm_vars, "--norm-vars cannot be used without --norm-means");
         ensure!(options.cmn_window > 0, "--cmn-window must be positive");
-        let skipped = parse_dims(options.skip_dims.as_deref().unwrap_or_default())?;
+        let skipped = options.norms.skipped()?;
         let global: CmvnStats = io::read(global_stats)?;
         let check = || {
             ensure!(global.count > 0.0, "the global CMVN statistics have a count of {}", global.count);
-            global.check_use(options.norm_vars, &skipped)
+            global.check_use(options.norms.norm_vars, &skipped)
         };
         check().map_err(|error| error.in_file(global_stats))?;
         Ok(Arc::new(Self { options, skipped, global }))
@@ -76,7 +68,7 @@ impl OnlineCmvn {
 
     /// `earlier` is what [`OnlineCmvnStream::finish`] gave for the speaker's last utterance.
     pub fn stream(self: &Arc<Self>, earlier: Option<CmvnStats>) -> OnlineCmvnStream {
-        let empty = CmvnStats::new(self.global.dim(), self.options.norm_vars);
+        let empty = CmvnStats::new(self.global.dim(), self.options.norms.norm_vars);
         OnlineCmvnStream {
             cmvn: self.clone(),
             earlier: earlier.unwrap_or_else(|| empty.clone()),
@@ -94,7 +86,7 @@ impl OnlineCmvnStream {
     /// Changes whole frames in place.
     pub fn normalize(&mut self, frames: &mut [f32]) {
         let OnlineCmvn { options, skipped, global } = &*self.cmvn;
-        for frame in frames.chunks_exact_mut(global.dim()).filter(|_| options.norm_means) {
+        for frame in frames.chunks_exact_mut(global.dim()).filter(|_| options.norms.norm_means) {
             self.utterance.add_frame(1.0, frame);
             self.window.add_frame(1.0, frame);
             if self.frames < options.cmn_window {
@@ -116,7 +108,7 @@ impl OnlineCmvnStream {
                     filled.add(count / stats.count, stats);
                 }
             }
-            self.normalizer.fit(filled, options.norm_vars, skipped);
+            self.normalizer.fit(filled, options.norms.norm_vars, skipped);
             self.normalizer.apply(frame);
         }
     }

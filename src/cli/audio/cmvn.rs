@@ -5,7 +5,7 @@ use clap::Parser;
 use super::{nonempty, report, unless_empty};
 use crate::cli::{Binary, Outcome, Tool, given};
 use crate::error::{Result, ensure};
-use crate::features::{CmvnStats, OnlineCmvn, OnlineCmvnOptions, SlidingCmvnOptions, parse_dims};
+use crate::features::{CmvnStats, NormOptions, OnlineCmvn, OnlineCmvnOptions, SlidingCmvnOptions};
 use crate::io::{self, Entries, Key, SpeakerLookup, TableLookup, Tally, Tokens, Turn, is_write_specifier, skip};
 use crate::log::warning;
 use crate::matrix::Matrix;
@@ -102,15 +102,8 @@ pub struct Apply {
     /// A table of each utterance's speaker, if the statistics are by speaker
     #[arg(long, value_name = "TABLE")]
     utt2spk: Option<String>,
-    /// Normalise the mean; if false, the features are only copied
-    #[arg(long, default_value_t = true)]
-    norm_means: bool,
-    /// Normalise the variance too
-    #[arg(long)]
-    norm_vars: bool,
-    /// Columns to leave alone, such as 13:14:15
-    #[arg(long, value_name = "LIST")]
-    skip_dims: Option<String>,
+    #[command(flatten)]
+    norms: NormOptions,
     /// Give normalised features the mean and variance of the statistics
     #[arg(long)]
     reverse: bool,
@@ -124,8 +117,8 @@ pub struct Apply {
 
 impl Tool for Apply {
     fn run(self) -> Result<Outcome> {
-        ensure!(self.norm_means || !self.norm_vars, "--norm-vars cannot be used without --norm-means");
-        if !self.norm_means {
+        let skipped = self.norms.skipped()?;
+        if !self.norms.norm_means {
             return Ok(report(Entries::<Matrix>::open(&self.features)?.write(&self.output)?));
         }
         let (utt2spk, name) = (given(&self.utt2spk), self.stats.clone());
@@ -133,7 +126,6 @@ impl Tool for Apply {
             io::is_read_specifier(&name) || utt2spk.is_none(),
             "--utt2spk needs a table of statistics, such as ark:{name}"
         );
-        let skipped = parse_dims(given(&self.skip_dims).unwrap_or_default())?;
         let mut table = SpeakerLookup::<CmvnStats>::table_or_file(&name, utt2spk)?;
         let apply = move |key: &Key, mut features: Matrix| {
             let Some(stats) = table.get(key)? else {
@@ -142,7 +134,7 @@ impl Tool for Apply {
             if features.rows() > 0 {
                 stats.check_dim(features.cols())?;
             }
-            let normalizer = stats.normalizer(self.norm_vars, &skipped).map_err(|error| error.in_file(&name))?;
+            let normalizer = stats.normalizer(self.norms.norm_vars, &skipped).map_err(|error| error.in_file(&name))?;
             if normalizer.floored > 0 {
                 warning!("Flooring the variance of {} columns of {key}", normalizer.floored);
             }

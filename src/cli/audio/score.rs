@@ -10,6 +10,7 @@ use crate::cli::compute::{EngineOptions, Habits, Loaded, Plain};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::io::{self, Encode, Entries, Key, TableWriter, Turn, Wave, WaveStream, Writer, is_read_specifier, skip};
+use crate::log::warning;
 use crate::pipeline::{AudioStream, FolderOptions, FrontEnd, ModelFolder, Speaker};
 
 /// Score audio with a Vosk or Kaldi online model folder
@@ -123,6 +124,9 @@ impl Score {
         )?;
         writer.finish()?;
         loaded.print_profile();
+        if values == 0 {
+            warning!("The audio is too short to give any output");
+        }
         Ok(Outcome::after(values))
     }
 }
