@@ -19,9 +19,9 @@ fn save(nnet: &Nnet, name: &str, encoding: Encoding) -> Result<Outcome> {
     Ok(Outcome::Done)
 }
 
-/// Run an nnet1 network on features
-#[derive(Parser)]
-pub struct Forward {
+// What `nnet-forward` does before and after its network.
+#[derive(clap::Args)]
+pub struct Surroundings {
     /// A network to run first
     #[arg(long, value_name = "FILE")]
     feature_transform: Option<String>,
@@ -30,7 +30,7 @@ pub struct Forward {
     no_softmax: bool,
     /// Take the logarithm of the output
     #[arg(long)]
-    apply_log: bool,
+    pub apply_log: bool,
     /// A vector of counts, whose log-frequencies are subtracted from the output
     #[arg(long, value_name = "FILE")]
     class_frame_counts: Option<String>,
@@ -40,6 +40,29 @@ pub struct Forward {
     /// A class that is rarer than this is switched off
     #[arg(long, default_value = "1e-10")]
     prior_floor: f32,
+}
+
+impl Surroundings {
+    /// The first option given that no other family has.
+    pub fn first_of_nnet1(&self) -> Option<&'static str> {
+        (given(&self.feature_transform).map(|_| "--feature-transform"))
+            .or(given(&self.class_frame_counts).map(|_| "--class-frame-counts"))
+            .or(self.no_softmax.then_some("--no-softmax"))
+    }
+
+    pub fn open(&self) -> Result<Nnet1Options> {
+        let transform = given(&self.feature_transform).map(Nnet::open).transpose()?.unwrap_or_default();
+        let counts = given(&self.class_frame_counts).map(io::read).transpose()?;
+        let priors = counts.map(|counts| ClassPriors { counts, scale: self.prior_scale, floor: self.prior_floor });
+        Ok(Nnet1Options { transform, no_softmax: self.no_softmax, apply_log: self.apply_log, priors })
+    }
+}
+
+/// Run an nnet1 network on features
+#[derive(Parser)]
+pub struct Forward {
+    #[command(flatten)]
+    surroundings: Surroundings,
     #[command(flatten)]
     run: Run,
 }
@@ -69,11 +92,7 @@ impl Habits for Strict {
 impl Tool for Forward {
     fn run(self) -> Result<Outcome> {
         let recipe = || {
-            let transform = given(&self.feature_transform).map(Nnet::open).transpose()?.unwrap_or_default();
-            let (nnet, counts) =
-                (Nnet::open(&self.run.model)?, given(&self.class_frame_counts).map(io::read).transpose()?);
-            let priors = counts.map(|counts| ClassPriors { counts, scale: self.prior_scale, floor: self.prior_floor });
-            let options = Nnet1Options { transform, no_softmax: self.no_softmax, apply_log: self.apply_log, priors };
+            let (options, nnet) = (self.surroundings.open()?, Nnet::open(&self.run.model)?);
             options.recipe(nnet).map_err(|error| error.in_file(&self.run.model))
         };
         ensure!(self.run.score(recipe, Strict)? == Outcome::Done, "the table of features is empty");

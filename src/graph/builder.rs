@@ -58,6 +58,10 @@ impl Builder {
         self.name = name.into();
     }
 
+    pub fn name(&self) -> Arc<str> {
+        self.name.clone()
+    }
+
     /// To be called before a table is made from sizes alone, since those cost a file nothing.
     pub fn reserve(&mut self, sizes: &[usize]) -> Result<usize> {
         let entries = sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size));

@@ -4,7 +4,9 @@
 //! side, and then its `stages`. That row exists, or is *computable*, if all of those inputs and operands are.
 
 mod builder;
+mod demand;
 mod expr;
+mod grid;
 mod hoist;
 mod legalize;
 mod order;
@@ -17,10 +19,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use builder::{Builder, Term};
+pub use demand::Demand;
 pub use expr::{Expr, Leaf, Time};
+pub use grid::{Framing, Grid};
 pub use source::{Noise, Source, Supply};
-pub(crate) use times::lcm;
 pub use times::{Computable, Reach};
+pub(crate) use times::{gcd, lcm};
 
 use crate::error::Result;
 use crate::matrix::Matrix;
@@ -121,9 +125,19 @@ impl Graph {
         self.nodes[self.output].dim
     }
 
-    /// Fuses, folds and hoists, and leaves every node in a form that the kernels take.
+    /// Merges nodes, and leaves the weights as they are.
+    pub fn simplify(self) -> Result<Self> {
+        simplify::simplify(self)
+    }
+
+    /// Simplifies, and reorders and splits weights where that saves work.
+    pub fn fuse(self) -> Result<Self> {
+        hoist::hoist(simplify::reorder_weights(self.simplify()?))
+    }
+
+    /// Fuses, and leaves every node in a form that the kernels take.
     pub fn optimize(self) -> Result<Self> {
-        legalize::legalize(hoist::hoist(simplify::simplify(self)?)?)
+        legalize::legalize(self.fuse()?)
     }
 
     /// How many leaves read each node. Being the output counts as one.

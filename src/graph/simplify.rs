@@ -16,7 +16,7 @@ pub fn simplify(mut graph: Graph) -> Result<Graph> {
     for _ in 0..2 {
         graph = sort(see_through_copies(graph))?;
     }
-    for pass in [dissolve_appends, merge_windows, fuse_stages, reorder_weights] {
+    for pass in [dissolve_appends, merge_windows, fuse_stages] {
         graph = sort(pass(graph))?;
     }
     Ok(graph)
@@ -130,7 +130,7 @@ fn collect_terms(expr: &Expr, terms: &mut Vec<Expr>) {
 
 /// A multiply produces its outputs in any order for free. So where neighbours are reduced in equal groups, it puts
 /// like members of all groups side by side, and the reduction runs on whole vectors.
-fn reorder_weights(mut graph: Graph) -> Graph {
+pub fn reorder_weights(mut graph: Graph) -> Graph {
     let uses = graph.uses();
     for reader in 0..graph.nodes.len() {
         let Op::Row(RowOp::Reduce(reduction, groups)) = &graph.nodes[reader].op else { continue };

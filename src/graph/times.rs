@@ -20,12 +20,12 @@ pub struct Reach {
     pub has_cycle: bool,
 }
 
+pub(crate) fn gcd(a: usize, b: usize) -> usize {
+    if b == 0 { a } else { gcd(b, a % b) }
+}
+
 pub(crate) fn lcm(a: usize, b: usize) -> usize {
-    let (mut divisor, mut rest) = (a, b);
-    while rest > 0 {
-        (divisor, rest) = (rest, divisor % rest);
-    }
-    (a / divisor).saturating_mul(b)
+    (a / gcd(a, b)).saturating_mul(b)
 }
 
 fn period_of(expr: &Expr) -> usize {
@@ -59,7 +59,34 @@ fn is_bounded(expr: &Expr, nodes: &[Dependence]) -> bool {
     }
 }
 
+/// The frames to the left and right that `expr` splices, if it follows the features at all.
+fn spliced(expr: &Expr, nodes: &[Option<(i32, i32)>]) -> Option<(i32, i32)> {
+    let inner = widest(expr.children().map(|child| spliced(child, nodes)));
+    match *expr {
+        Expr::Tap { node, .. } => nodes[node],
+        Expr::At(Time::Shift(frames) | Time::Clamped(frames), _) => {
+            inner.map(|(left, right)| (left.saturating_sub(frames), right.saturating_add(frames)))
+        }
+        Expr::Else(_, None) => None,
+        _ => inner,
+    }
+}
+
+fn widest(contexts: impl Iterator<Item = Option<(i32, i32)>>) -> Option<(i32, i32)> {
+    contexts.flatten().reduce(|one, other| (one.0.max(other.0), one.1.max(other.1)))
+}
+
 impl Graph {
+    /// The frames to the left and to the right that splices add up to. Recurrence and pooling do not count.
+    pub fn spliced_context(&self) -> (i32, i32) {
+        let mut nodes = vec![None; self.nodes.len()];
+        for (id, node) in self.nodes.iter().enumerate() {
+            let own = matches!(node.op, Op::Source(Source::Features)).then_some((0, 0));
+            nodes[id] = widest(node.exprs().map(|expr| spliced(expr, &nodes)).chain([own]));
+        }
+        nodes[self.output].map_or((0, 0), |(left, right)| (left.max(0), right.max(0)))
+    }
+
     pub fn reach(&self) -> Result<Reach> {
         let has_cycle = self.groups.iter().any(|group| group.is_cycle);
         let (mut nodes, mut is_local, mut is_exact) = (vec![Dependence::default(); self.nodes.len()], !has_cycle, true);

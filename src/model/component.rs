@@ -123,8 +123,12 @@ impl Component {
     }
 
     /// How messages refer to a component that has only a number.
-    pub(super) fn label(&self, number: usize) -> String {
+    pub fn label(&self, number: impl std::fmt::Display) -> String {
         format!("{number} ({})", self.name())
+    }
+
+    pub fn fields(&self) -> impl Iterator<Item = (&'static str, &Value)> {
+        self.fields.iter().map(|(name, value)| (*name, value))
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {

@@ -1,7 +1,7 @@
 //! Opens a model of any family, and says what a file is when it is not what a tool wants.
 
 use super::hmm::TransitionModel;
-use super::{nnet1, nnet2, nnet3};
+use super::{Component, nnet1, nnet2, nnet3};
 use crate::error::{Error, Result, error};
 use crate::io::{self, Decode, Encode, Encoding, FileKind, Reader};
 
@@ -24,6 +24,37 @@ pub enum Network {
     Nnet1(nnet1::Nnet),
     Nnet2(nnet2::Nnet),
     Nnet3(nnet3::Nnet),
+}
+
+impl Network {
+    /// With their names, or with the numbers that the family's info tool gives them.
+    pub fn components(&self) -> Vec<(String, &Component)> {
+        let (first, components) = match self {
+            Self::Nnet1(nnet) => (1usize, &nnet.components),
+            Self::Nnet2(nnet) => (0, &nnet.components),
+            Self::Nnet3(nnet) => return nnet.components.iter().map(|(name, c)| (name.clone(), c)).collect(),
+        };
+        (first..).map(|number| number.to_string()).zip(components).collect()
+    }
+
+    /// The names of the components that today's Kaldi cannot read.
+    pub fn outdated(&self) -> Vec<String> {
+        let is_outdated = match self {
+            Self::Nnet1(_) => nnet1::is_outdated,
+            Self::Nnet2(_) => nnet2::is_outdated,
+            Self::Nnet3(_) => return Vec::new(),
+        };
+        self.components().into_iter().filter(|(_, c)| is_outdated(c)).map(|(name, c)| c.label(name)).collect()
+    }
+
+    /// The caller keeps its sizes.
+    pub fn component_mut(&mut self, index: usize) -> &mut Component {
+        match self {
+            Self::Nnet1(nnet) => &mut nnet.components[index],
+            Self::Nnet2(nnet) => &mut nnet.components[index],
+            Self::Nnet3(nnet) => &mut nnet.components[index].1,
+        }
+    }
 }
 
 /// What an acoustic model has beside its network.
@@ -51,8 +82,22 @@ impl ModelFile {
     }
 
     fn decode_if(reader: &mut Reader, wanted: Option<Family>, form: Form) -> Result<Self> {
-        let is_acoustic = reader.sees("<TransitionModel>")?;
-        let transitions = is_acoustic.then(|| TransitionModel::decode(reader)).transpose()?;
+        let transitions = reader.sees("<TransitionModel>")?.then(|| TransitionModel::decode(reader)).transpose()?;
+        let file = Self::decode_after(transitions, reader, wanted, form)?;
+        if let Network::Nnet1(nnet) = &file.network {
+            nnet.check_finite()?;
+        }
+        Ok(file)
+    }
+
+    /// Reads what follows the transition model, if there is one, and accepts any values as parameters.
+    pub fn decode_after(
+        transitions: Option<TransitionModel>,
+        reader: &mut Reader,
+        wanted: Option<Family>,
+        form: Form,
+    ) -> Result<Self> {
+        let is_acoustic = transitions.is_some();
         let (kind, next) = (reader.kind_ahead()?, reader.peek()?);
         let family = match kind {
             Some(FileKind::Nnet2) => Some(Family::Nnet2),

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Expr, Noise, Term};
-use crate::limits;
 use crate::matrix::{CuMatrix, Device, Matrix, Transpose};
 use crate::ops::{Reduction, Unary};
+use crate::{limits, memory};
 
 /// What Kaldi keeps probabilities above before it takes their log.
 pub const LEAST_PROBABILITY: f32 = 1e-20;
@@ -42,6 +42,16 @@ pub fn product(sizes: &[usize]) -> Result<usize> {
     let product = sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size));
     ensure!(product <= limits::DIM, "the sizes {sizes:?} make a dimension beyond the limit of {}", limits::DIM);
     Ok(product)
+}
+
+/// A matrix that is written out in full, where a component implied most of it.
+pub fn expanded(rows: usize, cols: usize) -> Result<Matrix> {
+    let limit = limits::EXPANDED_WEIGHTS;
+    ensure!(
+        rows.saturating_mul(cols) <= limit,
+        "its equivalent needs a {rows}x{cols} matrix, beyond the limit of {limit} weights"
+    );
+    Matrix::new(rows, cols, memory::zeroed(rows * cols)?)
 }
 
 pub fn softmax(graph: &mut Builder, x: Expr, log: bool) -> Result<Expr> {
@@ -132,7 +142,7 @@ pub fn repeat_filters(graph: &mut Builder, x: Expr, filters: &Arc<Matrix>, bias:
 /// Scales a random share of the values by `low`, and the others so that the mean stays.
 pub fn dropout(graph: &mut Builder, x: Expr, share: f32, low: f32) -> Result<Expr> {
     ensure!((0.0..1.0).contains(&share), "the dropout proportion must be at least 0 and less than 1, not {share}");
-    if share == 0.0 {
+    if share == 0.0 || low == 1.0 {
         return Ok(x);
     }
     let (noise, high) = (graph.noise(Noise::Uniform, x.dim())?, (1.0 - share * low) / (1.0 - share));
@@ -181,7 +191,7 @@ pub fn compose_affine(first: (&Matrix, &[f32]), second: (&Matrix, &[f32])) -> Re
     let (inputs, middle, outputs) = (first.0.cols(), first.0.rows(), second.0.rows());
     let (frames, device) = (quotient(second.0.cols(), middle)?, Device::cpu_with_threads(1)?);
     let (early, late) = (CuMatrix::upload(&device, first.0)?, CuMatrix::upload(&device, second.0)?);
-    let mut weights = CuMatrix::from_host(&device, super::upgrade::expanded(outputs, frames * inputs)?)?;
+    let mut weights = CuMatrix::from_host(&device, expanded(outputs, frames * inputs)?)?;
     for frame in 0..frames {
         let late = late.range(0..outputs, frame * middle..(frame + 1) * middle)?;
         let mut part = weights.range_mut(0..outputs, frame * inputs..(frame + 1) * inputs)?;

@@ -1,9 +1,7 @@
 //! What the upgrades of all families share.
 
 use super::Component;
-use crate::error::{Result, ensure};
-use crate::matrix::Matrix;
-use crate::{limits, memory};
+use crate::error::Result;
 
 /// What `upgrade` makes of one component.
 pub enum Upgrade {
@@ -35,14 +33,4 @@ pub fn upgrade_all(
         }
     }
     Ok(())
-}
-
-/// A matrix that an upgrade writes out in full, where the old component implied most of it.
-pub fn expanded(rows: usize, cols: usize) -> Result<Matrix> {
-    let limit = limits::EXPANDED_WEIGHTS;
-    ensure!(
-        rows.saturating_mul(cols) <= limit,
-        "its equivalent needs a {rows}x{cols} matrix, beyond the limit of {limit} weights"
-    );
-    Matrix::new(rows, cols, memory::zeroed(rows * cols)?)
 }

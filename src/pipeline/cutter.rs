@@ -3,7 +3,7 @@
 use super::nnet2::Nnet2Chunking;
 use crate::engine::{Chunk, Chunking, Ivectors, Utterance, XvectorChunking};
 use crate::error::{Result, bail, ensure};
-use crate::graph::Reach;
+use crate::graph::{Framing, Graph, Reach};
 use crate::io::Key;
 use crate::limits;
 use crate::matrix::Matrix;
@@ -38,6 +38,32 @@ pub enum Cut {
 }
 
 impl Cutter {
+    /// For an utterance that is one chunk, and padded.
+    pub fn framing(&self) -> Framing {
+        match &self.policy {
+            Policy::Whole => Framing::Frames { context: (0, 0), stride: 1 },
+            Policy::Nnet2(chunking) => Framing::Frames { context: chunking.context, stride: 1 },
+            Policy::Chunks(Chunking { context, extra_at_edges: extra, subsampling, .. }, _) => Framing::Frames {
+                context: ((context.0 + extra.0) as i32, (context.1 + extra.1) as i32),
+                stride: *subsampling,
+            },
+            Policy::Xvector(chunking) => Framing::Embedding { least: chunking.least.max(1) },
+        }
+    }
+
+    /// The frames to the left and to the right that an output of `graph` is made from.
+    pub fn context(&self, graph: &Graph) -> (i32, i32) {
+        match (&self.policy, self.framing()) {
+            (Policy::Nnet2(_) | Policy::Chunks(..), Framing::Frames { context, .. }) => context,
+            _ => graph.spliced_context(),
+        }
+    }
+
+    /// See [`Nnet2Chunking::slips`].
+    pub fn slips(&self) -> Result<Option<(usize, Vec<Vec<i64>>)>> {
+        if let Policy::Nnet2(chunking) = &self.policy { chunking.slips() } else { Ok(None) }
+    }
+
     pub fn cut(&self, key: &Key, features: Matrix, ivectors: IvectorInput) -> Result<Cut> {
         self.cut_unnamed(key, features, ivectors).map_err(|error| error.at_key(key))
     }

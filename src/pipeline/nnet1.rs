@@ -26,7 +26,7 @@ pub struct ClassPriors {
 
 impl ClassPriors {
     /// What to add to each output.
-    fn terms(&self) -> Result<Vec<f32>> {
+    pub fn terms(&self) -> Result<Vec<f32>> {
         let total: f64 = self.counts.iter().sum();
         ensure!(total > 0.0 && total.is_finite(), "the class frame counts add up to {total}");
         let shares = self.counts.iter().map(|count| count / total);

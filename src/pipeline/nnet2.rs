@@ -52,7 +52,7 @@ impl Nnet2Options {
 
 #[derive(Clone)]
 pub(super) struct Nnet2Chunking {
-    context: (i32, i32),
+    pub context: (i32, i32),
     pad: bool,
     size: usize,
     /// See [`Nnet::constant_splice`].
@@ -89,15 +89,21 @@ impl Nnet2Chunking {
 
     /// A splice's n-th output takes its constant columns from the n-th input. In a chunk that is shorter than the gaps
     /// of later splices, some frames are never output, so those columns come from earlier frames than they should.
-    fn slipped_rows(&self, features: &Matrix, chunk: &Chunk) -> Option<Matrix> {
-        let (constant, later) =
-            self.constant.as_ref().filter(|_| (chunk.shape.outputs as i32) < self.context.0 + self.context.1)?;
-        let needed = later.iter().fold(chunk.shape.times().collect::<BTreeSet<_>>(), |times, context| {
+    /// Returns the row that each supplied row takes them from.
+    fn constant_sources(&self, outputs: usize) -> Option<Vec<usize>> {
+        let width = self.context.0 + self.context.1;
+        let (_, later) = self.constant.as_ref().filter(|_| (outputs as i32) < width)?;
+        let needed = later.iter().fold((0..outputs as i32).collect::<BTreeSet<_>>(), |times, context| {
             times.iter().flat_map(|t| context.iter().map(move |offset| t + offset)).collect()
         });
-        let (earliest, varying) = (*needed.first()?, features.cols() - constant);
-        let mut sources: Vec<usize> = (0..chunk.shape.supplied.len()).collect();
+        let (earliest, mut sources) = (*needed.first()?, Vec::from_iter(0..outputs + width as usize));
         needed.iter().enumerate().for_each(|(rank, t)| sources[(t - earliest) as usize] = rank);
+        Some(sources)
+    }
+
+    fn slipped_rows(&self, features: &Matrix, chunk: &Chunk) -> Option<Matrix> {
+        let sources = self.constant_sources(chunk.shape.outputs)?;
+        let varying = features.cols() - self.constant.as_ref()?.0;
         let frame = |row: usize| {
             (chunk.origin + i64::from(chunk.shape.supplied.start) + row as i64).clamp(0, features.rows() as i64 - 1)
                 as usize
@@ -105,5 +111,22 @@ impl Nnet2Chunking {
         Some(Matrix::from_fn(sources.len(), features.cols(), |row, col| {
             features[(frame(if col < varying { row } else { sources[row] }), col)]
         }))
+    }
+
+    /// If any row slips: the number of constant columns, and how far each supplied row slips at each length of
+    /// utterance. The last length and the last row never do.
+    pub fn slips(&self) -> Result<Option<(usize, Vec<Vec<i64>>)>> {
+        const WIDEST: usize = 500;
+        let Some((constant, [_, ..])) = self.constant.as_ref().map(|(dim, later)| (*dim, &later[..])) else {
+            return Ok(None);
+        };
+        let width = (self.context.0 + self.context.1) as usize;
+        ensure!(width <= WIDEST, "a context of {width} frames around constant columns is beyond the limit of {WIDEST}");
+        let at_length = |frames: usize| {
+            let sources = self.constant_sources(frames).unwrap_or_default();
+            (0..=2 * width).map(|row| sources.get(row).map_or(0, |&source| source as i64 - row as i64)).collect()
+        };
+        let table: Vec<Vec<i64>> = (0..=width).map(at_length).collect();
+        Ok(table.iter().flatten().any(|&slip| slip != 0).then_some((constant, table)))
     }
 }

@@ -1,5 +1,11 @@
 //! The tools that convert and show files.
 
-use super::catalog::Entry;
+mod convert;
+mod inspect;
 
-pub const OWN_TOOLS: &[Entry] = &[];
+use super::catalog::{Entry, entry};
+
+pub const OWN_TOOLS: &[Entry] = &[
+    entry::<convert::Convert>("convert", "--frame-subsampling-factor=3 final.mdl final.onnx"),
+    entry::<inspect::Inspect>("inspect", "--html=final.html final.mdl"),
+];

@@ -48,9 +48,13 @@ impl Nnet {
         Ok(())
     }
 
+    pub fn ends_in_softmax(&self) -> bool {
+        self.components.last().is_some_and(|last| matches!(last.name(), "Softmax" | "BlockSoftmax"))
+    }
+
     /// Removes a final softmax, and says whether there was one.
     pub fn remove_softmax(&mut self) -> bool {
-        self.components.pop_if(|last| matches!(last.name(), "Softmax" | "BlockSoftmax")).is_some()
+        self.ends_in_softmax() && self.components.pop().is_some()
     }
 
     /// As in Kaldi, this does not reach into nested networks.

@@ -18,9 +18,10 @@ impl Nnet {
 }
 
 fn lower_all(components: &[Component], graph: &mut Builder, mut x: Expr) -> Result<Expr> {
+    let outer = graph.name();
     for (index, component) in components.iter().enumerate() {
         let (label, (input, output)) = (component.label(index + 1), dims(component));
-        graph.set_name(&label);
+        graph.set_name(format!("{outer}/{label}").trim_start_matches('/'));
         let checked = || {
             ensure!(x.dim() == input, "dimension mismatch: it takes {input} columns, but gets {}", x.dim());
             let y = lower(component, graph, x)?;
@@ -33,6 +34,7 @@ fn lower_all(components: &[Component], graph: &mut Builder, mut x: Expr) -> Resu
         };
         x = checked().map_err(|error: crate::Error| error.in_component(&label))?;
     }
+    graph.set_name(&outer);
     Ok(x)
 }
 

@@ -6,9 +6,11 @@ mod layouts;
 mod lower;
 mod upgrade;
 
+pub(super) use upgrade::is_outdated;
+
 use super::layout::Spec;
 use super::{Component, Value};
-use crate::error::{Result, ensure};
+use crate::error::{Result, error};
 use crate::graph::{Builder, Source};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::log::warning;
@@ -18,7 +20,7 @@ const OUTPUT: &str = "the output dimension";
 
 #[derive(Clone, Default)]
 pub struct Nnet {
-    components: Vec<Component>,
+    pub(super) components: Vec<Component>,
 }
 
 fn find_spec(marker: &str) -> Option<&'static Spec> {
@@ -27,7 +29,7 @@ fn find_spec(marker: &str) -> Option<&'static Spec> {
     layouts::ALL.iter().copied().find(|spec| spec.name.eq_ignore_ascii_case(name))
 }
 
-pub(super) fn is_marker(token: &str) -> bool {
+pub fn is_marker(token: &str) -> bool {
     find_spec(token).is_some()
 }
 
@@ -40,7 +42,7 @@ fn component<const N: usize>(
 }
 
 /// Input and output. Reading has checked them.
-pub(super) fn dims(component: &Component) -> (usize, usize) {
+pub fn dims(component: &Component) -> (usize, usize) {
     (component.int(INPUT) as usize, component.int(OUTPUT) as usize)
 }
 
@@ -79,11 +81,14 @@ fn read_component(reader: &mut Reader, spec: &'static Spec) -> Result<Component>
     if component.has("<DropoutRetention>") {
         component.set("<DropoutRate>", (1.0 - component.number("<DropoutRetention>")) as f32);
     }
-    let mut parameters = component.fields.iter().filter_map(|field| field.1.floats());
-    let is_finite = parameters.all(|values| values.iter().fold(true, |all, value| all & value.is_finite()));
-    ensure!(is_finite, "its parameters hold NaN or infinity");
     reader.eat("<!EndOfComponent>")?;
     Ok(component)
+}
+
+fn is_finite(component: &Component) -> bool {
+    let mut parameters = component.fields.iter().filter_map(|field| field.1.floats());
+    parameters.all(|values| values.iter().fold(true, |all, value| all & value.is_finite()))
+        && component.nested().all(is_finite)
 }
 
 fn write_header(component: &Component, writer: &mut Writer) {
@@ -114,6 +119,14 @@ impl Nnet {
     /// `None` for an empty network, which passes anything through.
     pub fn input_dim(&self) -> Option<usize> {
         self.components.first().map(|first| dims(first).0)
+    }
+
+    /// Kaldi refuses such a network as it reads it, and so do our tools.
+    pub fn check_finite(&self) -> Result<()> {
+        match self.components.iter().zip(1..).find(|(component, _)| !is_finite(component)) {
+            Some((c, number)) => Err(error!("its parameters hold NaN or infinity").in_component(c.label(number))),
+            None => Ok(()),
+        }
     }
 
     /// Lowering checks every size, so a network that lowers is whole.

@@ -5,13 +5,17 @@ use super::lower::{filter_axes, pool_axes, sums_directions};
 use super::{INPUT, Nnet, OUTPUT, component, dims};
 use crate::error::Result;
 use crate::model::Component;
-use crate::model::layers::product;
-use crate::model::upgrade::{Upgrade, expanded, upgrade_all};
+use crate::model::layers::{expanded, product};
+use crate::model::upgrade::{Upgrade, upgrade_all};
 
 impl Nnet {
     pub fn upgrade(&mut self, changes: &mut Vec<String>) -> Result<()> {
         upgrade_all(&mut self.components, 1, changes, upgrade)
     }
+}
+
+pub fn is_outdated(c: &Component) -> bool {
+    !matches!(upgrade(&mut c.clone(), &mut Vec::new()), Ok(Upgrade::Keep)) || c.nested().any(is_outdated)
 }
 
 fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {

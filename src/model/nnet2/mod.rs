@@ -6,6 +6,8 @@ mod layouts;
 mod lower;
 mod upgrade;
 
+pub(super) use upgrade::is_outdated;
+
 use super::{Component, Value};
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Source};
@@ -14,7 +16,7 @@ use crate::limits;
 
 #[derive(Clone, Default)]
 pub struct Nnet {
-    components: Vec<Component>,
+    pub(super) components: Vec<Component>,
 }
 
 /// A component of today's Kaldi or of an earlier one, by the name of its type.
@@ -50,7 +52,7 @@ impl Nnet {
     }
 
     /// The input's dimension, and then each component's output's. Empty for an empty network.
-    fn dims(&self) -> Result<Vec<usize>> {
+    pub fn dims(&self) -> Result<Vec<usize>> {
         let (mut graph, mut dims) = (Builder::default(), Vec::new());
         if !self.components.is_empty() {
             let features = graph.source(Source::Features, self.input_dim()?)?;

@@ -9,12 +9,17 @@ use super::lower::{group_sizes, input_dim, knots, reduced_sizes};
 use crate::error::{Result, bail};
 use crate::matrix::Matrix;
 use crate::model::Component;
-use crate::model::upgrade::{Upgrade, expanded, upgrade_all};
+use crate::model::layers::expanded;
+use crate::model::upgrade::{Upgrade, upgrade_all};
 
 impl Nnet {
     pub fn upgrade(&mut self, changes: &mut Vec<String>) -> Result<()> {
         upgrade_all(&mut self.components, 0, changes, |c, _| upgrade(c))
     }
+}
+
+pub fn is_outdated(c: &Component) -> bool {
+    !matches!(upgrade(c), Ok(Upgrade::Keep))
 }
 
 fn upgrade(c: &Component) -> Result<Upgrade> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::attention::Attention;
-use super::statistics::batch_moments;
+use super::statistics::batch_moments_in_use;
 use crate::error::{Result, ensure, error};
 use crate::graph::{Builder, Expr, Source, Term, Time, Window};
 use crate::model::Component;
@@ -196,9 +196,7 @@ fn batch_norm(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
     let (block, lengths) =
         (c.size("<BlockDim>")?, ["<StatsMean>", "<StatsVar>"].map(|name| c.double_vector(name).len()));
     ensure!(lengths == [block; 2], "dimension mismatch: its statistics have {lengths:?} values for a block of {block}");
-    // Kaldi draws random statistics for a layer that has none. We assume its input to be normalised already.
-    let (means, variances) =
-        if c.number("<Count>") == 0.0 { (vec![0.0; block], vec![1.0; block]) } else { batch_moments(c) };
+    let [means, variances] = batch_moments_in_use(c);
     let scales: Vec<f32> = variances
         .iter()
         .map(|variance| (variance.max(0.0) + c.float("<Epsilon>")).powf(-0.5) * c.float("<TargetRms>"))

@@ -10,7 +10,7 @@ use super::statistics::times;
 use super::{Nnet, init};
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::log::{log, warning};
-use crate::model::upgrade::expanded;
+use crate::model::layers::expanded;
 use crate::model::{Component, Value};
 
 pub const RATE: &str = "<LearningRate>";

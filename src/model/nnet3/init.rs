@@ -8,9 +8,8 @@ use super::node::size;
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::io;
 use crate::matrix::Matrix;
-use crate::model::layers::{product, quotient};
+use crate::model::layers::{expanded, product, quotient};
 use crate::model::layout::{Kind, Presence, Spec};
-use crate::model::upgrade::expanded;
 use crate::model::{Component, Value};
 use crate::random::Random;
 

@@ -1,5 +1,6 @@
 //! nnet3: named nodes, whose inputs are descriptors over other nodes, and the named components that they apply.
 
+mod assembly;
 mod attention;
 mod collapse;
 mod components;
@@ -16,6 +17,9 @@ mod statistics;
 
 use std::collections::HashMap;
 
+pub use assembly::Assembly;
+pub use statistics::{batch_moments_in_use, set_batch_moments};
+
 use self::config::ConfigLine;
 use self::node::{Node, NodeKind};
 use super::{Component, Value};
@@ -27,7 +31,19 @@ use crate::io::{Decode, Encode, Reader, Writer};
 pub struct Nnet {
     nodes: Vec<Node>,
     /// In memory, statistics are sums and not the averages of the file; see `statistics.rs`.
-    components: Vec<(String, Component)>,
+    pub(super) components: Vec<(String, Component)>,
+}
+
+/// What a view of the network shows of one node.
+pub struct NodeOutline<'a> {
+    pub name: &'a str,
+    /// The type of its component, or else the kind of node.
+    pub kind: &'static str,
+    /// The place of its component in the file.
+    pub component: Option<usize>,
+    pub dims: (usize, usize),
+    pub sources: Vec<&'a str>,
+    pub descriptor: String,
 }
 
 /// A checked network's nodes and components by name, with their dimensions.
@@ -68,6 +84,28 @@ impl Nnet {
         }
         ensure!(self.nodes.iter().any(Node::is_output), "the network has no output node");
         Ok(index)
+    }
+
+    pub fn outline(&self) -> Result<Vec<NodeOutline<'_>>> {
+        let index = self.index()?;
+        let places: HashMap<&str, usize> = self.components.iter().map(|entry| entry.0.as_str()).zip(0..).collect();
+        let outlines = self.nodes.iter().map(|node| {
+            let dim = index.nodes[node.name.as_str()].1;
+            let (kind, input) = match &node.kind {
+                NodeKind::Input { .. } => ("input", dim),
+                NodeKind::DimRange { source, .. } => ("dim-range", index.nodes[source.as_str()].1),
+                NodeKind::Output { .. } => ("output", dim),
+                NodeKind::Component { component, .. } => {
+                    let (component, input, _) = index.components[component.as_str()];
+                    (component.name(), input)
+                }
+            };
+            let (component, sources) = (node.component().map(|name| places[name]), node.sources());
+            let descriptor =
+                if node.input().is_empty() { sources.concat() } else { descriptor::show_parts(node.input()) };
+            NodeOutline { name: &node.name, kind, component, dims: (input, dim), sources, descriptor }
+        });
+        Ok(outlines.collect())
     }
 
     pub fn input_dim(&self, name: &str) -> Option<usize> {

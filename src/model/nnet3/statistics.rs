@@ -3,6 +3,7 @@
 
 use crate::matrix::Matrix;
 use crate::model::{Component, Value};
+use crate::real::convert;
 
 /// The averages, each with the number that it was divided by.
 fn averaged(c: &Component) -> Vec<(&'static str, f64)> {
@@ -55,6 +56,21 @@ pub fn batch_moments(c: &Component) -> (Vec<f32>, Vec<f32>) {
         .map(|(square, mean)| if count == 0.0 { *square } else { square - mean * mean })
         .collect();
     (means, variances)
+}
+
+/// Kaldi draws random statistics for a layer that has none. We assume its input to be normalised already.
+pub fn batch_moments_in_use(c: &Component) -> [Vec<f32>; 2] {
+    let len = c.double_vector("<StatsMean>").len();
+    if c.number("<Count>") == 0.0 { [vec![0.0; len], vec![1.0; len]] } else { batch_moments(c).into() }
+}
+
+pub fn set_batch_moments(c: &mut Component, [means, variances]: &[Vec<f32>; 2]) {
+    if c.number("<Count>") == 0.0 {
+        c.set("<Count>", Value::Double(1.0));
+    }
+    c.set("<StatsMean>", Value::DoubleVector(convert(means)));
+    c.set("<StatsVar>", Value::DoubleVector(convert(variances)));
+    averages_to_sums(c);
 }
 
 pub fn sums_to_averages(c: &mut Component) {
