@@ -89,6 +89,7 @@ fn describe_other(first: &[u8], second: &[u8]) -> Option<&'static str> {
         (b"<Topology>", _) => "an HMM topology, which nnet3-am-init reads",
         (b"<IvectorExtractor>", _) => "an i-vector extractor, which Kaldi's ivector-* tools read",
         (b"<FullGMM>", _) => "a GMM with full covariances, which Kaldi's fgmm-* tools read",
+        (b"<NnetProto>", _) => "an nnet1 prototype, from which Kaldi's nnet-initialize makes a network",
         (b"<Plda>", _) => "a PLDA model, which Kaldi's ivector-plda-scoring reads",
         ([0x1f, 0x8b, ..], _) => "compressed with gzip: read it as \"gunzip -c FILE |\"",
         ([0xd6, 0xfd, 0xb2, 0x7e, ..], _) => "an FST, which Kaldi's decoders read",

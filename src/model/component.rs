@@ -91,6 +91,8 @@ pub struct Component {
     pub(super) fields: Vec<(&'static str, Value)>,
     /// Whether it was read in a spelling that a copy replaces.
     pub(super) had_old_encoding: bool,
+    /// Whether that spelling is one that today's Kaldi stumbles over.
+    pub(super) had_dead_encoding: bool,
 }
 
 macro_rules! getters {
@@ -107,7 +109,7 @@ macro_rules! getters {
 impl Component {
     /// Fields that are not given take the layout's defaults.
     pub(super) fn new(spec: &'static Spec, fields: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
-        let mut component = Self { spec, fields: Vec::new(), had_old_encoding: false };
+        let mut component = Self { spec, fields: Vec::new(), had_old_encoding: false, had_dead_encoding: false };
         fields.into_iter().for_each(|(name, value)| component.set(name, value));
         layout::fill_defaults(spec.layout, &mut component);
         component

@@ -202,7 +202,7 @@ impl Fallback {
 impl Spec {
     /// Reads what follows the type's name. `fields` are those that came before it.
     pub fn read(&'static self, reader: &mut Reader, fields: Vec<(&'static str, Value)>) -> Result<Component> {
-        let mut component = Component { spec: self, fields, had_old_encoding: false };
+        let mut component = Component { spec: self, fields, had_old_encoding: false, had_dead_encoding: false };
         read(self.layout, reader, &mut component)?;
         fill_defaults(self.layout, &mut component);
         Ok(component)
@@ -226,12 +226,17 @@ impl Spec {
     }
 }
 
+/// The old fields that today's Kaldi does not know.
+const DEAD_FIELDS: [&str; 2] = ["<Matrix>", "<NumStream>"];
+
 fn read(items: &[Item], reader: &mut Reader, component: &mut Component) -> Result<()> {
     for item in items {
         match *item {
             Item::Field(name, kind, presence) if !name.starts_with('<') || reader.eat(name)? => {
                 let is_old = matches!(presence, Presence::Dropped | Presence::Renamed(_));
-                component.had_old_encoding |= is_old || kind == Kind::IntsOrReals && holds_reals(reader)?;
+                let is_reals = kind == Kind::IntsOrReals && holds_reals(reader)?;
+                component.had_old_encoding |= is_old || is_reals;
+                component.had_dead_encoding |= DEAD_FIELDS.contains(&name) || is_reals && name != "<ColumnMap>";
                 component.set(if let Presence::Renamed(new) = presence { new } else { name }, kind.read(reader)?);
             }
             Item::Field(name, _, Presence::Required) if !component.has(name) => return Err(reader.expected(name)),
@@ -339,8 +344,9 @@ impl Component {
             reader.expect(&opening)?;
             let mut component = spec.read(reader, Vec::new())?;
             // Some types were closed by their opening token for a while, and SpliceMax by that of Splice.
-            let is_misclosed =
-                reader.eat(&opening)? || spec.name == "SpliceMaxComponent" && reader.eat("</SpliceComponent>")?;
+            let is_closed_as_splice = spec.name == "SpliceMaxComponent" && reader.eat("</SpliceComponent>")?;
+            let is_misclosed = is_closed_as_splice || reader.eat(&opening)?;
+            component.had_dead_encoding |= is_closed_as_splice;
             if !is_misclosed {
                 reader.expect(&format!("</{}>", spec.name))?;
             }

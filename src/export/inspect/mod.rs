@@ -85,11 +85,14 @@ impl Report {
         if kind.is_none() && !(is_text && ["", "<eps>"].contains(&token.as_str())) {
             return Err(reader.expected("a Kaldi file of a known kind"));
         }
-        let description = kind.map_or("a text table", FileKind::description);
+        let description = kind.map_or("a text table, which is read as ark:FILE", FileKind::description);
         let name = description.split([',', ':']).next().unwrap_or_default();
         self.begin(name.strip_prefix("a ").or(name.strip_prefix("an ")).unwrap_or(name), !is_text);
         if has_mark {
             self.kaldi_refuses("It begins with a byte-order mark, which Kaldi takes for part of a word.".into());
+        }
+        if reader.starts_with(b"<Nnet3>\n")? {
+            self.kaldi_refuses("The space that Kaldi needs at the end of its first line is gone.".into());
         }
         match kind {
             Some(FileKind::Nnet1 | FileKind::Nnet2 | FileKind::Nnet3) => {
@@ -102,8 +105,7 @@ impl Report {
             }
             Some(FileKind::Gmm) => self.mixtures(reader)?,
             Some(FileKind::Array(_)) => self.array(reader)?,
-            // Standard input cannot be read a second time.
-            Some(FileKind::Archive(_)) | None if self.file != "-" => return Ok(true),
+            Some(FileKind::Archive(_)) | None if self.can_be_read_again() => return Ok(true),
             _ if token == "<Topology>" => self.set("phones", Topology::decode(reader)?.phones().len()),
             _ if reader.sees("ContextDependency")? => drop(Tree::decode(reader)?),
             _ => {
@@ -112,6 +114,10 @@ impl Report {
             }
         }
         Ok(false)
+    }
+
+    fn can_be_read_again(&self) -> bool {
+        std::path::Path::new(&self.file).is_file() || self.file.trim_end().ends_with('|')
     }
 
     fn acoustic_model(&mut self, reader: &mut Reader, subsampling: Option<usize>) -> Result<()> {

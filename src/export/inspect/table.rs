@@ -82,6 +82,9 @@ impl Report {
         if sizes.is_empty() {
             return outcome.map(|()| self.facts = vec![("kind", kind.into()), ("entries", 0.into())]);
         }
+        if !is_script && holds.contains(&"words") {
+            self.set("kind", "text table");
+        }
         self.set("entries", sizes.len());
         self.set("holds", holds.join(", "));
         let axes: &[_] = match holds.iter().any(|own| own.ends_with(MATRICES)) {
@@ -119,7 +122,7 @@ impl Report {
         if finite > 0 {
             for (name, value) in [("min", min), ("max", max), ("mean", (sum / finite as f64) as f32)] {
                 // By way of the shortest text, so that 0.1 is not shown as 0.10000000149.
-                self.set(name, value.to_string().parse::<f64>().ok());
+                self.set(name, value.to_string().parse::<serde_json::Number>().ok());
             }
         }
         self.set("nan_or_infinite", not_finite);

@@ -241,7 +241,7 @@ impl Assembly {
             AbsPow(2.0) => return self.combine(x.clone(), Binary::Mul, x),
             AbsPow(1.0) => vec![self.chain(&x, &[Unary::RELU])?, self.chain(&x, &[NEGATE, Unary::RELU])?],
             SoftHinge => vec![self.chain(&x, &[Unary::RELU])?, self.chain(&x, &[AbsPow(1.0), Sigmoid, Log, NEGATE])?],
-            // These are the floors that nnet3's own softmax and pooling have.
+            // These are the floors that softmax, pooling and the log below have anyway.
             Clamp(LEAST_PROBABILITY | -1e20, f32::INFINITY) => return Ok(x),
             Clamp(low, high) => {
                 let mut terms = vec![x.clone()];

@@ -116,7 +116,7 @@ impl Translator<'_> {
     fn node(&mut self, node: &Node) -> Result<Signal> {
         let (inputs, mut operands) = (self.read_all(&node.inputs)?, self.read_all(&node.operands)?.into_iter());
         let (nnet, mut stages, input) = (&mut self.assembly, &node.stages[..], Signal::append(&inputs));
-        let mut x = match &node.op {
+        let x = match &node.op {
             Op::Source(Source::Features) => Signal { descriptor: "input".into(), dim: node.dim },
             Op::Source(Source::Constant(values)) => {
                 nnet.shift(Signal { descriptor: format!("Const(0, {})", node.dim), dim: node.dim }, values.clone())?
@@ -138,12 +138,6 @@ impl Translator<'_> {
             }
             Op::Row(op) => nnet.row_op(input, op)?,
         };
-        while let [stage, rest @ ..] = stages {
-            (x, stages) = match after_log(stages) {
-                Some(rest) => (nnet.map(x, Unary::Log)?, rest),
-                None => (nnet.stage(x, stage, &mut operands)?, rest),
-            };
-        }
-        Ok(x)
+        stages.iter().try_fold(x, |x, stage| nnet.stage(x, stage, &mut operands))
     }
 }

@@ -1,13 +1,13 @@
 //! A recurrence as one Scan. In its step, a tensor keeps its axis of time, with one row.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::draft::Value;
 use super::proto::{Attribute, Dimension, Element, ValueInfo};
 use super::{Exporter, Rows};
 use crate::error::Result;
-use crate::graph::{Expr, Grid, Node, NodeId};
+use crate::graph::{Expr, Graph, Grid, NodeId};
 
 /// The columns of a tensor, or `None` for a mask.
 type Width = Option<usize>;
@@ -25,6 +25,17 @@ impl Cycle {
     pub fn feeds(&self, expr: &Expr) -> bool {
         expr.leaves().iter().any(|leaf| self.members.contains(&leaf.node))
     }
+}
+
+/// For each node, whether anything outside of its own group reads it.
+pub fn read_later(graph: &Graph) -> Vec<bool> {
+    let mut is_read = vec![false; graph.nodes.len()];
+    for group in &graph.groups {
+        let leaves = graph.nodes[group.nodes.clone()].iter().flat_map(|node| node.leaves());
+        leaves.filter(|leaf| !group.nodes.contains(&leaf.node)).for_each(|leaf| is_read[leaf.node] = true);
+    }
+    is_read[graph.output] = true;
+    is_read
 }
 
 /// The inputs or the outputs of a Scan, and of its body.
@@ -63,7 +74,7 @@ impl Exporter<'_> {
         Ok(Rows { values, exists: Some(exists) })
     }
 
-    pub(super) fn scan(&mut self, members: Range<NodeId>) -> Result<()> {
+    pub(super) fn scan(&mut self, members: Range<NodeId>, is_read_later: &[bool]) -> Result<()> {
         let (scanned, histories) = Default::default();
         self.cycle = Some(Cycle { members: members.clone(), is_backward: false, scanned, histories });
         members.clone().try_for_each(|id| self.node(id))?;
@@ -85,10 +96,8 @@ impl Exporter<'_> {
             let tensor = self.draft.with_ints("Unsqueeze", tensor, &[2]);
             self.add_port(&mut inputs, tensor, row, width);
         }
-        let later = self.graph.nodes[members.end..].iter().flat_map(Node::leaves).map(|leaf| leaf.node);
-        let wanted: BTreeSet<_> = later.chain([self.graph.output]).filter(|node| members.contains(node)).collect();
         let mut results = Vec::new();
-        for node in wanted {
+        for node in members.filter(|&node| is_read_later[node]) {
             let Rows { values, exists } = self.computed(node)?;
             let values = self.add_output(&mut outputs, values, Some(self.graph.nodes[node].dim));
             results.push((node, Rows { values, exists: exists.map(|mask| self.add_output(&mut outputs, mask, None)) }));

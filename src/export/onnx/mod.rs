@@ -55,8 +55,13 @@ pub fn to_onnx(Recipe { graph, cutter }: Recipe) -> Result<Vec<u8>> {
     let (features, ivector) = (draft.input("features"), draft.input("ivector"));
     let (demand, rows) = (Demand::new(&graph, framing)?, vec![None; graph.nodes.len()]);
     let mut exporter = Exporter { graph: &graph, cutter: &cutter, demand, draft, features, ivector, rows, cycle: None };
+    let is_read_later = cycle::read_later(&graph);
     for group in &graph.groups {
-        if group.is_cycle { exporter.scan(group.nodes.clone())? } else { exporter.node(group.nodes.start)? }
+        if group.is_cycle {
+            exporter.scan(group.nodes.clone(), &is_read_later)?
+        } else {
+            exporter.node(group.nodes.start)?
+        }
     }
     let model = proto::Model {
         ir_version: IR_VERSION,

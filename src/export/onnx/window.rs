@@ -43,14 +43,11 @@ impl Exporter<'_> {
 
     /// For each time of `grid`, the sum of the rows from its start to before its end.
     fn sums(&mut self, x: Value, grid: Grid, [starts, ends]: [Value; 2]) -> Value {
-        if grid.is_single() {
-            let axis = self.draft.ints(&[1]);
-            let rows = self.draft.op("Slice", &[x, starts, ends, axis]);
-            return self.draft.op("ReduceSum", &[rows, axis]);
-        }
-        // Differences of running sums cost the same at any width. In single precision they would cancel.
+        // Differences of running sums cost the same at any width, but would cancel in single precision. A single sum
+        // starts at the first row, and adding in Kaldi's order and precision gives Kaldi's deviation of a constant.
+        let precision = if grid.is_single() { Element::Float } else { Element::Double };
         let x = self.draft.with_ints("Pad", x, &[0, 1, 0, 0, 0, 0]);
-        let (x, axis) = (self.draft.cast(x, Element::Double), self.draft.constant(Element::Int64, &[], &[1i64]));
+        let (x, axis) = (self.draft.cast(x, precision), self.draft.constant(Element::Int64, &[], &[1i64]));
         let running = self.draft.op("CumSum", &[x, axis]);
         let pair = [ends, starts].map(|indexes| self.draft.gather(running, indexes, 1));
         let sums = self.draft.op("Sub", &pair);

@@ -81,7 +81,9 @@ fn read_component(reader: &mut Reader, spec: &'static Spec) -> Result<Component>
     if component.has("<DropoutRetention>") {
         component.set("<DropoutRate>", (1.0 - component.number("<DropoutRetention>")) as f32);
     }
-    reader.eat("<!EndOfComponent>")?;
+    // Kaldi takes whatever token follows these two for one of their settings.
+    let needs_end = matches!(spec.name, "Dropout" | "SimpleSentenceAveragingComponent");
+    component.had_dead_encoding |= !reader.eat("<!EndOfComponent>")? && needs_end && reader.peek()?.is_some();
     Ok(component)
 }
 

@@ -15,7 +15,9 @@ impl Nnet {
 }
 
 pub fn is_outdated(c: &Component) -> bool {
-    !matches!(upgrade(&mut c.clone(), &mut Vec::new()), Ok(Upgrade::Keep)) || c.nested().any(is_outdated)
+    c.had_dead_encoding
+        || !matches!(upgrade(&mut c.clone(), &mut Vec::new()), Ok(Upgrade::Keep))
+        || c.nested().any(is_outdated)
 }
 
 fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {

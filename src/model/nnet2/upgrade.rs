@@ -19,7 +19,7 @@ impl Nnet {
 }
 
 pub fn is_outdated(c: &Component) -> bool {
-    !matches!(upgrade(c), Ok(Upgrade::Keep))
+    c.had_dead_encoding || !matches!(upgrade(c), Ok(Upgrade::Keep))
 }
 
 fn upgrade(c: &Component) -> Result<Upgrade> {

@@ -6,19 +6,25 @@ use super::init::with_defaults;
 use super::layouts::ALL;
 use super::node::{Node, NodeKind};
 use super::{Nnet, descriptor};
-use crate::error::Result;
+use crate::error::{Result, ensure};
+use crate::limits;
 use crate::model::Value;
 
 pub struct Assembly {
     nnet: Nnet,
     with_columns: HashSet<String>,
+    values: usize,
 }
 
 impl Assembly {
     /// Begins with the node `input`.
     pub fn new(dim: usize) -> Self {
         let input = Node { name: "input".into(), kind: NodeKind::Input { dim } };
-        Self { with_columns: [input.name.clone()].into(), nnet: Nnet { nodes: vec![input], components: Vec::new() } }
+        Self {
+            values: 0,
+            with_columns: [input.name.clone()].into(),
+            nnet: Nnet { nodes: vec![input], components: Vec::new() },
+        }
     }
 
     /// Whether `descriptor` is a node that Kaldi can take a range of columns from.
@@ -38,6 +44,10 @@ impl Assembly {
     }
 
     fn add_named(&mut self, name: &str, kind: &str, fields: Vec<(&'static str, Value)>, input: &str) -> Result<()> {
+        // Sizes alone, which cost a file nothing, can call for large matrices.
+        const MOST_VALUES: usize = 2 * limits::EXPANDED_WEIGHTS;
+        self.values += fields.iter().filter_map(|(_, value)| value.floats()).map(<[f32]>::len).sum::<usize>();
+        ensure!(self.values <= MOST_VALUES, "its nnet3 form has more parameters than the limit of {MOST_VALUES}");
         let spec = ALL.iter().find(|spec| spec.name.strip_suffix("Component") == Some(kind)).expect("a known type");
         self.nnet.components.push((name.to_owned(), with_defaults(spec, fields)?));
         let kind = NodeKind::Component { component: name.to_owned(), input: descriptor::parse(input)? };
