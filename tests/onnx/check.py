@@ -31,14 +31,14 @@ LEAST_CONVERTED = 0.98
 
 
 def run(*command, stdin=b""):
-    outcome = subprocess.run(command, input=stdin, capture_output=True)
+    outcome = subprocess.run(command, input=stdin, capture_output=True, check=False)
     assert outcome.returncode == 0, outcome.stderr.decode(errors="replace")[-400:]
     return outcome.stdout
 
 
 def convert(options, model, excuse):
     """The converted file and the log. A refusal must name a component and give the excuse, and has no file."""
-    outcome = subprocess.run([JEBENA, "convert", *options, model, "-"], capture_output=True)
+    outcome = subprocess.run([JEBENA, "convert", *options, model, "-"], capture_output=True, check=False)
     log = outcome.stderr.decode()
     assert outcome.returncode == 0 or (excuse in log and ", component " in log and not outcome.stdout), log
     return outcome.stdout, log
@@ -156,18 +156,13 @@ def digits_in_kaldi(kaldi):
 def hold(title, check, jobs, pool):
     """Returns the share of the models that were converted, and the number of failures."""
 
-    def attempt(job):
-        try:
-            return check(job)
-        except Exception as error:
-            return f"{type(error).__name__}: {error}"
-
     jobs = list({job.identity(): job for job in reversed(jobs)}.values())
     failures, refused, worst = 0, {}, Counter()
-    for job, outcome in zip(jobs, pool.map(attempt, jobs), strict=True):
+    for job, attempt in [(job, pool.submit(check, job)) for job in jobs]:
+        outcome = attempt.exception() or attempt.result()
         if outcome is None:
             refused[job.model.read_bytes()] = job.name
-        elif isinstance(outcome, str) or outcome > tolerance(job):
+        elif isinstance(outcome, Exception) or outcome > tolerance(job):
             failures += 1
             print(f"FAIL {job.name} {' '.join(job.options)}: {outcome}")
         else:

@@ -23,6 +23,7 @@ TOOLS = [
     "nnet3-xvector-compute",
 ]
 WHOLE = "--frames-per-chunk=100000"
+INNER_NODES = {"testdata/digits/chain/final.mdl": "tdnnf2.relu", "testdata/nnet3/xvector.raw": "tdnn6.affine"}
 # Those that change the network. The others choose chunks, i-vectors and devices.
 OPTIONS = [
     "feature-transform",
@@ -94,6 +95,10 @@ def own_jobs(jebena):
                     about = inspect(options[0].removeprefix("--feature-transform="))
                 features = np.random.default_rng(0).standard_normal((300, about["input_dim"]), "f4")
                 yield Job(str(model.relative_to(ROOT)), tool, kept(options), model, features)
+                if node := INNER_NODES.get(str(model.relative_to(ROOT))):
+                    yield Job(
+                        str(model.relative_to(ROOT)), tool, [*kept(options), f"--output-node={node}"], model, features
+                    )
 
 
 def random_config(draw):
@@ -148,7 +153,7 @@ def random_jobs(jebena, folder, count):
         )
         options = [f"--frame-subsampling-factor={draw.randint(1, 4)}", f"--extra-left-context={draw.choice((0, 0, 5))}"]
         compute = [jebena, "nnet3-compute", WHOLE, *options, model, "ark:-", "ark:-"]
-        if subprocess.run(compute, input=trial, capture_output=True).returncode == 0:
+        if subprocess.run(compute, input=trial, capture_output=True, check=False).returncode == 0:
             yield Job(model.name, "nnet3-compute", options, model, features)
 
 
@@ -187,7 +192,7 @@ def recorded_jobs(jebena, kaldi, groups, folder, pool):
             (scratch / item.name).symlink_to(item)
         settings = {"PATH": f"{tools}:{os.environ['PATH']}", "JEBENA": jebena, "RECORDS": records, "CASE": name}
         line = ["bash", "-c", case["run"]]
-        subprocess.run(line, cwd=scratch, env=os.environ | settings, stdin=subprocess.DEVNULL, capture_output=True)
+        subprocess.run(line, cwd=scratch, env=os.environ | settings, input=b"", capture_output=True, check=False)
         shutil.rmtree(scratch)
         return name
 
