@@ -38,7 +38,7 @@ def main() -> None:
     sessions = [onnxruntime.InferenceSession(model, options) for model in (exported(sys.argv[1]), by_hand)]
     totals = [0.0, 0.0]
     for frames in [seeded.randint(200, 1800) for _ in range(net.utterances)]:
-        shapes = [{"features": (1, frames, 40), "ivector": (1, 100)}, {"x": (frames + net.context, net.dim)}]
+        shapes = [{"features": [1, frames, 40], "ivector": [1, 100]}, {"x": [int(frames + net.context), int(net.dim)]}]
         feeds = [{name: RNG.standard_normal(shape, dtype="f4") for name, shape in each.items()} for each in shapes]
         best = [float("inf")] * 2
         for side in [0, 1] * ROUNDS:

@@ -91,7 +91,7 @@ impl Report {
         if has_mark {
             self.kaldi_refuses("It begins with a byte-order mark, which Kaldi takes for part of a word.".into());
         }
-        if reader.starts_with(b"<Nnet3>\n")? {
+        if reader.starts_with(b"<Nnet3>\n")? && !reader.starts_with(b"<Nnet3>\n\n")? {
             self.kaldi_refuses("The space that Kaldi needs at the end of its first line is gone.".into());
         }
         match kind {
