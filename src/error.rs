@@ -28,11 +28,27 @@ pub(crate) enum Cause {
     Other,
     ClosedStdout,
     DeviceMemory,
+    /// A command that was not allowed to run.
+    Pipe,
+    Interrupted,
+    /// With its `errno`.
+    System(i32),
 }
 
 impl Error {
     pub(crate) fn new(problem: impl Display) -> Self {
         Self(Box::new(Details { problem: problem.to_string(), ..Details::default() }))
+    }
+
+    /// `action` completes "cannot".
+    pub(crate) fn system(action: &str, cause: &std::io::Error) -> Self {
+        Self::new(format_args!("cannot {action}: {cause}"))
+            .caused_by(cause.raw_os_error().map_or(Cause::Other, Cause::System))
+    }
+
+    /// Whether the input is at fault, so that a table's option `p` may pass over it.
+    pub(crate) fn is_of_input(&self) -> bool {
+        !matches!(self.0.cause, Cause::Pipe | Cause::Interrupted)
     }
 
     pub(crate) fn caused_by(mut self, cause: Cause) -> Self {

@@ -25,7 +25,7 @@ pub(crate) fn verbosity() -> i32 {
 /// Writes at once, so that the lines of tools in one pipeline do not mix.
 pub(crate) fn print(text: &str) {
     // A closed standard error leaves nowhere to report to.
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    crate::progress::around(|| drop(std::io::stderr().write_all(text.as_bytes())));
 }
 
 pub(crate) fn emit(severity: &str, text: Arguments) {

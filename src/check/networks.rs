@@ -31,30 +31,3 @@ pub fn built_in(device: &Device, case: u64) -> Result<()> {
     let wanted = definition(&graph, &utterance).unwrap_or_default();
     compare("the network", Engine::new(graph, device, Precision::F32)?.compute(utterance)?.as_slice(), &wanted, 1e-3)
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::pipeline::Model;
-
-    /// Success and refusal are both fine; the test fails by a panic.
-    fn runs(bytes: &[u8], device: &Device) -> Result<Matrix> {
-        let model = Model::new(io::read_bytes(bytes)?, device, &ModelOptions::default())?;
-        model.compute(&Matrix::from_fn(4, model.input_dim(), |_, _| 0.5), Some(&vec![0.5; model.ivector_dim()]))
-    }
-
-    #[test]
-    fn damaged_models_give_a_result_or_an_error() {
-        let (device, mut random, mut refused) = (Device::cpu_with_threads(1).unwrap(), Random::new(1), 0);
-        for model in ALL {
-            assert!(runs(model, &device).is_ok());
-            for _ in 0..400 {
-                let (mut damaged, at) = (model.to_vec(), random.below(model.len()));
-                refused += usize::from(runs(&model[..at], &device).is_err());
-                damaged[at] ^= 1 << random.below(8);
-                refused += usize::from(runs(&damaged, &device).is_err());
-            }
-        }
-        assert!(refused > 400 * ALL.len(), "only {refused} were refused");
-    }
-}

@@ -11,7 +11,7 @@ use crate::error::{Result, ensure, error};
 use crate::io::{Entries, Key, TableWriter, skip};
 use crate::log::{self, log, verbose, warning};
 use crate::matrix::{Device, Matrix};
-use crate::ops::Precision;
+use crate::ops::{Precision, PrecisionName};
 use crate::pipeline::{Cut, IvectorInput, Model, Recipe};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -20,14 +20,6 @@ enum UseGpu {
     Yes,
     Optional,
     Wait,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum PrecisionName {
-    F32,
-    Bf16,
-    Int8,
-    F16,
 }
 
 #[derive(clap::Args)]
@@ -97,12 +89,7 @@ impl EngineOptions {
 
     /// `model` names the file in messages.
     pub fn load(&self, model: &str, recipe: impl FnOnce() -> Result<Recipe>) -> Result<Loaded> {
-        let precision = match self.precision {
-            PrecisionName::F32 => Precision::F32,
-            PrecisionName::Bf16 => Precision::Bf16,
-            PrecisionName::Int8 => Precision::Int8,
-            PrecisionName::F16 => Precision::F16,
-        };
+        let precision = self.precision.into();
         let (start, device) = (Instant::now(), self.device(precision)?);
         let used = Engine::precision_on(&device, precision)?;
         if used != precision {

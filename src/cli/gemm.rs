@@ -5,10 +5,10 @@ use std::time::Instant;
 use clap::Parser;
 
 use super::{Outcome, Tool};
+use crate::cpu::memory;
 use crate::error::{Result, bail, ensure, error};
 use crate::io::print;
 use crate::matrix::{CuMatrix, CuSubMatrix, Device, Matrix, Transpose};
-use crate::memory;
 use crate::ops::Precision;
 use crate::random::Random;
 use crate::real::Real;

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use clap::Parser;
 
@@ -9,6 +10,9 @@ use super::catalog::kaldi_tools;
 use super::{Outcome, Tool};
 use crate::error::{Result, ensure, error};
 use crate::log::log;
+
+/// Where links lead, if not to the running executable.
+pub static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
 /// Make a link to jebena under the name of each of Kaldi's tools
 #[derive(Parser)]
@@ -20,7 +24,7 @@ pub struct Link {
 impl Tool for Link {
     fn run(self) -> Result<Outcome> {
         let failed = |cause: std::io::Error| error!("cannot make links in {}: {cause}", self.folder.display());
-        let program = std::env::current_exe().map_err(failed)?;
+        let program = PROGRAM.get().cloned().map_or_else(std::env::current_exe, Ok).map_err(failed)?;
         let links: Vec<PathBuf> = kaldi_tools().map(|tool| self.folder.join(tool.name)).collect();
         // Checked first, so that a folder of Kaldi's own programs is left as it is.
         for link in links.iter().filter(|link| link.symlink_metadata().is_ok()) {

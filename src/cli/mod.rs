@@ -2,11 +2,13 @@
 
 mod audio;
 mod catalog;
+mod completions;
 mod compute;
+mod convert;
 mod devices;
-mod export;
 mod gemm;
 mod hmm;
+mod inspect;
 mod link;
 mod nnet1;
 mod nnet2;
@@ -17,14 +19,14 @@ mod tables;
 mod upgrade;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use self::catalog::{Entry, TOOLS};
 use self::options::Parsed;
 use crate::error::{Cause, Result, error};
 use crate::io::options::given;
-use crate::io::{self, Encoding};
-use crate::log;
+use crate::io::{self, Encoding, Shard};
+use crate::{log, progress};
 
 const FAILURE: u8 = 255;
 /// Kaldi's status for a usage text, and for a run that found nothing to do.
@@ -47,7 +49,7 @@ enum Outcome {
 
 impl Outcome {
     fn after(entries: usize) -> Self {
-        if entries > 0 { Self::Done } else { Self::NothingDone }
+        if entries > 0 || Shard::is_left_out() { Self::Done } else { Self::NothingDone }
     }
 }
 
@@ -71,7 +73,10 @@ fn encoding(binary: bool) -> Encoding {
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    match run(&arguments.into_iter().collect::<Vec<_>>()) {
+    progress::start();
+    let outcome = run(&arguments.into_iter().collect::<Vec<_>>());
+    progress::stop();
+    match outcome {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::NothingDone) => NOTHING_DONE,
         Err(error) if error.cause() == Cause::ClosedStdout => CLOSED_OUTPUT,
@@ -81,6 +86,12 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             FAILURE
         }
     }
+}
+
+/// [`main`], when the command is a script at `program`, and not this process's own executable.
+pub fn main_of(program: PathBuf, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    link::PROGRAM.get_or_init(|| program);
+    main(arguments)
 }
 
 fn find(name: &str) -> Option<&'static Entry> {

@@ -11,51 +11,12 @@ use crate::io::{self, Encoding, Key, TableWriter};
 use crate::log::log;
 use crate::matrix::Matrix;
 use crate::model::nnet1::Nnet;
-use crate::pipeline::{ClassPriors, IvectorInput, Nnet1Options};
+use crate::pipeline::{IvectorInput, Surroundings};
 
 fn save(nnet: &Nnet, name: &str, encoding: Encoding) -> Result<Outcome> {
     io::write(name, nnet, encoding)?;
     log!("Written 'nnet1' to {name}");
     Ok(Outcome::Done)
-}
-
-// What `nnet-forward` does before and after its network.
-#[derive(clap::Args)]
-pub struct Surroundings {
-    /// A network to run first
-    #[arg(long, value_name = "FILE")]
-    feature_transform: Option<String>,
-    /// Leave out a final softmax
-    #[arg(long)]
-    no_softmax: bool,
-    /// Take the logarithm of the output
-    #[arg(long)]
-    pub apply_log: bool,
-    /// A vector of counts, whose log-frequencies are subtracted from the output
-    #[arg(long, value_name = "FILE")]
-    class_frame_counts: Option<String>,
-    /// The weight of those log-frequencies
-    #[arg(long, default_value_t = 1.0)]
-    prior_scale: f32,
-    /// A class that is rarer than this is switched off
-    #[arg(long, default_value = "1e-10")]
-    prior_floor: f32,
-}
-
-impl Surroundings {
-    /// The first option given that no other family has.
-    pub fn first_of_nnet1(&self) -> Option<&'static str> {
-        (given(&self.feature_transform).map(|_| "--feature-transform"))
-            .or(given(&self.class_frame_counts).map(|_| "--class-frame-counts"))
-            .or(self.no_softmax.then_some("--no-softmax"))
-    }
-
-    pub fn open(&self) -> Result<Nnet1Options> {
-        let transform = given(&self.feature_transform).map(Nnet::open).transpose()?.unwrap_or_default();
-        let counts = given(&self.class_frame_counts).map(io::read).transpose()?;
-        let priors = counts.map(|counts| ClassPriors { counts, scale: self.prior_scale, floor: self.prior_floor });
-        Ok(Nnet1Options { transform, no_softmax: self.no_softmax, apply_log: self.apply_log, priors })
-    }
 }
 
 /// Run an nnet1 network on features

@@ -5,9 +5,12 @@ use clap::{Arg, ArgMatches, Command, FromArgMatches};
 
 use super::catalog::{Entry, kaldi_tools};
 use crate::error::{Error, Result};
+use crate::io::Shard;
 pub use crate::io::options::parse_list;
 use crate::io::options::{Others, Standard, complaint, expand, in_kaldi_style};
 use crate::log;
+
+const SHARD: &str = "shard";
 
 pub enum Parsed {
     Run(ArgMatches),
@@ -17,10 +20,12 @@ pub enum Parsed {
     Usage(String),
 }
 
-fn command(entry: &Entry) -> Command {
+pub fn command(entry: &Entry) -> Command {
     let ignored =
         entry.ignored.iter().copied().flatten().map(|&name| Arg::new(name).long(name).hide(true).num_args(0..=1));
-    let own = (entry.command)().args(ignored);
+    let shard = Arg::new(SHARD).long(SHARD).value_name("I/N").value_parser(str::parse::<Shard>).help_heading(None);
+    let shard = shard.help("Take only every Nth entry, starting with the Ith; `slurm` asks the job array");
+    let own = (entry.command)().args(ignored).args(entry.maps_table.then_some(shard));
     let about = own.get_about().cloned().unwrap_or_default();
     let example = format!("Example:\n  jebena {} {}", entry.name, entry.example);
     in_kaldi_style(own).about(about).name(entry.name).after_help(example)
@@ -59,6 +64,9 @@ pub fn parse(entry: &Entry, words: &[&str]) -> Result<Parsed> {
         }
     };
     let standard = Standard::from_arg_matches(&matches).map_err(Error::new)?;
+    if let Ok(Some(shard)) = matches.try_get_one::<Shard>(SHARD) {
+        shard.choose();
+    }
     log::set_verbosity(standard.verbose);
     if standard.print_args && kaldi_tools().any(|tool| tool.name == entry.name) {
         log::print(&([entry.name].iter().chain(words).map(|word| quoted(word) + " ").collect::<String>() + "\n"));

@@ -5,7 +5,8 @@ use clap::Parser;
 use super::{Binary, Outcome, Tool, given, print};
 use crate::error::{Result, ensure, error};
 use crate::io::{
-    self, Decode, Encode, Encoding, IntList, Key, TableReader, TableWriter, is_read_specifier, is_write_specifier,
+    self, Decode, Encode, Encoding, Entries, IntList, Key, Shard, TableReader, TableWriter, is_read_specifier,
+    is_write_specifier,
 };
 use crate::log::log;
 use crate::matrix::{BlockFile, BlockHeader, CompressedMatrix, Compression, HtkMatrix, Matrix, SphinxMatrix};
@@ -29,31 +30,28 @@ impl Route {
         Ok(is_table)
     }
 
-    fn copy<T: Decode, U: Encode>(
+    fn copy<T: 'static + Decode, U: Encode>(
         &self,
         what: &str,
         encoding: Encoding,
         mut change: impl FnMut(T) -> Result<U>,
     ) -> Result<Outcome> {
         if self.is_table()? {
-            return copy_table(&self.input, &self.output, what, |_, object| change(object));
+            return copy_table(Entries::open(&self.input)?, &self.output, what, |_, object| change(object));
         }
+        Shard::refuse(&self.input)?;
         io::write(&self.output, &change(io::read(&self.input)?)?, encoding).map(|()| Outcome::Done)
     }
 }
 
-fn copy_table<T: Decode, U: Encode>(
-    input: &str,
+fn copy_table<T: 'static + Decode, U: Encode>(
+    input: Entries<T>,
     output: &str,
     what: &str,
     mut change: impl FnMut(&Key, T) -> Result<U>,
 ) -> Result<Outcome> {
-    let (reader, mut writer, mut count) = (TableReader::<T>::open(input)?, TableWriter::create(output)?, 0);
-    for entry in reader {
-        let (key, object) = entry?;
-        writer.write(&key, &change(&key, object).map_err(|error| error.at_key(&key).in_file(input))?)?;
-        count += 1;
-    }
+    let mut writer = TableWriter::create(output)?;
+    let count = input.for_each(|key, object| writer.write(key, &change(key, object)?))?.done;
     writer.finish()?;
     log!("Copied {count} {what}.");
     Ok(Outcome::after(count))
@@ -197,7 +195,7 @@ impl Tool for CopyFeats {
 }
 
 impl CopyFeats {
-    fn read_as<T: Decode + Into<Matrix>>(&self) -> Result<Outcome> {
+    fn read_as<T: 'static + Decode + Into<Matrix>>(&self) -> Result<Outcome> {
         if !self.compress {
             return self.copy::<T, _>(Ok);
         }
@@ -205,13 +203,16 @@ impl CopyFeats {
         self.copy::<T, _>(|matrix| CompressedMatrix::new(&matrix, method))
     }
 
-    fn copy<T: Decode + Into<Matrix>, U: Encode>(&self, store: impl Fn(Matrix) -> Result<U>) -> Result<Outcome> {
+    fn copy<T: 'static + Decode + Into<Matrix>, U: Encode>(
+        &self,
+        store: impl Fn(Matrix) -> Result<U>,
+    ) -> Result<Outcome> {
         let Some(lengths) = given(&self.write_num_frames) else {
             return self.route.copy("feature matrices", self.binary.encoding(), |features: T| store(features.into()));
         };
         ensure!(self.route.is_table()?, "--write-num-frames applies only to tables");
-        let mut lengths = TableWriter::create(lengths)?;
-        let outcome = copy_table(&self.route.input, &self.route.output, "feature matrices", |key, features: T| {
+        let (input, mut lengths) = (Entries::open(&self.route.input)?, TableWriter::create(lengths)?);
+        let outcome = copy_table(input, &self.route.output, "feature matrices", |key, features: T| {
             let features: Matrix = features.into();
             lengths.write(key, &(features.rows() as i32))?;
             store(features)
@@ -222,7 +223,8 @@ impl CopyFeats {
 
 /// Writes one size of each matrix. As in Kaldi, an empty table is no failure.
 fn write_sizes(input: &str, output: &str, size: fn(&Matrix) -> usize) -> Result<Outcome> {
-    copy_table(input, output, "sizes", |_, features: Matrix| Ok(size(&features) as i32)).map(|_| Outcome::Done)
+    copy_table(Entries::open(input)?, output, "sizes", |_, features: Matrix| Ok(size(&features) as i32))
+        .map(|_| Outcome::Done)
 }
 
 /// Print the dimension of the first features, or write a table of all dimensions
@@ -239,6 +241,7 @@ impl Tool for FeatToDim {
         if is_write_specifier(&self.output) {
             return write_sizes(&self.features, &self.output, Matrix::cols);
         }
+        Shard::refuse(&self.output)?;
         let (_, first) = TableReader::<Matrix>::open(&self.features)?
             .next()
             .ok_or_else(|| error!("the table is empty").in_file(&self.features))??;
@@ -261,7 +264,8 @@ impl Tool for FeatToLen {
         if let Some(output) = &self.output {
             return write_sizes(&self.features, output, Matrix::rows);
         }
-        let total: Result<usize> = TableReader::<Matrix>::open(&self.features)?.map(|entry| Ok(entry?.1.rows())).sum();
+        let total: Result<usize> =
+            TableReader::<Matrix>::open_main(&self.features)?.map(|entry| Ok(entry?.1.rows())).sum();
         print(&format!("{}\n", total?))
     }
 }

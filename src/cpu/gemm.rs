@@ -5,8 +5,8 @@ use super::pack::{pack, pack_tiles, packed_len, widths};
 use super::simd::{Isa, dispatch};
 use super::tile::{self, Epilogue, Strip, TILE_ROWS, Target};
 use super::{RowsMut, View, zip};
+use crate::cpu::memory::Aligned;
 use crate::error::Result;
-use crate::memory::Aligned;
 use crate::ops::{Binary, Layout, Run};
 use crate::real::Real;
 

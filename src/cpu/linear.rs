@@ -8,8 +8,8 @@ use super::simd::dot::AnyDot;
 use super::simd::{Isa, dispatch};
 use super::tile::{self, Strip, TILE_ROWS};
 use super::{Inputs, RowsMut, View};
+use crate::cpu::memory::Aligned;
 use crate::error::Result;
-use crate::memory::Aligned;
 use crate::ops::{Block, Precision, Run, Stage};
 
 /// Input columns that a tile sums before it returns to memory.

@@ -5,6 +5,7 @@ mod epilogue;
 mod gemm;
 mod linear;
 mod maths;
+pub mod memory;
 mod pack;
 mod product;
 mod pruned;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::gemm::{self, Blend, apply_beta};
 use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View};
+use crate::cpu::memory;
 use crate::error::Result;
-use crate::memory;
 use crate::ops::{Block, DiagonalBlock, Layout, Precision, Tap};
 use crate::real::Real;
 

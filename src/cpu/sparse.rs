@@ -3,8 +3,8 @@
 use super::product::rows_for_each_thread;
 use super::simd::{dispatch, prefetch};
 use super::{Cpu, Isa, RowsMut, View};
+use crate::cpu::memory::Aligned;
 use crate::error::Result;
-use crate::memory::Aligned;
 use crate::ops::SparseLines;
 use crate::real::Real;
 

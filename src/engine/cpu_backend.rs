@@ -8,11 +8,11 @@ use super::plan::{Plan, Step};
 use super::profile::Profile;
 use super::program::{Program, Weights};
 use super::scores::Stock;
+use crate::cpu::memory::Aligned;
 use crate::cpu::{self, Cpu, Inputs, RowsMut, Sources, View};
 use crate::error::Result;
 use crate::graph::Op;
 use crate::matrix::{Backend, CuBlockMatrix, Device, Values};
-use crate::memory::Aligned;
 use crate::ops::{Moments, Precision};
 
 /// Rows that the kernels other than the multiply take at a time.

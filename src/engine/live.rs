@@ -67,7 +67,7 @@ impl Live {
     fn run_until(&mut self, end: i64) -> Result<Matrix> {
         let outputs = ((end - self.next_output).max(0) as usize).div_ceil(self.stride as usize);
         let cols = self.engine.output_dim();
-        let mut values = crate::memory::zeroed(outputs.saturating_mul(cols))?;
+        let mut values = crate::cpu::memory::zeroed(outputs.saturating_mul(cols))?;
         values.chunks_mut(TURN as usize * cols).try_for_each(|values| self.take_turn(values))?;
         Matrix::new(outputs, cols, values)
     }

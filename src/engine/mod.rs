@@ -73,7 +73,7 @@ impl Engine {
             Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?),
             Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(device, stream, precision, &program, weights)?),
         };
-        crate::memory::release_unused();
+        crate::cpu::memory::release_unused();
         let profile = Profile::new(&program);
         Ok(Self { program, executor, schedules: Schedules::default(), spares: Arc::default(), profile })
     }

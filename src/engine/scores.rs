@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Utterance;
+use crate::cpu::memory::{self, Aligned};
 use crate::error::Result;
 use crate::io::{Encode, Writer};
 use crate::matrix::Matrix;
-use crate::memory::Aligned;
 
 /// Things that are costly to make, waiting to be used again.
 pub struct Stock<T>(Mutex<Vec<T>>);
@@ -92,7 +92,12 @@ impl Scores {
     }
 
     pub fn to_matrix(&self) -> Result<Matrix> {
-        Matrix::new(self.rows, self.cols, self.pieces().collect::<Vec<_>>().concat())
+        let (mut values, mut filled) = (memory::zeroed(self.rows * self.cols)?, 0);
+        for piece in self.pieces() {
+            values[filled..][..piece.len()].copy_from_slice(piece);
+            filled += piece.len();
+        }
+        Matrix::new(self.rows, self.cols, values)
     }
 
     pub fn is_finite(&self) -> bool {

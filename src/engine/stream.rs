@@ -9,6 +9,7 @@ use super::scores::Piece;
 use super::{Chunk, Engine, Executor, Scores, Segment, Utterance};
 use crate::cpu::Cpu;
 use crate::error::{Error, Result, error};
+use crate::io::scope;
 use crate::matrix::Matrix;
 
 /// Utterances that may be read before anything asks for them.
@@ -46,15 +47,14 @@ struct Flow<'a, Next> {
 impl Engine {
     /// Runs one utterance.
     pub fn compute(&self, utterance: Utterance) -> Result<Matrix> {
-        let (mut only, mut result) = (Some(utterance), Ok(Matrix::default()));
-        self.flow(
-            |_| only.take().map_or(Arrival::End, |only| Arrival::Utterance(Ok(only))),
-            |scores| {
-                result = scores.to_matrix();
-                Ok(())
-            },
-        )?;
-        result
+        Ok(self.compute_all(vec![utterance])?.pop().unwrap_or_default())
+    }
+
+    pub fn compute_all(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
+        let (mut rest, mut outputs) = (utterances.into_iter(), Vec::new());
+        let next = |_| rest.next().map_or(Arrival::End, |utterance| Arrival::Utterance(Ok(utterance)));
+        self.flow(next, |scores| scores.to_matrix().map(|matrix| outputs.push(matrix)))?;
+        Ok(outputs)
     }
 
     /// Runs all utterances, and hands their scores to `deliver` in order.
@@ -194,6 +194,7 @@ impl<Next: FnMut(bool) -> Arrival> Flow<'_, Next> {
     }
 
     fn receive(&mut self, pieces: Vec<Piece>, deliver: &mut impl FnMut(Scores) -> Result<()>) -> Result<()> {
+        scope::check_interrupt()?;
         for mut piece in pieces {
             while let Some((scores, lacking)) = self.open.front_mut().filter(|_| !piece.values().is_empty()) {
                 let part = piece.take_front(*lacking);

@@ -9,7 +9,7 @@ mod weights;
 pub use inspect::inspect;
 pub use nnet3::to_nnet3;
 pub use onnx::to_onnx;
-pub use weights::{load_weights, to_safetensors};
+pub use weights::{load_weights, to_safetensors, weights};
 
 use crate::error::Result;
 use crate::io::{self, Encoding};

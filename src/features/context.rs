@@ -1,8 +1,9 @@
 //! Features made from neighbouring frames. Beyond the ends of an utterance, its first and last frames repeat.
 
+use crate::cpu::memory;
 use crate::error::{Result, ensure};
+use crate::limits;
 use crate::matrix::Matrix;
-use crate::{limits, memory};
 
 #[derive(clap::Args, Clone, Copy)]
 #[command(about = None, long_about = None)]

@@ -59,7 +59,7 @@ impl Projection {
     }
 
     pub fn of(&self, frames: &Matrix) -> Result<Matrix> {
-        let mut values = crate::memory::zeroed(frames.rows() * self.outputs)?;
+        let mut values = crate::cpu::memory::zeroed(frames.rows() * self.outputs)?;
         self.apply(frames.as_slice(), self.inputs, &mut values);
         Ok(Matrix::from_rows(self.outputs, values))
     }

@@ -53,7 +53,7 @@ fn split(graph: &mut Graph, id: NodeId, time: Option<Time>, leaves: impl Fn(&Exp
             start += input.dim();
         }
         let width = columns.iter().map(|range| range.len()).sum();
-        let mut values = crate::memory::zeroed(node.dim * width)?;
+        let mut values = crate::cpu::memory::zeroed(node.dim * width)?;
         values.clear();
         for row in 0..node.dim {
             columns.iter().for_each(|range| values.extend_from_slice(&weights[0].row(row)[range.clone()]));

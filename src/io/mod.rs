@@ -1,7 +1,8 @@
 //! Kaldi's files and tables, in text and binary, and WAV files.
 //!
 //! Names are Kaldi's extended file names: `-`, `command |`, `| command`, `file:offset` and `name[range]`.
-//! A pipe runs its command in the shell, also when the name comes from a script file.
+//! A pipe runs its command in the shell, also when the name comes from a script file. `JEBENA_NO_PIPES=1` in the
+//! environment makes that an error.
 //!
 //! ```
 //! use jebena::Matrix;
@@ -21,7 +22,9 @@ mod objects;
 pub(crate) mod options;
 mod range;
 mod reader;
+pub(crate) mod scope;
 mod sink;
+pub(crate) mod snapshot;
 mod source;
 mod table;
 mod values;
@@ -33,7 +36,7 @@ pub(crate) use name::{is_read_specifier, is_write_specifier};
 pub(crate) use objects::{IntList, Token, Tokens};
 pub(crate) use range::{parse_range, split_axes};
 pub(crate) use reader::Reader;
-pub(crate) use table::{Entries, SpeakerLookup, Tally, Turn, skip};
+pub(crate) use table::{Entries, Shard, SpeakerLookup, Tally, Turn, skip};
 pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use values::non_negative;
 pub use wave::Wave;
@@ -59,6 +62,12 @@ pub trait Decode: Sized {
 
     #[doc(hidden)]
     fn decode(reader: &mut Reader) -> Result<Self>;
+
+    /// How much speech it stands for, to show a tool's speed.
+    #[doc(hidden)]
+    fn speech_seconds(&self) -> f64 {
+        0.0
+    }
 
     /// The part that `name[range]` asks for.
     #[doc(hidden)]
@@ -96,7 +105,7 @@ pub fn write<T: Encode + ?Sized>(name: &str, object: &T, encoding: Encoding) -> 
 
 /// Reads one object from the bytes of a file.
 pub(crate) fn read_bytes<T: Decode>(bytes: &[u8]) -> Result<T> {
-    let mut reader = Reader::new(source::Source::Memory(std::io::Cursor::new(bytes.to_vec())), "memory");
+    let mut reader = Reader::new(source::Source::Memory(std::io::Cursor::new(bytes.to_vec().into())), "memory");
     let object = reader.object(None);
     reader.close(object)
 }

@@ -11,6 +11,9 @@ use clap::{Arg, ArgAction, Args, Command};
 use super::read_lines;
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
 
+/// The name of a command that only stands for a list of options.
+const NO_TOOL: &str = "options";
+
 #[derive(Args)]
 #[command(next_help_heading = "Standard options", about = None, long_about = None)]
 pub struct Standard {
@@ -81,7 +84,8 @@ fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
 fn normalize(command: &Command, option: &str) -> Result<String> {
     let (name, value) = split(option)?;
     let Some(arg) = find(command, &name) else {
-        bail!("there is no option --{}; --help lists them", excerpt(name.as_bytes()));
+        let hint = if command.get_name() == NO_TOOL { "" } else { "; --help lists them" };
+        bail!("there is no option --{}{hint}", excerpt(name.as_bytes()));
     };
     let is_flag = arg.get_value_parser().type_id() == TypeId::of::<bool>() || arg.is_hide_set();
     let value = value
@@ -121,7 +125,7 @@ pub fn expand(command: &Command, words: &[&str], others: Others) -> Result<Vec<S
 
 /// Options from words such as `--num-ceps=20` and `--config=mfcc.conf`.
 pub fn parse<T: Args>(words: &[&str], others: Others) -> Result<T> {
-    let command = in_kaldi_style(T::augment_args(Command::new("options")));
+    let command = in_kaldi_style(T::augment_args(Command::new(NO_TOOL)));
     let options = expand(&command, words, others)?;
     let matches = command.no_binary_name(true).try_get_matches_from(options).map_err(|error| complaint(&error))?;
     T::from_arg_matches(&matches).map_err(|error| complaint(&error))

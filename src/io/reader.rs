@@ -2,15 +2,14 @@
 //!
 //! It never waits for a byte that it does not need, so a pipe may hold back the next entry until it has our answer.
 
-use std::io::{Seek, SeekFrom};
-
 use bytemuck::Pod;
 
 use super::name::InputName;
 use super::source::Source;
-use super::{Decode, FileKind};
+use super::{Decode, FileKind, snapshot};
+use crate::cpu::memory;
 use crate::error::{Error, Result, ensure, error, excerpt};
-use crate::{limits, memory};
+use crate::limits;
 
 const BUFFER: usize = 1 << 16;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -29,6 +28,8 @@ pub struct Reader {
     /// The first bytes of the stream, kept to explain a failure.
     head: Vec<u8>,
     depth: usize,
+    /// The name and all bytes so far, while a snapshot is being made.
+    copy: Option<(String, Vec<u8>)>,
 }
 
 impl Reader {
@@ -39,7 +40,11 @@ impl Reader {
             InputName::Pipe(_) => name,
             InputName::File { path, .. } => path,
         };
+        if let Some(bytes) = snapshot::find(name)? {
+            return Ok(Self::new(Source::Memory(std::io::Cursor::new(bytes)), shown));
+        }
         let mut reader = Self::new(Source::open(&parsed)?, shown);
+        reader.copy = snapshot::is_recording().then(|| (name.to_owned(), Vec::new()));
         reader.move_to(&parsed)?;
         Ok(reader)
     }
@@ -56,12 +61,13 @@ impl Reader {
             binary: false,
             head: Vec::new(),
             depth: 0,
+            copy: None,
         }
     }
 
     /// Moves to `name` if that is an offset into the file that is open.
     pub(super) fn move_to(&mut self, name: &InputName) -> Result<bool> {
-        let (Source::File { file, path: open, .. }, &InputName::File { path, offset: Some(offset) }) =
+        let (Source::File { path: open, len, position, .. }, &InputName::File { path, offset: Some(offset) }) =
             (&mut self.source, name)
         else {
             return Ok(false);
@@ -72,8 +78,10 @@ impl Reader {
         if (self.base..=self.base + self.end as u64).contains(&offset) {
             self.next = (offset - self.base) as usize;
         } else {
-            file.seek(SeekFrom::Start(offset))
-                .map_err(|cause| error!("cannot seek to {offset}: {cause}").in_file(path))?;
+            if len.is_none() {
+                return Err(error!("cannot seek to {offset}: it is not a regular file").in_file(path));
+            }
+            *position = offset;
             (self.base, self.next, self.end, self.exhausted) = (offset, 0, 0, false);
         }
         self.head.clear();
@@ -83,6 +91,7 @@ impl Reader {
     /// Ends the reading, whose `outcome` gains this file's name. A command that failed makes it a failure.
     pub(super) fn close<T>(&mut self, outcome: Result<T>) -> Result<T> {
         let outcome = outcome.map_err(|error| self.explain(error));
+        self.copy.take().into_iter().for_each(|(name, bytes)| snapshot::keep(name, bytes));
         let is_pipe = matches!(self.source, Source::Pipe(_));
         let read_all = is_pipe && if outcome.is_ok() { matches!(self.skip_space(), Ok(None)) } else { self.exhausted };
         if let (Source::Pipe(shell), true) = (&mut self.source, read_all) {
@@ -109,6 +118,10 @@ impl Reader {
 
     pub(super) fn position(&self) -> u64 {
         self.base + self.next as u64
+    }
+
+    pub(super) fn report_progress(&self) {
+        crate::progress::advance(self.position(), if let Source::File { len, .. } = self.source { len } else { None });
     }
 
     pub(crate) fn is_binary(&self) -> bool {
@@ -162,6 +175,7 @@ impl Reader {
             self.buffer.resize(2 * self.end, 0);
         }
         let count = self.source.read(&mut self.buffer[self.end..])?;
+        self.copy.iter_mut().for_each(|(_, copy)| copy.extend(&self.buffer[self.end..][..count]));
         self.end += count;
         self.exhausted = count == 0;
         if self.base == 0 {
@@ -312,6 +326,7 @@ impl Reader {
     fn read_some(&mut self, into: &mut [u8]) -> Result<usize> {
         if self.next == self.end && into.len() >= BUFFER {
             let count = self.source.read(into)?;
+            self.copy.iter_mut().for_each(|(_, copy)| copy.extend(&into[..count]));
             (self.base, self.next, self.end) = (self.position() + count as u64, 0, 0);
             self.exhausted = count == 0;
             return Ok(count);

@@ -1,7 +1,7 @@
 //! Where bytes go: a file, standard output or a command.
 
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,10 @@ pub enum Sink {
     Pipe(Shell),
 }
 
+fn is_regular(file: &File) -> bool {
+    file.metadata().is_ok_and(|about| about.is_file())
+}
+
 impl Sink {
     pub fn open(name: &OutputName, replace_when_whole: bool) -> Result<Self> {
         let sink = match *name {
@@ -33,7 +37,11 @@ impl Sink {
             OutputName::File(path) if replace_when_whole => Self::replacement(Path::new(path)),
             OutputName::File(path) => File::create(path).map(Self::File),
         };
-        sink.map_err(|cause| error!("cannot open it for writing: {cause}"))
+        if matches!(&sink, Ok(Self::Stdout(file)) if !is_regular(file)) {
+            // The output is on the same terminal, or leads to a tool that may show a bar of its own.
+            crate::progress::stop();
+        }
+        sink.map_err(|cause| Error::system("open it for writing", &cause))
     }
 
     fn replacement(path: &Path) -> io::Result<Self> {
@@ -66,8 +74,24 @@ impl Sink {
         outcome.map_err(|cause| self.failure(&cause))
     }
 
+    /// Leaves all of `bytes` in a file, or none.
+    pub fn write_whole(&mut self, bytes: &[u8]) -> Result<()> {
+        let Self::File(file) = self else { return self.write(bytes) };
+        let Some(start) = file.stream_position().ok().filter(|_| is_regular(file)) else {
+            return self.write(bytes);
+        };
+        // One attempt only: past a limit on the size, a second one would end the process.
+        let written = file.write(bytes).map_err(|cause| Error::system("write", &cause))?;
+        if written < bytes.len() {
+            let undone = file.set_len(start).and_then(|()| file.seek(SeekFrom::Start(start)));
+            undone.map_err(|cause| Error::system("take back a write that was cut short", &cause))?;
+            return Err(error!("cannot write: No space left for it").caused_by(Cause::System(libc::ENOSPC)));
+        }
+        Ok(())
+    }
+
     fn failure(&mut self, cause: &io::Error) -> Error {
-        let error = error!("cannot write: {cause}");
+        let error = Error::system("write", cause);
         match self {
             Self::Stdout(_) if cause.kind() == io::ErrorKind::BrokenPipe => error.caused_by(Cause::ClosedStdout),
             Self::Pipe(shell) => shell.finish().err().unwrap_or(error),
@@ -80,7 +104,10 @@ impl Sink {
             Self::File(_) | Self::Stdout(_) => Ok(()),
             Self::Pipe(mut shell) => shell.finish(),
             Self::Replacement { draft, target } => {
-                draft.persist(target).map(drop).map_err(|cause| error!("cannot put the new file in place: {cause}"))
+                // After a power cut the name must not lead to bytes that never reached the disk, with the old ones gone.
+                let synced = if target.exists() { draft.as_file().sync_all() } else { Ok(()) };
+                let placed = synced.and_then(|()| Ok(draft.persist(target)?));
+                placed.map(drop).map_err(|cause| Error::system("put the new file in place", &cause))
             }
         }
     }

@@ -2,10 +2,13 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, Stdio};
 
 use super::name::InputName;
-use crate::error::{Result, ensure, error};
+use super::scope;
+use super::snapshot::Bytes;
+use crate::error::{Error, Result, ensure, error};
 
 pub enum Source {
     /// `len` is known for regular files only.
@@ -13,9 +16,11 @@ pub enum Source {
         file: File,
         path: String,
         len: Option<u64>,
+        /// Kept here, because forked processes share the one that the system keeps.
+        position: u64,
     },
     Stdin,
-    Memory(io::Cursor<Vec<u8>>),
+    Memory(io::Cursor<Bytes>),
     Pipe(Shell),
 }
 
@@ -25,25 +30,29 @@ impl Source {
             InputName::Stdin => Self::Stdin,
             InputName::Pipe(command) => Self::Pipe(Shell::start(command, Stdio::inherit(), Stdio::piped())?),
             InputName::File { path, .. } => {
-                let file = File::open(path).map_err(|cause| error!("cannot open it: {cause}").in_file(path))?;
+                let file = File::open(path).map_err(|cause| Error::system("open it", &cause).in_file(path))?;
                 let len = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
-                Self::File { file, path: path.to_owned(), len }
+                Self::File { file, path: path.to_owned(), len, position: 0 }
             }
         })
     }
 
     /// Returns 0 only at the end.
     pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
+        scope::check_interrupt()?;
         loop {
             let outcome = match self {
+                Self::File { file, len: Some(_), position, .. } => {
+                    file.read_at(buffer, *position).inspect(|&count| *position += count as u64)
+                }
                 Self::File { file, .. } => file.read(buffer),
                 Self::Memory(bytes) => bytes.read(buffer),
                 Self::Stdin => io::stdin().read(buffer),
                 Self::Pipe(shell) => shell.0.stdout.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer)),
             };
             match outcome {
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {}
-                outcome => return outcome.map_err(|cause| error!("cannot read it: {cause}")),
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => scope::check_interrupt_now()?,
+                outcome => return outcome.map_err(|cause| Error::system("read it", &cause)),
             }
         }
     }
@@ -54,6 +63,7 @@ pub struct Shell(pub Child);
 
 impl Shell {
     pub fn start(command: &str, stdin: Stdio, stdout: Stdio) -> Result<Self> {
+        scope::check_pipe(command)?;
         let child = Command::new("/bin/sh").arg("-c").arg(command).stdin(stdin).stdout(stdout).spawn();
         Ok(Self(child.map_err(|cause| error!("cannot start the command \"{command}\": {cause}"))?))
     }

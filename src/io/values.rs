@@ -145,6 +145,20 @@ impl Reader {
         if self.eat_bytes(b"[")? { Ok(()) } else { Err(self.expected(format_args!("[ to begin {what}"))) }
     }
 
+    /// Whether a bracket comes next that begins numbers, and not a word such as `[noise]`.
+    pub(crate) fn sees_bracket(&mut self) -> Result<bool> {
+        Ok(self.starts_with(b"[")? && !self.peek_at(1)?.is_some_and(|byte| byte.is_ascii_alphabetic()))
+    }
+
+    /// A vector's values follow its bracket on the same line, and those of a matrix that Kaldi wrote do not.
+    pub(crate) fn sees_values_after_bracket(&mut self) -> Result<bool> {
+        let mut ahead = 1;
+        while ahead < limits::TOKEN && matches!(self.peek_at(ahead)?, Some(b' ' | b'\t')) {
+            ahead += 1;
+        }
+        Ok(self.starts_with(b"[")? && !matches!(self.peek_at(ahead)?, Some(b'\n' | b'\r')))
+    }
+
     /// Reads text between brackets, and tells `end_row` the length of each row that is not empty.
     pub(crate) fn bracketed_rows<T: Real>(
         &mut self,
@@ -173,7 +187,7 @@ impl Reader {
     }
 
     /// Skips blanks, and says whether the line is over.
-    pub(super) fn at_line_end(&mut self) -> Result<bool> {
+    pub(crate) fn at_line_end(&mut self) -> Result<bool> {
         while self.eat_bytes(b" ")? || self.eat_bytes(b"\t")? {}
         Ok(matches!(self.peek()?, None | Some(b'\n' | b'\r')))
     }

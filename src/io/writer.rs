@@ -81,6 +81,14 @@ impl Writer {
         self.check()
     }
 
+    /// For a file that must never end in the middle of a line.
+    pub(super) fn whole_lines(&mut self, lines: &[u8]) -> Result<()> {
+        if self.failure.is_none() && !lines.is_empty() {
+            self.failure = self.sink.write_whole(lines).err();
+        }
+        self.check()
+    }
+
     pub(super) fn finish(mut self) -> Result<()> {
         self.flush()?;
         self.sink.finish().map_err(|error| error.in_file(&self.name))

@@ -7,6 +7,11 @@ use crate::io::{Encode, Reader, Writer, non_negative};
 /// The byte codes at a column's minimum, quartiles and maximum.
 const KNOTS: [u8; 4] = [0, 64, 192, 255];
 
+/// From this many rows on, it pays to decode each column's 256 codes once.
+const ROWS_FOR_TABLES: usize = 64;
+/// Columns that are decoded side by side.
+const GROUP: usize = 8;
+
 pub struct CompressedMatrix {
     scale: Scale,
     rows: usize,
@@ -103,11 +108,27 @@ fn encode_between(quantiles: [f32; 4], value: f32) -> u8 {
     KNOTS[piece] + if step < f64::from(i32::MAX) { (step as u8).min(steps) } else { 0 }
 }
 
-fn decode_between(quantiles: [f32; 4], code: u8) -> f32 {
+fn decode_in_piece(quantiles: [f32; 4], piece: usize, steps: f32) -> f32 {
     const STEP: [f64; 3] = [1.0 / 64.0, 1.0 / 128.0, 1.0 / 63.0];
-    let piece = usize::from(code > KNOTS[1]) + usize::from(code > KNOTS[2]);
     let (low, high) = (quantiles[piece], quantiles[piece + 1]);
-    (f64::from(low) + f64::from((high - low) * f32::from(code - KNOTS[piece])) * STEP[piece]) as f32
+    (f64::from(low) + f64::from((high - low) * steps) * STEP[piece]) as f32
+}
+
+fn decode_between(quantiles: [f32; 4], code: u8) -> f32 {
+    let piece = usize::from(code > KNOTS[1]) + usize::from(code > KNOTS[2]);
+    decode_in_piece(quantiles, piece, f32::from(code - KNOTS[piece]))
+}
+
+/// [`decode_between`] for every code, in loops that run on vectors.
+fn decoding_table(quantiles: [f32; 4]) -> [f32; 256] {
+    let mut table = [decode_between(quantiles, 0); 256];
+    for piece in 0..3 {
+        let codes = usize::from(KNOTS[piece]) + 1..usize::from(KNOTS[piece + 1]) + 1;
+        for (steps, value) in table[codes].iter_mut().enumerate() {
+            *value = decode_in_piece(quantiles, piece, (steps as i32 + 1) as f32);
+        }
+    }
+    table
 }
 
 impl CompressedMatrix {
@@ -148,8 +169,27 @@ impl CompressedMatrix {
             Codes::OneByte(codes) => self.scale.decode_all(codes, 255),
             Codes::Quantiles(headers, codes) => {
                 let quantiles: Vec<_> = headers.iter().map(|&header| self.scale.decode_quantiles(header)).collect();
-                let value = |row, col| decode_between(quantiles[col], codes[col * self.rows + row]);
-                Matrix::from_fn(self.rows, self.cols, value).into_vec()
+                if self.rows < ROWS_FOR_TABLES {
+                    let value = |row, col| decode_between(quantiles[col], codes[col * self.rows + row]);
+                    return Matrix::from_fn(self.rows, self.cols, value).into_vec();
+                }
+                let mut values = vec![0.0; codes.len()];
+                for (first, group) in (0..).step_by(GROUP).zip(quantiles.chunks(GROUP)) {
+                    // A short last group repeats its last column, so that the loop over a group has a fixed length.
+                    let member = |index: usize| index.min(group.len() - 1);
+                    let tables: [_; GROUP] = std::array::from_fn(|index| decoding_table(group[member(index)]));
+                    let columns: [_; GROUP] =
+                        std::array::from_fn(|index| &codes[(first + member(index)) * self.rows..][..self.rows]);
+                    for (row, out) in (0..self.rows).zip(values.chunks_exact_mut(self.cols)) {
+                        let decoded: [f32; GROUP] =
+                            std::array::from_fn(|index| tables[index][usize::from(columns[index][row])]);
+                        match out[first..].first_chunk_mut() {
+                            Some(whole) => *whole = decoded,
+                            None => out[first..].copy_from_slice(&decoded[..group.len()]),
+                        }
+                    }
+                }
+                values
             }
         }
     }

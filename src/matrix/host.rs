@@ -134,6 +134,10 @@ impl<T: Real> Decode for Matrix<T> {
         Self::new(rows, if rows == 0 { 0 } else { cols }, reader.reals(rows * cols, double)?)
     }
 
+    fn speech_seconds(&self) -> f64 {
+        self.rows as f64 / 100.0
+    }
+
     fn select(self, range: &str) -> Result<Self> {
         let (rows, cols) = split_axes(range);
         Ok(self.part(parse_range(rows, self.rows, true)?, parse_range(cols, self.cols, false)?))

@@ -9,12 +9,13 @@ use super::dense::check_size;
 use super::sparse_file::SparseFile;
 use super::storage::{Operand, Place};
 use super::{Backend, CuMatrix, Device, Readable, Storage, Transpose, Writable};
+use crate::cpu::memory;
 use crate::cpu::{self, RowsMut};
+use crate::cuda;
 use crate::error::{Result, bail, ensure};
 use crate::io::{self, Encoding};
 use crate::ops::{Layout, SparseLines};
 use crate::real::Real;
-use crate::{cuda, memory};
 
 /// A sparse matrix on a [`Device`]. Without values it is a pattern, whose elements are all 1.
 ///

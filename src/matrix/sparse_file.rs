@@ -1,10 +1,11 @@
 //! Kaldi's sparse matrix: `SM` and a list of sparse rows, or in text `rows=2 dim=9 [ 1 0.4 ] dim=9 [ ]`.
 
 use super::Matrix;
+use crate::cpu::memory;
 use crate::error::{Result, ensure, error};
 use crate::io::{Decode, Encode, Reader, Writer};
+use crate::limits;
 use crate::real::Real;
-use crate::{limits, memory};
 
 /// In compressed rows.
 pub struct SparseFile<T> {

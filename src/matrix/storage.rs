@@ -3,10 +3,10 @@
 use std::borrow::{Borrow, BorrowMut};
 
 use super::{Backend, Device, Matrix};
+use crate::cpu::memory;
 use crate::cpu::{self, Cpu, RowsMut};
 use crate::cuda::{self, Buffer, Dense};
 use crate::error::{Error, Result, error};
-use crate::memory;
 use crate::ops::{Binary, DiagonalBlock, Layout, Precision, Unary};
 use crate::real::Real;
 

@@ -1,5 +1,6 @@
 //! Opens a model of any family, and says what a file is when it is not what a tool wants.
 
+use super::gmm::GmmModel;
 use super::hmm::TransitionModel;
 use super::{Component, nnet1, nnet2, nnet3};
 use crate::error::{Error, Result, error};
@@ -76,18 +77,41 @@ impl Decode for ModelFile {
     }
 }
 
+pub enum AnyModel {
+    Neural(ModelFile),
+    Gmm(GmmModel),
+}
+
+impl Decode for AnyModel {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        match leading_transitions(reader)? {
+            Some(transitions) if reader.kind_ahead()? == Some(FileKind::Gmm) => {
+                Ok(Self::Gmm(GmmModel { transitions, mixtures: Decode::decode(reader)? }))
+            }
+            transitions => ModelFile::decode_after(transitions, reader, None, Form::Either)?.finite().map(Self::Neural),
+        }
+    }
+}
+
+fn leading_transitions(reader: &mut Reader) -> Result<Option<TransitionModel>> {
+    reader.sees("<TransitionModel>")?.then(|| TransitionModel::decode(reader)).transpose()
+}
+
 impl ModelFile {
     fn read_if(name: &str, wanted: Family, form: Form) -> Result<Self> {
         io::read_with(name, |reader| Self::decode_if(reader, Some(wanted), form))
     }
 
     fn decode_if(reader: &mut Reader, wanted: Option<Family>, form: Form) -> Result<Self> {
-        let transitions = reader.sees("<TransitionModel>")?.then(|| TransitionModel::decode(reader)).transpose()?;
-        let file = Self::decode_after(transitions, reader, wanted, form)?;
-        if let Network::Nnet1(nnet) = &file.network {
+        Self::decode_after(leading_transitions(reader)?, reader, wanted, form)?.finite()
+    }
+
+    /// Of Kaldi's families, only nnet1 refuses NaN parameters.
+    fn finite(self) -> Result<Self> {
+        if let Network::Nnet1(nnet) = &self.network {
             nnet.check_finite()?;
         }
-        Ok(file)
+        Ok(self)
     }
 
     /// Reads what follows the transition model, if there is one, and accepts any values as parameters.
@@ -176,7 +200,7 @@ fn wrong_kind(
         (Some(Family::Nnet3), true, _) => {
             "an nnet3 acoustic model, which nnet3-compute, nnet3-am-copy and nnet3-am-info read"
         }
-        (_, true, Some(FileKind::Gmm)) => "a GMM acoustic model, which hmm-info and Kaldi's gmm-* tools read",
+        (_, true, Some(FileKind::Gmm)) => "a GMM acoustic model, which gmm-compute-likes, gmm-copy and gmm-info read",
         (_, true, _) if matches!(reader.peek(), Ok(None)) => {
             "a transition model alone, which hmm-info reads (nnet1 keeps its network beside it, in final.nnet)"
         }

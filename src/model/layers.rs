@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use crate::cpu::memory;
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Expr, Noise, Term};
+use crate::limits;
 use crate::matrix::{CuMatrix, Device, Matrix, Transpose};
 use crate::ops::{Reduction, Unary};
-use crate::{limits, memory};
 
 /// What Kaldi keeps probabilities above before it takes their log.
 pub const LEAST_PROBABILITY: f32 = 1e-20;

@@ -13,4 +13,4 @@ mod summary;
 mod upgrade;
 
 pub use component::{Component, Value};
-pub use file::{Acoustic, Form, ModelFile, Network};
+pub use file::{Acoustic, AnyModel, Form, ModelFile, Network};

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use super::{ChunkOptions, Cut, Cutter, FrameStream, IvectorInput, Nnet1Options, Nnet2Options, Nnet3Options, Recipe};
+use super::{Choices, Cut, Cutter, FrameStream, IvectorInput, Recipe};
 use crate::engine::{Engine, Live};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, bail};
+use crate::io::options::{self, Others};
 use crate::io::{self, Key};
 use crate::matrix::{Device, Matrix};
-use crate::model::{ModelFile, Network};
+use crate::model::AnyModel;
 use crate::ops::Precision;
 
-/// A network of any family, ready to run on one device. Threads may share it, and clones share its weights.
+/// A network of any family, or a GMM, ready to run on one device. Threads may share it, and clones share its weights.
 ///
-/// It computes what the family's tool does by default: `nnet-forward`, `nnet-compute` or `nnet3-compute`.
+/// It computes what the family's tool does by default: `nnet-forward`, `nnet-compute`, `nnet3-compute` or
+/// `gmm-compute-likes`.
 ///
 /// ```
 /// use jebena::{Device, Matrix, Model, ModelOptions};
@@ -51,20 +53,11 @@ impl Default for ModelOptions {
 }
 
 impl ModelOptions {
-    pub(crate) fn recipe(&self, ModelFile { network, acoustic }: ModelFile) -> Result<Recipe> {
-        let is_plain = self.frame_subsampling_factor == 1 && self.output_node.is_none();
-        ensure!(is_plain || matches!(network, Network::Nnet3(_)), "only nnet3 models have subsampling and named nodes");
-        match network {
-            Network::Nnet1(nnet) => Nnet1Options::default().recipe(nnet),
-            Network::Nnet2(network) => {
-                Nnet2Options { divide_by_priors: false, apply_log: false, pad_input: true, chunk_size: 0 }
-                    .recipe(ModelFile { network, acoustic })
-            }
-            Network::Nnet3(nnet) => {
-                let chunks = ChunkOptions { subsampling: self.frame_subsampling_factor, ..ChunkOptions::default() };
-                Nnet3Options { output_node: self.output_node.clone(), ..Nnet3Options::default() }.recipe(nnet, chunks)
-            }
-        }
+    pub(crate) fn recipe(&self, model: AnyModel) -> Result<Recipe> {
+        let mut choices: Choices = options::parse(&[], Others::Refused)?;
+        choices.nnet3.frame_subsampling_factor = self.frame_subsampling_factor;
+        choices.nnet3.output_node = self.output_node.clone();
+        choices.any_recipe(model)
     }
 }
 
@@ -74,7 +67,7 @@ impl Model {
         Self::new(io::read(name)?, device, options).map_err(|error| error.in_file(name))
     }
 
-    pub(crate) fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
+    pub(crate) fn new(file: AnyModel, device: &Device, options: &ModelOptions) -> Result<Self> {
         Self::from_recipe(options.recipe(file)?, device, options.precision)
     }
 
@@ -110,10 +103,22 @@ impl Model {
     }
 
     pub(super) fn score(&self, features: Matrix, ivectors: IvectorInput) -> Result<Matrix> {
-        match self.cutter.cut(&Key::new("utterance"), features, ivectors)? {
-            Cut::Ready(utterance) => self.engine.compute(utterance),
-            Cut::TooShort => Matrix::new(0, self.output_dim(), Vec::new()),
+        Ok(self.score_all([(features, ivectors)].into_iter())?.remove(0))
+    }
+
+    /// The utterances share batches and threads. Each has its place in the list for a key.
+    pub(crate) fn score_all(&self, inputs: impl Iterator<Item = (Matrix, IvectorInput)>) -> Result<Vec<Matrix>> {
+        let (mut ready, mut has_output) = (Vec::new(), Vec::new());
+        for (place, (features, ivectors)) in inputs.enumerate() {
+            let cut = self.cutter.cut(&Key::new(place.to_string()), features, ivectors)?;
+            has_output.push(matches!(cut, Cut::Ready(_)));
+            if let Cut::Ready(utterance) = cut {
+                ready.push(utterance);
+            }
         }
+        let mut outputs = self.engine.compute_all(ready)?.into_iter();
+        let empty = || Matrix::from_rows(self.output_dim(), Vec::new());
+        Ok(has_output.into_iter().map(|has| has.then(|| outputs.next()).flatten().unwrap_or_else(empty)).collect())
     }
 
     /// Begins an utterance whose frames come a few at a time. Fails, naming the component, if the model looks ahead
@@ -122,9 +127,7 @@ impl Model {
         let (input_dim, ivector) = (self.input_dim(), vec![0.0; self.ivector_dim()]);
         // The chunk of a single frame shows how the model's family pads.
         let frame = Matrix::from_fn(1, input_dim, |_, _| 0.0);
-        let Cut::Ready(single) =
-            self.cutter.cut(&Key::new("utterance"), frame, IvectorInput::Fixed(ivector.clone()))?
-        else {
+        let Cut::Ready(single) = self.cutter.cut(&Key::new("0"), frame, IvectorInput::Fixed(ivector.clone()))? else {
             bail!("the model does not pad its input, and so cannot stream")
         };
         let chunk = &single.chunks[0];

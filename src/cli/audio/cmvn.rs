@@ -55,7 +55,7 @@ impl ComputeStats {
         Entries::open(spk2utt)?.for_each(|speaker, Tokens(utterances)| {
             let mut total = None;
             for key in &utterances {
-                let features = match table.get(key)? {
+                let features = match table.get_speech(key)? {
                     Some(features) => unless_empty(key, features)?,
                     None => skip(key, format_args!("it is not in {}", self.features))?,
                 };

@@ -1,44 +1,18 @@
 //! The tools from audio to scores.
 
-mod cmvn;
-mod frames;
-mod gmm;
-mod ivectors;
-mod score;
-mod segments;
-mod spectra;
+pub mod cmvn;
+pub mod frames;
+pub mod gmm;
+pub mod ivectors;
+pub mod score;
+pub mod segments;
+pub mod spectra;
 
 use super::Outcome;
-use super::catalog::{Entry, entry};
 use crate::error::Result;
 use crate::io::{Entries, Key, Tally, skip};
 use crate::log::log;
 use crate::matrix::Matrix;
-
-#[rustfmt::skip]
-pub const FEATURE_TOOLS: &[Entry] = &[
-    entry::<spectra::Mfcc>("compute-mfcc-feats", "--config=conf/mfcc.conf scp:wav.scp ark:feats.ark"),
-    entry::<spectra::Fbank>("compute-fbank-feats", "--num-mel-bins=80 scp:wav.scp ark:feats.ark"),
-    entry::<segments::Extract>("extract-segments", "scp:wav.scp segments ark:segments.ark"),
-    entry::<cmvn::ComputeStats>("compute-cmvn-stats", "--spk2utt=ark:spk2utt scp:feats.scp ark:cmvn.ark"),
-    entry::<cmvn::Apply>("apply-cmvn", "--utt2spk=ark:utt2spk ark:cmvn.ark scp:feats.scp ark:normalised.ark"),
-    entry::<cmvn::ApplyOnline>("apply-cmvn-online", "global_cmvn.stats scp:feats.scp ark:normalised.ark"),
-    entry::<cmvn::ApplySliding>("apply-cmvn-sliding", "--center=true --cmn-window=300 scp:feats.scp ark:normalised.ark"),
-    entry::<frames::AddDeltas>("add-deltas", "scp:feats.scp ark:deltas.ark"),
-    entry::<frames::Splice>("splice-feats", "--left-context=3 --right-context=3 scp:feats.scp ark:spliced.ark"),
-    entry::<frames::Transform>("transform-feats", "final.mat ark:spliced.ark ark:lda.ark"),
-    entry::<frames::ComputeVad>("compute-vad", "--config=conf/vad.conf scp:feats.scp ark:vad.ark"),
-    entry::<frames::SelectVoiced>("select-voiced-frames", "scp:feats.scp ark:vad.ark ark:voiced.ark"),
-    entry::<ivectors::Extract>("ivector-extract-online2", "--config=conf/ivector_extractor.conf ark:spk2utt scp:feats.scp ark:ivectors.ark"),
-];
-
-pub const GMM_TOOLS: &[Entry] = &[
-    entry::<gmm::ComputeLikes>("gmm-compute-likes", "final.mdl scp:feats.scp ark:scores.ark"),
-    entry::<gmm::Copy>("gmm-copy", "--binary=false final.mdl final.txt"),
-    entry::<gmm::Info>("gmm-info", "final.mdl"),
-];
-
-pub const OWN_TOOLS: &[Entry] = &[entry::<score::Score>("score", "vosk-model speech.wav ark:scores.ark")];
 
 /// For tools whose work on an utterance is worth a thread.
 #[derive(clap::Args)]

@@ -9,7 +9,9 @@ use super::spectra::Channel;
 use crate::cli::compute::{EngineOptions, Habits, Loaded, Plain};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure};
-use crate::io::{self, Encode, Entries, Key, TableWriter, Turn, Wave, WaveStream, Writer, is_read_specifier, skip};
+use crate::io::{
+    self, Encode, Entries, Key, Shard, TableWriter, Turn, Wave, WaveStream, Writer, is_read_specifier, skip,
+};
 use crate::log::warning;
 use crate::pipeline::{AudioStream, FolderOptions, FrontEnd, ModelFolder, Speaker};
 
@@ -60,6 +62,9 @@ impl Tool for Score {
             is_table || given(&self.spk2utt).is_none(),
             "--spk2utt needs a table of WAV files, such as scp:wav.scp"
         );
+        if !is_table {
+            Shard::refuse(&self.input)?;
+        }
         let overrides = [
             self.dither.map(|dither| format!("--dither={dither}")),
             self.allow_downsample.then(|| "--allow-downsample".to_owned()),

@@ -5,7 +5,8 @@ use clap::Parser;
 use super::report;
 use crate::cli::{Outcome, Tool};
 use crate::error::{Result, bail, ensure, error, excerpt};
-use crate::io::{self, Entries, Key, TableLookup, Wave, skip};
+use crate::io::{self, Entries, Key, Shard, TableLookup, Wave, skip};
+use crate::progress;
 
 /// Cut segments out of recordings
 #[derive(Parser)]
@@ -81,9 +82,12 @@ impl Segment {
 impl Tool for Extract {
     fn run(self) -> Result<Outcome> {
         let (mut recordings, name) = (TableLookup::<Wave>::open(&self.recordings)?, self.segments.clone());
-        let segments = io::read_byte_lines(&self.segments)?.into_iter().zip(1..).filter_map(move |(line, number)| {
+        let lines = io::read_byte_lines(&self.segments)?;
+        let total = lines.len() as u64;
+        let segments = lines.into_iter().zip(1..).filter_map(move |(line, number)| {
             let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
-            let key = Key::new(words.first()?);
+            let key = Key::new(words.first().filter(|_| Shard::takes_next())?);
+            progress::advance(number as u64, Some(total));
             let segment = Segment::parse(&words[1..]).map_err(|error| error.at_line(number).in_file(&name));
             Some(segment.map(Some).or_else(|error| skip(&key, format_args!("{error}"))).map(|segment| (key, segment)))
         });
@@ -93,7 +97,7 @@ impl Tool for Extract {
             latest.take_if(|(recording, _)| *recording != segment.recording);
             let (_, wave) = match &mut latest {
                 Some(latest) => latest,
-                none => none.insert((segment.recording.clone(), recordings.get(&segment.recording)?)),
+                none => none.insert((segment.recording.clone(), recordings.get_speech(&segment.recording)?)),
             };
             match wave {
                 Some(wave) => segment.cut(key, wave, self.margins),

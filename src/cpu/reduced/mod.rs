@@ -13,8 +13,8 @@ use super::epilogue::Sink;
 use super::simd::Simd;
 use super::simd::dot::{AnyDot, Dot, dispatch_dot};
 use super::{Inputs, View};
+use crate::cpu::memory::Aligned;
 use crate::error::Result;
-use crate::memory::Aligned;
 use crate::ops::{Block, Run};
 
 /// Words of a row that are encoded together, so that a panel of them stays in the first cache.

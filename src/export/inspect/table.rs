@@ -5,7 +5,7 @@ use super::picture::HeatMap;
 use super::values::Tally;
 use crate::error::{Result, excerpt};
 use crate::io::{Decode, Reader, TableReader, non_negative};
-use crate::matrix::Matrix;
+use crate::matrix::{Matrix, Object};
 
 const HEAT_MAPS: usize = 6;
 const MATRICES: &str = "matrices";
@@ -21,37 +21,30 @@ struct Entry {
 impl Decode for Entry {
     fn decode(reader: &mut Reader) -> Result<Self> {
         let is_binary = reader.is_binary();
-        let (holds, values) = if is_binary { binary_object(reader)? } else { text_object(reader)? };
+        let is_compressed = is_binary && reader.starts_with(b"CM")?;
+        let (holds, values) = match Object::array(reader)? {
+            Some(Object::Matrix(matrix)) => (if is_compressed { "compressed matrices" } else { MATRICES }, matrix),
+            Some(Object::DoubleMatrix(matrix)) => (MATRICES, matrix.convert()),
+            Some(Object::Vector(values)) => ("vectors", Matrix::from_row(values)),
+            Some(Object::DoubleVector(values)) => ("vectors", Matrix::from_row(values).convert()),
+            _ if is_binary => ("integers", binary_integers(reader)?),
+            _ => text_line(reader)?,
+        };
         Ok(Self { holds, is_binary, values })
     }
 }
 
-fn binary_object(reader: &mut Reader) -> Result<(&'static str, Matrix)> {
-    if reader.peek()? == Some(4) {
-        // One integer looks like the length of a list, but no byte of size follows it.
-        let first = reader.int()?;
-        let values = match reader.peek()? {
-            Some(4) => reader.repeat(non_negative(first)?, Reader::int)?,
-            _ => Vec::from_iter((first != 0).then_some(first)),
-        };
-        return Ok(("integers", Matrix::from_row(values.into_iter().map(|value| value as f32).collect())));
-    }
-    if reader.sees("FV")? || reader.sees("DV")? {
-        return Ok(("vectors", Matrix::from_row(reader.vector()?)));
-    }
-    let holds = if reader.starts_with(b"CM")? { "compressed matrices" } else { MATRICES };
-    Ok((holds, Matrix::decode(reader)?))
+fn binary_integers(reader: &mut Reader) -> Result<Matrix> {
+    // One integer looks like the length of a list, but no byte of size follows it.
+    let first = reader.int()?;
+    let values = match reader.peek()? {
+        Some(4) => reader.repeat(non_negative(first)?, Reader::int)?,
+        _ => Vec::from_iter((first != 0).then_some(first)),
+    };
+    Ok(Matrix::from_row(values.into_iter().map(|value| value as f32).collect()))
 }
 
-fn text_object(reader: &mut Reader) -> Result<(&'static str, Matrix)> {
-    while reader.eat_bytes(b" ")? || reader.eat_bytes(b"\t")? {}
-    // A transcript may begin with [noise].
-    if reader.peek()? == Some(b'[') && reader.sees("[")? || reader.starts_with(b"rows=")? {
-        // A vector's values follow its bracket on the same line.
-        let is_vector = reader.starts_with(b"[ ")? && !reader.starts_with(b"[ \n")?;
-        let values = Matrix::decode(reader)?;
-        return Ok((if is_vector && values.rows() == 1 { "vectors" } else { MATRICES }, values));
-    }
+fn text_line(reader: &mut Reader) -> Result<(&'static str, Matrix)> {
     let line = reader.line()?.unwrap_or_default();
     let numbers = String::from_utf8_lossy(&line).split_whitespace().map(str::parse).collect::<Result<_, _>>();
     Ok(numbers.map_or_else(|_| ("words", Matrix::default()), |numbers| ("numbers", Matrix::from_row(numbers))))

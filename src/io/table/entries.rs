@@ -42,8 +42,12 @@ fn advance<T, U>(name: &str, entry: Entry<T>, step: impl FnOnce(&Key, T) -> Resu
 }
 
 impl<T: Decode + 'static> Entries<T> {
+    /// See [`TableReader::open_main`].
     pub fn open(specifier: &str) -> Result<Self> {
-        Ok(Self::new(specifier, TableReader::open(specifier)?.map(|entry| entry.map(|(key, all)| (key, Some(all))))))
+        Ok(Self::new(
+            specifier,
+            TableReader::open_main(specifier)?.map(|entry| entry.map(|(key, all)| (key, Some(all)))),
+        ))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::claim::Claim;
 use super::script::{Fetcher, Script};
 use super::{Key, TableReader};
 use crate::error::{Result, ensure};
@@ -16,6 +17,7 @@ use crate::log::warning;
 pub struct TableLookup<T> {
     name: String,
     form: Form<T>,
+    _claim: Claim,
 }
 
 enum Form<T> {
@@ -44,7 +46,7 @@ impl<T: Decode + Clone> TableLookup<T> {
             let (unread, passed) = (TableReader::open(specifier)?, BTreeMap::new());
             Form::Archive(Archive { unread, passed, last_read: None, last_asked: vec![], sorted, called_sorted, once })
         };
-        Ok(Self { name: name.to_owned(), form })
+        Ok(Self { name: name.to_owned(), form, _claim: Claim::new(name, is_script) })
     }
 
     /// The object under `key`, or `None` if the table has none.
@@ -54,7 +56,7 @@ impl<T: Decode + Clone> TableLookup<T> {
             Form::Archive(archive) => archive.get(key),
             Form::Script { locations, fetcher, permissive } => {
                 match locations.get(key).map(|location| fetcher.fetch(location)).transpose() {
-                    Err(error) if *permissive => {
+                    Err(error) if *permissive && error.is_of_input() => {
                         warning!("Treating an entry as absent: {error}");
                         Ok(None)
                     }
@@ -63,6 +65,24 @@ impl<T: Decode + Clone> TableLookup<T> {
             }
         };
         object.map_err(|error| error.at_key(String::from_utf8_lossy(key)).in_file(&self.name))
+    }
+
+    /// For the objects that a tool works on, when its main table only names them.
+    pub(crate) fn get_speech(&mut self, key: &Key) -> Result<Option<T>> {
+        Ok(self.get(key)?.inspect(|object| crate::progress::add_speech(object.speech_seconds())))
+    }
+
+    /// The keys that can still be asked for, sorted. An archive is read to its end for this.
+    pub(crate) fn keys(&mut self) -> Result<Vec<Key>> {
+        let mut keys: Vec<_> = match &mut self.form {
+            Form::Script { locations, .. } => locations.keys().cloned().collect(),
+            Form::Archive(archive) => {
+                while archive.read_one().map_err(|error| error.in_file(&self.name))? {}
+                archive.passed.keys().cloned().collect()
+            }
+        };
+        keys.sort_unstable();
+        Ok(keys)
     }
 }
 
@@ -74,18 +94,24 @@ impl<T: Decode + Clone> Archive<T> {
             self.passed = self.passed.split_off(key);
         }
         while !self.passed.contains_key(key) {
-            if self.sorted && self.last_read.as_ref().is_some_and(|last| last.as_bytes() >= key) {
+            let is_past = self.sorted && self.last_read.as_ref().is_some_and(|last| last.as_bytes() >= key);
+            if is_past || !self.read_one()? {
                 break;
-            }
-            let Some((next, object)) = self.unread.next().transpose()? else { break };
-            if let Some(last) = self.last_read.replace(next.clone()).filter(|_| self.sorted) {
-                ensure!(last < next, "the option s was given, but the archive is not sorted: {next} follows {last}");
-            }
-            ensure!(!self.passed.contains_key(&next), "the archive holds the key {next} twice");
-            if !self.called_sorted || next.as_bytes() >= key {
-                self.passed.insert(next, object);
             }
         }
         Ok(if self.once { self.passed.remove(key) } else { self.passed.get(key).cloned() })
+    }
+
+    /// Returns false at the end.
+    fn read_one(&mut self) -> Result<bool> {
+        let Some((next, object)) = self.unread.next().transpose()? else { return Ok(false) };
+        if let Some(last) = self.last_read.replace(next.clone()).filter(|_| self.sorted) {
+            ensure!(last < next, "the option s was given, but the archive is not sorted: {next} follows {last}");
+        }
+        ensure!(!self.passed.contains_key(&next), "the archive holds the key {next} twice");
+        if *next.as_bytes() >= *self.last_asked {
+            self.passed.insert(next, object);
+        }
+        Ok(true)
     }
 }

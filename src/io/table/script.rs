@@ -8,7 +8,7 @@ use crate::io::name::{InputName, split_range};
 use crate::io::{Decode, Reader, read};
 
 pub struct Script {
-    reader: Reader,
+    pub reader: Reader,
     line: usize,
 }
 

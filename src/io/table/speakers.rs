@@ -88,7 +88,7 @@ impl<T: Decode + Clone + Send + 'static, S: Send + 'static> Entries<(T, Turn<S>)
         let Some(spk2utt) = spk2utt else {
             return Ok(Entries::open(table)?.then(|_, object| Ok(Some((object, Turn::default())))));
         };
-        let (mut speakers, mut lookup) = (TableReader::<Tokens>::open(spk2utt)?, TableLookup::<T>::open(table)?);
+        let (mut speakers, mut lookup) = (TableReader::<Tokens>::open_main(spk2utt)?, TableLookup::<T>::open(table)?);
         let (mut utterances, mut before, name) = (Vec::new().into_iter(), None, table.to_owned());
         let mut next = move || loop {
             let Some(key) = utterances.next() else {
@@ -96,7 +96,7 @@ impl<T: Decode + Clone + Send + 'static, S: Send + 'static> Entries<(T, Turn<S>)
                 (utterances, before) = (listed.into_iter(), None);
                 continue;
             };
-            let entry = match lookup.get(&key)? {
+            let entry = match lookup.get_speech(&key)? {
                 Some(object) => {
                     let (after, next) = mpsc::channel();
                     Some((object, Turn { before: before.replace(next), after: Some(after) }))

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::Key;
+use super::claim::check_unclaimed;
 use super::script::Script;
 use crate::error::{Result, ensure};
 use crate::io::name::{OutputName, WriteSpecifier, WriteTarget};
@@ -34,6 +35,8 @@ struct Index {
 
 impl TableWriter {
     /// Starts a table such as `ark:out.ark`, `ark,t:-` or `ark,scp:out.ark,out.scp`.
+    ///
+    /// Fails if this process is reading that file as a table, or through a script file.
     pub fn create(specifier: &str) -> Result<Self> {
         let WriteSpecifier { target, encoding, flush, permissive } = WriteSpecifier::parse(specifier)?;
         let form = match target {
@@ -44,6 +47,9 @@ impl TableWriter {
                 if script.is_some() && !matches!(OutputName::parse(name)?, OutputName::File(_)) {
                     warning!("The archive is not a file, so the script file's offsets will lead nowhere");
                 }
+                ensure!(script != Some(name) || name == "-", "{name}: the archive and its script file need two names");
+                [name].into_iter().chain(script).try_for_each(check_unclaimed)?;
+                // The old script file goes first, so that it never points into the new archive.
                 let script = script.map(Writer::streaming).transpose()?;
                 let index = script.map(|script| Box::new(Index { script, archive_name: name.into(), pending: vec![] }));
                 Form::Archive { archive: Writer::streaming(name)?, index }
@@ -90,8 +96,7 @@ impl TableWriter {
         let Some(Form::Archive { archive, index }) = &mut self.form else { return Ok(()) };
         archive.flush()?;
         let Some(index) = index else { return Ok(()) };
-        index.script.bytes(&std::mem::take(&mut index.pending));
-        index.script.flush()
+        index.script.whole_lines(&std::mem::take(&mut index.pending))
     }
 
     /// Flushes, and waits for a command at the other end to succeed.

@@ -51,6 +51,10 @@ impl Wave {
 impl Decode for Wave {
     const HAS_MARK: bool = false;
 
+    fn speech_seconds(&self) -> f64 {
+        self.seconds().into()
+    }
+
     fn decode(reader: &mut Reader) -> Result<Self> {
         let header = Header::read(reader)?;
         let mut channels = vec![Vec::new(); header.channels];

@@ -33,6 +33,11 @@ impl FrontEnd {
         open().map_err(|error| error.in_file(&folder.to_string_lossy()))
     }
 
+    /// The name of a folder's network.
+    pub fn model_name(folder: &std::path::Path) -> Result<String> {
+        Ok(Settings::find(folder)?.model)
+    }
+
     fn with_settings(settings: Settings, options: &FolderOptions) -> Result<(Self, Recipe)> {
         let config = |file: &Option<String>| format!("--config={}", file.as_deref().unwrap_or_default());
         let feature_config = config(&settings.feature_config);

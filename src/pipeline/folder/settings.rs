@@ -7,7 +7,7 @@ use clap::Args;
 use crate::error::{Result, bail, ensure, error};
 use crate::features::IvectorOptions;
 use crate::io::options::{self, Others, given};
-use crate::io::read_lines;
+use crate::io::{read_lines, snapshot};
 use crate::pipeline::ChunkOptions;
 
 /// What concerns the network in a file of decoding options. The rest, with the acoustic scale, is the decoder's.
@@ -77,7 +77,7 @@ struct Folder<'a>(&'a Path);
 
 /// The name of an ordinary file. A folder may come from anywhere, so nothing in it is ever run as a command.
 fn file_name(path: PathBuf) -> Option<String> {
-    path.to_str().filter(|name| path.is_file() && !name.contains('|')).map(str::to_owned)
+    path.to_str().filter(|name| snapshot::is_file(name) && !name.contains('|')).map(str::to_owned)
 }
 
 impl Folder<'_> {
@@ -170,7 +170,7 @@ impl Folder<'_> {
 
 impl Settings {
     pub fn find(path: &Path) -> Result<Self> {
-        ensure!(path.is_dir(), "expected a model folder, but this is no folder");
+        ensure!(snapshot::is_folder(path), "expected a model folder, but this is no folder");
         let folder = Folder(path);
         match (folder.find("am/final.mdl"), folder.find("conf/model.conf"), folder.find("conf/online.conf")) {
             (Some(_), Some(_), _) | (Some(_), _, None) => folder.vosk(),

@@ -4,7 +4,7 @@ use std::num::NonZeroU16;
 
 use clap::Parser;
 
-use crate::cli::{Outcome, Tool, given, print};
+use super::{Outcome, Tool, given, print};
 use crate::error::Result;
 use crate::export;
 

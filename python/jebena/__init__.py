@@ -1,0 +1,27 @@
+"""Reads, converts and runs Kaldi acoustic models, with Kaldi's numbers and without Kaldi.
+
+A name may be any of Kaldi's extended file names, but one that is a shell command runs only with `allow_pipes=True`.
+"""
+
+from ._audio import fbank, mfcc, read_wave
+from ._model import AudioStream, FrameStream, Model, load
+from ._native import VERSION as __version__
+from ._tables import Table, TableWriter, open_table, read_matrix, read_table, write_matrix, write_table
+
+__all__ = [
+    "AudioStream",
+    "FrameStream",
+    "Model",
+    "Table",
+    "TableWriter",
+    "__version__",
+    "fbank",
+    "load",
+    "mfcc",
+    "open_table",
+    "read_matrix",
+    "read_table",
+    "read_wave",
+    "write_matrix",
+    "write_table",
+]
