@@ -89,12 +89,16 @@ fn compute(model: AnyModel) -> Result<()> {
 }
 
 fn describe_and_copy(mut model: ModelFile) -> Result<()> {
-    let _ = match &mut model.network {
-        Network::Nnet1(nnet) => Ok(nnet.info()).and(nnet.upgrade(&mut Vec::new())),
-        Network::Nnet2(nnet) => nnet.info().and(nnet.upgrade(&mut Vec::new())),
-        Network::Nnet3(nnet) => nnet.info().and(nnet.acoustic_info()).map(drop),
-    };
-    export::to_safetensors(&model).and(model.write(NOWHERE, Encoding::Binary))
+    export::to_safetensors(&model).and(model.write(NOWHERE, Encoding::Binary))?;
+    let acoustic = model.acoustic.take();
+    match model.network {
+        Network::Nnet1(mut nnet) => Ok(nnet.info()).and(nnet.upgrade(&mut Vec::new())),
+        Network::Nnet2(network) => {
+            let mut model = ModelFile { network, acoustic };
+            model.info().and(model.network.upgrade(&mut Vec::new()))
+        }
+        Network::Nnet3(network) => network.info().and(ModelFile { network, acoustic }.acoustic_info()).map(drop),
+    }
 }
 
 fn model() -> Result<()> {

@@ -21,7 +21,7 @@ def best_seconds(work: Callable[[], object]) -> float:
 
 
 def matmul(shape: tuple[int, ...], kind: str) -> float:
-    a, b, out = (np.random.default_rng(seed).random(shape, dtype=kind) for seed in range(3))
+    a, b, out = (np.random.default_rng(seed).random(shape).astype(kind) for seed in range(3))
     return best_seconds(lambda: np.matmul(a, b, out=out))
 
 

@@ -26,8 +26,10 @@ def floats(values: ArrayLike, what: str, *dimensions: int) -> Floats:
     if array.dtype.kind not in "biuf":
         raise TypeError(f"{what} must be real numbers, not {array.dtype}")
     if array.ndim not in dimensions:
-        raise ValueError(f"{what} must have {' or '.join(map(str, dimensions))} dimensions, not the shape {array.shape}")
-    return np.require(array, np.float32, "CA")
+        raise ValueError(
+            f"{what} must have {' or '.join(map(str, dimensions))} dimensions, not the shape {array.shape}"
+        )
+    return np.require(array, np.float32, ("C", "A"))
 
 
 def samples_of(values: ArrayLike) -> Floats:
@@ -44,12 +46,12 @@ def storable(values: ArrayLike) -> NDArray[Any]:
 
     array = np.asarray(values)
     if array.ndim == 1 and array.dtype.kind in "iu":
-        integers = np.require(array, np.int32, "CA")
+        integers = np.require(array, np.int32, ("C", "A"))
         if (integers != array).any():
             raise ValueError("the integers do not fit 32 bits")
         return integers
     single = floats(array, "a matrix or vector", 1, 2)
-    return np.require(array, np.float64, "CA") if array.dtype == np.float64 else single
+    return np.require(array, np.float64, ("C", "A")) if array.dtype == np.float64 else single
 
 
 def words(options: Mapping[str, Option]) -> list[str]:

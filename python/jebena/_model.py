@@ -64,7 +64,9 @@ class Model:
         return f"<jebena.Model {self._source[0]!r}: {kind}, {sizes}, {precision} on {device}>"
 
     @overload
-    def __call__(self, features: NDArray[Any], ivector: ArrayLike | None = None, *, ivector_period: int = 10) -> Floats: ...
+    def __call__(
+        self, features: NDArray[Any], ivector: ArrayLike | None = None, *, ivector_period: int = 10
+    ) -> Floats: ...
 
     @overload
     def __call__(

@@ -116,4 +116,6 @@ def write_matrix(name: Name, array: ArrayLike, *, binary: bool = True, allow_pip
     import numpy as np
 
     values = storable(array)
-    _native.write(os.fspath(name), values.astype(np.float32) if values.dtype == np.int32 else values, binary, allow_pipes)
+    _native.write(
+        os.fspath(name), values.astype(np.float32) if values.dtype == np.int32 else values, binary, allow_pipes
+    )

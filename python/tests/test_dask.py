@@ -29,6 +29,9 @@ def test_nothing_is_lost_or_doubled_when_a_worker_is_killed(tmp_path):
         job.result(timeout=300)
 
     model = jebena.load("digits/chain")
-    wanted, got = [model.score(*jebena.read_wave(wave)) for wave in waves], list(jebena.read_table(f"scp:{out}/scores.scp"))
+    wanted, got = (
+        [model.score(*jebena.read_wave(wave)) for wave in waves],
+        list(jebena.read_table(f"scp:{out}/scores.scp")),
+    )
     assert [key for key, _ in got] == keys
     assert all(np.array_equal(scores, wanted[index % 3]) for index, (_, scores) in enumerate(got))

@@ -127,7 +127,7 @@ pub fn listing() -> String {
     for (group, entries) in TOOLS {
         text += &format!("\n{group}:\n");
         for entry in *entries {
-            text += &format!("  {:<23}{}\n", entry.name, (entry.command)().get_about().unwrap_or_default());
+            text += &format!("  {:<24} {}\n", entry.name, (entry.command)().get_about().unwrap_or_default());
         }
     }
     text

@@ -137,6 +137,7 @@ mod tests {
     use crate::engine::{Chunk, Utterance};
     use crate::io::{self, Key};
     use crate::matrix::Device;
+    use crate::model::AnyModel;
     use crate::ops::Precision;
     use crate::pipeline::{Model, ModelOptions};
 
@@ -160,7 +161,8 @@ mod tests {
         for name in ["tdnnf.mdl", "tdnn-fast-lstmp.mdl", "sad.raw"] {
             let file = || io::read(&format!("testdata/nnet3/{name}")).unwrap();
             let crate::model::ModelFile { network: crate::model::Network::Nnet3(nnet), .. } = file() else { panic!() };
-            let ((left, right), recipe) = (nnet.context().unwrap(), ModelOptions::default().recipe(file()).unwrap());
+            let ((left, right), recipe) =
+                (nnet.context().unwrap(), ModelOptions::default().recipe(AnyModel::Neural(file())).unwrap());
             let [whole, live] = [(); 2].map(|()| {
                 let mut engine = Engine::new(recipe.graph.clone(), &Device::cpu().unwrap(), Precision::F32).unwrap();
                 engine.start_profile();

@@ -127,35 +127,39 @@ impl<'a> Plan<'a> {
         let (segments, recalled) = (self.segments, &self.recalled);
         let (places, offsets, wiring) = (&self.places, &mut self.offsets, &program.wiring[node]);
         let Some(slots) = places[node].rounds.get(round).filter(|slots| !slots.is_empty()) else { return };
-        let offset = |tap: usize, segment: usize, row: u32| {
+        let offsets_of = |tap: usize, segment: usize| {
             let (source, stride) = (&places[wiring.sources[tap]], program.wiring[wiring.sources[tap]].stride);
-            if row == UNUSED {
-                0
-            } else if let Some(index) = recalled_index(row) {
-                recalled[segment][index] as u32
-            } else {
-                (source.memory.start + source.slots[source.first_slot[segment] + row as usize] as usize * stride) as u32
+            let (start, slots) = (source.memory.start, &source.slots[source.first_slot[segment]..]);
+            move |row: u32| {
+                if row == UNUSED {
+                    0
+                } else if let Some(index) = recalled_index(row) {
+                    recalled[segment][index] as u32
+                } else {
+                    (start + slots[row as usize] as usize * stride) as u32
+                }
             }
         };
-        let rows = || {
-            segments.iter().enumerate().flat_map(|(index, segment)| {
-                let rows = &segment.nodes[node];
-                rows.rounds.get(round).cloned().unwrap_or_default().map(move |row| (index, rows, row))
-            })
+        let parts = || {
+            let all = segments.iter().map(|segment| &segment.nodes[node]).enumerate();
+            all.filter_map(|(index, rows)| Some((index, rows, rows.rounds.get(round)?.clone())))
         };
-        let taps_at = offsets.len();
-        for tap in 0..wiring.taps.len() {
-            offsets.extend(
-                rows().map(|(segment, rows, row)| offset(tap, segment, rows.reads[row * wiring.taps.len() + tap])),
-            );
+        let (taps_at, taps) = (offsets.len(), wiring.taps.len());
+        for tap in 0..taps {
+            for (segment, rows, span) in parts() {
+                let offset = offsets_of(tap, segment);
+                offsets.extend(span.map(|row| offset(rows.reads[row * taps + tap])));
+            }
         }
         let (frames_at, mut bounds) = (offsets.len(), Vec::new());
         if let Op::Window(_) = program.graph.nodes[node].op {
             bounds.push(0);
-            for (segment, rows, row) in rows() {
-                let frames = &rows.frames[rows.bounds[row] as usize..rows.bounds[row + 1] as usize];
-                offsets.extend(frames.iter().map(|&frame| offset(0, segment, frame)));
-                bounds.push((offsets.len() - frames_at) as u32);
+            for (segment, rows, span) in parts() {
+                for row in span {
+                    let frames = &rows.frames[rows.bounds[row] as usize..rows.bounds[row + 1] as usize];
+                    offsets.extend(frames.iter().copied().map(offsets_of(0, segment)));
+                    bounds.push((offsets.len() - frames_at) as u32);
+                }
             }
         }
         let bounds_at = offsets.len();

@@ -15,13 +15,13 @@ use crate::real::Real;
 /// use jebena::{CuMatrix, Device, Matrix, Transpose};
 ///
 /// let device = Device::cpu()?;
-/// let a = Arc::new(CuMatrix::from_matrix(&device, &Matrix::new(1, 2, vec![3f32, 4.0])?)?);
+/// let a = Arc::new(CuMatrix::upload(&device, &Matrix::new(1, 2, vec![3f32, 4.0])?)?);
 /// let result = CuMatrix::zeros(&device, 1, 1)?;
 /// let pending = result.start_add_mat_mat(1.0, (&a, Transpose::No), (&a, Transpose::Yes), 0.0)?;
 /// while !pending.is_done() {
 ///     std::thread::yield_now();
 /// }
-/// assert_eq!(pending.wait()?.to_matrix()?.as_slice(), [25.0]);
+/// assert_eq!(pending.wait()?.download()?.as_slice(), [25.0]);
 /// # Ok::<(), jebena::Error>(())
 /// ```
 #[must_use = "the result is had only through `wait`"]

@@ -7,11 +7,11 @@ import re
 import shutil
 import struct
 import subprocess
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import tomllib
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = [

@@ -121,5 +121,6 @@ fn gemm_reports_its_speed_and_fails_below_its_target() {
         shell.text(&format!("{gemm} --type=f64 --transpose-a --alpha=-2 --beta=1 --ldc=21 --copy-each-time --json"));
     assert!(report.lines().last().unwrap().starts_with("{\"span\":\"total\","), "{report}");
     shell.refuses(&format!("{gemm} --target-gflops=1e12"), &["misses the target"]);
+    shell.refuses("nnet-forward --precision=f16 nnet1/dnn.nnet ark:nnet1/feats.ark ark:-", &["f16", "not on the CPU"]);
     shell.refuses(&format!("{gemm} --lda=49"), &["--lda is 49", "50"]);
 }

@@ -2,10 +2,12 @@
 
 mod audio;
 mod bad_input;
+mod clusters;
 mod export;
 mod habits;
 mod kaldi_outputs;
 mod legacy;
+mod nothing_lost;
 mod running;
 
 use std::path::{Path, PathBuf};
