@@ -64,15 +64,6 @@ struct Opened {
 }
 
 impl Request {
-    fn device(&self) -> Result<Device> {
-        match (self.device.as_str(), self.device.strip_prefix("gpu:").map(str::parse)) {
-            ("cpu", _) => Device::cpu_with_threads(self.threads),
-            ("gpu", _) => Device::gpu(0),
-            (_, Some(Ok(ordinal))) => Device::gpu(ordinal),
-            (other, _) => bail!("the device must be cpu, gpu or gpu:N, not {other}"),
-        }
-    }
-
     fn is_folder(&self) -> bool {
         snapshot::is_folder(Path::new(&self.name))
     }
@@ -129,7 +120,7 @@ impl Loaded {
     pub fn open(request: Request, files: Option<Files>) -> Result<Self> {
         let precision = PrecisionName::from_str(&request.precision, true)
             .map_err(|_| error!("the precision must be f32, bf16, int8 or f16, not {}", request.precision))?;
-        let device = request.device()?;
+        let device = Device::named(&request.device, request.threads)?;
         let (opened, files) = match files {
             Some(files) => (snapshot::replay(&files, || request.open()), files),
             None => snapshot::record(|| request.open()),

@@ -40,13 +40,13 @@ def recurrent(size: int) -> str:
 
 def script(size: int) -> str:
     entry = b"key [ 1 2 3\n 4 5 6 ]\n"
-    Path("ark").write_bytes(entry * size * 100_000)
+    Path("in.ark").write_bytes(entry * size * 100_000)
     Path("stats").write_text("[ 1 2 3 2\n 9 9 9 0 ]")
-    with open("scp", "w") as features, open("stats.scp", "w") as stats:
+    with open("in.scp", "w") as features, open("stats.scp", "w") as stats:
         for index in range(size * 100_000):
-            features.write(f"u{index} ark:{index * len(entry) + 4}\n")
+            features.write(f"u{index} in.ark:{index * len(entry) + 4}\n")
             stats.write(f"u{index} stats:0\n")
-    return "apply-cmvn scp:stats.scp scp:scp ark,scp:out.ark,out.scp"
+    return "apply-cmvn scp:stats.scp scp:in.scp ark,scp:out.ark,out.scp"
 
 
 def components(size: int) -> str:
@@ -85,11 +85,15 @@ def measure(subject: Path, job: Callable[[int], str], size: int) -> tuple[float,
     """Seconds and peak MiB. GNU time starts the tool, since a child of ours would inherit our own peak."""
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        command, start = ["time", "--format=%M", str(subject), *job(size).split()], time.perf_counter()
-        done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
-        if done.returncode:
-            sys.exit(done.stderr)
-        return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
+        command, runs = ["time", "--format=%M", str(subject), *job(size).split()], []
+        # A virtual machine is slow to touch memory for the first time.
+        for _ in range(2):
+            start = time.perf_counter()
+            done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
+            if done.returncode:
+                sys.exit(done.stderr)
+            runs.append((time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024))
+        return min(runs)
 
 
 def main() -> None:

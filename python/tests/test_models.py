@@ -26,7 +26,7 @@ def chain_inputs(frames=90):
 @pytest.mark.parametrize(
     ("command", "path", "options", "features"),
     [
-        ("nnet-forward", "nnet1/dnn.nnet", {}, "nnet1/feats.ark"),
+        ("nnet-forward", "nnet1/lstm.nnet", {}, "nnet1/feats.ark"),
         (
             "nnet-forward",
             "digits/nnet1/final.nnet",

@@ -6,7 +6,7 @@ use clap::Parser;
 
 use super::{Outcome, Tool};
 use crate::cpu::memory;
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::io::print;
 use crate::matrix::{CuMatrix, CuSubMatrix, Device, Matrix, Transpose};
 use crate::ops::Precision;
@@ -204,17 +204,6 @@ impl<'a, T: Real> Burner<'a, T> {
 }
 
 impl Gemm {
-    fn open(&self) -> Result<Device> {
-        match self.device.as_str() {
-            "cpu" => Device::cpu_with_threads(self.num_threads),
-            "gpu" => Device::gpu(0),
-            other => {
-                let ordinal = other.strip_prefix("gpu:").and_then(|number| number.parse().ok());
-                Device::gpu(ordinal.ok_or_else(|| error!("--device is {other}, not cpu, gpu or gpu:N"))?)
-            }
-        }
-    }
-
     /// Prints and returns the speed of `count` multiplies that took `busy` seconds.
     fn report(&self, span: &str, seconds: f64, (count, busy): (u64, f64)) -> Result<f64> {
         let gflops = 2e-9 * [self.m, self.n, self.k].map(|size| size as f64).iter().product::<f64>() * count as f64
@@ -253,7 +242,7 @@ impl Tool for Gemm {
             numbers.iter().all(|number| number.is_finite()),
             "--alpha, --beta, --duration and --target-gflops must be finite"
         );
-        let device = self.open()?;
+        let device = Device::named(&self.device, self.num_threads)?;
         crate::log::log!("Running on {device}");
         let gflops = match self.kind {
             Type::F32 | Type::F16 => self.burn::<f32>(&device),

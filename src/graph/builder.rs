@@ -23,7 +23,7 @@ pub struct Term {
     pub depth: usize,
 }
 
-fn check_dim(dim: usize) -> Result<()> {
+pub fn check_dim(dim: usize) -> Result<()> {
     ensure!(
         (1..=limits::DIM).contains(&dim),
         "a layer's dimension must be 1 to the limit of {}, not {dim}",

@@ -18,7 +18,7 @@ mod times;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use builder::{Builder, Term};
+pub use builder::{Builder, Term, check_dim};
 pub use demand::Demand;
 pub use expr::{Expr, Leaf, Time};
 pub use grid::{Framing, Grid};

@@ -12,6 +12,7 @@ use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::limits;
 
 const BUFFER: usize = 1 << 16;
+const HEADER: usize = 1 << 9;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
 pub struct Reader {
@@ -24,6 +25,7 @@ pub struct Reader {
     /// The position of `buffer[0]` in the stream.
     base: u64,
     exhausted: bool,
+    follows_large: bool,
     binary: bool,
     /// The first bytes of the stream, kept to explain a failure.
     head: Vec<u8>,
@@ -58,6 +60,7 @@ impl Reader {
             end: 0,
             base: 0,
             exhausted: false,
+            follows_large: false,
             binary: false,
             head: Vec::new(),
             depth: 0,
@@ -174,7 +177,10 @@ impl Reader {
         if self.end == self.buffer.len() {
             self.buffer.resize(2 * self.end, 0);
         }
-        let count = self.source.read(&mut self.buffer[self.end..])?;
+        // What follows one large object is mostly the header of another, whose values should pass the buffer by.
+        let room = if std::mem::take(&mut self.follows_large) { HEADER } else { usize::MAX };
+        let room = room.min(self.buffer.len() - self.end);
+        let count = self.source.read(&mut self.buffer[self.end..][..room])?;
         self.copy.iter_mut().for_each(|(_, copy)| copy.extend(&self.buffer[self.end..][..count]));
         self.end += count;
         self.exhausted = count == 0;
@@ -328,7 +334,7 @@ impl Reader {
             let count = self.source.read(into)?;
             self.copy.iter_mut().for_each(|(_, copy)| copy.extend(&into[..count]));
             (self.base, self.next, self.end) = (self.position() + count as u64, 0, 0);
-            self.exhausted = count == 0;
+            (self.exhausted, self.follows_large) = (count == 0, true);
             return Ok(count);
         }
         self.peek()?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::cpu::{Cpu, Isa};
 use crate::cuda::{Gpu, Stream};
-use crate::error::Result;
+use crate::error::{Result, bail};
 
 /// The CPU or one GPU. Cloning it is cheap.
 ///
@@ -37,6 +37,16 @@ impl Device {
 
     pub(crate) fn with_isa(isa: Isa, threads: usize) -> Self {
         Self(Arc::new(Backend::Cpu(Cpu::new(isa, threads))))
+    }
+
+    /// From `cpu`, `gpu` or `gpu:N`.
+    pub(crate) fn named(name: &str, threads: usize) -> Result<Self> {
+        match (name, name.strip_prefix("gpu:").map(str::parse)) {
+            ("cpu", _) => Self::cpu_with_threads(threads),
+            ("gpu", _) => Self::gpu(0),
+            (_, Some(Ok(ordinal))) => Self::gpu(ordinal),
+            _ => bail!("the device must be cpu, gpu or gpu:N, not {name}"),
+        }
     }
 
     /// A GPU, counted from 0. Fails with the cause if there is no driver or no such GPU.

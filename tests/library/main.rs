@@ -2,6 +2,7 @@
 
 mod audio;
 mod components;
+mod layers;
 mod matrices;
 mod sparse;
 mod tables;

@@ -124,3 +124,9 @@ fn gemm_reports_its_speed_and_fails_below_its_target() {
     shell.refuses("nnet-forward --precision=f16 nnet1/dnn.nnet ark:nnet1/feats.ark ark:-", &["f16", "not on the CPU"]);
     shell.refuses(&format!("{gemm} --lda=49"), &["--lda is 49", "50"]);
 }
+
+#[test]
+fn keys_and_paths_may_be_in_any_script() {
+    let write = "printf '\\xef\\xbb\\xbf話者-1\\t[ 1 ]\\r\\n' | copy-vector ark:- 'ark,scp:é 1.ark,é.scp'";
+    assert_eq!(Shell::new().text(&format!("cd $OUT; {write}; copy-vector scp:é.scp ark,t:-")), "話者-1  [ 1 ]\n");
+}

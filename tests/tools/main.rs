@@ -7,6 +7,7 @@ mod export;
 mod habits;
 mod kaldi_outputs;
 mod legacy;
+mod limits;
 mod nothing_lost;
 mod running;
 

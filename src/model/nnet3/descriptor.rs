@@ -17,6 +17,7 @@ use super::config::is_name_character;
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
 use crate::graph::lcm;
 use crate::io::number::show;
+use crate::graph::check_dim;
 use crate::limits;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -236,10 +237,9 @@ fn arguments<'a>(function: &str, text: &'a str, depth: usize) -> Parsed<'a, Part
             return Ok((rest, refuse(combine(function, lists))?));
         }
         "Const" => {
-            let dim = verify(number, |dim| (1..=limits::DIM).contains(dim));
-            return (number, symbol(','), dim)
-                .map(|(value, _, dim)| vec![Descriptor::Const { value, dim }])
-                .parse(text);
+            let (rest, (value, _, dim)) = (number, symbol(','), number).parse(text)?;
+            refuse(check_dim(dim))?;
+            return Ok((rest, vec![Descriptor::Const { value, dim }]));
         }
         "Scale" => {
             let (rest, (factor, _, mut parts)) = (number, symbol(','), inner).parse(text)?;
