@@ -20,6 +20,8 @@ pub const NODES: usize = 1 << 17;
 pub const DERIVED_ENTRIES: usize = 1 << 24;
 /// Pairs of a node and a frame in the plan for one chunk.
 pub const PLAN_ENTRIES: usize = 1 << 27;
+/// Looks at a tap, to find the frames of one chunk that can be computed, or a model's context.
+pub const PLAN_STEPS: usize = 1 << 29;
 /// Frames of one utterance, so that times fit 32 bits with their context.
 pub const FRAMES: usize = 1 << 30;
 /// Floats of working memory for one batch, whose rows are addressed with 32 bits.

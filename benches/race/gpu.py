@@ -18,7 +18,9 @@ from pathlib import Path
 
 from workloads import WORKLOADS
 
-EMPTY_NETWORK = "<Nnet3>\n\n<NumComponents> 0\n</Nnet3>\n"
+EMPTY_NETWORK = (
+    "<Nnet3>\ninput-node name=none dim=1\noutput-node name=output input=none\n\n<NumComponents> 0\n</Nnet3>\n"
+)
 
 
 def gflops(subject: Path, kind: str, size: int, seconds: float, cublas: str) -> float | None:
@@ -36,7 +38,8 @@ def build(subject: Path, name: str, folder: Path) -> None:
     """The workloads call Kaldi's nnet3-init, whose work is that of a config added to an empty network."""
     (folder / "empty").write_text(EMPTY_NETWORK)
     tool = folder / "nnet3-init"
-    tool.write_text(f'#!/bin/sh\nexec {shlex.quote(str(subject))} nnet3-copy --nnet-config="$1" empty "$2"\n')
+    copy = shlex.join([str(subject), "nnet3-copy", "--edits=remove-orphans remove-orphan-inputs=true"])
+    tool.write_text(f'#!/bin/sh\nexec {copy} --nnet-config="$1" empty "$2"\n')
     tool.chmod(0o755)
     os.environ["PATH"] = f"{folder}:{os.environ['PATH']}"
     WORKLOADS[name].build(folder)

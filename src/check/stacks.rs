@@ -34,7 +34,7 @@ pub fn products<T: Real>(device: &Device, case: u64) -> Result<()> {
     let (of_a, of_b, pairing, most) = kinds[case as usize / 4 % kinds.len()];
     let ([rows, cols, depth], scales) = ([most; 3].map(|most| random.below(most)), Scales::new(random));
     // Rows of whole vectors are read without packing.
-    let cols = if case % 3 == 0 { [4, 8, 16, 32][random.below(4)] } else { cols };
+    let cols = if case.is_multiple_of(3) { [4, 8, 16, 32][random.below(4)] } else { cols };
     let leading = if pairing == Pairing::All { [of_a, of_b].concat() } else { of_a.to_vec() };
     let a: Vec<_> = (0..of_a.iter().product()).map(|_| random_matrix(random, rows, depth)).collect();
     let b: Vec<_> = (0..of_b.iter().product()).map(|_| random_matrix(random, depth, cols)).collect();

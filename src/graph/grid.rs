@@ -3,7 +3,7 @@
 //! The length enters through one number, the *end*, which is 0 for the shortest utterance.
 
 use super::Time;
-use super::times::gcd;
+use super::reach::gcd;
 
 /// The times `first`, `first + step` ... that do not pass `last`. There is at least one.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -46,16 +46,19 @@ fn time() {
     refuses(COMPUTE, &chain(1, "Round(@, 2000000000)"), "65536");
     refuses(COMPUTE, &chain(1000, "Offset(@, 60000)"), "65536");
     refuses(COMPUTE, &chain(2000, "Sum(Offset(@, -30), Offset(@, 30))"), "134217728");
+    let taps = Vec::from_iter((0..9000).map(|tap| format!("IfDefined(Offset(@, {}))", 7 * tap))).join(", ");
+    let wide = chain(1, "@").replace("input=n1", &format!("input=Append({})", taps.replace('@', "n1")));
+    refuses(COMPUTE, &wide, "536870912");
     refuses(FORWARD, "<Splice> 4 4 [ -2000000000 ]", "65536");
 }
 
 #[test]
 fn sizes() {
     refuses(FORWARD, "<Tanh> 2000000000 2000000000", "1048576");
-    refuses(COMPUTE, &chain(200_000, "@"), "131072");
+    refuses(COMPUTE, &chain(50_000, "@"), "131072");
     refuses(COMPUTE, &chain(1, "@").replace("input=n1", "input=Const(1, 1000000000)"), "");
     let wide = "component name=a type=AffineComponent input-dim=1000000 output-dim=1000000";
-    refuses("echo '<Nnet3> <NumComponents> 0 </Nnet3>' | nnet3-copy --nnet-config=in - -", wide, "134217728");
+    refuses("nnet3-copy --nnet-config=in $OLDPWD/nnet3/sad.raw -", wide, "134217728");
     refuses("copy-matrix in -", "rows=1 dim=2000000000 [ ]", "134217728");
     let audio = "scp:<(echo k $OLDPWD/digits/sample/sample1.wav) ark:-";
     refuses(&format!("compute-mfcc-feats --config=in {audio}"), "--frame-length=1e9", "65536");

@@ -1,6 +1,8 @@
 //! AVX-512: 32 registers of 16 lanes.
 //!
 //! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with AVX-512F.
+//! One that takes a pointer also rests on the promise that its trait asks of the caller.
+#![expect(clippy::undocumented_unsafe_blocks, reason = "all have the same reason, given above")]
 
 use std::arch::x86_64::*;
 

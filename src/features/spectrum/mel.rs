@@ -57,7 +57,10 @@ pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
         "--low-freq and --high-freq ({low} and {high} Hz) must lie in order from 0 to half the sample rate ({nyquist} Hz)"
     );
     let most = (limits::DERIVED_ENTRIES / padded).min(limits::DERIVED_ENTRIES.isqrt());
-    ensure!((3..=most).contains(&bins), "--num-mel-bins must be 3 to {most} for frames of this length, not {bins}");
+    ensure!(
+        (3..=most).contains(&bins),
+        "--num-mel-bins must be 3 to the limit of {most} for frames of this length, not {bins}"
+    );
     let warp = (options.vtln_warp != 1.0).then(|| Warp::new(options, (low, high))).transpose()?;
     let (start, step) = (to_mel(low), (to_mel(high) - to_mel(low)) / (bins + 1) as f32);
     let corner = |index: usize| {

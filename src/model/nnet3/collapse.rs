@@ -1,5 +1,7 @@
 //! The two merges of Kaldi's `--prepare-for-test`, which its compute tools also make silently.
 
+use std::collections::HashMap;
+
 use super::Nnet;
 use super::descriptor::{Descriptor, Move};
 use super::edit::is_affine;
@@ -41,14 +43,24 @@ fn merge(first: &Component, second: &Component) -> Result<Option<Component>> {
     Ok(Some(merged))
 }
 
+/// The places of nodes and components by name.
+struct Places {
+    nodes: HashMap<String, usize>,
+    components: HashMap<String, usize>,
+}
+
 impl Nnet {
     pub(super) fn collapse(&mut self) -> Result<()> {
         /// A cycle of affine components would merge for ever.
         const MOST_PASSES: usize = 10;
+        let mut places = Places {
+            nodes: self.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
+            components: self.components.iter().map(|(name, _)| name.clone()).zip(0..).collect(),
+        };
         for _ in 0..MOST_PASSES {
             let mut changed = false;
             for node in 0..self.nodes.len() {
-                changed |= self.collapse_node(node)?;
+                changed |= self.collapse_node(node, &mut places)?;
             }
             if !changed {
                 break;
@@ -59,21 +71,18 @@ impl Nnet {
         Ok(())
     }
 
-    fn collapse_node(&mut self, index: usize) -> Result<bool> {
+    fn collapse_node(&mut self, index: usize, places: &mut Places) -> Result<bool> {
         /// Merging multiplies the parts of an input; no real splice comes near this.
         const MOST_PARTS: usize = 256;
         let NodeKind::Component { component: second, input } = &self.nodes[index].kind else { return Ok(false) };
         let Some(taps) = input.iter().map(plain_tap).collect::<Option<Vec<_>>>() else { return Ok(false) };
-        let source = self
-            .nodes
-            .iter()
-            .find(|node| node.name == taps[0].0)
-            .filter(|node| taps.iter().all(|tap| tap.0 == node.name));
+        let source = places.nodes.get(taps[0].0).map(|&place| &self.nodes[place]);
+        let source = source.filter(|node| taps.iter().all(|tap| tap.0 == node.name));
+        let named = |name: &str| places.components.get(name).map(|&place| &self.components[place].1);
         let Some(NodeKind::Component { component: first, input: earlier }) = source.map(|node| &node.kind) else {
             return Ok(false);
         };
-        let (Some(early), Some(late), true) =
-            (self.component(first), self.component(second), taps.len() * earlier.len() <= MOST_PARTS)
+        let (Some(early), Some(late), true) = (named(first), named(second), taps.len() * earlier.len() <= MOST_PARTS)
         else {
             return Ok(false);
         };
@@ -81,7 +90,8 @@ impl Nnet {
         let input =
             taps.iter().flat_map(|&(_, offset)| earlier.iter().map(move |part| part.clone().moved(offset))).collect();
         let component = format!("{first}.{second}");
-        if self.component(&component).is_none() {
+        if named(&component).is_none() {
+            places.components.insert(component.clone(), self.components.len());
             self.components.push((component.clone(), merged));
         }
         self.nodes[index].kind = NodeKind::Component { component, input };

@@ -15,9 +15,9 @@ use nom::{IResult, Parser};
 
 use super::config::is_name_character;
 use crate::error::{Error, Result, bail, ensure, error, excerpt};
+use crate::graph::check_dim;
 use crate::graph::lcm;
 use crate::io::number::show;
-use crate::graph::check_dim;
 use crate::limits;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -52,7 +52,7 @@ impl Nnet {
         let output = self.lower(&mut graph)?;
         let (graph, modulus) = (graph.finish(output)?, self.modulus());
         let reach = graph.reach()?;
-        let mut window = 40;
+        let (mut window, mut steps) = (40, 0);
         while window <= 8 * reach.frames + 80 {
             let work = modulus.saturating_mul(window + modulus + 4 * reach.frames).saturating_mul(graph.nodes.len());
             ensure!(
@@ -65,6 +65,8 @@ impl Nnet {
                 let times = start..start + window as i32;
                 let computable =
                     Computable::new(&graph, reach, times.clone(), start - modulus as i32..times.end, times.clone())?;
+                steps += computable.steps;
+                Computable::check_steps(steps)?;
                 let exists: Vec<bool> = times.map(|t| computable.node(graph.output, t)).collect();
                 worst = worst.zip(exists.iter().position(|&exists| exists)).map(|((left, right), first)| {
                     (first.max(left), exists[first..].iter().skip_while(|&&exists| exists).count().max(right))

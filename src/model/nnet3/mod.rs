@@ -121,10 +121,6 @@ impl Nnet {
         }
     }
 
-    fn component(&self, name: &str) -> Option<&Component> {
-        self.components.iter().find(|(own, _)| own == name).map(|(_, component)| component)
-    }
-
     /// Also those inside a composite.
     fn for_each_component(&mut self, mut change: impl FnMut(&mut Component)) {
         fn visit(component: &mut Component, change: &mut impl FnMut(&mut Component)) {
