@@ -55,7 +55,7 @@ fn time() {
 #[test]
 fn sizes() {
     refuses(FORWARD, "<Tanh> 2000000000 2000000000", "1048576");
-    refuses(COMPUTE, &chain(50_000, "@"), "131072");
+    refuses(COMPUTE, &chain(70_000, "@"), "131072");
     refuses(COMPUTE, &chain(1, "@").replace("input=n1", "input=Const(1, 1000000000)"), "");
     let wide = "component name=a type=AffineComponent input-dim=1000000 output-dim=1000000";
     refuses("nnet3-copy --nnet-config=in $OLDPWD/nnet3/sad.raw -", wide, "134217728");
