@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -11,6 +12,14 @@ COMMAND = Path(sysconfig.get_path("scripts"), "jebena")
 @pytest.fixture(autouse=True)
 def in_testdata(monkeypatch):
     monkeypatch.chdir(TESTDATA)
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_raises():
+    """A job in the background inherits an order to ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
