@@ -150,7 +150,7 @@ impl Engine {
             _ => segments.to_vec(),
         };
         if smaller.len() < 2 {
-            let hint = format_args!("a chunk that cannot be cut needs {} KiB", plan.memory.div_ceil(256));
+            let hint = format!("a chunk that cannot be cut needs {} KiB", plan.memory.div_ceil(256));
             return Err(error.with_hint(hint).at_key(&segments[0].utterance.key));
         }
         let (first, second) = smaller.split_at(smaller.len() / 2);
