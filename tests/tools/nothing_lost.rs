@@ -59,6 +59,7 @@ fn offsets_reach_past_4_gib() {
 #[test]
 fn every_kind_of_output_ends_silently_when_it_is_closed() {
     let shell = Shell::new();
+    shell.bytes("mkfifo $OUT/pipe");
     for line in [
         "copy-feats --print-args=false ark:digits/sample/mfcc_hires.ark ark,t:-",
         "jebena score digits/chain digits/sample/sample1.wav ark,t:-",
@@ -68,8 +69,8 @@ fn every_kind_of_output_ends_silently_when_it_is_closed() {
         "jebena completions bash",
         "jebena devices",
     ] {
-        // The reader is gone before the tool starts.
-        let output = shell.run(&format!("exec > >(exit); wait $!; {line}"));
+        // The pipe's only reader is gone before the tool starts.
+        let output = shell.run(&format!("exec 3<> $OUT/pipe > $OUT/pipe 3<&-; {line}"));
         assert!(output.status.code() == Some(141) && output.stderr.is_empty(), "{line}\n{output:?}");
     }
 }
