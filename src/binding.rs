@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::{Args, ValueEnum};
 
-use crate::error::{Cause, Error, Result, bail, ensure, error};
+use crate::error::{Cause, Error, Result, bail, error};
 use crate::export;
 use crate::graph::Framing;
 use crate::io::options::{self, Others};
@@ -176,7 +176,6 @@ impl Loaded {
     }
 
     pub fn to_onnx(&self, name: &str) -> Result<()> {
-        ensure!(self.kind != "GMM", "only a neural network can be converted to ONNX");
         let recipe = snapshot::replay(&self.files, || self.request.open())?.recipe;
         export::write_bytes(name, &export::to_onnx(recipe).map_err(|error| error.in_file(&self.request.name))?)
     }

@@ -6,7 +6,7 @@ use super::{Binary, Outcome, Tool, given};
 use crate::error::{Error, Result, bail, ensure};
 use crate::log::log;
 use crate::model::hmm::TransitionModel;
-use crate::model::{Acoustic, ModelFile, Network};
+use crate::model::{Acoustic, AnyModel, ModelFile, Network};
 use crate::pipeline::{Choices, Nnet1Options, refuse};
 use crate::{export, io};
 
@@ -18,7 +18,7 @@ enum Target {
     Kaldi,
 }
 
-/// Convert a network to ONNX, to safetensors and back, or to nnet3
+/// Convert a model to ONNX, to safetensors and back, or to nnet3
 #[derive(Parser)]
 pub struct Convert {
     /// By default onnx or safetensors by the output's extension, or with --weights kaldi: the model's own format
@@ -29,7 +29,7 @@ pub struct Convert {
     weights: Option<String>,
     #[command(flatten)]
     binary: Binary,
-    /// An nnet1, nnet2 or nnet3 network or acoustic model
+    /// An nnet1, nnet2 or nnet3 network or acoustic model; for ONNX, also a GMM
     model: String,
     output: String,
     /// With --to=nnet3, for nnet1: make an acoustic model, whose priors are the class frame counts
@@ -87,7 +87,13 @@ impl Convert {
         Ok(ModelFile { network: Network::Nnet3(nnet), acoustic })
     }
 
-    fn convert(&self, mut model: ModelFile, target: Target) -> Result<()> {
+    fn convert(&self, model: AnyModel, target: Target) -> Result<()> {
+        let AnyModel::Neural(mut model) = model else {
+            ensure!(target == Target::Onnx, "a GMM converts only to ONNX");
+            refuse(given(&self.weights).map(|_| "--weights"), "a GMM")?;
+            refuse(given(&self.transition_model).map(|_| "--transition-model"), "a GMM")?;
+            return export::write_bytes(&self.output, &export::to_onnx(self.choices.any_recipe(model)?)?);
+        };
         self.check_options(&model.network, target)?;
         if let Some(name) = given(&self.weights) {
             let bytes = std::fs::read(name).map_err(|cause| Error::system("read it", &cause));

@@ -2,7 +2,7 @@
 
     check.py JEBENA
 
-It takes the networks of testdata, random ones, and those that the cases in ../shared compute with.
+It takes the models of testdata, random ones, and those that the cases in ../shared compute with.
 """
 
 import subprocess
@@ -176,6 +176,7 @@ def hold(title, check, jobs, pool):
 
 def hold_all(source, jobs, nnet3_compute, pool):
     share, failures = hold(f"{source}, ONNX", in_onnx_runtime, jobs, pool)
+    jobs = [job for job in jobs if "gmm" not in job.tool]
     models = list({job.model.read_bytes(): job for job in jobs}.values())
     failures += hold(f"{source}, safetensors", through_safetensors, models, pool)[1]
     older = [job for job in jobs if "nnet3" not in job.tool]

@@ -15,6 +15,7 @@ import tomllib
 
 ROOT = Path(__file__).resolve().parents[2]
 TOOLS = [
+    "gmm-compute-likes",
     "nnet-forward",
     "nnet-compute",
     "nnet-am-compute",
@@ -81,7 +82,7 @@ def table(entries):
 
 
 def own_jobs(jebena):
-    """The networks in testdata, on noise."""
+    """The models in testdata, on noise."""
 
     def inspect(file):
         return json.loads(subprocess.check_output([jebena, "inspect", "--json", file]))

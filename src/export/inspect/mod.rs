@@ -128,6 +128,7 @@ impl Report {
             (Some(FileKind::Gmm), _) => {
                 self.set("kind", "GMM acoustic model");
                 self.mixtures(reader)?;
+                self.runs_with("gmm-compute-likes");
             }
             _ => {
                 self.network(ModelFile::decode_after(Some(transitions), reader, None, Form::Acoustic)?, subsampling)?

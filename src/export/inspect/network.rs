@@ -121,6 +121,10 @@ impl Report {
         self.set("right_context", context.1);
         self.set("recurrent", graph.groups.iter().any(|group| group.is_cycle));
         self.set("pools_frames", pools(1));
+        self.runs_with(&tool);
+    }
+
+    pub(super) fn runs_with(&mut self, tool: &str) {
         self.set("command", format!("jebena {tool} {} scp:feats.scp ark:output.ark", shell_word(&self.file)));
     }
 
