@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::error::{Cause, Result, error};
 
 /// Asking the host may be slow, so work asks no more often than this.
-const POLLING: Duration = Duration::from_millis(50);
+pub const POLLING: Duration = Duration::from_millis(50);
 
 /// The rules of one call.
 #[derive(Clone, Copy)]

@@ -14,8 +14,8 @@ use self::subspace::Subspace;
 use super::{OnlineCmvn, Projection, SpliceOptions};
 use crate::cpu::Isa;
 use crate::error::{Result, ensure, error};
-use crate::io;
 use crate::io::options::{self, Others, finite, given};
+use crate::io::{self, scope};
 use crate::matrix::Matrix;
 use crate::model::gmm::DiagGmm;
 use crate::ops::Stage;
@@ -177,7 +177,10 @@ impl IvectorExtractor {
             _ => Schedule::EveryPeriod,
         };
         let (mut stream, mut estimates) = (IvectorStream::new(self, schedule, weights, speaker.take()), Vec::new());
-        stream.push(features.as_slice(), &mut estimates);
+        for piece in features.as_slice().chunks(stream::BATCH * dim) {
+            scope::check_interrupt()?;
+            stream.push(piece, &mut estimates);
+        }
         *speaker = Some(stream.finish(&mut estimates));
         let (estimates, step) = (Matrix::from_rows(self.dim(), estimates), if repeat { 1 } else { self.period() });
         let rows =

@@ -8,7 +8,7 @@ use super::posteriors::Occupancy;
 use crate::features::{CmvnStats, OnlineCmvnStream};
 
 /// Frames transformed at a time.
-const BATCH: usize = 96;
+pub(super) const BATCH: usize = 96;
 
 /// When i-vectors are wanted.
 #[derive(Clone, Copy, PartialEq)]

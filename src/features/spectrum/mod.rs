@@ -16,6 +16,7 @@ use super::{CmvnStats, Projection};
 use crate::cpu::Isa;
 use crate::error::{Result, ensure};
 use crate::io::options::{Others, parse};
+use crate::io::scope;
 use crate::matrix::Matrix;
 use crate::ops::{Stage, Unary};
 use crate::random::Random;
@@ -118,7 +119,10 @@ impl FeatureExtractor {
             samples.len() as f64 * f64::from(self.sample_rate()) / f64::from(sample_rate) / self.0.shift as f64;
         let (len, mut values) = ((frames as usize + 1) * self.dim(), Vec::new());
         ensure!(values.try_reserve_exact(len).is_ok(), "out of memory for {frames:.0} frames");
-        stream.push(samples, &mut values)?;
+        for piece in samples.chunks(1 << 16) {
+            scope::check_interrupt()?;
+            stream.push(piece, &mut values)?;
+        }
         stream.finish(&mut values);
         let mut features = Matrix::from_rows(self.dim(), values);
         if self.options().common.subtract_mean && features.rows() > 0 {

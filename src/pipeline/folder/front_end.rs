@@ -88,3 +88,28 @@ impl FrontEnd {
         Ok((features, ivectors))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Cause;
+    use crate::io::scope::{POLLING, Scope};
+
+    fn is_interrupted<T>(work: impl FnOnce() -> Result<T>) -> bool {
+        let outcome = Scope { allow_pipes: false, is_interrupted: || true }.run(|| {
+            std::thread::sleep(2 * POLLING);
+            work()
+        });
+        outcome.is_err_and(|error| matches!(error.cause(), Cause::Interrupted))
+    }
+
+    #[test]
+    fn the_host_can_interrupt_features_and_ivectors() -> Result<()> {
+        let (front_end, _) = FrontEnd::open("testdata/digits/chain".as_ref(), &FolderOptions::default())?;
+        let extract = || front_end.features.compute(&[1.0; 8000], 8000);
+        assert!(is_interrupted(extract));
+        let features = extract()?;
+        assert!(is_interrupted(|| front_end.adapt(features, &mut Speaker::default())));
+        Ok(())
+    }
+}
