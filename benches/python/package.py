@@ -27,7 +27,7 @@ def compare(name: str, ours: Callable[[], object], peer: Callable[[], object]) -
         return time.perf_counter() - start
 
     # The sides take turns, so that a slow spell of the machine falls on both.
-    own, other = (min(side) for side in zip(*[(seconds(ours), seconds(peer)) for _ in range(3)], strict=True))
+    own, other = (min(side) for side in zip(*[(seconds(ours), seconds(peer)) for _ in range(5)], strict=True))
     print(f"| {name} | {own:.3f} s | {other:.3f} s | {other / own:.2f} |", flush=True)
 
 

@@ -1,27 +1,61 @@
 //! Large buffers. Faulting them in 4 KiB at a time would cost more than reading a model does.
 
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::fd::AsRawFd;
+
 use bytemuck::Pod;
 
-use crate::error::{Result, error};
+use crate::error::{Error, Result, error};
 
 const CACHE_LINE: usize = 64;
 
 pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
-    let buffer = bytemuck::allocation::try_zeroed_vec(len)
-        .map_err(|()| error!("out of memory: no room for {len} values of {} bytes", size_of::<T>()))?;
-    #[cfg(target_os = "linux")]
-    prefer_huge_pages(bytemuck::cast_slice(&buffer));
+    let mut buffer = bytemuck::allocation::try_zeroed_vec(len).map_err(|()| no_room::<T>(len))?;
+    prefer_huge_pages(&mut buffer);
     Ok(buffer)
 }
 
+/// The `len` values at `offset` of a regular file, or those that it has. The memory is not zeroed first.
+pub(crate) fn read_values<T: Pod>(file: &File, offset: u64, len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::<T>::new();
+    values.try_reserve_exact(len).map_err(|_| no_room::<T>(len))?;
+    let room = &mut values.spare_capacity_mut()[..len];
+    prefer_huge_pages(room);
+    let (start, bytes, mut filled) = (room.as_mut_ptr().cast::<u8>(), size_of_val(room), 0);
+    while filled < bytes {
+        let (count, at) = ((bytes - filled).min(1 << 30), (offset + filled as u64) as libc::off_t);
+        // SAFETY: the range lies inside `room`, and the system only writes to it.
+        match unsafe { libc::pread(file.as_raw_fd(), start.add(filled).cast(), count, at) } {
+            0 => break,
+            got @ 1.. => filled += got as usize,
+            _ => match std::io::Error::last_os_error() {
+                cause if cause.kind() == ErrorKind::Interrupted => {}
+                cause => return Err(Error::system("read it", &cause)),
+            },
+        }
+    }
+    // SAFETY: these values have been filled, and any bytes make a `Pod`.
+    unsafe { values.set_len(filled / size_of::<T>()) };
+    Ok(values)
+}
+
+fn no_room<T>(len: usize) -> Error {
+    error!("out of memory: no room for {len} values of {} bytes", size_of::<T>())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages<T>(_: &mut [T]) {}
+
 #[cfg(target_os = "linux")]
-fn prefer_huge_pages(bytes: &[u8]) {
+fn prefer_huge_pages<T>(buffer: &mut [T]) {
     const HUGE_PAGE: usize = 2 << 20;
-    let skipped = bytes.as_ptr().align_offset(HUGE_PAGE);
-    let whole = bytes.len().saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    let start = buffer.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let whole = size_of_val(buffer).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     if whole > 0 {
-        // SAFETY: the range lies inside `bytes`, and this advice changes no contents.
-        unsafe { libc::madvise(bytes[skipped..].as_ptr().cast_mut().cast(), whole, libc::MADV_HUGEPAGE) };
+        // SAFETY: the range lies inside `buffer`, and this advice changes no contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
     }
 }
 

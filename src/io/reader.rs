@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::name::InputName;
 use super::source::Source;
-use super::{Decode, FileKind, snapshot};
+use super::{Decode, FileKind, scope, snapshot};
 use crate::cpu::memory;
 use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::limits;
@@ -304,11 +304,22 @@ impl Reader {
     pub(crate) fn raw_values<T: Pod>(&mut self, count: usize) -> Result<Vec<T>> {
         let truncated = |have: u64| error!("truncated: {count} values were announced, but the file ends after {have}");
         let size = size_of::<T>();
-        let mut values: Vec<T> = match self.source {
-            Source::File { len: Some(len), .. } => {
-                let have = len.saturating_sub(self.position()) / size as u64;
+        let (start, buffered) = (self.position(), self.end - self.next);
+        let mut values: Vec<T> = match &mut self.source {
+            Source::File { file, len: Some(len), position, .. } => {
+                let have = len.saturating_sub(start) / size as u64;
                 if have < count as u64 {
                     return Err(truncated(have));
+                }
+                if count * size >= buffered + BUFFER {
+                    scope::check_interrupt()?;
+                    let values = memory::read_values(file, start, count)?;
+                    if values.len() < count {
+                        return Err(truncated(values.len() as u64));
+                    }
+                    *position = start + (count * size) as u64;
+                    self.passed_buffer_by(&bytemuck::cast_slice(&values)[buffered..]);
+                    return Ok(values);
                 }
                 memory::zeroed(count)?
             }
@@ -329,12 +340,17 @@ impl Reader {
         Ok(values)
     }
 
+    /// Consumes all that is buffered, and the `bytes` that followed it in the source.
+    fn passed_buffer_by(&mut self, bytes: &[u8]) {
+        self.copy.iter_mut().for_each(|(_, copy)| copy.extend(bytes));
+        (self.base, self.next, self.end) = (self.base + (self.end + bytes.len()) as u64, 0, 0);
+        (self.exhausted, self.follows_large) = (bytes.is_empty(), true);
+    }
+
     fn read_some(&mut self, into: &mut [u8]) -> Result<usize> {
         if self.next == self.end && into.len() >= BUFFER {
             let count = self.source.read(into)?;
-            self.copy.iter_mut().for_each(|(_, copy)| copy.extend(&into[..count]));
-            (self.base, self.next, self.end) = (self.position() + count as u64, 0, 0);
-            (self.exhausted, self.follows_large) = (count == 0, true);
+            self.passed_buffer_by(&into[..count]);
             return Ok(count);
         }
         self.peek()?;

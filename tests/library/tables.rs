@@ -53,3 +53,25 @@ fn permissive_reading_keeps_what_is_whole() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn entries_around_and_beyond_the_size_of_the_buffer_read_whole() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let (archive, script) = (path(&folder, "t.ark"), path(&folder, "t.scp"));
+    let entries: Vec<Vec<f32>> = [3, 40_000, 16_500, 16_384, 0, 100_001, 1, 33_000]
+        .iter()
+        .map(|&len| (len..2 * len).map(|value| value as f32).collect())
+        .collect();
+    let mut writer = TableWriter::create(&format!("ark,scp:{archive},{script}"))?;
+    entries.iter().enumerate().try_for_each(|(index, values)| writer.write(format!("k{index}").as_str(), values))?;
+    writer.finish()?;
+    for specifier in [format!("ark:{archive}"), format!("scp:{script}"), format!("ark:cat {archive} |")] {
+        let read = TableReader::<Vec<f32>>::open(&specifier)?.map(|entry| Ok(entry?.1));
+        assert!(read.collect::<Result<Vec<_>>>()? == entries, "{specifier}");
+    }
+    let mut table = TableLookup::<Vec<f32>>::open(&format!("scp:{script}"))?;
+    for (index, values) in entries.iter().enumerate().rev() {
+        assert!(table.get(format!("k{index}").as_str())?.is_some_and(|got| got[..] == values[..]), "k{index}");
+    }
+    Ok(())
+}
