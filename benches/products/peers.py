@@ -1,4 +1,4 @@
-"""Runs `cargo bench --bench products`, then the same products in NumPy and SciPy on one thread, and prints ratios."""
+"""Times the products of `cargo bench --bench products` beside NumPy and SciPy on one thread, and prints ratios."""
 
 import os
 import subprocess
@@ -10,10 +10,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 import scipy.sparse
 
+ROUNDS = 7
+
 
 def best_seconds(work: Callable[[], object]) -> float:
     begun, times = time.perf_counter(), []
-    while time.perf_counter() - begun < 1.5:
+    while time.perf_counter() - begun < 1:
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -25,21 +27,26 @@ def matmul(shape: tuple[int, ...], kind: str) -> float:
     return best_seconds(lambda: np.matmul(a, b, out=out))
 
 
+def ours(name: str) -> float:
+    line = subprocess.check_output(["cargo", "bench", "--quiet", "--bench", "products", "--", name], text=True)
+    return float(line.split(": ")[1])
+
+
 def main() -> None:
-    lines = subprocess.check_output(["cargo", "bench", "--quiet", "--bench", "products"], text=True).splitlines()
-    ours = {name: float(seconds) for name, seconds in (line.split(": ") for line in lines)}
     sparse = scipy.sparse.random(2048, 2048, density=0.05, format="csr", dtype="f4")
     dense = np.random.default_rng(0).random((2048, 2048), dtype="f4")
-    peers = {
-        "f32": matmul((2048, 2048), "f4"),
-        "f64": matmul((2048, 2048), "f8"),
-        "batched": matmul((1000, 32, 32), "f4"),
-        "sparse": best_seconds(lambda: sparse @ dense),
-        "f32, two threads": ours["f32"],
-        "f64, two threads": ours["f64"],
+    peers: dict[str, Callable[[], float]] = {
+        "f32": lambda: matmul((2048, 2048), "f4"),
+        "f64": lambda: matmul((2048, 2048), "f8"),
+        "batched": lambda: matmul((1000, 32, 32), "f4"),
+        "sparse": lambda: best_seconds(lambda: sparse @ dense),
+        "f32, two threads": lambda: ours("f32"),
+        "f64, two threads": lambda: ours("f64"),
     }
     for name, peer in peers.items():
-        print(f"{name:18} {ours[name] * 1e3:8.2f} ms, baseline {peer * 1e3:8.2f} ms, ratio {peer / ours[name]:.2f}")
+        # The sides take turns, so that a slow spell of the machine falls on both.
+        own, other = (min(side) for side in zip(*[(ours(name), peer()) for _ in range(ROUNDS)], strict=True))
+        print(f"{name:18} {own * 1e3:8.2f} ms, baseline {other * 1e3:8.2f} ms, ratio {other / own:.2f}", flush=True)
 
 
 if __name__ == "__main__":

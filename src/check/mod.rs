@@ -24,8 +24,8 @@ pub struct Check {
 }
 
 pub static CHECKS: &[Check] = &[
-    Check { name: "dense products, f32", cases: 24, run: products::dense::<f32> },
-    Check { name: "dense products, f64", cases: 24, run: products::dense::<f64> },
+    Check { name: "dense products, f32", cases: 28, run: products::dense::<f32> },
+    Check { name: "dense products, f64", cases: 28, run: products::dense::<f64> },
     Check { name: "dense products, f16", cases: 16, run: products::halves },
     Check { name: "block products, f32", cases: 24, run: products::blocks::<f32> },
     Check { name: "block products, f64", cases: 24, run: products::blocks::<f64> },

@@ -49,9 +49,15 @@ fn dense_in<T: Real>(precision: Precision, device: &Device, case: u64) -> Result
         [256..300, 128..200, 0..40],
         [0..12, 0..12, 0..20_000],
         [0..12, 0..1500, 0..400],
+        [1..40, 1..96, 1..20],
     ];
-    let [rows, cols, depth] = sizes[case as usize / 4 % 6].clone().map(|sizes| sizes.start + random.below(sizes.len()));
-    let scales = Scales::new(random);
+    let kind = case as usize / 4 % sizes.len();
+    let [rows, mut cols, depth] = sizes[kind].clone().map(|sizes| sizes.start + random.below(sizes.len()));
+    let mut scales = Scales::new(random);
+    // A small matrix of whole vectors is read where it lies, unless it is scaled.
+    if kind == sizes.len() - 1 {
+        (cols, scales.alpha) = (cols.next_multiple_of(16), 1.0);
+    }
     let (a, b, before) =
         (random_matrix(random, rows, depth), random_matrix(random, depth, cols), scales.before(random, rows, cols));
     let (left, right) =

@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::ops::{Binary, Layout, Run};
 use crate::real::Real;
 
+/// Floats of `b` up to which packing it costs more than it gains: 32 x 32 is faster in place, and 64 x 64 is not.
+const SMALL: usize = 2 << 10;
+
 /// `out = alpha * product + beta * out + bias`, with one bias for each column.
 #[derive(Clone, Copy)]
 pub struct Blend<'a, T> {
@@ -62,12 +65,11 @@ pub(super) fn multiply<T: Real>(
     // Divisions would be much of a small product's time.
     let slab = if depth <= SLAB_DEPTH { depth } else { depth.div_ceil(depth.div_ceil(SLAB_DEPTH)) };
     let height = if layout.rows <= 6 * TILE_ROWS { 6 * TILE_ROWS } else { band_height(isa, layout.rows, words * slab) };
-    // A narrow `b` may lie just as packing would leave it.
-    let is_packed = alpha.is_one()
-        && (b.layout.row_stride, b.layout.col_stride) == (layout.cols, 1)
-        && layout.cols <= tile
-        && layout.cols & (lanes - 1) == 0;
-    let panels_len = if is_packed { 0 } else { packed_len::<T>(isa, layout.cols, slab) };
+    // Packing gains nothing on a `b` that is one panel as it lies, or that is small.
+    let is_compact = b.layout.row_stride <= tile || words * b.layout.row_stride * depth <= SMALL;
+    let is_in_place = is_compact && alpha.is_one() && b.layout.col_stride == 1 && layout.cols & (lanes - 1) == 0;
+    let panel_step = is_in_place.then_some(words * b.layout.row_stride);
+    let panels_len = if is_in_place { 0 } else { packed_len::<T>(isa, layout.cols, slab) };
     // A transposed `a` would cost a cache line for every step of every tile, so each band of it is packed too.
     let is_turned = a.layout.col_stride != 1;
     packed.reserve(panels_len + if is_turned { height * slab } else { 0 })?;
@@ -76,7 +78,7 @@ pub(super) fn multiply<T: Real>(
     for column in (0..depth).step_by(slab) {
         let width = slab.min(depth - column);
         let part = b.layout.part(column, width, 0, layout.cols);
-        let panels = if is_packed {
+        let panels = if is_in_place {
             &b.values[part.start..part.end()]
         } else {
             pack(isa, b.with(part.transposed()), alpha, packed);
@@ -104,9 +106,9 @@ pub(super) fn multiply<T: Real>(
                     resume: accumulate || column > 0,
                     epilogue: Epilogue { bias: bias.map(|bias| floats(&bias[first..])), ..Epilogue::default() },
                 };
-                let panel = floats(&panels[first * width..]);
+                let panel = floats(&panels[if is_in_place { first } else { first * width }..]);
                 let upcoming = panel.wrapping_add(words * tile.min(layout.cols) * width);
-                let strip = Strip { inputs: pointers, input_step, runs: &runs, panel, upcoming, target };
+                let strip = Strip { inputs: pointers, input_step, runs: &runs, panel, panel_step, upcoming, target };
                 // SAFETY: the assertions above keep the rows of `a` inside its slice, and the panel is whole.
                 dispatch!(isa, s => unsafe { tile::multiply::<_, T>(s, &strip) });
             }

@@ -195,7 +195,8 @@ impl Floats {
                     };
                     let cols = tile.min(block.outputs - first);
                     let target = sink.target(block.target + first, cols, index == 0, next_slab.is_none());
-                    let strip = Strip { inputs: pointers, input_step: 1, runs, panel: panel(first), upcoming, target };
+                    let (panel, panel_step) = (panel(first), None);
+                    let strip = Strip { inputs: pointers, input_step: 1, runs, panel, panel_step, upcoming, target };
                     // SAFETY: every pointer comes from a checked slice, the sink checks the target, and runs fit.
                     dispatch!(isa, s => unsafe { tile::multiply::<_, f32>(s, &strip) });
                 }

@@ -43,6 +43,8 @@ pub struct Strip<'a> {
     pub input_step: usize,
     pub runs: &'a [Run],
     pub panel: *const f32,
+    /// Floats from the weights of one input column to the next, unless they are packed.
+    pub panel_step: Option<usize>,
     /// The weights that the next strip will want; they are fetched meanwhile.
     pub upcoming: *const f32,
     pub target: Target<'a>,
@@ -68,7 +70,7 @@ pub(super) use by_tile_shape;
 
 /// # Safety
 /// For every row of the target: the runs' columns are readable in the inputs, and its `cols` columns are writable in
-/// `out` and readable in the epilogue. The panel is packed for `S` and `cols`, and holds the runs' depths.
+/// `out` and readable in the epilogue. The panel has whole vectors for `cols` at each of the runs' depths.
 #[inline(always)]
 pub unsafe fn multiply<S: Simd, T: Real>(s: S, strip: &Strip) {
     // SAFETY: the caller's promises, for some of the rows.
@@ -78,6 +80,7 @@ pub unsafe fn multiply<S: Simd, T: Real>(s: S, strip: &Strip) {
 #[inline(always)]
 unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(s: S, strip: &Strip, span: std::ops::Range<usize>) {
     let (target, width) = (&strip.target, C * S::LANES);
+    let step = strip.panel_step.unwrap_or(width);
     // The prefetches of all tiles together walk once over the upcoming weights.
     let (mut upcoming, advance) = (strip.upcoming, (UNROLL * width).div_ceil(span.len() / R).min(16));
     for row in span.step_by(R) {
@@ -87,9 +90,9 @@ unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(s: S, strip: &
             let mut sums = start::<S, R, C>(s, target, row);
             for run in strip.runs {
                 let inputs = strip.inputs.as_ptr().add(run.tap * target.rows + row).cast::<[*const f32; R]>().read();
-                // Unrolled only where the step is a constant: otherwise the addresses would spill from the registers.
-                let unrolled = if strip.input_step == 1 { run.width / UNROLL * UNROLL } else { 0 };
-                let (mut at, mut weights) = (run.column, strip.panel.add(run.depth * width));
+                // Unrolled only where the steps are constants: otherwise the addresses would spill from the registers.
+                let unrolled = if (strip.input_step, step) == (1, width) { run.width / UNROLL * UNROLL } else { 0 };
+                let (mut at, mut weights) = (run.column, strip.panel.add(run.depth * step));
                 while at < run.column + unrolled {
                     prefetch(upcoming);
                     for k in 0..UNROLL {
@@ -101,7 +104,7 @@ unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(s: S, strip: &
                 at *= strip.input_step;
                 for _ in unrolled..run.width {
                     accumulate::<S, T, R, C>(s, &mut sums, inputs, at, weights);
-                    (at, weights) = (at + strip.input_step, weights.add(width));
+                    (at, weights) = (at + strip.input_step, weights.wrapping_add(step));
                 }
             }
             finish::<S, T, R, C>(s, target, row, sums);
