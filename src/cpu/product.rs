@@ -13,6 +13,8 @@ use crate::real::Real;
 const TINY: usize = 16;
 /// Multiply-adds below which waking other threads costs more than it gains.
 const WORTH_SHARING: usize = 1 << 20;
+/// Columns of `b` below which each thread packs its own copy sooner than it waits for the others.
+const WORTH_PACKING_TOGETHER: usize = 512;
 
 fn single<'a, T: Real>(view: View<'a, T>) -> View<'a, f32> {
     View { values: bytemuck::cast_slice(view.values), layout: view.layout }
@@ -40,10 +42,14 @@ pub fn multiply<T: Real>(
         return multiply_in_parts(cpu, blend, (a, b), parts, out);
     }
     let share = rows_for_each_thread(cpu, out.rows, (out.rows * out.cols).saturating_mul(depth));
-    cpu.for_each(out.bands(share), |(first, band)| {
-        let a = a.with(a.layout.part(first, band.rows, 0, depth));
-        gemm::multiply(cpu.isa, blend, (a, b), band, &mut gemm::Scratch::default())
-    })
+    let run = |shared: Option<&Cpu>, rows: Layout, out: RowsMut<T>| {
+        gemm::multiply((cpu.isa, shared), blend, (a.with(rows), b), out, &mut gemm::Scratch::default())
+    };
+    if share < out.rows && out.cols >= WORTH_PACKING_TOGETHER {
+        // The threads meet after each slab, which is quick from inside their pool.
+        return cpu.pool()?.install(|| run(Some(cpu), a.layout, out));
+    }
+    cpu.for_each(out.bands(share), |(first, band)| run(None, a.layout.part(first, band.rows, 0, depth), band))
 }
 
 fn nearest_halves<T: Real>(values: &[T]) -> Vec<T> {
@@ -72,7 +78,7 @@ pub fn multiply_by_blocks<T: Real>(
                 let a = a.with(a.layout.part(first, whole.rows, block.row, block.layout.rows));
                 let out = RowsMut::new(band.as_mut_slice(), whole.part(0, whole.rows, block.col, block.layout.cols));
                 gemm::multiply(
-                    cpu.isa,
+                    (cpu.isa, None),
                     (alpha, beta).into(),
                     (a, View { values, layout: block.layout }),
                     out,
@@ -123,7 +129,13 @@ pub fn multiply_into_blocks<T: Real>(
             for block in blocks.iter().filter(|block| !is_tiny(block)) {
                 let a = a.with(a.layout.part(block.row, block.layout.rows, first, steps));
                 let b = b.with(b.layout.part(first, steps, block.col, block.layout.cols));
-                gemm::multiply(cpu.isa, scales.into(), (a, b), RowsMut::new(values, block.layout), &mut scratch)?;
+                gemm::multiply(
+                    (cpu.isa, None),
+                    scales.into(),
+                    (a, b),
+                    RowsMut::new(values, block.layout),
+                    &mut scratch,
+                )?;
             }
         }
         Ok(())
@@ -212,7 +224,7 @@ fn multiply_in_parts<T: Real>(
         let b = b.with(b.layout.part(depths.start, depths.len(), cols.start, cols.len()));
         let out = RowsMut::new(buffer, Layout::dense(rows, cols.len()));
         let bias = blend.bias.filter(|_| depths.start == 0).map(|bias| &bias[cols.clone()]);
-        gemm::multiply(cpu.isa, Blend { bias, ..blend }, (a, b), out, &mut gemm::Scratch::default())
+        gemm::multiply((cpu.isa, None), Blend { bias, ..blend }, (a, b), out, &mut gemm::Scratch::default())
     })?;
     for (Part { cols, depths }, buffer) in parts.iter().zip(&buffers) {
         for row in 0..rows {

@@ -2,7 +2,7 @@ use std::fs;
 
 use jebena::Transpose::{No, Yes};
 use jebena::io::Encoding;
-use jebena::{CuBlockMatrix, CuMatrix, CuVector, Matrix, Real, Result};
+use jebena::{CuBlockMatrix, CuMatrix, CuVector, Device, Matrix, Real, Result};
 
 use crate::{devices, path, scattered};
 
@@ -113,6 +113,28 @@ fn a_mismatch_names_both_sides() -> Result<()> {
     for (one, other) in [(0, 1), (1, 0)].into_iter().filter(|_| devices.len() > 1) {
         let message = zeros(one, 2, 2)?.add_mat(1.0, &zeros(other, 2, 2)?, No).unwrap_err().to_string();
         assert!(message.contains("CPU") && message.contains("GPU 0"), "{message}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_wide_and_deep_product_is_exact_on_any_number_of_threads() -> Result<()> {
+    let (rows, cols, depth) = (71, 531, 650);
+    // Small integers, whose sums do not round.
+    let integers = |rows, cols| Matrix::from_fn(rows, cols, |row, col| ((row * row + 7 * col) % 13) as f32 - 6.0);
+    let (a, b, before, bias) = (integers(rows, depth), integers(depth, cols), integers(rows, cols), integers(1, cols));
+    let wanted = Matrix::from_fn(rows, cols, |row, col| {
+        2.0 * (0..depth).map(|k| a[(row, k)] * b[(k, col)]).sum::<f32>() - 0.5 * before[(row, col)] + bias[(0, col)]
+    });
+    for (threads, transpose) in [(1, No), (2, No), (2, Yes), (3, No), (7, Yes), (40, No)] {
+        let device = Device::cpu_with_threads(threads)?;
+        let upload = |matrix: &Matrix| match transpose {
+            No => CuMatrix::upload(&device, matrix),
+            Yes => CuMatrix::upload(&device, &Matrix::from_fn(matrix.cols(), matrix.rows(), |i, j| matrix[(j, i)])),
+        };
+        let (mut out, bias) = (CuMatrix::upload(&device, &before)?, CuVector::upload(&device, bias.as_slice())?);
+        out.add_mat_mat_bias(2.0, (&upload(&a)?, transpose), (&upload(&b)?, transpose), -0.5, &bias)?;
+        assert!(out.download()?.as_slice() == wanted.as_slice(), "{threads} threads, {transpose:?}");
     }
     Ok(())
 }
