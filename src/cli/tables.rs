@@ -275,7 +275,7 @@ impl Tool for FeatToLen {
 pub struct CopyBlockMatrix {
     #[command(flatten)]
     binary: Binary,
-    /// Write only the number of blocks, without <CuBlockMatrix>
+    /// Write only the number of blocks, without the token `<CuBlockMatrix>`
     #[arg(long)]
     old_header: bool,
     /// Binary files keep their precision; text is read as f32
