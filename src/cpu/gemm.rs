@@ -76,8 +76,7 @@ pub(super) fn multiply<T: Real>(
     // Packing gains nothing on a `b` that is one panel as it lies, or that is small.
     let is_compact = b.layout.row_stride <= tile || words * b.layout.row_stride * depth <= SMALL;
     let is_in_place = is_compact && alpha.is_one() && b.layout.col_stride == 1 && layout.cols & (lanes - 1) == 0;
-    let mut column = 0;
-    while column < depth {
+    for column in (0..depth).step_by(deepest) {
         let width = deepest.min(depth - column);
         let part = b.layout.part(column, width, 0, layout.cols);
         let slab = Slab {
@@ -91,17 +90,13 @@ pub(super) fn multiply<T: Real>(
             bias: bias.filter(|_| column + width == depth),
         };
         let inputs = |row, rows| a.with(a.layout.part(row, rows, column, width));
+        let mut bands = out.reborrow().bands(height);
         match shared {
-            None if height >= layout.rows => slab.multiply(inputs(0, layout.rows), out.reborrow(), scratch),
-            None => out
-                .reborrow()
-                .bands(height)
-                .try_for_each(|(row, out)| slab.multiply(inputs(row, out.rows), out, scratch)),
-            Some(cpu) => cpu.for_each(out.reborrow().bands(height), |(row, out)| {
-                slab.multiply(inputs(row, out.rows), out, &mut BandScratch::default())
-            }),
+            None => bands.try_for_each(|(row, out)| slab.multiply(inputs(row, out.rows), out, scratch)),
+            Some(cpu) => {
+                cpu.for_each(bands, |(row, out)| slab.multiply(inputs(row, out.rows), out, &mut BandScratch::default()))
+            }
         }?;
-        column += width;
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use bytemuck::Pod;
 
 use super::name::InputName;
 use super::source::Source;
-use super::{Decode, FileKind, scope, snapshot};
+use super::{Decode, FileKind, snapshot};
 use crate::cpu::memory;
 use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::limits;
@@ -305,19 +305,17 @@ impl Reader {
         let truncated = |have: u64| error!("truncated: {count} values were announced, but the file ends after {have}");
         let size = size_of::<T>();
         let (start, buffered) = (self.position(), self.end - self.next);
-        let mut values: Vec<T> = match &mut self.source {
-            Source::File { file, len: Some(len), position, .. } => {
+        let mut values: Vec<T> = match self.source {
+            Source::File { len: Some(len), .. } => {
                 let have = len.saturating_sub(start) / size as u64;
                 if have < count as u64 {
                     return Err(truncated(have));
                 }
                 if count * size >= buffered + BUFFER {
-                    scope::check_interrupt()?;
-                    let values = memory::read_values(file, start, count)?;
+                    let values = self.source.values_at(start, count)?;
                     if values.len() < count {
                         return Err(truncated(values.len() as u64));
                     }
-                    *position = start + (count * size) as u64;
                     self.passed_buffer_by(&bytemuck::cast_slice(&values)[buffered..]);
                     return Ok(values);
                 }

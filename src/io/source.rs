@@ -5,10 +5,13 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::process::{Child, Command, Stdio};
 
+use bytemuck::Pod;
+
 use super::name::InputName;
 use super::scope;
 use super::snapshot::Bytes;
-use crate::error::{Error, Result, ensure, error};
+use crate::cpu::memory;
+use crate::error::{Error, Result, bail, ensure, error};
 
 pub enum Source {
     /// `len` is known for regular files only.
@@ -55,6 +58,15 @@ impl Source {
                 outcome => return outcome.map_err(|cause| Error::system("read it", &cause)),
             }
         }
+    }
+
+    /// Up to `count` values from byte `start` of a regular file. Reading goes on after them.
+    pub fn values_at<T: Pod>(&mut self, start: u64, count: usize) -> Result<Vec<T>> {
+        let Self::File { file, len: Some(_), position, .. } = self else { bail!("it is not a regular file") };
+        scope::check_interrupt()?;
+        let values = memory::read_values(file, start, count)?;
+        *position = start + size_of_val(&values[..]) as u64;
+        Ok(values)
     }
 }
 
