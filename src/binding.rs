@@ -78,20 +78,42 @@ impl Request {
                 }
             }
             let (front_end, recipe) = FrontEnd::open(Path::new(&self.name), &options)?;
-            return Ok(Opened { kind: "nnet3 folder", front_end: Some(front_end), recipe });
+            return Ok(Opened {
+                kind: "nnet3 folder",
+                front_end: Some(front_end),
+                recipe,
+            });
         }
         let words = Vec::from_iter(self.options.iter().map(String::as_str));
-        let FileOptions { mut choices, frames_per_chunk } = options::parse(&words, Others::Refused)?;
+        let FileOptions {
+            mut choices,
+            frames_per_chunk,
+        } = options::parse(&words, Others::Refused)?;
         choices.nnet3.frames_per_chunk = frames_per_chunk;
         let model: AnyModel = io::read(&self.name)?;
         let kind = match &model {
             AnyModel::Gmm(_) => "GMM",
-            AnyModel::Neural(ModelFile { network: Network::Nnet1(_), .. }) => "nnet1",
-            AnyModel::Neural(ModelFile { network: Network::Nnet2(_), .. }) => "nnet2",
-            AnyModel::Neural(ModelFile { network: Network::Nnet3(_), .. }) => "nnet3",
+            AnyModel::Neural(ModelFile {
+                network: Network::Nnet1(_),
+                ..
+            }) => "nnet1",
+            AnyModel::Neural(ModelFile {
+                network: Network::Nnet2(_),
+                ..
+            }) => "nnet2",
+            AnyModel::Neural(ModelFile {
+                network: Network::Nnet3(_),
+                ..
+            }) => "nnet3",
         };
-        let recipe = choices.any_recipe(model).map_err(|error| error.in_file(&self.name))?;
-        Ok(Opened { kind, front_end: None, recipe })
+        let recipe = choices
+            .any_recipe(model)
+            .map_err(|error| error.in_file(&self.name))?;
+        Ok(Opened {
+            kind,
+            front_end: None,
+            recipe,
+        })
     }
 }
 
@@ -118,18 +140,36 @@ pub type Weight = (String, Vec<usize>, Vec<f32>);
 impl Loaded {
     /// With `files`, nothing is read from the disk.
     pub fn open(request: Request, files: Option<Files>) -> Result<Self> {
-        let precision = PrecisionName::from_str(&request.precision, true)
-            .map_err(|_| error!("the precision must be f32, bf16, int8 or f16, not {}", request.precision))?;
+        let precision = PrecisionName::from_str(&request.precision, true).map_err(|_| {
+            error!(
+                "the precision must be f32, bf16, int8 or f16, not {}",
+                request.precision
+            )
+        })?;
         let device = Device::named(&request.device, request.threads)?;
         let (opened, files) = match files {
             Some(files) => (snapshot::replay(&files, || request.open()), files),
             None => snapshot::record(|| request.open()),
         };
-        let Opened { kind, front_end, recipe } = opened?;
-        let model =
-            Model::from_recipe(recipe, &device, precision.into()).map_err(|error| error.in_file(&request.name))?;
-        let folder = front_end.map(|front_end| ModelFolder { front_end, model: model.clone() });
-        Ok(Self { request, files, kind, device, model, folder })
+        let Opened {
+            kind,
+            front_end,
+            recipe,
+        } = opened?;
+        let model = Model::from_recipe(recipe, &device, precision.into())
+            .map_err(|error| error.in_file(&request.name))?;
+        let folder = front_end.map(|front_end| ModelFolder {
+            front_end,
+            model: model.clone(),
+        });
+        Ok(Self {
+            request,
+            files,
+            kind,
+            device,
+            model,
+            folder,
+        })
     }
 
     pub fn files(&self) -> &Files {
@@ -137,7 +177,10 @@ impl Loaded {
     }
 
     pub fn folder(&self) -> Result<&ModelFolder> {
-        let lack = || error!("only a model folder knows how to make features of audio").in_file(&self.request.name);
+        let lack = || {
+            error!("only a model folder knows how to make features of audio")
+                .in_file(&self.request.name)
+        };
         self.folder.as_ref().ok_or_else(lack)
     }
 
@@ -147,13 +190,19 @@ impl Loaded {
     }
 
     pub fn compute(&self, utterances: Vec<Inputs>) -> Result<Vec<Matrix>> {
-        self.model.score_all(utterances.into_iter().map(|Inputs { features, ivectors, period }| {
-            let ivectors = ivectors.map_or(IvectorInput::None, |rows| match period {
-                0 => IvectorInput::Fixed(rows.into_vec()),
-                _ => IvectorInput::Online(rows, period),
-            });
-            (features, ivectors)
-        }))
+        self.model.score_all(utterances.into_iter().map(
+            |Inputs {
+                 features,
+                 ivectors,
+                 period,
+             }| {
+                let ivectors = ivectors.map_or(IvectorInput::None, |rows| match period {
+                    0 => IvectorInput::Fixed(rows.into_vec()),
+                    _ => IvectorInput::Online(rows, period),
+                });
+                (features, ivectors)
+            },
+        ))
     }
 
     fn model_file(&self) -> Result<AnyModel> {
@@ -164,8 +213,13 @@ impl Loaded {
     }
 
     pub fn weights(&self) -> Result<Vec<Weight>> {
-        let AnyModel::Neural(model) = self.model_file()? else { bail!("only a neural network has named weights") };
-        Ok(export::weights(&model)?.into_iter().map(|one| (one.name, one.shape, one.values.into_owned())).collect())
+        let AnyModel::Neural(model) = self.model_file()? else {
+            bail!("only a neural network has named weights")
+        };
+        Ok(export::weights(&model)?
+            .into_iter()
+            .map(|one| (one.name, one.shape, one.values.into_owned()))
+            .collect())
     }
 
     pub fn save(&self, name: &str, encoding: Encoding) -> Result<()> {
@@ -177,6 +231,9 @@ impl Loaded {
 
     pub fn to_onnx(&self, name: &str) -> Result<()> {
         let recipe = snapshot::replay(&self.files, || self.request.open())?.recipe;
-        export::write_bytes(name, &export::to_onnx(recipe).map_err(|error| error.in_file(&self.request.name))?)
+        export::write_bytes(
+            name,
+            &export::to_onnx(recipe).map_err(|error| error.in_file(&self.request.name))?,
+        )
     }
 }

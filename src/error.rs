@@ -37,7 +37,10 @@ pub(crate) enum Cause {
 
 impl Error {
     pub(crate) fn new(problem: impl Display) -> Self {
-        Self(Box::new(Details { problem: problem.to_string(), ..Details::default() }))
+        Self(Box::new(Details {
+            problem: problem.to_string(),
+            ..Details::default()
+        }))
     }
 
     /// `action` completes "cannot".
@@ -100,15 +103,24 @@ impl Display for Error {
             details.file.clone(),
             details.line.map(|line| format!("line {line}")),
             details.byte.map(|byte| format!("byte {byte}")),
-            details.key.as_ref().map(|key| format!("key {}", excerpt(key.as_bytes()))),
-            details.component.as_ref().map(|name| format!("component {}", excerpt(name.as_bytes()))),
+            details
+                .key
+                .as_ref()
+                .map(|key| format!("key {}", excerpt(key.as_bytes()))),
+            details
+                .component
+                .as_ref()
+                .map(|name| format!("component {}", excerpt(name.as_bytes()))),
         ];
         let places: Vec<String> = places.into_iter().flatten().collect();
         if !places.is_empty() {
             write!(f, "{}: ", places.join(", "))?;
         }
         f.write_str(&details.problem)?;
-        details.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+        details
+            .hint
+            .iter()
+            .try_for_each(|hint| write!(f, "; {hint}"))
     }
 }
 
@@ -125,7 +137,11 @@ pub(crate) fn excerpt(bytes: &[u8]) -> String {
     const SHOWN: usize = 120;
     let mut text = String::new();
     for c in String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN)]).chars() {
-        if c.is_control() { text.extend(c.escape_default()) } else { text.push(c) }
+        if c.is_control() {
+            text.extend(c.escape_default())
+        } else {
+            text.push(c)
+        }
     }
     if bytes.len() > SHOWN {
         text.push_str("...");

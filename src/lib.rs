@@ -47,8 +47,8 @@ mod real;
 pub use error::{Error, Result};
 pub use features::FeatureExtractor;
 pub use matrix::{
-    CuBlockMatrix, CuMatrix, CuSparseMatrix, CuSubMatrix, CuSubMatrixMut, CuTensor, CuVector, Device, Matrix, Pairing,
-    PendingProduct, Readable, SparseFormat, Storage, Transpose, Writable,
+    CuBlockMatrix, CuMatrix, CuSparseMatrix, CuSubMatrix, CuSubMatrixMut, CuTensor, CuVector,
+    Device, Matrix, Pairing, PendingProduct, Readable, SparseFormat, Storage, Transpose, Writable,
 };
 pub use ops::Precision;
 pub use pipeline::{AudioStream, FolderOptions, FrameStream, Model, ModelFolder, ModelOptions};

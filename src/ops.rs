@@ -120,7 +120,12 @@ pub enum RowOp {
     /// Separately on runs of columns of these sizes.
     Softmax { sizes: Vec<u32>, log: bool },
     /// Scales each run of `block` columns by `rms / sqrt(max(mean square, floor))`, and may append the log of that root.
-    Normalize { block: usize, rms: f32, floor: f32, append_log: bool },
+    Normalize {
+        block: usize,
+        rms: f32,
+        floor: f32,
+        append_log: bool,
+    },
     /// Divides by the row's sum, if that is positive.
     SumToOne,
 }
@@ -173,8 +178,20 @@ impl Block {
     /// The weights and blocks that multiply the rows of one tap by a block-diagonal matrix.
     pub fn of_diagonal(diagonal: &[DiagonalBlock]) -> (Vec<Layout>, Vec<Self>) {
         let describe = |(weights, block): (usize, &DiagonalBlock)| {
-            let runs = vec![Run { tap: 0, column: block.row, width: block.layout.rows, depth: 0 }];
-            (block.layout.transposed(), Self { weights, target: block.col, runs })
+            let runs = vec![Run {
+                tap: 0,
+                column: block.row,
+                width: block.layout.rows,
+                depth: 0,
+            }];
+            (
+                block.layout.transposed(),
+                Self {
+                    weights,
+                    target: block.col,
+                    runs,
+                },
+            )
         };
         diagonal.iter().enumerate().map(describe).unzip()
     }
@@ -214,7 +231,13 @@ pub struct Layout {
 
 impl Layout {
     pub fn dense(rows: usize, cols: usize) -> Self {
-        Self { start: 0, rows, cols, row_stride: cols, col_stride: 1 }
+        Self {
+            start: 0,
+            rows,
+            cols,
+            row_stride: cols,
+            col_stride: 1,
+        }
     }
 
     pub fn at(self, row: usize, col: usize) -> usize {
@@ -227,15 +250,30 @@ impl Layout {
 
     /// One past the last element.
     pub fn end(self) -> usize {
-        if self.is_empty() { 0 } else { self.at(self.rows - 1, self.cols - 1) + 1 }
+        if self.is_empty() {
+            0
+        } else {
+            self.at(self.rows - 1, self.cols - 1) + 1
+        }
     }
 
     pub fn transposed(self) -> Self {
-        Self { rows: self.cols, cols: self.rows, row_stride: self.col_stride, col_stride: self.row_stride, ..self }
+        Self {
+            rows: self.cols,
+            cols: self.rows,
+            row_stride: self.col_stride,
+            col_stride: self.row_stride,
+            ..self
+        }
     }
 
     pub fn part(self, row: usize, rows: usize, col: usize, cols: usize) -> Self {
-        Self { start: self.at(row, col), rows, cols, ..self }
+        Self {
+            start: self.at(row, col),
+            rows,
+            cols,
+            ..self
+        }
     }
 }
 
@@ -249,7 +287,11 @@ pub struct DiagonalBlock {
 
 impl DiagonalBlock {
     pub fn transposed(self) -> Self {
-        Self { row: self.col, col: self.row, layout: self.layout.transposed() }
+        Self {
+            row: self.col,
+            col: self.row,
+            layout: self.layout.transposed(),
+        }
     }
 }
 

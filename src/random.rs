@@ -8,7 +8,9 @@ impl Random {
     }
 
     pub fn seed_of(bytes: &[u8]) -> u64 {
-        bytes.iter().fold(0, |seed, &byte| Self(seed ^ u64::from(byte)).next())
+        bytes
+            .iter()
+            .fold(0, |seed, &byte| Self(seed ^ u64::from(byte)).next())
     }
 
     pub fn next(&mut self) -> u64 {

@@ -51,5 +51,8 @@ impl Precision for f64 {
 }
 
 pub(crate) fn convert<From: Real, To: Real>(values: &[From]) -> Vec<To> {
-    values.iter().map(|value| To::narrow(value.widen())).collect()
+    values
+        .iter()
+        .map(|value| To::narrow(value.widen()))
+        .collect()
 }

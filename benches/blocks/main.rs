@@ -49,21 +49,37 @@ struct Ours {
 
 impl Ours {
     fn new(device: &Device, problem: &Problem) -> Result<Self> {
-        let blocks = problem.blocks.as_slice().chunks(problem.rows * problem.cols);
+        let blocks = problem
+            .blocks
+            .as_slice()
+            .chunks(problem.rows * problem.cols);
         let blocks = blocks
             .map(|block| Matrix::new(problem.rows, problem.cols, block.to_vec()))
             .collect::<jebena::Result<Vec<_>>>()?;
-        let (inputs, outputs) =
-            (CuMatrix::upload(device, &problem.inputs)?, CuMatrix::upload(device, &problem.outputs)?);
-        Ok(Self { product: problem.product, inputs, outputs, blocks: CuBlockMatrix::upload(device, &blocks)? })
+        let (inputs, outputs) = (
+            CuMatrix::upload(device, &problem.inputs)?,
+            CuMatrix::upload(device, &problem.outputs)?,
+        );
+        Ok(Self {
+            product: problem.product,
+            inputs,
+            outputs,
+            blocks: CuBlockMatrix::upload(device, &blocks)?,
+        })
     }
 }
 
 impl Contender for Ours {
     fn run(&mut self) -> Result<()> {
         match self.product {
-            Product::ByBlocks => self.outputs.add_mat_block(1.0, &self.inputs, No, &self.blocks, Yes, 0.0)?,
-            Product::IntoBlocks => self.blocks.add_mat_mat(1.0, &self.outputs, Yes, &self.inputs, No, 0.0)?,
+            Product::ByBlocks => {
+                self.outputs
+                    .add_mat_block(1.0, &self.inputs, No, &self.blocks, Yes, 0.0)?
+            }
+            Product::IntoBlocks => {
+                self.blocks
+                    .add_mat_mat(1.0, &self.outputs, Yes, &self.inputs, No, 0.0)?
+            }
         }
         Ok(self.blocks.device().synchronize()?)
     }
@@ -71,7 +87,12 @@ impl Contender for Ours {
     fn result(&self) -> Result<Vec<f32>> {
         Ok(match self.product {
             Product::ByBlocks => self.outputs.download()?.into_vec(),
-            Product::IntoBlocks => self.blocks.download()?.into_iter().flat_map(Matrix::into_vec).collect(),
+            Product::IntoBlocks => self
+                .blocks
+                .download()?
+                .into_iter()
+                .flat_map(Matrix::into_vec)
+                .collect(),
         })
     }
 }
@@ -80,7 +101,10 @@ impl Contender for Ours {
 fn race(title: &str, ours: &mut dyn Contender, baseline: &mut dyn Contender) -> Result<()> {
     let (start, mut best) = (Instant::now(), [f64::INFINITY; 2]);
     while start.elapsed() < Duration::from_secs(1) {
-        for (best, contender) in best.iter_mut().zip([&mut *ours as &mut dyn Contender, baseline]) {
+        for (best, contender) in best
+            .iter_mut()
+            .zip([&mut *ours as &mut dyn Contender, baseline])
+        {
             let start = Instant::now();
             contender.run()?;
             *best = best.min(start.elapsed().as_secs_f64() * 1e3);
@@ -94,27 +118,56 @@ fn race(title: &str, ours: &mut dyn Contender, baseline: &mut dyn Contender) -> 
     {
         return Err(format!("{title}: the results differ").into());
     }
-    println!("  {title:<44} {:8.3} ms, baseline {:8.3} ms, ratio {:.2}", best[0], best[1], best[1] / best[0]);
+    println!(
+        "  {title:<44} {:8.3} ms, baseline {:8.3} ms, ratio {:.2}",
+        best[0],
+        best[1],
+        best[1] / best[0]
+    );
     Ok(())
 }
 
 fn main() -> Result<()> {
     let frames = std::env::var("FRAMES").map_or(Ok(1000), |frames| frames.parse())?;
-    let blas = openblas::OpenBlas::open().inspect_err(|error| println!("SKIPPED the CPU half: {error}")).ok();
-    let gpu = Device::gpu(0).inspect_err(|error| println!("SKIPPED the GPU half: {error}")).ok();
-    let scattered =
-        |rows, cols| Matrix::from_fn(rows, cols, |row, col| ((row * cols + col) as f64).powi(2).sin() as f32);
+    let blas = openblas::OpenBlas::open()
+        .inspect_err(|error| println!("SKIPPED the CPU half: {error}"))
+        .ok();
+    let gpu = Device::gpu(0)
+        .inspect_err(|error| println!("SKIPPED the GPU half: {error}"))
+        .ok();
+    let scattered = |rows, cols| {
+        Matrix::from_fn(rows, cols, |row, col| {
+            ((row * cols + col) as f64).powi(2).sin() as f32
+        })
+    };
     for (count, rows, cols) in [(40, 64, 64), (2000, 1, 4)] {
-        for (product, name) in
-            [(Product::ByBlocks, "CuMatrix::add_mat_block"), (Product::IntoBlocks, "CuBlockMatrix::add_mat_mat")]
-        {
+        for (product, name) in [
+            (Product::ByBlocks, "CuMatrix::add_mat_block"),
+            (Product::IntoBlocks, "CuBlockMatrix::add_mat_mat"),
+        ] {
             println!("{name}, {count} blocks of {rows}x{cols}, {frames} frames");
-            let (inputs, outputs, blocks) =
-                (scattered(frames, count * cols), scattered(frames, count * rows), scattered(count * rows, cols));
-            let problem = Problem { product, frames, count, rows, cols, inputs, outputs, blocks };
+            let (inputs, outputs, blocks) = (
+                scattered(frames, count * cols),
+                scattered(frames, count * rows),
+                scattered(count * rows, cols),
+            );
+            let problem = Problem {
+                product,
+                frames,
+                count,
+                rows,
+                cols,
+                inputs,
+                outputs,
+                blocks,
+            };
             if let Some(blas) = &blas {
                 for device in [Device::cpu_with_threads(1)?, Device::cpu()?] {
-                    race(&device.to_string(), &mut Ours::new(&device, &problem)?, &mut blas.looping(&problem))?;
+                    race(
+                        &device.to_string(),
+                        &mut Ours::new(&device, &problem)?,
+                        &mut blas.looping(&problem),
+                    )?;
                 }
             }
             if let Some(device) = &gpu {

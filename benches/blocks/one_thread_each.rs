@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use cudarc::driver::{
-    CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr, DeviceRepr, LaunchConfig, PushKernelArg,
+    CudaContext, CudaFunction, CudaSlice, CudaStream, DevicePtr, DeviceRepr, LaunchConfig,
+    PushKernelArg,
 };
 
 use crate::{Contender, Problem, Product, Result};
@@ -25,16 +26,39 @@ pub struct Baseline {
 impl Baseline {
     pub fn new(problem: &Problem) -> Result<Self> {
         let context = CudaContext::new(0)?;
-        let (stream, module) = (context.default_stream(), context.load_module(include_str!("baseline.ptx").into())?);
+        let (stream, module) = (
+            context.default_stream(),
+            context.load_module(include_str!("baseline.ptx").into())?,
+        );
         let (name, [out, a, b]) = match problem.product {
-            Product::ByBlocks => ("baseline_by_blocks", [&problem.outputs, &problem.inputs, &problem.blocks]),
-            Product::IntoBlocks => ("baseline_into_blocks", [&problem.blocks, &problem.outputs, &problem.inputs]),
+            Product::ByBlocks => (
+                "baseline_by_blocks",
+                [&problem.outputs, &problem.inputs, &problem.blocks],
+            ),
+            Product::IntoBlocks => (
+                "baseline_into_blocks",
+                [&problem.blocks, &problem.outputs, &problem.inputs],
+            ),
         };
-        let buffers =
-            [stream.clone_htod(out.as_slice())?, stream.clone_htod(a.as_slice())?, stream.clone_htod(b.as_slice())?];
-        let sizes = [problem.frames, problem.count, problem.rows, problem.cols].map(|size| size as u64);
-        let args = Args(buffers.each_ref().map(|buffer| buffer.device_ptr(&stream).0), sizes);
-        Ok(Self { kernel: module.load_function(name)?, stream, buffers, args })
+        let buffers = [
+            stream.clone_htod(out.as_slice())?,
+            stream.clone_htod(a.as_slice())?,
+            stream.clone_htod(b.as_slice())?,
+        ];
+        let sizes =
+            [problem.frames, problem.count, problem.rows, problem.cols].map(|size| size as u64);
+        let args = Args(
+            buffers
+                .each_ref()
+                .map(|buffer| buffer.device_ptr(&stream).0),
+            sizes,
+        );
+        Ok(Self {
+            kernel: module.load_function(name)?,
+            stream,
+            buffers,
+            args,
+        })
     }
 }
 
@@ -46,7 +70,12 @@ impl Contender for Baseline {
             shared_mem_bytes: 0,
         };
         // SAFETY: the arguments match the kernel's, and its buffers have the sizes that they state.
-        unsafe { self.stream.launch_builder(&self.kernel).arg(&self.args).launch(config) }?;
+        unsafe {
+            self.stream
+                .launch_builder(&self.kernel)
+                .arg(&self.args)
+                .launch(config)
+        }?;
         Ok(self.stream.synchronize()?)
     }
 

@@ -4,7 +4,9 @@
 use std::time::Instant;
 
 use jebena::Transpose::No;
-use jebena::{CuMatrix, CuSparseMatrix, CuTensor, Device, Matrix, Pairing, Real, Result, SparseFormat};
+use jebena::{
+    CuMatrix, CuSparseMatrix, CuTensor, Device, Matrix, Pairing, Real, Result, SparseFormat,
+};
 
 const SIZE: usize = 2048;
 
@@ -23,7 +25,10 @@ fn scattered(index: usize) -> f32 {
 }
 
 fn square<T: Real + From<f32>>(device: &Device) -> Result<CuMatrix<T>> {
-    CuMatrix::upload(device, &Matrix::from_fn(SIZE, SIZE, |row, col| scattered(row * SIZE + col).into()))
+    CuMatrix::upload(
+        device,
+        &Matrix::from_fn(SIZE, SIZE, |row, col| scattered(row * SIZE + col).into()),
+    )
 }
 
 fn dense<T: Real + From<f32>>(device: &Device) -> Result<f64> {
@@ -32,7 +37,13 @@ fn dense<T: Real + From<f32>>(device: &Device) -> Result<f64> {
 }
 
 fn batched(device: &Device) -> Result<f64> {
-    let stack = || CuTensor::upload(device, &[1000, 32, 32], (0..1000 * 32 * 32).map(scattered).collect());
+    let stack = || {
+        CuTensor::upload(
+            device,
+            &[1000, 32, 32],
+            (0..1000 * 32 * 32).map(scattered).collect(),
+        )
+    };
     let (a, b, mut out) = (stack()?, stack()?, stack()?);
     best_seconds(|| out.add_mat_mat(1.0, (&a, No), (&b, No), Pairing::Matching, 0.0))
 }
@@ -41,17 +52,31 @@ fn sparse(device: &Device) -> Result<f64> {
     let (mut starts, mut indexes) = (vec![0], Vec::new());
     for row in 0..SIZE {
         // A twentieth of the sine's values lie above this.
-        indexes.extend((0..SIZE).filter(|col| scattered(row * SIZE + col) > (0.05 * std::f32::consts::PI).cos()));
+        indexes.extend(
+            (0..SIZE)
+                .filter(|col| scattered(row * SIZE + col) > (0.05 * std::f32::consts::PI).cos()),
+        );
         starts.push(indexes.len());
     }
     let values: Vec<f32> = (0..indexes.len()).map(scattered).collect();
-    let sparse = CuSparseMatrix::new(device, SparseFormat::Csr, (SIZE, SIZE), &starts, &indexes, Some(&values))?;
+    let sparse = CuSparseMatrix::new(
+        device,
+        SparseFormat::Csr,
+        (SIZE, SIZE),
+        &starts,
+        &indexes,
+        Some(&values),
+    )?;
     let (b, mut out) = (square(device)?, square(device)?);
     best_seconds(|| out.add_smat_mat(1.0, &sparse, No, &b, No, 0.0))
 }
 
 fn main() -> Result<()> {
-    let chosen = Vec::from_iter(std::env::args().skip(1).filter(|word| !word.starts_with('-')));
+    let chosen = Vec::from_iter(
+        std::env::args()
+            .skip(1)
+            .filter(|word| !word.starts_with('-')),
+    );
     for (name, threads, time) in [
         ("f32", 1, dense::<f32> as fn(&Device) -> Result<f64>),
         ("f32, two threads", 2, dense::<f32>),

@@ -3,19 +3,27 @@
 use jebena::binding::Object;
 use jebena::{Matrix, Real};
 use numpy::ndarray::Array2;
-use numpy::{Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use numpy::{
+    Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 pub fn to_matrix<T: Real + Element>(array: &PyReadonlyArray2<T>) -> PyResult<Matrix<T>> {
-    let matrix = Matrix::new(array.shape()[0], array.shape()[1], array.as_slice()?.to_vec());
+    let matrix = Matrix::new(
+        array.shape()[0],
+        array.shape()[1],
+        array.as_slice()?.to_vec(),
+    );
     matrix.map_err(|error| PyValueError::new_err(error.to_string()))
 }
 
 /// The array takes over the matrix's memory.
 pub fn from_matrix<T: Real + Element>(py: Python, matrix: Matrix<T>) -> Bound<PyArray2<T>> {
     let shape = (matrix.rows(), matrix.cols());
-    Array2::from_shape_vec(shape, matrix.into_vec()).expect("a matrix has rows * cols values").into_pyarray(py)
+    Array2::from_shape_vec(shape, matrix.into_vec())
+        .expect("a matrix has rows * cols values")
+        .into_pyarray(py)
 }
 
 pub fn from_object(py: Python, object: Object) -> Bound<PyAny> {

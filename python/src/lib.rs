@@ -12,11 +12,25 @@ use pyo3::exceptions::{PyOSError, PyPermissionError, PyValueError};
 use pyo3::prelude::*;
 
 /// Runs `work` without the interpreter's lock. It ends early if a signal's handler raises, as that of Ctrl-C does.
-fn call<R: Send>(py: Python, allow_pipes: bool, work: impl FnOnce() -> jebena::Result<R> + Send) -> PyResult<R> {
+fn call<R: Send>(
+    py: Python,
+    allow_pipes: bool,
+    work: impl FnOnce() -> jebena::Result<R> + Send,
+) -> PyResult<R> {
     fn is_interrupted() -> bool {
-        Python::attach(|py| py.check_signals().map_err(|raised| raised.restore(py)).is_err())
+        Python::attach(|py| {
+            py.check_signals()
+                .map_err(|raised| raised.restore(py))
+                .is_err()
+        })
     }
-    let outcome = py.detach(|| Scope { allow_pipes, is_interrupted }.run(work));
+    let outcome = py.detach(|| {
+        Scope {
+            allow_pipes,
+            is_interrupted,
+        }
+        .run(work)
+    });
     if let Some(raised) = PyErr::take(py) {
         return Err(raised);
     }

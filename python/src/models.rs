@@ -28,15 +28,29 @@ impl Model {
         allow_pipes: bool,
         files: Option<Vec<(String, PyBackedBytes)>>,
     ) -> PyResult<Self> {
-        let files = files
-            .map(|files| files.iter().map(|(name, bytes)| (name.clone(), bytes.to_vec().into())).collect::<Files>());
+        let files = files.map(|files| {
+            files
+                .iter()
+                .map(|(name, bytes)| (name.clone(), bytes.to_vec().into()))
+                .collect::<Files>()
+        });
         let ((name, options), (device, threads, precision)) = (source, engine);
-        let request = Request { name, options, device, threads, precision };
+        let request = Request {
+            name,
+            options,
+            device,
+            threads,
+            precision,
+        };
         call(py, allow_pipes, || Loaded::open(request, files)).map(Self)
     }
 
     fn files<'py>(&self, py: Python<'py>) -> Vec<(&str, Bound<'py, PyBytes>)> {
-        self.0.files().iter().map(|(name, bytes)| (name.as_str(), PyBytes::new(py, bytes.as_ref()))).collect()
+        self.0
+            .files()
+            .iter()
+            .map(|(name, bytes)| (name.as_str(), PyBytes::new(py, bytes.as_ref())))
+            .collect()
     }
 
     fn dims(&self) -> (usize, usize, usize) {
@@ -46,7 +60,11 @@ impl Model {
 
     /// The kind of model, the device, and the precision in use.
     fn description(&self) -> (&str, String, String) {
-        (self.0.kind, self.0.device.to_string(), format!("{:?}", self.0.model.precision()).to_lowercase())
+        (
+            self.0.kind,
+            self.0.device.to_string(),
+            format!("{:?}", self.0.model.precision()).to_lowercase(),
+        )
     }
 
     fn is_embedding(&self) -> bool {
@@ -55,7 +73,10 @@ impl Model {
 
     /// `None` unless it is a folder.
     fn sample_rate(&self) -> Option<u32> {
-        self.0.folder().ok().map(|folder| folder.features().sample_rate())
+        self.0
+            .folder()
+            .ok()
+            .map(|folder| folder.features().sample_rate())
     }
 
     /// An i-vector is one row, with a period of 0, or a row for each period of frames.
@@ -72,15 +93,26 @@ impl Model {
                 period,
             });
         }
-        Ok(call(py, false, || self.0.compute(inputs))?.into_iter().map(|scores| from_matrix(py, scores)).collect())
+        Ok(call(py, false, || self.0.compute(inputs))?
+            .into_iter()
+            .map(|scores| from_matrix(py, scores))
+            .collect())
     }
 
-    fn score<'py>(&self, py: Python<'py>, samples: PyReadonlyArray1<f32>, sample_rate: u32) -> PyResult<Scores<'py>> {
-        scores_of(py, samples, |samples| self.0.folder()?.score(samples, sample_rate))
+    fn score<'py>(
+        &self,
+        py: Python<'py>,
+        samples: PyReadonlyArray1<f32>,
+        sample_rate: u32,
+    ) -> PyResult<Scores<'py>> {
+        scores_of(py, samples, |samples| {
+            self.0.folder()?.score(samples, sample_rate)
+        })
     }
 
     fn audio_stream(&self, py: Python, sample_rate: u32) -> PyResult<AudioStream> {
-        call(py, false, || self.0.folder()?.stream(sample_rate)).map(|stream| AudioStream(Closable::new(stream)))
+        call(py, false, || self.0.folder()?.stream(sample_rate))
+            .map(|stream| AudioStream(Closable::new(stream)))
     }
 
     fn frame_stream(&self, py: Python) -> PyResult<FrameStream> {
@@ -89,7 +121,10 @@ impl Model {
 
     fn weights<'py>(&self, py: Python<'py>) -> PyResult<Vec<Weight<'py>>> {
         let weights = call(py, false, || self.0.weights())?;
-        Ok(weights.into_iter().map(|(name, shape, values)| (name, shape, values.into_pyarray(py))).collect())
+        Ok(weights
+            .into_iter()
+            .map(|(name, shape, values)| (name, shape, values.into_pyarray(py)))
+            .collect())
     }
 
     fn save(&self, py: Python, name: &str, binary: bool, allow_pipes: bool) -> PyResult<()> {
@@ -118,11 +153,19 @@ pub struct AudioStream(Closable<jebena::AudioStream>);
 impl AudioStream {
     fn push<'py>(&self, py: Python<'py>, samples: PyReadonlyArray1<f32>) -> PyResult<Scores<'py>> {
         let samples = samples.as_slice()?.to_vec();
-        Ok(from_matrix(py, self.0.with(py, false, |stream| stream.push(&samples))?))
+        Ok(from_matrix(
+            py,
+            self.0.with(py, false, |stream| stream.push(&samples))?,
+        ))
     }
 
     fn finish<'py>(&self, py: Python<'py>) -> PyResult<Scores<'py>> {
-        Ok(from_matrix(py, self.0.close(py, jebena::AudioStream::finish)?.ok_or_else(closed)?))
+        Ok(from_matrix(
+            py,
+            self.0
+                .close(py, jebena::AudioStream::finish)?
+                .ok_or_else(closed)?,
+        ))
     }
 }
 
@@ -133,16 +176,25 @@ pub struct FrameStream(Closable<jebena::FrameStream>);
 impl FrameStream {
     fn set_ivector(&self, py: Python, ivector: PyReadonlyArray1<f32>) -> PyResult<()> {
         let ivector = ivector.as_slice()?.to_vec();
-        self.0.with(py, false, |stream| stream.set_ivector(&ivector))
+        self.0
+            .with(py, false, |stream| stream.set_ivector(&ivector))
     }
 
     fn push<'py>(&self, py: Python<'py>, features: PyReadonlyArray2<f32>) -> PyResult<Scores<'py>> {
         let features = to_matrix(&features)?;
-        Ok(from_matrix(py, self.0.with(py, false, |stream| stream.push(&features))?))
+        Ok(from_matrix(
+            py,
+            self.0.with(py, false, |stream| stream.push(&features))?,
+        ))
     }
 
     fn finish<'py>(&self, py: Python<'py>) -> PyResult<Scores<'py>> {
-        Ok(from_matrix(py, self.0.close(py, jebena::FrameStream::finish)?.ok_or_else(closed)?))
+        Ok(from_matrix(
+            py,
+            self.0
+                .close(py, jebena::FrameStream::finish)?
+                .ok_or_else(closed)?,
+        ))
     }
 }
 
@@ -154,7 +206,11 @@ pub fn features<'py>(
     samples: PyReadonlyArray1<f32>,
     sample_rate: u32,
 ) -> PyResult<Scores<'py>> {
-    let (options, make) =
-        (Vec::from_iter(options.iter().map(String::as_str)), [FeatureExtractor::fbank, FeatureExtractor::mfcc]);
-    scores_of(py, samples, |samples| make[usize::from(is_mfcc)](&options)?.compute(samples, sample_rate))
+    let (options, make) = (
+        Vec::from_iter(options.iter().map(String::as_str)),
+        [FeatureExtractor::fbank, FeatureExtractor::mfcc],
+    );
+    scores_of(py, samples, |samples| {
+        make[usize::from(is_mfcc)](&options)?.compute(samples, sample_rate)
+    })
 }

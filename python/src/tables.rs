@@ -30,11 +30,18 @@ impl<T: Send> Closable<T> {
         allow_pipes: bool,
         work: impl FnOnce(&mut T) -> jebena::Result<R> + Send,
     ) -> PyResult<R> {
-        call(py, allow_pipes, || self.lock().as_mut().map(work).transpose())?.ok_or_else(closed)
+        call(py, allow_pipes, || {
+            self.lock().as_mut().map(work).transpose()
+        })?
+        .ok_or_else(closed)
     }
 
     /// `None` if it was closed before.
-    pub fn close<R: Send>(&self, py: Python, work: impl FnOnce(T) -> jebena::Result<R> + Send) -> PyResult<Option<R>> {
+    pub fn close<R: Send>(
+        &self,
+        py: Python,
+        work: impl FnOnce(T) -> jebena::Result<R> + Send,
+    ) -> PyResult<Option<R>> {
         call(py, false, || self.lock().take().map(work).transpose())
     }
 }
@@ -50,11 +57,16 @@ pub struct TableReader(Closable<io::TableReader<Object>>, bool);
 impl TableReader {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
-        Ok(Self(Closable::new(call(py, allow_pipes, || io::TableReader::open(specifier))?), allow_pipes))
+        Ok(Self(
+            Closable::new(call(py, allow_pipes, || io::TableReader::open(specifier))?),
+            allow_pipes,
+        ))
     }
 
     fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<(Vec<u8>, Bound<'py, PyAny>)>> {
-        let entry = self.0.with(py, self.1, |reader| reader.next().transpose())?;
+        let entry = self
+            .0
+            .with(py, self.1, |reader| reader.next().transpose())?;
         Ok(entry.map(|(key, object)| (key.as_bytes().to_vec(), from_object(py, object))))
     }
 }
@@ -66,15 +78,26 @@ pub struct TableLookup(Closable<io::TableLookup<Object>>, bool);
 impl TableLookup {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
-        Ok(Self(Closable::new(call(py, allow_pipes, || io::TableLookup::open(specifier))?), allow_pipes))
+        Ok(Self(
+            Closable::new(call(py, allow_pipes, || io::TableLookup::open(specifier))?),
+            allow_pipes,
+        ))
     }
 
     fn get<'py>(&self, py: Python<'py>, key: &[u8]) -> PyResult<Option<Bound<'py, PyAny>>> {
-        Ok(self.0.with(py, self.1, |table| table.get(key))?.map(|object| from_object(py, object)))
+        Ok(self
+            .0
+            .with(py, self.1, |table| table.get(key))?
+            .map(|object| from_object(py, object)))
     }
 
     fn keys(&self, py: Python) -> PyResult<Vec<Vec<u8>>> {
-        Ok(self.0.with(py, self.1, binding::keys)?.iter().map(|key| key.as_bytes().to_vec()).collect())
+        Ok(self
+            .0
+            .with(py, self.1, binding::keys)?
+            .iter()
+            .map(|key| key.as_bytes().to_vec())
+            .collect())
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
@@ -89,7 +112,12 @@ pub struct TableWriter(Closable<io::TableWriter>, bool);
 impl TableWriter {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
-        Ok(Self(Closable::new(call(py, allow_pipes, || io::TableWriter::create(specifier))?), allow_pipes))
+        Ok(Self(
+            Closable::new(call(py, allow_pipes, || {
+                io::TableWriter::create(specifier)
+            })?),
+            allow_pipes,
+        ))
     }
 
     fn write(&self, py: Python, key: &[u8], array: Array, compress: bool) -> PyResult<()> {
@@ -106,7 +134,11 @@ impl TableWriter {
 }
 
 pub fn encoding(binary: bool) -> Encoding {
-    if binary { Encoding::Binary } else { Encoding::Text }
+    if binary {
+        Encoding::Binary
+    } else {
+        Encoding::Text
+    }
 }
 
 #[pyfunction]
@@ -115,18 +147,35 @@ pub fn read<'py>(py: Python<'py>, name: &str, allow_pipes: bool) -> PyResult<Bou
 }
 
 #[pyfunction]
-pub fn write(py: Python, name: &str, array: Array, binary: bool, allow_pipes: bool) -> PyResult<()> {
+pub fn write(
+    py: Python,
+    name: &str,
+    array: Array,
+    binary: bool,
+    allow_pipes: bool,
+) -> PyResult<()> {
     let object = array.to_object()?;
-    call(py, allow_pipes, || io::write(name, &object, encoding(binary)))
+    call(py, allow_pipes, || {
+        io::write(name, &object, encoding(binary))
+    })
 }
 
 /// One row for each channel, and the sample rate.
 #[pyfunction]
-pub fn read_wave<'py>(py: Python<'py>, name: &str, allow_pipes: bool) -> PyResult<(Bound<'py, PyArray2<f32>>, u32)> {
+pub fn read_wave<'py>(
+    py: Python<'py>,
+    name: &str,
+    allow_pipes: bool,
+) -> PyResult<(Bound<'py, PyArray2<f32>>, u32)> {
     let (samples, rate) = call(py, allow_pipes, || {
         let wave: Wave = io::read(name)?;
-        let channels: Vec<_> = (0..wave.channels()).map(|channel| wave.channel(channel)).collect();
-        Ok((Matrix::new(channels.len(), channels[0].len(), channels.concat())?, wave.sample_rate()))
+        let channels: Vec<_> = (0..wave.channels())
+            .map(|channel| wave.channel(channel))
+            .collect();
+        Ok((
+            Matrix::new(channels.len(), channels[0].len(), channels.concat())?,
+            wave.sample_rate(),
+        ))
     })?;
     Ok((from_matrix(py, samples), rate))
 }

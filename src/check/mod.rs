@@ -24,44 +24,119 @@ pub struct Check {
 }
 
 pub static CHECKS: &[Check] = &[
-    Check { name: "dense products, f32", cases: 28, run: products::dense::<f32> },
-    Check { name: "dense products, f64", cases: 28, run: products::dense::<f64> },
-    Check { name: "dense products, f16", cases: 16, run: products::halves },
-    Check { name: "block products, f32", cases: 24, run: products::blocks::<f32> },
-    Check { name: "block products, f64", cases: 24, run: products::blocks::<f64> },
-    Check { name: "tensor products, f32", cases: 24, run: stacks::products::<f32> },
-    Check { name: "tensor products, f64", cases: 24, run: stacks::products::<f64> },
-    Check { name: "sparse products, f32", cases: 24, run: sparse::products::<f32> },
-    Check { name: "sparse products, f64", cases: 24, run: sparse::products::<f64> },
-    Check { name: "row, column and element operations, f32", cases: 3, run: elements::all::<f32> },
-    Check { name: "row, column and element operations, f64", cases: 3, run: elements::all::<f64> },
-    Check { name: "int8, bf16 and f16, where the device has them", cases: 24, run: precisions::layer },
-    Check { name: "layers that are mostly zeros", cases: 8, run: precisions::pruned_layer },
-    Check { name: "random graphs", cases: 2 * graphs::KINDS, run: graphs::random_graph },
-    Check { name: "random graphs, streamed", cases: graphs::KINDS, run: graphs::live_graph },
-    Check { name: "nnet1, nnet2 and nnet3 networks", cases: networks::ALL.len() as u64, run: networks::built_in },
+    Check {
+        name: "dense products, f32",
+        cases: 28,
+        run: products::dense::<f32>,
+    },
+    Check {
+        name: "dense products, f64",
+        cases: 28,
+        run: products::dense::<f64>,
+    },
+    Check {
+        name: "dense products, f16",
+        cases: 16,
+        run: products::halves,
+    },
+    Check {
+        name: "block products, f32",
+        cases: 24,
+        run: products::blocks::<f32>,
+    },
+    Check {
+        name: "block products, f64",
+        cases: 24,
+        run: products::blocks::<f64>,
+    },
+    Check {
+        name: "tensor products, f32",
+        cases: 24,
+        run: stacks::products::<f32>,
+    },
+    Check {
+        name: "tensor products, f64",
+        cases: 24,
+        run: stacks::products::<f64>,
+    },
+    Check {
+        name: "sparse products, f32",
+        cases: 24,
+        run: sparse::products::<f32>,
+    },
+    Check {
+        name: "sparse products, f64",
+        cases: 24,
+        run: sparse::products::<f64>,
+    },
+    Check {
+        name: "row, column and element operations, f32",
+        cases: 3,
+        run: elements::all::<f32>,
+    },
+    Check {
+        name: "row, column and element operations, f64",
+        cases: 3,
+        run: elements::all::<f64>,
+    },
+    Check {
+        name: "int8, bf16 and f16, where the device has them",
+        cases: 24,
+        run: precisions::layer,
+    },
+    Check {
+        name: "layers that are mostly zeros",
+        cases: 8,
+        run: precisions::pruned_layer,
+    },
+    Check {
+        name: "random graphs",
+        cases: 2 * graphs::KINDS,
+        run: graphs::random_graph,
+    },
+    Check {
+        name: "random graphs, streamed",
+        cases: graphs::KINDS,
+        run: graphs::live_graph,
+    },
+    Check {
+        name: "nnet1, nnet2 and nnet3 networks",
+        cases: networks::ALL.len() as u64,
+        run: networks::built_in,
+    },
 ];
 
 impl Check {
     pub fn run(&self, device: &Device, cases: Range<u64>) -> Result<()> {
-        cases
-            .into_iter()
-            .try_for_each(|case| (self.run)(device, case).map_err(|error| crate::error::error!("case {case}: {error}")))
+        cases.into_iter().try_for_each(|case| {
+            (self.run)(device, case).map_err(|error| crate::error::error!("case {case}: {error}"))
+        })
     }
 }
 
 /// The CPU with each instruction set that it runs.
 pub fn cpus() -> Vec<Device> {
-    Isa::available().into_iter().map(|isa| Device::with_isa(isa, 0)).collect()
+    Isa::available()
+        .into_iter()
+        .map(|isa| Device::with_isa(isa, 0))
+        .collect()
 }
 
 fn compare(what: &str, got: &[impl Real], wanted: &[f64], tolerance: f64) -> Result<()> {
-    ensure!(got.len() == wanted.len(), "{what} has {} values, not {}", got.len(), wanted.len());
+    ensure!(
+        got.len() == wanted.len(),
+        "{what} has {} values, not {}",
+        got.len(),
+        wanted.len()
+    );
     for (index, (got, wanted)) in got.iter().zip(wanted).enumerate() {
         let is_close = (got.widen() - wanted).abs() <= tolerance * (1.0 + wanted.abs())
             || got.widen() == *wanted
             || got.is_nan() && wanted.is_nan();
-        ensure!(is_close, "{what} gives {got} at element {index}, not {wanted}");
+        ensure!(
+            is_close,
+            "{what} gives {got} at element {index}, not {wanted}"
+        );
     }
     Ok(())
 }
@@ -86,15 +161,31 @@ impl<T: Real> Framed<T> {
     const MARGIN: f64 = 1e6;
 
     /// Stored so that `transpose` makes `matrix` of it.
-    fn new(device: &Device, random: &mut Random, matrix: &Matrix<f64>, transpose: Transpose) -> Result<Self> {
-        let stored = if transpose == Transpose::Yes { matrix.transposed() } else { matrix.clone() };
+    fn new(
+        device: &Device,
+        random: &mut Random,
+        matrix: &Matrix<f64>,
+        transpose: Transpose,
+    ) -> Result<Self> {
+        let stored = if transpose == Transpose::Yes {
+            matrix.transposed()
+        } else {
+            matrix.clone()
+        };
         let (top, left, right) = (random.below(3), random.below(3), random.below(3));
         let (rows, cols) = (top..top + stored.rows(), left..left + stored.cols());
         let value = |row, col| {
-            if rows.contains(&row) && cols.contains(&col) { stored[(row - top, col - left)] } else { Self::MARGIN }
+            if rows.contains(&row) && cols.contains(&col) {
+                stored[(row - top, col - left)]
+            } else {
+                Self::MARGIN
+            }
         };
         Ok(Self {
-            whole: CuMatrix::upload(device, &Matrix::from_fn(rows.end + 1, cols.end + right, value).convert())?,
+            whole: CuMatrix::upload(
+                device,
+                &Matrix::from_fn(rows.end + 1, cols.end + right, value).convert(),
+            )?,
             rows,
             cols,
         })
@@ -115,7 +206,12 @@ impl<T: Real> Framed<T> {
             false => Self::MARGIN,
         };
         let wanted = Matrix::from_fn(self.whole.rows(), self.whole.cols(), value);
-        compare(what, self.whole.download()?.as_slice(), wanted.as_slice(), tolerance::<T>())
+        compare(
+            what,
+            self.whole.download()?.as_slice(),
+            wanted.as_slice(),
+            tolerance::<T>(),
+        )
     }
 }
 
@@ -150,15 +246,17 @@ mod tests {
     fn many_random_graphs_match_their_definitions() {
         let device = Device::cpu().unwrap();
         (0..3000).for_each(|case| {
-            graphs::random_graph(&device, case).unwrap_or_else(|error| panic!("case {case}: {error}"))
+            graphs::random_graph(&device, case)
+                .unwrap_or_else(|error| panic!("case {case}: {error}"))
         });
     }
 
     #[test]
     fn many_random_graphs_stream_as_they_run_whole() {
         let device = Device::cpu_with_threads(1).unwrap();
-        (0..1000)
-            .for_each(|case| graphs::live_graph(&device, case).unwrap_or_else(|error| panic!("case {case}: {error}")));
+        (0..1000).for_each(|case| {
+            graphs::live_graph(&device, case).unwrap_or_else(|error| panic!("case {case}: {error}"))
+        });
     }
 
     #[test]

@@ -21,7 +21,8 @@ pub const ALL: [&[u8]; 7] = [
 ];
 
 pub fn built_in(device: &Device, case: u64) -> Result<()> {
-    let Recipe { graph, cutter } = ModelOptions::default().recipe(io::read_bytes(ALL[case as usize % ALL.len()])?)?;
+    let Recipe { graph, cutter } =
+        ModelOptions::default().recipe(io::read_bytes(ALL[case as usize % ALL.len()])?)?;
     let mut random = Random::new(case);
     let features = Matrix::from_fn(20, cutter.input_dim, |_, _| random.gaussian());
     let ivector = IvectorInput::Fixed(random.gaussians(cutter.ivector_dim, 1.0));
@@ -29,5 +30,12 @@ pub fn built_in(device: &Device, case: u64) -> Result<()> {
         bail!("the network gives no output")
     };
     let wanted = definition(&graph, &utterance).unwrap_or_default();
-    compare("the network", Engine::new(graph, device, Precision::F32)?.compute(utterance)?.as_slice(), &wanted, 1e-3)
+    compare(
+        "the network",
+        Engine::new(graph, device, Precision::F32)?
+            .compute(utterance)?
+            .as_slice(),
+        &wanted,
+        1e-3,
+    )
 }

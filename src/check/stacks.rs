@@ -15,9 +15,23 @@ fn upload<T: Real>(
     transpose: Transpose,
 ) -> Result<CuTensor<T>> {
     let is_turned = transpose == Transpose::Yes;
-    let values =
-        matrices.iter().flat_map(|matrix| if is_turned { matrix.transposed() } else { matrix.clone() }.into_vec());
-    let shape = [leading, &if is_turned { [cols, rows] } else { [rows, cols] }].concat();
+    let values = matrices.iter().flat_map(|matrix| {
+        if is_turned {
+            matrix.transposed()
+        } else {
+            matrix.clone()
+        }
+        .into_vec()
+    });
+    let shape = [
+        leading,
+        &if is_turned {
+            [cols, rows]
+        } else {
+            [rows, cols]
+        },
+    ]
+    .concat();
     CuTensor::upload(device, &shape, convert(&values.collect::<Vec<_>>()))
 }
 
@@ -32,13 +46,30 @@ pub fn products<T: Real>(device: &Device, case: u64) -> Result<()> {
         (&[0], &[2], Pairing::All, 5),
     ];
     let (of_a, of_b, pairing, most) = kinds[case as usize / 4 % kinds.len()];
-    let ([rows, cols, depth], scales) = ([most; 3].map(|most| random.below(most)), Scales::new(random));
+    let ([rows, cols, depth], scales) = (
+        [most; 3].map(|most| random.below(most)),
+        Scales::new(random),
+    );
     // Rows of whole vectors are read without packing.
-    let cols = if case.is_multiple_of(3) { [4, 8, 16, 32][random.below(4)] } else { cols };
-    let leading = if pairing == Pairing::All { [of_a, of_b].concat() } else { of_a.to_vec() };
-    let a: Vec<_> = (0..of_a.iter().product()).map(|_| random_matrix(random, rows, depth)).collect();
-    let b: Vec<_> = (0..of_b.iter().product()).map(|_| random_matrix(random, depth, cols)).collect();
-    let before: Vec<_> = (0..leading.iter().product()).map(|_| scales.before(random, rows, cols)).collect();
+    let cols = if case.is_multiple_of(3) {
+        [4, 8, 16, 32][random.below(4)]
+    } else {
+        cols
+    };
+    let leading = if pairing == Pairing::All {
+        [of_a, of_b].concat()
+    } else {
+        of_a.to_vec()
+    };
+    let a: Vec<_> = (0..of_a.iter().product())
+        .map(|_| random_matrix(random, rows, depth))
+        .collect();
+    let b: Vec<_> = (0..of_b.iter().product())
+        .map(|_| random_matrix(random, depth, cols))
+        .collect();
+    let before: Vec<_> = (0..leading.iter().product())
+        .map(|_| scales.before(random, rows, cols))
+        .collect();
     let left = upload::<T>(device, of_a, (rows, depth), &a, transpose_a)?;
     let right = upload(device, of_b, (depth, cols), &b, transpose_b)?;
     let mut out = upload(device, &leading, (rows, cols), &before, Transpose::No)?;
@@ -50,14 +81,27 @@ pub fn products<T: Real>(device: &Device, case: u64) -> Result<()> {
         T::narrow(scales.beta),
     )?;
     let fresh = left.product(transpose_a, &right, transpose_b, pairing)?;
-    ensure!(fresh.shape() == out.shape(), "the product is a {fresh:?}, not a {out:?}");
+    ensure!(
+        fresh.shape() == out.shape(),
+        "the product is a {fresh:?}, not a {out:?}"
+    );
     for (index, before) in before.iter().enumerate() {
-        let (a, b) =
-            if pairing == Pairing::All { (&a[index / b.len()], &b[index % b.len()]) } else { (&a[index], &b[index]) };
+        let (a, b) = if pairing == Pairing::All {
+            (&a[index / b.len()], &b[index % b.len()])
+        } else {
+            (&a[index], &b[index])
+        };
         let terms = |row, col| (0..depth).map(move |k| a[(row, k)] * b[(k, col)]);
-        let blended = Matrix::from_fn(rows, cols, |row, col| scales.after(before[(row, col)], terms(row, col)));
-        for (got, wanted) in [(&out, blended), (&fresh, Matrix::from_fn(rows, cols, |row, col| terms(row, col).sum()))]
-        {
+        let blended = Matrix::from_fn(rows, cols, |row, col| {
+            scales.after(before[(row, col)], terms(row, col))
+        });
+        for (got, wanted) in [
+            (&out, blended),
+            (
+                &fresh,
+                Matrix::from_fn(rows, cols, |row, col| terms(row, col).sum()),
+            ),
+        ] {
             compare(
                 "a tensor product",
                 got.matrix(index)?.download()?.as_slice(),

@@ -3,8 +3,8 @@
 use clap::{ArgMatches, Command};
 
 use super::{
-    Outcome, Tool, audio, completions, convert, devices, gemm, hmm, inspect, link, nnet1, nnet2, nnet3, nnet3_compute,
-    tables, upgrade,
+    Outcome, Tool, audio, completions, convert, devices, gemm, hmm, inspect, link, nnet1, nnet2,
+    nnet3, nnet3_compute, tables, upgrade,
 };
 use crate::error::{Error, Result};
 
@@ -31,7 +31,10 @@ const fn entry<T: Tool>(name: &'static str, example: &'static str) -> Entry {
 }
 
 const fn mapping<T: Tool>(name: &'static str, example: &'static str) -> Entry {
-    Entry { maps_table: true, ..entry::<T>(name, example) }
+    Entry {
+        maps_table: true,
+        ..entry::<T>(name, example)
+    }
 }
 
 /// The group of tools that Kaldi does not have. They get no links, and do not echo their command line.
@@ -116,7 +119,10 @@ pub static TOOLS: &[(&str, &[Entry])] = &[
 ];
 
 pub fn kaldi_tools() -> impl Iterator<Item = &'static Entry> {
-    TOOLS.iter().filter(|(group, _)| *group != OWN).flat_map(|(_, entries)| *entries)
+    TOOLS
+        .iter()
+        .filter(|(group, _)| *group != OWN)
+        .flat_map(|(_, entries)| *entries)
 }
 
 pub fn listing() -> String {
@@ -127,7 +133,11 @@ pub fn listing() -> String {
     for (group, entries) in TOOLS {
         text += &format!("\n{group}:\n");
         for entry in *entries {
-            text += &format!("  {:<24} {}\n", entry.name, (entry.command)().get_about().unwrap_or_default());
+            text += &format!(
+                "  {:<24} {}\n",
+                entry.name,
+                (entry.command)().get_about().unwrap_or_default()
+            );
         }
     }
     text

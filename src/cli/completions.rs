@@ -15,9 +15,16 @@ pub struct Completions {
 
 impl Tool for Completions {
     fn run(self) -> Result<Outcome> {
-        let tools = TOOLS.iter().flat_map(|(_, entries)| *entries).map(options::command);
-        let (mut command, mut script) =
-            (Command::new("jebena").disable_help_subcommand(true).subcommands(tools), vec![]);
+        let tools = TOOLS
+            .iter()
+            .flat_map(|(_, entries)| *entries)
+            .map(options::command);
+        let (mut command, mut script) = (
+            Command::new("jebena")
+                .disable_help_subcommand(true)
+                .subcommands(tools),
+            vec![],
+        );
         clap_complete::generate(self.shell, &mut command, "jebena", &mut script);
         let script = String::from_utf8_lossy(&script);
         print(&script)

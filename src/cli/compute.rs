@@ -69,13 +69,20 @@ impl EngineOptions {
     fn device(&self, precision: Precision) -> Result<Device> {
         if matches!(precision, Precision::Bf16 | Precision::Int8) {
             let wants_gpu = matches!(self.use_gpu, UseGpu::Yes | UseGpu::Wait);
-            ensure!(!wants_gpu, "--precision=bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU");
+            ensure!(
+                !wants_gpu,
+                "--precision=bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU"
+            );
         } else if self.use_gpu != UseGpu::No {
             // The first that opens: an old or busy GPU may stand before a good one.
             let mut gpus = (0..Device::gpu_count().unwrap_or(0).max(1)).map(Device::gpu);
             match gpus.clone().find(Result::is_ok).or_else(|| gpus.next()) {
-                Some(Err(error)) if self.use_gpu == UseGpu::Optional => log!("Using the CPU: {error}"),
-                Some(gpu) => return gpu.map_err(|error| error!("--use-gpu asks for a GPU, but {error}")),
+                Some(Err(error)) if self.use_gpu == UseGpu::Optional => {
+                    log!("Using the CPU: {error}")
+                }
+                Some(gpu) => {
+                    return gpu.map_err(|error| error!("--use-gpu asks for a GPU, but {error}"));
+                }
                 None => {}
             }
         }
@@ -97,11 +104,20 @@ impl EngineOptions {
         }
         verbose!("Running on {device}");
         let Recipe { graph, cutter } = recipe()?;
-        let mut engine = Engine::new(graph, &device, precision).map_err(|error| error.in_file(model))?;
+        let mut engine =
+            Engine::new(graph, &device, precision).map_err(|error| error.in_file(model))?;
         if self.profile {
             engine.start_profile();
         }
-        Ok(Loaded { model: Model { engine: Arc::new(engine), cutter, precision: used }, start, profile: self.profile })
+        Ok(Loaded {
+            model: Model {
+                engine: Arc::new(engine),
+                cutter,
+                precision: used,
+            },
+            start,
+            profile: self.profile,
+        })
     }
 }
 
@@ -111,10 +127,22 @@ pub fn threads(asked: usize) -> Result<usize> {
 }
 
 impl Run {
-    pub fn score<H: Habits>(&self, recipe: impl FnOnce() -> Result<Recipe>, mut habits: H) -> Result<Outcome> {
+    pub fn score<H: Habits>(
+        &self,
+        recipe: impl FnOnce() -> Result<Recipe>,
+        mut habits: H,
+    ) -> Result<Outcome> {
         let loaded = self.engine.load(&self.model, recipe)?;
-        let admit = move |key: &Key, features| Ok(habits.admit(key, &features)?.map(|ivectors| (features, ivectors)));
-        loaded.score(Entries::open(&self.features)?.then(admit), &self.output, H::write)
+        let admit = move |key: &Key, features| {
+            Ok(habits
+                .admit(key, &features)?
+                .map(|ivectors| (features, ivectors)))
+        };
+        loaded.score(
+            Entries::open(&self.features)?.then(admit),
+            &self.output,
+            H::write,
+        )
     }
 }
 
@@ -154,7 +182,10 @@ impl Loaded {
         })?;
         writer.finish()?;
         self.print_profile();
-        let (seconds, skipped) = (self.start.elapsed().as_secs_f64(), skipped.load(Ordering::Relaxed));
+        let (seconds, skipped) = (
+            self.start.elapsed().as_secs_f64(),
+            skipped.load(Ordering::Relaxed),
+        );
         log!(
             "Done {done} utterances, failed for {skipped}; {frames} frames in {seconds:.2} s, {:.0} times real time",
             frames as f64 / 100.0 / seconds

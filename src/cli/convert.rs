@@ -47,18 +47,27 @@ impl Convert {
             None if has_extension(".onnx") => Target::Onnx,
             None if has_extension(".safetensors") => Target::Safetensors,
             None if given(&self.weights).is_some() => Target::Kaldi,
-            None => bail!("{}: name the output *.onnx or *.safetensors, or give --to or --weights", self.output),
+            None => bail!(
+                "{}: name the output *.onnx or *.safetensors, or give --to or --weights",
+                self.output
+            ),
         })
     }
 
     fn check_options(&self, network: &Network, target: Target) -> Result<()> {
         self.choices.check(network)?;
         let transitions = given(&self.transition_model).map(|_| "--transition-model");
-        refuse(transitions.filter(|_| !matches!(network, Network::Nnet1(_))), "an nnet2 or nnet3 network")?;
+        refuse(
+            transitions.filter(|_| !matches!(network, Network::Nnet1(_))),
+            "an nnet2 or nnet3 network",
+        )?;
         match target {
             Target::Onnx => refuse(transitions, "ONNX"),
             Target::Nnet3 => refuse(self.choices.first_beyond_nnet1(), "--to=nnet3"),
-            _ => refuse(self.choices.first().or(transitions), "a copy of the weights"),
+            _ => refuse(
+                self.choices.first().or(transitions),
+                "a copy of the weights",
+            ),
         }
     }
 
@@ -68,10 +77,18 @@ impl Convert {
             (Network::Nnet3(_), _) => return Ok(model),
             (Network::Nnet1(nnet), Some(name)) => {
                 around.apply_log |= nnet.ends_in_softmax() && !around.no_softmax;
-                let terms = around.priors.take().map(|priors| priors.terms()).transpose()?.unwrap_or_default();
+                let terms = around
+                    .priors
+                    .take()
+                    .map(|priors| priors.terms())
+                    .transpose()?
+                    .unwrap_or_default();
                 // A class that is switched off gets a huge prior.
                 let priors = terms.iter().map(|term| (-term).exp().min(1e30)).collect();
-                Some(Acoustic { transitions: io::read::<TransitionModel>(name)?, priors })
+                Some(Acoustic {
+                    transitions: io::read::<TransitionModel>(name)?,
+                    priors,
+                })
             }
             _ => {
                 around.apply_log |= model.acoustic.is_some();
@@ -79,35 +96,69 @@ impl Convert {
             }
         };
         let nnet = export::to_nnet3(self.choices.recipe(model, around)?)?;
-        if let Some(Acoustic { transitions, priors }) = &acoustic {
+        if let Some(Acoustic {
+            transitions,
+            priors,
+        }) = &acoustic
+        {
             let (outputs, pdfs) = (nnet.output_dim()?, transitions.pdfs());
-            ensure!(pdfs <= outputs as i64, "the transition model has {pdfs} pdfs, but the network {outputs} outputs");
-            ensure!([0, outputs].contains(&priors.len()), "there are {} priors for {outputs} outputs", priors.len());
+            ensure!(
+                pdfs <= outputs as i64,
+                "the transition model has {pdfs} pdfs, but the network {outputs} outputs"
+            );
+            ensure!(
+                [0, outputs].contains(&priors.len()),
+                "there are {} priors for {outputs} outputs",
+                priors.len()
+            );
         }
-        Ok(ModelFile { network: Network::Nnet3(nnet), acoustic })
+        Ok(ModelFile {
+            network: Network::Nnet3(nnet),
+            acoustic,
+        })
     }
 
     fn convert(&self, model: AnyModel, target: Target) -> Result<()> {
         let AnyModel::Neural(mut model) = model else {
             ensure!(target == Target::Onnx, "a GMM converts only to ONNX");
             refuse(given(&self.weights).map(|_| "--weights"), "a GMM")?;
-            refuse(given(&self.transition_model).map(|_| "--transition-model"), "a GMM")?;
-            return export::write_bytes(&self.output, &export::to_onnx(self.choices.any_recipe(model)?)?);
+            refuse(
+                given(&self.transition_model).map(|_| "--transition-model"),
+                "a GMM",
+            )?;
+            return export::write_bytes(
+                &self.output,
+                &export::to_onnx(self.choices.any_recipe(model)?)?,
+            );
         };
         self.check_options(&model.network, target)?;
         if let Some(name) = given(&self.weights) {
             let bytes = std::fs::read(name).map_err(|cause| Error::system("read it", &cause));
             let changed = bytes.and_then(|bytes| export::load_weights(&mut model, &bytes));
-            log!("Took {} changed parameters from {name}", changed.map_err(|error| error.in_file(name))?);
+            log!(
+                "Took {} changed parameters from {name}",
+                changed.map_err(|error| error.in_file(name))?
+            );
         }
         let around = self.choices.nnet1.open()?;
         match target {
-            Target::Onnx => export::write_bytes(&self.output, &export::to_onnx(self.choices.recipe(model, around)?)?),
-            Target::Safetensors => export::write_bytes(&self.output, &export::to_safetensors(&model)?),
-            Target::Nnet3 => self.as_nnet3(model, around)?.write(&self.output, self.binary.encoding()),
+            Target::Onnx => export::write_bytes(
+                &self.output,
+                &export::to_onnx(self.choices.recipe(model, around)?)?,
+            ),
+            Target::Safetensors => {
+                export::write_bytes(&self.output, &export::to_safetensors(&model)?)
+            }
+            Target::Nnet3 => self
+                .as_nnet3(model, around)?
+                .write(&self.output, self.binary.encoding()),
             Target::Kaldi => {
                 // As nnet3-copy does. nnet3-am-copy keeps the mode.
-                if let ModelFile { network: Network::Nnet3(nnet), acoustic: None } = &mut model {
+                if let ModelFile {
+                    network: Network::Nnet3(nnet),
+                    acoustic: None,
+                } = &mut model
+                {
                     nnet.set_batch_norm_test_mode(false);
                 }
                 model.write(&self.output, self.binary.encoding())
@@ -119,7 +170,8 @@ impl Convert {
 impl Tool for Convert {
     fn run(self) -> Result<Outcome> {
         let target = self.target()?;
-        self.convert(io::read(&self.model)?, target).map_err(|error| error.in_file(&self.model))?;
+        self.convert(io::read(&self.model)?, target)
+            .map_err(|error| error.in_file(&self.model))?;
         log!("Wrote {}", self.output);
         Ok(Outcome::Done)
     }

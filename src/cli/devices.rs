@@ -18,19 +18,26 @@ pub struct Devices {
 
 impl Tool for Devices {
     fn run(self) -> Result<Outcome> {
-        let mut devices: Vec<_> =
-            if self.check { check::cpus() } else { vec![Device::cpu()?] }.into_iter().map(Ok).collect();
+        let mut devices: Vec<_> = if self.check {
+            check::cpus()
+        } else {
+            vec![Device::cpu()?]
+        }
+        .into_iter()
+        .map(Ok)
+        .collect();
         let gpus = Device::gpu_count();
         devices.extend((0..*gpus.as_ref().unwrap_or(&0)).map(Device::gpu));
         let mut failures = 0;
         for device in devices {
-            print(
-                &device
-                    .as_ref()
-                    .map_or_else(|error| format!("A GPU cannot be used: {error}\n"), |device| format!("{device}\n")),
-            )?;
+            print(&device.as_ref().map_or_else(
+                |error| format!("A GPU cannot be used: {error}\n"),
+                |device| format!("{device}\n"),
+            ))?;
             failures += usize::from(self.check && device.is_err());
-            let Some(device) = device.ok().filter(|_| self.check) else { continue };
+            let Some(device) = device.ok().filter(|_| self.check) else {
+                continue;
+            };
             for check in CHECKS {
                 let outcome = check.run(&device, 0..check.cases);
                 failures += usize::from(outcome.is_err());

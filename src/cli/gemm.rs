@@ -93,14 +93,37 @@ impl<T: Real> Stored<T> {
         stride: Option<usize>,
     ) -> Result<Self> {
         let (rows, width) = if is_turned { (shape.1, shape.0) } else { shape };
-        let (stride, mut random) = (stride.unwrap_or(width), Random::new(Random::seed_of(name.as_bytes())));
-        ensure!(stride >= width, "--{name} is {stride}, but a stored row has {width} elements");
+        let (stride, mut random) = (
+            stride.unwrap_or(width),
+            Random::new(Random::seed_of(name.as_bytes())),
+        );
+        ensure!(
+            stride >= width,
+            "--{name} is {stride}, but a stored row has {width} elements"
+        );
         let mut values = memory::zeroed(rows.saturating_mul(stride))?;
-        let round = |value: f32| if kind == Type::F16 { half::f16::from_f32(value).into() } else { f64::from(value) };
+        let round = |value: f32| {
+            if kind == Type::F16 {
+                half::f16::from_f32(value).into()
+            } else {
+                f64::from(value)
+            }
+        };
         values.fill_with(|| T::narrow(round(random.uniform() * 2.0 - 1.0)));
-        let (host, transpose) =
-            (Matrix::new(rows, stride, values)?, if is_turned { Transpose::Yes } else { Transpose::No });
-        Ok(Self { on_device: CuMatrix::upload(device, &host)?, host, width, transpose })
+        let (host, transpose) = (
+            Matrix::new(rows, stride, values)?,
+            if is_turned {
+                Transpose::Yes
+            } else {
+                Transpose::No
+            },
+        );
+        Ok(Self {
+            on_device: CuMatrix::upload(device, &host)?,
+            host,
+            width,
+            transpose,
+        })
     }
 
     fn view(&self) -> Result<CuSubMatrix<'_, T>> {
@@ -113,14 +136,25 @@ impl<T: Real> Stored<T> {
         }
         let mut sums = vec![0.0; self.width];
         for (row, factor) in vector.iter().enumerate() {
-            sums.iter_mut().zip(self.host.row(row)).for_each(|(sum, value)| *sum += factor * value.widen());
+            sums.iter_mut()
+                .zip(self.host.row(row))
+                .for_each(|(sum, value)| *sum += factor * value.widen());
         }
         sums
     }
 }
 
 fn times<T: Real>(matrix: &Matrix<T>, vector: &[f64]) -> Vec<f64> {
-    (0..matrix.rows()).map(|row| matrix.row(row).iter().zip(vector).map(|(x, y)| x.widen() * y).sum()).collect()
+    (0..matrix.rows())
+        .map(|row| {
+            matrix
+                .row(row)
+                .iter()
+                .zip(vector)
+                .map(|(x, y)| x.widen() * y)
+                .sum()
+        })
+        .collect()
 }
 
 /// The first product is held to f64 arithmetic. Every later one must equal it, bit for bit.
@@ -137,12 +171,31 @@ impl<'a, T: Real> Burner<'a, T> {
     fn new(options: &'a Gemm, device: &Device) -> Result<Self> {
         let &Gemm { m, n, k, .. } = options;
         let operands = [
-            Stored::new((device, options.kind), "lda", (m, k), options.transpose_a, options.lda)?,
-            Stored::new((device, options.kind), "ldb", (k, n), options.transpose_b, options.ldb)?,
+            Stored::new(
+                (device, options.kind),
+                "lda",
+                (m, k),
+                options.transpose_a,
+                options.lda,
+            )?,
+            Stored::new(
+                (device, options.kind),
+                "ldb",
+                (k, n),
+                options.transpose_b,
+                options.ldb,
+            )?,
             Stored::new((device, options.kind), "ldc", (m, n), false, options.ldc)?,
         ];
-        let [result, first, differences] = [(); 3].map(|()| CuMatrix::zeros(device, m, operands[2].host.cols()));
-        let mut burner = Self { options, operands, result: result?, first: first?, differences: differences? };
+        let [result, first, differences] =
+            [(); 3].map(|()| CuMatrix::zeros(device, m, operands[2].host.cols()));
+        let mut burner = Self {
+            options,
+            operands,
+            result: result?,
+            first: first?,
+            differences: differences?,
+        };
         burner.multiply()?;
         burner.verify_first(&burner.result.download()?)?;
         burner.first.copy_from_mat(&burner.result, Transpose::No)?;
@@ -151,35 +204,68 @@ impl<'a, T: Real> Burner<'a, T> {
 
     /// Returns the seconds that it took.
     fn multiply(&mut self) -> Result<f64> {
-        let ([a, b, c], &Gemm { m, n, alpha, beta, .. }) = (&mut self.operands, self.options);
+        let (
+            [a, b, c],
+            &Gemm {
+                m, n, alpha, beta, ..
+            },
+        ) = (&mut self.operands, self.options);
         let device = self.result.device().clone();
         self.result.copy_from_mat(&c.on_device, Transpose::No)?;
         device.synchronize()?;
         let start = Instant::now();
         if self.options.copy_each_time {
-            (a.on_device, b.on_device) = (CuMatrix::upload(&device, &a.host)?, CuMatrix::upload(&device, &b.host)?);
+            (a.on_device, b.on_device) = (
+                CuMatrix::upload(&device, &a.host)?,
+                CuMatrix::upload(&device, &b.host)?,
+            );
         }
         let mut out = self.result.range_mut(0..m, 0..n)?;
-        let precision = if self.options.kind == Type::F16 { Precision::F16 } else { Precision::F32 };
+        let precision = if self.options.kind == Type::F16 {
+            Precision::F16
+        } else {
+            Precision::F32
+        };
         let scales = (T::narrow(alpha), T::narrow(beta));
-        out.multiply(scales, None, precision, (&a.view()?, a.transpose), (&b.view()?, b.transpose))?;
+        out.multiply(
+            scales,
+            None,
+            precision,
+            (&a.view()?, a.transpose),
+            (&b.view()?, b.transpose),
+        )?;
         device.synchronize()?;
         Ok(start.elapsed().as_secs_f64())
     }
 
     /// Multiplies both sides by a vector of random signs, which takes no cubic time and leaves out no element.
     fn verify_first(&self, result: &Matrix<T>) -> Result<()> {
-        let ([a, b, c], &Gemm { n, k, alpha, beta, .. }, mut random) = (&self.operands, self.options, Random::new(0));
+        let (
+            [a, b, c],
+            &Gemm {
+                n, k, alpha, beta, ..
+            },
+            mut random,
+        ) = (&self.operands, self.options, Random::new(0));
         let signs: Vec<f64> = (0..n).map(|_| [1.0, -1.0][random.below(2)]).collect();
         // Each of an element's k roundings is relative to a sum of about sqrt(k), and they add up as a random walk.
-        let bound =
-            4.0 * T::epsilon().widen() * (n as f64).sqrt() * (alpha.abs() * (k + n) as f64 + beta.abs() * n as f64);
+        let bound = 4.0
+            * T::epsilon().widen()
+            * (n as f64).sqrt()
+            * (alpha.abs() * (k + n) as f64 + beta.abs() * n as f64);
         // Tensor cores cut their sums short, and those errors do not cancel.
-        let bound = if self.options.kind == Type::F16 { bound * (1.0 + (k as f64).sqrt() / 32.0) } else { bound };
+        let bound = if self.options.kind == Type::F16 {
+            bound * (1.0 + (k as f64).sqrt() / 32.0)
+        } else {
+            bound
+        };
         let (products, olds) = (a.times(&b.times(&signs)), c.times(&signs));
         for (row, got) in times(result, &signs).into_iter().enumerate() {
             let difference = (got - alpha * products[row] - beta * olds[row]).abs();
-            ensure!(difference <= bound, "wrong result: row {row} of the first product is off by {difference:e}");
+            ensure!(
+                difference <= bound,
+                "wrong result: row {row} of the first product is off by {difference:e}"
+            );
         }
         Ok(())
     }
@@ -187,12 +273,17 @@ impl<'a, T: Real> Burner<'a, T> {
     fn compare_with_first(&mut self) -> Result<()> {
         self.result.add_mat(-T::one(), &self.first, Transpose::No)?;
         self.result.apply_pow_abs(1.0)?;
-        self.differences.add_mat(T::one(), &self.result, Transpose::No)
+        self.differences
+            .add_mat(T::one(), &self.result, Transpose::No)
     }
 
     fn verify_later_ones(&self) -> Result<()> {
         let differences = self.differences.download()?;
-        let Some(at) = differences.as_slice().iter().position(|difference| !difference.is_zero()) else {
+        let Some(at) = differences
+            .as_slice()
+            .iter()
+            .position(|difference| !difference.is_zero())
+        else {
             return Ok(());
         };
         bail!(
@@ -206,19 +297,27 @@ impl<'a, T: Real> Burner<'a, T> {
 impl Gemm {
     /// Prints and returns the speed of `count` multiplies that took `busy` seconds.
     fn report(&self, span: &str, seconds: f64, (count, busy): (u64, f64)) -> Result<f64> {
-        let gflops = 2e-9 * [self.m, self.n, self.k].map(|size| size as f64).iter().product::<f64>() * count as f64
+        let gflops = 2e-9
+            * [self.m, self.n, self.k]
+                .map(|size| size as f64)
+                .iter()
+                .product::<f64>()
+            * count as f64
             / busy.max(1e-9);
         print(&match self.json {
             true => format!(
                 "{{\"span\":\"{span}\",\"seconds\":{seconds:.3},\"multiplies\":{count},\"gflops\":{gflops:.3}}}\n"
             ),
-            false => format!("{span:<8} {seconds:8.1} s {count:8} multiplies {gflops:10.1} Gflop/s, verified\n"),
+            false => format!(
+                "{span:<8} {seconds:8.1} s {count:8} multiplies {gflops:10.1} Gflop/s, verified\n"
+            ),
         })?;
         Ok(gflops)
     }
 
     fn burn<T: Real>(&self, device: &Device) -> Result<f64> {
-        let (mut burner, start, mut total) = (Burner::<T>::new(self, device)?, Instant::now(), (0, 0.0));
+        let (mut burner, start, mut total) =
+            (Burner::<T>::new(self, device)?, Instant::now(), (0, 0.0));
         let now = || start.elapsed().as_secs_f64();
         while total.0 == 0 || now() < self.duration {
             let (end, mut interval) = (self.duration.min(now() + 1.0), (0, 0.0));
@@ -236,7 +335,10 @@ impl Gemm {
 
 impl Tool for Gemm {
     fn run(self) -> Result<Outcome> {
-        ensure!(self.m.min(self.n).min(self.k) > 0, "--m, --n and --k must be at least 1");
+        ensure!(
+            self.m.min(self.n).min(self.k) > 0,
+            "--m, --n and --k must be at least 1"
+        );
         let numbers = [self.alpha, self.beta, self.duration, self.target_gflops];
         ensure!(
             numbers.iter().all(|number| number.is_finite()),
@@ -248,7 +350,11 @@ impl Tool for Gemm {
             Type::F32 | Type::F16 => self.burn::<f32>(&device),
             Type::F64 => self.burn::<f64>(&device),
         }?;
-        ensure!(gflops >= self.target_gflops, "{gflops:.1} Gflop/s misses the target of {}", self.target_gflops);
+        ensure!(
+            gflops >= self.target_gflops,
+            "{gflops:.1} Gflop/s misses the target of {}",
+            self.target_gflops
+        );
         Ok(Outcome::Done)
     }
 }
@@ -259,15 +365,33 @@ mod tests {
 
     #[test]
     fn a_planted_wrong_value_fails_the_verification() {
-        let options = Gemm::parse_from("gemm --m=70 --n=50 --k=300 --transpose-b --ldb=303 --beta=0.5".split(' '));
+        let options = Gemm::parse_from(
+            "gemm --m=70 --n=50 --k=300 --transpose-b --ldb=303 --beta=0.5".split(' '),
+        );
         let mut burner = Burner::<f32>::new(&options, &Device::cpu().unwrap()).unwrap();
         for planted in [0.0, 0.01] {
             burner.multiply().unwrap();
-            burner.result.range_mut(3..4, 7..8).unwrap().add_scalar(planted).unwrap();
-            assert_eq!(burner.verify_first(&burner.result.download().unwrap()).is_ok(), planted == 0.0);
+            burner
+                .result
+                .range_mut(3..4, 7..8)
+                .unwrap()
+                .add_scalar(planted)
+                .unwrap();
+            assert_eq!(
+                burner
+                    .verify_first(&burner.result.download().unwrap())
+                    .is_ok(),
+                planted == 0.0
+            );
             burner.compare_with_first().unwrap();
             assert_eq!(burner.verify_later_ones().is_ok(), planted == 0.0);
         }
-        assert!(burner.verify_later_ones().unwrap_err().to_string().contains("row 3, column 7"));
+        assert!(
+            burner
+                .verify_later_ones()
+                .unwrap_err()
+                .to_string()
+                .contains("row 3, column 7")
+        );
     }
 }

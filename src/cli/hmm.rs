@@ -30,7 +30,11 @@ pub struct Copy {
 
 impl Tool for Copy {
     fn run(self) -> Result<Outcome> {
-        io::write(&self.output, &io::read::<TransitionModel>(&self.input)?, self.binary.encoding())
-            .map(|()| Outcome::Done)
+        io::write(
+            &self.output,
+            &io::read::<TransitionModel>(&self.input)?,
+            self.binary.encoding(),
+        )
+        .map(|()| Outcome::Done)
     }
 }

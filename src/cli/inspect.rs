@@ -26,11 +26,20 @@ pub struct Inspect {
 
 impl Tool for Inspect {
     fn run(self) -> Result<Outcome> {
-        let report = export::inspect(&self.file, self.frame_subsampling_factor.map(|factor| factor.get().into()))?;
+        let report = export::inspect(
+            &self.file,
+            self.frame_subsampling_factor
+                .map(|factor| factor.get().into()),
+        )?;
         let page = given(&self.html);
-        page.iter().try_for_each(|name| export::write_bytes(name, report.html().as_bytes()))?;
+        page.iter()
+            .try_for_each(|name| export::write_bytes(name, report.html().as_bytes()))?;
         if page != Some("-") {
-            print(&if self.json { report.json()? } else { report.text() })?;
+            print(&if self.json {
+                report.json()?
+            } else {
+                report.text()
+            })?;
         }
         report.failure.map_or(Ok(Outcome::Done), Err)
     }

@@ -23,13 +23,26 @@ pub struct Link {
 
 impl Tool for Link {
     fn run(self) -> Result<Outcome> {
-        let failed = |cause: std::io::Error| error!("cannot make links in {}: {cause}", self.folder.display());
-        let program = PROGRAM.get().cloned().map_or_else(std::env::current_exe, Ok).map_err(failed)?;
-        let links: Vec<PathBuf> = kaldi_tools().map(|tool| self.folder.join(tool.name)).collect();
+        let failed = |cause: std::io::Error| {
+            error!("cannot make links in {}: {cause}", self.folder.display())
+        };
+        let program = PROGRAM
+            .get()
+            .cloned()
+            .map_or_else(std::env::current_exe, Ok)
+            .map_err(failed)?;
+        let links: Vec<PathBuf> = kaldi_tools()
+            .map(|tool| self.folder.join(tool.name))
+            .collect();
         // Checked first, so that a folder of Kaldi's own programs is left as it is.
         for link in links.iter().filter(|link| link.symlink_metadata().is_ok()) {
-            let is_ours = fs::read_link(link).is_ok_and(|target| target.file_name() == program.file_name());
-            ensure!(is_ours, "{} exists and is not a link to jebena, so no links were made", link.display());
+            let is_ours =
+                fs::read_link(link).is_ok_and(|target| target.file_name() == program.file_name());
+            ensure!(
+                is_ours,
+                "{} exists and is not a link to jebena, so no links were made",
+                link.display()
+            );
         }
         fs::create_dir_all(&self.folder).map_err(failed)?;
         for link in &links {

@@ -49,7 +49,11 @@ enum Outcome {
 
 impl Outcome {
     fn after(entries: usize) -> Self {
-        if entries > 0 || Shard::is_left_out() { Self::Done } else { Self::NothingDone }
+        if entries > 0 || Shard::is_left_out() {
+            Self::Done
+        } else {
+            Self::NothingDone
+        }
     }
 }
 
@@ -68,7 +72,11 @@ impl Binary {
 }
 
 fn encoding(binary: bool) -> Encoding {
-    if binary { Encoding::Binary } else { Encoding::Text }
+    if binary {
+        Encoding::Binary
+    } else {
+        Encoding::Text
+    }
 }
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
@@ -95,23 +103,31 @@ pub fn main_of(program: PathBuf, arguments: impl IntoIterator<Item = OsString>) 
 }
 
 fn find(name: &str) -> Option<&'static Entry> {
-    TOOLS.iter().flat_map(|(_, entries)| *entries).find(|entry| entry.name == name)
+    TOOLS
+        .iter()
+        .flat_map(|(_, entries)| *entries)
+        .find(|entry| entry.name == name)
 }
 
 fn run(arguments: &[OsString]) -> Result<Outcome> {
-    let words = arguments
-        .iter()
-        .skip(1)
-        .map(|word| word.to_str().ok_or_else(|| error!("the argument {} is not UTF-8", word.display())));
+    let words = arguments.iter().skip(1).map(|word| {
+        word.to_str()
+            .ok_or_else(|| error!("the argument {} is not UTF-8", word.display()))
+    });
     let words = words.collect::<Result<Vec<_>>>()?;
-    let program = arguments.first().and_then(|path| Path::new(path).file_name()?.to_str());
+    let program = arguments
+        .first()
+        .and_then(|path| Path::new(path).file_name()?.to_str());
     let (entry, words) = match (program.and_then(find), &words[..]) {
         (Some(entry), words) => (entry, words),
         (None, [] | ["--help" | "-h" | "help"]) => return print(&catalog::listing()),
         (None, ["--version" | "-V"]) => return print(&version()),
-        (None, [name, words @ ..]) => {
-            (find(name).ok_or_else(|| error!("there is no tool named {name}; a bare `jebena` lists them"))?, words)
-        }
+        (None, [name, words @ ..]) => (
+            find(name).ok_or_else(|| {
+                error!("there is no tool named {name}; a bare `jebena` lists them")
+            })?,
+            words,
+        ),
     };
     log::speak_as(entry.name);
     match options::parse(entry, words)? {

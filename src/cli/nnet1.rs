@@ -33,8 +33,16 @@ struct Strict;
 
 impl Habits for Strict {
     fn admit(&mut self, key: &Key, features: &Matrix) -> Result<Option<IvectorInput>> {
-        match features.as_slice().iter().position(|value| !value.is_finite()) {
-            Some(at) => Err(error!("frame {} of the features holds NaN or infinity", at / features.cols()).at_key(key)),
+        match features
+            .as_slice()
+            .iter()
+            .position(|value| !value.is_finite())
+        {
+            Some(at) => Err(error!(
+                "frame {} of the features holds NaN or infinity",
+                at / features.cols()
+            )
+            .at_key(key)),
             None if features.rows() == 0 => Err(error!("the utterance has no frames").at_key(key)),
             None => Ok(Some(IvectorInput::None)),
         }
@@ -54,9 +62,14 @@ impl Tool for Forward {
     fn run(self) -> Result<Outcome> {
         let recipe = || {
             let (options, nnet) = (self.surroundings.open()?, Nnet::open(&self.run.model)?);
-            options.recipe(nnet).map_err(|error| error.in_file(&self.run.model))
+            options
+                .recipe(nnet)
+                .map_err(|error| error.in_file(&self.run.model))
         };
-        ensure!(self.run.score(recipe, Strict)? == Outcome::Done, "the table of features is empty");
+        ensure!(
+            self.run.score(recipe, Strict)? == Outcome::Done,
+            "the table of features is empty"
+        );
         Ok(Outcome::Done)
     }
 }
@@ -67,10 +80,20 @@ pub struct Copy {
     #[command(flatten)]
     binary: Binary,
     /// Drop this many components from the start
-    #[arg(long, visible_alias = "remove-first-layers", default_value_t = 0, value_name = "N")]
+    #[arg(
+        long,
+        visible_alias = "remove-first-layers",
+        default_value_t = 0,
+        value_name = "N"
+    )]
     remove_first_components: i32,
     /// Drop this many components from the end
-    #[arg(long, visible_alias = "remove-last-layers", default_value_t = 0, value_name = "N")]
+    #[arg(
+        long,
+        visible_alias = "remove-last-layers",
+        default_value_t = 0,
+        value_name = "N"
+    )]
     remove_last_components: i32,
     /// The new rate of each Dropout; -1 keeps it
     #[arg(long, default_value_t = -1.0)]
@@ -84,7 +107,9 @@ pub struct Copy {
 
 impl Tool for Copy {
     fn run(self) -> Result<Outcome> {
-        let nnet = self.edit(Nnet::open(&self.input)?).map_err(|error| error.in_file(&self.input))?;
+        let nnet = self
+            .edit(Nnet::open(&self.input)?)
+            .map_err(|error| error.in_file(&self.input))?;
         save(&nnet, &self.output, self.binary.encoding())
     }
 }
@@ -98,7 +123,10 @@ impl Copy {
                 _ => bail!("--from-parallel-component takes N or C:N, not {choice}"),
             };
         }
-        nnet.remove(self.remove_first_components.max(0) as usize, self.remove_last_components.max(0) as usize)?;
+        nnet.remove(
+            self.remove_first_components.max(0) as usize,
+            self.remove_last_components.max(0) as usize,
+        )?;
         if self.dropout_rate != -1.0 {
             nnet.set_dropout_rate(self.dropout_rate)?;
         }
@@ -132,7 +160,8 @@ impl Tool for Concat {
     fn run(mut self) -> Result<Outcome> {
         let output = self.files.pop().unwrap_or_default();
         let joined = self.files.iter().try_fold(Nnet::default(), |nnet, name| {
-            nnet.append(Nnet::open(name)?).map_err(|error| error.in_file(name))
+            nnet.append(Nnet::open(name)?)
+                .map_err(|error| error.in_file(name))
         })?;
         save(&joined, &output, self.binary.encoding())
     }
@@ -159,8 +188,17 @@ pub struct CmvnToNnet {
 
 impl Tool for CmvnToNnet {
     fn run(self) -> Result<Outcome> {
-        let nnet = Nnet::from_cmvn(&io::read(&self.statistics)?, self.std_dev, self.var_floor, self.learn_rate_coef);
-        save(&nnet.map_err(|error| error.in_file(&self.statistics))?, &self.output, encoding(self.binary))
+        let nnet = Nnet::from_cmvn(
+            &io::read(&self.statistics)?,
+            self.std_dev,
+            self.var_floor,
+            self.learn_rate_coef,
+        );
+        save(
+            &nnet.map_err(|error| error.in_file(&self.statistics))?,
+            &self.output,
+            encoding(self.binary),
+        )
     }
 }
 
@@ -176,7 +214,8 @@ pub struct TransfToNnet {
 
 impl Tool for TransfToNnet {
     fn run(self) -> Result<Outcome> {
-        let nnet = Nnet::from_transform(io::read(&self.matrix)?).map_err(|error| error.in_file(&self.matrix))?;
+        let nnet = Nnet::from_transform(io::read(&self.matrix)?)
+            .map_err(|error| error.in_file(&self.matrix))?;
         save(&nnet, &self.output, encoding(self.binary))
     }
 }

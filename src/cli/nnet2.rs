@@ -21,7 +21,10 @@ fn save(model: Model, name: &str, binary: &Binary) -> Result<Outcome> {
 }
 
 fn raw(network: Nnet) -> Model {
-    Model { network, acoustic: None }
+    Model {
+        network,
+        acoustic: None,
+    }
 }
 
 /// Run a raw nnet2 network on features
@@ -40,10 +43,22 @@ pub struct Compute {
 impl Compute {
     fn score(&self, form: Form, divide_by_priors: bool, chunk_size: usize) -> Result<Outcome> {
         let (options, name) = (
-            Nnet2Options { divide_by_priors, apply_log: self.apply_log, pad_input: self.pad_input, chunk_size },
+            Nnet2Options {
+                divide_by_priors,
+                apply_log: self.apply_log,
+                pad_input: self.pad_input,
+                chunk_size,
+            },
             &self.run.model,
         );
-        self.run.score(|| options.recipe(Model::open(name, form)?).map_err(|error| error.in_file(name)), Plain)
+        self.run.score(
+            || {
+                options
+                    .recipe(Model::open(name, form)?)
+                    .map_err(|error| error.in_file(name))
+            },
+            Plain,
+        )
     }
 }
 
@@ -68,7 +83,11 @@ pub struct AmCompute {
 
 impl Tool for AmCompute {
     fn run(self) -> Result<Outcome> {
-        self.compute.score(Form::Acoustic, self.divide_by_priors, self.chunk_size.max(0) as usize)
+        self.compute.score(
+            Form::Acoustic,
+            self.divide_by_priors,
+            self.chunk_size.max(0) as usize,
+        )
     }
 }
 
@@ -98,15 +117,25 @@ struct RateScales {
 
 impl RateScales {
     fn apply(&self, nnet: &mut Nnet) -> Result<()> {
-        let pairs = given(&self.learning_rate_scales).unwrap_or_default().split(':').filter(|pair| !pair.is_empty());
+        let pairs = given(&self.learning_rate_scales)
+            .unwrap_or_default()
+            .split(':')
+            .filter(|pair| !pair.is_empty());
         let parse = |pair: &'_ str| {
-            pair.split_once('=').and_then(|(name, factor)| Some((name.to_owned(), factor.parse::<f32>().ok()?)))
+            pair.split_once('=')
+                .and_then(|(name, factor)| Some((name.to_owned(), factor.parse::<f32>().ok()?)))
         };
         let factors = pairs
-            .map(|pair| parse(pair).ok_or_else(|| error!("--learning-rate-scales takes TYPE=FACTOR, not {pair}")))
+            .map(|pair| {
+                parse(pair)
+                    .ok_or_else(|| error!("--learning-rate-scales takes TYPE=FACTOR, not {pair}"))
+            })
             .collect::<Result<Vec<_>>>()?;
         nnet.set_learning_rates(|name, _, rate| {
-            rate * factors.iter().find(|factor| factor.0 == name).map_or(1.0, |factor| factor.1)
+            rate * factors
+                .iter()
+                .find(|factor| factor.0 == name)
+                .map_or(1.0, |factor| factor.1)
         });
         Ok(())
     }
@@ -158,8 +187,14 @@ pub struct RawConcat {
 
 impl Tool for RawConcat {
     fn run(self) -> Result<Outcome> {
-        let (first, second) = (Model::open(&self.first, Form::Raw)?, Model::open(&self.second, Form::Raw)?);
-        let joined = first.network.append(second.network).map_err(|error| error.in_file(&self.second))?;
+        let (first, second) = (
+            Model::open(&self.first, Form::Raw)?,
+            Model::open(&self.second, Form::Raw)?,
+        );
+        let joined = first
+            .network
+            .append(second.network)
+            .map_err(|error| error.in_file(&self.second))?;
         save(raw(joined), &self.output, &self.binary)
     }
 }
@@ -226,7 +261,8 @@ impl Tool for AmCopy {
             nnet.collapse(self.match_updatableness)?;
         }
         if let Some(name) = given(&self.stats_from) {
-            nnet.copy_statistics(&Model::open(name, Form::Acoustic)?.network).map_err(|error| error.in_file(name))?;
+            nnet.copy_statistics(&Model::open(name, Form::Acoustic)?.network)
+                .map_err(|error| error.in_file(name))?;
         }
         save(model, &self.output, &self.binary)
     }
@@ -245,12 +281,22 @@ impl AmCopy {
             Ok(numbers)
         };
         nnet.set_learning_rates(|_, _, rate| {
-            if self.learning_rate >= 0.0 { self.learning_rate } else { rate * self.learning_rate_factor }
+            if self.learning_rate >= 0.0 {
+                self.learning_rate
+            } else {
+                rate * self.learning_rate_factor
+            }
         });
-        if let Some(rates) = given(&self.learning_rates).map(|text| list("learning-rates", text)).transpose()? {
+        if let Some(rates) = given(&self.learning_rates)
+            .map(|text| list("learning-rates", text))
+            .transpose()?
+        {
             nnet.set_learning_rates(|_, index, _| rates[index]);
         }
-        if let Some(factors) = given(&self.scales).map(|text| list("scales", text)).transpose()? {
+        if let Some(factors) = given(&self.scales)
+            .map(|text| list("scales", text))
+            .transpose()?
+        {
             nnet.scale_parameters(&factors);
         }
         self.rate_scales.apply(nnet)
@@ -269,8 +315,21 @@ pub struct AmInfo {
 impl Tool for AmInfo {
     fn run(self) -> Result<Outcome> {
         let model = Model::open(&self.model, Form::Acoustic)?;
-        let rates = || model.network.learning_rates().into_iter().map(show).collect::<Vec<_>>().join(":") + "\n";
-        print(&if self.print_learning_rates { rates() } else { model.info()? })
+        let rates = || {
+            model
+                .network
+                .learning_rates()
+                .into_iter()
+                .map(show)
+                .collect::<Vec<_>>()
+                .join(":")
+                + "\n"
+        };
+        print(&if self.print_learning_rates {
+            rates()
+        } else {
+            model.info()?
+        })
     }
 }
 
@@ -307,7 +366,14 @@ pub struct FromNnet1 {
 
 impl Tool for FromNnet1 {
     fn run(self) -> Result<Outcome> {
-        let nnet = Nnet::from_nnet1(&nnet1::Nnet::open(&self.input)?, self.use_preconditioned_affine_component);
-        save(raw(nnet.map_err(|error| error.in_file(&self.input))?), &self.output, &self.binary)
+        let nnet = Nnet::from_nnet1(
+            &nnet1::Nnet::open(&self.input)?,
+            self.use_preconditioned_affine_component,
+        );
+        save(
+            raw(nnet.map_err(|error| error.in_file(&self.input))?),
+            &self.output,
+            &self.binary,
+        )
     }
 }

@@ -51,8 +51,10 @@ struct Changes {
 
 impl Changes {
     fn configure(&self, nnet: &mut Nnet) -> Result<()> {
-        given(&self.nnet_config)
-            .map_or(Ok(()), |name| nnet.apply_config(&io::read_lines(name)?).map_err(|error| error.in_file(name)))
+        given(&self.nnet_config).map_or(Ok(()), |name| {
+            nnet.apply_config(&io::read_lines(name)?)
+                .map_err(|error| error.in_file(name))
+        })
     }
 
     fn set_learning_rate(&self, nnet: &mut Nnet) {
@@ -63,10 +65,16 @@ impl Changes {
 
     fn edit(&self, nnet: &mut Nnet) -> Result<()> {
         if let Some(name) = given(&self.edits_config) {
-            nnet.apply_edits(&io::read_lines(name)?).map_err(|error| error.in_file(name))?;
+            nnet.apply_edits(&io::read_lines(name)?)
+                .map_err(|error| error.in_file(name))?;
         }
-        let edits: Vec<String> = given(&self.edits).unwrap_or_default().split([';', '\n']).map(str::to_owned).collect();
-        nnet.apply_edits(&edits).map_err(|error| error.in_file("--edits"))
+        let edits: Vec<String> = given(&self.edits)
+            .unwrap_or_default()
+            .split([';', '\n'])
+            .map(str::to_owned)
+            .collect();
+        nnet.apply_edits(&edits)
+            .map_err(|error| error.in_file("--edits"))
     }
 }
 
@@ -114,14 +122,25 @@ pub struct AmCopy {
 
 impl Tool for AmCopy {
     fn run(self) -> Result<Outcome> {
-        let (changes, mut model) = (&self.changes, Model::open(&self.changes.input, Form::Acoustic)?);
+        let (changes, mut model) = (
+            &self.changes,
+            Model::open(&self.changes.input, Form::Acoustic)?,
+        );
         if let Some(name) = given(&self.set_raw_nnet) {
             model.network = open_network(name)?;
-            if model.fit_priors(model.network.output_dim().map_err(|error| error.in_file(name))?) {
+            if model.fit_priors(
+                model
+                    .network
+                    .output_dim()
+                    .map_err(|error| error.in_file(name))?,
+            ) {
                 warning!("Removing the priors, which do not fit the new network's output");
             }
         }
-        let Model { network: mut nnet, acoustic } = model;
+        let Model {
+            network: mut nnet,
+            acoustic,
+        } = model;
         changes.configure(&mut nnet)?;
         if self.convert_repeated_to_block {
             nnet.convert_repeated_to_block()?;
@@ -132,7 +151,12 @@ impl Tool for AmCopy {
         if changes.prepare_for_test {
             nnet.prepare_for_test()?;
         }
-        save(nnet, acoustic.filter(|_| !self.raw), &changes.output, &changes.binary)
+        save(
+            nnet,
+            acoustic.filter(|_| !self.raw),
+            &changes.output,
+            &changes.binary,
+        )
     }
 }
 
@@ -144,7 +168,11 @@ pub struct Info {
 
 impl Tool for Info {
     fn run(self) -> Result<Outcome> {
-        print(&open_network(&self.model)?.info().map_err(|error| error.in_file(&self.model))?)
+        print(
+            &open_network(&self.model)?
+                .info()
+                .map_err(|error| error.in_file(&self.model))?,
+        )
     }
 }
 
@@ -156,7 +184,11 @@ pub struct AmInfo {
 
 impl Tool for AmInfo {
     fn run(self) -> Result<Outcome> {
-        print(&Model::open(&self.model, Form::Acoustic)?.acoustic_info().map_err(|error| error.in_file(&self.model))?)
+        print(
+            &Model::open(&self.model, Form::Acoustic)?
+                .acoustic_info()
+                .map_err(|error| error.in_file(&self.model))?,
+        )
     }
 }
 
@@ -174,12 +206,19 @@ impl Tool for AmInit {
     fn run(self) -> Result<Outcome> {
         let (sources, ends) = self.files.split_at(self.files.len() - 2);
         let transitions = match sources {
-            [tree, topology] => {
-                TransitionModel::new(&io::read(tree)?, io::read(topology)?).map_err(|error| error.in_file(tree))?
-            }
+            [tree, topology] => TransitionModel::new(&io::read(tree)?, io::read(topology)?)
+                .map_err(|error| error.in_file(tree))?,
             _ => io::read(&sources[0])?,
         };
-        save(open_network(&ends[0])?, Some(Acoustic { transitions, priors: Vec::new() }), &ends[1], &self.binary)
+        save(
+            open_network(&ends[0])?,
+            Some(Acoustic {
+                transitions,
+                priors: Vec::new(),
+            }),
+            &ends[1],
+            &self.binary,
+        )
     }
 }
 
@@ -201,15 +240,22 @@ impl Tool for Average {
 
     fn run(mut self) -> Result<Outcome> {
         let (output, count) = (self.files.pop().unwrap_or_default(), self.files.len());
-        let weights: Vec<f32> =
-            given(&self.weights).map_or(Ok(vec![1.0 / count as f32; count]), |text| parse_list("weights", text))?;
+        let weights: Vec<f32> = given(&self.weights)
+            .map_or(Ok(vec![1.0 / count as f32; count]), |text| {
+                parse_list("weights", text)
+            })?;
         let total: f32 = weights.iter().sum();
-        ensure!(weights.len() == count, "--weights has {} numbers for {count} networks", weights.len());
+        ensure!(
+            weights.len() == count,
+            "--weights has {} numbers for {count} networks",
+            weights.len()
+        );
         ensure!(total.is_normal(), "--weights cannot add up to {total}");
         let mut mean = open_network(&self.files[0])?;
         mean.scale(weights[0] / total);
         for (name, weight) in self.files.iter().zip(&weights).skip(1) {
-            mean.add(weight / total, &open_network(name)?).map_err(|error| error.in_file(name))?;
+            mean.add(weight / total, &open_network(name)?)
+                .map_err(|error| error.in_file(name))?;
         }
         save(mean, None, &output, &self.binary)
     }

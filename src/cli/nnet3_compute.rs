@@ -77,8 +77,14 @@ pub struct Compute {
 
 enum IvectorTables {
     None,
-    Fixed { ivectors: TableLookup<Vec<f32>>, speakers: Option<Box<TableLookup<Token>>> },
-    Online { ivectors: TableLookup<Matrix>, period: usize },
+    Fixed {
+        ivectors: TableLookup<Vec<f32>>,
+        speakers: Option<Box<TableLookup<Token>>>,
+    },
+    Online {
+        ivectors: TableLookup<Matrix>,
+        period: usize,
+    },
 }
 
 impl Habits for IvectorTables {
@@ -86,14 +92,22 @@ impl Habits for IvectorTables {
         let found = match self {
             _ if features.rows() == 0 => Some(IvectorInput::None),
             Self::None => Some(IvectorInput::None),
-            Self::Fixed { ivectors, speakers: None } => ivectors.get(key)?.map(IvectorInput::Fixed),
-            Self::Fixed { ivectors, speakers: Some(speakers) } => {
+            Self::Fixed {
+                ivectors,
+                speakers: None,
+            } => ivectors.get(key)?.map(IvectorInput::Fixed),
+            Self::Fixed {
+                ivectors,
+                speakers: Some(speakers),
+            } => {
                 let Some(Token(speaker)) = speakers.get(key)? else {
                     crate::error::bail!("--utt2spk has no speaker for {key}")
                 };
                 ivectors.get(speaker)?.map(IvectorInput::Fixed)
             }
-            Self::Online { ivectors, period } => ivectors.get(key)?.map(|rows| IvectorInput::Online(rows, *period)),
+            Self::Online { ivectors, period } => ivectors
+                .get(key)?
+                .map(|rows| IvectorInput::Online(rows, *period)),
         };
         if found.is_none() {
             warning!("No iVector available for utterance {key}");
@@ -104,30 +118,43 @@ impl Habits for IvectorTables {
 
 impl Compute {
     fn ivector_tables(&self) -> Result<IvectorTables> {
-        Ok(match (given(&self.ivectors), given(&self.online_ivectors)) {
-            (None, None) => IvectorTables::None,
-            (Some(table), None) => {
-                let speakers = given(&self.utt2spk).map(TableLookup::open).transpose()?.map(Box::new);
-                IvectorTables::Fixed { ivectors: TableLookup::open(table)?, speakers }
-            }
-            (fixed, Some(table)) => {
-                ensure!(fixed.is_none(), "--ivectors and --online-ivectors cannot be used together");
-                ensure!(
-                    self.online_ivector_period > 0,
-                    "--online-ivectors needs --online-ivector-period, which is usually 10"
-                );
-                IvectorTables::Online {
-                    ivectors: TableLookup::open(table)?,
-                    period: self.online_ivector_period as usize,
+        Ok(
+            match (given(&self.ivectors), given(&self.online_ivectors)) {
+                (None, None) => IvectorTables::None,
+                (Some(table), None) => {
+                    let speakers = given(&self.utt2spk)
+                        .map(TableLookup::open)
+                        .transpose()?
+                        .map(Box::new);
+                    IvectorTables::Fixed {
+                        ivectors: TableLookup::open(table)?,
+                        speakers,
+                    }
                 }
-            }
-        })
+                (fixed, Some(table)) => {
+                    ensure!(
+                        fixed.is_none(),
+                        "--ivectors and --online-ivectors cannot be used together"
+                    );
+                    ensure!(
+                        self.online_ivector_period > 0,
+                        "--online-ivectors needs --online-ivector-period, which is usually 10"
+                    );
+                    IvectorTables::Online {
+                        ivectors: TableLookup::open(table)?,
+                        period: self.online_ivector_period as usize,
+                    }
+                }
+            },
+        )
     }
 
     fn score(&self, equal_chunks: Option<bool>) -> Result<Outcome> {
         let extra = (self.extra_left_context, self.extra_right_context);
         let extra_at_edges = (
-            self.extra_left_context_initial.try_into().unwrap_or(extra.0),
+            self.extra_left_context_initial
+                .try_into()
+                .unwrap_or(extra.0),
             self.extra_right_context_final.try_into().unwrap_or(extra.1),
         );
         let chunks = ChunkOptions {
@@ -138,15 +165,27 @@ impl Compute {
             equal_chunks,
         };
         let recipe = || {
-            let model =
-                ModelFile::<Nnet>::open(&self.run.model, if self.use_priors { Form::Acoustic } else { Form::Either })?;
+            let model = ModelFile::<Nnet>::open(
+                &self.run.model,
+                if self.use_priors {
+                    Form::Acoustic
+                } else {
+                    Form::Either
+                },
+            )?;
             let options = Nnet3Options {
                 output_node: given(&self.output_node).map(str::to_owned),
-                priors: if self.use_priors { model.priors().to_vec() } else { Vec::new() },
+                priors: if self.use_priors {
+                    model.priors().to_vec()
+                } else {
+                    Vec::new()
+                },
                 acoustic_scale: self.acoustic_scale,
                 apply_exp: self.apply_exp,
             };
-            options.recipe(model.network, chunks).map_err(|error| error.in_file(&self.run.model))
+            options
+                .recipe(model.network, chunks)
+                .map_err(|error| error.in_file(&self.run.model))
         };
         self.run.score(recipe, self.ivector_tables()?)
     }
@@ -171,7 +210,14 @@ pub struct ComputeBatch {
 }
 
 impl Tool for ComputeBatch {
-    const IGNORED: &[&[&str]] = &[TUNING, &["minibatch-size", "edge-minibatch-size", "partial-minibatch-factor"]];
+    const IGNORED: &[&[&str]] = &[
+        TUNING,
+        &[
+            "minibatch-size",
+            "edge-minibatch-size",
+            "partial-minibatch-factor",
+        ],
+    ];
 
     fn run(self) -> Result<Outcome> {
         self.compute.score(Some(self.ensure_exact_final_context))
@@ -203,8 +249,13 @@ impl Habits for Averaged {
     /// Chunks count by their length before padding.
     fn write(scores: &Scores, writer: &mut TableWriter) -> Result<()> {
         let (chunks, mut mean) = (&scores.utterance.chunks, vec![0f32; scores.cols]);
-        for (chunk, row) in chunks.iter().zip(scores.pieces().flat_map(|piece| piece.chunks(scores.cols))) {
-            mean.iter_mut().zip(row).for_each(|(sum, value)| *sum += chunk.frames.len() as f32 * value);
+        for (chunk, row) in chunks
+            .iter()
+            .zip(scores.pieces().flat_map(|piece| piece.chunks(scores.cols)))
+        {
+            mean.iter_mut()
+                .zip(row)
+                .for_each(|(sum, value)| *sum += chunk.frames.len() as f32 * value);
         }
         let share = (chunks.iter().map(|chunk| chunk.frames.len()).sum::<usize>() as f32).recip();
         mean.iter_mut().for_each(|sum| *sum *= share);
@@ -233,12 +284,18 @@ impl Tool for Xvector {
             pad: self.pad_input,
         };
         let (options, name) = (
-            Nnet3Options { output_node: given(&self.output_node).map(str::to_owned), ..Nnet3Options::default() },
+            Nnet3Options {
+                output_node: given(&self.output_node).map(str::to_owned),
+                ..Nnet3Options::default()
+            },
             &self.run.model,
         );
         let recipe = || {
             options
-                .xvector_recipe(ModelFile::<Nnet>::open(name, Form::Either)?.network, chunking)
+                .xvector_recipe(
+                    ModelFile::<Nnet>::open(name, Form::Either)?.network,
+                    chunking,
+                )
                 .map_err(|error| error.in_file(name))
         };
         self.run.score(recipe, Averaged)

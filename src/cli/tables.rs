@@ -5,11 +5,13 @@ use clap::Parser;
 use super::{Binary, Outcome, Tool, given, print};
 use crate::error::{Result, ensure, error};
 use crate::io::{
-    self, Decode, Encode, Encoding, Entries, IntList, Key, Shard, TableReader, TableWriter, is_read_specifier,
-    is_write_specifier,
+    self, Decode, Encode, Encoding, Entries, IntList, Key, Shard, TableReader, TableWriter,
+    is_read_specifier, is_write_specifier,
 };
 use crate::log::log;
-use crate::matrix::{BlockFile, BlockHeader, CompressedMatrix, Compression, HtkMatrix, Matrix, SphinxMatrix};
+use crate::matrix::{
+    BlockFile, BlockHeader, CompressedMatrix, Compression, HtkMatrix, Matrix, SphinxMatrix,
+};
 
 #[derive(clap::Args)]
 struct Route {
@@ -37,7 +39,12 @@ impl Route {
         mut change: impl FnMut(T) -> Result<U>,
     ) -> Result<Outcome> {
         if self.is_table()? {
-            return copy_table(Entries::open(&self.input)?, &self.output, what, |_, object| change(object));
+            return copy_table(
+                Entries::open(&self.input)?,
+                &self.output,
+                what,
+                |_, object| change(object),
+            );
         }
         Shard::refuse(&self.input)?;
         io::write(&self.output, &change(io::read(&self.input)?)?, encoding).map(|()| Outcome::Done)
@@ -51,7 +58,9 @@ fn copy_table<T: 'static + Decode, U: Encode>(
     mut change: impl FnMut(&Key, T) -> Result<U>,
 ) -> Result<Outcome> {
     let mut writer = TableWriter::create(output)?;
-    let count = input.for_each(|key, object| writer.write(key, &change(key, object)?))?.done;
+    let count = input
+        .for_each(|key, object| writer.write(key, &change(key, object)?))?
+        .done;
     writer.finish()?;
     log!("Copied {count} {what}.");
     Ok(Outcome::after(count))
@@ -88,11 +97,15 @@ impl Tool for CopyMatrix {
             functions.iter().filter(|&&asked| asked).count() <= 1,
             "only one of --apply-log, --apply-exp and --apply-softmax-per-row can be given"
         );
-        self.route.copy("matrices", self.binary.encoding(), |mut matrix: Matrix| {
-            let cols = matrix.cols().max(1);
-            matrix.as_mut_slice().chunks_mut(cols).for_each(|row| self.change(row));
-            Ok(matrix)
-        })
+        self.route
+            .copy("matrices", self.binary.encoding(), |mut matrix: Matrix| {
+                let cols = matrix.cols().max(1);
+                matrix
+                    .as_mut_slice()
+                    .chunks_mut(cols)
+                    .for_each(|row| self.change(row));
+                Ok(matrix)
+            })
     }
 }
 
@@ -100,10 +113,14 @@ impl CopyMatrix {
     /// With the C library's functions, whose last bits Kaldi's output has.
     fn change(&self, row: &mut [f32]) {
         fn apply(row: &mut [f32], asked: bool, function: impl Fn(f32) -> f32) {
-            row.iter_mut().filter(|_| asked).for_each(|value| *value = function(*value));
+            row.iter_mut()
+                .filter(|_| asked)
+                .for_each(|value| *value = function(*value));
         }
         apply(row, self.scale != 1.0, |x| x * self.scale);
-        apply(row, self.apply_log, |x| if x < 1e-20 { 1e-20 } else { x }.ln());
+        apply(row, self.apply_log, |x| {
+            if x < 1e-20 { 1e-20 } else { x }.ln()
+        });
         apply(row, self.apply_exp, f32::exp);
         if self.apply_softmax_per_row {
             let top = row.iter().copied().fold(f32::NEG_INFINITY, f32::max);
@@ -133,12 +150,23 @@ pub struct CopyVector {
 impl Tool for CopyVector {
     fn run(self) -> Result<Outcome> {
         let scales = self.scale != 1.0 && self.route.is_table()?;
-        ensure!(self.change_dim <= 1 << 27, "--change-dim={} is too large", self.change_dim);
-        self.route.copy("vectors", self.binary.encoding(), |mut vector: Vec<f32>| {
-            vector.resize(usize::try_from(self.change_dim).unwrap_or(vector.len()), 0.0);
-            vector.iter_mut().filter(|_| scales).for_each(|value| *value *= self.scale);
-            Ok(vector)
-        })
+        ensure!(
+            self.change_dim <= 1 << 27,
+            "--change-dim={} is too large",
+            self.change_dim
+        );
+        self.route
+            .copy("vectors", self.binary.encoding(), |mut vector: Vec<f32>| {
+                vector.resize(
+                    usize::try_from(self.change_dim).unwrap_or(vector.len()),
+                    0.0,
+                );
+                vector
+                    .iter_mut()
+                    .filter(|_| scales)
+                    .for_each(|value| *value *= self.scale);
+                Ok(vector)
+            })
     }
 }
 
@@ -154,8 +182,14 @@ pub struct CopyIntVector {
 impl Tool for CopyIntVector {
     fn run(self) -> Result<Outcome> {
         match self.route.is_table()? {
-            true => self.route.copy("vectors of int32", self.binary.encoding(), Ok::<Vec<i32>, _>),
-            false => self.route.copy("vector", self.binary.encoding(), Ok::<IntList, _>),
+            true => self.route.copy(
+                "vectors of int32",
+                self.binary.encoding(),
+                Ok::<Vec<i32>, _>,
+            ),
+            false => self
+                .route
+                .copy("vector", self.binary.encoding(), Ok::<IntList, _>),
         }
     }
 }
@@ -208,23 +242,43 @@ impl CopyFeats {
         store: impl Fn(Matrix) -> Result<U>,
     ) -> Result<Outcome> {
         let Some(lengths) = given(&self.write_num_frames) else {
-            return self.route.copy("feature matrices", self.binary.encoding(), |features: T| store(features.into()));
+            return self
+                .route
+                .copy("feature matrices", self.binary.encoding(), |features: T| {
+                    store(features.into())
+                });
         };
-        ensure!(self.route.is_table()?, "--write-num-frames applies only to tables");
-        let (input, mut lengths) = (Entries::open(&self.route.input)?, TableWriter::create(lengths)?);
-        let outcome = copy_table(input, &self.route.output, "feature matrices", |key, features: T| {
-            let features: Matrix = features.into();
-            lengths.write(key, &(features.rows() as i32))?;
-            store(features)
-        })?;
+        ensure!(
+            self.route.is_table()?,
+            "--write-num-frames applies only to tables"
+        );
+        let (input, mut lengths) = (
+            Entries::open(&self.route.input)?,
+            TableWriter::create(lengths)?,
+        );
+        let outcome = copy_table(
+            input,
+            &self.route.output,
+            "feature matrices",
+            |key, features: T| {
+                let features: Matrix = features.into();
+                lengths.write(key, &(features.rows() as i32))?;
+                store(features)
+            },
+        )?;
         lengths.finish().map(|()| outcome)
     }
 }
 
 /// Writes one size of each matrix. As in Kaldi, an empty table is no failure.
 fn write_sizes(input: &str, output: &str, size: fn(&Matrix) -> usize) -> Result<Outcome> {
-    copy_table(Entries::open(input)?, output, "sizes", |_, features: Matrix| Ok(size(&features) as i32))
-        .map(|_| Outcome::Done)
+    copy_table(
+        Entries::open(input)?,
+        output,
+        "sizes",
+        |_, features: Matrix| Ok(size(&features) as i32),
+    )
+    .map(|_| Outcome::Done)
 }
 
 /// Print the dimension of the first features, or write a table of all dimensions
@@ -245,8 +299,10 @@ impl Tool for FeatToDim {
         let (_, first) = TableReader::<Matrix>::open(&self.features)?
             .next()
             .ok_or_else(|| error!("the table is empty").in_file(&self.features))??;
-        io::write_with(&self.output, Encoding::Text, |writer| writer.bytes(format!("{}\n", first.cols()).as_bytes()))
-            .map(|()| Outcome::Done)
+        io::write_with(&self.output, Encoding::Text, |writer| {
+            writer.bytes(format!("{}\n", first.cols()).as_bytes())
+        })
+        .map(|()| Outcome::Done)
     }
 }
 
@@ -264,8 +320,9 @@ impl Tool for FeatToLen {
         if let Some(output) = &self.output {
             return write_sizes(&self.features, output, Matrix::rows);
         }
-        let total: Result<usize> =
-            TableReader::<Matrix>::open_main(&self.features)?.map(|entry| Ok(entry?.1.rows())).sum();
+        let total: Result<usize> = TableReader::<Matrix>::open_main(&self.features)?
+            .map(|entry| Ok(entry?.1.rows()))
+            .sum();
         print(&format!("{}\n", total?))
     }
 }
@@ -285,12 +342,22 @@ pub struct CopyBlockMatrix {
 
 impl Tool for CopyBlockMatrix {
     fn run(self) -> Result<Outcome> {
-        let header = if self.old_header { BlockHeader::Bare } else { BlockHeader::Tokens };
+        let header = if self.old_header {
+            BlockHeader::Bare
+        } else {
+            BlockHeader::Tokens
+        };
         let file = io::read_with(&self.input, |reader| {
             let (found, count) = BlockHeader::read(reader)?;
             Ok(match count > 0 && reader.sees("DM")? {
-                true => Box::new(BlockFile::<f64> { header, ..found.read_blocks(reader, count)? }) as Box<dyn Encode>,
-                false => Box::new(BlockFile::<f32> { header, ..found.read_blocks(reader, count)? }),
+                true => Box::new(BlockFile::<f64> {
+                    header,
+                    ..found.read_blocks(reader, count)?
+                }) as Box<dyn Encode>,
+                false => Box::new(BlockFile::<f32> {
+                    header,
+                    ..found.read_blocks(reader, count)?
+                }),
             })
         })?;
         io::write(&self.output, &*file, self.binary.encoding()).map(|()| Outcome::Done)

@@ -32,7 +32,11 @@ impl Tool for Upgrade {
         upgraded.map_err(|error| error.in_file(&self.input))?;
         model.write(&self.output, self.binary.encoding())?;
         changes.iter().for_each(|change| log!("{change}"));
-        log!("Wrote {} in today's format, with {} components changed", self.output, changes.len());
+        log!(
+            "Wrote {} in today's format, with {} components changed",
+            self.output,
+            changes.len()
+        );
         Ok(Outcome::Done)
     }
 }

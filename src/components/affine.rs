@@ -19,7 +19,11 @@ impl Affine {
     /// `weights` has one row for each output. Fails if `bias` does not fit it.
     pub fn new(weights: CuMatrix, bias: CuVector, learning_rate: f32) -> Result<Self> {
         super::check_bias(&bias, (weights.rows(), weights.device()))?;
-        Ok(Self { weights, bias, learning_rate })
+        Ok(Self {
+            weights,
+            bias,
+            learning_rate,
+        })
     }
 
     /// Reads one `AffineComponent`, or the weights and rate of any of its preconditioned kinds.
@@ -54,26 +58,39 @@ impl Layer for Affine {
 
     fn propagate(&self, input: &CuMatrix) -> Result<CuMatrix> {
         let mut output = CuMatrix::zeros(self.weights.device(), input.rows(), self.output_dim())?;
-        output.add_mat_mat_bias(1.0, (input, No), (&self.weights, Yes), 0.0, &self.bias).map(|()| output)
+        output
+            .add_mat_mat_bias(1.0, (input, No), (&self.weights, Yes), 0.0, &self.bias)
+            .map(|()| output)
     }
 
     fn backprop(&self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<CuMatrix> {
         let mut derivative = CuMatrix::zeros(self.weights.device(), input.rows(), input.cols())?;
-        derivative.add_mat_mat(1.0, output_derivative, No, &self.weights, No, 0.0).map(|()| derivative)
+        derivative
+            .add_mat_mat(1.0, output_derivative, No, &self.weights, No, 0.0)
+            .map(|()| derivative)
     }
 
     fn update(&mut self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<()> {
-        self.weights.add_mat_mat(self.learning_rate, output_derivative, Yes, input, No, 1.0)?;
-        self.bias.add_row_sum_mat(self.learning_rate, output_derivative, 1.0)
+        self.weights
+            .add_mat_mat(self.learning_rate, output_derivative, Yes, input, No, 1.0)?;
+        self.bias
+            .add_row_sum_mat(self.learning_rate, output_derivative, 1.0)
     }
 }
 
 impl Stored for Affine {
     fn component(&self) -> Result<Component> {
-        let (weights, bias) = (self.weights.download()?.into(), self.bias.download()?.into());
+        let (weights, bias) = (
+            self.weights.download()?.into(),
+            self.bias.download()?.into(),
+        );
         Ok(nnet2::component(
             "AffineComponent",
-            [(RATE, self.learning_rate.into()), ("<LinearParams>", weights), ("<BiasParams>", bias)],
+            [
+                (RATE, self.learning_rate.into()),
+                ("<LinearParams>", weights),
+                ("<BiasParams>", bias),
+            ],
         ))
     }
 }

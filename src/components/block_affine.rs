@@ -18,13 +18,20 @@ pub struct BlockAffine {
 impl BlockAffine {
     /// Each block has one row for each of its outputs. Fails if the blocks differ in size, or `bias` does not fit.
     pub fn new(weights: CuBlockMatrix, bias: CuVector, learning_rate: f32) -> Result<Self> {
-        let (count, largest) = (weights.num_blocks(), (weights.max_block_rows(), weights.max_block_cols()));
+        let (count, largest) = (
+            weights.num_blocks(),
+            (weights.max_block_rows(), weights.max_block_cols()),
+        );
         ensure!(
             (weights.rows(), weights.cols()) == (count * largest.0, count * largest.1),
             "the blocks of a {weights:?} differ in size"
         );
         super::check_bias(&bias, (weights.rows(), weights.device()))?;
-        Ok(Self { weights, bias, learning_rate })
+        Ok(Self {
+            weights,
+            bias,
+            learning_rate,
+        })
     }
 
     /// Reads one `BlockAffineComponent`, or the weights and rate of its preconditioned kind.
@@ -32,7 +39,9 @@ impl BlockAffine {
         let c = read_component(name, "BlockAffine")?;
         let (stack, count) = (c.matrix("<LinearParams>"), c.size("<NumBlocks>")?);
         let rows = stack.rows() / count;
-        let blocks = (0..count).map(|block| stack.part(block * rows..(block + 1) * rows, 0..stack.cols())).collect();
+        let blocks = (0..count)
+            .map(|block| stack.part(block * rows..(block + 1) * rows, 0..stack.cols()))
+            .collect();
         Self::new(
             CuBlockMatrix::from_host(device, blocks)?,
             CuVector::upload(device, c.vector("<BiasParams>"))?,
@@ -52,10 +61,23 @@ impl BlockAffine {
 }
 
 /// `rows * op(blocks)`
-pub(super) fn times_blocks(rows: &CuMatrix, blocks: &CuBlockMatrix, transpose: crate::Transpose) -> Result<CuMatrix> {
-    let mut product =
-        CuMatrix::zeros(blocks.device(), rows.rows(), if transpose == Yes { blocks.rows() } else { blocks.cols() })?;
-    product.add_mat_block(1.0, rows, No, blocks, transpose, 0.0).map(|()| product)
+pub(super) fn times_blocks(
+    rows: &CuMatrix,
+    blocks: &CuBlockMatrix,
+    transpose: crate::Transpose,
+) -> Result<CuMatrix> {
+    let mut product = CuMatrix::zeros(
+        blocks.device(),
+        rows.rows(),
+        if transpose == Yes {
+            blocks.rows()
+        } else {
+            blocks.cols()
+        },
+    )?;
+    product
+        .add_mat_block(1.0, rows, No, blocks, transpose, 0.0)
+        .map(|()| product)
 }
 
 impl Layer for BlockAffine {
@@ -77,8 +99,10 @@ impl Layer for BlockAffine {
     }
 
     fn update(&mut self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<()> {
-        self.weights.add_mat_mat(self.learning_rate, output_derivative, Yes, input, No, 1.0)?;
-        self.bias.add_row_sum_mat(self.learning_rate, output_derivative, 1.0)
+        self.weights
+            .add_mat_mat(self.learning_rate, output_derivative, Yes, input, No, 1.0)?;
+        self.bias
+            .add_row_sum_mat(self.learning_rate, output_derivative, 1.0)
     }
 }
 
@@ -89,7 +113,10 @@ impl Stored for BlockAffine {
             self.weights.max_block_cols(),
             self.weights.all_values().download()?.into_vec(),
         )?;
-        let (count, bias) = (self.weights.num_blocks().into(), self.bias.download()?.into());
+        let (count, bias) = (
+            self.weights.num_blocks().into(),
+            self.bias.download()?.into(),
+        );
         let fields = [
             (RATE, self.learning_rate.into()),
             ("<NumBlocks>", count),

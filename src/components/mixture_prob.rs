@@ -20,7 +20,11 @@ pub struct MixtureProb {
 impl MixtureProb {
     /// A block has a row for each output and a column for each input. Columns are normalised only by an update.
     pub fn new(weights: CuBlockMatrix, learning_rate: f32) -> Self {
-        Self { weights, header: BlockHeader::Bare, learning_rate }
+        Self {
+            weights,
+            header: BlockHeader::Bare,
+            learning_rate,
+        }
     }
 
     /// Reads one `MixtureProbComponent`. It is written again with the header that it had: a bare count, as Kaldi
@@ -28,7 +32,11 @@ impl MixtureProb {
     pub fn read(device: &Device, name: &str) -> Result<Self> {
         let c = read_component(name, "MixtureProb")?;
         let BlockFile { header, blocks } = c.blocks("<Params>");
-        Ok(Self { weights: CuBlockMatrix::upload(device, blocks)?, header: *header, learning_rate: c.float(RATE) })
+        Ok(Self {
+            weights: CuBlockMatrix::upload(device, blocks)?,
+            header: *header,
+            learning_rate: c.float(RATE),
+        })
     }
 
     /// One row for each output.
@@ -68,7 +76,9 @@ impl Layer for MixtureProb {
         let mut step = self.weights.try_clone()?;
         step.add_mat_mat(self.learning_rate, output_derivative, Yes, input, No, 0.0)?;
         let mut weighted = step.try_clone()?;
-        weighted.all_values_mut().mul_elements(&self.weights.all_values())?;
+        weighted
+            .all_values_mut()
+            .mul_elements(&self.weights.all_values())?;
         // The derivative by a logarithm is p * (g - the mean of g under p). Here it is negated, to cap it with a floor.
         let (ones, means) = column_sums(&weighted)?;
         step.add_mat_mat(1.0, &ones, Yes, &means, No, -1.0)?;
@@ -78,18 +88,28 @@ impl Layer for MixtureProb {
         factors.scale(-1.0)?;
         factors.apply_exp()?;
         self.weights.all_values_mut().mul_elements(&factors)?;
-        self.weights.all_values_mut().apply_floor(LEAST_PROBABILITY)?;
+        self.weights
+            .all_values_mut()
+            .apply_floor(LEAST_PROBABILITY)?;
 
         let (ones, mut sums) = column_sums(&self.weights)?;
         sums.apply_pow_abs(-1.0)?;
         step.add_mat_mat(1.0, &ones, Yes, &sums, No, 0.0)?;
-        self.weights.all_values_mut().mul_elements(&step.all_values())
+        self.weights
+            .all_values_mut()
+            .mul_elements(&step.all_values())
     }
 }
 
 impl Stored for MixtureProb {
     fn component(&self) -> Result<Component> {
-        let blocks = Value::Blocks(BlockFile { header: self.header, blocks: self.weights.download()? });
-        Ok(nnet2::component("MixtureProbComponent", [(RATE, self.learning_rate.into()), ("<Params>", blocks)]))
+        let blocks = Value::Blocks(BlockFile {
+            header: self.header,
+            blocks: self.weights.download()?,
+        });
+        Ok(nnet2::component(
+            "MixtureProbComponent",
+            [(RATE, self.learning_rate.into()), ("<Params>", blocks)],
+        ))
     }
 }

@@ -42,7 +42,9 @@ pub trait Layer: Stored {
     /// Writes this one component to an extended file name.
     fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
         let component = self.component()?;
-        io::write_with(name, encoding, |writer| nnet2::write_component(&component, writer))
+        io::write_with(name, encoding, |writer| {
+            nnet2::write_component(&component, writer)
+        })
     }
 }
 
@@ -57,20 +59,36 @@ mod sealed {
 
 /// Writes the layers as a raw nnet2 network. Fails if their dimensions do not chain.
 pub fn write_network(name: &str, layers: &[&dyn Layer], encoding: Encoding) -> Result<()> {
-    io::write(name, &nnet2::Nnet::new(layers.iter().map(|layer| layer.component()).collect::<Result<_>>()?)?, encoding)
+    io::write(
+        name,
+        &nnet2::Nnet::new(
+            layers
+                .iter()
+                .map(|layer| layer.component())
+                .collect::<Result<_>>()?,
+        )?,
+        encoding,
+    )
 }
 
 /// Reads one whole component, whose type's name must begin with `kind`.
 fn read_component(name: &str, kind: &str) -> Result<Component> {
     io::read_with(name, |reader| {
         let component = nnet2::read_component(reader, 0)?;
-        ensure!(component.name().starts_with(kind), "expected {kind}Component, found {}", component.name());
+        ensure!(
+            component.name().starts_with(kind),
+            "expected {kind}Component, found {}",
+            component.name()
+        );
         nnet2::Nnet::new(vec![component.clone()]).map(|_| component)
     })
 }
 
 fn check_bias(bias: &CuVector, (outputs, device): (usize, &Device)) -> Result<()> {
     let (dim, place) = (bias.dim(), bias.device());
-    ensure!(dim == outputs && place == device, "a bias of {dim} on {place} does not fit {outputs} outputs on {device}");
+    ensure!(
+        dim == outputs && place == device,
+        "a bias of {dim} on {place} does not fit {outputs} outputs on {device}"
+    );
     Ok(())
 }

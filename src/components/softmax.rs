@@ -29,19 +29,28 @@ impl Layer for Softmax {
     }
 
     fn propagate(&self, input: &CuMatrix) -> Result<CuMatrix> {
-        ensure!(input.cols() == self.dim, "a {input:?} does not fit a softmax of {}", self.dim);
+        ensure!(
+            input.cols() == self.dim,
+            "a {input:?} does not fit a softmax of {}",
+            self.dim
+        );
         let mut output = input.try_clone()?;
         output.softmax_per_row()?;
         output.apply_floor(LEAST_PROBABILITY).map(|()| output)
     }
 
     fn backprop(&self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<CuMatrix> {
-        let (mut shares, mut means) = (self.propagate(input)?, CuVector::zeros(input.device(), input.rows())?);
+        let (mut shares, mut means) = (
+            self.propagate(input)?,
+            CuVector::zeros(input.device(), input.rows())?,
+        );
         let mut derivative = output_derivative.try_clone()?;
         derivative.mul_elements(&shares)?;
         means.add_col_sum_mat(1.0, &derivative, 0.0)?;
         shares.mul_rows_vec(&means)?;
-        derivative.add_mat(-1.0, &shares, Transpose::No).map(|()| derivative)
+        derivative
+            .add_mat(-1.0, &shares, Transpose::No)
+            .map(|()| derivative)
     }
 
     fn update(&mut self, _input: &CuMatrix, _output_derivative: &CuMatrix) -> Result<()> {
@@ -51,6 +60,9 @@ impl Layer for Softmax {
 
 impl Stored for Softmax {
     fn component(&self) -> Result<Component> {
-        Ok(nnet2::component("SoftmaxComponent", [("<Dim>", self.dim.into())]))
+        Ok(nnet2::component(
+            "SoftmaxComponent",
+            [("<Dim>", self.dim.into())],
+        ))
     }
 }

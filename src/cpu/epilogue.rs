@@ -18,15 +18,28 @@ impl<'a> Sink<'a, '_> {
     }
 
     /// Some columns, for one of the slabs whose products they sum.
-    pub fn target(&mut self, column: usize, cols: usize, is_first: bool, is_last: bool) -> Target<'a> {
-        assert!(column + cols <= self.out.cols, "a block lies outside the output");
+    pub fn target(
+        &mut self,
+        column: usize,
+        cols: usize,
+        is_first: bool,
+        is_last: bool,
+    ) -> Target<'a> {
+        assert!(
+            column + cols <= self.out.cols,
+            "a block lies outside the output"
+        );
         Target {
             out: self.out.as_mut_slice()[column..].as_mut_ptr(),
             stride: self.out.stride,
             rows: self.out.rows,
             cols,
             resume: self.accumulate || !is_first,
-            epilogue: if is_last { self.fused.epilogue(column, cols, self.bypass) } else { Epilogue::default() },
+            epilogue: if is_last {
+                self.fused.epilogue(column, cols, self.bypass)
+            } else {
+                Epilogue::default()
+            },
         }
     }
 }
@@ -60,12 +73,26 @@ impl<'a> Fused<'a> {
         if let [Stage::With(Binary::Add), tail @ ..] = rest {
             (fused.bypass, rest) = (true, tail);
         }
-        Self { count: stages.len() - rest.len(), ..fused }
+        Self {
+            count: stages.len() - rest.len(),
+            ..fused
+        }
     }
 
-    fn epilogue<'b>(&self, column: usize, cols: usize, bypass: Option<(f32, &'b [*const f32])>) -> Epilogue<'b> {
+    fn epilogue<'b>(
+        &self,
+        column: usize,
+        cols: usize,
+        bypass: Option<(f32, &'b [*const f32])>,
+    ) -> Epilogue<'b> {
         let at = |values: Option<&[f32]>| values.map(|values| values[column..][..cols].as_ptr());
         let bypass = bypass.map(|(factor, rows)| (factor, rows, column));
-        Epilogue { bias: at(self.bias), floor: self.floor, scale: at(self.scale), shift: at(self.shift), bypass }
+        Epilogue {
+            bias: at(self.bias),
+            floor: self.floor,
+            scale: at(self.scale),
+            shift: at(self.shift),
+            bypass,
+        }
     }
 }

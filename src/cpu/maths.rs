@@ -23,7 +23,15 @@ fn polynomial<S: Simd, const N: usize>(s: S, x: S::V, highest_first: [f32; N]) -
 pub fn exp<S: Simd>(s: S, x: S::V) -> S::V {
     // Twice the minimax polynomial of exp on [-ln 2 / 2, ln 2 / 2]. The exponent's bias of 126 halves it again,
     // which keeps 2^128 out of the calculation.
-    const DOUBLED: [f32; 7] = [0.002_762_922_6, 0.016_737_42, 0.083_336_77, 0.333_330_42, 0.999_999_9, 2.0, 2.0];
+    const DOUBLED: [f32; 7] = [
+        0.002_762_922_6,
+        0.016_737_42,
+        0.083_336_77,
+        0.333_330_42,
+        0.999_999_9,
+        2.0,
+        2.0,
+    ];
     let x = x.at_least(s.splat(-87.5)).at_most(s.splat(89.0));
     let bias = s.splat(INTEGERS + 126.0);
     let biased = x.mul_add(s.splat(std::f32::consts::LOG2_E), bias);
@@ -37,7 +45,11 @@ pub fn log<S: Simd>(s: S, x: S::V) -> S::V {
     let (zero, one, infinity) = (s.splat(0.0), s.splat(1.0), s.splat(f32::INFINITY));
     let least_normal = s.splat(f32::MIN_POSITIVE);
     let normal = x.if_less(least_normal, x * s.splat(INTEGERS), x);
-    let bias = x.if_less(least_normal, s.splat(INTEGERS + 150.0), s.splat(INTEGERS + 127.0));
+    let bias = x.if_less(
+        least_normal,
+        s.splat(INTEGERS + 150.0),
+        s.splat(INTEGERS + 127.0),
+    );
     let exponent = normal.out_of_exponent().or_bits(INTEGERS.to_bits()) - bias;
     let mantissa = normal.and_bits(0x007f_ffff).or_bits(1f32.to_bits());
     let root_two = s.splat(std::f32::consts::SQRT_2);
@@ -46,8 +58,15 @@ pub fn log<S: Simd>(s: S, x: S::V) -> S::V {
     // log m = 2 atanh z, whose series converges fast for |z| < 0.172.
     let z = (mantissa - one) / (mantissa + one);
     let series = z * polynomial(s, z * z, [2.0 / 9.0, 2.0 / 7.0, 2.0 / 5.0, 2.0 / 3.0, 2.0]);
-    let result = exponent.mul_add(s.splat(LN2_HIGH), exponent.mul_add(s.splat(LN2_LOW), series));
-    zero.if_less(x, x.if_less(infinity, result, x), x.if_less(zero, s.splat(f32::NAN), x - infinity))
+    let result = exponent.mul_add(
+        s.splat(LN2_HIGH),
+        exponent.mul_add(s.splat(LN2_LOW), series),
+    );
+    zero.if_less(
+        x,
+        x.if_less(infinity, result, x),
+        x.if_less(zero, s.splat(f32::NAN), x - infinity),
+    )
 }
 
 #[inline(always)]
@@ -65,7 +84,11 @@ fn soft_hinge<S: Simd>(s: S, x: S::V) -> S::V {
     let power = exp(s, x);
     // Adding 1 would round a small power away.
     let series = power * polynomial(s, power, [-0.25, 1.0 / 3.0, -0.5, 1.0]);
-    s.splat(10.0).if_less(x, x, power.if_less(s.splat(0.03), series, log(s, power + s.splat(1.0))))
+    s.splat(10.0).if_less(
+        x,
+        x,
+        power.if_less(s.splat(0.03), series, log(s, power + s.splat(1.0))),
+    )
 }
 
 #[inline(always)]
@@ -113,8 +136,12 @@ pub fn map<S: Simd>(s: S, function: Unary, values: &mut [f32]) {
         Unary::AbsPow(power) => {
             update!(s, values, x => zero.if_less(abs(x), exp(s, s.splat(power) * log(s, abs(x))), abs(x)));
         }
-        Unary::Clamp(low, high) => update!(s, values, x => x.at_least(s.splat(low)).at_most(s.splat(high))),
-        Unary::Above(threshold) => update!(s, values, x => s.splat(threshold).if_less(x, one, zero)),
+        Unary::Clamp(low, high) => {
+            update!(s, values, x => x.at_least(s.splat(low)).at_most(s.splat(high)))
+        }
+        Unary::Above(threshold) => {
+            update!(s, values, x => s.splat(threshold).if_less(x, one, zero))
+        }
         Unary::Times(factor) => update!(s, values, x => x * s.splat(factor)),
         Unary::Plus(term) => update!(s, values, x => x + s.splat(term)),
     }
@@ -150,7 +177,11 @@ fn fold<S: Simd, const SQUARES: bool>(s: S, values: &[f32]) -> f32 {
     for quad in &mut quads {
         for (index, sum) in sums.iter_mut().enumerate() {
             let x = s.load(&quad[index * S::LANES..]);
-            *sum = if SQUARES { x.mul_add(x, *sum) } else { x + *sum };
+            *sum = if SQUARES {
+                x.mul_add(x, *sum)
+            } else {
+                x + *sum
+            };
         }
     }
     let mut sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
@@ -166,9 +197,16 @@ pub fn max<S: Simd>(s: S, values: &[f32]) -> f32 {
     let mut tops = [s.splat(f32::NEG_INFINITY); 2];
     let mut pairs = values.chunks_exact(2 * S::LANES);
     for pair in &mut pairs {
-        tops = [s.load(pair).at_least(tops[0]), s.load(&pair[S::LANES..]).at_least(tops[1])];
+        tops = [
+            s.load(pair).at_least(tops[0]),
+            s.load(&pair[S::LANES..]).at_least(tops[1]),
+        ];
     }
-    pairs.remainder().iter().copied().fold(s.fold_lanes(tops[0].at_least(tops[1]), f32::max), f32::max)
+    pairs
+        .remainder()
+        .iter()
+        .copied()
+        .fold(s.fold_lanes(tops[0].at_least(tops[1]), f32::max), f32::max)
 }
 
 #[cfg(test)]
@@ -185,7 +223,10 @@ mod tests {
     #[test]
     fn exp_and_log_are_within_a_few_last_bits() {
         let exponents: Vec<f32> = (-86_000..88_700).map(|step| step as f32 / 1000.0).collect();
-        let positives: Vec<f32> = (1..f32::MAX.to_bits()).step_by(20_011).map(f32::from_bits).collect();
+        let positives: Vec<f32> = (1..f32::MAX.to_bits())
+            .step_by(20_011)
+            .map(f32::from_bits)
+            .collect();
         for isa in Isa::available() {
             for (function, inputs) in [(Unary::Exp, &exponents), (Unary::Log, &positives)] {
                 for (&x, got) in inputs.iter().zip(mapped(isa, function, inputs)) {
@@ -202,12 +243,31 @@ mod tests {
     #[test]
     fn special_values_follow_the_definitions() {
         use Unary::*;
-        let inputs = [0.0, -1.0, 200.0, -200.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
+        let inputs = [
+            0.0,
+            -1.0,
+            200.0,
+            -200.0,
+            f32::INFINITY,
+            f32::NEG_INFINITY,
+            f32::NAN,
+        ];
         for isa in Isa::available() {
-            for function in [Exp, Log, Sigmoid, Tanh, SoftHinge, Unary::RELU, AbsPow(-1.0), AbsPow(1.5), Above(0.0)] {
+            for function in [
+                Exp,
+                Log,
+                Sigmoid,
+                Tanh,
+                SoftHinge,
+                Unary::RELU,
+                AbsPow(-1.0),
+                AbsPow(1.5),
+                Above(0.0),
+            ] {
                 for (&x, got) in inputs.iter().zip(mapped(isa, function, &inputs)) {
                     let wanted = function.apply(x.into()) as f32;
-                    let is_close = (got - wanted).abs() <= 1e-6 * wanted.abs() && wanted.is_finite();
+                    let is_close =
+                        (got - wanted).abs() <= 1e-6 * wanted.abs() && wanted.is_finite();
                     assert!(
                         is_close || got == wanted || got.is_nan() && wanted.is_nan(),
                         "{isa:?} {function:?}({x}) = {got}"

@@ -19,12 +19,17 @@ pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
 /// The `len` values at `offset` of a regular file, or those that it has. The memory is not zeroed first.
 pub(crate) fn read_values<T: Pod>(file: &File, offset: u64, len: usize) -> Result<Vec<T>> {
     let mut values = Vec::<T>::new();
-    values.try_reserve_exact(len).map_err(|_| no_room::<T>(len))?;
+    values
+        .try_reserve_exact(len)
+        .map_err(|_| no_room::<T>(len))?;
     let room = &mut values.spare_capacity_mut()[..len];
     prefer_huge_pages(room);
     let (start, bytes, mut filled) = (room.as_mut_ptr().cast::<u8>(), size_of_val(room), 0);
     while filled < bytes {
-        let (count, at) = ((bytes - filled).min(1 << 30), (offset + filled as u64) as libc::off_t);
+        let (count, at) = (
+            (bytes - filled).min(1 << 30),
+            (offset + filled as u64) as libc::off_t,
+        );
         // SAFETY: the range lies inside `room`, and the system only writes to it.
         match unsafe { libc::pread(file.as_raw_fd(), start.add(filled).cast(), count, at) } {
             0 => break,
@@ -41,7 +46,10 @@ pub(crate) fn read_values<T: Pod>(file: &File, offset: u64, len: usize) -> Resul
 }
 
 fn no_room<T>(len: usize) -> Error {
-    error!("out of memory: no room for {len} values of {} bytes", size_of::<T>())
+    error!(
+        "out of memory: no room for {len} values of {} bytes",
+        size_of::<T>()
+    )
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -79,7 +87,11 @@ pub(crate) struct Aligned<T> {
 impl<T: Pod> Aligned<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         let storage = zeroed::<T>(len + CACHE_LINE / size_of::<T>())?;
-        Ok(Self { start: storage.as_ptr().align_offset(CACHE_LINE), storage, len })
+        Ok(Self {
+            start: storage.as_ptr().align_offset(CACHE_LINE),
+            storage,
+            len,
+        })
     }
 
     /// Makes room for `len` values. The old ones may be lost.

@@ -37,18 +37,29 @@ pub fn pack<T: Real>(isa: Isa, weights: View<T>, scale: T, packed: &mut [T]) {
         }
         for (index, band) in panel.chunks_mut(BAND * width).enumerate() {
             // Four rows at a time, which compilers turn into shuffles.
-            let fours = if layout.col_stride == 1 { outputs / 4 * 4 } else { 0 };
+            let fours = if layout.col_stride == 1 {
+                outputs / 4 * 4
+            } else {
+                0
+            };
             for output in (0..fours).step_by(4) {
-                let row = |row| &weights.values[layout.at(first + output + row, index * BAND)..][..band.len() / width];
+                let row = |row| {
+                    &weights.values[layout.at(first + output + row, index * BAND)..]
+                        [..band.len() / width]
+                };
                 let (a, b, c, d) = (row(0), row(1), row(2), row(3));
                 for (k, line) in band.chunks_exact_mut(width).enumerate() {
-                    line[output..output + 4].copy_from_slice(&[a[k], b[k], c[k], d[k]].map(|value| scale * value));
+                    line[output..output + 4]
+                        .copy_from_slice(&[a[k], b[k], c[k], d[k]].map(|value| scale * value));
                 }
             }
             for output in fours..outputs {
-                let values =
-                    weights.values[layout.at(first + output, index * BAND)..].iter().step_by(layout.col_stride);
-                band.chunks_exact_mut(width).zip(values).for_each(|(line, &value)| line[output] = scale * value);
+                let values = weights.values[layout.at(first + output, index * BAND)..]
+                    .iter()
+                    .step_by(layout.col_stride);
+                band.chunks_exact_mut(width)
+                    .zip(values)
+                    .for_each(|(line, &value)| line[output] = scale * value);
             }
         }
     }
@@ -65,24 +76,38 @@ fn column<'a, T>(View { values, layout }: View<'a, T>, rows: &Range<usize>, k: u
 }
 
 /// [`pack`] for transposed weights. It fills a few panels at a time, so that it reads several cache lines on end.
-fn pack_columns<T: Real>(weights: View<T>, scale: T, (lanes, tile): (usize, usize), packed: &mut [T]) {
+fn pack_columns<T: Real>(
+    weights: View<T>,
+    scale: T,
+    (lanes, tile): (usize, usize),
+    packed: &mut [T],
+) {
     const SWEEP: usize = 128;
     assert!(SWEEP.is_multiple_of(tile) && tile.is_multiple_of(4));
     let (outputs, depth) = (weights.layout.rows, weights.layout.cols);
-    for rows in (0..outputs).step_by(SWEEP).map(|first| first..outputs.min(first + SWEEP)) {
+    for rows in (0..outputs)
+        .step_by(SWEEP)
+        .map(|first| first..outputs.min(first + SWEEP))
+    {
         let (whole, panels) = (rows.len() / tile, &mut packed[rows.start * depth..]);
         for k in 0..depth {
             let values = column(weights, &rows, k);
             for index in 0..whole {
-                let to = panels[(index * depth + k) * tile..][..tile].as_chunks_mut::<4>().0;
+                let to = panels[(index * depth + k) * tile..][..tile]
+                    .as_chunks_mut::<4>()
+                    .0;
                 let fours = values[index * tile..][..tile].as_chunks::<4>().0;
-                to.iter_mut().zip(fours).for_each(|(to, four)| *to = four.map(|value| scale * value));
+                to.iter_mut()
+                    .zip(fours)
+                    .for_each(|(to, four)| *to = four.map(|value| scale * value));
             }
             if let rest @ [_, ..] = &values[whole * tile..] {
                 let width = rest.len().next_multiple_of(lanes);
                 let padded = rest.iter().copied().chain(std::iter::repeat(T::zero()));
                 let line = &mut panels[whole * tile * depth + k * width..][..width];
-                line.iter_mut().zip(padded).for_each(|(to, value)| *to = scale * value);
+                line.iter_mut()
+                    .zip(padded)
+                    .for_each(|(to, value)| *to = scale * value);
             }
         }
     }
@@ -90,11 +115,24 @@ fn pack_columns<T: Real>(weights: View<T>, scale: T, (lanes, tile): (usize, usiz
 
 /// Packs transposed inputs: for each tile of rows, and for each column, [`TILE_ROWS`] values.
 pub fn pack_tiles<T: Real>(inputs: View<T>, packed: &mut [T]) {
-    let ((lines, _), Layout { rows, cols: depth, .. }) = (packed.as_chunks_mut::<TILE_ROWS>(), inputs.layout);
-    assert!(inputs.layout.row_stride == 1, "a matrix has adjacent rows or adjacent columns");
+    let (
+        (lines, _),
+        Layout {
+            rows, cols: depth, ..
+        },
+    ) = (packed.as_chunks_mut::<TILE_ROWS>(), inputs.layout);
+    assert!(
+        inputs.layout.row_stride == 1,
+        "a matrix has adjacent rows or adjacent columns"
+    );
     for k in 0..depth {
         let (tiles, rest) = column(inputs, &(0..rows), k).as_chunks::<TILE_ROWS>();
-        tiles.iter().enumerate().for_each(|(tile, values)| lines[tile * depth + k] = *values);
-        rest.iter().enumerate().for_each(|(row, &value)| lines[tiles.len() * depth + k][row] = value);
+        tiles
+            .iter()
+            .enumerate()
+            .for_each(|(tile, values)| lines[tile * depth + k] = *values);
+        rest.iter()
+            .enumerate()
+            .for_each(|(row, &value)| lines[tiles.len() * depth + k][row] = value);
     }
 }

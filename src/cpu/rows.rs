@@ -71,7 +71,16 @@ impl RowKernel {
     pub fn new(op: RowOp) -> Self {
         let mut sweeps = Vec::new();
         if let RowOp::Reduce(Reduction::Sum | Reduction::Max | Reduction::Norm(2.0), groups) = &op {
-            sweeps.extend(groups.chunk_by(|a, b| Group { start: a.start + 1, ..*a } == *b).map(<[Group]>::len));
+            sweeps.extend(
+                groups
+                    .chunk_by(|a, b| {
+                        Group {
+                            start: a.start + 1,
+                            ..*a
+                        } == *b
+                    })
+                    .map(<[Group]>::len),
+            );
             if sweeps.len() * 4 > groups.len() {
                 sweeps.clear();
             }
@@ -84,10 +93,14 @@ impl RowKernel {
             return log_sum(isa, groups, inputs, out);
         }
         // Scalar kernels take four rows at once, which then share each index and each mispredicted loop.
-        let is_scalar = matches!(self.op, RowOp::Gather(_) | RowOp::Reduce(..)) && self.sweeps.is_empty();
+        let is_scalar =
+            matches!(self.op, RowOp::Gather(_) | RowOp::Reduce(..)) && self.sweeps.is_empty();
         let fours = if is_scalar { out.rows / 4 * 4 } else { 0 };
         for first in (0..fours).step_by(4) {
-            self.run_scalar::<4>(std::array::from_fn(|row| inputs.row(0, first + row)), out.rows_from(first));
+            self.run_scalar::<4>(
+                std::array::from_fn(|row| inputs.row(0, first + row)),
+                out.rows_from(first),
+            );
         }
         dispatch!(isa, s => for row in fours..out.rows {
             self.run_row(s, inputs.row(0, row), out.row(row));
@@ -100,7 +113,9 @@ impl RowKernel {
             RowOp::Gather(columns) => {
                 let mut out = out.map(|row| &mut row[..columns.len()]);
                 for (at, &column) in columns.iter().enumerate() {
-                    out.iter_mut().zip(inputs).for_each(|(out, input)| out[at] = input[column as usize]);
+                    out.iter_mut()
+                        .zip(inputs)
+                        .for_each(|(out, input)| out[at] = input[column as usize]);
                 }
             }
             RowOp::Reduce(reduction, groups) => reduce_singly(*reduction, groups, inputs, out),
@@ -123,14 +138,32 @@ impl RowKernel {
             RowOp::Softmax { sizes, log } => {
                 let mut at = 0;
                 for &size in sizes {
-                    softmax(s, &input[at..][..size as usize], &mut out[at..][..size as usize], *log);
+                    softmax(
+                        s,
+                        &input[at..][..size as usize],
+                        &mut out[at..][..size as usize],
+                        *log,
+                    );
                     at += size as usize;
                 }
             }
-            &RowOp::Normalize { block, rms, floor, append_log } => {
-                for (input, out) in input.chunks(block).zip(out.chunks_mut(block + usize::from(append_log))) {
+            &RowOp::Normalize {
+                block,
+                rms,
+                floor,
+                append_log,
+            } => {
+                for (input, out) in input
+                    .chunks(block)
+                    .zip(out.chunks_mut(block + usize::from(append_log)))
+                {
                     let mean_square = maths::sum_of_squares(s, input) / block as f32;
-                    let root = if mean_square < floor { floor } else { mean_square }.sqrt();
+                    let root = if mean_square < floor {
+                        floor
+                    } else {
+                        mean_square
+                    }
+                    .sqrt();
                     combine(s, Binary::Assign, &mut out[..block], rms / root, input);
                     if append_log {
                         out[block] = root.ln();
@@ -139,7 +172,13 @@ impl RowKernel {
             }
             RowOp::SumToOne => {
                 let sum = maths::sum(s, input);
-                combine(s, Binary::Assign, out, if sum > 0.0 { 1.0 / sum } else { 1.0 }, input);
+                combine(
+                    s,
+                    Binary::Assign,
+                    out,
+                    if sum > 0.0 { 1.0 / sum } else { 1.0 },
+                    input,
+                );
             }
         }
     }
@@ -178,7 +217,11 @@ fn log_sum(isa: Isa, groups: &[Group], inputs: Inputs, out: &mut RowsMut) {
 
 #[inline(always)]
 fn reduce_sweep<S: Simd>(s: S, reduction: Reduction, first: Group, input: &[f32], out: &mut [f32]) {
-    out.fill(if reduction == Reduction::Max { f32::NEG_INFINITY } else { 0.0 });
+    out.fill(if reduction == Reduction::Max {
+        f32::NEG_INFINITY
+    } else {
+        0.0
+    });
     for column in first.columns() {
         match reduction {
             Reduction::Sum => update!(s, out, sum, x in input[column..] => sum + x),
@@ -193,20 +236,38 @@ fn reduce_sweep<S: Simd>(s: S, reduction: Reduction, first: Group, input: &[f32]
 }
 
 #[inline(always)]
-fn reduce_singly<const N: usize>(reduction: Reduction, groups: &[Group], inputs: [&[f32]; N], out: [&mut [f32]; N]) {
+fn reduce_singly<const N: usize>(
+    reduction: Reduction,
+    groups: &[Group],
+    inputs: [&[f32]; N],
+    out: [&mut [f32]; N],
+) {
     let same = |x| x;
     match reduction {
         Reduction::Sum => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x, same),
         Reduction::Max => fold_groups(groups, inputs, out, f32::NEG_INFINITY, f32::max, same),
         Reduction::LogSum => unreachable!("it has a kernel of its own"),
-        Reduction::Norm(0.0) => fold_groups(groups, inputs, out, 0.0, |count, x| count + f32::from(x != 0.0), same),
+        Reduction::Norm(0.0) => fold_groups(
+            groups,
+            inputs,
+            out,
+            0.0,
+            |count, x| count + f32::from(x != 0.0),
+            same,
+        ),
         Reduction::Norm(1.0) => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x.abs(), same),
-        Reduction::Norm(2.0) => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x * x, f32::sqrt),
-        Reduction::Norm(f32::INFINITY) => fold_groups(groups, inputs, out, 0.0, |top, x| x.abs().max(top), same),
+        Reduction::Norm(2.0) => {
+            fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x * x, f32::sqrt)
+        }
+        Reduction::Norm(f32::INFINITY) => {
+            fold_groups(groups, inputs, out, 0.0, |top, x| x.abs().max(top), same)
+        }
         // In f64, since a high power overflows long before its root would.
         Reduction::Norm(p) => {
             let add = |sum: f64, x: f32| sum + f64::from(x.abs()).powf(p.into());
-            fold_groups(groups, inputs, out, 0.0, add, |sum| sum.powf(1.0 / f64::from(p)) as f32);
+            fold_groups(groups, inputs, out, 0.0, add, |sum| {
+                sum.powf(1.0 / f64::from(p)) as f32
+            });
         }
     }
 }
@@ -224,8 +285,12 @@ fn fold_groups<const N: usize, T: Copy>(
     for (at, group) in groups.iter().enumerate() {
         let mut sums = [empty; N];
         for column in group.columns() {
-            sums.iter_mut().zip(inputs).for_each(|(sum, input)| *sum = add(*sum, input[column]));
+            sums.iter_mut()
+                .zip(inputs)
+                .for_each(|(sum, input)| *sum = add(*sum, input[column]));
         }
-        out.iter_mut().zip(sums).for_each(|(out, sum)| out[at] = finish(sum));
+        out.iter_mut()
+            .zip(sums)
+            .for_each(|(out, sum)| out[at] = finish(sum));
     }
 }

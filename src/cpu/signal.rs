@@ -20,7 +20,11 @@ impl Isa {
     }
 
     /// Appends the dot product of each pair, whose two sides are equally long.
-    pub fn extend_with_dots<'a>(self, out: &mut Vec<f32>, pairs: impl Iterator<Item = (&'a [f32], &'a [f32])>) {
+    pub fn extend_with_dots<'a>(
+        self,
+        out: &mut Vec<f32>,
+        pairs: impl Iterator<Item = (&'a [f32], &'a [f32])>,
+    ) {
         dispatch!(self, s => for (a, b) in pairs {
             out.push(dot(s, a, b));
         });

@@ -13,7 +13,11 @@ pub const PANEL: usize = 32;
 
 #[inline(always)]
 fn blend<T: Real>((alpha, beta): (T, T), sum: T, out: &mut T) {
-    *out = if beta.is_zero() { alpha * sum } else { alpha * sum + beta * *out };
+    *out = if beta.is_zero() {
+        alpha * sum
+    } else {
+        alpha * sum + beta * *out
+    };
 }
 
 /// Blends `sparse * dense` into `out`, or into its transpose if `is_turned`. Without values, all are 1.
@@ -36,7 +40,13 @@ pub fn multiply_sparse<T: Real>(
                 }
             }
         };
-        multiply_band(cpu.isa, scales, (values, lines, top), (dense.layout.rows, fill), (band, is_turned))
+        multiply_band(
+            cpu.isa,
+            scales,
+            (values, lines, top),
+            (dense.layout.rows, fill),
+            (band, is_turned),
+        )
     })
 }
 
@@ -51,7 +61,11 @@ pub(super) fn multiply_band<T: Real>(
 ) -> Result<()> {
     /// Lines whose sums are turned together, so that each store fills a cache line.
     const LINES: usize = 16;
-    let layout = if is_turned { out.layout().transposed() } else { out.layout() };
+    let layout = if is_turned {
+        out.layout().transposed()
+    } else {
+        out.layout()
+    };
     let (out, mut panel) = (out.as_mut_slice(), Aligned::<T>::zeroed(depth * PANEL)?);
     let ((panel, _), mut sums) = (panel.as_chunks_mut::<PANEL>(), [[T::zero(); PANEL]; LINES]);
     for col in (0..layout.cols).step_by(PANEL) {
@@ -78,11 +92,17 @@ pub(super) fn multiply_band<T: Real>(
 }
 
 #[inline(always)]
-fn combine<T: Real>(entries: &[[u32; 2]], values: Option<&[T]>, panel: &[[T; PANEL]]) -> [T; PANEL] {
+fn combine<T: Real>(
+    entries: &[[u32; 2]],
+    values: Option<&[T]>,
+    panel: &[[T; PANEL]],
+) -> [T; PANEL] {
     let mut sums = [T::zero(); PANEL];
     for &[index, position] in entries {
         let value = values.map_or(T::one(), |values| values[position as usize]);
-        sums.iter_mut().zip(&panel[index as usize]).for_each(|(sum, &x)| *sum += value * x);
+        sums.iter_mut()
+            .zip(&panel[index as usize])
+            .for_each(|(sum, &x)| *sum += value * x);
     }
     sums
 }
@@ -112,16 +132,28 @@ pub fn multiply_into_sparse<T: Real>(
 fn contiguous<T: Real>(view: View<T>) -> Result<Aligned<T>> {
     let mut copy = Aligned::zeroed(view.layout.rows * view.layout.cols)?;
     for (row, values) in copy.chunks_mut(view.layout.cols.max(1)).enumerate() {
-        values.iter_mut().enumerate().for_each(|(col, value)| *value = view.get(row, col));
+        values
+            .iter_mut()
+            .enumerate()
+            .for_each(|(col, value)| *value = view.get(row, col));
     }
     Ok(copy)
 }
 
 #[inline(always)]
 fn dot<T: Real>(a: &[T], b: &[T]) -> T {
-    let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<PANEL>(), b.as_chunks::<PANEL>(), [T::zero(); PANEL]);
+    let ((a, a_rest), (b, b_rest), mut sums) = (
+        a.as_chunks::<PANEL>(),
+        b.as_chunks::<PANEL>(),
+        [T::zero(); PANEL],
+    );
     for (a, b) in a.iter().zip(b) {
         (0..PANEL).for_each(|at| sums[at] += a[at] * b[at]);
     }
-    a_rest.iter().zip(b_rest).map(|(&a, &b)| a * b).chain(sums).sum()
+    a_rest
+        .iter()
+        .zip(b_rest)
+        .map(|(&a, &b)| a * b)
+        .chain(sums)
+        .sum()
 }

@@ -19,17 +19,30 @@ pub struct Cpu {
 impl Cpu {
     /// With 0 `threads`, their number follows the affinity mask.
     pub fn new(isa: Isa, threads: usize) -> Self {
-        let threads = if threads > 0 { threads } else { std::thread::available_parallelism().map_or(1, usize::from) };
-        Self { isa, threads: threads.min(MOST_THREADS), pool: Mutex::default() }
+        let threads = if threads > 0 {
+            threads
+        } else {
+            std::thread::available_parallelism().map_or(1, usize::from)
+        };
+        Self {
+            isa,
+            threads: threads.min(MOST_THREADS),
+            pool: Mutex::default(),
+        }
     }
 
     pub fn pool(&self) -> Result<Arc<ThreadPool>> {
-        let (mut slot, process) = (self.pool.lock().unwrap_or_else(PoisonError::into_inner), std::process::id());
+        let (mut slot, process) = (
+            self.pool.lock().unwrap_or_else(PoisonError::into_inner),
+            std::process::id(),
+        );
         if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == process) {
             return Ok(pool.clone());
         }
         let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
-        let pool = Arc::new(pool.map_err(|cause| error!("cannot start {} threads: {cause}", self.threads))?);
+        let pool = Arc::new(
+            pool.map_err(|cause| error!("cannot start {} threads: {cause}", self.threads))?,
+        );
         // Dropping the parent's pool would take locks that its threads may have held at the fork.
         std::mem::forget(slot.replace((process, pool.clone())));
         Ok(pool)
@@ -46,6 +59,7 @@ impl Cpu {
             return items.into_iter().try_for_each(work);
         }
         let items: Vec<T> = items.collect();
-        self.pool()?.install(|| items.into_par_iter().with_max_len(1).try_for_each(&work))
+        self.pool()?
+            .install(|| items.into_par_iter().with_max_len(1).try_for_each(&work))
     }
 }

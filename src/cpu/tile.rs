@@ -78,28 +78,53 @@ pub unsafe fn multiply<S: Simd, T: Real>(s: S, strip: &Strip) {
 }
 
 #[inline(always)]
-unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(s: S, strip: &Strip, span: std::ops::Range<usize>) {
+unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(
+    s: S,
+    strip: &Strip,
+    span: std::ops::Range<usize>,
+) {
     let (target, width) = (&strip.target, C * S::LANES);
     let step = strip.panel_step.unwrap_or(width);
     // The prefetches of all tiles together walk once over the upcoming weights.
-    let (mut upcoming, advance) = (strip.upcoming, (UNROLL * width).div_ceil(span.len() / R).min(16));
+    let (mut upcoming, advance) = (
+        strip.upcoming,
+        (UNROLL * width).div_ceil(span.len() / R).min(16),
+    );
     for row in span.step_by(R) {
         // SAFETY: see `multiply`. Input pointers are offset only by columns of their runs.
         unsafe {
             prefetch_ends::<S, R, C>(target, row);
             let mut sums = start::<S, R, C>(s, target, row);
             for run in strip.runs {
-                let inputs = strip.inputs.as_ptr().add(run.tap * target.rows + row).cast::<[*const f32; R]>().read();
+                let inputs = strip
+                    .inputs
+                    .as_ptr()
+                    .add(run.tap * target.rows + row)
+                    .cast::<[*const f32; R]>()
+                    .read();
                 // Unrolled only where the steps are constants: otherwise the addresses would spill from the registers.
-                let unrolled = if (strip.input_step, step) == (1, width) { run.width / UNROLL * UNROLL } else { 0 };
+                let unrolled = if (strip.input_step, step) == (1, width) {
+                    run.width / UNROLL * UNROLL
+                } else {
+                    0
+                };
                 let (mut at, mut weights) = (run.column, strip.panel.add(run.depth * step));
                 while at < run.column + unrolled {
                     prefetch(upcoming);
                     for k in 0..UNROLL {
-                        accumulate::<S, T, R, C>(s, &mut sums, inputs, at + k, weights.add(k * width));
+                        accumulate::<S, T, R, C>(
+                            s,
+                            &mut sums,
+                            inputs,
+                            at + k,
+                            weights.add(k * width),
+                        );
                     }
-                    (at, weights, upcoming) =
-                        (at + UNROLL, weights.add(UNROLL * width), upcoming.wrapping_add(advance));
+                    (at, weights, upcoming) = (
+                        at + UNROLL,
+                        weights.add(UNROLL * width),
+                        upcoming.wrapping_add(advance),
+                    );
                 }
                 at *= strip.input_step;
                 for _ in unrolled..run.width {
@@ -113,7 +138,10 @@ unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(s: S, strip: &
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges unroll most reliably"
+)]
 unsafe fn accumulate<S: Simd, T: Real, const R: usize, const C: usize>(
     s: S,
     sums: &mut [[S::V; C]; R],
@@ -129,11 +157,18 @@ unsafe fn accumulate<S: Simd, T: Real, const R: usize, const C: usize>(
         }
         for r in 0..R {
             let value = inputs[r].cast::<T>().add(at);
-            let input = if T::IS_DOUBLE { s.splat_double(*value.cast()) } else { s.splat(*value.cast()) };
+            let input = if T::IS_DOUBLE {
+                s.splat_double(*value.cast())
+            } else {
+                s.splat(*value.cast())
+            };
             for c in 0..C {
                 let sum = sums[r][c];
-                sums[r][c] =
-                    if T::IS_DOUBLE { input.mul_add_doubles(line[c], sum) } else { input.mul_add(line[c], sum) };
+                sums[r][c] = if T::IS_DOUBLE {
+                    input.mul_add_doubles(line[c], sum)
+                } else {
+                    input.mul_add(line[c], sum)
+                };
             }
         }
     }
@@ -141,11 +176,20 @@ unsafe fn accumulate<S: Simd, T: Real, const R: usize, const C: usize>(
 
 /// Vector `c` of `cols` columns; the last may be short.
 #[inline(always)]
-pub unsafe fn read_column<S: Simd, const C: usize>(s: S, from: *const f32, c: usize, cols: usize) -> S::V {
+pub unsafe fn read_column<S: Simd, const C: usize>(
+    s: S,
+    from: *const f32,
+    c: usize,
+    cols: usize,
+) -> S::V {
     // SAFETY: the caller vouches for `cols` floats.
     unsafe {
         let from = from.add(c * S::LANES);
-        if c + 1 < C || cols == C * S::LANES { s.read(from) } else { s.read_first(from, cols - c * S::LANES) }
+        if c + 1 < C || cols == C * S::LANES {
+            s.read(from)
+        } else {
+            s.read_first(from, cols - c * S::LANES)
+        }
     }
 }
 
@@ -154,7 +198,11 @@ pub unsafe fn read_column<S: Simd, const C: usize>(s: S, from: *const f32, c: us
 pub fn prefetch_ends<S: Simd, const R: usize, const C: usize>(target: &Target, row: usize) {
     for r in 0..R {
         for line in (0..C * S::LANES).step_by(16) {
-            prefetch(target.out.wrapping_add((row + r + usize::from(target.resume) * R) * target.stride + line));
+            prefetch(
+                target.out.wrapping_add(
+                    (row + r + usize::from(target.resume) * R) * target.stride + line,
+                ),
+            );
             if let Some((_, rows, column)) = target.epilogue.bypass {
                 prefetch(rows[row + r].wrapping_add(column + line));
             }
@@ -164,15 +212,28 @@ pub fn prefetch_ends<S: Simd, const R: usize, const C: usize>(target: &Target, r
 
 /// The sums that a tile starts from.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
-pub unsafe fn start<S: Simd, const R: usize, const C: usize>(s: S, target: &Target, row: usize) -> [[S::V; C]; R] {
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges unroll most reliably"
+)]
+pub unsafe fn start<S: Simd, const R: usize, const C: usize>(
+    s: S,
+    target: &Target,
+    row: usize,
+) -> [[S::V; C]; R] {
     let mut sums = [[s.splat(0.0); C]; R];
     if target.resume {
         for r in 0..R {
             for c in 0..C {
                 // SAFETY: see `multiply`.
-                sums[r][c] =
-                    unsafe { read_column::<S, C>(s, target.out.add((row + r) * target.stride), c, target.cols) };
+                sums[r][c] = unsafe {
+                    read_column::<S, C>(
+                        s,
+                        target.out.add((row + r) * target.stride),
+                        c,
+                        target.cols,
+                    )
+                };
             }
         }
     }
@@ -180,14 +241,23 @@ pub unsafe fn start<S: Simd, const R: usize, const C: usize>(s: S, target: &Targ
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges unroll most reliably"
+)]
 pub unsafe fn finish<S: Simd, T: Real, const R: usize, const C: usize>(
     s: S,
     target: &Target,
     row: usize,
     mut sums: [[S::V; C]; R],
 ) {
-    let Target { out, stride, cols, epilogue, .. } = *target;
+    let Target {
+        out,
+        stride,
+        cols,
+        epilogue,
+        ..
+    } = *target;
     macro_rules! each {
         (|$sum:ident, $r:ident, $c:ident| $new:expr) => {
             for $c in 0..C {
@@ -202,7 +272,8 @@ pub unsafe fn finish<S: Simd, T: Real, const R: usize, const C: usize>(
     unsafe {
         match epilogue.bias {
             Some(bias) if T::IS_DOUBLE => {
-                each!(|sum, r, c| read_column::<S, C>(s, bias, c, cols).mul_add_doubles(s.splat_double(1.0), sum))
+                each!(|sum, r, c| read_column::<S, C>(s, bias, c, cols)
+                    .mul_add_doubles(s.splat_double(1.0), sum))
             }
             Some(bias) => each!(|sum, r, c| sum + read_column::<S, C>(s, bias, c, cols)),
             None => {}
@@ -218,7 +289,10 @@ pub unsafe fn finish<S: Simd, T: Real, const R: usize, const C: usize>(
         }
         if let Some((factor, rows, column)) = epilogue.bypass {
             let rows = rows.as_ptr().add(row);
-            each!(|sum, r, c| read_column::<S, C>(s, (*rows.add(r)).add(column), c, cols).mul_add(s.splat(factor), sum));
+            each!(
+                |sum, r, c| read_column::<S, C>(s, (*rows.add(r)).add(column), c, cols)
+                    .mul_add(s.splat(factor), sum)
+            );
         }
         for r in 0..R {
             for c in 0..C {

@@ -31,7 +31,11 @@ pub struct RowsMut<'a, T = f32> {
 impl<'a, T> RowsMut<'a, T> {
     /// `layout` has adjacent columns.
     pub fn new(buffer: &'a mut [T], layout: Layout) -> Self {
-        let values = if layout.is_empty() { &mut [] } else { &mut buffer[layout.start..layout.end()] };
+        let values = if layout.is_empty() {
+            &mut []
+        } else {
+            &mut buffer[layout.start..layout.end()]
+        };
         Self {
             values,
             rows: if layout.is_empty() { 0 } else { layout.rows },
@@ -53,11 +57,19 @@ impl<'a, T> RowsMut<'a, T> {
 
     /// Where the rows lie in [`as_mut_slice`](Self::as_mut_slice).
     pub fn layout(&self) -> Layout {
-        Layout { row_stride: self.stride, ..Layout::dense(self.rows, self.cols) }
+        Layout {
+            row_stride: self.stride,
+            ..Layout::dense(self.rows, self.cols)
+        }
     }
 
     pub fn reborrow(&mut self) -> RowsMut<'_, T> {
-        RowsMut { values: self.values, rows: self.rows, cols: self.cols, stride: self.stride }
+        RowsMut {
+            values: self.values,
+            rows: self.rows,
+            cols: self.cols,
+            stride: self.stride,
+        }
     }
 
     /// From the first element of the first row to the last of the last.
@@ -67,11 +79,27 @@ impl<'a, T> RowsMut<'a, T> {
 
     /// Cuts into bands of `height` rows, each with the index of its first.
     pub fn bands(self, height: usize) -> impl ExactSizeIterator<Item = (usize, RowsMut<'a, T>)> {
-        let Self { values, rows, cols, stride } = self;
-        values.chunks_mut((height * stride).max(1)).enumerate().map(move |(index, values)| {
-            let first = index * height;
-            (first, RowsMut { values, rows: height.min(rows - first), cols, stride })
-        })
+        let Self {
+            values,
+            rows,
+            cols,
+            stride,
+        } = self;
+        values
+            .chunks_mut((height * stride).max(1))
+            .enumerate()
+            .map(move |(index, values)| {
+                let first = index * height;
+                (
+                    first,
+                    RowsMut {
+                        values,
+                        rows: height.min(rows - first),
+                        cols,
+                        stride,
+                    },
+                )
+            })
     }
 }
 
@@ -85,13 +113,24 @@ pub struct Sources<'a> {
 
 impl<'a> Sources<'a> {
     pub fn whole(memory: &'a [f32]) -> Self {
-        Self { low: memory, high: &[], high_start: usize::MAX }
+        Self {
+            low: memory,
+            high: &[],
+            high_start: usize::MAX,
+        }
     }
 
     pub fn around(memory: &'a mut [f32], output: Layout) -> (Self, RowsMut<'a>) {
         let (rest, high) = memory.split_at_mut(output.end());
         let (low, rows) = rest.split_at_mut(output.start);
-        (Self { low, high, high_start: output.end() }, RowsMut::new(rows, Layout { start: 0, ..output }))
+        (
+            Self {
+                low,
+                high,
+                high_start: output.end(),
+            },
+            RowsMut::new(rows, Layout { start: 0, ..output }),
+        )
     }
 
     #[inline(always)]
@@ -118,14 +157,24 @@ impl<'a> Inputs<'a> {
     #[inline(always)]
     pub fn row(&self, tap: usize, row: usize) -> &'a [f32] {
         let Tap { column, width, .. } = self.taps[tap];
-        self.sources.get(self.offsets[tap * self.pitch + row] as usize + column, width)
+        self.sources.get(
+            self.offsets[tap * self.pitch + row] as usize + column,
+            width,
+        )
     }
 
     pub fn skip_rows(self, count: usize) -> Self {
-        Self { offsets: &self.offsets[count..], ..self }
+        Self {
+            offsets: &self.offsets[count..],
+            ..self
+        }
     }
 
     pub fn skip_taps(self, count: usize) -> Self {
-        Self { taps: &self.taps[count..], offsets: self.offsets.get(count * self.pitch..).unwrap_or_default(), ..self }
+        Self {
+            taps: &self.taps[count..],
+            offsets: self.offsets.get(count * self.pitch..).unwrap_or_default(),
+            ..self
+        }
     }
 }

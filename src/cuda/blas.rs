@@ -48,7 +48,11 @@ pub struct Blas {
 /// How a matrix in rows looks to cuBLAS, which sees its transpose in columns: the operation, and the leading dimension.
 fn describe(layout: Layout) -> Option<(c_int, c_int)> {
     let is_plain = layout.col_stride == 1 && layout.row_stride >= layout.cols;
-    let (operation, stride) = if is_plain { (AS_IT_IS, layout.row_stride) } else { (TRANSPOSED, layout.col_stride) };
+    let (operation, stride) = if is_plain {
+        (AS_IT_IS, layout.row_stride)
+    } else {
+        (TRANSPOSED, layout.col_stride)
+    };
     Some((operation, stride.try_into().ok()?))
 }
 
@@ -69,8 +73,13 @@ impl Blas {
             Ok("") | Err(_) => false,
             Ok(other) => bail!("JEBENA_CUBLAS is {other}, not always or never"),
         };
-        let blas = ["libcublas.so.13", "libcublas.so.12"].into_iter().find_map(|name| Self::open(name, is_forced));
-        ensure!(blas.is_some() || !is_forced, "JEBENA_CUBLAS is always, but no cuBLAS 12 or 13 starts");
+        let blas = ["libcublas.so.13", "libcublas.so.12"]
+            .into_iter()
+            .find_map(|name| Self::open(name, is_forced));
+        ensure!(
+            blas.is_some() || !is_forced,
+            "JEBENA_CUBLAS is always, but no cuBLAS 12 or 13 starts"
+        );
         Ok(blas)
     }
 
@@ -78,10 +87,21 @@ impl Blas {
         // SAFETY: the signatures are those of cublas_api.h in both versions, and the library is never unloaded.
         unsafe {
             let library = Box::leak(Box::new(Library::new(name).ok()?));
-            let create = library.get::<unsafe extern "C" fn(*mut Handle) -> c_int>(b"cublasCreate_v2").ok()?;
-            let (gemm, destroy) = (*library.get(b"cublasGemmEx").ok()?, *library.get(b"cublasDestroy_v2").ok()?);
+            let create = library
+                .get::<unsafe extern "C" fn(*mut Handle) -> c_int>(b"cublasCreate_v2")
+                .ok()?;
+            let (gemm, destroy) = (
+                *library.get(b"cublasGemmEx").ok()?,
+                *library.get(b"cublasDestroy_v2").ok()?,
+            );
             let mut handle = 0;
-            (create(&mut handle) == 0).then(|| Self { handle, gemm, destroy, is_forced, is_faster: HashMap::new() })
+            (create(&mut handle) == 0).then(|| Self {
+                handle,
+                gemm,
+                destroy,
+                is_forced,
+                is_faster: HashMap::new(),
+            })
         }
     }
 
@@ -94,27 +114,41 @@ impl Blas {
         ours: impl Fn(&mut Buffer<T>, Layout) -> Result<()>,
     ) -> Result<bool> {
         let sizes = [a.layout.rows, b.layout.cols, a.layout.cols];
-        let (Some(left), Some(right), false) = (describe(a.layout), describe(b.layout), sizes.contains(&0)) else {
+        let (Some(left), Some(right), false) =
+            (describe(a.layout), describe(b.layout), sizes.contains(&0))
+        else {
             return Ok(false);
         };
         if self.is_forced || sizes.into_iter().fold(1, usize::saturating_mul) < LARGE {
             return Ok(self.is_forced);
         }
-        let kind = (sizes.map(usize::ilog2), [left.0, right.0, compute_type::<T>(precision)]);
+        let kind = (
+            sizes.map(usize::ilog2),
+            [left.0, right.0, compute_type::<T>(precision)],
+        );
         if let Some(&is_faster) = self.is_faster.get(&kind) {
             return Ok(is_faster);
         }
         let layout = Layout::dense(sizes[0], sizes[1]);
-        let Ok(mut spare) = stream.zeroed::<T>(layout.end()) else { return Ok(false) };
+        let Ok(mut spare) = stream.zeroed::<T>(layout.end()) else {
+            return Ok(false);
+        };
         // The first run of each loads its code.
         let mut second_run = |run: &dyn Fn(&mut Buffer<T>, Layout) -> Result<()>| {
             run(&mut spare, layout).and_then(|()| stream.synchronize())?;
             let start = Instant::now();
-            run(&mut spare, layout).and_then(|()| stream.synchronize()).map(|()| start.elapsed())
+            run(&mut spare, layout)
+                .and_then(|()| stream.synchronize())
+                .map(|()| start.elapsed())
         };
         let own = second_run(&ours)?;
-        let theirs = second_run(&|out, layout| self.multiply((T::one(), T::zero()), precision, (a, b), (out, layout)));
-        Ok(*self.is_faster.entry(kind).or_insert(theirs.is_ok_and(|theirs| theirs < own)))
+        let theirs = second_run(&|out, layout| {
+            self.multiply((T::one(), T::zero()), precision, (a, b), (out, layout))
+        });
+        Ok(*self
+            .is_faster
+            .entry(kind)
+            .or_insert(theirs.is_ok_and(|theirs| theirs < own)))
     }
 
     /// Queues `out = alpha * a * b + beta * out` on the default stream, which is that of all matrices.
@@ -125,12 +159,24 @@ impl Blas {
         (a, b): (View<T>, View<T>),
         (out, layout): (&mut Buffer<T>, Layout),
     ) -> Result<()> {
-        let describe = |layout| describe(layout).ok_or_else(|| error!("a stride does not fit cuBLAS's 32 bits"));
+        let describe = |layout| {
+            describe(layout).ok_or_else(|| error!("a stride does not fit cuBLAS's 32 bits"))
+        };
         let (left, right, result) = (describe(a.layout)?, describe(b.layout)?, describe(layout)?);
-        let [rows, cols, depth] = [layout.rows, layout.cols, a.layout.cols].map(|size| size as c_int);
-        let [a, b, out] = [a, b, View { buffer: out, layout }].map(|view| view.strided().values);
-        let (real, scalar) =
-            (if T::IS_DOUBLE { REAL_64 } else { REAL_32 }, |value: &T| std::ptr::from_ref(value).cast());
+        let [rows, cols, depth] =
+            [layout.rows, layout.cols, a.layout.cols].map(|size| size as c_int);
+        let [a, b, out] = [
+            a,
+            b,
+            View {
+                buffer: out,
+                layout,
+            },
+        ]
+        .map(|view| view.strided().values);
+        let (real, scalar) = (if T::IS_DOUBLE { REAL_64 } else { REAL_32 }, |value: &T| {
+            std::ptr::from_ref(value).cast()
+        });
         // SAFETY: the views lie inside their buffers. In columns, the transpose of the result is that of b times that of a.
         #[rustfmt::skip]
         let status = unsafe {

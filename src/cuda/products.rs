@@ -24,11 +24,24 @@ struct Job {
 }
 
 /// Uploads a table whose `wide` entries are a job each, and whose `thin` ones are a job for each warp of them.
-fn upload_jobs<T: Pod>(stream: &Stream, mut wide: Vec<T>, thin: Vec<T>) -> Result<(Buffer<Job>, Buffer<T>)> {
+fn upload_jobs<T: Pod>(
+    stream: &Stream,
+    mut wide: Vec<T>,
+    thin: Vec<T>,
+) -> Result<(Buffer<Job>, Buffer<T>)> {
     let end = wide.len() + thin.len();
     let jobs = (0..wide.len()).map(|first| (first, 0));
-    let jobs = jobs.chain((wide.len()..end).step_by(WARP).map(|first| (first, WARP.min(end - first))));
-    let jobs: Vec<_> = jobs.map(|(first, thin)| Job { first: first as u32, thin: thin as u32 }).collect();
+    let jobs = jobs.chain(
+        (wide.len()..end)
+            .step_by(WARP)
+            .map(|first| (first, WARP.min(end - first))),
+    );
+    let jobs: Vec<_> = jobs
+        .map(|(first, thin)| Job {
+            first: first as u32,
+            thin: thin as u32,
+        })
+        .collect();
     wide.extend(thin);
     Ok((stream.upload(&jobs)?, stream.upload(&wide)?))
 }
@@ -58,7 +71,11 @@ impl Panels {
         let (mut wide, mut thin, mut runs) = (Vec::new(), Vec::new(), Vec::new());
         for block in blocks {
             let matrix = weights[block.weights];
-            let (table, height) = if matrix.rows * matrix.cols <= THIN { (&mut thin, 1) } else { (&mut wide, TILE) };
+            let (table, height) = if matrix.rows * matrix.cols <= THIN {
+                (&mut thin, 1)
+            } else {
+                (&mut wide, TILE)
+            };
             table.extend((0..matrix.rows).step_by(height).map(|first| Panel {
                 weights: matrix.at(first, 0) as u64,
                 output_stride: matrix.row_stride as u64,
@@ -68,23 +85,36 @@ impl Panels {
                 first_run: runs.len() as u32,
                 runs: block.runs.len() as u32,
             }));
-            runs.extend(
-                block
-                    .runs
-                    .iter()
-                    .map(|&Run { tap, column, width, depth }| [tap, column, width, depth].map(|size| size as u32)),
-            );
+            runs.extend(block.runs.iter().map(
+                |&Run {
+                     tap,
+                     column,
+                     width,
+                     depth,
+                 }| [tap, column, width, depth].map(|size| size as u32),
+            ));
         }
         let (jobs, panels) = upload_jobs(stream, wide, thin)?;
-        Ok(Self { jobs, panels, runs: stream.upload(&runs)? })
+        Ok(Self {
+            jobs,
+            panels,
+            runs: stream.upload(&runs)?,
+        })
     }
 
     pub(super) fn addresses(&self) -> [u64; 3] {
-        [self.jobs.address(0), self.panels.address(0), self.runs.address(0)]
+        [
+            self.jobs.address(0),
+            self.panels.address(0),
+            self.runs.address(0),
+        ]
     }
 
     pub(super) fn grid(&self, rows: usize, tile_rows: usize) -> (usize, usize) {
-        (self.jobs.len(), rows.div_ceil(tile_rows).min(MOST_BLOCKS_IN_Y))
+        (
+            self.jobs.len(),
+            rows.div_ceil(tile_rows).min(MOST_BLOCKS_IN_Y),
+        )
     }
 }
 
@@ -107,7 +137,11 @@ pub fn multiply_by_blocks<T: Real>(
     (out, layout): (&mut Buffer<T>, Layout),
 ) -> Result<()> {
     let args = ByBlocks {
-        out: View { buffer: out, layout }.strided(),
+        out: View {
+            buffer: out,
+            layout,
+        }
+        .strided(),
         a: a.strided(),
         blocks: b.address(0),
         table: table.addresses(),
@@ -115,7 +149,10 @@ pub fn multiply_by_blocks<T: Real>(
         beta: beta.widen(),
     };
     // SAFETY: the views lie inside their buffers, and the table was made for `b`.
-    unsafe { out.stream().launch(typed::<T>("by_blocks"), table.grid(layout.rows, TILE), args) }
+    unsafe {
+        out.stream()
+            .launch(typed::<T>("by_blocks"), table.grid(layout.rows, TILE), args)
+    }
 }
 
 #[repr(C)]
@@ -144,8 +181,17 @@ impl Pieces {
 
     fn with_tiles(stream: &Stream, blocks: &[DiagonalBlock], tile: usize) -> Result<Self> {
         let (mut wide, mut thin, mut elements) = (Vec::new(), Vec::new(), 0);
-        for &DiagonalBlock { row: top, col: left, layout } in blocks {
-            let (table, side) = if layout.rows * layout.cols <= THIN { (&mut thin, 1) } else { (&mut wide, tile) };
+        for &DiagonalBlock {
+            row: top,
+            col: left,
+            layout,
+        } in blocks
+        {
+            let (table, side) = if layout.rows * layout.cols <= THIN {
+                (&mut thin, 1)
+            } else {
+                (&mut wide, tile)
+            };
             for row in (0..layout.rows).step_by(side) {
                 for col in (0..layout.cols).step_by(side) {
                     let (rows, cols) = (side.min(layout.rows - row), side.min(layout.cols - col));
@@ -163,7 +209,11 @@ impl Pieces {
             }
         }
         let (jobs, pieces) = upload_jobs(stream, wide, thin)?;
-        Ok(Self { jobs, pieces, elements })
+        Ok(Self {
+            jobs,
+            pieces,
+            elements,
+        })
     }
 }
 
@@ -192,24 +242,46 @@ pub fn multiply<T: Real>(
     (out, layout): (&mut Buffer<T>, Layout),
 ) -> Result<()> {
     let stream = out.stream().clone();
-    let fills_gpu = (layout.rows / LARGE_TILE) * (layout.cols / LARGE_TILE) >= stream.gpu.multiprocessors;
+    let fills_gpu =
+        (layout.rows / LARGE_TILE) * (layout.cols / LARGE_TILE) >= stream.gpu.multiprocessors;
     let (kernel, tile) = match precision {
         Precision::F16 if !T::IS_DOUBLE => (("into_large_tiles", "_f16"), LARGE_TILE),
         _ if !T::IS_DOUBLE && fills_gpu => (("into_large_tiles", "_f32"), LARGE_TILE),
         _ => (typed::<T>("into_blocks"), TILE),
     };
     let ours = |blend, out: &mut Buffer<T>, layout| {
-        let table = Pieces::with_tiles(&stream, &[DiagonalBlock { row: 0, col: 0, layout }], tile)?;
+        let table = Pieces::with_tiles(
+            &stream,
+            &[DiagonalBlock {
+                row: 0,
+                col: 0,
+                layout,
+            }],
+            tile,
+        )?;
         launch_pieces(kernel, blend, sides, (out, &table))
     };
     let went_to_blas = stream.gpu.with_blas(|blas| {
-        let wins =
-            blas.wins(&stream, precision, sides, |spare, layout| ours(((T::one(), T::zero()), None), spare, layout))?;
-        if wins { blas.multiply(scales, precision, sides, (out, layout)).map(|()| true) } else { Ok(false) }
+        let wins = blas.wins(&stream, precision, sides, |spare, layout| {
+            ours(((T::one(), T::zero()), None), spare, layout)
+        })?;
+        if wins {
+            blas.multiply(scales, precision, sides, (out, layout))
+                .map(|()| true)
+        } else {
+            Ok(false)
+        }
     })?;
     match (went_to_blas, bias) {
         (Some(true), Some(bias)) => {
-            let each_row = View { layout: Layout { rows: layout.rows, row_stride: 0, ..bias.layout }, ..bias };
+            let each_row = View {
+                layout: Layout {
+                    rows: layout.rows,
+                    row_stride: 0,
+                    ..bias.layout
+                },
+                ..bias
+            };
             Dense(out, layout).zip(Binary::Add, T::one(), Some(each_row))
         }
         (Some(true), None) => Ok(()),
@@ -237,9 +309,14 @@ fn launch_pieces<T: Real>(
     const LEAST_SPLIT: usize = 64;
     let (stream, depth, jobs) = (out.stream(), a.layout.cols, table.jobs.len());
     let idle_share = (2 * stream.gpu.multiprocessors / jobs.max(1)).max(1);
-    let split_depth = depth.div_ceil(idle_share).max(LEAST_SPLIT).next_multiple_of(32);
+    let split_depth = depth
+        .div_ceil(idle_share)
+        .max(LEAST_SPLIT)
+        .next_multiple_of(32);
     let splits = depth.div_ceil(split_depth).max(1);
-    let partials = (splits > 1).then(|| stream.zeroed::<T>(splits * table.elements)).transpose()?;
+    let partials = (splits > 1)
+        .then(|| stream.zeroed::<T>(splits * table.elements))
+        .transpose()?;
     let args = IntoBlocks {
         out: out.address(0),
         partials: partials.as_ref().map_or(0, |partials| partials.address(0)),
@@ -257,6 +334,10 @@ fn launch_pieces<T: Real>(
     // SAFETY: the views lie inside their buffers, the table was made for `out`, and the stream frees in order.
     unsafe {
         stream.launch(kernel, (jobs, splits), args)?;
-        stream.launch(typed::<T>("sum_splits"), (jobs, usize::from(splits > 1)), args)
+        stream.launch(
+            typed::<T>("sum_splits"),
+            (jobs, usize::from(splits > 1)),
+            args,
+        )
     }
 }

@@ -27,7 +27,10 @@ struct Args {
 
 impl SparseLines {
     pub fn new(stream: &Stream, lines: &ops::SparseLines) -> Result<Self> {
-        Ok(Self { starts: stream.upload(&lines.starts)?, entries: stream.upload(&lines.entries)? })
+        Ok(Self {
+            starts: stream.upload(&lines.starts)?,
+            entries: stream.upload(&lines.entries)?,
+        })
     }
 
     fn launch<T: Real>(
@@ -58,7 +61,18 @@ pub fn multiply_sparse<T: Real>(
     dense: View<T>,
     (out, layout): (&mut Buffer<T>, Layout),
 ) -> Result<()> {
-    lines.launch(("sparse_by_dense", layout.rows * layout.cols), scales, values, [View { buffer: out, layout }, dense])
+    lines.launch(
+        ("sparse_by_dense", layout.rows * layout.cols),
+        scales,
+        values,
+        [
+            View {
+                buffer: out,
+                layout,
+            },
+            dense,
+        ],
+    )
 }
 
 /// `values = alpha * a * b^T + beta * values`
@@ -67,5 +81,10 @@ pub fn multiply_into_sparse<T: Real>(
     (a, b): (View<T>, View<T>),
     (values, lines): (&mut Buffer<T>, &SparseLines),
 ) -> Result<()> {
-    lines.launch(("sparse_from_dense", values.len() * WARP), scales, Some(values), [a, b])
+    lines.launch(
+        ("sparse_from_dense", values.len() * WARP),
+        scales,
+        Some(values),
+        [a, b],
+    )
 }

@@ -70,7 +70,12 @@ pub struct StepKernel {
     work: Work,
     /// The arguments that never change.
     step: Step,
-    _tables: (Buffer<TapRecord>, Buffer<StageRecord>, Buffer<f32>, Buffer<u32>),
+    _tables: (
+        Buffer<TapRecord>,
+        Buffer<StageRecord>,
+        Buffer<f32>,
+        Buffer<u32>,
+    ),
 }
 
 /// Where one step reads and writes. The three positions are in `offsets`.
@@ -98,7 +103,10 @@ impl StepKernel {
             wiring,
             Work::Elements("step_copy"),
             &first_taps,
-            Step { size: inputs as u64, ..Step::default() },
+            Step {
+                size: inputs as u64,
+                ..Step::default()
+            },
         )
     }
 
@@ -109,7 +117,13 @@ impl StepKernel {
         panels: Panels,
         precision: Precision,
     ) -> Result<Self> {
-        Self::new(stream, wiring, Work::Linear(weights, Box::new(panels), precision), &[], Step::default())
+        Self::new(
+            stream,
+            wiring,
+            Work::Linear(weights, Box::new(panels), precision),
+            &[],
+            Step::default(),
+        )
     }
 
     pub fn sum_frames(stream: &Stream, wiring: Wiring, moments: Moments) -> Result<Self> {
@@ -118,7 +132,10 @@ impl StepKernel {
             wiring,
             Work::Elements("step_sum_frames"),
             &[],
-            Step { code: moments.count.into(), ..Step::default() },
+            Step {
+                code: moments.count.into(),
+                ..Step::default()
+            },
         )
     }
 
@@ -135,40 +152,82 @@ impl StepKernel {
                 };
                 (
                     Work::Elements("step_reduce"),
-                    groups.iter().flat_map(|group| [group.start, group.count, group.step]).collect(),
+                    groups
+                        .iter()
+                        .flat_map(|group| [group.start, group.count, group.step])
+                        .collect(),
                 )
             }
             RowOp::Softmax { sizes, log } => {
                 (step.size, step.code) = (sizes.len() as u64, (*log).into());
                 let mut starts = vec![0];
-                sizes.iter().enumerate().for_each(|(index, size)| starts.push(starts[index] + size));
+                sizes
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, size)| starts.push(starts[index] + size));
                 (Work::Warps("step_softmax", sizes.len()), starts)
             }
-            &RowOp::Normalize { block, rms, floor, append_log } => {
+            &RowOp::Normalize {
+                block,
+                rms,
+                floor,
+                append_log,
+            } => {
                 (step.size, step.code, step.first, step.second) =
                     (block as u64, append_log.into(), rms.into(), floor.into());
-                (Work::Warps("step_normalize", wiring.0[0].width / block), Vec::new())
+                (
+                    Work::Warps("step_normalize", wiring.0[0].width / block),
+                    Vec::new(),
+                )
             }
             RowOp::SumToOne => (Work::Warps("step_sum_to_one", 1), Vec::new()),
         };
         Self::new(stream, wiring, work, &table, step)
     }
 
-    fn new(stream: &Stream, (taps, inputs, stages): Wiring, work: Work, table: &[u32], step: Step) -> Result<Self> {
+    fn new(
+        stream: &Stream,
+        (taps, inputs, stages): Wiring,
+        work: Work,
+        table: &[u32],
+        step: Step,
+    ) -> Result<Self> {
         let (mut vectors, mut next_operand) = (Vec::<f32>::new(), inputs as u32);
         let record = |stage: &Stage| match stage {
             Stage::Map(function) => {
                 let (code, first, second) = codes::unary(*function);
-                StageRecord { kind: 0, code, index: 0, first, second }
+                StageRecord {
+                    kind: 0,
+                    code,
+                    index: 0,
+                    first,
+                    second,
+                }
             }
             Stage::Scale(values) | Stage::Shift(values) => {
-                let code = codes::binary(if matches!(stage, Stage::Scale(_)) { Binary::Mul } else { Binary::Add });
+                let code = codes::binary(if matches!(stage, Stage::Scale(_)) {
+                    Binary::Mul
+                } else {
+                    Binary::Add
+                });
                 vectors.extend(values);
-                StageRecord { kind: 1, code, index: (vectors.len() - values.len()) as u32, first: 0.0, second: 0.0 }
+                StageRecord {
+                    kind: 1,
+                    code,
+                    index: (vectors.len() - values.len()) as u32,
+                    first: 0.0,
+                    second: 0.0,
+                }
             }
             Stage::With(op) => {
                 next_operand += 1;
-                StageRecord { kind: 2, code: codes::binary(*op), index: next_operand - 1, first: 0.0, second: 0.0 }
+                StageRecord {
+                    kind: 2,
+                    code: codes::binary(*op),
+                    index: next_operand - 1,
+                    first: 0.0,
+                    second: 0.0,
+                }
             }
         };
         let stages = stream.upload(&stages.iter().map(record).collect::<Vec<_>>())?;
@@ -188,13 +247,20 @@ impl StepKernel {
             stage_count: stages.len() as u64,
             ..step
         };
-        Ok(Self { work, step, _tables: (taps, stages, vectors, table) })
+        Ok(Self {
+            work,
+            step,
+            _tables: (taps, stages, vectors, table),
+        })
     }
 
     /// The plan that `launch` comes from must have been made for this node.
     pub fn launch(&self, stream: &Stream, launch: &Launch) -> Result<()> {
         let (out, layout) = launch.out;
-        assert!(layout.end() <= out.len(), "a step's output lies outside its buffer");
+        assert!(
+            layout.end() <= out.len(),
+            "a step's output lies outside its buffer"
+        );
         let step = Step {
             out: out.address(layout.start),
             rows: layout.rows as u64,
@@ -209,14 +275,30 @@ impl StepKernel {
         // SAFETY: the planner's offsets lie inside `memory`; the CPU runs the same plans with every one of them checked.
         unsafe {
             match &self.work {
-                Work::Elements(name) => stream.launch((name, ""), stream.grid_for(layout.rows * layout.cols), step),
-                Work::Warps(name, warps) => {
-                    stream.launch((name, ""), stream.grid_for(layout.rows * warps * WARP), step)
+                Work::Elements(name) => {
+                    stream.launch((name, ""), stream.grid_for(layout.rows * layout.cols), step)
                 }
+                Work::Warps(name, warps) => stream.launch(
+                    (name, ""),
+                    stream.grid_for(layout.rows * warps * WARP),
+                    step,
+                ),
                 Work::Linear(weights, panels, precision) => {
-                    let suffix = if *precision == Precision::F16 { "_f16" } else { "_f32" };
-                    let args = LinearStep { step, weights: weights.address(0), table: panels.addresses() };
-                    stream.launch(("step_linear", suffix), panels.grid(layout.rows, LARGE_TILE), args)
+                    let suffix = if *precision == Precision::F16 {
+                        "_f16"
+                    } else {
+                        "_f32"
+                    };
+                    let args = LinearStep {
+                        step,
+                        weights: weights.address(0),
+                        table: panels.addresses(),
+                    };
+                    stream.launch(
+                        ("step_linear", suffix),
+                        panels.grid(layout.rows, LARGE_TILE),
+                        args,
+                    )
                 }
             }
         }

@@ -49,34 +49,67 @@ impl Shape {
 
 impl Utterance {
     pub fn supply(&self, chunk: &Chunk) -> Supply<'_> {
-        let ivector = if self.ivectors.rows() == 0 { &[] } else { self.ivectors.row(chunk.ivector) };
+        let ivector = if self.ivectors.rows() == 0 {
+            &[]
+        } else {
+            self.ivectors.row(chunk.ivector)
+        };
         let seed = Random::seed_of(self.key.as_bytes());
-        Supply { features: &self.features, frames: chunk.frames.clone(), origin: chunk.origin, ivector, seed }
+        Supply {
+            features: &self.features,
+            frames: chunk.frames.clone(),
+            origin: chunk.origin,
+            ivector,
+            seed,
+        }
     }
 }
 
 impl Chunk {
     /// An output for each frame of `outputs`, with `context` to the left and right. The edges of `frames` repeat.
     pub fn spanning(frames: usize, outputs: Range<usize>, (left, right): (i32, i32)) -> Self {
-        let shape =
-            Shape { supplied: -left..outputs.len() as i32 + right, first_output: 0, outputs: outputs.len(), stride: 1 };
-        Self { frames: 0..frames, origin: outputs.start as i64, ivector: 0, shape }
+        let shape = Shape {
+            supplied: -left..outputs.len() as i32 + right,
+            first_output: 0,
+            outputs: outputs.len(),
+            stride: 1,
+        };
+        Self {
+            frames: 0..frames,
+            origin: outputs.start as i64,
+            ivector: 0,
+            shape,
+        }
     }
 
     /// Nearly equal tiles of about `most` outputs or fewer, where that provably changes nothing.
     pub fn tiles(&self, reach: Reach, most: usize) -> Vec<Self> {
-        let Shape { outputs, stride, first_output, .. } = self.shape;
+        let Shape {
+            outputs,
+            stride,
+            first_output,
+            ..
+        } = self.shape;
         if !reach.is_local {
             return vec![self.clone()];
         }
-        let size = outputs.div_ceil(outputs.div_ceil(most)).next_multiple_of(lcm(reach.period, stride) / stride);
+        let size = outputs
+            .div_ceil(outputs.div_ceil(most))
+            .next_multiple_of(lcm(reach.period, stride) / stride);
         let tile = |skipped: usize| {
             let (shift, margin) = ((skipped * stride) as i32, reach.frames as i32);
-            let mut shape = Shape { outputs: size.min(outputs - skipped), ..self.shape.clone() };
+            let mut shape = Shape {
+                outputs: size.min(outputs - skipped),
+                ..self.shape.clone()
+            };
             // Frames out of reach are dropped, so that the tiles of a long utterance share one schedule.
             let end = (self.shape.supplied.end - shift).min(shape.span().end + margin);
             shape.supplied = (self.shape.supplied.start - shift).max(first_output - margin)..end;
-            Self { origin: self.origin + i64::from(shift), shape, ..self.clone() }
+            Self {
+                origin: self.origin + i64::from(shift),
+                shape,
+                ..self.clone()
+            }
         };
         (0..outputs).step_by(size).map(tile).collect()
     }
@@ -110,9 +143,14 @@ pub struct Chunking {
 impl Chunking {
     pub fn cut(&self, frames: usize, ivectors: Ivectors, reach: Reach) -> Result<Vec<Chunk>> {
         let (stride, outputs) = (self.subsampling, frames.div_ceil(self.subsampling));
-        let is_mergeable =
-            reach.is_exact && matches!(ivectors, Ivectors::Fixed) && self.frames_per_chunk.is_multiple_of(reach.period);
-        let size = if is_mergeable { outputs } else { self.frames_per_chunk / stride };
+        let is_mergeable = reach.is_exact
+            && matches!(ivectors, Ivectors::Fixed)
+            && self.frames_per_chunk.is_multiple_of(reach.period);
+        let size = if is_mergeable {
+            outputs
+        } else {
+            self.frames_per_chunk / stride
+        };
         let chunk = |first: usize| {
             let used = size.min(outputs - first);
             // The outputs that the chunk pretends to have, and the frames that it gets from its first output on.
@@ -121,11 +159,23 @@ impl Chunking {
                 Some(true) if outputs <= size => (0, used, used * stride),
                 Some(_) => (first.min(outputs.saturating_sub(size)), size, size * stride),
             };
-            let left = self.context.0 + if begin == 0 { self.extra_at_edges.0 } else { self.extra.0 };
-            let right = self.context.1 + if begin + count >= outputs { self.extra_at_edges.1 } else { self.extra.1 };
+            let left = self.context.0
+                + if begin == 0 {
+                    self.extra_at_edges.0
+                } else {
+                    self.extra.0
+                };
+            let right = self.context.1
+                + if begin + count >= outputs {
+                    self.extra_at_edges.1
+                } else {
+                    self.extra.1
+                };
             let ivector = match (ivectors, self.equal_chunks) {
                 (Ivectors::Fixed, _) => 0,
-                (Ivectors::Online { rows, period }, Some(_)) => ((begin + count / 2) * stride / period).min(rows - 1),
+                (Ivectors::Online { rows, period }, Some(_)) => {
+                    ((begin + count / 2) * stride / period).min(rows - 1)
+                }
                 (Ivectors::Online { rows, period }, None) => {
                     const TOLERATED_FRAMES: usize = 50;
                     let middle = begin * stride + (length - 1) / 2;
@@ -143,7 +193,12 @@ impl Chunking {
                 outputs: used,
                 stride,
             };
-            Ok(Chunk { frames: 0..frames, origin: (begin * stride) as i64, ivector, shape })
+            Ok(Chunk {
+                frames: 0..frames,
+                origin: (begin * stride) as i64,
+                ivector,
+                shape,
+            })
         };
         (0..outputs).step_by(size).map(chunk).collect()
     }
@@ -161,12 +216,27 @@ pub struct XvectorChunking {
 impl XvectorChunking {
     pub fn cut(self, frames: usize) -> Vec<Chunk> {
         let size = self.size.unwrap_or(frames).max(1);
-        let parts = (0..frames).step_by(size).map(|first| first..frames.min(first + size));
+        let parts = (0..frames)
+            .step_by(size)
+            .map(|first| first..frames.min(first + size));
         let chunk = |frames: Range<usize>| {
             let length = frames.len().max(self.least);
-            let shape = Shape { supplied: 0..length as i32, first_output: 0, outputs: 1, stride: 1 };
-            Chunk { origin: frames.start as i64 - (length - frames.len()) as i64 / 2, frames, ivector: 0, shape }
+            let shape = Shape {
+                supplied: 0..length as i32,
+                first_output: 0,
+                outputs: 1,
+                stride: 1,
+            };
+            Chunk {
+                origin: frames.start as i64 - (length - frames.len()) as i64 / 2,
+                frames,
+                ivector: 0,
+                shape,
+            }
         };
-        parts.filter(|part| self.pad || part.len() >= self.least).map(chunk).collect()
+        parts
+            .filter(|part| self.pad || part.len() >= self.least)
+            .map(chunk)
+            .collect()
     }
 }

@@ -38,12 +38,21 @@ struct Workspace {
 struct Mirror<T>(Option<Buffer<T>>, Option<Pinned<T>>);
 
 impl<T: Pod> Mirror<T> {
-    fn reserve(&mut self, stream: &Stream, len: usize, shared: usize) -> Result<(&mut Buffer<T>, &mut [T])> {
+    fn reserve(
+        &mut self,
+        stream: &Stream,
+        len: usize,
+        shared: usize,
+    ) -> Result<(&mut Buffer<T>, &mut [T])> {
         let buffer = self.0.take().filter(|buffer| buffer.len() >= len);
-        let buffer = self.0.insert(buffer.map_or_else(|| stream.zeroed(len), Ok)?);
+        let buffer = self
+            .0
+            .insert(buffer.map_or_else(|| stream.zeroed(len), Ok)?);
         // Pinning is slow, so it leaves room to grow.
         let pinned = self.1.take().filter(|pinned| pinned.len() >= shared);
-        let pinned = self.1.insert(pinned.map_or_else(|| stream.pinned(shared + shared / 4), Ok)?);
+        let pinned = self
+            .1
+            .insert(pinned.map_or_else(|| stream.pinned(shared + shared / 4), Ok)?);
         Ok((buffer, &mut pinned.values()?[..shared]))
     }
 }
@@ -57,17 +66,23 @@ impl GpuBackend {
         weights: Weights,
     ) -> Result<Self> {
         let mut kernels = Vec::new();
-        for ((node, wiring), weights) in program.graph.nodes.iter().zip(&program.wiring).zip(weights) {
+        for ((node, wiring), weights) in
+            program.graph.nodes.iter().zip(&program.wiring).zip(weights)
+        {
             let precision = wiring.precision(precision);
             let wiring = (&wiring.taps[..], wiring.inputs, &node.stages[..]);
             let kernel = || match &node.op {
                 Op::Source(_) => Ok(None),
                 Op::Copy => StepKernel::copy(stream, wiring).map(Some),
                 Op::Row(op) => StepKernel::row(stream, wiring, op).map(Some),
-                Op::Window(window) => StepKernel::sum_frames(stream, wiring, window.moments).map(Some),
+                Op::Window(window) => {
+                    StepKernel::sum_frames(stream, wiring, window.moments).map(Some)
+                }
                 Op::Linear(linear) => {
-                    let weights =
-                        CuBlockMatrix::from_host(device, weights.into_iter().map(Arc::unwrap_or_clone).collect())?;
+                    let weights = CuBlockMatrix::from_host(
+                        device,
+                        weights.into_iter().map(Arc::unwrap_or_clone).collect(),
+                    )?;
                     let (Values::Gpu(values), layouts) = weights.into_parts() else {
                         unreachable!("the device is a GPU")
                     };
@@ -81,7 +96,11 @@ impl GpuBackend {
                     .map(Some)
                 }
             };
-            kernels.push(kernel().map_err(|error| error.with_hint("the model does not fit").in_component(&node.name))?);
+            kernels.push(kernel().map_err(|error| {
+                error
+                    .with_hint("the model does not fit")
+                    .in_component(&node.name)
+            })?);
         }
         stream.synchronize()?;
         Ok(Self {
@@ -92,7 +111,13 @@ impl GpuBackend {
         })
     }
 
-    pub fn run(&self, program: &Program, plan: &Plan, exchange: Exchange, profile: &Profile) -> Result<()> {
+    pub fn run(
+        &self,
+        program: &Program,
+        plan: &Plan,
+        exchange: Exchange,
+        profile: &Profile,
+    ) -> Result<()> {
         let mut workspace = match self.workspaces.take() {
             Some(workspace) => workspace,
             None => {
@@ -110,7 +135,9 @@ impl GpuBackend {
         let finished = workspace.stream.synchronize();
         match &outcome {
             Ok(()) => self.workspaces.put(workspace),
-            Err(error) if error.cause() == Cause::DeviceMemory => while self.workspaces.take().is_some() {},
+            Err(error) if error.cause() == Cause::DeviceMemory => {
+                while self.workspaces.take().is_some() {}
+            }
             Err(_) => {}
         }
         outcome.and(finished)
@@ -120,20 +147,46 @@ impl GpuBackend {
         &self,
         workspace: &mut Workspace,
         (program, plan): (&Program, &Plan),
-        Exchange { supply, keep, output }: Exchange,
+        Exchange {
+            supply,
+            keep,
+            output,
+        }: Exchange,
         profile: &Profile,
     ) -> Result<()> {
-        let (stream, shared) = (&workspace.stream, if keep.is_some() { plan.memory } else { plan.supplied });
+        let (stream, shared) = (
+            &workspace.stream,
+            if keep.is_some() {
+                plan.memory
+            } else {
+                plan.supplied
+            },
+        );
         let (memory, staged) = workspace.memory.reserve(stream, plan.memory, shared)?;
-        let (offsets, staged_offsets) = workspace.offsets.reserve(stream, plan.offsets.len(), plan.offsets.len())?;
-        let (result, staged_result) = workspace.output.reserve(stream, output.len(), output.len())?;
+        let (offsets, staged_offsets) =
+            workspace
+                .offsets
+                .reserve(stream, plan.offsets.len(), plan.offsets.len())?;
+        let (result, staged_result) =
+            workspace
+                .output
+                .reserve(stream, output.len(), output.len())?;
         supply(staged);
         memory.write(0, &staged[..plan.supplied])?;
         staged_offsets.copy_from_slice(&plan.offsets);
         offsets.write(0, staged_offsets)?;
         for step in &plan.steps {
-            let Some(kernel) = &self.kernels[step.node] else { continue };
-            let out = (if step.node == program.graph.output { &*result } else { &*memory }, step.out);
+            let Some(kernel) = &self.kernels[step.node] else {
+                continue;
+            };
+            let out = (
+                if step.node == program.graph.output {
+                    &*result
+                } else {
+                    &*memory
+                },
+                step.out,
+            );
             let launch = Launch {
                 memory,
                 offsets,
@@ -144,7 +197,11 @@ impl GpuBackend {
             };
             profile.time(step, || {
                 kernel.launch(stream, &launch)?;
-                if profile.is_on { stream.synchronize() } else { Ok(()) }
+                if profile.is_on {
+                    stream.synchronize()
+                } else {
+                    Ok(())
+                }
             })?;
         }
         result.read(0, staged_result)?;

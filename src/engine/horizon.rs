@@ -23,13 +23,20 @@ fn lead_of_expr(expr: &Expr, leads: &[Lead]) -> Result<Lead> {
     if let Expr::Tap { node, .. } = expr {
         return Ok(leads[*node]);
     }
-    let inner = expr.children().try_fold(None, |most, child| lead_of_expr(child, leads).map(|lead| lead.max(most)))?;
+    let inner = expr.children().try_fold(None, |most, child| {
+        lead_of_expr(child, leads).map(|lead| lead.max(most))
+    })?;
     Ok(match expr {
         Expr::At(Time::Shift(frames), _) => inner.map(|lead| lead + i64::from(*frames)),
         // Where it stops depends on the last frame, whatever it then reads.
-        Expr::At(Time::Clamped(frames), _) => Some(inner.unwrap_or(0).max(0) + i64::from(*frames).max(0)),
+        Expr::At(Time::Clamped(frames), _) => {
+            Some(inner.unwrap_or(0).max(0) + i64::from(*frames).max(0))
+        }
         Expr::At(Time::Fixed(t), _) => {
-            ensure!(inner.is_none(), "it reads frame {t} for the whole utterance");
+            ensure!(
+                inner.is_none(),
+                "it reads frame {t} for the whole utterance"
+            );
             None
         }
         _ => inner,
@@ -37,7 +44,11 @@ fn lead_of_expr(expr: &Expr, leads: &[Lead]) -> Result<Lead> {
 }
 
 fn lead_of_node(node: &Node, leads: &[Lead]) -> Result<Lead> {
-    let most = |exprs: &[Expr]| exprs.iter().try_fold(None, |most, expr| Ok(lead_of_expr(expr, leads)?.max(most)));
+    let most = |exprs: &[Expr]| {
+        exprs
+            .iter()
+            .try_fold(None, |most, expr| Ok(lead_of_expr(expr, leads)?.max(most)))
+    };
     let of_inputs: Result<Lead> = most(&node.inputs);
     let own = match node.op {
         Op::Source(Source::Features | Source::Noise(..)) => Some(0),
@@ -62,14 +73,17 @@ impl Horizon {
                 let mut grown = None;
                 for id in group.nodes.clone() {
                     let name = &graph.nodes[id].name;
-                    let lead = lead_of_node(&graph.nodes[id], &leads).map_err(|error| error.in_component(name))?;
+                    let lead = lead_of_node(&graph.nodes[id], &leads)
+                        .map_err(|error| error.in_component(name))?;
                     if std::mem::replace(&mut leads[id], lead) != lead {
                         grown = Some(name);
                     }
                 }
                 let Some(name) = grown else { break };
                 if pass > group.nodes.len() {
-                    return Err(error!("its recurrence runs backward from the end").in_component(name));
+                    return Err(
+                        error!("its recurrence runs backward from the end").in_component(name)
+                    );
                 }
             }
         }
@@ -82,14 +96,35 @@ impl Horizon {
         }
         if reach.has_cycle {
             // A delay may step over several outputs before it lands on a row that one of them needed.
-            let delays = graph.groups.iter().filter(|group| group.is_cycle).map(|group| {
-                let leaves = graph.nodes[group.nodes.clone()].iter().flat_map(Node::leaves);
-                leaves.filter(|leaf| group.nodes.contains(&leaf.node)).map(|leaf| leaf.distance).max().unwrap_or(0)
-            });
+            let delays = graph
+                .groups
+                .iter()
+                .filter(|group| group.is_cycle)
+                .map(|group| {
+                    let leaves = graph.nodes[group.nodes.clone()]
+                        .iter()
+                        .flat_map(Node::leaves);
+                    leaves
+                        .filter(|leaf| group.nodes.contains(&leaf.node))
+                        .map(|leaf| leaf.distance)
+                        .max()
+                        .unwrap_or(0)
+                });
             behind = behind.saturating_add(lcm(period, stride).saturating_mul(delays.sum()));
         }
-        let (ahead, limit) = (leads[graph.output].unwrap_or(0).max(0) as usize, 16 * limits::CONTEXT);
-        ensure!(behind.max(ahead).max(period) <= limit, "it reaches over more frames than the limit of {limit}");
-        Ok(Self { ahead, behind, period, varies: leads.iter().map(Option::is_some).collect() })
+        let (ahead, limit) = (
+            leads[graph.output].unwrap_or(0).max(0) as usize,
+            16 * limits::CONTEXT,
+        );
+        ensure!(
+            behind.max(ahead).max(period) <= limit,
+            "it reaches over more frames than the limit of {limit}"
+        );
+        Ok(Self {
+            ahead,
+            behind,
+            period,
+            varies: leads.iter().map(Option::is_some).collect(),
+        })
     }
 }

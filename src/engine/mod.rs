@@ -70,12 +70,22 @@ impl Engine {
         let precision = Self::precision_on(device, precision)?;
         let (program, weights) = Program::new(graph.optimize()?)?;
         let executor = match device.backend() {
-            Backend::Cpu(cpu) => Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?),
-            Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(device, stream, precision, &program, weights)?),
+            Backend::Cpu(cpu) => {
+                Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?)
+            }
+            Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(
+                device, stream, precision, &program, weights,
+            )?),
         };
         crate::cpu::memory::release_unused();
         let profile = Profile::new(&program);
-        Ok(Self { program, executor, schedules: Schedules::default(), spares: Arc::default(), profile })
+        Ok(Self {
+            program,
+            executor,
+            schedules: Schedules::default(),
+            spares: Arc::default(),
+            profile,
+        })
     }
 
     /// What runs when `wanted` is asked for.
@@ -112,7 +122,11 @@ impl Engine {
             .schedules
             .get(&self.program, (chunk.shape.clone(), Retained::new()))
             .map_err(|error| error.at_key(&utterance.key))?;
-        Ok(Segment { utterance: utterance.clone(), chunk, schedule })
+        Ok(Segment {
+            utterance: utterance.clone(),
+            chunk,
+            schedule,
+        })
     }
 
     fn execute(&self, plan: &Plan, exchange: Exchange) -> Result<()> {
@@ -125,7 +139,10 @@ impl Engine {
     /// Returns the rows of all segments, in order. A batch that a GPU has no room for is halved.
     fn run_batch(&self, segments: &[Segment]) -> Result<Vec<Piece>> {
         let schedules: Vec<_> = segments.iter().map(|segment| &*segment.schedule).collect();
-        let supplies: Vec<_> = segments.iter().map(|segment| segment.utterance.supply(&segment.chunk)).collect();
+        let supplies: Vec<_> = segments
+            .iter()
+            .map(|segment| segment.utterance.supply(&segment.chunk))
+            .collect();
         let plan = Plan::new(&self.program, &schedules)?;
         let supply = |memory: &mut [f32]| {
             plan.supply(&self.program, memory, |segment, node, t, row| {
@@ -135,7 +152,14 @@ impl Engine {
             });
         };
         let mut output = Output::new(&self.spares, plan.output.rows * plan.output.cols)?;
-        let outcome = self.execute(&plan, Exchange { supply: &supply, keep: None, output: output.values_mut() });
+        let outcome = self.execute(
+            &plan,
+            Exchange {
+                supply: &supply,
+                keep: None,
+                output: output.values_mut(),
+            },
+        );
         let error = match outcome {
             Ok(()) => return Ok(vec![output.into_piece()]),
             Err(error) if error.cause() == Cause::DeviceMemory => error,
@@ -144,13 +168,21 @@ impl Engine {
         drop(output);
         let smaller = match segments {
             [only] => {
-                let tiles = only.chunk.tiles(self.reach(), only.chunk.shape.outputs.div_ceil(2));
-                tiles.into_iter().map(|tile| self.segment(&only.utterance, tile)).collect::<Result<_>>()?
+                let tiles = only
+                    .chunk
+                    .tiles(self.reach(), only.chunk.shape.outputs.div_ceil(2));
+                tiles
+                    .into_iter()
+                    .map(|tile| self.segment(&only.utterance, tile))
+                    .collect::<Result<_>>()?
             }
             _ => segments.to_vec(),
         };
         if smaller.len() < 2 {
-            let hint = format!("a chunk that cannot be cut needs {} KiB", plan.memory.div_ceil(256));
+            let hint = format!(
+                "a chunk that cannot be cut needs {} KiB",
+                plan.memory.div_ceil(256)
+            );
             return Err(error.with_hint(hint).at_key(&segments[0].utterance.key));
         }
         let (first, second) = smaller.split_at(smaller.len() / 2);

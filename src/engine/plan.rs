@@ -77,17 +77,32 @@ impl Place {
 impl<'a> Plan<'a> {
     pub fn new(program: &Program, segments: &'a [&'a Schedule]) -> Result<Self> {
         let graph = &program.graph;
-        let mut places: Vec<Place> = (0..graph.nodes.len()).map(|node| Place::new(node, segments)).collect();
-        let mut arena = Arena::after(program.wiring.iter().map(|wiring| wiring.stride).max().unwrap_or(0));
+        let mut places: Vec<Place> = (0..graph.nodes.len())
+            .map(|node| Place::new(node, segments))
+            .collect();
+        let mut arena = Arena::after(
+            program
+                .wiring
+                .iter()
+                .map(|wiring| wiring.stride)
+                .max()
+                .unwrap_or(0),
+        );
         let mut allot = |arena: &mut Arena, node: NodeId| {
-            places[node].memory = arena.take(places[node].stored_rows() * program.wiring[node].stride);
+            places[node].memory =
+                arena.take(places[node].stored_rows() * program.wiring[node].stride);
             places[node].memory.clone()
         };
-        for node in (0..graph.nodes.len()).filter(|&node| matches!(graph.nodes[node].op, Op::Source(_))) {
+        for node in
+            (0..graph.nodes.len()).filter(|&node| matches!(graph.nodes[node].op, Op::Source(_)))
+        {
             allot(&mut arena, node);
         }
         let mut recall = |&(node, _): &(NodeId, i32)| arena.take(program.wiring[node].stride).start;
-        let recalled = segments.iter().map(|segment| segment.recalled.iter().map(&mut recall).collect()).collect();
+        let recalled = segments
+            .iter()
+            .map(|segment| segment.recalled.iter().map(&mut recall).collect())
+            .collect();
         let is_live = segments.iter().any(|segment| segment.is_live);
         let (supplied, mut taken) = (arena.end, vec![0..0; graph.nodes.len()]);
         for (group, dying) in graph.groups.iter().zip(&program.dying) {
@@ -96,7 +111,10 @@ impl<'a> Plan<'a> {
                 .clone()
                 .filter(|&node| program.is_intermediate(node))
                 .for_each(|node| taken[node] = allot(&mut arena, node));
-            dying.iter().filter(|_| !is_live).for_each(|&node| arena.give_back(taken[node].clone()));
+            dying
+                .iter()
+                .filter(|_| !is_live)
+                .for_each(|&node| arena.give_back(taken[node].clone()));
         }
         let (needs, limit) = (arena.end >> 18, limits::WORKSPACE >> 18);
         ensure!(
@@ -115,9 +133,22 @@ impl<'a> Plan<'a> {
             places,
             recalled,
         };
-        for group in graph.groups.iter().filter(|group| !matches!(graph.nodes[group.nodes.start].op, Op::Source(_))) {
-            for round in 0..group.nodes.clone().map(|node| plan.places[node].rounds.len()).max().unwrap_or(0) {
-                group.nodes.clone().for_each(|node| plan.add_step(program, node, round));
+        for group in graph
+            .groups
+            .iter()
+            .filter(|group| !matches!(graph.nodes[group.nodes.start].op, Op::Source(_)))
+        {
+            for round in 0..group
+                .nodes
+                .clone()
+                .map(|node| plan.places[node].rounds.len())
+                .max()
+                .unwrap_or(0)
+            {
+                group
+                    .nodes
+                    .clone()
+                    .for_each(|node| plan.add_step(program, node, round));
             }
         }
         Ok(plan)
@@ -126,10 +157,22 @@ impl<'a> Plan<'a> {
     fn add_step(&mut self, program: &Program, node: NodeId, round: usize) {
         let (segments, recalled) = (self.segments, &self.recalled);
         let (places, offsets, wiring) = (&self.places, &mut self.offsets, &program.wiring[node]);
-        let Some(slots) = places[node].rounds.get(round).filter(|slots| !slots.is_empty()) else { return };
+        let Some(slots) = places[node]
+            .rounds
+            .get(round)
+            .filter(|slots| !slots.is_empty())
+        else {
+            return;
+        };
         let offsets_of = |tap: usize, segment: usize| {
-            let (source, stride) = (&places[wiring.sources[tap]], program.wiring[wiring.sources[tap]].stride);
-            let (start, slots) = (source.memory.start, &source.slots[source.first_slot[segment]..]);
+            let (source, stride) = (
+                &places[wiring.sources[tap]],
+                program.wiring[wiring.sources[tap]].stride,
+            );
+            let (start, slots) = (
+                source.memory.start,
+                &source.slots[source.first_slot[segment]..],
+            );
             move |row: u32| {
                 if row == UNUSED {
                     0
@@ -141,7 +184,10 @@ impl<'a> Plan<'a> {
             }
         };
         let parts = || {
-            let all = segments.iter().map(|segment| &segment.nodes[node]).enumerate();
+            let all = segments
+                .iter()
+                .map(|segment| &segment.nodes[node])
+                .enumerate();
             all.filter_map(|(index, rows)| Some((index, rows, rows.rounds.get(round)?.clone())))
         };
         let (taps_at, taps) = (offsets.len(), wiring.taps.len());
@@ -156,7 +202,8 @@ impl<'a> Plan<'a> {
             bounds.push(0);
             for (segment, rows, span) in parts() {
                 for row in span {
-                    let frames = &rows.frames[rows.bounds[row] as usize..rows.bounds[row + 1] as usize];
+                    let frames =
+                        &rows.frames[rows.bounds[row] as usize..rows.bounds[row + 1] as usize];
                     offsets.extend(frames.iter().copied().map(offsets_of(0, segment)));
                     bounds.push((offsets.len() - frames_at) as u32);
                 }
@@ -172,14 +219,31 @@ impl<'a> Plan<'a> {
                 ..Layout::dense(slots.len(), program.graph.nodes[node].dim)
             },
         };
-        self.steps.push(Step { node, out, taps_at, bounds_at, frames_at });
+        self.steps.push(Step {
+            node,
+            out,
+            taps_at,
+            bounds_at,
+            frames_at,
+        });
     }
 
     /// Fills the first [`supplied`](Self::supplied) floats of working memory. `fill` takes a segment's index, a node
     /// and a time.
-    pub fn supply(&self, program: &Program, memory: &mut [f32], fill: impl Fn(usize, NodeId, i32, &mut [f32])) {
+    pub fn supply(
+        &self,
+        program: &Program,
+        memory: &mut [f32],
+        fill: impl Fn(usize, NodeId, i32, &mut [f32]),
+    ) {
         let nodes = &program.graph.nodes;
-        memory[..program.wiring.iter().map(|wiring| wiring.stride).max().unwrap_or(0)].fill(0.0);
+        memory[..program
+            .wiring
+            .iter()
+            .map(|wiring| wiring.stride)
+            .max()
+            .unwrap_or(0)]
+            .fill(0.0);
         for node in (0..nodes.len()).filter(|&node| matches!(nodes[node].op, Op::Source(_))) {
             let mut rows = self.rows_of(program, node);
             for (index, segment) in self.segments.iter().enumerate() {
@@ -199,7 +263,11 @@ impl<'a> Plan<'a> {
 
     /// Where a node's rows lie in working memory, segment by segment.
     pub fn rows_of(&self, program: &Program, node: NodeId) -> impl Iterator<Item = Range<usize>> {
-        let (place, stride, dim) = (&self.places[node], program.wiring[node].stride, program.graph.nodes[node].dim);
+        let (place, stride, dim) = (
+            &self.places[node],
+            program.wiring[node].stride,
+            program.graph.nodes[node].dim,
+        );
         place
             .slots
             .iter()

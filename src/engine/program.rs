@@ -35,7 +35,11 @@ pub struct Wiring {
 impl Wiring {
     /// What this node multiplies with in a network that uses `wanted`.
     pub fn precision(&self, wanted: Precision) -> Precision {
-        if self.reads_features { Precision::F32 } else { wanted }
+        if self.reads_features {
+            Precision::F32
+        } else {
+            wanted
+        }
     }
 }
 
@@ -45,7 +49,11 @@ pub type Weights = Vec<Vec<Arc<Matrix>>>;
 /// Rows start on cache lines, and never a power of two apart, which would crowd them into a few cache sets.
 fn stride_for(dim: usize) -> usize {
     let stride = dim.next_multiple_of(16);
-    if stride.is_multiple_of(128) { stride + 16 } else { stride }
+    if stride.is_multiple_of(128) {
+        stride + 16
+    } else {
+        stride
+    }
 }
 
 fn has_nonlinearity(node: &Node) -> bool {
@@ -53,7 +61,10 @@ fn has_nonlinearity(node: &Node) -> bool {
     node.stages.iter().any(bends)
         || matches!(
             node.op,
-            Op::Row(RowOp::Softmax { .. } | RowOp::Reduce(Reduction::Max | Reduction::Norm(_) | Reduction::LogSum, _))
+            Op::Row(
+                RowOp::Softmax { .. }
+                    | RowOp::Reduce(Reduction::Max | Reduction::Norm(_) | Reduction::LogSum, _)
+            )
         )
 }
 
@@ -67,7 +78,12 @@ impl Program {
             let (mut taps, mut sources, mut target) = (Vec::new(), Vec::new(), 0);
             for expr in node.exprs() {
                 for leaf in expr.leaves() {
-                    taps.push(Tap { column: leaf.column, width: leaf.width, scale: leaf.scale, target });
+                    taps.push(Tap {
+                        column: leaf.column,
+                        width: leaf.width,
+                        scale: leaf.scale,
+                        target,
+                    });
                     sources.push(leaf.node);
                     last_read[leaf.node] = last_read[leaf.node].max(group_of[id]);
                 }
@@ -77,19 +93,45 @@ impl Program {
             if let Op::Linear(linear) = &mut node.op {
                 own = std::mem::take(&mut linear.weights);
                 for block in &linear.blocks {
-                    multiply_adds += own[block.weights].rows() * block.runs.iter().map(|run| run.width).sum::<usize>();
+                    multiply_adds += own[block.weights].rows()
+                        * block.runs.iter().map(|run| run.width).sum::<usize>();
                 }
             }
             let inputs = taps.len() - node.operands.len();
             let reads_features = sources[..inputs].iter().any(|&source| is_raw[source]);
-            is_raw[id] = (reads_features || matches!(node.op, Op::Source(_))) && !has_nonlinearity(node);
-            wiring.push(Wiring { taps, sources, inputs, stride: stride_for(node.dim), multiply_adds, reads_features });
+            is_raw[id] =
+                (reads_features || matches!(node.op, Op::Source(_))) && !has_nonlinearity(node);
+            wiring.push(Wiring {
+                taps,
+                sources,
+                inputs,
+                stride: stride_for(node.dim),
+                multiply_adds,
+                reads_features,
+            });
             weights.push(own);
         }
         let mut dying = vec![Vec::new(); graph.groups.len()];
-        last_read.into_iter().enumerate().for_each(|(node, group)| dying[group].push(node));
-        let weight_count = weights.iter().flatten().map(|matrix| matrix.as_slice().len()).sum();
-        Ok((Self { graph, reach, wiring, weight_count, group_of, dying }, weights))
+        last_read
+            .into_iter()
+            .enumerate()
+            .for_each(|(node, group)| dying[group].push(node));
+        let weight_count = weights
+            .iter()
+            .flatten()
+            .map(|matrix| matrix.as_slice().len())
+            .sum();
+        Ok((
+            Self {
+                graph,
+                reach,
+                wiring,
+                weight_count,
+                group_of,
+                dying,
+            },
+            weights,
+        ))
     }
 
     /// Whether a node's rows are computed into working memory. Those of sources and of the output lie elsewhere.

@@ -24,7 +24,10 @@ impl<T> Stock<T> {
     }
 
     pub fn put(&self, item: T) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(item);
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .push(item);
     }
 }
 
@@ -41,7 +44,11 @@ impl Output {
     pub fn new(spares: &Arc<Spares>, len: usize) -> Result<Self> {
         let mut buffer = spares.take().unwrap_or_default();
         buffer.reserve(len)?;
-        Ok(Self { buffer, len, home: spares.clone() })
+        Ok(Self {
+            buffer,
+            len,
+            home: spares.clone(),
+        })
     }
 
     pub fn values_mut(&mut self) -> &mut [f32] {
@@ -49,7 +56,10 @@ impl Output {
     }
 
     pub fn into_piece(self) -> Piece {
-        Piece { range: 0..self.len, output: Arc::new(self) }
+        Piece {
+            range: 0..self.len,
+            output: Arc::new(self),
+        }
     }
 }
 
@@ -75,7 +85,10 @@ impl Piece {
     pub fn take_front(&mut self, len: usize) -> Self {
         let start = self.range.start;
         self.range.start += len.min(self.range.len());
-        Self { output: self.output.clone(), range: start..self.range.start }
+        Self {
+            output: self.output.clone(),
+            range: start..self.range.start,
+        }
     }
 }
 
@@ -102,7 +115,11 @@ impl Scores {
 
     pub fn is_finite(&self) -> bool {
         // No early exit inside a piece, so that the loop runs on vectors.
-        self.pieces().all(|piece| piece.iter().fold(true, |all, value| all & value.is_finite()))
+        self.pieces().all(|piece| {
+            piece
+                .iter()
+                .fold(true, |all, value| all & value.is_finite())
+        })
     }
 }
 

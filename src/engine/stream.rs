@@ -52,8 +52,13 @@ impl Engine {
 
     pub fn compute_all(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
         let (mut rest, mut outputs) = (utterances.into_iter(), Vec::new());
-        let next = |_| rest.next().map_or(Arrival::End, |utterance| Arrival::Utterance(Ok(utterance)));
-        self.flow(next, |scores| scores.to_matrix().map(|matrix| outputs.push(matrix)))?;
+        let next = |_| {
+            rest.next()
+                .map_or(Arrival::End, |utterance| Arrival::Utterance(Ok(utterance)))
+        };
+        self.flow(next, |scores| {
+            scores.to_matrix().map(|matrix| outputs.push(matrix))
+        })?;
         Ok(outputs)
     }
 
@@ -66,8 +71,10 @@ impl Engine {
         let (sender, receiver) = mpsc::sync_channel(READ_AHEAD);
         // Never joined: after a failure it may be waiting for input that never comes.
         let reader = std::thread::Builder::new().spawn(move || {
-            let _ =
-                utterances.map(Arrival::Utterance).chain([Arrival::End]).try_for_each(|arrival| sender.send(arrival));
+            let _ = utterances
+                .map(Arrival::Utterance)
+                .chain([Arrival::End])
+                .try_for_each(|arrival| sender.send(arrival));
         });
         reader.map_err(|cause| error!("cannot start a thread: {cause}"))?;
         let next = |may_block| match if may_block {
@@ -88,10 +95,19 @@ impl Engine {
             Executor::Cpu(backend) => {
                 // Small weights stay in the caches, and so need fewer rows to pay for their reading.
                 // Wide outputs get fewer too, since those wait in memory for the end of their utterance.
-                let rows = (self.program.weight_count >> 15).min((3 << 19) / self.output_dim()).clamp(96, 384);
+                let rows = (self.program.weight_count >> 15)
+                    .min((3 << 19) / self.output_dim())
+                    .clamp(96, 384);
                 // In a cycle each chunk brings only a row or so to a multiply, so there memory alone ends the batch.
                 let outputs = if reach.has_cycle { usize::MAX } else { rows };
-                (backend.cpu(), Capacity { outputs, floats: 5 << 20, tile: rows })
+                (
+                    backend.cpu(),
+                    Capacity {
+                        outputs,
+                        floats: 5 << 20,
+                        tile: rows,
+                    },
+                )
             }
             Executor::Gpu(backend) => (
                 &backend.feeders,
@@ -104,10 +120,20 @@ impl Engine {
         }
     }
 
-    fn flow(&self, next: impl FnMut(bool) -> Arrival, mut deliver: impl FnMut(Scores) -> Result<()>) -> Result<()> {
+    fn flow(
+        &self,
+        next: impl FnMut(bool) -> Arrival,
+        mut deliver: impl FnMut(Scores) -> Result<()>,
+    ) -> Result<()> {
         let (cpu, capacity) = self.capacity();
-        let mut flow =
-            Flow { engine: self, next, ended: None, capacity, chunks: VecDeque::new(), open: VecDeque::new() };
+        let mut flow = Flow {
+            engine: self,
+            next,
+            ended: None,
+            capacity,
+            chunks: VecDeque::new(),
+            open: VecDeque::new(),
+        };
         if cpu.threads == 1 {
             while let Some(batch) = flow.gather(true) {
                 flow.receive(self.run_batch(&batch)?, &mut deliver)?;
@@ -124,10 +150,15 @@ impl Engine {
                     scope.spawn_fifo(move |_| drop(sender.send(self.run_batch(&batch))));
                     continue;
                 }
-                let Some(oldest) = running.front() else { return flow.ended.unwrap_or(Ok(())) };
+                let Some(oldest) = running.front() else {
+                    return flow.ended.unwrap_or(Ok(()));
+                };
                 let awaits_input = has_room && flow.ended.is_none();
-                match if awaits_input { oldest.recv_timeout(Duration::ZERO) } else { oldest.recv().map_err(Into::into) }
-                {
+                match if awaits_input {
+                    oldest.recv_timeout(Duration::ZERO)
+                } else {
+                    oldest.recv().map_err(Into::into)
+                } {
                     Ok(pieces) => {
                         running.pop_front();
                         flow.receive(pieces?, &mut deliver)?;
@@ -158,9 +189,12 @@ impl<Next: FnMut(bool) -> Arrival> Flow<'_, Next> {
             match self.engine.segment(utterance, chunk.clone()) {
                 Ok(segment) => {
                     // The footprint has the output once, but those of earlier batches may still be waiting.
-                    floats += segment.schedule.footprint + 2 * chunk.shape.outputs * self.engine.output_dim();
+                    floats += segment.schedule.footprint
+                        + 2 * chunk.shape.outputs * self.engine.output_dim();
                     outputs += chunk.shape.outputs;
-                    if !batch.is_empty() && (outputs > self.capacity.outputs || floats > self.capacity.floats) {
+                    if !batch.is_empty()
+                        && (outputs > self.capacity.outputs || floats > self.capacity.floats)
+                    {
                         break;
                     }
                     batch.push(segment);
@@ -177,13 +211,33 @@ impl<Next: FnMut(bool) -> Arrival> Flow<'_, Next> {
         match (self.next)(may_block) {
             Arrival::Utterance(Ok(utterance)) => {
                 let (utterance, cols) = (Arc::new(utterance), self.engine.output_dim());
-                let rows = utterance.chunks.iter().map(|chunk| chunk.shape.outputs).sum();
+                let rows = utterance
+                    .chunks
+                    .iter()
+                    .map(|chunk| chunk.shape.outputs)
+                    .sum();
                 let reach = self.engine.reach();
                 // A tile computes its context anew, so it must be much longer than that.
-                let size = |chunk: &Chunk| self.capacity.tile.max(10 * reach.frames / chunk.shape.stride);
-                let tiles = utterance.chunks.iter().flat_map(|chunk| chunk.tiles(reach, size(chunk)));
-                self.chunks.extend(tiles.map(|tile| (utterance.clone(), tile)));
-                self.open.push_back((Scores { utterance, rows, cols, pieces: Vec::new() }, rows * cols));
+                let size = |chunk: &Chunk| {
+                    self.capacity
+                        .tile
+                        .max(10 * reach.frames / chunk.shape.stride)
+                };
+                let tiles = utterance
+                    .chunks
+                    .iter()
+                    .flat_map(|chunk| chunk.tiles(reach, size(chunk)));
+                self.chunks
+                    .extend(tiles.map(|tile| (utterance.clone(), tile)));
+                self.open.push_back((
+                    Scores {
+                        utterance,
+                        rows,
+                        cols,
+                        pieces: Vec::new(),
+                    },
+                    rows * cols,
+                ));
                 return true;
             }
             Arrival::Utterance(Err(error)) => self.ended = Some(Err(error)),
@@ -193,10 +247,16 @@ impl<Next: FnMut(bool) -> Arrival> Flow<'_, Next> {
         false
     }
 
-    fn receive(&mut self, pieces: Vec<Piece>, deliver: &mut impl FnMut(Scores) -> Result<()>) -> Result<()> {
+    fn receive(
+        &mut self,
+        pieces: Vec<Piece>,
+        deliver: &mut impl FnMut(Scores) -> Result<()>,
+    ) -> Result<()> {
         scope::check_interrupt()?;
         for mut piece in pieces {
-            while let Some((scores, lacking)) = self.open.front_mut().filter(|_| !piece.values().is_empty()) {
+            while let Some((scores, lacking)) =
+                self.open.front_mut().filter(|_| !piece.values().is_empty())
+            {
                 let part = piece.take_front(*lacking);
                 *lacking -= part.values().len();
                 scores.pieces.push(part);

@@ -40,14 +40,21 @@ pub struct NormOptions {
 impl NormOptions {
     /// Checks the options, and gives the columns to leave alone.
     pub fn skipped(&self) -> Result<Vec<usize>> {
-        ensure!(self.norm_means || !self.norm_vars, "--norm-vars cannot be used without --norm-means");
+        ensure!(
+            self.norm_means || !self.norm_vars,
+            "--norm-vars cannot be used without --norm-means"
+        );
         given(&self.skip_dims).map_or(Ok(Vec::new()), |list| parse_list("skip-dims", list))
     }
 }
 
 impl CmvnStats {
     pub fn new(dim: usize, has_squares: bool) -> Self {
-        Self { count: 0.0, sums: vec![0.0; dim], squares: vec![0.0; if has_squares { dim } else { 0 }] }
+        Self {
+            count: 0.0,
+            sums: vec![0.0; dim],
+            squares: vec![0.0; if has_squares { dim } else { 0 }],
+        }
     }
 
     /// There is a weight for each frame, if any.
@@ -58,8 +65,16 @@ impl CmvnStats {
             if weight != 0.0 {
                 // Kaldi's files have these products rounded to f32.
                 stats.count += f64::from(weight);
-                stats.sums.iter_mut().zip(frame).for_each(|(sum, x)| *sum += f64::from(x * weight));
-                stats.squares.iter_mut().zip(frame).for_each(|(sum, x)| *sum += f64::from(x * x * weight));
+                stats
+                    .sums
+                    .iter_mut()
+                    .zip(frame)
+                    .for_each(|(sum, x)| *sum += f64::from(x * weight));
+                stats
+                    .squares
+                    .iter_mut()
+                    .zip(frame)
+                    .for_each(|(sum, x)| *sum += f64::from(x * x * weight));
             }
         }
         stats
@@ -70,56 +85,100 @@ impl CmvnStats {
     }
 
     pub fn check_dim(&self, dim: usize) -> Result<()> {
-        ensure!(dim == self.dim(), "the features have dimension {dim}, but the CMVN statistics have {}", self.dim());
+        ensure!(
+            dim == self.dim(),
+            "the features have dimension {dim}, but the CMVN statistics have {}",
+            self.dim()
+        );
         Ok(())
     }
 
     /// A negative weight takes a frame out again.
     pub(super) fn add_frame(&mut self, weight: f64, frame: &[f32]) {
         self.count += weight;
-        self.sums.iter_mut().zip(frame).for_each(|(sum, &x)| *sum += weight * f64::from(x));
-        self.squares.iter_mut().zip(frame).for_each(|(sum, &x)| *sum += weight * f64::from(x) * f64::from(x));
+        self.sums
+            .iter_mut()
+            .zip(frame)
+            .for_each(|(sum, &x)| *sum += weight * f64::from(x));
+        self.squares
+            .iter_mut()
+            .zip(frame)
+            .for_each(|(sum, &x)| *sum += weight * f64::from(x) * f64::from(x));
     }
 
     pub fn add(&mut self, weight: f64, other: &Self) {
         self.count += weight * other.count;
-        self.sums.iter_mut().zip(&other.sums).for_each(|(sum, x)| *sum += weight * x);
-        self.squares.iter_mut().zip(&other.squares).for_each(|(sum, x)| *sum += weight * x);
+        self.sums
+            .iter_mut()
+            .zip(&other.sums)
+            .for_each(|(sum, x)| *sum += weight * x);
+        self.squares
+            .iter_mut()
+            .zip(&other.squares)
+            .for_each(|(sum, x)| *sum += weight * x);
     }
 
     pub(super) fn scale(&mut self, factor: f64) {
         self.count *= factor;
-        self.sums.iter_mut().chain(&mut self.squares).for_each(|sum| *sum *= factor);
+        self.sums
+            .iter_mut()
+            .chain(&mut self.squares)
+            .for_each(|sum| *sum *= factor);
     }
 
     pub(super) fn check_use(&self, variances: bool, skipped: &[usize]) -> Result<()> {
-        ensure!(!variances || !self.squares.is_empty(), "--norm-vars needs CMVN statistics with a row of squares");
+        ensure!(
+            !variances || !self.squares.is_empty(),
+            "--norm-vars needs CMVN statistics with a row of squares"
+        );
         let beyond = skipped.iter().find(|&&column| column >= self.dim());
-        ensure!(beyond.is_none(), "--skip-dims must lie below the dimension of {}", self.dim());
+        ensure!(
+            beyond.is_none(),
+            "--skip-dims must lie below the dimension of {}",
+            self.dim()
+        );
         Ok(())
     }
 
     /// The `skipped` columns stay as they are.
     pub fn normalizer(&self, variances: bool, skipped: &[usize]) -> Result<Normalizer> {
         self.check_use(variances, skipped)?;
-        ensure!(self.count >= 1.0, "the CMVN statistics have a count of {}, which is too few frames", self.count);
+        ensure!(
+            self.count >= 1.0,
+            "the CMVN statistics have a count of {}, which is too few frames",
+            self.count
+        );
         let mut normalizer = Normalizer::default();
         normalizer.fit(self, variances, skipped);
         let is_finite = normalizer.scales.iter().all(|scale| scale.is_normal());
-        ensure!(is_finite, "the CMVN statistics hold values that are infinite, or no numbers");
+        ensure!(
+            is_finite,
+            "the CMVN statistics hold values that are infinite, or no numbers"
+        );
         Ok(normalizer)
     }
 
     pub fn to_matrix(&self) -> Matrix<f64> {
-        let squares = if self.squares.is_empty() { &[][..] } else { &[0.0] };
-        Matrix::from_rows(self.dim() + 1, [&self.sums[..], &[self.count], &self.squares, squares].concat())
+        let squares = if self.squares.is_empty() {
+            &[][..]
+        } else {
+            &[0.0]
+        };
+        Matrix::from_rows(
+            self.dim() + 1,
+            [&self.sums[..], &[self.count], &self.squares, squares].concat(),
+        )
     }
 }
 
 impl Normalizer {
     pub(super) fn fit(&mut self, stats: &CmvnStats, variances: bool, skipped: &[usize]) {
         const LEAST_VARIANCE: f64 = 1e-20;
-        let Self { scales, offsets, floored } = self;
+        let Self {
+            scales,
+            offsets,
+            floored,
+        } = self;
         scales.clear();
         offsets.clear();
         if variances {
@@ -127,7 +186,13 @@ impl Normalizer {
                 let mean = sum / stats.count;
                 let variance = squares / stats.count - mean * mean;
                 *floored += usize::from(variance < LEAST_VARIANCE && !skipped.contains(&column));
-                let scale = if variance < LEAST_VARIANCE { LEAST_VARIANCE } else { variance }.sqrt().recip();
+                let scale = if variance < LEAST_VARIANCE {
+                    LEAST_VARIANCE
+                } else {
+                    variance
+                }
+                .sqrt()
+                .recip();
                 scales.push(scale as f32);
                 offsets.push((-mean * scale) as f32);
             }
@@ -142,7 +207,9 @@ impl Normalizer {
 
     /// What gives normalised features the statistics again.
     pub fn reversed(mut self) -> Self {
-        self.offsets.iter_mut().for_each(|offset| *offset = -*offset);
+        self.offsets
+            .iter_mut()
+            .for_each(|offset| *offset = -*offset);
         for (scale, offset) in self.scales.iter_mut().zip(&mut self.offsets) {
             (*scale, *offset) = (scale.recip(), *offset / *scale);
         }
@@ -151,8 +218,14 @@ impl Normalizer {
 
     pub fn apply(&self, frames: &mut [f32]) {
         for frame in frames.chunks_exact_mut(self.offsets.len()) {
-            frame.iter_mut().zip(&self.scales).for_each(|(x, scale)| *x *= scale);
-            frame.iter_mut().zip(&self.offsets).for_each(|(x, offset)| *x += offset);
+            frame
+                .iter_mut()
+                .zip(&self.scales)
+                .for_each(|(x, scale)| *x *= scale);
+            frame
+                .iter_mut()
+                .zip(&self.offsets)
+                .for_each(|(x, offset)| *x += offset);
         }
     }
 }
@@ -166,9 +239,17 @@ impl Decode for CmvnStats {
             "expected CMVN statistics, which are a row of sums with their count and a row of squares, found a \
              {rows}x{cols} matrix"
         );
-        let [sums, squares] =
-            [0, 1].map(|row| matrix.each_row().nth(row).map_or(vec![], |row| row[..cols - 1].to_vec()));
-        Ok(Self { count: matrix[(0, cols - 1)], sums, squares })
+        let [sums, squares] = [0, 1].map(|row| {
+            matrix
+                .each_row()
+                .nth(row)
+                .map_or(vec![], |row| row[..cols - 1].to_vec())
+        });
+        Ok(Self {
+            count: matrix[(0, cols - 1)],
+            sums,
+            squares,
+        })
     }
 }
 

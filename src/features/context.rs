@@ -29,13 +29,21 @@ pub struct DeltaOptions {
 
 /// The frame `offset - left` after `frame`.
 fn neighbour(features: &Matrix, frame: usize, offset: usize, left: usize) -> &[f32] {
-    features.row((frame + offset).saturating_sub(left).min(features.rows() - 1))
+    features.row(
+        (frame + offset)
+            .saturating_sub(left)
+            .min(features.rows() - 1),
+    )
 }
 
 /// Zeros, as wide as `count` frames.
 fn widened(features: &Matrix, count: usize) -> Result<Matrix> {
     let dim = features.cols() * count;
-    ensure!(dim <= limits::DIM, "{dim} columns are more than the limit of {}", limits::DIM);
+    ensure!(
+        dim <= limits::DIM,
+        "{dim} columns are more than the limit of {}",
+        limits::DIM
+    );
     Matrix::new(features.rows(), dim, memory::zeroed(features.rows() * dim)?)
 }
 
@@ -60,19 +68,39 @@ pub struct Deltas(Vec<Vec<f32>>);
 
 impl DeltaOptions {
     pub fn deltas(self) -> Result<Deltas> {
-        let (order, window) = (usize::from(self.delta_order), usize::from(self.delta_window));
+        let (order, window) = (
+            usize::from(self.delta_order),
+            usize::from(self.delta_window),
+        );
         let limit = limits::DERIVED_ENTRIES;
-        ensure!((order * window).pow(2) <= limit, "--delta-order times --delta-window is beyond {}", limit.isqrt());
-        let slopes: Vec<f32> = (0..=2 * window).map(|at| at as f32 - window as f32).collect();
-        let share = slopes.iter().map(|slope| slope * slope).sum::<f32>().recip();
+        ensure!(
+            (order * window).pow(2) <= limit,
+            "--delta-order times --delta-window is beyond {}",
+            limit.isqrt()
+        );
+        let slopes: Vec<f32> = (0..=2 * window)
+            .map(|at| at as f32 - window as f32)
+            .collect();
+        let share = slopes
+            .iter()
+            .map(|slope| slope * slope)
+            .sum::<f32>()
+            .recip();
         let differentiate = |lower: &Vec<f32>| {
             let mut weights = vec![0.0; lower.len() + 2 * window];
             for (at, slope) in slopes.iter().enumerate() {
-                weights[at..].iter_mut().zip(lower).for_each(|(weight, lower)| *weight += slope * lower);
+                weights[at..]
+                    .iter_mut()
+                    .zip(lower)
+                    .for_each(|(weight, lower)| *weight += slope * lower);
             }
             Some(weights.iter().map(|weight| weight * share).collect())
         };
-        Ok(Deltas(std::iter::successors(Some(vec![1.0]), differentiate).take(order + 1).collect()))
+        Ok(Deltas(
+            std::iter::successors(Some(vec![1.0]), differentiate)
+                .take(order + 1)
+                .collect(),
+        ))
     }
 }
 
@@ -81,9 +109,15 @@ impl Deltas {
         let mut extended = widened(features, self.0.len())?;
         for (frame, row) in extended.each_row_mut().enumerate() {
             for (weights, part) in self.0.iter().zip(row.chunks_exact_mut(features.cols())) {
-                for (offset, &weight) in weights.iter().enumerate().filter(|&(_, &weight)| weight != 0.0) {
+                for (offset, &weight) in weights
+                    .iter()
+                    .enumerate()
+                    .filter(|&(_, &weight)| weight != 0.0)
+                {
                     let values = neighbour(features, frame, offset, weights.len() / 2);
-                    part.iter_mut().zip(values).for_each(|(sum, x)| *sum += weight * x);
+                    part.iter_mut()
+                        .zip(values)
+                        .for_each(|(sum, x)| *sum += weight * x);
                 }
             }
         }

@@ -48,15 +48,27 @@ impl OnlineCmvn {
         let skipped = options.norms.skipped()?;
         let global: CmvnStats = io::read(global_stats)?;
         let check = || {
-            ensure!(global.count > 0.0, "the global CMVN statistics have a count of {}", global.count);
+            ensure!(
+                global.count > 0.0,
+                "the global CMVN statistics have a count of {}",
+                global.count
+            );
             global.check_use(options.norms.norm_vars, &skipped)
         };
         check().map_err(|error| error.in_file(global_stats))?;
-        Ok(Arc::new(Self { options, skipped, global }))
+        Ok(Arc::new(Self {
+            options,
+            skipped,
+            global,
+        }))
     }
 
     /// Normalises a whole utterance. `speaker` is read and renewed.
-    pub fn apply(self: &Arc<Self>, features: &mut Matrix, speaker: &mut Option<CmvnStats>) -> Result<()> {
+    pub fn apply(
+        self: &Arc<Self>,
+        features: &mut Matrix,
+        speaker: &mut Option<CmvnStats>,
+    ) -> Result<()> {
         if features.rows() > 0 {
             self.global.check_dim(features.cols())?;
         }
@@ -85,14 +97,22 @@ impl OnlineCmvn {
 impl OnlineCmvnStream {
     /// Changes whole frames in place.
     pub fn normalize(&mut self, frames: &mut [f32]) {
-        let OnlineCmvn { options, skipped, global } = &*self.cmvn;
-        for frame in frames.chunks_exact_mut(global.dim()).filter(|_| options.norms.norm_means) {
+        let OnlineCmvn {
+            options,
+            skipped,
+            global,
+        } = &*self.cmvn;
+        for frame in frames
+            .chunks_exact_mut(global.dim())
+            .filter(|_| options.norms.norm_means)
+        {
             self.utterance.add_frame(1.0, frame);
             self.window.add_frame(1.0, frame);
             if self.frames < options.cmn_window {
                 self.recent.extend(&*frame);
             } else {
-                let oldest = &mut self.recent[self.frames % options.cmn_window * frame.len()..][..frame.len()];
+                let oldest = &mut self.recent[self.frames % options.cmn_window * frame.len()..]
+                    [..frame.len()];
                 self.window.add_frame(-1.0, oldest);
                 oldest.copy_from_slice(frame);
             }
@@ -102,13 +122,17 @@ impl OnlineCmvnStream {
             filled.sums.copy_from_slice(&self.window.sums);
             filled.squares.copy_from_slice(&self.window.squares);
             let from_speaker = self.earlier.count.min(options.speaker_frames as f64);
-            for (stats, most) in [(&self.earlier, from_speaker), (global, options.global_frames as f64)] {
+            for (stats, most) in [
+                (&self.earlier, from_speaker),
+                (global, options.global_frames as f64),
+            ] {
                 let count = most.min(options.cmn_window as f64 - filled.count);
                 if count > 0.0 {
                     filled.add(count / stats.count, stats);
                 }
             }
-            self.normalizer.fit(filled, options.norms.norm_vars, skipped);
+            self.normalizer
+                .fit(filled, options.norms.norm_vars, skipped);
             self.normalizer.apply(frame);
         }
     }

@@ -24,14 +24,32 @@ impl Projection {
         let (mut views, mut blocks) = (Vec::new(), Vec::new());
         for target in (0..outputs).step_by(height) {
             let rows = height.min(outputs - target);
-            let is_used = |&col: &usize| (target..target + rows).any(|row| weights[(row, col)] != 0.0);
+            let is_used =
+                |&col: &usize| (target..target + rows).any(|row| weights[(row, col)] != 0.0);
             let column = (0..inputs).find(is_used).unwrap_or(0);
             let width = (0..inputs).rfind(is_used).unwrap_or(0) + 1 - column;
-            blocks.push(Block { weights: views.len(), target, runs: vec![Run { tap: 0, column, width, depth: 0 }] });
+            blocks.push(Block {
+                weights: views.len(),
+                target,
+                runs: vec![Run {
+                    tap: 0,
+                    column,
+                    width,
+                    depth: 0,
+                }],
+            });
             let layout = Layout::dense(outputs, inputs).part(target, rows, column, width);
-            views.push(View { values: weights.as_slice(), layout });
+            views.push(View {
+                values: weights.as_slice(),
+                layout,
+            });
         }
-        Ok(Self { linear: Linear::new(Isa::chosen()?, Precision::F32, &views, 1.0, &blocks)?, stages, inputs, outputs })
+        Ok(Self {
+            linear: Linear::new(Isa::chosen()?, Precision::F32, &views, 1.0, &blocks)?,
+            stages,
+            inputs,
+            outputs,
+        })
     }
 
     /// Kaldi's transform of frames of dimension `dim`: linear, or with an offset in one more column.
@@ -41,20 +59,44 @@ impl Projection {
             rows > 0 && dim > 0 && (cols == dim || cols == dim + 1),
             "a {rows}x{cols} transform does not fit features of dimension {dim}"
         );
-        let offset = (cols > dim).then(|| Stage::Shift(matrix.each_row().map(|row| row[dim]).collect()));
+        let offset =
+            (cols > dim).then(|| Stage::Shift(matrix.each_row().map(|row| row[dim]).collect()));
         Self::new(&matrix.part(0..rows, 0..dim), Vec::from_iter(offset))
     }
 
     /// Fills `out` with rows. Their inputs begin `step` values apart, and overlap if frames are spliced.
     pub fn apply(&self, input: &[f32], step: usize, out: &mut [f32]) {
-        let taps = [Tap { column: 0, width: self.inputs, scale: 1.0, target: 0 }];
+        let taps = [Tap {
+            column: 0,
+            width: self.inputs,
+            scale: 1.0,
+            target: 0,
+        }];
         let (rows, mut scratch) = (out.len() / self.outputs, Scratch::default());
-        let height = self.linear.band_height(rows).min(u32::MAX as usize / step).max(1);
-        let offsets: Vec<u32> = (0..height.min(rows)).map(|row| (row * step) as u32).collect();
-        for (first, mut band) in RowsMut::new(out, Layout::dense(rows, self.outputs)).bands(height) {
+        let height = self
+            .linear
+            .band_height(rows)
+            .min(u32::MAX as usize / step)
+            .max(1);
+        let offsets: Vec<u32> = (0..height.min(rows))
+            .map(|row| (row * step) as u32)
+            .collect();
+        for (first, mut band) in RowsMut::new(out, Layout::dense(rows, self.outputs)).bands(height)
+        {
             let sources = Sources::whole(&input[first * step..]);
-            let inputs = Inputs { sources, taps: &taps, offsets: &offsets, pitch: 0 };
-            self.linear.run(inputs, false, (&self.stages, inputs), &mut band, &mut scratch);
+            let inputs = Inputs {
+                sources,
+                taps: &taps,
+                offsets: &offsets,
+                pitch: 0,
+            };
+            self.linear.run(
+                inputs,
+                false,
+                (&self.stages, inputs),
+                &mut band,
+                &mut scratch,
+            );
         }
     }
 

@@ -33,8 +33,16 @@ pub struct Resampler {
 /// The roundings to f32 are Kaldi's.
 fn filter(cutoff: f64, seconds: f32) -> f32 {
     let t = f64::from(seconds);
-    let window = if t.abs() < ZEROS / (2.0 * cutoff) { 0.5 * (1.0 + (TAU * cutoff / ZEROS * t).cos()) } else { 0.0 };
-    let sinc = if t == 0.0 { 2.0 * cutoff } else { (TAU * cutoff * t).sin() / (PI * t) };
+    let window = if t.abs() < ZEROS / (2.0 * cutoff) {
+        0.5 * (1.0 + (TAU * cutoff / ZEROS * t).cos())
+    } else {
+        0.0
+    };
+    let sinc = if t == 0.0 {
+        2.0 * cutoff
+    } else {
+        (TAU * cutoff * t).sin() / (PI * t)
+    };
     sinc as f32 * window as f32
 }
 
@@ -59,11 +67,25 @@ impl Resampler {
         let phase = |output: usize| {
             let time = output as f64 / to;
             let end = ((time + reach) * from) as usize + 1;
-            let weight = |at: usize| filter(cutoff, ((at as f64 - width as f64) / from - time) as f32) / from as f32;
-            Phase { offset: end, weights: (end..end + width).map(weight).collect() }
+            let weight = |at: usize| {
+                filter(cutoff, ((at as f64 - width as f64) / from - time) as f32) / from as f32
+            };
+            Phase {
+                offset: end,
+                weights: (end..end + width).map(weight).collect(),
+            }
         };
         let (phases, pending) = ((0..cycle_outputs).map(phase).collect(), vec![0.0; width]);
-        Ok(Self { isa, phases, cycle_inputs, pending, cycle_start: 0, phase: 0, taken: 0, given: 0 })
+        Ok(Self {
+            isa,
+            phases,
+            cycle_inputs,
+            pending,
+            cycle_start: 0,
+            phase: 0,
+            taken: 0,
+            given: 0,
+        })
     }
 
     /// Appends the outputs whose inputs are now all there.
@@ -75,25 +97,37 @@ impl Resampler {
 
     /// Appends the rest, as if silence followed.
     pub fn finish(&mut self, out: &mut Vec<f32>) {
-        self.pending.resize(self.pending.len() + self.phases[0].weights.len(), 0.0);
+        self.pending
+            .resize(self.pending.len() + self.phases[0].weights.len(), 0.0);
         self.produce(out);
     }
 
     fn produce(&mut self, out: &mut Vec<f32>) {
-        let Self { phases, pending, cycle_inputs, .. } = &*self;
+        let Self {
+            phases,
+            pending,
+            cycle_inputs,
+            ..
+        } = &*self;
         let due = (self.taken * phases.len() as u64).div_ceil(*cycle_inputs as u64) - self.given;
         let (mut phase, mut cycle_start, old) = (self.phase, self.cycle_start, out.len());
         let next = || {
             let Phase { offset, weights } = &phases[phase];
-            let inputs = pending.get(offset.wrapping_add_signed(cycle_start)..)?.get(..weights.len())?;
+            let inputs = pending
+                .get(offset.wrapping_add_signed(cycle_start)..)?
+                .get(..weights.len())?;
             phase += 1;
             if phase == phases.len() {
                 (phase, cycle_start) = (0, cycle_start + *cycle_inputs as isize);
             }
             Some((&weights[..], inputs))
         };
-        self.isa.extend_with_dots(out, std::iter::from_fn(next).take(due as usize));
-        let used = phases[phase].offset.wrapping_add_signed(cycle_start).min(pending.len());
+        self.isa
+            .extend_with_dots(out, std::iter::from_fn(next).take(due as usize));
+        let used = phases[phase]
+            .offset
+            .wrapping_add_signed(cycle_start)
+            .min(pending.len());
         self.pending.drain(..used);
         (self.phase, self.cycle_start) = (phase, cycle_start - used as isize);
         self.given += (out.len() - old) as u64;

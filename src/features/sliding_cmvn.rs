@@ -33,7 +33,11 @@ impl SlidingCmvnOptions {
     fn window(&self, frame: usize, frames: usize) -> Range<usize> {
         let len = self.cmn_window as usize;
         let start = frame.saturating_sub(if self.center { len / 2 } else { len });
-        let end = if self.center { start + len } else { (frame + 1).max(self.min_cmn_window as usize) };
+        let end = if self.center {
+            start + len
+        } else {
+            (frame + 1).max(self.min_cmn_window as usize)
+        };
         start.saturating_sub(end.saturating_sub(frames))..end.min(frames)
     }
 
@@ -49,7 +53,10 @@ impl SlidingCmvnOptions {
             held = window;
             let (share, mut is_floored) = (stats.count.recip(), false);
             if !self.norm_vars {
-                frame.iter_mut().zip(&stats.sums).for_each(|(x, sum)| *x = (f64::from(*x) - share * sum) as f32);
+                frame
+                    .iter_mut()
+                    .zip(&stats.sums)
+                    .for_each(|(x, sum)| *x = (f64::from(*x) - share * sum) as f32);
             } else if held.len() == 1 {
                 frame.fill(0.0);
             } else {

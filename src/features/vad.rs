@@ -24,8 +24,14 @@ pub struct VadOptions {
 impl VadOptions {
     pub fn check(&self) -> Result<()> {
         let share = self.vad_proportion_threshold;
-        ensure!(self.vad_energy_mean_scale >= 0.0, "--vad-energy-mean-scale cannot be negative");
-        ensure!(0.0 < share && share < 1.0, "--vad-proportion-threshold must lie between 0 and 1, not {share}");
+        ensure!(
+            self.vad_energy_mean_scale >= 0.0,
+            "--vad-energy-mean-scale cannot be negative"
+        );
+        ensure!(
+            0.0 < share && share < 1.0,
+            "--vad-proportion-threshold must lie between 0 and 1, not {share}"
+        );
         Ok(())
     }
 
@@ -42,7 +48,10 @@ impl VadOptions {
             loud_before.push(loud_before[index] + usize::from(frame[0] > threshold));
         }
         let vote = |frame: usize| {
-            let (start, end) = (frame.saturating_sub(context), frames.min(frame + context + 1));
+            let (start, end) = (
+                frame.saturating_sub(context),
+                frames.min(frame + context + 1),
+            );
             let loud = loud_before[end] - loud_before[start];
             f32::from(loud as f32 >= (end - start) as f32 * self.vad_proportion_threshold)
         };

@@ -33,14 +33,21 @@ pub fn check_dim(dim: usize) -> Result<()> {
 }
 
 fn check_same(what: &str, has: usize, wanted: usize) -> Result<()> {
-    ensure!(has == wanted, "dimension mismatch: {what} has {has}, where {wanted} is needed");
+    ensure!(
+        has == wanted,
+        "dimension mismatch: {what} has {has}, where {wanted} is needed"
+    );
     Ok(())
 }
 
 impl Expr {
     pub fn columns(&self, start: usize, len: usize) -> Result<Self> {
         let fits = len > 0 && start.saturating_add(len) <= self.dim();
-        ensure!(fits, "{len} columns from {start} on do not lie in a dimension of {}", self.dim());
+        ensure!(
+            fits,
+            "{len} columns from {start} on do not lie in a dimension of {}",
+            self.dim()
+        );
         Ok(self.clone().narrowed(start, len))
     }
 
@@ -48,7 +55,10 @@ impl Expr {
     pub fn split<const N: usize>(&self, widths: [usize; N]) -> Result<[Self; N]> {
         check_same("the input", self.dim(), widths.iter().sum())?;
         widths.iter().try_for_each(|&width| check_dim(width))?;
-        Ok(std::array::from_fn(|part| self.clone().narrowed(widths[..part].iter().sum(), widths[part])))
+        Ok(std::array::from_fn(|part| {
+            self.clone()
+                .narrowed(widths[..part].iter().sum(), widths[part])
+        }))
     }
 }
 
@@ -64,18 +74,33 @@ impl Builder {
 
     /// To be called before a table is made from sizes alone, since those cost a file nothing.
     pub fn reserve(&mut self, sizes: &[usize]) -> Result<usize> {
-        let entries = sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size));
+        let entries = sizes
+            .iter()
+            .fold(1usize, |product, &size| product.saturating_mul(size));
         self.derived = self.derived.saturating_add(entries);
         let limit = limits::DERIVED_ENTRIES;
-        ensure!(self.derived <= limit, "the model's sizes call for more table entries than the limit of {limit}");
+        ensure!(
+            self.derived <= limit,
+            "the model's sizes call for more table entries than the limit of {limit}"
+        );
         Ok(entries)
     }
 
     fn push(&mut self, dim: usize, op: Op, inputs: Vec<Expr>) -> Result<Expr> {
         check_dim(dim)?;
-        ensure!(self.nodes.len() < limits::NODES, "the model needs more nodes than the limit of {}", limits::NODES);
+        ensure!(
+            self.nodes.len() < limits::NODES,
+            "the model needs more nodes than the limit of {}",
+            limits::NODES
+        );
         self.reserve(&[inputs.len(), 8])?;
-        self.nodes.push(Node { name: self.name.clone(), dim, op, inputs, ..Node::default() });
+        self.nodes.push(Node {
+            name: self.name.clone(),
+            dim,
+            op,
+            inputs,
+            ..Node::default()
+        });
         Ok(Expr::whole(self.nodes.len() - 1, dim))
     }
 
@@ -85,7 +110,9 @@ impl Builder {
 
     pub fn constant(&mut self, values: Vec<f32>) -> Result<Expr> {
         let dim = values.len();
-        Ok(self.source(Source::Constant(values), dim)?.at(Time::Fixed(0)))
+        Ok(self
+            .source(Source::Constant(values), dim)?
+            .at(Time::Fixed(0)))
     }
 
     pub fn filled(&mut self, value: f32, dim: usize) -> Result<Expr> {
@@ -121,9 +148,12 @@ impl Builder {
     }
 
     pub fn map(&mut self, x: Expr, functions: &[Unary]) -> Result<Expr> {
-        let mut changing =
-            functions.iter().filter(|function| !matches!(function, Unary::Times(1.0) | Unary::Plus(0.0)));
-        changing.try_fold(x, |x, &function| self.stage(x, Stage::Map(function), Vec::new()))
+        let mut changing = functions
+            .iter()
+            .filter(|function| !matches!(function, Unary::Times(1.0) | Unary::Plus(0.0)));
+        changing.try_fold(x, |x, &function| {
+            self.stage(x, Stage::Map(function), Vec::new())
+        })
     }
 
     pub fn scale(&mut self, x: Expr, factors: &[f32]) -> Result<Expr> {
@@ -176,7 +206,12 @@ impl Builder {
             blocks.push(Block {
                 weights: index,
                 target,
-                runs: vec![Run { tap: 0, column, width: matrix.cols(), depth: 0 }],
+                runs: vec![Run {
+                    tap: 0,
+                    column,
+                    width: matrix.cols(),
+                    depth: 0,
+                }],
             });
             (target, column) = (target + matrix.rows(), column + matrix.cols());
         }
@@ -198,7 +233,11 @@ impl Builder {
         let rows = stack.rows() / count;
         self.block_diagonal(
             x,
-            (0..count).map(|block| Arc::new(stack.part(block * rows..(block + 1) * rows, 0..stack.cols()))).collect(),
+            (0..count)
+                .map(|block| {
+                    Arc::new(stack.part(block * rows..(block + 1) * rows, 0..stack.cols()))
+                })
+                .collect(),
         )
     }
 
@@ -216,9 +255,15 @@ impl Builder {
         let mut blocks = Vec::new();
         for position in 0..positions {
             let mut runs: Vec<Run> = Vec::new();
-            for Term { column, width, depth } in terms_at(position) {
+            for Term {
+                column,
+                width,
+                depth,
+            } in terms_at(position)
+            {
                 self.reserve(&[4])?;
-                let fits = column.saturating_add(width) <= x.dim() && depth.saturating_add(width) <= filters.cols();
+                let fits = column.saturating_add(width) <= x.dim()
+                    && depth.saturating_add(width) <= filters.cols();
                 ensure!(
                     fits,
                     "filters of {} columns and an input of {} do not fit the convolution's sizes",
@@ -226,16 +271,35 @@ impl Builder {
                     x.dim()
                 );
                 match runs.last_mut() {
-                    Some(last) if (last.column + last.width, last.depth + last.width) == (column, depth) => {
+                    Some(last)
+                        if (last.column + last.width, last.depth + last.width)
+                            == (column, depth) =>
+                    {
                         last.width += width
                     }
-                    _ => runs.push(Run { tap: 0, column, width, depth }),
+                    _ => runs.push(Run {
+                        tap: 0,
+                        column,
+                        width,
+                        depth,
+                    }),
                 }
             }
             self.reserve(&[8])?;
-            blocks.push(Block { weights: 0, target: position * filters.rows(), runs });
+            blocks.push(Block {
+                weights: 0,
+                target: position * filters.rows(),
+                runs,
+            });
         }
-        let product = self.push(dim, Op::Linear(Linear { weights: vec![filters.clone()], blocks }), vec![x])?;
+        let product = self.push(
+            dim,
+            Op::Linear(Linear {
+                weights: vec![filters.clone()],
+                blocks,
+            }),
+            vec![x],
+        )?;
         if bias.is_empty() {
             return Ok(product);
         }
@@ -245,13 +309,27 @@ impl Builder {
     }
 
     /// Output column `c` is input column `column_of(c)`.
-    pub fn gather(&mut self, x: Expr, dim: usize, column_of: impl Fn(usize) -> usize) -> Result<Expr> {
+    pub fn gather(
+        &mut self,
+        x: Expr,
+        dim: usize,
+        column_of: impl Fn(usize) -> usize,
+    ) -> Result<Expr> {
         check_dim(dim)?;
         self.reserve(&[dim])?;
         if let Some(column) = (0..dim).map(&column_of).find(|&column| column >= x.dim()) {
-            bail!("the column index {column} is beyond the input's dimension of {}", x.dim());
+            bail!(
+                "the column index {column} is beyond the input's dimension of {}",
+                x.dim()
+            );
         }
-        self.push(dim, Op::Row(RowOp::Gather((0..dim).map(|c| column_of(c) as u32).collect())), vec![x])
+        self.push(
+            dim,
+            Op::Row(RowOp::Gather(
+                (0..dim).map(|c| column_of(c) as u32).collect(),
+            )),
+            vec![x],
+        )
     }
 
     /// Repeats each column `times` times.
@@ -273,7 +351,11 @@ impl Builder {
         let mut groups = Vec::new();
         for [start, count, step] in (0..dim).map(&mut group_of) {
             let last = start.saturating_add(count.saturating_sub(1).saturating_mul(step));
-            ensure!(last < x.dim(), "a group reaches column {last}, but the input's dimension is {}", x.dim());
+            ensure!(
+                last < x.dim(),
+                "a group reaches column {last}, but the input's dimension is {}",
+                x.dim()
+            );
             groups.push(Group {
                 start: start as u32,
                 count: count as u32,
@@ -316,14 +398,30 @@ impl Builder {
         self.push(x.dim(), Op::Row(RowOp::Softmax { sizes, log }), vec![x])
     }
 
-    pub fn normalize(&mut self, x: Expr, block: usize, rms: f32, floor: f32, append_log: bool) -> Result<Expr> {
+    pub fn normalize(
+        &mut self,
+        x: Expr,
+        block: usize,
+        rms: f32,
+        floor: f32,
+        append_log: bool,
+    ) -> Result<Expr> {
         ensure!(
             block > 0 && x.dim().is_multiple_of(block),
             "a block of {block} does not divide the dimension {}",
             x.dim()
         );
         let dim = x.dim() + usize::from(append_log) * x.dim() / block;
-        self.push(dim, Op::Row(RowOp::Normalize { block, rms, floor, append_log }), vec![x])
+        self.push(
+            dim,
+            Op::Row(RowOp::Normalize {
+                block,
+                rms,
+                floor,
+                append_log,
+            }),
+            vec![x],
+        )
     }
 
     pub fn sum_to_one(&mut self, x: Expr) -> Result<Expr> {
@@ -337,6 +435,10 @@ impl Builder {
     /// Fails on a cycle that could never be computed.
     pub fn finish(mut self, output: Expr) -> Result<Graph> {
         self.append(vec![output])?;
-        order::sort(Graph { output: self.nodes.len() - 1, nodes: self.nodes, groups: Vec::new() })
+        order::sort(Graph {
+            output: self.nodes.len() - 1,
+            nodes: self.nodes,
+            groups: Vec::new(),
+        })
     }
 }

@@ -21,9 +21,9 @@ impl Time {
             Self::Shift(frames) => Some(t.saturating_add(frames)),
             Self::Floor(period) => Some(t.saturating_sub(t.rem_euclid(period))),
             Self::Fixed(t) => Some(t),
-            Self::Clamped(frames) => {
-                supplied.contains(&t).then(|| (t + frames).clamp(supplied.start, supplied.end - 1))
-            }
+            Self::Clamped(frames) => supplied
+                .contains(&t)
+                .then(|| (t + frames).clamp(supplied.start, supplied.end - 1)),
         }
     }
 }
@@ -60,7 +60,12 @@ pub struct Leaf {
 
 impl Expr {
     pub fn whole(node: NodeId, dim: usize) -> Self {
-        Self::Tap { node, column: 0, width: dim, scale: 1.0 }
+        Self::Tap {
+            node,
+            column: 0,
+            width: dim,
+            scale: 1.0,
+        }
     }
 
     pub fn dim(&self) -> usize {
@@ -126,10 +131,14 @@ impl Expr {
         match self {
             Self::Tap { .. } => change(self),
             Self::At(_, inner) => inner.for_each_tap(change),
-            Self::Sum(list) | Self::Switch(list) => list.iter_mut().for_each(|item| item.for_each_tap(change)),
+            Self::Sum(list) | Self::Switch(list) => {
+                list.iter_mut().for_each(|item| item.for_each_tap(change))
+            }
             Self::Else(first, fallback) => {
                 first.for_each_tap(change);
-                fallback.iter_mut().for_each(|fallback| fallback.for_each_tap(change));
+                fallback
+                    .iter_mut()
+                    .for_each(|fallback| fallback.for_each_tap(change));
             }
         }
     }
@@ -143,17 +152,38 @@ impl Expr {
 
     fn collect_leaves(&self, mut path: Leaf, leaves: &mut Vec<Leaf>) {
         match *self {
-            Self::Tap { node, column, width, scale } => {
-                return leaves.push(Leaf { node, column, width, scale, ..path });
+            Self::Tap {
+                node,
+                column,
+                width,
+                scale,
+            } => {
+                return leaves.push(Leaf {
+                    node,
+                    column,
+                    width,
+                    scale,
+                    ..path
+                });
             }
-            Self::At(Time::Shift(frames) | Time::Clamped(frames), _) => path.distance += frames.unsigned_abs() as usize,
+            Self::At(Time::Shift(frames) | Time::Clamped(frames), _) => {
+                path.distance += frames.unsigned_abs() as usize
+            }
             Self::At(Time::Floor(period), _) => path.distance += period as usize - 1,
-            Self::At(Time::Fixed(t), _) => (path.distance, path.is_fixed) = (t.unsigned_abs() as usize, true),
+            Self::At(Time::Fixed(t), _) => {
+                (path.distance, path.is_fixed) = (t.unsigned_abs() as usize, true)
+            }
             _ => {}
         }
         for (index, child) in self.children().enumerate() {
             let is_optional = path.is_optional || index == 0 && matches!(self, Self::Else(..));
-            child.collect_leaves(Leaf { is_optional, ..path }, leaves);
+            child.collect_leaves(
+                Leaf {
+                    is_optional,
+                    ..path
+                },
+                leaves,
+            );
         }
     }
 }

@@ -28,15 +28,28 @@ pub enum Framing {
 impl Framing {
     pub fn supplied(self) -> Grid {
         let (first, last) = match self {
-            Self::Frames { context: (left, right), .. } => (-i64::from(left), right.into()),
+            Self::Frames {
+                context: (left, right),
+                ..
+            } => (-i64::from(left), right.into()),
             Self::Embedding { least } => (0, least as i64 - 1),
         };
-        Grid { first, step: 1, last, grows: true }
+        Grid {
+            first,
+            step: 1,
+            last,
+            grows: true,
+        }
     }
 
     pub fn outputs(self) -> Grid {
         match self {
-            Self::Frames { stride, .. } => Grid { first: 0, step: stride as i64, last: 0, grows: true },
+            Self::Frames { stride, .. } => Grid {
+                first: 0,
+                step: stride as i64,
+                last: 0,
+                grows: true,
+            },
             Self::Embedding { .. } => Grid::single(0),
         }
     }
@@ -48,7 +61,12 @@ pub(super) fn common_step(a: i64, b: i64) -> i64 {
 
 impl Grid {
     pub fn single(t: i64) -> Self {
-        Self { first: t, step: 0, last: t, grows: false }
+        Self {
+            first: t,
+            step: 0,
+            last: t,
+            grows: false,
+        }
     }
 
     pub fn is_single(self) -> bool {
@@ -56,7 +74,11 @@ impl Grid {
     }
 
     fn shifted(self, frames: i64) -> Self {
-        Self { first: self.first + frames, last: self.last + frames, ..self }
+        Self {
+            first: self.first + frames,
+            last: self.last + frames,
+            ..self
+        }
     }
 
     /// Whether, at every length, `other` begins no earlier and stops no later.
@@ -82,7 +104,11 @@ impl Grid {
                 let (period, excess) = (i64::from(period), self.first.rem_euclid(period.into()));
                 match self.step % period {
                     0 => self.shifted(-excess),
-                    _ => Self { first: self.first - excess, step: period, ..self },
+                    _ => Self {
+                        first: self.first - excess,
+                        step: period,
+                        ..self
+                    },
                 }
             }
             Time::Fixed(t) => Self::single(t.into()),

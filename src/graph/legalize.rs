@@ -19,13 +19,23 @@ pub fn legalize(mut graph: Graph) -> Result<Graph> {
             }
         };
         if !matches!(node.op, Op::Copy) {
-            node.inputs.iter_mut().for_each(|input| materialize(input, false));
+            node.inputs
+                .iter_mut()
+                .for_each(|input| materialize(input, false));
         }
-        node.operands.iter_mut().for_each(|operand| materialize(operand, true));
+        node.operands
+            .iter_mut()
+            .for_each(|operand| materialize(operand, true));
         if let Op::Linear(linear) = &mut node.op {
             let mut starts = vec![0];
-            node.inputs.iter().enumerate().for_each(|(tap, input)| starts.push(starts[tap] + input.dim()));
-            linear.blocks.iter_mut().for_each(|block| cut_by_tap(block, &starts));
+            node.inputs
+                .iter()
+                .enumerate()
+                .for_each(|(tap, input)| starts.push(starts[tap] + input.dim()));
+            linear
+                .blocks
+                .iter_mut()
+                .for_each(|block| cut_by_tap(block, &starts));
         }
         graph.nodes[id] = node;
     }
@@ -34,12 +44,23 @@ pub fn legalize(mut graph: Graph) -> Result<Graph> {
 
 /// `starts` holds the first column of each tap, and the end of the last.
 fn cut_by_tap(block: &mut Block, starts: &[usize]) {
-    for Run { mut column, width, mut depth, .. } in std::mem::take(&mut block.runs) {
+    for Run {
+        mut column,
+        width,
+        mut depth,
+        ..
+    } in std::mem::take(&mut block.runs)
+    {
         let end = column + width;
         while column < end {
             let tap = starts.partition_point(|&start| start <= column) - 1;
             let width = end.min(starts[tap + 1]) - column;
-            block.runs.push(Run { tap, column: column - starts[tap], width, depth });
+            block.runs.push(Run {
+                tap,
+                column: column - starts[tap],
+                width,
+                depth,
+            });
             (column, depth) = (column + width, depth + width);
         }
     }

@@ -95,7 +95,10 @@ impl Window {
         last: 1 << 30,
         step: 1,
         period: 1,
-        moments: Moments { count: false, squares: false },
+        moments: Moments {
+            count: false,
+            squares: false,
+        },
     };
 
     /// The window's frames at `t` that lie in `within`.
@@ -103,7 +106,9 @@ impl Window {
         let (first, step) = (i64::from(t) + i64::from(self.first), i64::from(self.step));
         let skipped = ((i64::from(within.start) - first).max(0) + step - 1) / step;
         let end = (i64::from(t) + i64::from(self.last) + 1).min(within.end.into());
-        (first + skipped * step..end).step_by(step as usize).map(|frame| frame as i32)
+        (first + skipped * step..end)
+            .step_by(step as usize)
+            .map(|frame| frame as i32)
     }
 }
 
@@ -145,14 +150,21 @@ impl Graph {
     /// How many leaves read each node. Being the output counts as one.
     fn uses(&self) -> Vec<usize> {
         let mut uses = vec![0; self.nodes.len()];
-        self.nodes.iter().flat_map(Node::leaves).for_each(|leaf| uses[leaf.node] += 1);
+        self.nodes
+            .iter()
+            .flat_map(Node::leaves)
+            .for_each(|leaf| uses[leaf.node] += 1);
         uses[self.output] += 1;
         uses
     }
 
     /// The index of each node's group.
     pub fn group_of(&self) -> Vec<usize> {
-        self.groups.iter().enumerate().flat_map(|(index, group)| group.nodes.clone().map(move |_| index)).collect()
+        self.groups
+            .iter()
+            .enumerate()
+            .flat_map(|(index, group)| group.nodes.clone().map(move |_| index))
+            .collect()
     }
 
     /// Adds a node, and returns all its columns. The graph must be sorted again afterwards.

@@ -71,7 +71,9 @@ fn spliced(expr: &Expr, nodes: &[Option<(i32, i32)>]) -> Option<(i32, i32)> {
 }
 
 fn widest(contexts: impl Iterator<Item = Option<(i32, i32)>>) -> Option<(i32, i32)> {
-    contexts.flatten().reduce(|one, other| (one.0.max(other.0), one.1.max(other.1)))
+    contexts
+        .flatten()
+        .reduce(|one, other| (one.0.max(other.0), one.1.max(other.1)))
 }
 
 impl Graph {
@@ -87,7 +89,11 @@ impl Graph {
 
     pub fn reach(&self) -> Result<Reach> {
         let has_cycle = self.groups.iter().any(|group| group.is_cycle);
-        let (mut nodes, mut is_local, mut is_exact) = (vec![Dependence::default(); self.nodes.len()], !has_cycle, true);
+        let (mut nodes, mut is_local, mut is_exact) = (
+            vec![Dependence::default(); self.nodes.len()],
+            !has_cycle,
+            true,
+        );
         for group in &self.groups {
             for id in group.nodes.clone() {
                 let node = &self.nodes[id];
@@ -95,13 +101,16 @@ impl Graph {
                 let mut own = Dependence {
                     varies: is_features || matches!(node.op, Op::Source(Source::Noise(..))),
                     is_anchored: matches!(node.op, Op::Source(Source::Ivector)),
-                    is_bounded: is_features || node.inputs.iter().any(|input| is_bounded(input, &nodes)),
+                    is_bounded: is_features
+                        || node.inputs.iter().any(|input| is_bounded(input, &nodes)),
                     ..Dependence::default()
                 };
                 for leaf in node.leaves() {
                     let source = nodes[leaf.node];
                     own.strays = own.strays.max(source.strays.saturating_add(leaf.distance));
-                    own.with_windows = own.with_windows.max(source.with_windows.saturating_add(leaf.distance));
+                    own.with_windows = own
+                        .with_windows
+                        .max(source.with_windows.saturating_add(leaf.distance));
                     own.varies |= source.varies && !leaf.is_fixed;
                     own.is_anchored |= source.is_anchored && !leaf.is_fixed;
                     is_local &= !(leaf.is_fixed && source.varies);
@@ -110,29 +119,64 @@ impl Graph {
                 if let Op::Window(window) = node.op {
                     // A window skips the frames that do not exist, so its width need not be looked at where its
                     // input ends anyway. One that is wider than any context stands for the whole chunk.
-                    let width = window.first.unsigned_abs().max(window.last.unsigned_abs()) as usize;
+                    let width =
+                        window.first.unsigned_abs().max(window.last.unsigned_abs()) as usize;
                     let before = own.with_windows;
                     own.with_windows += if width < limits::CONTEXT { width } else { 0 };
-                    (own.strays, is_local) = (if own.is_bounded { before } else { own.with_windows }, false);
+                    (own.strays, is_local) = (
+                        if own.is_bounded {
+                            before
+                        } else {
+                            own.with_windows
+                        },
+                        false,
+                    );
                 }
-                own.is_bounded |= node.operands.iter().any(|operand| is_bounded(operand, &nodes));
+                own.is_bounded |= node
+                    .operands
+                    .iter()
+                    .any(|operand| is_bounded(operand, &nodes));
                 nodes[id] = own;
             }
             if group.is_cycle {
                 // A path may enter a cycle anywhere, and take any of its delays before it leaves.
-                let leaves = self.nodes[group.nodes.clone()].iter().flat_map(Node::leaves);
-                let turn: usize =
-                    leaves.filter(|leaf| group.nodes.contains(&leaf.node)).map(|leaf| leaf.distance).sum();
+                let leaves = self.nodes[group.nodes.clone()]
+                    .iter()
+                    .flat_map(Node::leaves);
+                let turn: usize = leaves
+                    .filter(|leaf| group.nodes.contains(&leaf.node))
+                    .map(|leaf| leaf.distance)
+                    .sum();
                 let members = &mut nodes[group.nodes.clone()];
-                let most =
-                    members.iter().fold((0, 0), |most, node| (node.strays.max(most.0), node.with_windows.max(most.1)));
-                members.iter_mut().for_each(|node| (node.strays, node.with_windows) = (most.0 + turn, most.1 + turn));
+                let most = members.iter().fold((0, 0), |most, node| {
+                    (node.strays.max(most.0), node.with_windows.max(most.1))
+                });
+                members.iter_mut().for_each(|node| {
+                    (node.strays, node.with_windows) = (most.0 + turn, most.1 + turn)
+                });
             }
         }
-        let (frames, limit) = (nodes.iter().map(|node| node.strays).max().unwrap_or(0), limits::CONTEXT);
-        let period = self.nodes.iter().flat_map(Node::exprs).map(period_of).fold(1, lcm);
-        ensure!(frames.max(period) <= limit, "the model's context or period is beyond the limit of {limit} frames");
+        let (frames, limit) = (
+            nodes.iter().map(|node| node.strays).max().unwrap_or(0),
+            limits::CONTEXT,
+        );
+        let period = self
+            .nodes
+            .iter()
+            .flat_map(Node::exprs)
+            .map(period_of)
+            .fold(1, lcm);
+        ensure!(
+            frames.max(period) <= limit,
+            "the model's context or period is beyond the limit of {limit} frames"
+        );
         is_local &= !nodes[self.output].is_anchored;
-        Ok(Reach { frames, is_local, is_exact: is_exact && is_local, period, has_cycle })
+        Ok(Reach {
+            frames,
+            is_local,
+            is_exact: is_exact && is_local,
+            period,
+            has_cycle,
+        })
     }
 }

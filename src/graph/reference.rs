@@ -20,18 +20,32 @@ pub struct Reference<'a> {
 
 impl<'a> Reference<'a> {
     pub fn new(graph: &'a Graph, supply: Supply<'a>, supplied: Range<i32>) -> Self {
-        Self { graph, supply, supplied, exists: HashMap::new(), rows: HashMap::new() }
+        Self {
+            graph,
+            supply,
+            supplied,
+            exists: HashMap::new(),
+            rows: HashMap::new(),
+        }
     }
 
     pub fn output(&mut self, t: i32) -> Option<Vec<f64>> {
-        self.node_exists(self.graph.output, t).then(|| self.row(self.graph.output, t))
+        self.node_exists(self.graph.output, t)
+            .then(|| self.row(self.graph.output, t))
     }
 
     fn window_frames(&mut self, id: NodeId, t: i32) -> Vec<i32> {
         let node = &self.graph.nodes[id];
-        let Op::Window(window) = node.op else { return Vec::new() };
-        let frames = window.frames(t, &(self.supplied.start - HORIZON..self.supplied.end + HORIZON));
-        frames.filter(|&frame| t % window.period == 0 && self.expr_exists(&node.inputs[0], frame)).collect()
+        let Op::Window(window) = node.op else {
+            return Vec::new();
+        };
+        let frames = window.frames(
+            t,
+            &(self.supplied.start - HORIZON..self.supplied.end + HORIZON),
+        );
+        frames
+            .filter(|&frame| t % window.period == 0 && self.expr_exists(&node.inputs[0], frame))
+            .collect()
     }
 
     fn node_exists(&mut self, id: NodeId, t: i32) -> bool {
@@ -53,23 +67,35 @@ impl<'a> Reference<'a> {
     fn expr_exists(&mut self, expr: &Expr, t: i32) -> bool {
         match expr {
             Expr::Tap { node, .. } => self.node_exists(*node, t),
-            Expr::At(time, inner) => time.apply(t, &self.supplied).is_some_and(|t| self.expr_exists(inner, t)),
+            Expr::At(time, inner) => time
+                .apply(t, &self.supplied)
+                .is_some_and(|t| self.expr_exists(inner, t)),
             Expr::Sum(terms) => terms.iter().all(|term| self.expr_exists(term, t)),
             Expr::Else(_, None) => true,
-            Expr::Else(first, Some(fallback)) => self.expr_exists(fallback, t) || self.expr_exists(first, t),
-            Expr::Switch(arms) => self.expr_exists(&arms[t.rem_euclid(arms.len() as i32) as usize], t),
+            Expr::Else(first, Some(fallback)) => {
+                self.expr_exists(fallback, t) || self.expr_exists(first, t)
+            }
+            Expr::Switch(arms) => {
+                self.expr_exists(&arms[t.rem_euclid(arms.len() as i32) as usize], t)
+            }
         }
     }
 
     fn value(&mut self, expr: &Expr, t: i32) -> Vec<f64> {
         match expr {
-            &Expr::Tap { node, column, width, scale } => {
-                self.row(node, t)[column..][..width].iter().map(|x| x * f64::from(scale)).collect()
-            }
+            &Expr::Tap {
+                node,
+                column,
+                width,
+                scale,
+            } => self.row(node, t)[column..][..width]
+                .iter()
+                .map(|x| x * f64::from(scale))
+                .collect(),
             Expr::At(time, inner) => self.value(inner, time.apply(t, &self.supplied).unwrap_or(t)),
-            Expr::Sum(terms) => {
-                terms.iter().fold(vec![0.0; expr.dim()], |sum, term| zip(sum, self.value(term, t), |x, y| x + y))
-            }
+            Expr::Sum(terms) => terms.iter().fold(vec![0.0; expr.dim()], |sum, term| {
+                zip(sum, self.value(term, t), |x, y| x + y)
+            }),
             Expr::Else(first, _) if self.expr_exists(first, t) => self.value(first, t),
             Expr::Else(_, Some(fallback)) => self.value(fallback, t),
             Expr::Else(_, None) => vec![0.0; expr.dim()],
@@ -78,7 +104,11 @@ impl<'a> Reference<'a> {
     }
 
     fn input(&mut self, id: NodeId, t: i32) -> Vec<f64> {
-        self.graph.nodes[id].inputs.iter().flat_map(|input| self.value(input, t)).collect()
+        self.graph.nodes[id]
+            .inputs
+            .iter()
+            .flat_map(|input| self.value(input, t))
+            .collect()
     }
 
     fn row(&mut self, id: NodeId, t: i32) -> Vec<f64> {
@@ -95,13 +125,25 @@ impl<'a> Reference<'a> {
             Op::Copy => self.input(id, t),
             Op::Linear(linear) => multiply(linear, &self.input(id, t), node.dim),
             Op::Row(op) => row_op(op, &self.input(id, t)),
-            Op::Window(window) => self.window_frames(id, t).into_iter().fold(vec![0.0; node.dim], |sum, frame| {
-                let values = self.input(id, frame);
-                let squares = values.iter().map(|x| x * x).filter(|_| window.moments.squares);
-                let moments =
-                    window.moments.count.then_some(1.0).into_iter().chain(values.iter().copied()).chain(squares);
-                zip(sum, moments.collect(), |x, y| x + y)
-            }),
+            Op::Window(window) => {
+                self.window_frames(id, t)
+                    .into_iter()
+                    .fold(vec![0.0; node.dim], |sum, frame| {
+                        let values = self.input(id, frame);
+                        let squares = values
+                            .iter()
+                            .map(|x| x * x)
+                            .filter(|_| window.moments.squares);
+                        let moments = window
+                            .moments
+                            .count
+                            .then_some(1.0)
+                            .into_iter()
+                            .chain(values.iter().copied())
+                            .chain(squares);
+                        zip(sum, moments.collect(), |x, y| x + y)
+                    })
+            }
         };
         let mut operands = 0..;
         for stage in &node.stages {
@@ -109,9 +151,11 @@ impl<'a> Reference<'a> {
                 Stage::Map(function) => row.into_iter().map(|x| function.apply(x)).collect(),
                 Stage::Scale(factors) => zip(row, widen(factors), |x, y| x * y),
                 Stage::Shift(terms) => zip(row, widen(terms), |x, y| x + y),
-                Stage::With(op) => {
-                    zip(row, self.value(&node.operands[operands.next().unwrap_or(0)], t), |x, y| op.apply(x, y))
-                }
+                Stage::With(op) => zip(
+                    row,
+                    self.value(&node.operands[operands.next().unwrap_or(0)], t),
+                    |x, y| op.apply(x, y),
+                ),
             };
         }
         self.rows.insert((id, t), row.clone());
@@ -131,9 +175,12 @@ fn multiply(linear: &Linear, input: &[f64], dim: usize) -> Vec<f64> {
     let mut out = vec![0.0; dim];
     for block in &linear.blocks {
         let weights = &linear.weights[block.weights];
-        for (row, run) in (0..weights.rows()).flat_map(|row| block.runs.iter().map(move |run| (row, run))) {
+        for (row, run) in
+            (0..weights.rows()).flat_map(|row| block.runs.iter().map(move |run| (row, run)))
+        {
             for k in 0..run.width {
-                out[block.target + row] += f64::from(weights[(row, run.depth + k)]) * input[run.column + k];
+                out[block.target + row] +=
+                    f64::from(weights[(row, run.depth + k)]) * input[run.column + k];
             }
         }
     }
@@ -155,20 +202,43 @@ fn row_op(op: &RowOp, input: &[f64]) -> Vec<f64> {
                 }
                 Reduction::Norm(0.0) => values.filter(|&x| x != 0.0).count() as f64,
                 Reduction::Norm(f32::INFINITY) => values.map(f64::abs).fold(0.0, f64::max),
-                Reduction::Norm(p) => values.map(|x| x.abs().powf(p.into())).sum::<f64>().powf(1.0 / f64::from(p)),
+                Reduction::Norm(p) => values
+                    .map(|x| x.abs().powf(p.into()))
+                    .sum::<f64>()
+                    .powf(1.0 / f64::from(p)),
             }
         })),
         RowOp::Softmax { sizes, log } => {
             for &size in sizes {
                 let block = &input[out.len()..][..size as usize];
-                let log_shares = block.iter().map(|x| -block.iter().map(|other| (other - x).exp()).sum::<f64>().ln());
-                out.extend(log_shares.map(|log_share| if *log { log_share } else { log_share.exp() }));
+                let log_shares = block.iter().map(|x| {
+                    -block
+                        .iter()
+                        .map(|other| (other - x).exp())
+                        .sum::<f64>()
+                        .ln()
+                });
+                out.extend(
+                    log_shares.map(|log_share| if *log { log_share } else { log_share.exp() }),
+                );
             }
         }
-        &RowOp::Normalize { block, rms, floor, append_log } => {
+        &RowOp::Normalize {
+            block,
+            rms,
+            floor,
+            append_log,
+        } => {
             for values in input.chunks(block) {
-                let root = (values.iter().map(|x| x * x).sum::<f64>() / block as f64).max(floor.into()).sqrt();
-                out.extend(values.iter().map(|x| x * f64::from(rms) / root).chain(append_log.then(|| root.ln())));
+                let root = (values.iter().map(|x| x * x).sum::<f64>() / block as f64)
+                    .max(floor.into())
+                    .sqrt();
+                out.extend(
+                    values
+                        .iter()
+                        .map(|x| x * f64::from(rms) / root)
+                        .chain(append_log.then(|| root.ln())),
+                );
             }
         }
         RowOp::SumToOne => {

@@ -50,8 +50,11 @@ impl Source {
             Self::Constant(values) => row.copy_from_slice(values),
             Self::Noise(noise, stream) => {
                 // By key and frame, so that threads, tiles and devices all see the same noise.
-                let mut random =
-                    Random::new(Random::seed_of(bytemuck::cast_slice(&[supply.seed, *stream, frame as u64])));
+                let mut random = Random::new(Random::seed_of(bytemuck::cast_slice(&[
+                    supply.seed,
+                    *stream,
+                    frame as u64,
+                ])));
                 match *noise {
                     Noise::Uniform => row.fill_with(|| random.uniform()),
                     Noise::Choose(count) => {

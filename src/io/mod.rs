@@ -105,7 +105,10 @@ pub fn write<T: Encode + ?Sized>(name: &str, object: &T, encoding: Encoding) -> 
 
 /// Reads one object from the bytes of a file.
 pub(crate) fn read_bytes<T: Decode>(bytes: &[u8]) -> Result<T> {
-    let mut reader = Reader::new(source::Source::Memory(std::io::Cursor::new(bytes.to_vec().into())), "memory");
+    let mut reader = Reader::new(
+        source::Source::Memory(std::io::Cursor::new(bytes.to_vec().into())),
+        "memory",
+    );
     let object = reader.object(None);
     reader.close(object)
 }
@@ -116,7 +119,11 @@ pub(crate) fn read_with<T>(name: &str, read: impl FnOnce(&mut Reader) -> Result<
     reader.close(object)
 }
 
-pub(crate) fn write_with(name: &str, encoding: Encoding, write: impl FnOnce(&mut Writer)) -> Result<()> {
+pub(crate) fn write_with(
+    name: &str,
+    encoding: Encoding,
+    write: impl FnOnce(&mut Writer),
+) -> Result<()> {
     let mut writer = Writer::replacing(name)?;
     writer.begin_object(encoding);
     write(&mut writer);
@@ -125,7 +132,10 @@ pub(crate) fn write_with(name: &str, encoding: Encoding, write: impl FnOnce(&mut
 
 /// The lines of a text file, such as a config, with any line ends.
 pub(crate) fn read_lines(name: &str) -> Result<Vec<String>> {
-    Ok(read_byte_lines(name)?.iter().map(|line| String::from_utf8_lossy(line).into_owned()).collect())
+    Ok(read_byte_lines(name)?
+        .iter()
+        .map(|line| String::from_utf8_lossy(line).into_owned())
+        .collect())
 }
 
 /// For lines that hold keys, which may be in any character set.

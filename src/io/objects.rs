@@ -92,10 +92,16 @@ pub struct Token(pub Key);
 impl Decode for Token {
     fn decode(reader: &mut Reader) -> Result<Self> {
         if reader.at_line_end()? {
-            return Err(crate::error::error!("expected a word after the key, found the end of the line"));
+            return Err(crate::error::error!(
+                "expected a word after the key, found the end of the line"
+            ));
         }
         let word = Key::read(reader)?;
-        if reader.at_line_end()? { Ok(Self(word)) } else { Err(reader.expected("one word after the key, and no more")) }
+        if reader.at_line_end()? {
+            Ok(Self(word))
+        } else {
+            Err(reader.expected("one word after the key, and no more"))
+        }
     }
 }
 

@@ -41,10 +41,16 @@ fn parse_bool(text: &str) -> Result<bool, &'static str> {
 
 /// Adds the standard options, and lets every option take its value as Kaldi's do.
 pub fn in_kaldi_style(command: Command) -> Command {
-    Standard::augment_args(command).disable_help_flag(true).args_override_self(true).mut_args(|arg| {
-        match arg.get_action() {
+    Standard::augment_args(command)
+        .disable_help_flag(true)
+        .args_override_self(true)
+        .mut_args(|arg| match arg.get_action() {
             ArgAction::SetTrue => {
-                let default = if arg.get_default_values().is_empty() { arg.default_value("false") } else { arg };
+                let default = if arg.get_default_values().is_empty() {
+                    arg.default_value("false")
+                } else {
+                    arg
+                };
                 default
                     .action(ArgAction::Set)
                     .value_parser(parse_bool)
@@ -54,8 +60,7 @@ pub fn in_kaldi_style(command: Command) -> Command {
             }
             _ if arg.is_positional() => arg,
             _ => arg.require_equals(true),
-        }
-    })
+        })
 }
 
 /// What becomes of a config file's options that the command lacks.
@@ -68,15 +73,23 @@ pub enum Others {
 /// The name as clap knows it, and the value.
 fn split(option: &str) -> Result<(String, Option<&str>)> {
     let Some(option) = option.strip_prefix("--") else {
-        bail!("expected an option such as --name=value, found \"{}\"", excerpt(option.as_bytes()));
+        bail!(
+            "expected an option such as --name=value, found \"{}\"",
+            excerpt(option.as_bytes())
+        );
     };
-    let (name, value) = option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value.trim())));
+    let (name, value) = option
+        .split_once('=')
+        .map_or((option, None), |(name, value)| (name, Some(value.trim())));
     Ok((name.trim().to_ascii_lowercase().replace('_', "-"), value))
 }
 
 fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
     let is_named = |arg: &&Arg| {
-        arg.get_long() == Some(name) || arg.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
+        arg.get_long() == Some(name)
+            || arg
+                .get_all_aliases()
+                .is_some_and(|aliases| aliases.contains(&name))
     };
     command.get_arguments().find(is_named)
 }
@@ -84,7 +97,11 @@ fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
 fn normalize(command: &Command, option: &str) -> Result<String> {
     let (name, value) = split(option)?;
     let Some(arg) = find(command, &name) else {
-        let hint = if command.get_name() == NO_TOOL { "" } else { "; --help lists them" };
+        let hint = if command.get_name() == NO_TOOL {
+            ""
+        } else {
+            "; --help lists them"
+        };
         bail!("there is no option --{}{hint}", excerpt(name.as_bytes()));
     };
     let is_flag = arg.get_value_parser().type_id() == TypeId::of::<bool>() || arg.is_hide_set();
@@ -99,12 +116,16 @@ fn read_config(command: &Command, file: &str, others: Others) -> Result<Vec<Stri
     for (line, number) in read_lines(file)?.iter().zip(1..) {
         let line = line.split('#').next().unwrap_or_default().trim();
         let mut option = || {
-            if line.is_empty() || others == Others::Ignored && find(command, &split(line)?.0).is_none() {
+            if line.is_empty()
+                || others == Others::Ignored && find(command, &split(line)?.0).is_none()
+            {
                 return Ok(None);
             }
             let option = normalize(command, line)?;
             match checker.try_get_matches_from_mut(["", &option]) {
-                Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => Err(complaint(&error)),
+                Err(error) if error.kind() != ErrorKind::MissingRequiredArgument => {
+                    Err(complaint(&error))
+                }
                 _ => Ok(Some(option)),
             }
         };
@@ -115,9 +136,16 @@ fn read_config(command: &Command, file: &str, others: Others) -> Result<Vec<Stri
 
 /// The options of the `--config` files among `words`, and then the words themselves, as clap takes them.
 pub fn expand(command: &Command, words: &[&str], others: Others) -> Result<Vec<String>> {
-    let options = words.iter().map(|option| normalize(command, option)).collect::<Result<Vec<_>>>()?;
+    let options = words
+        .iter()
+        .map(|option| normalize(command, option))
+        .collect::<Result<Vec<_>>>()?;
     let mut expanded = Vec::new();
-    for file in options.iter().filter_map(|option| option.strip_prefix("--config=")).filter(|file| !file.is_empty()) {
+    for file in options
+        .iter()
+        .filter_map(|option| option.strip_prefix("--config="))
+        .filter(|file| !file.is_empty())
+    {
         expanded.extend(read_config(command, file, others)?);
     }
     Ok([expanded, options].concat())
@@ -127,7 +155,10 @@ pub fn expand(command: &Command, words: &[&str], others: Others) -> Result<Vec<S
 pub fn parse<T: Args>(words: &[&str], others: Others) -> Result<T> {
     let command = in_kaldi_style(T::augment_args(Command::new(NO_TOOL)));
     let options = expand(&command, words, others)?;
-    let matches = command.no_binary_name(true).try_get_matches_from(options).map_err(|error| complaint(&error))?;
+    let matches = command
+        .no_binary_name(true)
+        .try_get_matches_from(options)
+        .map_err(|error| complaint(&error))?;
     T::from_arg_matches(&matches).map_err(|error| complaint(&error))
 }
 
@@ -139,8 +170,12 @@ pub fn read<T: Args>(file: &str, others: Others) -> Result<T> {
 /// The first paragraph of clap's message, on one line.
 pub fn complaint(error: &clap::Error) -> Error {
     let text = error.to_string();
-    let lines: Vec<_> =
-        text.trim_start_matches("error: ").lines().map(str::trim).take_while(|line| !line.is_empty()).collect();
+    let lines: Vec<_> = text
+        .trim_start_matches("error: ")
+        .lines()
+        .map(str::trim)
+        .take_while(|line| !line.is_empty())
+        .collect();
     Error::new(lines.join(" "))
 }
 
@@ -152,7 +187,11 @@ pub fn given(option: &Option<String>) -> Option<&str> {
 /// A list such as `0.5:2`.
 pub fn parse_list<T: std::str::FromStr>(option: &str, text: &str) -> Result<Vec<T>> {
     text.split(':')
-        .map(|part| part.trim().parse().map_err(|_| error!("--{option} takes numbers between colons, not {text}")))
+        .map(|part| {
+            part.trim()
+                .parse()
+                .map_err(|_| error!("--{option} takes numbers between colons, not {text}"))
+        })
         .collect()
 }
 

@@ -15,10 +15,16 @@ pub fn parse_range(text: &str, len: usize, may_overshoot: bool) -> Result<Range<
         return Ok(0..len);
     }
     let parse = |end: &str| end.trim().parse::<usize>().ok();
-    let ends = text.split_once(':').and_then(|(first, last)| parse(first).zip(parse(last)));
-    let (first, last) = ends.ok_or_else(|| error!("expected a range such as 0:9, found \"{text}\""))?;
+    let ends = text
+        .split_once(':')
+        .and_then(|(first, last)| parse(first).zip(parse(last)));
+    let (first, last) =
+        ends.ok_or_else(|| error!("expected a range such as 0:9, found \"{text}\""))?;
     let slack = if may_overshoot { 3 } else { 0 };
-    ensure!(first <= last && first < len && last < len + slack, "the range {text} does not fit a size of {len}");
+    ensure!(
+        first <= last && first < len && last < len + slack,
+        "the range {text} does not fit a size of {len}"
+    );
     if last >= len {
         warning!("The range {text} runs past a size of {len}, and is clipped");
     }

@@ -43,7 +43,10 @@ impl Reader {
             InputName::File { path, .. } => path,
         };
         if let Some(bytes) = snapshot::find(name)? {
-            return Ok(Self::new(Source::Memory(std::io::Cursor::new(bytes)), shown));
+            return Ok(Self::new(
+                Source::Memory(std::io::Cursor::new(bytes)),
+                shown,
+            ));
         }
         let mut reader = Self::new(Source::open(&parsed)?, shown);
         reader.copy = snapshot::is_recording().then(|| (name.to_owned(), Vec::new()));
@@ -70,8 +73,18 @@ impl Reader {
 
     /// Moves to `name` if that is an offset into the file that is open.
     pub(super) fn move_to(&mut self, name: &InputName) -> Result<bool> {
-        let (Source::File { path: open, len, position, .. }, &InputName::File { path, offset: Some(offset) }) =
-            (&mut self.source, name)
+        let (
+            Source::File {
+                path: open,
+                len,
+                position,
+                ..
+            },
+            &InputName::File {
+                path,
+                offset: Some(offset),
+            },
+        ) = (&mut self.source, name)
         else {
             return Ok(false);
         };
@@ -82,7 +95,9 @@ impl Reader {
             self.next = (offset - self.base) as usize;
         } else {
             if len.is_none() {
-                return Err(error!("cannot seek to {offset}: it is not a regular file").in_file(path));
+                return Err(
+                    error!("cannot seek to {offset}: it is not a regular file").in_file(path)
+                );
             }
             *position = offset;
             (self.base, self.next, self.end, self.exhausted) = (offset, 0, 0, false);
@@ -94,9 +109,17 @@ impl Reader {
     /// Ends the reading, whose `outcome` gains this file's name. A command that failed makes it a failure.
     pub(super) fn close<T>(&mut self, outcome: Result<T>) -> Result<T> {
         let outcome = outcome.map_err(|error| self.explain(error));
-        self.copy.take().into_iter().for_each(|(name, bytes)| snapshot::keep(name, bytes));
+        self.copy
+            .take()
+            .into_iter()
+            .for_each(|(name, bytes)| snapshot::keep(name, bytes));
         let is_pipe = matches!(self.source, Source::Pipe(_));
-        let read_all = is_pipe && if outcome.is_ok() { matches!(self.skip_space(), Ok(None)) } else { self.exhausted };
+        let read_all = is_pipe
+            && if outcome.is_ok() {
+                matches!(self.skip_space(), Ok(None))
+            } else {
+                self.exhausted
+            };
         if let (Source::Pipe(shell), true) = (&mut self.source, read_all) {
             shell.finish().map_err(|error| error.in_file(&self.name))?;
         }
@@ -106,7 +129,11 @@ impl Reader {
     /// Adds the file and the place. A failure at the very start also says what the file is.
     pub(super) fn explain(&self, error: Error) -> Error {
         let error = error.at_byte(self.position()).in_file(&self.name);
-        let first_word_ends = self.head.iter().position(u8::is_ascii_whitespace).unwrap_or(self.head.len());
+        let first_word_ends = self
+            .head
+            .iter()
+            .position(u8::is_ascii_whitespace)
+            .unwrap_or(self.head.len());
         match FileKind::of(&self.head) {
             Some(kind) if self.position() <= first_word_ends as u64 + 3 => {
                 error.with_hint(format_args!("this is {}", kind.description()))
@@ -124,7 +151,14 @@ impl Reader {
     }
 
     pub(super) fn report_progress(&self) {
-        crate::progress::advance(self.position(), if let Source::File { len, .. } = self.source { len } else { None });
+        crate::progress::advance(
+            self.position(),
+            if let Source::File { len, .. } = self.source {
+                len
+            } else {
+                None
+            },
+        );
     }
 
     pub(crate) fn is_binary(&self) -> bool {
@@ -142,7 +176,10 @@ impl Reader {
 
     pub(super) fn require_text(&mut self) -> Result<()> {
         self.peek()?;
-        ensure!(!self.binary && !self.head.contains(&0), "expected a text file");
+        ensure!(
+            !self.binary && !self.head.contains(&0),
+            "expected a text file"
+        );
         Ok(())
     }
 
@@ -160,7 +197,10 @@ impl Reader {
     /// Reads something that may contain more of its own kind.
     pub(crate) fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let limit = limits::COMPONENT_NESTING;
-        ensure!(self.depth < limit, "components are nested deeper than the limit of {limit}");
+        ensure!(
+            self.depth < limit,
+            "components are nested deeper than the limit of {limit}"
+        );
         self.depth += 1;
         let outcome = read(self);
         self.depth -= 1;
@@ -178,10 +218,16 @@ impl Reader {
             self.buffer.resize(2 * self.end, 0);
         }
         // What follows one large object is mostly the header of another, whose values should pass the buffer by.
-        let room = if std::mem::take(&mut self.follows_large) { HEADER } else { usize::MAX };
+        let room = if std::mem::take(&mut self.follows_large) {
+            HEADER
+        } else {
+            usize::MAX
+        };
         let room = room.min(self.buffer.len() - self.end);
         let count = self.source.read(&mut self.buffer[self.end..][..room])?;
-        self.copy.iter_mut().for_each(|(_, copy)| copy.extend(&self.buffer[self.end..][..count]));
+        self.copy
+            .iter_mut()
+            .for_each(|(_, copy)| copy.extend(&self.buffer[self.end..][..count]));
         self.end += count;
         self.exhausted = count == 0;
         if self.base == 0 {
@@ -209,7 +255,9 @@ impl Reader {
     pub(crate) fn kind_ahead(&mut self) -> Result<Option<FileKind>> {
         self.skip_space()?;
         self.peek_at(FileKind::HEAD)?;
-        Ok(FileKind::of(&self.buffer[self.next..self.end.min(self.next + FileKind::HEAD)]))
+        Ok(FileKind::of(
+            &self.buffer[self.next..self.end.min(self.next + FileKind::HEAD)],
+        ))
     }
 
     /// Consumes bytes that have been peeked at.
@@ -256,13 +304,21 @@ impl Reader {
 
     /// Buffers the bytes up to the first one that `ends` the run, and counts them.
     #[inline]
-    pub(super) fn measure(&mut self, what: &str, limit: usize, ends: impl Fn(u8) -> bool) -> Result<usize> {
+    pub(super) fn measure(
+        &mut self,
+        what: &str,
+        limit: usize,
+        ends: impl Fn(u8) -> bool,
+    ) -> Result<usize> {
         let mut len = 0;
         loop {
             let unseen = &self.buffer[self.next + len..self.end];
             let end = unseen.iter().position(|&byte| ends(byte));
             len += end.unwrap_or(unseen.len());
-            ensure!(len <= limit, "a {what} is longer than the limit of {limit} bytes");
+            ensure!(
+                len <= limit,
+                "a {what} is longer than the limit of {limit} bytes"
+            );
             if end.is_some() || !self.fill()? {
                 return Ok(len);
             }
@@ -286,7 +342,10 @@ impl Reader {
         let unread = self.buffer[self.next..self.end].trim_ascii_start();
         match unread.split(u8::is_ascii_whitespace).next() {
             Some(word) if !word.is_empty() => {
-                error!("expected {wanted}, found {}", excerpt(&word[..word.len().min(48)]))
+                error!(
+                    "expected {wanted}, found {}",
+                    excerpt(&word[..word.len().min(48)])
+                )
             }
             _ if self.exhausted => error!("expected {wanted}, found the end of the file"),
             _ => error!("expected {wanted}, found the end of the line"),
@@ -294,7 +353,10 @@ impl Reader {
     }
 
     pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
-        ensure!(self.peek_at(N - 1)?.is_some(), "truncated: the file ends early, inside a number");
+        ensure!(
+            self.peek_at(N - 1)?.is_some(),
+            "truncated: the file ends early, inside a number"
+        );
         let mut bytes = [0; N];
         bytes.copy_from_slice(self.take(N));
         Ok(bytes)
@@ -302,7 +364,9 @@ impl Reader {
 
     /// Reads `count` values as they lie in memory. Memory is taken only for bytes that really follow.
     pub(crate) fn raw_values<T: Pod>(&mut self, count: usize) -> Result<Vec<T>> {
-        let truncated = |have: u64| error!("truncated: {count} values were announced, but the file ends after {have}");
+        let truncated = |have: u64| {
+            error!("truncated: {count} values were announced, but the file ends after {have}")
+        };
         let size = size_of::<T>();
         let (start, buffered) = (self.position(), self.end - self.next);
         let mut values: Vec<T> = match self.source {
@@ -327,7 +391,9 @@ impl Reader {
         while filled / size < count {
             if filled == values.len() * size {
                 let more = (count - values.len()).min(values.len().max(BUFFER));
-                values.try_reserve_exact(more).map_err(|_| error!("out of memory for {count} values"))?;
+                values
+                    .try_reserve_exact(more)
+                    .map_err(|_| error!("out of memory for {count} values"))?;
                 values.resize(values.len() + more, T::zeroed());
             }
             match self.read_some(&mut bytemuck::cast_slice_mut(&mut values)[filled..])? {
@@ -340,7 +406,9 @@ impl Reader {
 
     /// Consumes all that is buffered, and the `bytes` that followed it in the source.
     fn passed_buffer_by(&mut self, bytes: &[u8]) {
-        self.copy.iter_mut().for_each(|(_, copy)| copy.extend(bytes));
+        self.copy
+            .iter_mut()
+            .for_each(|(_, copy)| copy.extend(bytes));
         (self.base, self.next, self.end) = (self.base + (self.end + bytes.len()) as u64, 0, 0);
         (self.exhausted, self.follows_large) = (bytes.is_empty(), true);
     }

@@ -40,13 +40,16 @@ pub fn check_pipe(command: &str) -> Result<()> {
             .map(|_| "JEBENA_NO_PIPES is set"),
     };
     let command = crate::error::excerpt(command.trim().as_bytes());
-    reason
-        .map_or(Ok(()), |reason| Err(error!("the command \"{command}\" was not run: {reason}").caused_by(Cause::Pipe)))
+    reason.map_or(Ok(()), |reason| {
+        Err(error!("the command \"{command}\" was not run: {reason}").caused_by(Cause::Pipe))
+    })
 }
 
 /// For when a signal has cut a wait short.
 pub fn check_interrupt_now() -> Result<()> {
-    let Some((scope, _)) = CURRENT.get() else { return Ok(()) };
+    let Some((scope, _)) = CURRENT.get() else {
+        return Ok(());
+    };
     if (scope.is_interrupted)() {
         return Err(error!("interrupted").caused_by(Cause::Interrupted));
     }
@@ -56,5 +59,12 @@ pub fn check_interrupt_now() -> Result<()> {
 
 /// For long work to call between its steps.
 pub fn check_interrupt() -> Result<()> {
-    if CURRENT.get().is_some_and(|(_, asked)| asked.elapsed() > POLLING) { check_interrupt_now() } else { Ok(()) }
+    if CURRENT
+        .get()
+        .is_some_and(|(_, asked)| asked.elapsed() > POLLING)
+    {
+        check_interrupt_now()
+    } else {
+        Ok(())
+    }
 }

@@ -32,8 +32,15 @@ fn is_regular(file: &File) -> bool {
 impl Sink {
     pub fn open(name: &OutputName, replace_when_whole: bool) -> Result<Self> {
         let sink = match *name {
-            OutputName::Stdout => io::stdout().as_fd().try_clone_to_owned().map(|handle| Self::Stdout(handle.into())),
-            OutputName::Pipe(command) => Ok(Self::Pipe(Shell::start(command, Stdio::piped(), Stdio::inherit())?)),
+            OutputName::Stdout => io::stdout()
+                .as_fd()
+                .try_clone_to_owned()
+                .map(|handle| Self::Stdout(handle.into())),
+            OutputName::Pipe(command) => Ok(Self::Pipe(Shell::start(
+                command,
+                Stdio::piped(),
+                Stdio::inherit(),
+            )?)),
             OutputName::File(path) if replace_when_whole => Self::replacement(Path::new(path)),
             OutputName::File(path) => File::create(path).map(Self::File),
         };
@@ -47,16 +54,26 @@ impl Sink {
     fn replacement(path: &Path) -> io::Result<Self> {
         let existing = fs::metadata(path).ok();
         // `/dev/stdout` may lead to a regular file, which the shell holds open.
-        let is_special = path.starts_with("/dev/fd") || path.starts_with("/proc") || path == Path::new("/dev/stdout");
+        let is_special = path.starts_with("/dev/fd")
+            || path.starts_with("/proc")
+            || path == Path::new("/dev/stdout");
         let is_dangling_link = existing.is_none() && path.is_symlink();
-        if is_special || is_dangling_link || existing.as_ref().is_some_and(|about| !about.is_file()) {
+        if is_special || is_dangling_link || existing.as_ref().is_some_and(|about| !about.is_file())
+        {
             return File::create(path).map(Self::File);
         }
         // `final.mdl` is often a link, which must stay one.
-        let target = if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
+        let target = if existing.is_some() {
+            fs::canonicalize(path)?
+        } else {
+            std::path::absolute(path)?
+        };
         let folder = target.parent().unwrap_or(Path::new("/"));
         let ordinary = Permissions::from_mode(0o666);
-        let draft = tempfile::Builder::new().prefix(".jebena-").permissions(ordinary).tempfile_in(folder)?;
+        let draft = tempfile::Builder::new()
+            .prefix(".jebena-")
+            .permissions(ordinary)
+            .tempfile_in(folder)?;
         if let Some(about) = existing {
             // Renaming needs no right to the file itself, so ask for that right as an ordinary write would.
             File::options().write(true).open(&target)?;
@@ -69,23 +86,36 @@ impl Sink {
         let outcome = match self {
             Self::File(file) | Self::Stdout(file) => file.write_all(bytes),
             Self::Replacement { draft, .. } => draft.as_file_mut().write_all(bytes),
-            Self::Pipe(shell) => shell.0.stdin.as_mut().map_or(Ok(()), |pipe| pipe.write_all(bytes)),
+            Self::Pipe(shell) => shell
+                .0
+                .stdin
+                .as_mut()
+                .map_or(Ok(()), |pipe| pipe.write_all(bytes)),
         };
         outcome.map_err(|cause| self.failure(&cause))
     }
 
     /// Leaves all of `bytes` in a file, or none.
     pub fn write_whole(&mut self, bytes: &[u8]) -> Result<()> {
-        let Self::File(file) = self else { return self.write(bytes) };
+        let Self::File(file) = self else {
+            return self.write(bytes);
+        };
         let Some(start) = file.stream_position().ok().filter(|_| is_regular(file)) else {
             return self.write(bytes);
         };
         // One attempt only: past a limit on the size, a second one would end the process.
-        let written = file.write(bytes).map_err(|cause| Error::system("write", &cause))?;
+        let written = file
+            .write(bytes)
+            .map_err(|cause| Error::system("write", &cause))?;
         if written < bytes.len() {
-            let undone = file.set_len(start).and_then(|()| file.seek(SeekFrom::Start(start)));
-            undone.map_err(|cause| Error::system("take back a write that was cut short", &cause))?;
-            return Err(error!("cannot write: No space left for it").caused_by(Cause::System(libc::ENOSPC)));
+            let undone = file
+                .set_len(start)
+                .and_then(|()| file.seek(SeekFrom::Start(start)));
+            undone
+                .map_err(|cause| Error::system("take back a write that was cut short", &cause))?;
+            return Err(
+                error!("cannot write: No space left for it").caused_by(Cause::System(libc::ENOSPC))
+            );
         }
         Ok(())
     }
@@ -93,7 +123,9 @@ impl Sink {
     fn failure(&mut self, cause: &io::Error) -> Error {
         let error = Error::system("write", cause);
         match self {
-            Self::Stdout(_) if cause.kind() == io::ErrorKind::BrokenPipe => error.caused_by(Cause::ClosedStdout),
+            Self::Stdout(_) if cause.kind() == io::ErrorKind::BrokenPipe => {
+                error.caused_by(Cause::ClosedStdout)
+            }
             Self::Pipe(shell) => shell.finish().err().unwrap_or(error),
             _ => error,
         }
@@ -105,9 +137,15 @@ impl Sink {
             Self::Pipe(mut shell) => shell.finish(),
             Self::Replacement { draft, target } => {
                 // After a power cut the name must not lead to bytes that never reached the disk, with the old ones gone.
-                let synced = if target.exists() { draft.as_file().sync_all() } else { Ok(()) };
+                let synced = if target.exists() {
+                    draft.as_file().sync_all()
+                } else {
+                    Ok(())
+                };
                 let placed = synced.and_then(|()| Ok(draft.persist(target)?));
-                placed.map(drop).map_err(|cause| Error::system("put the new file in place", &cause))
+                placed
+                    .map(drop)
+                    .map_err(|cause| Error::system("put the new file in place", &cause))
             }
         }
     }

@@ -39,7 +39,14 @@ thread_local!(static MODE: RefCell<Mode> = RefCell::default());
 pub fn record<R>(work: impl FnOnce() -> R) -> (R, Files) {
     let outer = MODE.replace(Mode::Recording(Files::new()));
     let result = work();
-    (result, if let Mode::Recording(files) = MODE.replace(outer) { files } else { Files::new() })
+    (
+        result,
+        if let Mode::Recording(files) = MODE.replace(outer) {
+            files
+        } else {
+            Files::new()
+        },
+    )
 }
 
 /// Runs `work`, which finds these files and no others.
@@ -65,9 +72,11 @@ pub(super) fn keep(name: String, bytes: Vec<u8>) {
 /// `None` unless a snapshot stands in for the disk.
 pub(super) fn find(name: &str) -> Result<Option<Bytes>> {
     MODE.with_borrow(|mode| match mode {
-        Mode::Replaying(files) => {
-            files.get(name).cloned().map(Some).ok_or_else(|| error!("the saved model lacks it").in_file(name))
-        }
+        Mode::Replaying(files) => files
+            .get(name)
+            .cloned()
+            .map(Some)
+            .ok_or_else(|| error!("the saved model lacks it").in_file(name)),
         _ => Ok(None),
     })
 }
@@ -87,7 +96,10 @@ pub fn is_file(name: &str) -> bool {
 
 pub fn is_folder(path: &Path) -> bool {
     MODE.with_borrow(|mode| match mode {
-        Mode::Replaying(files) => files.keys().map(Path::new).any(|file| file != path && file.starts_with(path)),
+        Mode::Replaying(files) => files
+            .keys()
+            .map(Path::new)
+            .any(|file| file != path && file.starts_with(path)),
         _ => path.is_dir(),
     })
 }

@@ -31,11 +31,23 @@ impl Source {
     pub fn open(name: &InputName) -> Result<Self> {
         Ok(match *name {
             InputName::Stdin => Self::Stdin,
-            InputName::Pipe(command) => Self::Pipe(Shell::start(command, Stdio::inherit(), Stdio::piped())?),
+            InputName::Pipe(command) => {
+                Self::Pipe(Shell::start(command, Stdio::inherit(), Stdio::piped())?)
+            }
             InputName::File { path, .. } => {
-                let file = File::open(path).map_err(|cause| Error::system("open it", &cause).in_file(path))?;
-                let len = file.metadata().ok().filter(|about| about.is_file()).map(|about| about.len());
-                Self::File { file, path: path.to_owned(), len, position: 0 }
+                let file = File::open(path)
+                    .map_err(|cause| Error::system("open it", &cause).in_file(path))?;
+                let len = file
+                    .metadata()
+                    .ok()
+                    .filter(|about| about.is_file())
+                    .map(|about| about.len());
+                Self::File {
+                    file,
+                    path: path.to_owned(),
+                    len,
+                    position: 0,
+                }
             }
         })
     }
@@ -45,16 +57,27 @@ impl Source {
         scope::check_interrupt()?;
         loop {
             let outcome = match self {
-                Self::File { file, len: Some(_), position, .. } => {
-                    file.read_at(buffer, *position).inspect(|&count| *position += count as u64)
-                }
+                Self::File {
+                    file,
+                    len: Some(_),
+                    position,
+                    ..
+                } => file
+                    .read_at(buffer, *position)
+                    .inspect(|&count| *position += count as u64),
                 Self::File { file, .. } => file.read(buffer),
                 Self::Memory(bytes) => bytes.read(buffer),
                 Self::Stdin => io::stdin().read(buffer),
-                Self::Pipe(shell) => shell.0.stdout.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer)),
+                Self::Pipe(shell) => shell
+                    .0
+                    .stdout
+                    .as_mut()
+                    .map_or(Ok(0), |pipe| pipe.read(buffer)),
             };
             match outcome {
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => scope::check_interrupt_now()?,
+                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {
+                    scope::check_interrupt_now()?
+                }
                 outcome => return outcome.map_err(|cause| Error::system("read it", &cause)),
             }
         }
@@ -62,7 +85,15 @@ impl Source {
 
     /// Up to `count` values from byte `start` of a regular file. Reading goes on after them.
     pub fn values_at<T: Pod>(&mut self, start: u64, count: usize) -> Result<Vec<T>> {
-        let Self::File { file, len: Some(_), position, .. } = self else { bail!("it is not a regular file") };
+        let Self::File {
+            file,
+            len: Some(_),
+            position,
+            ..
+        } = self
+        else {
+            bail!("it is not a regular file")
+        };
         scope::check_interrupt()?;
         let values = memory::read_values(file, start, count)?;
         *position = start + size_of_val(&values[..]) as u64;
@@ -76,14 +107,24 @@ pub struct Shell(pub Child);
 impl Shell {
     pub fn start(command: &str, stdin: Stdio, stdout: Stdio) -> Result<Self> {
         scope::check_pipe(command)?;
-        let child = Command::new("/bin/sh").arg("-c").arg(command).stdin(stdin).stdout(stdout).spawn();
-        Ok(Self(child.map_err(|cause| error!("cannot start the command \"{command}\": {cause}"))?))
+        let child = Command::new("/bin/sh")
+            .arg("-c")
+            .arg(command)
+            .stdin(stdin)
+            .stdout(stdout)
+            .spawn();
+        Ok(Self(child.map_err(|cause| {
+            error!("cannot start the command \"{command}\": {cause}")
+        })?))
     }
 
     /// Closes our end of the pipe and waits for the command's verdict.
     pub fn finish(&mut self) -> Result<()> {
         self.0.stdout = None;
-        let status = self.0.wait().map_err(|cause| error!("cannot wait for the pipe's command: {cause}"))?;
+        let status = self
+            .0
+            .wait()
+            .map_err(|cause| error!("cannot wait for the pipe's command: {cause}"))?;
         ensure!(status.success(), "the pipe's command failed ({status})");
         Ok(())
     }

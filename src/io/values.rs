@@ -12,7 +12,9 @@ impl Reader {
     pub(crate) fn sees(&mut self, token: &str) -> Result<bool> {
         self.skip_space()?;
         Ok(self.starts_with(token.as_bytes())?
-            && self.peek_at(token.len())?.is_none_or(|end| end.is_ascii_whitespace()))
+            && self
+                .peek_at(token.len())?
+                .is_none_or(|end| end.is_ascii_whitespace()))
     }
 
     /// Consumes `token` if it comes next.
@@ -26,7 +28,11 @@ impl Reader {
     }
 
     pub(crate) fn expect(&mut self, token: &str) -> Result<()> {
-        if self.eat(token)? { Ok(()) } else { Err(self.expected(token)) }
+        if self.eat(token)? {
+            Ok(())
+        } else {
+            Err(self.expected(token))
+        }
     }
 
     pub(crate) fn peek_token(&mut self) -> Result<String> {
@@ -37,14 +43,22 @@ impl Reader {
 
     pub(crate) fn token(&mut self) -> Result<String> {
         let token = self.peek_token()?;
-        if !token.is_empty() && self.eat(&token)? { Ok(token) } else { Err(self.expected("a token")) }
+        if !token.is_empty() && self.eat(&token)? {
+            Ok(token)
+        } else {
+            Err(self.expected("a token"))
+        }
     }
 
     #[inline]
     pub(super) fn text_number<T: FromStr>(&mut self, what: &str) -> Result<T> {
         self.skip_space()?;
-        let len = self.measure("number", limits::TOKEN, |byte| matches!(byte, 0..=b' ' | b']' | b';' | b','))?;
-        let number = str::from_utf8(self.ahead(len)).ok().and_then(|text| text.parse().ok());
+        let len = self.measure("number", limits::TOKEN, |byte| {
+            matches!(byte, 0..=b' ' | b']' | b';' | b',')
+        })?;
+        let number = str::from_utf8(self.ahead(len))
+            .ok()
+            .and_then(|text| text.parse().ok());
         let number = number.ok_or_else(|| self.expected(what))?;
         self.take(len);
         Ok(number)
@@ -81,11 +95,19 @@ impl Reader {
     pub(crate) fn bool(&mut self) -> Result<bool> {
         self.skip_space()?;
         let value = self.eat_bytes(b"T")?;
-        if value || self.eat_bytes(b"F")? { Ok(value) } else { Err(self.expected("T or F")) }
+        if value || self.eat_bytes(b"F")? {
+            Ok(value)
+        } else {
+            Err(self.expected("T or F"))
+        }
     }
 
     /// Reads `count` items without trusting `count` with any memory.
-    pub(crate) fn repeat<T>(&mut self, count: usize, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+    pub(crate) fn repeat<T>(
+        &mut self,
+        count: usize,
+        mut read: impl FnMut(&mut Self) -> Result<T>,
+    ) -> Result<Vec<T>> {
         let mut items = Vec::new();
         for _ in 0..count {
             items.push(read(self)?);
@@ -129,7 +151,11 @@ impl Reader {
     /// Reads the token that opens a binary object, and says whether it is the double-precision one.
     pub(crate) fn precision(&mut self, single: &str, double: &str, what: &str) -> Result<bool> {
         let is_double = self.eat(double)?;
-        if is_double || self.eat(single)? { Ok(is_double) } else { Err(self.expected(what)) }
+        if is_double || self.eat(single)? {
+            Ok(is_double)
+        } else {
+            Err(self.expected(what))
+        }
     }
 
     pub(crate) fn reals<T: Real>(&mut self, count: usize, double: bool) -> Result<Vec<T>> {
@@ -142,12 +168,19 @@ impl Reader {
 
     fn open_bracket(&mut self, what: &str) -> Result<()> {
         self.skip_space()?;
-        if self.eat_bytes(b"[")? { Ok(()) } else { Err(self.expected(format_args!("[ to begin {what}"))) }
+        if self.eat_bytes(b"[")? {
+            Ok(())
+        } else {
+            Err(self.expected(format_args!("[ to begin {what}")))
+        }
     }
 
     /// Whether a bracket comes next that begins numbers, and not a word such as `[noise]`.
     pub(crate) fn sees_bracket(&mut self) -> Result<bool> {
-        Ok(self.starts_with(b"[")? && !self.peek_at(1)?.is_some_and(|byte| byte.is_ascii_alphabetic()))
+        Ok(self.starts_with(b"[")?
+            && !self
+                .peek_at(1)?
+                .is_some_and(|byte| byte.is_ascii_alphabetic()))
     }
 
     /// A vector's values follow its bracket on the same line, and those of a matrix that Kaldi wrote do not.
@@ -168,7 +201,10 @@ impl Reader {
         self.open_bracket(what)?;
         let (mut values, mut row_start) = (Vec::new(), 0);
         loop {
-            match self.peek()?.ok_or_else(|| error!("truncated: the file ends early, inside {what}"))? {
+            match self
+                .peek()?
+                .ok_or_else(|| error!("truncated: the file ends early, inside {what}"))?
+            {
                 b' ' | b'\t' => drop(self.take(1)),
                 end @ (b'\n' | b'\r' | b';' | b']') => {
                     if values.len() > row_start {
@@ -194,6 +230,9 @@ impl Reader {
 }
 
 pub(crate) fn non_negative(size: i32) -> Result<usize> {
-    ensure!(size >= 0, "expected a size, found the negative number {size}");
+    ensure!(
+        size >= 0,
+        "expected a size, found the negative number {size}"
+    );
     Ok(size as usize)
 }

@@ -35,9 +35,20 @@ impl Writer {
 
     fn open(name: &str, replace_when_whole: bool) -> Result<Self> {
         let parsed = OutputName::parse(name)?;
-        let name = if parsed == OutputName::Stdout { "standard output" } else { name };
+        let name = if parsed == OutputName::Stdout {
+            "standard output"
+        } else {
+            name
+        };
         let sink = Sink::open(&parsed, replace_when_whole).map_err(|error| error.in_file(name))?;
-        Ok(Self { sink, name: name.to_owned(), buffer: Vec::new(), drained: 0, binary: false, failure: None })
+        Ok(Self {
+            sink,
+            name: name.to_owned(),
+            buffer: Vec::new(),
+            drained: 0,
+            binary: false,
+            failure: None,
+        })
     }
 
     pub(super) fn begin_object(&mut self, encoding: Encoding) {
@@ -52,7 +63,9 @@ impl Writer {
             (true, _) => self.begin_object(encoding),
             (false, Encoding::Binary) => self.binary = true,
             (false, Encoding::Text) => {
-                return self.fail(error!("this format has no text form: leave out the option t"));
+                return self.fail(error!(
+                    "this format has no text form: leave out the option t"
+                ));
             }
         }
         object.encode(self);
@@ -71,7 +84,9 @@ impl Writer {
     }
 
     pub(super) fn check(&mut self) -> Result<()> {
-        let Some(error) = self.failure.take() else { return Ok(()) };
+        let Some(error) = self.failure.take() else {
+            return Ok(());
+        };
         self.fail(error!("an earlier write failed"));
         Err(error.in_file(&self.name))
     }
@@ -91,19 +106,29 @@ impl Writer {
 
     pub(super) fn finish(mut self) -> Result<()> {
         self.flush()?;
-        self.sink.finish().map_err(|error| error.in_file(&self.name))
+        self.sink
+            .finish()
+            .map_err(|error| error.in_file(&self.name))
     }
 
     fn drain(&mut self, more: &[u8]) {
         if self.failure.is_none() {
-            self.failure = self.sink.write(&self.buffer).and_then(|()| self.sink.write(more)).err();
+            self.failure = self
+                .sink
+                .write(&self.buffer)
+                .and_then(|()| self.sink.write(more))
+                .err();
         }
         self.drained = self.position() + more.len() as u64;
         self.buffer.clear();
     }
 
     pub(crate) fn bytes(&mut self, bytes: &[u8]) {
-        if self.buffer.len() + bytes.len() > BUFFER { self.drain(bytes) } else { self.buffer.extend(bytes) }
+        if self.buffer.len() + bytes.len() > BUFFER {
+            self.drain(bytes)
+        } else {
+            self.buffer.extend(bytes)
+        }
     }
 
     /// Ends a line of text. Binary files have no lines.
@@ -171,7 +196,13 @@ impl Writer {
         }
         self.bytes(b"[ ");
         for tuple in values.chunks(width) {
-            self.token(&tuple.iter().map(i32::to_string).collect::<Vec<_>>().join(","));
+            self.token(
+                &tuple
+                    .iter()
+                    .map(i32::to_string)
+                    .collect::<Vec<_>>()
+                    .join(","),
+            );
         }
         self.bytes(b"]\n");
     }
@@ -188,8 +219,17 @@ impl Writer {
     }
 
     /// A matrix whose rows lie in one or more pieces.
-    pub(crate) fn matrix<'a, T: Real>(&mut self, rows: usize, cols: usize, pieces: impl IntoIterator<Item = &'a [T]>) {
-        let (rows, cols) = if rows == 0 || cols == 0 { (0, 0) } else { (rows, cols) };
+    pub(crate) fn matrix<'a, T: Real>(
+        &mut self,
+        rows: usize,
+        cols: usize,
+        pieces: impl IntoIterator<Item = &'a [T]>,
+    ) {
+        let (rows, cols) = if rows == 0 || cols == 0 {
+            (0, 0)
+        } else {
+            (rows, cols)
+        };
         if self.binary {
             self.token(if T::IS_DOUBLE { "DM" } else { "FM" });
             self.count(rows);
@@ -200,7 +240,9 @@ impl Writer {
             return self.bytes(b" [ ]\n");
         }
         self.bytes(b" [");
-        pieces.into_iter().for_each(|piece| self.text_rows(piece, cols));
+        pieces
+            .into_iter()
+            .for_each(|piece| self.text_rows(piece, cols));
         self.bytes(b"]\n");
     }
 
@@ -212,7 +254,11 @@ impl Writer {
     }
 
     /// A matrix whose rows are still being made. Text goes out piece by piece; binary must begin with the size.
-    pub(crate) fn growing_matrix(&mut self, cols: usize, pieces: impl Iterator<Item = Result<Vec<f32>>>) {
+    pub(crate) fn growing_matrix(
+        &mut self,
+        cols: usize,
+        pieces: impl Iterator<Item = Result<Vec<f32>>>,
+    ) {
         let (mut rows, mut held) = (0, Vec::new());
         for piece in pieces {
             match piece {
@@ -233,6 +279,10 @@ impl Writer {
                 return;
             }
         }
-        if self.binary || rows == 0 { self.matrix(rows, cols, [&held[..]]) } else { self.bytes(b"]\n") }
+        if self.binary || rows == 0 {
+            self.matrix(rows, cols, [&held[..]])
+        } else {
+            self.bytes(b"]\n")
+        }
     }
 }

@@ -6,10 +6,20 @@ use crate::error::{Result, bail, ensure};
 use crate::ops::{Binary, Layout, Precision, Unary};
 use crate::real::Real;
 
-pub(super) fn check_product(out: (usize, usize), a: (usize, usize), b: (usize, usize)) -> Result<()> {
+pub(super) fn check_product(
+    out: (usize, usize),
+    a: (usize, usize),
+    b: (usize, usize),
+) -> Result<()> {
     let show = |(rows, cols)| format!("{rows}x{cols}");
     ensure!(a.1 == b.0, "cannot multiply {} by {}", show(a), show(b));
-    ensure!(out == (a.0, b.1), "{} times {} does not fit a result of {}", show(a), show(b), show(out));
+    ensure!(
+        out == (a.0, b.1),
+        "{} times {} does not fit a result of {}",
+        show(a),
+        show(b),
+        show(out)
+    );
     Ok(())
 }
 
@@ -28,7 +38,13 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         transpose_b: Transpose,
         beta: T,
     ) -> Result<()> {
-        self.multiply((alpha, beta), None, Precision::F32, (a, transpose_a), (b, transpose_b))
+        self.multiply(
+            (alpha, beta),
+            None,
+            Precision::F32,
+            (a, transpose_a),
+            (b, transpose_b),
+        )
     }
 
     /// [`add_mat_mat`](Self::add_mat_mat), with `bias` added to each row in the same pass.
@@ -40,7 +56,11 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         beta: T,
         bias: &CuVector<T>,
     ) -> Result<()> {
-        ensure!(bias.dim() == self.cols(), "a bias of {} does not fit the rows of a {self:?}", bias.dim());
+        ensure!(
+            bias.dim() == self.cols(),
+            "a bias of {} does not fit the rows of a {self:?}",
+            bias.dim()
+        );
         self.multiply((alpha, beta), Some(bias), Precision::F32, a, b)
     }
 
@@ -53,28 +73,61 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         a: (&CuMatrix<T, impl Readable<T>>, Transpose),
         b: (&CuMatrix<T, impl Readable<T>>, Transpose),
     ) -> Result<()> {
-        let (a, b, bias) = (a.0.operand(a.1), b.0.operand(b.1), bias.map(|bias| bias.as_row().operand(Transpose::No)));
+        let (a, b, bias) = (
+            a.0.operand(a.1),
+            b.0.operand(b.1),
+            bias.map(|bias| bias.as_row().operand(Transpose::No)),
+        );
         check_product(shape(self.layout), shape(a.layout), shape(b.layout))?;
-        self.storage.borrow_mut().multiply(self.layout, (scales, bias), precision, (a, b))
+        self.storage
+            .borrow_mut()
+            .multiply(self.layout, (scales, bias), precision, (a, b))
     }
 
     fn zip(&mut self, op: Binary, scale: T, other: Option<Operand<T>>) -> Result<()> {
         if let Some(Layout { rows, cols, .. }) = other.map(|other| other.layout) {
-            ensure!((rows, cols) == shape(self.layout), "a {rows}x{cols} operand does not fit a {self:?}");
+            ensure!(
+                (rows, cols) == shape(self.layout),
+                "a {rows}x{cols} operand does not fit a {self:?}"
+            );
         }
         self.storage.borrow_mut().zip(self.layout, op, scale, other)
     }
 
     fn zip_each_row(&mut self, op: Binary, scale: T, vector: &CuVector<T>) -> Result<()> {
-        ensure!(vector.dim() == self.cols(), "a vector of {} does not fit the rows of a {self:?}", vector.dim());
+        ensure!(
+            vector.dim() == self.cols(),
+            "a vector of {} does not fit the rows of a {self:?}",
+            vector.dim()
+        );
         let row = vector.as_row().operand(Transpose::No);
-        self.zip(op, scale, Some(row.with(Layout { rows: self.rows(), row_stride: 0, ..row.layout })))
+        self.zip(
+            op,
+            scale,
+            Some(row.with(Layout {
+                rows: self.rows(),
+                row_stride: 0,
+                ..row.layout
+            })),
+        )
     }
 
     fn zip_each_col(&mut self, op: Binary, scale: T, vector: &CuVector<T>) -> Result<()> {
-        ensure!(vector.dim() == self.rows(), "a vector of {} does not fit the columns of a {self:?}", vector.dim());
+        ensure!(
+            vector.dim() == self.rows(),
+            "a vector of {} does not fit the columns of a {self:?}",
+            vector.dim()
+        );
         let col = vector.as_row().operand(Transpose::Yes);
-        self.zip(op, scale, Some(col.with(Layout { cols: self.cols(), col_stride: 0, ..col.layout })))
+        self.zip(
+            op,
+            scale,
+            Some(col.with(Layout {
+                cols: self.cols(),
+                col_stride: 0,
+                ..col.layout
+            })),
+        )
     }
 
     /// Sets every element.
@@ -98,12 +151,21 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     }
 
     /// `self = op(other)`
-    pub fn copy_from_mat(&mut self, other: &CuMatrix<T, impl Readable<T>>, transpose: Transpose) -> Result<()> {
+    pub fn copy_from_mat(
+        &mut self,
+        other: &CuMatrix<T, impl Readable<T>>,
+        transpose: Transpose,
+    ) -> Result<()> {
         self.zip(Binary::Assign, T::one(), Some(other.operand(transpose)))
     }
 
     /// `self += alpha * op(other)`
-    pub fn add_mat(&mut self, alpha: T, other: &CuMatrix<T, impl Readable<T>>, transpose: Transpose) -> Result<()> {
+    pub fn add_mat(
+        &mut self,
+        alpha: T,
+        other: &CuMatrix<T, impl Readable<T>>,
+        transpose: Transpose,
+    ) -> Result<()> {
         self.zip(Binary::Add, alpha, Some(other.operand(transpose)))
     }
 
@@ -172,25 +234,47 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     }
 
     /// Row `r` becomes row `indexes[r]` of `source`.
-    pub fn copy_rows(&mut self, source: &CuMatrix<T, impl Readable<T>>, indexes: &[usize]) -> Result<()> {
+    pub fn copy_rows(
+        &mut self,
+        source: &CuMatrix<T, impl Readable<T>>,
+        indexes: &[usize],
+    ) -> Result<()> {
         self.gather(source, indexes, true)
     }
 
     /// Column `c` becomes column `indexes[c]` of `source`.
-    pub fn copy_cols(&mut self, source: &CuMatrix<T, impl Readable<T>>, indexes: &[usize]) -> Result<()> {
+    pub fn copy_cols(
+        &mut self,
+        source: &CuMatrix<T, impl Readable<T>>,
+        indexes: &[usize],
+    ) -> Result<()> {
         self.gather(source, indexes, false)
     }
 
-    fn gather(&mut self, source: &CuMatrix<T, impl Readable<T>>, indexes: &[usize], of_rows: bool) -> Result<()> {
+    fn gather(
+        &mut self,
+        source: &CuMatrix<T, impl Readable<T>>,
+        indexes: &[usize],
+        of_rows: bool,
+    ) -> Result<()> {
         let (made, choices, what) = match of_rows {
             true => ((indexes.len(), source.cols()), source.rows(), "row"),
             false => ((source.rows(), indexes.len()), source.cols(), "column"),
         };
-        ensure!(made == shape(self.layout), "{} {what}s of a {source:?} do not fit a {self:?}", indexes.len());
+        ensure!(
+            made == shape(self.layout),
+            "{} {what}s of a {source:?} do not fit a {self:?}",
+            indexes.len()
+        );
         if let Some(index) = indexes.iter().find(|&&index| index >= choices) {
             bail!("there is no {what} {index} in a {source:?}");
         }
         let indexes: Vec<u32> = indexes.iter().map(|&index| index as u32).collect();
-        self.storage.borrow_mut().gather(self.layout, &indexes, of_rows, source.operand(Transpose::No))
+        self.storage.borrow_mut().gather(
+            self.layout,
+            &indexes,
+            of_rows,
+            source.operand(Transpose::No),
+        )
     }
 }

@@ -7,8 +7,8 @@ use super::arithmetic::{check_product, shape};
 use super::dense::check_size;
 use super::storage::{Operand, Place};
 use super::{
-    BlockFile, BlockHeader, CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Matrix, Readable, Storage, Transpose,
-    Values, Writable,
+    BlockFile, BlockHeader, CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Matrix, Readable,
+    Storage, Transpose, Values, Writable,
 };
 use crate::cpu::{self, RowsMut};
 use crate::cuda;
@@ -48,11 +48,20 @@ pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) ->
 }
 
 /// Places blocks along the diagonal and in memory, and counts their elements.
-fn arrange(shapes: impl IntoIterator<Item = (usize, usize)>) -> Result<(Vec<DiagonalBlock>, usize)> {
+fn arrange(
+    shapes: impl IntoIterator<Item = (usize, usize)>,
+) -> Result<(Vec<DiagonalBlock>, usize)> {
     let (mut blocks, mut row, mut col, mut start) = (Vec::new(), 0usize, 0usize, 0);
     for (rows, cols) in shapes {
         check_size(row.saturating_add(rows), col.saturating_add(cols))?;
-        blocks.push(DiagonalBlock { row, col, layout: Layout { start, ..Layout::dense(rows, cols) } });
+        blocks.push(DiagonalBlock {
+            row,
+            col,
+            layout: Layout {
+                start,
+                ..Layout::dense(rows, cols)
+            },
+        });
         (row, col, start) = (row + rows, col + cols, start + rows * cols);
     }
     Ok((blocks, start))
@@ -60,7 +69,12 @@ fn arrange(shapes: impl IntoIterator<Item = (usize, usize)>) -> Result<(Vec<Diag
 
 impl<T: Real> CuBlockMatrix<T> {
     fn over(storage: Storage<T>, blocks: Vec<DiagonalBlock>) -> Self {
-        Self { storage, blocks, pieces: OnceLock::new(), panels: Default::default() }
+        Self {
+            storage,
+            blocks,
+            pieces: OnceLock::new(),
+            panels: Default::default(),
+        }
     }
 
     /// Blocks of zeros, each of the given rows and columns.
@@ -71,9 +85,17 @@ impl<T: Real> CuBlockMatrix<T> {
 
     /// Copies of `blocks`, which are on `device` already.
     pub fn from_blocks(device: &Device, blocks: &[CuMatrix<T, impl Readable<T>>]) -> Result<Self> {
-        let mut matrix = Self::zeros(device, &blocks.iter().map(|block| shape(block.layout)).collect::<Vec<_>>())?;
+        let mut matrix = Self::zeros(
+            device,
+            &blocks
+                .iter()
+                .map(|block| shape(block.layout))
+                .collect::<Vec<_>>(),
+        )?;
         for (index, block) in blocks.iter().enumerate() {
-            matrix.block_mut(index)?.copy_from_mat(block, Transpose::No)?;
+            matrix
+                .block_mut(index)?
+                .copy_from_mat(block, Transpose::No)?;
         }
         Ok(matrix)
     }
@@ -100,15 +122,28 @@ impl<T: Real> CuBlockMatrix<T> {
 
     /// Writes with the `<CuBlockMatrix>` tokens, to an extended file name.
     pub fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
-        io::write(name, &BlockFile { header: BlockHeader::Tokens, blocks: self.download()? }, encoding)
+        io::write(
+            name,
+            &BlockFile {
+                header: BlockHeader::Tokens,
+                blocks: self.download()?,
+            },
+            encoding,
+        )
     }
 
     /// Copies of the blocks in ordinary memory.
     pub fn download(&self) -> Result<Vec<Matrix<T>>> {
         let all = self.all_values().download()?;
-        let block =
-            |Layout { start, rows, cols, .. }| Matrix::new(rows, cols, all.as_slice()[start..][..rows * cols].to_vec());
-        self.blocks.iter().map(|placed| block(placed.layout)).collect()
+        let block = |Layout {
+                         start, rows, cols, ..
+                     }| {
+            Matrix::new(rows, cols, all.as_slice()[start..][..rows * cols].to_vec())
+        };
+        self.blocks
+            .iter()
+            .map(|placed| block(placed.layout))
+            .collect()
     }
 
     /// A copy on the same device. Fails if that has no room.
@@ -128,12 +163,16 @@ impl<T: Real> CuBlockMatrix<T> {
 
     /// The rows of all blocks together.
     pub fn rows(&self) -> usize {
-        self.blocks.last().map_or(0, |last| last.row + last.layout.rows)
+        self.blocks
+            .last()
+            .map_or(0, |last| last.row + last.layout.rows)
     }
 
     /// The columns of all blocks together.
     pub fn cols(&self) -> usize {
-        self.blocks.last().map_or(0, |last| last.col + last.layout.cols)
+        self.blocks
+            .last()
+            .map_or(0, |last| last.col + last.layout.cols)
     }
 
     /// The number of blocks.
@@ -143,12 +182,20 @@ impl<T: Real> CuBlockMatrix<T> {
 
     /// The rows of the tallest block.
     pub fn max_block_rows(&self) -> usize {
-        self.blocks.iter().map(|block| block.layout.rows).max().unwrap_or(0)
+        self.blocks
+            .iter()
+            .map(|block| block.layout.rows)
+            .max()
+            .unwrap_or(0)
     }
 
     /// The columns of the widest block.
     pub fn max_block_cols(&self) -> usize {
-        self.blocks.iter().map(|block| block.layout.cols).max().unwrap_or(0)
+        self.blocks
+            .iter()
+            .map(|block| block.layout.cols)
+            .max()
+            .unwrap_or(0)
     }
 
     fn layout(&self, index: usize) -> Result<Layout> {
@@ -170,7 +217,12 @@ impl<T: Real> CuBlockMatrix<T> {
     }
 
     fn as_one_row(&self) -> Layout {
-        Layout::dense(1, self.blocks.last().map_or(0, |last| last.layout.start + last.layout.rows * last.layout.cols))
+        Layout::dense(
+            1,
+            self.blocks.last().map_or(0, |last| {
+                last.layout.start + last.layout.rows * last.layout.cols
+            }),
+        )
     }
 
     /// The elements of all blocks as one row, for work that treats them alike.
@@ -184,12 +236,18 @@ impl<T: Real> CuBlockMatrix<T> {
     }
 
     pub(crate) fn into_parts(self) -> (Values<T>, Vec<Layout>) {
-        (self.storage.values, self.blocks.iter().map(|block| block.layout).collect())
+        (
+            self.storage.values,
+            self.blocks.iter().map(|block| block.layout).collect(),
+        )
     }
 
     /// Takes the values that a dense matrix of the same size has inside the blocks.
     pub fn copy_from_mat(&mut self, dense: &CuMatrix<T, impl Readable<T>>) -> Result<()> {
-        ensure!(shape(dense.layout) == (self.rows(), self.cols()), "a {dense:?} does not fit a {self:?}");
+        ensure!(
+            shape(dense.layout) == (self.rows(), self.cols()),
+            "a {dense:?} does not fit a {self:?}"
+        );
         for index in 0..self.blocks.len() {
             let DiagonalBlock { row, col, layout } = self.blocks[index];
             let part = dense.range(row..row + layout.rows, col..col + layout.cols)?;
@@ -222,9 +280,12 @@ impl<T: Real> CuBlockMatrix<T> {
         check_product((self.rows(), self.cols()), shape(a.layout), shape(b.layout))?;
         let table = match &self.storage.values {
             Values::Host(_) => None,
-            Values::Gpu(buffer) => Some(cached(&self.pieces, || cuda::Pieces::new(buffer.stream(), &self.blocks))?),
+            Values::Gpu(buffer) => Some(cached(&self.pieces, || {
+                cuda::Pieces::new(buffer.stream(), &self.blocks)
+            })?),
         };
-        self.storage.multiply_into((&self.blocks, table), (alpha, beta), a, b)
+        self.storage
+            .multiply_into((&self.blocks, table), (alpha, beta), a, b)
     }
 }
 
@@ -239,16 +300,43 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         transpose_b: Transpose,
         beta: T,
     ) -> Result<()> {
-        let (a, out, is_transposed) = (a.operand(transpose_a), self.layout, transpose_b == Transpose::Yes);
-        let b_shape = if is_transposed { (b.cols(), b.rows()) } else { (b.rows(), b.cols()) };
+        let (a, out, is_transposed) = (
+            a.operand(transpose_a),
+            self.layout,
+            transpose_b == Transpose::Yes,
+        );
+        let b_shape = if is_transposed {
+            (b.cols(), b.rows())
+        } else {
+            (b.rows(), b.cols())
+        };
         check_product(shape(out), shape(a.layout), b_shape)?;
-        let blocks =
-            || b.blocks.iter().map(|&block| if is_transposed { block.transposed() } else { block }).collect::<Vec<_>>();
-        let values = Operand { storage: &b.storage, layout: Layout::default() };
+        let blocks = || {
+            b.blocks
+                .iter()
+                .map(|&block| {
+                    if is_transposed {
+                        block.transposed()
+                    } else {
+                        block
+                    }
+                })
+                .collect::<Vec<_>>()
+        };
+        let values = Operand {
+            storage: &b.storage,
+            layout: Layout::default(),
+        };
         match self.storage.borrow_mut().place() {
             (device, Place::Cpu(cpu, result)) => {
                 let b = (values.on_host(device)?.values, &blocks()[..]);
-                cpu::multiply_by_blocks(cpu, (alpha, beta), a.on_host(device)?, b, RowsMut::new(result, out))
+                cpu::multiply_by_blocks(
+                    cpu,
+                    (alpha, beta),
+                    a.on_host(device)?,
+                    b,
+                    RowsMut::new(result, out),
+                )
             }
             (device, Place::Gpu(result)) => {
                 let values = values.on_gpu(device)?.buffer;
@@ -256,7 +344,12 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
                     let (weights, blocks) = Block::of_diagonal(&blocks());
                     cuda::Panels::new(values.stream(), &weights, &blocks)
                 })?;
-                cuda::multiply_by_blocks((alpha, beta), a.on_gpu(device)?, (values, table), (result, out))
+                cuda::multiply_by_blocks(
+                    (alpha, beta),
+                    a.on_gpu(device)?,
+                    (values, table),
+                    (result, out),
+                )
             }
         }
     }
@@ -271,7 +364,14 @@ impl<T: Real> Clone for CuBlockMatrix<T> {
 
 impl<T: Real> fmt::Debug for CuBlockMatrix<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{} matrix of {} blocks on {}", self.rows(), self.cols(), self.num_blocks(), self.device())
+        write!(
+            f,
+            "{}x{} matrix of {} blocks on {}",
+            self.rows(),
+            self.cols(),
+            self.num_blocks(),
+            self.device()
+        )
     }
 }
 
@@ -287,7 +387,10 @@ impl<T: Real> fmt::Display for CuBlockMatrix<T> {
             f.write_str(if block.rows() == 0 { " [ " } else { " [" })?;
             for row in 0..block.rows() {
                 f.write_str("\n  ")?;
-                block.row(row).iter().try_for_each(|&value| write!(f, "{} ", show(value)))?;
+                block
+                    .row(row)
+                    .iter()
+                    .try_for_each(|&value| write!(f, "{} ", show(value)))?;
             }
             f.write_str("]\n")?;
         }

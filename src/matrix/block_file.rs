@@ -21,7 +21,11 @@ pub struct BlockFile<T: Real> {
 impl BlockHeader {
     /// Also reads the number of blocks.
     pub fn read(reader: &mut Reader) -> Result<(Self, usize)> {
-        let header = if reader.eat("<CuBlockMatrix>")? { Self::Tokens } else { Self::Bare };
+        let header = if reader.eat("<CuBlockMatrix>")? {
+            Self::Tokens
+        } else {
+            Self::Bare
+        };
         Ok((header, reader.count()?))
     }
 
@@ -30,7 +34,10 @@ impl BlockHeader {
         if self == Self::Tokens {
             reader.expect("</CuBlockMatrix>")?;
         }
-        Ok(BlockFile { header: self, blocks })
+        Ok(BlockFile {
+            header: self,
+            blocks,
+        })
     }
 }
 

@@ -68,8 +68,14 @@ impl Scale {
         if max == min {
             max = (f64::from(min) + (1.0 + f64::from(min.abs()))) as f32;
         }
-        ensure!((max - min).is_finite(), "cannot compress values from {min} to {max}");
-        Ok(Self { min, range: max - min })
+        ensure!(
+            (max - min).is_finite(),
+            "cannot compress values from {min} to {max}"
+        );
+        Ok(Self {
+            min,
+            range: max - min,
+        })
     }
 
     fn encode(self, value: f32, top: u16) -> u16 {
@@ -79,7 +85,10 @@ impl Scale {
 
     fn decode_all<Code: Copy + Into<f32>>(self, codes: &[Code], top: u16) -> Vec<f32> {
         let step = (f64::from(self.range) * (1.0 / f64::from(top))) as f32;
-        codes.iter().map(|&code| self.min + code.into() * step).collect()
+        codes
+            .iter()
+            .map(|&code| self.min + code.into() * step)
+            .collect()
     }
 
     fn decode_quantiles(self, codes: [u16; 4]) -> [f32; 4] {
@@ -89,11 +98,17 @@ impl Scale {
     /// Strictly increasing codes for the minimum, the quartiles and the maximum.
     fn encode_quantiles(self, column: &[f32]) -> [u16; 4] {
         let (mut sorted, n) = (column.to_vec(), column.len());
-        let ranks = if n >= 5 { [0, n / 4, 3 * (n / 4), n - 1] } else { [0, 1, 2, 3] };
+        let ranks = if n >= 5 {
+            [0, n / 4, 3 * (n / 4), n - 1]
+        } else {
+            [0, 1, 2, 3]
+        };
         let (mut codes, mut least) = ([0; 4], 0);
         for (index, rank) in ranks.into_iter().enumerate() {
             let value = (rank < n).then(|| *sorted.select_nth_unstable_by(rank, f32::total_cmp).1);
-            codes[index] = value.map_or(0, |value| self.encode(value, u16::MAX)).clamp(least, 65532 + index as u16);
+            codes[index] = value
+                .map_or(0, |value| self.encode(value, u16::MAX))
+                .clamp(least, 65532 + index as u16);
             least = codes[index].saturating_add(1);
         }
         codes
@@ -102,10 +117,19 @@ impl Scale {
 
 fn encode_between(quantiles: [f32; 4], value: f32) -> u8 {
     let piece = usize::from(value >= quantiles[1]) + usize::from(value >= quantiles[2]);
-    let (low, high, steps) = (quantiles[piece], quantiles[piece + 1], KNOTS[piece + 1] - KNOTS[piece]);
+    let (low, high, steps) = (
+        quantiles[piece],
+        quantiles[piece + 1],
+        KNOTS[piece + 1] - KNOTS[piece],
+    );
     let step = f64::from((value - low) / (high - low) * f32::from(steps)) + 0.5;
     // Quantiles that f32 cannot tell apart make this infinite, which Kaldi's conversion turns into the first step.
-    KNOTS[piece] + if step < f64::from(i32::MAX) { (step as u8).min(steps) } else { 0 }
+    KNOTS[piece]
+        + if step < f64::from(i32::MAX) {
+            (step as u8).min(steps)
+        } else {
+            0
+        }
 }
 
 fn decode_in_piece(quantiles: [f32; 4], piece: usize, steps: f32) -> f32 {
@@ -137,13 +161,33 @@ impl CompressedMatrix {
         let (rows, cols, values) = (matrix.rows(), matrix.cols(), matrix.as_slice());
         if values.is_empty() {
             let codes = Codes::Quantiles(Vec::new(), Vec::new());
-            return Ok(Self { scale: Scale { min: 0.0, range: 0.0 }, rows: 0, cols: 0, codes });
+            return Ok(Self {
+                scale: Scale {
+                    min: 0.0,
+                    range: 0.0,
+                },
+                rows: 0,
+                cols: 0,
+                codes,
+            });
         }
-        ensure!(!values.iter().any(|value| value.is_nan()), "cannot compress a matrix that holds NaN");
+        ensure!(
+            !values.iter().any(|value| value.is_nan()),
+            "cannot compress a matrix that holds NaN"
+        );
         let scale = match method {
-            TwoByteInteger => Scale { min: -32768.0, range: 65535.0 },
-            OneByteInteger => Scale { min: 0.0, range: 255.0 },
-            OneByteZeroOne => Scale { min: 0.0, range: 1.0 },
+            TwoByteInteger => Scale {
+                min: -32768.0,
+                range: 65535.0,
+            },
+            OneByteInteger => Scale {
+                min: 0.0,
+                range: 255.0,
+            },
+            OneByteZeroOne => Scale {
+                min: 0.0,
+                range: 1.0,
+            },
             _ => Scale::spanning(values)?,
         };
         let codes = if method == SpeechFeature || method == Automatic && rows > 8 {
@@ -156,11 +200,26 @@ impl CompressedMatrix {
             }
             Codes::Quantiles(headers, bytes)
         } else if matches!(method, Automatic | TwoByteAuto | TwoByteInteger) {
-            Codes::TwoBytes(values.iter().map(|&value| scale.encode(value, u16::MAX)).collect())
+            Codes::TwoBytes(
+                values
+                    .iter()
+                    .map(|&value| scale.encode(value, u16::MAX))
+                    .collect(),
+            )
         } else {
-            Codes::OneByte(values.iter().map(|&value| scale.encode(value, 255) as u8).collect())
+            Codes::OneByte(
+                values
+                    .iter()
+                    .map(|&value| scale.encode(value, 255) as u8)
+                    .collect(),
+            )
         };
-        Ok(Self { scale, rows, cols, codes })
+        Ok(Self {
+            scale,
+            rows,
+            cols,
+            codes,
+        })
     }
 
     fn values(&self) -> Vec<f32> {
@@ -168,21 +227,28 @@ impl CompressedMatrix {
             Codes::TwoBytes(codes) => self.scale.decode_all(codes, u16::MAX),
             Codes::OneByte(codes) => self.scale.decode_all(codes, 255),
             Codes::Quantiles(headers, codes) => {
-                let quantiles: Vec<_> = headers.iter().map(|&header| self.scale.decode_quantiles(header)).collect();
+                let quantiles: Vec<_> = headers
+                    .iter()
+                    .map(|&header| self.scale.decode_quantiles(header))
+                    .collect();
                 if self.rows < ROWS_FOR_TABLES {
-                    let value = |row, col| decode_between(quantiles[col], codes[col * self.rows + row]);
+                    let value =
+                        |row, col| decode_between(quantiles[col], codes[col * self.rows + row]);
                     return Matrix::from_fn(self.rows, self.cols, value).into_vec();
                 }
                 let mut values = vec![0.0; codes.len()];
                 for (first, group) in (0..).step_by(GROUP).zip(quantiles.chunks(GROUP)) {
                     // A short last group repeats its last column, so that the loop over a group has a fixed length.
                     let member = |index: usize| index.min(group.len() - 1);
-                    let tables: [_; GROUP] = std::array::from_fn(|index| decoding_table(group[member(index)]));
-                    let columns: [_; GROUP] =
-                        std::array::from_fn(|index| &codes[(first + member(index)) * self.rows..][..self.rows]);
+                    let tables: [_; GROUP] =
+                        std::array::from_fn(|index| decoding_table(group[member(index)]));
+                    let columns: [_; GROUP] = std::array::from_fn(|index| {
+                        &codes[(first + member(index)) * self.rows..][..self.rows]
+                    });
                     for (row, out) in (0..self.rows).zip(values.chunks_exact_mut(self.cols)) {
-                        let decoded: [f32; GROUP] =
-                            std::array::from_fn(|index| tables[index][usize::from(columns[index][row])]);
+                        let decoded: [f32; GROUP] = std::array::from_fn(|index| {
+                            tables[index][usize::from(columns[index][row])]
+                        });
                         match out[first..].first_chunk_mut() {
                             Some(whole) => *whole = decoded,
                             None => out[first..].copy_from_slice(&decoded[..group.len()]),
@@ -201,7 +267,10 @@ pub fn read(reader: &mut Reader) -> Result<Option<Matrix>> {
         return Ok(None);
     }
     let form = reader.token()?;
-    let scale = Scale { min: f32::from_le_bytes(reader.array()?), range: f32::from_le_bytes(reader.array()?) };
+    let scale = Scale {
+        min: f32::from_le_bytes(reader.array()?),
+        range: f32::from_le_bytes(reader.array()?),
+    };
     let rows = non_negative(i32::from_le_bytes(reader.array()?))?;
     let cols = non_negative(i32::from_le_bytes(reader.array()?))?;
     if cols == 0 {
@@ -213,9 +282,23 @@ pub fn read(reader: &mut Reader) -> Result<Option<Matrix>> {
         "CM" => Codes::Quantiles(reader.raw_values(cols)?, reader.raw_values(rows * cols)?),
         "CM2" => Codes::TwoBytes(reader.raw_values(rows * cols)?),
         "CM3" => Codes::OneByte(reader.raw_values(rows * cols)?),
-        _ => bail!("expected a matrix, found {}", crate::error::excerpt(form.as_bytes())),
+        _ => bail!(
+            "expected a matrix, found {}",
+            crate::error::excerpt(form.as_bytes())
+        ),
     };
-    Matrix::new(rows, cols, CompressedMatrix { scale, rows, cols, codes }.values()).map(Some)
+    Matrix::new(
+        rows,
+        cols,
+        CompressedMatrix {
+            scale,
+            rows,
+            cols,
+            codes,
+        }
+        .values(),
+    )
+    .map(Some)
 }
 
 impl Encode for CompressedMatrix {

@@ -47,7 +47,10 @@ pub enum Transpose {
 }
 
 pub(super) fn check_size(rows: usize, cols: usize) -> Result<()> {
-    ensure!(rows.max(cols) <= i32::MAX as usize, "a {rows}x{cols} matrix does not fit Kaldi's 32-bit sizes");
+    ensure!(
+        rows.max(cols) <= i32::MAX as usize,
+        "a {rows}x{cols} matrix does not fit Kaldi's 32-bit sizes"
+    );
     Ok(())
 }
 
@@ -55,7 +58,10 @@ impl<T: Real> CuMatrix<T> {
     /// A matrix of zeros.
     pub fn zeros(device: &Device, rows: usize, cols: usize) -> Result<Self> {
         check_size(rows, cols)?;
-        Ok(Self::over(Storage::zeroed(device, rows * cols)?, Layout::dense(rows, cols)))
+        Ok(Self::over(
+            Storage::zeroed(device, rows * cols)?,
+            Layout::dense(rows, cols),
+        ))
     }
 
     /// A copy of `matrix` on `device`.
@@ -82,7 +88,11 @@ impl<T: Real> CuMatrix<T> {
 
 impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
     pub(super) fn over(storage: S, layout: Layout) -> Self {
-        Self { storage, layout, element: PhantomData }
+        Self {
+            storage,
+            layout,
+            element: PhantomData,
+        }
     }
 
     /// The number of rows.
@@ -107,7 +117,10 @@ impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
 
     /// A view of some rows and columns.
     pub fn range(&self, rows: Range<usize>, cols: Range<usize>) -> Result<CuSubMatrix<'_, T>> {
-        Ok(CuMatrix::over(self.storage.borrow(), self.part(rows, cols)?))
+        Ok(CuMatrix::over(
+            self.storage.borrow(),
+            self.part(rows, cols)?,
+        ))
     }
 
     /// A copy in ordinary memory.
@@ -126,18 +139,31 @@ impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
             fits(&rows, self.rows()) && fits(&cols, self.cols()),
             "rows {rows:?} and columns {cols:?} do not lie in a {self:?}"
         );
-        Ok(self.layout.part(rows.start, rows.len(), cols.start, cols.len()))
+        Ok(self
+            .layout
+            .part(rows.start, rows.len(), cols.start, cols.len()))
     }
 
     pub(super) fn operand(&self, transpose: Transpose) -> Operand<'_, T> {
-        let layout = if transpose == Transpose::Yes { self.layout.transposed() } else { self.layout };
-        Operand { storage: self.storage.borrow(), layout }
+        let layout = if transpose == Transpose::Yes {
+            self.layout.transposed()
+        } else {
+            self.layout
+        };
+        Operand {
+            storage: self.storage.borrow(),
+            layout,
+        }
     }
 }
 
 impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     /// A mutable view of some rows and columns.
-    pub fn range_mut(&mut self, rows: Range<usize>, cols: Range<usize>) -> Result<CuSubMatrixMut<'_, T>> {
+    pub fn range_mut(
+        &mut self,
+        rows: Range<usize>,
+        cols: Range<usize>,
+    ) -> Result<CuSubMatrixMut<'_, T>> {
         let layout = self.part(rows, cols)?;
         Ok(CuMatrix::over(self.storage.borrow_mut(), layout))
     }
@@ -145,6 +171,12 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
 
 impl<T: Real, S: Readable<T>> fmt::Debug for CuMatrix<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}x{} matrix on {}", self.rows(), self.cols(), self.device())
+        write!(
+            f,
+            "{}x{} matrix on {}",
+            self.rows(),
+            self.cols(),
+            self.device()
+        )
     }
 }

@@ -51,7 +51,9 @@ impl Device {
 
     /// A GPU, counted from 0. Fails with the cause if there is no driver or no such GPU.
     pub fn gpu(ordinal: usize) -> Result<Self> {
-        Ok(Self(Arc::new(Backend::Gpu(Gpu::open(ordinal)?.main_stream()))))
+        Ok(Self(Arc::new(Backend::Gpu(
+            Gpu::open(ordinal)?.main_stream(),
+        ))))
     }
 
     /// The number of GPUs. Fails with the cause if there is no working driver.
@@ -91,11 +93,19 @@ impl PartialEq for Device {
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.backend() {
-            Backend::Cpu(Cpu { isa, threads: 1, .. }) => write!(f, "CPU ({}, 1 thread)", isa.name()),
+            Backend::Cpu(Cpu {
+                isa, threads: 1, ..
+            }) => write!(f, "CPU ({}, 1 thread)", isa.name()),
             Backend::Cpu(cpu) => write!(f, "CPU ({}, {} threads)", cpu.isa.name(), cpu.threads),
             Backend::Gpu(Stream { gpu, .. }) => {
                 let (major, minor) = gpu.capability;
-                write!(f, "GPU {} ({}, sm_{major}{minor}, {} MiB)", gpu.ordinal, gpu.name, gpu.memory >> 20)
+                write!(
+                    f,
+                    "GPU {} ({}, sm_{major}{minor}, {} MiB)",
+                    gpu.ordinal,
+                    gpu.name,
+                    gpu.memory >> 20
+                )
             }
         }
     }

@@ -9,7 +9,11 @@ pub struct SphinxMatrix(Matrix);
 
 fn big_endian_matrix(reader: &mut Reader, rows: usize, cols: usize) -> Result<Matrix> {
     let values = reader.raw_values::<[u8; 4]>(rows * cols)?;
-    Matrix::new(rows, cols, values.into_iter().map(f32::from_be_bytes).collect())
+    Matrix::new(
+        rows,
+        cols,
+        values.into_iter().map(f32::from_be_bytes).collect(),
+    )
 }
 
 impl Decode for HtkMatrix {
@@ -23,13 +27,19 @@ impl Decode for HtkMatrix {
         let _period: [u8; 4] = reader.array()?;
         let frame_bytes = usize::from(u16::from_be_bytes(reader.array()?));
         let kind = u16::from_be_bytes(reader.array()?);
-        ensure!(kind & (COMPRESSED | QUANTISED) == 0, "compressed and vector-quantised HTK features are not supported");
+        ensure!(
+            kind & (COMPRESSED | QUANTISED) == 0,
+            "compressed and vector-quantised HTK features are not supported"
+        );
         ensure!(
             !INTEGER_KINDS.contains(&(kind & 0o77)),
             "HTK files of kind {} hold integers, not features",
             kind & 0o77
         );
-        ensure!(frame_bytes > 0 && frame_bytes % 4 == 0, "an HTK frame of {frame_bytes} bytes does not hold floats");
+        ensure!(
+            frame_bytes > 0 && frame_bytes % 4 == 0,
+            "an HTK frame of {frame_bytes} bytes does not hold floats"
+        );
         big_endian_matrix(reader, frames, frame_bytes / 4).map(Self)
     }
 }
@@ -40,7 +50,10 @@ impl Decode for SphinxMatrix {
     fn decode(reader: &mut Reader) -> Result<Self> {
         const DIM: usize = 13;
         let count = non_negative(i32::from_be_bytes(reader.array()?))?;
-        ensure!(count % DIM == 0, "a Sphinx file holds frames of {DIM} values, but this one announces {count} values");
+        ensure!(
+            count % DIM == 0,
+            "a Sphinx file holds frames of {DIM} values, but this one announces {count} values"
+        );
         big_endian_matrix(reader, count / DIM, DIM).map(Self)
     }
 }

@@ -65,13 +65,21 @@ impl<T: Real> Matrix<T> {
     }
 
     pub(crate) fn from_row(values: Vec<T>) -> Self {
-        Self { rows: 1, cols: values.len(), values }
+        Self {
+            rows: 1,
+            cols: values.len(),
+            values,
+        }
     }
 
     /// Takes whole rows of `cols > 0` values.
     pub(crate) fn from_rows(cols: usize, values: Vec<T>) -> Self {
         debug_assert!(values.len().is_multiple_of(cols));
-        Self { rows: values.len() / cols, cols, values }
+        Self {
+            rows: values.len() / cols,
+            cols,
+            values,
+        }
     }
 
     pub(crate) fn each_row(&self) -> std::slice::ChunksExact<'_, T> {
@@ -83,13 +91,22 @@ impl<T: Real> Matrix<T> {
     }
 
     pub(crate) fn convert<U: Real>(&self) -> Matrix<U> {
-        Matrix { rows: self.rows, cols: self.cols, values: convert(&self.values) }
+        Matrix {
+            rows: self.rows,
+            cols: self.cols,
+            values: convert(&self.values),
+        }
     }
 
     pub(crate) fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Self {
         let mut values = Vec::with_capacity(rows.len() * cols.len());
-        rows.clone().for_each(|row| values.extend(&self.row(row)[cols.clone()]));
-        Self { rows: rows.len(), cols: cols.len(), values }
+        rows.clone()
+            .for_each(|row| values.extend(&self.row(row)[cols.clone()]));
+        Self {
+            rows: rows.len(),
+            cols: cols.len(),
+            values,
+        }
     }
 
     pub(crate) fn transposed(&self) -> Self {
@@ -119,7 +136,11 @@ impl<T: Real> Decode for Matrix<T> {
         if !reader.is_binary() {
             let (mut rows, mut cols) = (0, 0);
             let values = reader.bracketed_rows("a matrix", |len| {
-                ensure!(rows == 0 || len == cols, "row {} has {len} columns, but earlier rows have {cols}", rows + 1);
+                ensure!(
+                    rows == 0 || len == cols,
+                    "row {} has {len} columns, but earlier rows have {cols}",
+                    rows + 1
+                );
                 (rows, cols) = (rows + 1, len);
                 Ok(())
             })?;
@@ -130,8 +151,15 @@ impl<T: Real> Decode for Matrix<T> {
         }
         let double = reader.precision("FM", "DM", "a matrix")?;
         let (rows, cols) = (reader.count()?, reader.count()?);
-        ensure!(rows == 0 || cols > 0, "a matrix cannot have {rows} rows and no columns");
-        Self::new(rows, if rows == 0 { 0 } else { cols }, reader.reals(rows * cols, double)?)
+        ensure!(
+            rows == 0 || cols > 0,
+            "a matrix cannot have {rows} rows and no columns"
+        );
+        Self::new(
+            rows,
+            if rows == 0 { 0 } else { cols },
+            reader.reals(rows * cols, double)?,
+        )
     }
 
     fn speech_seconds(&self) -> f64 {
@@ -140,7 +168,10 @@ impl<T: Real> Decode for Matrix<T> {
 
     fn select(self, range: &str) -> Result<Self> {
         let (rows, cols) = split_axes(range);
-        Ok(self.part(parse_range(rows, self.rows, true)?, parse_range(cols, self.cols, false)?))
+        Ok(self.part(
+            parse_range(rows, self.rows, true)?,
+            parse_range(cols, self.cols, false)?,
+        ))
     }
 }
 

@@ -27,7 +27,8 @@ impl Object {
                 _ => Self::Matrix(Matrix::decode(reader)?),
             }));
         }
-        let is_array = !reader.at_line_end()? && (reader.sees_bracket()? || reader.starts_with(b"rows=")?);
+        let is_array =
+            !reader.at_line_end()? && (reader.sees_bracket()? || reader.starts_with(b"rows=")?);
         if !is_array {
             return Ok(None);
         }
@@ -44,7 +45,9 @@ impl Object {
     pub fn compressed(&self) -> Result<impl Encode + use<>> {
         match self {
             Self::Matrix(matrix) => CompressedMatrix::new(matrix, Compression::Automatic),
-            Self::DoubleMatrix(matrix) => CompressedMatrix::new(&matrix.convert(), Compression::Automatic),
+            Self::DoubleMatrix(matrix) => {
+                CompressedMatrix::new(&matrix.convert(), Compression::Automatic)
+            }
             _ => bail!("only a matrix can be compressed"),
         }
     }

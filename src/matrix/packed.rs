@@ -30,11 +30,18 @@ impl<T: Real> Decode for PackedMatrix<T> {
         if reader.is_binary() {
             let double = reader.precision("FP", "DP", "a packed matrix")?;
             let size = reader.count()?;
-            return Ok(Self { size, values: reader.reals(triangle(size), double)? });
+            return Ok(Self {
+                size,
+                values: reader.reals(triangle(size), double)?,
+            });
         }
         let values = reader.bracketed_rows("a packed matrix", |_| Ok(()))?;
         let size = (2 * values.len()).isqrt();
-        ensure!(triangle(size) == values.len(), "{} values do not make a triangle", values.len());
+        ensure!(
+            triangle(size) == values.len(),
+            "{} values do not make a triangle",
+            values.len()
+        );
         Ok(Self { size, values })
     }
 }

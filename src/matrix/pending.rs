@@ -36,7 +36,11 @@ impl<T: Real> CuMatrix<T> {
         (b, transpose_b): (&Arc<Self>, Transpose),
         beta: T,
     ) -> Result<PendingProduct<T>> {
-        check_product(shape(self.layout), shape(a.operand(transpose_a).layout), shape(b.operand(transpose_b).layout))?;
+        check_product(
+            shape(self.layout),
+            shape(a.operand(transpose_a).layout),
+            shape(b.operand(transpose_b).layout),
+        )?;
         let (a, b) = (a.clone(), b.clone());
         let work = move || {
             self.add_mat_mat(alpha, &*a, transpose_a, &*b, transpose_b, beta)?;
@@ -57,6 +61,8 @@ impl<T: Real> PendingProduct<T> {
 
     /// Waits for the device to finish, and gives the matrix back.
     pub fn wait(self) -> Result<CuMatrix<T>> {
-        self.0.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        self.0
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

@@ -57,8 +57,16 @@ struct Index {
 
 impl Index {
     fn new(device: &Device, lines: SparseLines) -> Result<Self> {
-        let Backend::Gpu(stream) = device.backend() else { return Ok(Self { lines, on_gpu: None }) };
-        Ok(Self { on_gpu: Some(cuda::SparseLines::new(stream, &lines)?), lines })
+        let Backend::Gpu(stream) = device.backend() else {
+            return Ok(Self {
+                lines,
+                on_gpu: None,
+            });
+        };
+        Ok(Self {
+            on_gpu: Some(cuda::SparseLines::new(stream, &lines)?),
+            lines,
+        })
     }
 
     fn gpu(&self) -> &cuda::SparseLines {
@@ -69,7 +77,10 @@ impl Index {
 /// The same elements by their indexes, of which there are `count`.
 fn turned(lines: &SparseLines, count: usize) -> Result<SparseLines> {
     let (mut starts, mut entries) = (memory::zeroed::<u32>(count + 2)?, lines.entries.clone());
-    lines.entries.iter().for_each(|&[index, _]| starts[index as usize + 2] += 1);
+    lines
+        .entries
+        .iter()
+        .for_each(|&[index, _]| starts[index as usize + 2] += 1);
     (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
     for line in 0..lines.count() {
         for &[index, position] in lines.line(line) {
@@ -98,23 +109,43 @@ impl<T: Real> CuSparseMatrix<T> {
             SparseFormat::Csc => (shape.1, shape.0, indexes.len()),
         };
         check_size(shape.0, shape.1)?;
-        ensure!(len <= i32::MAX as usize, "{len} elements do not fit Kaldi's 32-bit sizes");
-        ensure!(starts.len() == count + 1, "{count} lines need {} starts, not {}", count + 1, starts.len());
-        ensure!(starts[0] == 0 && starts[count] == len && starts.is_sorted(), "the starts must rise from 0 to {len}");
+        ensure!(
+            len <= i32::MAX as usize,
+            "{len} elements do not fit Kaldi's 32-bit sizes"
+        );
+        ensure!(
+            starts.len() == count + 1,
+            "{count} lines need {} starts, not {}",
+            count + 1,
+            starts.len()
+        );
+        ensure!(
+            starts[0] == 0 && starts[count] == len && starts.is_sorted(),
+            "the starts must rise from 0 to {len}"
+        );
         let given = values.map_or(len, <[T]>::len);
         ensure!(given == len, "there are {given} values for {len} indexes");
         for (line, bounds) in starts.windows(2).enumerate() {
             let own = &indexes[bounds[0]..bounds[1]];
-            ensure!(own.is_sorted_by(|a, b| a < b), "the indexes of line {line} do not rise");
+            ensure!(
+                own.is_sorted_by(|a, b| a < b),
+                "the indexes of line {line} do not rise"
+            );
             if let Some(index) = own.last().filter(|&&index| index >= width) {
                 bail!("line {line} has the index {index}, but is only {width} long");
             }
         }
         let lines = SparseLines {
             starts: starts.iter().map(|&start| start as u32).collect(),
-            entries: indexes.iter().zip(0..).map(|(&index, position)| [index as u32, position]).collect(),
+            entries: indexes
+                .iter()
+                .zip(0..)
+                .map(|(&index, position)| [index as u32, position])
+                .collect(),
         };
-        let values = values.map(|values| Storage::new(device, values.to_vec())).transpose()?;
+        let values = values
+            .map(|values| Storage::new(device, values.to_vec()))
+            .transpose()?;
         Ok(Self {
             device: device.clone(),
             format,
@@ -127,18 +158,34 @@ impl<T: Real> CuSparseMatrix<T> {
 
     /// Reads Kaldi's sparse matrix as CSR, by its extended file name.
     pub fn read(device: &Device, name: &str) -> Result<Self> {
-        let SparseFile { cols, starts, indexes, values } = io::read(name)?;
-        Self::new(device, SparseFormat::Csr, (starts.len() - 1, cols), &starts, &indexes, Some(&values))
+        let SparseFile {
+            cols,
+            starts,
+            indexes,
+            values,
+        } = io::read(name)?;
+        Self::new(
+            device,
+            SparseFormat::Csr,
+            (starts.len() - 1, cols),
+            &starts,
+            &indexes,
+            Some(&values),
+        )
     }
 
     /// Writes Kaldi's sparse matrix to an extended file name.
     pub fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
-        let (SparseLines { starts, entries }, values) = (&self.index(Transpose::No)?.lines, self.values()?);
+        let (SparseLines { starts, entries }, values) =
+            (&self.index(Transpose::No)?.lines, self.values()?);
         let file = SparseFile {
             cols: self.cols(),
             starts: starts.iter().map(|&start| start as usize).collect(),
             indexes: entries.iter().map(|entry| entry[0] as usize).collect(),
-            values: entries.iter().map(|entry| values[entry[1] as usize]).collect(),
+            values: entries
+                .iter()
+                .map(|entry| values[entry[1] as usize])
+                .collect(),
         };
         io::write(name, &file, encoding)
     }
@@ -165,7 +212,10 @@ impl<T: Real> CuSparseMatrix<T> {
 
     /// A copy of the values in the order of the format.
     pub fn values(&self) -> Result<Vec<T>> {
-        self.operand().map_or(Ok(vec![T::one(); self.num_elements()]), |values| Ok(values.download()?.into_vec()))
+        self.operand()
+            .map_or(Ok(vec![T::one(); self.num_elements()]), |values| {
+                Ok(values.download()?.into_vec())
+            })
     }
 
     /// `self = alpha * op(a) * op(b) + beta * self`, computed only at the stored elements. With `beta` 0, the values
@@ -183,7 +233,11 @@ impl<T: Real> CuSparseMatrix<T> {
         check_product(self.shape, shape(a.layout), shape(b.layout))?;
         // Each element is the dot product of a row of one of these with a row of the other.
         let b = b.with(b.layout.transposed());
-        let (lines, others) = if self.format == SparseFormat::Csr { (a, b) } else { (b, a) };
+        let (lines, others) = if self.format == SparseFormat::Csr {
+            (a, b)
+        } else {
+            (b, a)
+        };
         let len = self.num_elements();
         let values = match &mut self.values {
             Some(values) => values,
@@ -202,11 +256,18 @@ impl<T: Real> CuSparseMatrix<T> {
     }
 
     fn operand(&self) -> Option<Operand<'_, T>> {
-        self.values.as_ref().map(|storage| Operand { storage, layout: Layout::dense(1, self.num_elements()) })
+        self.values.as_ref().map(|storage| Operand {
+            storage,
+            layout: Layout::dense(1, self.num_elements()),
+        })
     }
 
     fn shape(&self, transpose: Transpose) -> (usize, usize) {
-        if transpose == Transpose::Yes { (self.cols(), self.rows()) } else { self.shape }
+        if transpose == Transpose::Yes {
+            (self.cols(), self.rows())
+        } else {
+            self.shape
+        }
     }
 
     /// The rows of `op(self)`.
@@ -214,7 +275,12 @@ impl<T: Real> CuSparseMatrix<T> {
         if (self.format == SparseFormat::Csr) == (transpose == Transpose::No) {
             return Ok(&self.own);
         }
-        cached(&self.other, || Index::new(&self.device, turned(&self.own.lines, self.shape(transpose).0)?))
+        cached(&self.other, || {
+            Index::new(
+                &self.device,
+                turned(&self.own.lines, self.shape(transpose).0)?,
+            )
+        })
     }
 }
 
@@ -246,8 +312,17 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     ) -> Result<()> {
         let a = a.operand(transpose_a);
         check_product(shape(self.layout), shape(a.layout), b.shape(transpose_b))?;
-        let opposite = if transpose_b == Transpose::Yes { Transpose::No } else { Transpose::Yes };
-        self.multiply_sparse((alpha, beta), (b, opposite), a.with(a.layout.transposed()), true)
+        let opposite = if transpose_b == Transpose::Yes {
+            Transpose::No
+        } else {
+            Transpose::Yes
+        };
+        self.multiply_sparse(
+            (alpha, beta),
+            (b, opposite),
+            a.with(a.layout.transposed()),
+            true,
+        )
     }
 
     /// Blends `sparse * dense` into `self`, or into its transpose if `is_turned`.
@@ -258,17 +333,39 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         dense: Operand<T>,
         is_turned: bool,
     ) -> Result<()> {
-        ensure!(sparse.device() == self.device(), "a {sparse:?} cannot be multiplied into a {self:?}");
+        ensure!(
+            sparse.device() == self.device(),
+            "a {sparse:?} cannot be multiplied into a {self:?}"
+        );
         let (index, values, layout) = (sparse.index(transpose)?, sparse.operand(), self.layout);
         match self.storage.borrow_mut().place() {
             (device, Place::Cpu(cpu, out)) => {
-                let values = values.map(|values| values.on_host(device)).transpose()?.map(|view| view.values);
+                let values = values
+                    .map(|values| values.on_host(device))
+                    .transpose()?
+                    .map(|view| view.values);
                 let out = (RowsMut::new(out, layout), is_turned);
-                cpu::multiply_sparse(cpu, scales, (values, &index.lines), dense.on_host(device)?, out)
+                cpu::multiply_sparse(
+                    cpu,
+                    scales,
+                    (values, &index.lines),
+                    dense.on_host(device)?,
+                    out,
+                )
             }
             (device, Place::Gpu(out)) => {
-                let values = values.map(|values| values.on_gpu(device)).transpose()?.map(|view| view.buffer);
-                let out = (out, if is_turned { layout.transposed() } else { layout });
+                let values = values
+                    .map(|values| values.on_gpu(device))
+                    .transpose()?
+                    .map(|view| view.buffer);
+                let out = (
+                    out,
+                    if is_turned {
+                        layout.transposed()
+                    } else {
+                        layout
+                    },
+                );
                 cuda::multiply_sparse(scales, (values, index.gpu()), dense.on_gpu(device)?, out)
             }
         }
@@ -277,6 +374,12 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
 
 impl<T: Real> fmt::Debug for CuSparseMatrix<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sparse {}x{} matrix on {}", self.rows(), self.cols(), self.device)
+        write!(
+            f,
+            "sparse {}x{} matrix on {}",
+            self.rows(),
+            self.cols(),
+            self.device
+        )
     }
 }

@@ -51,12 +51,27 @@ impl<T: Real> SparseFile<T> {
             self.cols
         );
         self.cols = dim;
-        let count = if reader.is_binary() { Some(reader.count()?) } else { reader.expect("[").map(|()| None)? };
-        while count.map_or_else(|| reader.eat("]"), |count| Ok(self.indexes.len() == start + count)).map(|end| !end)? {
+        let count = if reader.is_binary() {
+            Some(reader.count()?)
+        } else {
+            reader.expect("[").map(|()| None)?
+        };
+        while count
+            .map_or_else(
+                || reader.eat("]"),
+                |count| Ok(self.indexes.len() == start + count),
+            )
+            .map(|end| !end)?
+        {
             let index = reader.count()?;
-            ensure!(index < dim, "the column {index} lies outside its {dim} columns");
             ensure!(
-                self.indexes[start..].last().is_none_or(|&last| last < index),
+                index < dim,
+                "the column {index} lies outside its {dim} columns"
+            );
+            ensure!(
+                self.indexes[start..]
+                    .last()
+                    .is_none_or(|&last| last < index),
                 "the column {index} is out of order"
             );
             self.indexes.push(index);
@@ -72,10 +87,14 @@ impl<T: Real> SparseFile<T> {
             rows * cols <= limit,
             "written out, this sparse {rows}x{cols} matrix is beyond the limit of {limit} values"
         );
-        ensure!(rows == 0 || cols > 0, "a matrix cannot have {rows} rows and no columns");
+        ensure!(
+            rows == 0 || cols > 0,
+            "a matrix cannot have {rows} rows and no columns"
+        );
         let mut values = memory::zeroed(rows * cols)?;
         for (row, bounds) in self.starts.windows(2).enumerate() {
-            (bounds[0]..bounds[1]).for_each(|at| values[row * cols + self.indexes[at]] = self.values[at]);
+            (bounds[0]..bounds[1])
+                .for_each(|at| values[row * cols + self.indexes[at]] = self.values[at]);
         }
         Matrix::new(rows, cols, values)
     }
@@ -83,9 +102,15 @@ impl<T: Real> SparseFile<T> {
 
 impl<T: Real> Decode for SparseFile<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        let mut file = Self { cols: 0, starts: vec![0], indexes: Vec::new(), values: Vec::new() };
+        let mut file = Self {
+            cols: 0,
+            starts: vec![0],
+            indexes: Vec::new(),
+            values: Vec::new(),
+        };
         for row in 0..read_size(reader, "SM", "rows=")? {
-            file.read_row(reader).map_err(|cause| error!("row {} of a sparse matrix: {cause}", row + 1))?;
+            file.read_row(reader)
+                .map_err(|cause| error!("row {} of a sparse matrix: {cause}", row + 1))?;
         }
         Ok(file)
     }

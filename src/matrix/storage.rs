@@ -48,19 +48,28 @@ impl<'a, T: Real> Operand<'a, T> {
     }
 
     fn misplaced(self, wanted: &Device) -> Error {
-        error!("an operand is on {}, but the result is on {wanted}", self.storage.device)
+        error!(
+            "an operand is on {}, but the result is on {wanted}",
+            self.storage.device
+        )
     }
 
     pub fn on_host(self, device: &Device) -> Result<cpu::View<'a, T>> {
         match &self.storage.values {
-            Values::Host(values) => Ok(cpu::View { values, layout: self.layout }),
+            Values::Host(values) => Ok(cpu::View {
+                values,
+                layout: self.layout,
+            }),
             Values::Gpu(_) => Err(self.misplaced(device)),
         }
     }
 
     pub fn on_gpu(self, device: &Device) -> Result<cuda::View<'a, T>> {
         match &self.storage.values {
-            Values::Gpu(buffer) if self.storage.device == *device => Ok(cuda::View { buffer, layout: self.layout }),
+            Values::Gpu(buffer) if self.storage.device == *device => Ok(cuda::View {
+                buffer,
+                layout: self.layout,
+            }),
             _ => Err(self.misplaced(device)),
         }
     }
@@ -78,7 +87,9 @@ impl<'a, T: Real> Operand<'a, T> {
                 &span
             }
         };
-        Ok(Matrix::from_fn(layout.rows, layout.cols, |row, col| values[layout.at(row, col) - layout.start]))
+        Ok(Matrix::from_fn(layout.rows, layout.cols, |row, col| {
+            values[layout.at(row, col) - layout.start]
+        }))
     }
 }
 
@@ -88,7 +99,10 @@ impl<T: Real> Storage<T> {
             Backend::Cpu(_) => Values::Host(memory::zeroed(len)?),
             Backend::Gpu(stream) => Values::Gpu(stream.zeroed(len)?),
         };
-        Ok(Self { device: device.clone(), values })
+        Ok(Self {
+            device: device.clone(),
+            values,
+        })
     }
 
     pub(super) fn new(device: &Device, values: Vec<T>) -> Result<Self> {
@@ -96,7 +110,10 @@ impl<T: Real> Storage<T> {
             Backend::Cpu(_) => Values::Host(values),
             Backend::Gpu(stream) => Values::Gpu(stream.upload(&values)?),
         };
-        Ok(Self { device: device.clone(), values })
+        Ok(Self {
+            device: device.clone(),
+            values,
+        })
     }
 
     pub(super) fn try_clone(&self) -> Result<Self> {
@@ -104,7 +121,10 @@ impl<T: Real> Storage<T> {
             Values::Host(values) => Values::Host(values.clone()),
             Values::Gpu(buffer) => Values::Gpu(buffer.try_clone()?),
         };
-        Ok(Self { device: self.device.clone(), values })
+        Ok(Self {
+            device: self.device.clone(),
+            values,
+        })
     }
 
     pub(super) fn place(&mut self) -> (&Device, Place<'_, T>) {
@@ -124,13 +144,28 @@ impl<T: Real> Storage<T> {
         Ok(())
     }
 
-    pub(super) fn zip(&mut self, out: Layout, op: Binary, scale: T, other: Option<Operand<T>>) -> Result<()> {
+    pub(super) fn zip(
+        &mut self,
+        out: Layout,
+        op: Binary,
+        scale: T,
+        other: Option<Operand<T>>,
+    ) -> Result<()> {
         match self.place() {
             (device, Place::Cpu(_, values)) => {
-                cpu::zip(op, scale, other.map(|other| other.on_host(device)).transpose()?, RowsMut::new(values, out));
+                cpu::zip(
+                    op,
+                    scale,
+                    other.map(|other| other.on_host(device)).transpose()?,
+                    RowsMut::new(values, out),
+                );
             }
             (device, Place::Gpu(buffer)) => {
-                Dense(buffer, out).zip(op, scale, other.map(|other| other.on_gpu(device)).transpose()?)?;
+                Dense(buffer, out).zip(
+                    op,
+                    scale,
+                    other.map(|other| other.on_gpu(device)).transpose()?,
+                )?;
             }
         }
         Ok(())
@@ -146,20 +181,37 @@ impl<T: Real> Storage<T> {
 
     pub(super) fn row_sums(&mut self, alpha: T, input: Operand<T>, beta: T) -> Result<()> {
         match self.place() {
-            (device, Place::Cpu(_, values)) => cpu::row_sums(alpha, input.on_host(device)?, beta, values),
+            (device, Place::Cpu(_, values)) => {
+                cpu::row_sums(alpha, input.on_host(device)?, beta, values)
+            }
             (device, Place::Gpu(buffer)) => {
-                Dense(buffer, Layout::dense(1, input.layout.rows)).row_sums(alpha, input.on_gpu(device)?, beta)?;
+                Dense(buffer, Layout::dense(1, input.layout.rows)).row_sums(
+                    alpha,
+                    input.on_gpu(device)?,
+                    beta,
+                )?;
             }
         }
         Ok(())
     }
 
-    pub(super) fn gather(&mut self, out: Layout, indexes: &[u32], of_rows: bool, input: Operand<T>) -> Result<()> {
+    pub(super) fn gather(
+        &mut self,
+        out: Layout,
+        indexes: &[u32],
+        of_rows: bool,
+        input: Operand<T>,
+    ) -> Result<()> {
         match self.place() {
-            (device, Place::Cpu(_, values)) => {
-                cpu::gather(indexes, of_rows, input.on_host(device)?, RowsMut::new(values, out))
+            (device, Place::Cpu(_, values)) => cpu::gather(
+                indexes,
+                of_rows,
+                input.on_host(device)?,
+                RowsMut::new(values, out),
+            ),
+            (device, Place::Gpu(buffer)) => {
+                Dense(buffer, out).gather(indexes, of_rows, input.on_gpu(device)?)?
             }
-            (device, Place::Gpu(buffer)) => Dense(buffer, out).gather(indexes, of_rows, input.on_gpu(device)?)?,
         }
         Ok(())
     }
@@ -174,13 +226,30 @@ impl<T: Real> Storage<T> {
     ) -> Result<()> {
         match self.place() {
             (device, Place::Cpu(cpu, values)) => {
-                let bias = bias.map(|bias| bias.on_host(device)).transpose()?.map(|bias| bias.values);
+                let bias = bias
+                    .map(|bias| bias.on_host(device))
+                    .transpose()?
+                    .map(|bias| bias.values);
                 let sides = (a.on_host(device)?, b.on_host(device)?);
-                cpu::multiply(cpu, cpu::Blend { alpha, beta, bias }, precision, sides, RowsMut::new(values, out))
+                cpu::multiply(
+                    cpu,
+                    cpu::Blend { alpha, beta, bias },
+                    precision,
+                    sides,
+                    RowsMut::new(values, out),
+                )
             }
             (device, Place::Gpu(buffer)) => {
-                let blend = ((alpha, beta), bias.map(|bias| bias.on_gpu(device)).transpose()?);
-                cuda::multiply(blend, precision, (a.on_gpu(device)?, b.on_gpu(device)?), (buffer, out))
+                let blend = (
+                    (alpha, beta),
+                    bias.map(|bias| bias.on_gpu(device)).transpose()?,
+                );
+                cuda::multiply(
+                    blend,
+                    precision,
+                    (a.on_gpu(device)?, b.on_gpu(device)?),
+                    (buffer, out),
+                )
             }
         }
     }
@@ -194,9 +263,13 @@ impl<T: Real> Storage<T> {
         b: Operand<T>,
     ) -> Result<()> {
         match self.place() {
-            (device, Place::Cpu(cpu, values)) => {
-                cpu::multiply_into_blocks(cpu, scales, a.on_host(device)?, b.on_host(device)?, (values, blocks))
-            }
+            (device, Place::Cpu(cpu, values)) => cpu::multiply_into_blocks(
+                cpu,
+                scales,
+                a.on_host(device)?,
+                b.on_host(device)?,
+                (values, blocks),
+            ),
             (device, Place::Gpu(buffer)) => {
                 let (a, b) = (a.on_gpu(device)?, b.on_gpu(device)?);
                 match table {

@@ -38,27 +38,48 @@ pub enum Pairing {
 
 /// The number of elements.
 fn check_shape(shape: &[usize]) -> Result<usize> {
-    ensure!(shape.len() >= 2, "a tensor needs at least 2 dimensions, but has {shape:?}");
-    let span = shape.iter().fold(1usize, |span, &size| span.saturating_mul(size.max(1)));
-    check_size(span, 1).map_err(|_| error!("a tensor of {shape:?} has more than {} elements", i32::MAX))?;
+    ensure!(
+        shape.len() >= 2,
+        "a tensor needs at least 2 dimensions, but has {shape:?}"
+    );
+    let span = shape
+        .iter()
+        .fold(1usize, |span, &size| span.saturating_mul(size.max(1)));
+    check_size(span, 1)
+        .map_err(|_| error!("a tensor of {shape:?} has more than {} elements", i32::MAX))?;
     Ok(shape.iter().product())
 }
 
 impl<T: Real> CuTensor<T> {
     /// A tensor of zeros. It has at least two dimensions, and fewer than 2^31 elements.
     pub fn zeros(device: &Device, shape: &[usize]) -> Result<Self> {
-        Ok(Self { storage: Storage::zeroed(device, check_shape(shape)?)?, shape: shape.to_vec() })
+        Ok(Self {
+            storage: Storage::zeroed(device, check_shape(shape)?)?,
+            shape: shape.to_vec(),
+        })
     }
 
     /// A tensor of `values`, in which the last dimension runs fastest.
     pub fn upload(device: &Device, shape: &[usize], values: Vec<T>) -> Result<Self> {
-        ensure!(check_shape(shape)? == values.len(), "{} values do not fill a tensor of {shape:?}", values.len());
-        Ok(Self { storage: Storage::new(device, values)?, shape: shape.to_vec() })
+        ensure!(
+            check_shape(shape)? == values.len(),
+            "{} values do not fill a tensor of {shape:?}",
+            values.len()
+        );
+        Ok(Self {
+            storage: Storage::new(device, values)?,
+            shape: shape.to_vec(),
+        })
     }
 
     /// A copy of the values in ordinary memory.
     pub fn download(&self) -> Result<Vec<T>> {
-        Ok(Operand { storage: &self.storage, layout: self.stacked() }.download()?.into_vec())
+        Ok(Operand {
+            storage: &self.storage,
+            layout: self.stacked(),
+        }
+        .download()?
+        .into_vec())
     }
 
     /// The size of each dimension.
@@ -95,9 +116,17 @@ impl<T: Real> CuTensor<T> {
         transpose_other: Transpose,
         pairing: Pairing,
     ) -> Result<Self> {
-        let mut result =
-            Self::zeros(self.device(), &product_shape((self, transpose), (other, transpose_other), pairing)?)?;
-        result.add_mat_mat(T::one(), (self, transpose), (other, transpose_other), pairing, T::zero())?;
+        let mut result = Self::zeros(
+            self.device(),
+            &product_shape((self, transpose), (other, transpose_other), pairing)?,
+        )?;
+        result.add_mat_mat(
+            T::one(),
+            (self, transpose),
+            (other, transpose_other),
+            pairing,
+            T::zero(),
+        )?;
         Ok(result)
     }
 
@@ -112,32 +141,55 @@ impl<T: Real> CuTensor<T> {
         beta: T,
     ) -> Result<()> {
         let wanted = product_shape(a, b, pairing)?;
-        ensure!(self.shape == wanted, "a product of {wanted:?} does not fit a {self:?}");
+        ensure!(
+            self.shape == wanted,
+            "a product of {wanted:?} does not fit a {self:?}"
+        );
         let (out, left, right) = (self.first(Transpose::No), a.0.first(a.1), b.0.first(b.1));
         // Matrix `i` of a stack begins at a multiple of its first one's strides. So a stack is one tall or wide matrix,
         // of which each product takes some rows and columns, just as those into the blocks of a diagonal do.
         let size = |layout: Layout| layout.rows * layout.cols;
-        let (rows_apart, cols_apart) = (size(left) / left.row_stride.max(1), size(right) / right.col_stride.max(1));
+        let (rows_apart, cols_apart) = (
+            size(left) / left.row_stride.max(1),
+            size(right) / right.col_stride.max(1),
+        );
         let block = |index: usize| {
             let count = b.0.num_matrices();
-            let (in_a, in_b) = if pairing == Pairing::All { (index / count, index % count) } else { (index, index) };
+            let (in_a, in_b) = if pairing == Pairing::All {
+                (index / count, index % count)
+            } else {
+                (index, index)
+            };
             DiagonalBlock {
                 row: in_a * rows_apart,
                 col: in_b * cols_apart,
-                layout: Layout { start: index * size(out), ..out },
+                layout: Layout {
+                    start: index * size(out),
+                    ..out
+                },
             }
         };
-        let (left, right) =
-            (Operand { storage: &a.0.storage, layout: left }, Operand { storage: &b.0.storage, layout: right });
+        let (left, right) = (
+            Operand {
+                storage: &a.0.storage,
+                layout: left,
+            },
+            Operand {
+                storage: &b.0.storage,
+                layout: right,
+            },
+        );
         match (b.0.num_matrices(), a.1) {
             _ if self.stacked().is_empty() => Ok(()),
             (1, Transpose::No) => {
                 let (out, sides) = (self.stacked(), (left.with(a.0.stacked()), right));
-                self.storage.multiply(out, ((alpha, beta), None), Precision::F32, sides)
+                self.storage
+                    .multiply(out, ((alpha, beta), None), Precision::F32, sides)
             }
             _ => {
                 let blocks: Vec<_> = (0..self.num_matrices()).map(block).collect();
-                self.storage.multiply_into((&blocks, None), (alpha, beta), left, right)
+                self.storage
+                    .multiply_into((&blocks, None), (alpha, beta), left, right)
             }
         }
     }
@@ -147,18 +199,31 @@ impl<T: Real> CuTensor<T> {
     }
 
     fn first(&self, transpose: Transpose) -> Layout {
-        let layout = Layout::dense(self.shape[self.shape.len() - 2], self.shape[self.shape.len() - 1]);
-        if transpose == Transpose::Yes { layout.transposed() } else { layout }
+        let layout = Layout::dense(
+            self.shape[self.shape.len() - 2],
+            self.shape[self.shape.len() - 1],
+        );
+        if transpose == Transpose::Yes {
+            layout.transposed()
+        } else {
+            layout
+        }
     }
 
     /// All matrices, one below another.
     fn stacked(&self) -> Layout {
         let first = self.first(Transpose::No);
-        Layout { rows: self.num_matrices() * first.rows, ..first }
+        Layout {
+            rows: self.num_matrices() * first.rows,
+            ..first
+        }
     }
 
     fn layout(&self, index: usize) -> Result<Layout> {
-        ensure!(index < self.num_matrices(), "there is no matrix {index} in a {self:?}");
+        ensure!(
+            index < self.num_matrices(),
+            "there is no matrix {index} in a {self:?}"
+        );
         let first = self.first(Transpose::No);
         Ok(first.part(index * first.rows, first.rows, 0, first.cols))
     }
@@ -171,8 +236,20 @@ fn product_shape<T: Real>(
 ) -> Result<Vec<usize>> {
     let (left, right) = (shape(a.first(transpose_a)), shape(b.first(transpose_b)));
     check_product((left.0, right.1), left, right)?;
-    ensure!(pairing == Pairing::All || a.leading() == b.leading(), "a {a:?} does not pair with a {b:?}");
-    Ok([a.leading(), if pairing == Pairing::All { b.leading() } else { &[] }, &[left.0, right.1]].concat())
+    ensure!(
+        pairing == Pairing::All || a.leading() == b.leading(),
+        "a {a:?} does not pair with a {b:?}"
+    );
+    Ok([
+        a.leading(),
+        if pairing == Pairing::All {
+            b.leading()
+        } else {
+            &[]
+        },
+        &[left.0, right.1],
+    ]
+    .concat())
 }
 
 impl<T: Real> fmt::Debug for CuTensor<T> {

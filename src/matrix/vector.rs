@@ -61,14 +61,36 @@ impl<T: Real> CuVector<T> {
     }
 
     /// `self = alpha * (the rows of matrix added up) + beta * self`. With `beta` 0, `self` is never read.
-    pub fn add_row_sum_mat(&mut self, alpha: T, matrix: &CuMatrix<T, impl Readable<T>>, beta: T) -> Result<()> {
-        ensure!(matrix.cols() == self.dim(), "the rows of a {matrix:?} do not fit a vector of {}", self.dim());
-        self.0.storage.row_sums(alpha, matrix.operand(Transpose::Yes), beta)
+    pub fn add_row_sum_mat(
+        &mut self,
+        alpha: T,
+        matrix: &CuMatrix<T, impl Readable<T>>,
+        beta: T,
+    ) -> Result<()> {
+        ensure!(
+            matrix.cols() == self.dim(),
+            "the rows of a {matrix:?} do not fit a vector of {}",
+            self.dim()
+        );
+        self.0
+            .storage
+            .row_sums(alpha, matrix.operand(Transpose::Yes), beta)
     }
 
     /// `self = alpha * (the columns of matrix added up) + beta * self`. With `beta` 0, `self` is never read.
-    pub fn add_col_sum_mat(&mut self, alpha: T, matrix: &CuMatrix<T, impl Readable<T>>, beta: T) -> Result<()> {
-        ensure!(matrix.rows() == self.dim(), "the columns of a {matrix:?} do not fit a vector of {}", self.dim());
-        self.0.storage.row_sums(alpha, matrix.operand(Transpose::No), beta)
+    pub fn add_col_sum_mat(
+        &mut self,
+        alpha: T,
+        matrix: &CuMatrix<T, impl Readable<T>>,
+        beta: T,
+    ) -> Result<()> {
+        ensure!(
+            matrix.rows() == self.dim(),
+            "the columns of a {matrix:?} do not fit a vector of {}",
+            self.dim()
+        );
+        self.0
+            .storage
+            .row_sums(alpha, matrix.operand(Transpose::No), beta)
     }
 }

@@ -37,7 +37,15 @@ macro_rules! value_from {
         }
     )*};
 }
-value_from!(Int(i32), Float(f32), Bool(bool), Ints(Vec<i32>), Vector(Vec<f32>), Matrix(Matrix), Matrix(Arc<Matrix>));
+value_from!(
+    Int(i32),
+    Float(f32),
+    Bool(bool),
+    Ints(Vec<i32>),
+    Vector(Vec<f32>),
+    Matrix(Matrix),
+    Matrix(Arc<Matrix>)
+);
 
 impl From<usize> for Value {
     /// Sizes are within the limits long before they get here.
@@ -108,16 +116,32 @@ macro_rules! getters {
 
 impl Component {
     /// Fields that are not given take the layout's defaults.
-    pub(super) fn new(spec: &'static Spec, fields: impl IntoIterator<Item = (&'static str, Value)>) -> Self {
-        let mut component = Self { spec, fields: Vec::new(), had_old_encoding: false, had_dead_encoding: false };
-        fields.into_iter().for_each(|(name, value)| component.set(name, value));
+    pub(super) fn new(
+        spec: &'static Spec,
+        fields: impl IntoIterator<Item = (&'static str, Value)>,
+    ) -> Self {
+        let mut component = Self {
+            spec,
+            fields: Vec::new(),
+            had_old_encoding: false,
+            had_dead_encoding: false,
+        };
+        fields
+            .into_iter()
+            .for_each(|(name, value)| component.set(name, value));
         layout::fill_defaults(spec.layout, &mut component);
         component
     }
 
     /// A component of another type, with those of this one's fields that `names` lists.
     pub(super) fn recast(&self, spec: &'static Spec, names: &[&str]) -> Self {
-        Self::new(spec, self.fields.iter().filter(|(name, _)| names.contains(name)).cloned())
+        Self::new(
+            spec,
+            self.fields
+                .iter()
+                .filter(|(name, _)| names.contains(name))
+                .cloned(),
+        )
     }
 
     pub fn name(&self) -> &'static str {
@@ -134,11 +158,17 @@ impl Component {
     }
 
     pub fn get(&self, name: &str) -> Option<&Value> {
-        self.fields.iter().find(|field| field.0 == name).map(|field| &field.1)
+        self.fields
+            .iter()
+            .find(|field| field.0 == name)
+            .map(|field| &field.1)
     }
 
     pub fn get_mut(&mut self, name: &str) -> Option<&mut Value> {
-        self.fields.iter_mut().find(|field| field.0 == name).map(|field| &mut field.1)
+        self.fields
+            .iter_mut()
+            .find(|field| field.0 == name)
+            .map(|field| &mut field.1)
     }
 
     pub fn has(&self, name: &str) -> bool {
@@ -171,7 +201,9 @@ impl Component {
     }
 
     pub fn number(&self, name: &str) -> f64 {
-        self.get(name).and_then(Value::number).unwrap_or_else(|| self.lacks(name))
+        self.get(name)
+            .and_then(Value::number)
+            .unwrap_or_else(|| self.lacks(name))
     }
 
     pub fn float(&self, name: &str) -> f32 {
@@ -179,14 +211,22 @@ impl Component {
     }
 
     pub fn floats(&self, name: &str) -> &[f32] {
-        self.get(name).and_then(Value::floats).unwrap_or_else(|| self.lacks(name))
+        self.get(name)
+            .and_then(Value::floats)
+            .unwrap_or_else(|| self.lacks(name))
     }
 
     /// The components inside this one, of all its networks.
     pub fn nested(&self) -> impl Iterator<Item = &Self> {
         self.fields
             .iter()
-            .filter_map(|field| if let Value::Networks(nets) = &field.1 { Some(nets) } else { None })
+            .filter_map(|field| {
+                if let Value::Networks(nets) = &field.1 {
+                    Some(nets)
+                } else {
+                    None
+                }
+            })
             .flatten()
             .flatten()
     }
@@ -194,7 +234,13 @@ impl Component {
     pub fn networks_mut(&mut self) -> impl Iterator<Item = &mut Vec<Self>> {
         self.fields
             .iter_mut()
-            .filter_map(|field| if let Value::Networks(nets) = &mut field.1 { Some(nets) } else { None })
+            .filter_map(|field| {
+                if let Value::Networks(nets) = &mut field.1 {
+                    Some(nets)
+                } else {
+                    None
+                }
+            })
             .flatten()
     }
 
@@ -204,7 +250,9 @@ impl Component {
     }
 
     pub fn sizes<const N: usize>(&self, names: [&str; N]) -> Result<[usize; N]> {
-        names.iter().try_for_each(|name| self.size(name).map(drop))?;
+        names
+            .iter()
+            .try_for_each(|name| self.size(name).map(drop))?;
         Ok(names.map(|name| self.int(name) as usize))
     }
 
@@ -219,19 +267,27 @@ impl Component {
 
     /// A list of sizes or of indexes, none under `least`.
     pub fn size_list(&self, name: &str, least: i32) -> Result<Vec<usize>> {
-        self.ints(name).iter().map(|&size| Ok(within(name, size, least, limits::DIM as i32)? as usize)).collect()
+        self.ints(name)
+            .iter()
+            .map(|&size| Ok(within(name, size, least, limits::DIM as i32)? as usize))
+            .collect()
     }
 
     /// A list of time offsets, which is not empty.
     pub fn offsets(&self, name: &str) -> Result<&[i32]> {
         let (offsets, limit) = (self.ints(name), limits::CONTEXT as i32);
         ensure!(!offsets.is_empty(), "{name} is empty");
-        offsets.iter().try_for_each(|&offset| within(name, offset, -limit, limit).map(drop))?;
+        offsets
+            .iter()
+            .try_for_each(|&offset| within(name, offset, -limit, limit).map(drop))?;
         Ok(offsets)
     }
 }
 
 fn within(name: &str, value: i32, least: i32, limit: i32) -> Result<i32> {
-    ensure!((least..=limit).contains(&value), "{name} must be from {least} to the limit of {limit}, not {value}");
+    ensure!(
+        (least..=limit).contains(&value),
+        "{name} must be from {least} to the limit of {limit}, not {value}"
+    );
     Ok(value)
 }

@@ -33,9 +33,18 @@ impl Network {
         let (first, components) = match self {
             Self::Nnet1(nnet) => (1usize, &nnet.components),
             Self::Nnet2(nnet) => (0, &nnet.components),
-            Self::Nnet3(nnet) => return nnet.components.iter().map(|(name, c)| (name.clone(), c)).collect(),
+            Self::Nnet3(nnet) => {
+                return nnet
+                    .components
+                    .iter()
+                    .map(|(name, c)| (name.clone(), c))
+                    .collect();
+            }
         };
-        (first..).map(|number| number.to_string()).zip(components).collect()
+        (first..)
+            .map(|number| number.to_string())
+            .zip(components)
+            .collect()
     }
 
     /// The names of the components that today's Kaldi cannot read.
@@ -45,7 +54,11 @@ impl Network {
             Self::Nnet2(_) => nnet2::is_outdated,
             Self::Nnet3(_) => return Vec::new(),
         };
-        self.components().into_iter().filter(|(_, c)| is_outdated(c)).map(|(name, c)| c.label(name)).collect()
+        self.components()
+            .into_iter()
+            .filter(|(_, c)| is_outdated(c))
+            .map(|(name, c)| c.label(name))
+            .collect()
     }
 
     /// The caller keeps its sizes.
@@ -86,15 +99,23 @@ impl Decode for AnyModel {
     fn decode(reader: &mut Reader) -> Result<Self> {
         match leading_transitions(reader)? {
             Some(transitions) if reader.kind_ahead()? == Some(FileKind::Gmm) => {
-                Ok(Self::Gmm(GmmModel { transitions, mixtures: Decode::decode(reader)? }))
+                Ok(Self::Gmm(GmmModel {
+                    transitions,
+                    mixtures: Decode::decode(reader)?,
+                }))
             }
-            transitions => ModelFile::decode_after(transitions, reader, None, Form::Either)?.finite().map(Self::Neural),
+            transitions => ModelFile::decode_after(transitions, reader, None, Form::Either)?
+                .finite()
+                .map(Self::Neural),
         }
     }
 }
 
 fn leading_transitions(reader: &mut Reader) -> Result<Option<TransitionModel>> {
-    reader.sees("<TransitionModel>")?.then(|| TransitionModel::decode(reader)).transpose()
+    reader
+        .sees("<TransitionModel>")?
+        .then(|| TransitionModel::decode(reader))
+        .transpose()
 }
 
 impl ModelFile {
@@ -139,7 +160,13 @@ impl ModelFile {
             Some(Family::Nnet1) => Network::Nnet1(nnet1::Nnet::decode(reader)?),
             Some(Family::Nnet2) => Network::Nnet2(nnet2::Nnet::decode(reader)?),
             Some(Family::Nnet3) => Network::Nnet3(nnet3::Nnet::decode(reader)?),
-            None => return Err(wrong_kind(reader, (wanted, form), (family, is_acoustic, kind))),
+            None => {
+                return Err(wrong_kind(
+                    reader,
+                    (wanted, form),
+                    (family, is_acoustic, kind),
+                ));
+            }
         };
         let acoustic = |transitions| {
             if let Network::Nnet3(_) = network {
@@ -150,9 +177,15 @@ impl ModelFile {
                 }
                 reader.expect("<Priors>")?;
             }
-            Ok(Acoustic { transitions, priors: reader.vector()? })
+            Ok(Acoustic {
+                transitions,
+                priors: reader.vector()?,
+            })
         };
-        Ok(Self { acoustic: transitions.map(acoustic).transpose()?, network })
+        Ok(Self {
+            acoustic: transitions.map(acoustic).transpose()?,
+            network,
+        })
     }
 
     pub fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
@@ -161,7 +194,9 @@ impl ModelFile {
             _ => None,
         };
         io::write_with(name, encoding, |writer| {
-            self.acoustic.iter().for_each(|acoustic| acoustic.transitions.encode(writer));
+            self.acoustic
+                .iter()
+                .for_each(|acoustic| acoustic.transitions.encode(writer));
             match &self.network {
                 Network::Nnet1(nnet) => nnet.encode(writer),
                 Network::Nnet2(nnet) => nnet.encode(writer),
@@ -174,7 +209,9 @@ impl ModelFile {
                 writer.count(right);
                 writer.token("<Priors>");
             }
-            self.acoustic.iter().for_each(|acoustic| writer.vector(&acoustic.priors));
+            self.acoustic
+                .iter()
+                .for_each(|acoustic| writer.vector(&acoustic.priors));
         })
     }
 }
@@ -189,7 +226,9 @@ fn wrong_kind(
         (Some(Family::Nnet1), _) => "an nnet1 network",
         (Some(Family::Nnet2), Form::Raw) => "a raw nnet2 network",
         (Some(Family::Nnet2), _) => "an nnet2 acoustic model, which begins with a transition model",
-        (Some(Family::Nnet3), Form::Acoustic) => "an nnet3 acoustic model, which begins with a transition model",
+        (Some(Family::Nnet3), Form::Acoustic) => {
+            "an nnet3 acoustic model, which begins with a transition model"
+        }
         (Some(Family::Nnet3), _) => "an nnet3 network",
     };
     let found = match found {
@@ -200,7 +239,9 @@ fn wrong_kind(
         (Some(Family::Nnet3), true, _) => {
             "an nnet3 acoustic model, which nnet3-compute, nnet3-am-copy and nnet3-am-info read"
         }
-        (_, true, Some(FileKind::Gmm)) => "a GMM acoustic model, which gmm-compute-likes, gmm-copy and gmm-info read",
+        (_, true, Some(FileKind::Gmm)) => {
+            "a GMM acoustic model, which gmm-compute-likes, gmm-copy and gmm-info read"
+        }
         (_, true, _) if matches!(reader.peek(), Ok(None)) => {
             "a transition model alone, which hmm-info reads (nnet1 keeps its network beside it, in final.nnet)"
         }
@@ -230,12 +271,17 @@ typed_files!(Nnet2(nnet2::Nnet), Nnet3(nnet3::Nnet));
 
 impl<N> ModelFile<N> {
     pub fn priors(&self) -> &[f32] {
-        self.acoustic.as_ref().map_or(&[], |acoustic| &acoustic.priors)
+        self.acoustic
+            .as_ref()
+            .map_or(&[], |acoustic| &acoustic.priors)
     }
 
     /// Drops priors that no longer fit the network's output, and says whether it did.
     pub fn fit_priors(&mut self, outputs: usize) -> bool {
-        let misfit = self.acoustic.as_mut().filter(|acoustic| ![0, outputs].contains(&acoustic.priors.len()));
+        let misfit = self
+            .acoustic
+            .as_mut()
+            .filter(|acoustic| ![0, outputs].contains(&acoustic.priors.len()));
         misfit.map(|acoustic| acoustic.priors.clear()).is_some()
     }
 }

@@ -24,7 +24,10 @@ pub struct Slide {
 
 impl Slide {
     pub fn new([len, size, step]: [usize; 3]) -> Result<Self> {
-        ensure!((1..=len).contains(&size) && step > 0, "a window of {size} does not fit an axis of {len}");
+        ensure!(
+            (1..=len).contains(&size) && step > 0,
+            "a window of {size} does not fit an axis of {len}"
+        );
         Ok(Self { len, size, step })
     }
 
@@ -35,13 +38,22 @@ impl Slide {
 
 /// How many times `part` goes into `whole`, which it must divide.
 pub fn quotient(whole: usize, part: usize) -> Result<usize> {
-    ensure!(whole > 0 && whole.is_multiple_of(part), "dimension mismatch: {part} does not divide {whole}");
+    ensure!(
+        whole > 0 && whole.is_multiple_of(part),
+        "dimension mismatch: {part} does not divide {whole}"
+    );
     Ok(whole / part)
 }
 
 pub fn product(sizes: &[usize]) -> Result<usize> {
-    let product = sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size));
-    ensure!(product <= limits::DIM, "the sizes {sizes:?} make a dimension beyond the limit of {}", limits::DIM);
+    let product = sizes
+        .iter()
+        .fold(1usize, |product, &size| product.saturating_mul(size));
+    ensure!(
+        product <= limits::DIM,
+        "the sizes {sizes:?} make a dimension beyond the limit of {}",
+        limits::DIM
+    );
     Ok(product)
 }
 
@@ -66,26 +78,53 @@ pub fn floored_softmax(graph: &mut Builder, x: Expr) -> Result<Expr> {
 }
 
 /// Reduces windows along several axes. The input's columns run by these axes in order, then by `inner` channels.
-pub fn pool(graph: &mut Builder, mut x: Expr, axes: &[Slide], mut inner: usize, is_max: bool) -> Result<Expr> {
+pub fn pool(
+    graph: &mut Builder,
+    mut x: Expr,
+    axes: &[Slide],
+    mut inner: usize,
+    is_max: bool,
+) -> Result<Expr> {
     for axis in axes.iter().rev() {
         let (outer, positions) = (quotient(x.dim(), axis.len * inner)?, axis.positions());
         x = graph.reduce(
             x,
-            if is_max { Reduction::Max } else { Reduction::Sum },
+            if is_max {
+                Reduction::Max
+            } else {
+                Reduction::Sum
+            },
             outer * positions * inner,
             |column| {
                 let (line, channel) = (column / inner, column % inner);
-                [(line / positions * axis.len + line % positions * axis.step) * inner + channel, axis.size, inner]
+                [
+                    (line / positions * axis.len + line % positions * axis.step) * inner + channel,
+                    axis.size,
+                    inner,
+                ]
             },
         )?;
         inner *= positions;
     }
     let area: usize = axes.iter().map(|axis| axis.size).product();
-    graph.map(x, &[if is_max { Unary::floor(-1e20) } else { Unary::Times(1.0 / area as f32) }])
+    graph.map(
+        x,
+        &[if is_max {
+            Unary::floor(-1e20)
+        } else {
+            Unary::Times(1.0 / area as f32)
+        }],
+    )
 }
 
 /// Filters along the frequency axis of spliced frames, each frame `axis.len` wide.
-pub fn convolve_1d(graph: &mut Builder, x: Expr, axis: Slide, filters: &Arc<Matrix>, bias: &[f32]) -> Result<Expr> {
+pub fn convolve_1d(
+    graph: &mut Builder,
+    x: Expr,
+    axis: Slide,
+    filters: &Arc<Matrix>,
+    bias: &[f32],
+) -> Result<Expr> {
     let frames = quotient(x.dim(), axis.len)?;
     ensure!(
         filters.cols() == frames * axis.size,
@@ -124,30 +163,63 @@ pub fn convolve_2d(
             column / plane * plane + column % channels * down.len + column % plane / channels
         })?;
     }
-    graph.convolve(x, (filters, bias), across.positions() * down.positions(), |position| {
-        let (left, top) = (position / down.positions() * across.step, position % down.positions() * down.step);
-        (0..across.size).map(move |line| Term {
-            column: ((left + line) * down.len + top) * channels,
-            width,
-            depth: line * width,
-        })
-    })
+    graph.convolve(
+        x,
+        (filters, bias),
+        across.positions() * down.positions(),
+        |position| {
+            let (left, top) = (
+                position / down.positions() * across.step,
+                position % down.positions() * down.step,
+            );
+            (0..across.size).map(move |line| Term {
+                column: ((left + line) * down.len + top) * channels,
+                width,
+                depth: line * width,
+            })
+        },
+    )
 }
 
 /// One filter bank on each of `count` equal parts of the input.
-pub fn repeat_filters(graph: &mut Builder, x: Expr, filters: &Arc<Matrix>, bias: &[f32], count: usize) -> Result<Expr> {
+pub fn repeat_filters(
+    graph: &mut Builder,
+    x: Expr,
+    filters: &Arc<Matrix>,
+    bias: &[f32],
+    count: usize,
+) -> Result<Expr> {
     let width = filters.cols();
-    graph.convolve(x, (filters, bias), count, |part| [Term { column: part * width, width, depth: 0 }])
+    graph.convolve(x, (filters, bias), count, |part| {
+        [Term {
+            column: part * width,
+            width,
+            depth: 0,
+        }]
+    })
 }
 
 /// Scales a random share of the values by `low`, and the others so that the mean stays.
 pub fn dropout(graph: &mut Builder, x: Expr, share: f32, low: f32) -> Result<Expr> {
-    ensure!((0.0..1.0).contains(&share), "the dropout proportion must be at least 0 and less than 1, not {share}");
+    ensure!(
+        (0.0..1.0).contains(&share),
+        "the dropout proportion must be at least 0 and less than 1, not {share}"
+    );
     if share == 0.0 || low == 1.0 {
         return Ok(x);
     }
-    let (noise, high) = (graph.noise(Noise::Uniform, x.dim())?, (1.0 - share * low) / (1.0 - share));
-    let mask = graph.map(noise, &[Unary::Above(share), Unary::Times(high - low), Unary::Plus(low)])?;
+    let (noise, high) = (
+        graph.noise(Noise::Uniform, x.dim())?,
+        (1.0 - share * low) / (1.0 - share),
+    );
+    let mask = graph.map(
+        noise,
+        &[
+            Unary::Above(share),
+            Unary::Times(high - low),
+            Unary::Plus(low),
+        ],
+    )?;
     graph.mul(x, mask)
 }
 
@@ -171,27 +243,47 @@ impl Lstm<'_> {
             let peeked = graph.scale(cell.clone(), self.peepholes[index])?;
             let sum = graph.add(peeked, self.gates[index].clone())?;
             let gate = graph.map(sum, &[Unary::Sigmoid])?;
-            let Some(masks) = &self.masks else { return Ok(gate) };
+            let Some(masks) = &self.masks else {
+                return Ok(gate);
+            };
             let mask = graph.stretch(masks[index].clone(), cell.dim())?;
             graph.mul(gate, mask)
         };
-        let (input, forget) = (gate(graph, 0, &self.previous)?, gate(graph, 1, &self.previous)?);
+        let (input, forget) = (
+            gate(graph, 0, &self.previous)?,
+            gate(graph, 1, &self.previous)?,
+        );
         let candidate = graph.map(self.candidate.clone(), &[Unary::Tanh])?;
-        let (added, kept) = (graph.mul(candidate, input)?, graph.mul(forget, self.previous.clone())?);
+        let (added, kept) = (
+            graph.mul(candidate, input)?,
+            graph.mul(forget, self.previous.clone())?,
+        );
         let mut cell = graph.add(kept, added)?;
         if self.clip > 0.0 {
             cell = graph.map(cell, &[Unary::Clamp(-self.clip, self.clip)])?;
         }
-        let (output, squashed) = (gate(graph, 2, &cell)?, graph.map(cell.clone(), &[Unary::Tanh])?);
+        let (output, squashed) = (
+            gate(graph, 2, &cell)?,
+            graph.map(cell.clone(), &[Unary::Tanh])?,
+        );
         Ok((cell, graph.mul(squashed, output)?))
     }
 }
 
 /// The weights and bias of `second` after `first`, which may be applied to several spliced frames.
-pub fn compose_affine(first: (&Matrix, &[f32]), second: (&Matrix, &[f32])) -> Result<(Matrix, Vec<f32>)> {
+pub fn compose_affine(
+    first: (&Matrix, &[f32]),
+    second: (&Matrix, &[f32]),
+) -> Result<(Matrix, Vec<f32>)> {
     let (inputs, middle, outputs) = (first.0.cols(), first.0.rows(), second.0.rows());
-    let (frames, device) = (quotient(second.0.cols(), middle)?, Device::cpu_with_threads(1)?);
-    let (early, late) = (CuMatrix::upload(&device, first.0)?, CuMatrix::upload(&device, second.0)?);
+    let (frames, device) = (
+        quotient(second.0.cols(), middle)?,
+        Device::cpu_with_threads(1)?,
+    );
+    let (early, late) = (
+        CuMatrix::upload(&device, first.0)?,
+        CuMatrix::upload(&device, second.0)?,
+    );
     let mut weights = CuMatrix::from_host(&device, expanded(outputs, frames * inputs)?)?;
     for frame in 0..frames {
         let late = late.range(0..outputs, frame * middle..(frame + 1) * middle)?;

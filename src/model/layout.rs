@@ -23,7 +23,10 @@ pub enum Item {
     AnyOrder(&'static [Item]),
     /// The first items if this token comes next (or, in writing, is a field), else the second.
     IfNext(&'static str, &'static [Item], &'static [Item]),
-    Custom(fn(&mut Reader, &mut Component) -> Result<()>, fn(&Component, &mut Writer)),
+    Custom(
+        fn(&mut Reader, &mut Component) -> Result<()>,
+        fn(&Component, &mut Writer),
+    ),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -139,9 +142,13 @@ impl Kind {
             Self::Bool | Self::BoolOrNumber => Value::Bool(reader.bool()?),
             Self::Flag => Value::Bool(true),
             Self::Word => Value::Word(reader.token()?),
-            Self::IntsOrReals if holds_reals(reader)? => {
-                Value::Ints(reader.vector::<f64>()?.iter().map(|real| real.round() as i32).collect())
-            }
+            Self::IntsOrReals if holds_reals(reader)? => Value::Ints(
+                reader
+                    .vector::<f64>()?
+                    .iter()
+                    .map(|real| real.round() as i32)
+                    .collect(),
+            ),
             Self::Ints | Self::IntsOrReals => Value::Ints(reader.ints()?),
             Self::Pairs => Value::Ints(reader.int_tuples(2)?),
             Self::Vector => Value::Vector(reader.vector()?),
@@ -161,7 +168,9 @@ impl Kind {
             Value::Bool(_) if self == Self::Flag => {}
             Value::Bool(value) => writer.bool(*value),
             Value::Word(word) => writer.token(word),
-            Value::Ints(values) => writer.int_tuples(values, if self == Self::Pairs { 2 } else { 1 }),
+            Value::Ints(values) => {
+                writer.int_tuples(values, if self == Self::Pairs { 2 } else { 1 })
+            }
             Value::Vector(values) => writer.vector(values),
             Value::DoubleVector(values) => writer.vector(values),
             Value::Matrix(matrix) => matrix.encode(writer),
@@ -201,8 +210,17 @@ impl Fallback {
 
 impl Spec {
     /// Reads what follows the type's name. `fields` are those that came before it.
-    pub fn read(&'static self, reader: &mut Reader, fields: Vec<(&'static str, Value)>) -> Result<Component> {
-        let mut component = Component { spec: self, fields, had_old_encoding: false, had_dead_encoding: false };
+    pub fn read(
+        &'static self,
+        reader: &mut Reader,
+        fields: Vec<(&'static str, Value)>,
+    ) -> Result<Component> {
+        let mut component = Component {
+            spec: self,
+            fields,
+            had_old_encoding: false,
+            had_dead_encoding: false,
+        };
         read(self.layout, reader, &mut component)?;
         fill_defaults(self.layout, &mut component);
         Ok(component)
@@ -215,7 +233,9 @@ impl Spec {
                 match *item {
                     Item::Field(_, _, Presence::Dropped | Presence::Renamed(_)) => {}
                     Item::Field(name, kind, presence) => fields.push((name, kind, presence)),
-                    Item::Seq(items) | Item::AnyOrder(items) | Item::IfNext(_, _, items) => collect(items, fields),
+                    Item::Seq(items) | Item::AnyOrder(items) | Item::IfNext(_, _, items) => {
+                        collect(items, fields)
+                    }
                     _ => {}
                 }
             }
@@ -236,11 +256,23 @@ fn read(items: &[Item], reader: &mut Reader, component: &mut Component) -> Resul
                 let is_old = matches!(presence, Presence::Dropped | Presence::Renamed(_));
                 let is_reals = kind == Kind::IntsOrReals && holds_reals(reader)?;
                 component.had_old_encoding |= is_old || is_reals;
-                component.had_dead_encoding |= DEAD_FIELDS.contains(&name) || is_reals && name != "<ColumnMap>";
-                component.set(if let Presence::Renamed(new) = presence { new } else { name }, kind.read(reader)?);
+                component.had_dead_encoding |=
+                    DEAD_FIELDS.contains(&name) || is_reals && name != "<ColumnMap>";
+                component.set(
+                    if let Presence::Renamed(new) = presence {
+                        new
+                    } else {
+                        name
+                    },
+                    kind.read(reader)?,
+                );
             }
-            Item::Field(name, _, Presence::Required) if !component.has(name) => return Err(reader.expected(name)),
-            Item::Field(name, _, Presence::Filled(Fallback::Like(other))) if !component.has(other) => {
+            Item::Field(name, _, Presence::Required) if !component.has(name) => {
+                return Err(reader.expected(name));
+            }
+            Item::Field(name, _, Presence::Filled(Fallback::Like(other)))
+                if !component.has(other) =>
+            {
                 return Err(reader.expected(name));
             }
             Item::Field(..) | Item::Newline => {}
@@ -256,9 +288,11 @@ fn read(items: &[Item], reader: &mut Reader, component: &mut Component) -> Resul
                     }
                 }
             }
-            Item::IfNext(token, then, otherwise) => {
-                read(if reader.sees(token)? { then } else { otherwise }, reader, component)?
-            }
+            Item::IfNext(token, then, otherwise) => read(
+                if reader.sees(token)? { then } else { otherwise },
+                reader,
+                component,
+            )?,
             Item::Custom(read, _) => read(reader, component)?,
         }
     }
@@ -285,9 +319,15 @@ fn visit<C: std::borrow::Borrow<Component>>(
     for item in items {
         match *item {
             Item::Seq(items) | Item::AnyOrder(items) => visit(items, component, action),
-            Item::IfNext(token, then, otherwise) => {
-                visit(if (*component).borrow().has(token) { then } else { otherwise }, component, action)
-            }
+            Item::IfNext(token, then, otherwise) => visit(
+                if (*component).borrow().has(token) {
+                    then
+                } else {
+                    otherwise
+                },
+                component,
+                action,
+            ),
             _ => action(item, component),
         }
     }
@@ -295,10 +335,14 @@ fn visit<C: std::borrow::Borrow<Component>>(
 
 pub fn fill_defaults(items: &'static [Item], component: &mut Component) {
     visit(items, component, &mut |item, component| {
-        if let Item::Field(name, kind, Presence::Filled(fallback) | Presence::Omitted(fallback)) = *item
+        if let Item::Field(name, kind, Presence::Filled(fallback) | Presence::Omitted(fallback)) =
+            *item
             && !component.has(name)
         {
-            fallback.value(kind, component).into_iter().for_each(|value| component.set(name, value));
+            fallback
+                .value(kind, component)
+                .into_iter()
+                .for_each(|value| component.set(name, value));
         }
     });
 }
@@ -306,24 +350,28 @@ pub fn fill_defaults(items: &'static [Item], component: &mut Component) {
 impl Component {
     /// Writes what follows the type's name.
     pub(super) fn write_fields(&self, writer: &mut Writer) {
-        visit(self.spec.layout, &mut { self }, &mut |item, _| match *item {
-            Item::Field(_, _, Presence::Dropped | Presence::Renamed(_)) => {}
-            Item::Field(name, kind, presence) => {
-                let Some(value) = self.get(name) else { return };
-                if matches!(presence, Presence::Omitted(default) if default.value(kind, self).and_then(|default| default.number()) == value.number())
-                {
-                    return;
+        visit(
+            self.spec.layout,
+            &mut { self },
+            &mut |item, _| match *item {
+                Item::Field(_, _, Presence::Dropped | Presence::Renamed(_)) => {}
+                Item::Field(name, kind, presence) => {
+                    let Some(value) = self.get(name) else { return };
+                    if matches!(presence, Presence::Omitted(default) if default.value(kind, self).and_then(|default| default.number()) == value.number())
+                    {
+                        return;
+                    }
+                    if name.starts_with('<') {
+                        writer.token(name);
+                    }
+                    kind.write(value, writer);
                 }
-                if name.starts_with('<') {
-                    writer.token(name);
-                }
-                kind.write(value, writer);
-            }
-            Item::Token(token) => writer.token(token),
-            Item::Newline => writer.newline(),
-            Item::Custom(_, write) => write(self, writer),
-            Item::Seq(_) | Item::AnyOrder(_) | Item::IfNext(..) => {}
-        });
+                Item::Token(token) => writer.token(token),
+                Item::Newline => writer.newline(),
+                Item::Custom(_, write) => write(self, writer),
+                Item::Seq(_) | Item::AnyOrder(_) | Item::IfNext(..) => {}
+            },
+        );
     }
 
     /// Reads `<Type> ... </Type>`, as nnet2 and nnet3 store a component. `family` is for messages.
@@ -334,7 +382,9 @@ impl Component {
         label: impl Fn(&str) -> String,
     ) -> Result<Self> {
         let opening = reader.peek_token()?;
-        let name = opening.strip_prefix('<').and_then(|rest| rest.strip_suffix('>'));
+        let name = opening
+            .strip_prefix('<')
+            .and_then(|rest| rest.strip_suffix('>'));
         let Some(spec) = specs.iter().find(|spec| Some(spec.name) == name) else {
             return Err(reader
                 .expected(format_args!("a known type of {family} component"))
@@ -344,7 +394,8 @@ impl Component {
             reader.expect(&opening)?;
             let mut component = spec.read(reader, Vec::new())?;
             // Some types were closed by their opening token for a while, and SpliceMax by that of Splice.
-            let is_closed_as_splice = spec.name == "SpliceMaxComponent" && reader.eat("</SpliceComponent>")?;
+            let is_closed_as_splice =
+                spec.name == "SpliceMaxComponent" && reader.eat("</SpliceComponent>")?;
             let is_misclosed = is_closed_as_splice || reader.eat(&opening)?;
             component.had_dead_encoding |= is_closed_as_splice;
             if !is_misclosed {

@@ -8,8 +8,9 @@ impl Component {
     /// makes of the field and the style.
     pub(super) fn render(&self, template: &str, styled: impl Fn(&str, &str) -> String) -> String {
         let (mut text, mut rest) = (String::new(), template);
-        while let Some((before, (slot, after))) =
-            rest.split_once('{').and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
+        while let Some((before, (slot, after))) = rest
+            .split_once('{')
+            .and_then(|(before, tail)| Some((before, tail.split_once('}')?)))
         {
             text += before;
             text += &match (slot.split_once(':'), self.get(slot)) {
@@ -55,6 +56,10 @@ pub fn sum(values: &[f32]) -> f64 {
 }
 
 /// Each item followed by `after`.
-pub fn listed<T>(items: impl IntoIterator<Item = T>, after: &str, show: impl Fn(T) -> String) -> String {
+pub fn listed<T>(
+    items: impl IntoIterator<Item = T>,
+    after: &str,
+    show: impl Fn(T) -> String,
+) -> String {
     items.into_iter().map(|item| show(item) + after).collect()
 }

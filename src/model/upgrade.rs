@@ -21,13 +21,18 @@ pub fn upgrade_all(
         match upgrade(&mut component, changes).map_err(|error| error.in_component(&label))? {
             Upgrade::Keep => {
                 changes.extend(
-                    component.had_old_encoding.then(|| format!("Rewrote component {label} in today's encoding")),
+                    component
+                        .had_old_encoding
+                        .then(|| format!("Rewrote component {label} in today's encoding")),
                 );
                 components.push(component);
             }
             Upgrade::Replace(new) => {
                 let names: Vec<_> = new.iter().map(Component::name).collect();
-                changes.push(format!("Replaced component {label} by {}", names.join(", ")));
+                changes.push(format!(
+                    "Replaced component {label} by {}",
+                    names.join(", ")
+                ));
                 components.extend(new);
             }
         }

@@ -41,13 +41,29 @@ impl Cutter {
     /// For an utterance that is one chunk, and padded.
     pub fn framing(&self) -> Framing {
         match &self.policy {
-            Policy::Whole => Framing::Frames { context: (0, 0), stride: 1 },
-            Policy::Nnet2(chunking) => Framing::Frames { context: chunking.context, stride: 1 },
-            Policy::Chunks(Chunking { context, extra_at_edges: extra, subsampling, .. }, _) => Framing::Frames {
+            Policy::Whole => Framing::Frames {
+                context: (0, 0),
+                stride: 1,
+            },
+            Policy::Nnet2(chunking) => Framing::Frames {
+                context: chunking.context,
+                stride: 1,
+            },
+            Policy::Chunks(
+                Chunking {
+                    context,
+                    extra_at_edges: extra,
+                    subsampling,
+                    ..
+                },
+                _,
+            ) => Framing::Frames {
                 context: ((context.0 + extra.0) as i32, (context.1 + extra.1) as i32),
                 stride: *subsampling,
             },
-            Policy::Xvector(chunking) => Framing::Embedding { least: chunking.least.max(1) },
+            Policy::Xvector(chunking) => Framing::Embedding {
+                least: chunking.least.max(1),
+            },
         }
     }
 
@@ -61,11 +77,16 @@ impl Cutter {
 
     /// See [`Nnet2Chunking::slips`].
     pub fn slips(&self) -> Result<Option<(usize, Vec<Vec<i64>>)>> {
-        if let Policy::Nnet2(chunking) = &self.policy { chunking.slips() } else { Ok(None) }
+        if let Policy::Nnet2(chunking) = &self.policy {
+            chunking.slips()
+        } else {
+            Ok(None)
+        }
     }
 
     pub fn cut(&self, key: &Key, features: Matrix, ivectors: IvectorInput) -> Result<Cut> {
-        self.cut_unnamed(key, features, ivectors).map_err(|error| error.at_key(key))
+        self.cut_unnamed(key, features, ivectors)
+            .map_err(|error| error.at_key(key))
     }
 
     fn cut_unnamed(&self, key: &Key, mut features: Matrix, ivectors: IvectorInput) -> Result<Cut> {
@@ -73,8 +94,16 @@ impl Cutter {
         if frames == 0 {
             return Ok(Cut::TooShort);
         }
-        ensure!(dim == self.input_dim, "the features have dimension {dim}, but the model takes {}", self.input_dim);
-        ensure!(frames <= limits::FRAMES, "{frames} frames are more than the limit of {}", limits::FRAMES);
+        ensure!(
+            dim == self.input_dim,
+            "the features have dimension {dim}, but the model takes {}",
+            self.input_dim
+        );
+        ensure!(
+            frames <= limits::FRAMES,
+            "{frames} frames are more than the limit of {}",
+            limits::FRAMES
+        );
         let (ivectors, timing) = match ivectors {
             IvectorInput::None => (Matrix::default(), Ivectors::Fixed),
             IvectorInput::Fixed(values) => (Matrix::from_row(values), Ivectors::Fixed),
@@ -91,9 +120,13 @@ impl Cutter {
                 );
             }
             (0, wanted) => {
-                bail!("the model needs an i-vector of dimension {wanted} for its node ivector, but none was given")
+                bail!(
+                    "the model needs an i-vector of dimension {wanted} for its node ivector, but none was given"
+                )
             }
-            (given, 0) => bail!("the model takes no i-vector, but one of dimension {given} was given"),
+            (given, 0) => {
+                bail!("the model takes no i-vector, but one of dimension {given} was given")
+            }
             (given, wanted) => {
                 ensure!(
                     given == wanted,
@@ -110,7 +143,12 @@ impl Cutter {
         Ok(if chunks.is_empty() {
             Cut::TooShort
         } else {
-            Cut::Ready(Utterance { key: key.clone(), features, ivectors, chunks })
+            Cut::Ready(Utterance {
+                key: key.clone(),
+                features,
+                ivectors,
+                chunks,
+            })
         })
     }
 }

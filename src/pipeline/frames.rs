@@ -29,7 +29,10 @@ impl FrameStream {
     /// The i-vector for all that is computed from now on. It starts as zeros.
     pub fn set_ivector(&mut self, ivector: &[f32]) -> Result<()> {
         let (given, wanted) = (ivector.len(), self.live.ivector.len());
-        ensure!(given == wanted, "the i-vector has dimension {given}, but the model takes {wanted}");
+        ensure!(
+            given == wanted,
+            "the i-vector has dimension {given}, but the model takes {wanted}"
+        );
         self.live.ivector.copy_from_slice(ivector);
         Ok(())
     }

@@ -12,6 +12,10 @@ pub fn gmm_recipe(mixtures: &Mixtures) -> Result<Recipe> {
     let likelihoods = mixtures.lower(&mut graph, features)?;
     Ok(Recipe {
         graph: graph.finish(likelihoods)?,
-        cutter: Cutter { input_dim, ivector_dim: 0, policy: Policy::Whole },
+        cutter: Cutter {
+            input_dim,
+            ivector_dim: 0,
+            policy: Policy::Whole,
+        },
     })
 }

@@ -48,7 +48,11 @@ pub struct ModelOptions {
 
 impl Default for ModelOptions {
     fn default() -> Self {
-        Self { frame_subsampling_factor: 1, output_node: None, precision: Precision::F32 }
+        Self {
+            frame_subsampling_factor: 1,
+            output_node: None,
+            precision: Precision::F32,
+        }
     }
 }
 
@@ -71,9 +75,17 @@ impl Model {
         Self::from_recipe(options.recipe(file)?, device, options.precision)
     }
 
-    pub(crate) fn from_recipe(Recipe { graph, cutter }: Recipe, device: &Device, precision: Precision) -> Result<Self> {
+    pub(crate) fn from_recipe(
+        Recipe { graph, cutter }: Recipe,
+        device: &Device,
+        precision: Precision,
+    ) -> Result<Self> {
         let precision = Engine::precision_on(device, precision)?;
-        Ok(Self { engine: Arc::new(Engine::new(graph, device, precision)?), cutter, precision })
+        Ok(Self {
+            engine: Arc::new(Engine::new(graph, device, precision)?),
+            cutter,
+            precision,
+        })
     }
 
     /// The precision in use: f32 if bf16 was asked of a CPU without it.
@@ -98,19 +110,28 @@ impl Model {
 
     /// Scores one utterance. Fails if the features or the i-vector do not fit the model.
     pub fn compute(&self, features: &Matrix, ivector: Option<&[f32]>) -> Result<Matrix> {
-        let ivector = ivector.map_or(IvectorInput::None, |values| IvectorInput::Fixed(values.to_vec()));
+        let ivector = ivector.map_or(IvectorInput::None, |values| {
+            IvectorInput::Fixed(values.to_vec())
+        });
         self.score(features.clone(), ivector)
     }
 
     pub(super) fn score(&self, features: Matrix, ivectors: IvectorInput) -> Result<Matrix> {
-        Ok(self.score_all([(features, ivectors)].into_iter())?.remove(0))
+        Ok(self
+            .score_all([(features, ivectors)].into_iter())?
+            .remove(0))
     }
 
     /// The utterances share batches and threads. Each has its place in the list for a key.
-    pub(crate) fn score_all(&self, inputs: impl Iterator<Item = (Matrix, IvectorInput)>) -> Result<Vec<Matrix>> {
+    pub(crate) fn score_all(
+        &self,
+        inputs: impl Iterator<Item = (Matrix, IvectorInput)>,
+    ) -> Result<Vec<Matrix>> {
         let (mut ready, mut has_output) = (Vec::new(), Vec::new());
         for (place, (features, ivectors)) in inputs.enumerate() {
-            let cut = self.cutter.cut(&Key::new(place.to_string()), features, ivectors)?;
+            let cut = self
+                .cutter
+                .cut(&Key::new(place.to_string()), features, ivectors)?;
             has_output.push(matches!(cut, Cut::Ready(_)));
             if let Cut::Ready(utterance) = cut {
                 ready.push(utterance);
@@ -118,7 +139,10 @@ impl Model {
         }
         let mut outputs = self.engine.compute_all(ready)?.into_iter();
         let empty = || Matrix::from_rows(self.output_dim(), Vec::new());
-        Ok(has_output.into_iter().map(|has| has.then(|| outputs.next()).flatten().unwrap_or_else(empty)).collect())
+        Ok(has_output
+            .into_iter()
+            .map(|has| has.then(|| outputs.next()).flatten().unwrap_or_else(empty))
+            .collect())
     }
 
     /// Begins an utterance whose frames come a few at a time. Fails, naming the component, if the model looks ahead
@@ -127,11 +151,22 @@ impl Model {
         let (input_dim, ivector) = (self.input_dim(), vec![0.0; self.ivector_dim()]);
         // The chunk of a single frame shows how the model's family pads.
         let frame = Matrix::from_fn(1, input_dim, |_, _| 0.0);
-        let Cut::Ready(single) = self.cutter.cut(&Key::new("0"), frame, IvectorInput::Fixed(ivector.clone()))? else {
+        let Cut::Ready(single) =
+            self.cutter
+                .cut(&Key::new("0"), frame, IvectorInput::Fixed(ivector.clone()))?
+        else {
             bail!("the model does not pad its input, and so cannot stream")
         };
         let chunk = &single.chunks[0];
-        let live = Live::new(self.engine.clone(), &chunk.shape, ivector, single.supply(chunk).seed);
-        Ok(FrameStream { live: live.map_err(|error| error.with_hint("the model cannot stream"))?, input_dim })
+        let live = Live::new(
+            self.engine.clone(),
+            &chunk.shape,
+            ivector,
+            single.supply(chunk).seed,
+        );
+        Ok(FrameStream {
+            live: live.map_err(|error| error.with_hint("the model cannot stream"))?,
+            input_dim,
+        })
     }
 }

@@ -42,14 +42,27 @@ impl Surroundings {
     }
 
     pub fn first(&self) -> Option<&'static str> {
-        self.first_of_nnet1().or(self.apply_log.then_some("--apply-log"))
+        self.first_of_nnet1()
+            .or(self.apply_log.then_some("--apply-log"))
     }
 
     pub fn open(&self) -> Result<Nnet1Options> {
-        let transform = given(&self.feature_transform).map(Nnet::open).transpose()?.unwrap_or_default();
+        let transform = given(&self.feature_transform)
+            .map(Nnet::open)
+            .transpose()?
+            .unwrap_or_default();
         let counts = given(&self.class_frame_counts).map(io::read).transpose()?;
-        let priors = counts.map(|counts| ClassPriors { counts, scale: self.prior_scale, floor: self.prior_floor });
-        Ok(Nnet1Options { transform, no_softmax: self.no_softmax, apply_log: self.apply_log, priors })
+        let priors = counts.map(|counts| ClassPriors {
+            counts,
+            scale: self.prior_scale,
+            floor: self.prior_floor,
+        });
+        Ok(Nnet1Options {
+            transform,
+            no_softmax: self.no_softmax,
+            apply_log: self.apply_log,
+            priors,
+        })
     }
 }
 
@@ -72,23 +85,40 @@ impl ClassPriors {
     /// What to add to each output.
     pub fn terms(&self) -> Result<Vec<f32>> {
         let total: f64 = self.counts.iter().sum();
-        ensure!(total > 0.0 && total.is_finite(), "the class frame counts add up to {total}");
+        ensure!(
+            total > 0.0 && total.is_finite(),
+            "the class frame counts add up to {total}"
+        );
         let shares = self.counts.iter().map(|count| count / total);
         log!(
             "Switched off {} classes that are rarer than the prior floor",
-            shares.clone().filter(|&share| share < self.floor.into()).count()
+            shares
+                .clone()
+                .filter(|&share| share < self.floor.into())
+                .count()
         );
-        let log_prior =
-            |share: f64| if share < self.floor.into() { f32::MAX.sqrt() } else { (share + 1e-20).ln() as f32 };
+        let log_prior = |share: f64| {
+            if share < self.floor.into() {
+                f32::MAX.sqrt()
+            } else {
+                (share + 1e-20).ln() as f32
+            }
+        };
         Ok(shares.map(|share| -self.scale * log_prior(share)).collect())
     }
 }
 
 impl Nnet1Options {
     pub fn recipe(mut self, mut nnet: Nnet) -> Result<Recipe> {
-        ensure!(!(self.apply_log && self.no_softmax), "--apply-log and --no-softmax cannot be used together");
-        let input_dim =
-            self.transform.input_dim().or(nnet.input_dim()).ok_or_else(|| error!("the network has no components"))?;
+        ensure!(
+            !(self.apply_log && self.no_softmax),
+            "--apply-log and --no-softmax cannot be used together"
+        );
+        let input_dim = self
+            .transform
+            .input_dim()
+            .or(nnet.input_dim())
+            .ok_or_else(|| error!("the network has no components"))?;
         if self.no_softmax && !nnet.remove_softmax() {
             warning!("--no-softmax has no effect: the last component is no softmax");
         }
@@ -110,6 +140,13 @@ impl Nnet1Options {
             );
             x = graph.shift(x, &priors.terms()?)?;
         }
-        Ok(Recipe { graph: graph.finish(x)?, cutter: Cutter { input_dim, ivector_dim: 0, policy: Policy::Whole } })
+        Ok(Recipe {
+            graph: graph.finish(x)?,
+            cutter: Cutter {
+                input_dim,
+                ivector_dim: 0,
+                policy: Policy::Whole,
+            },
+        })
     }
 }

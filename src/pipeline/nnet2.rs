@@ -34,7 +34,10 @@ impl Nnet2Options {
                 x.dim(),
                 priors.len()
             );
-            x = graph.scale(x, &priors.iter().map(|prior| prior.recip()).collect::<Vec<_>>())?;
+            x = graph.scale(
+                x,
+                &priors.iter().map(|prior| prior.recip()).collect::<Vec<_>>(),
+            )?;
             x = graph.sum_to_one(x)?;
         }
         if self.apply_log {
@@ -46,7 +49,14 @@ impl Nnet2Options {
             size: self.chunk_size,
             constant: nnet.constant_splice(),
         });
-        Ok(Recipe { graph: graph.finish(x)?, cutter: Cutter { input_dim, ivector_dim: 0, policy } })
+        Ok(Recipe {
+            graph: graph.finish(x)?,
+            cutter: Cutter {
+                input_dim,
+                ivector_dim: 0,
+                policy,
+            },
+        })
     }
 }
 
@@ -63,15 +73,24 @@ impl Nnet2Chunking {
     /// Chunks change nothing, but for one slip of Kaldi's, which `features` may get extra rows to reproduce.
     pub fn cut(&self, features: &mut Matrix) -> Result<Vec<Chunk>> {
         let (frames, (left, right)) = (features.rows(), self.context);
-        let (first, outputs) = if self.pad { (0, frames as i32) } else { (left, frames as i32 - left - right) };
+        let (first, outputs) = if self.pad {
+            (0, frames as i32)
+        } else {
+            (left, frames as i32 - left - right)
+        };
         let (outputs, mut extra_rows) = (outputs.max(0) as usize, Vec::new());
-        let size = if self.constant.is_some() && self.pad && self.size > 0 { self.size } else { outputs.max(1) };
+        let size = if self.constant.is_some() && self.pad && self.size > 0 {
+            self.size
+        } else {
+            outputs.max(1)
+        };
         let cut = |start: usize| {
             let mut chunk = Chunk::spanning(frames, start..outputs.min(start + size), self.context);
             chunk.origin += i64::from(first);
             if let Some(rows) = self.slipped_rows(features, &chunk) {
                 let start = frames + extra_rows.len() / features.cols();
-                (chunk.frames, chunk.origin) = (start..start + rows.rows(), start as i64 + i64::from(left));
+                (chunk.frames, chunk.origin) =
+                    (start..start + rows.rows(), start as i64 + i64::from(left));
                 extra_rows.extend(rows.into_vec());
             }
             chunk
@@ -92,12 +111,27 @@ impl Nnet2Chunking {
     /// Returns the row that each supplied row takes them from.
     fn constant_sources(&self, outputs: usize) -> Option<Vec<usize>> {
         let width = self.context.0 + self.context.1;
-        let (_, later) = self.constant.as_ref().filter(|_| (outputs as i32) < width)?;
-        let needed = later.iter().fold((0..outputs as i32).collect::<BTreeSet<_>>(), |times, context| {
-            times.iter().flat_map(|t| context.iter().map(move |offset| t + offset)).collect()
-        });
-        let (earliest, mut sources) = (*needed.first()?, Vec::from_iter(0..outputs + width as usize));
-        needed.iter().enumerate().for_each(|(rank, t)| sources[(t - earliest) as usize] = rank);
+        let (_, later) = self
+            .constant
+            .as_ref()
+            .filter(|_| (outputs as i32) < width)?;
+        let needed = later.iter().fold(
+            (0..outputs as i32).collect::<BTreeSet<_>>(),
+            |times, context| {
+                times
+                    .iter()
+                    .flat_map(|t| context.iter().map(move |offset| t + offset))
+                    .collect()
+            },
+        );
+        let (earliest, mut sources) = (
+            *needed.first()?,
+            Vec::from_iter(0..outputs + width as usize),
+        );
+        needed
+            .iter()
+            .enumerate()
+            .for_each(|(rank, t)| sources[(t - earliest) as usize] = rank);
         Some(sources)
     }
 
@@ -105,28 +139,47 @@ impl Nnet2Chunking {
         let sources = self.constant_sources(chunk.shape.outputs)?;
         let varying = features.cols() - self.constant.as_ref()?.0;
         let frame = |row: usize| {
-            (chunk.origin + i64::from(chunk.shape.supplied.start) + row as i64).clamp(0, features.rows() as i64 - 1)
-                as usize
+            (chunk.origin + i64::from(chunk.shape.supplied.start) + row as i64)
+                .clamp(0, features.rows() as i64 - 1) as usize
         };
-        Some(Matrix::from_fn(sources.len(), features.cols(), |row, col| {
-            features[(frame(if col < varying { row } else { sources[row] }), col)]
-        }))
+        Some(Matrix::from_fn(
+            sources.len(),
+            features.cols(),
+            |row, col| features[(frame(if col < varying { row } else { sources[row] }), col)],
+        ))
     }
 
     /// If any row slips: the number of constant columns, and how far each supplied row slips at each length of
     /// utterance. The last length and the last row never do.
     pub fn slips(&self) -> Result<Option<(usize, Vec<Vec<i64>>)>> {
         const WIDEST: usize = 500;
-        let Some((constant, [_, ..])) = self.constant.as_ref().map(|(dim, later)| (*dim, &later[..])) else {
+        let Some((constant, [_, ..])) = self
+            .constant
+            .as_ref()
+            .map(|(dim, later)| (*dim, &later[..]))
+        else {
             return Ok(None);
         };
         let width = (self.context.0 + self.context.1) as usize;
-        ensure!(width <= WIDEST, "a context of {width} frames around constant columns is beyond the limit of {WIDEST}");
+        ensure!(
+            width <= WIDEST,
+            "a context of {width} frames around constant columns is beyond the limit of {WIDEST}"
+        );
         let at_length = |frames: usize| {
             let sources = self.constant_sources(frames).unwrap_or_default();
-            (0..=2 * width).map(|row| sources.get(row).map_or(0, |&source| source as i64 - row as i64)).collect()
+            (0..=2 * width)
+                .map(|row| {
+                    sources
+                        .get(row)
+                        .map_or(0, |&source| source as i64 - row as i64)
+                })
+                .collect()
         };
         let table: Vec<Vec<i64>> = (0..=width).map(at_length).collect();
-        Ok(table.iter().flatten().any(|&slip| slip != 0).then_some((constant, table)))
+        Ok(table
+            .iter()
+            .flatten()
+            .any(|&slip| slip != 0)
+            .then_some((constant, table)))
     }
 }

@@ -21,7 +21,12 @@ pub struct Nnet3Options {
 
 impl Default for Nnet3Options {
     fn default() -> Self {
-        Self { output_node: None, priors: Vec::new(), acoustic_scale: 1.0, apply_exp: false }
+        Self {
+            output_node: None,
+            priors: Vec::new(),
+            acoustic_scale: 1.0,
+            apply_exp: false,
+        }
     }
 }
 
@@ -36,13 +41,21 @@ pub struct ChunkOptions {
 
 impl Default for ChunkOptions {
     fn default() -> Self {
-        Self { subsampling: 1, frames_per_chunk: 50, extra: (0, 0), extra_at_edges: (0, 0), equal_chunks: None }
+        Self {
+            subsampling: 1,
+            frames_per_chunk: 50,
+            extra: (0, 0),
+            extra_at_edges: (0, 0),
+            equal_chunks: None,
+        }
     }
 }
 
 impl Nnet3Options {
     fn graph(&self, nnet: &mut Nnet) -> Result<Graph> {
-        self.output_node.iter().try_for_each(|name| nnet.select_output(name))?;
+        self.output_node
+            .iter()
+            .try_for_each(|name| nnet.select_output(name))?;
         nnet.prepare_for_test()?;
         let mut graph = Builder::default();
         let mut x = nnet.lower(&mut graph)?;
@@ -53,31 +66,70 @@ impl Nnet3Options {
                 self.priors.len(),
                 x.dim()
             );
-            x = graph.shift(x, &self.priors.iter().map(|prior| -prior.ln()).collect::<Vec<_>>())?;
+            x = graph.shift(
+                x,
+                &self
+                    .priors
+                    .iter()
+                    .map(|prior| -prior.ln())
+                    .collect::<Vec<_>>(),
+            )?;
         }
-        x = graph.map(x, &[Unary::Times(self.acoustic_scale), Unary::Exp][..1 + usize::from(self.apply_exp)])?;
+        x = graph.map(
+            x,
+            &[Unary::Times(self.acoustic_scale), Unary::Exp][..1 + usize::from(self.apply_exp)],
+        )?;
         graph.finish(x)
     }
 
     pub fn recipe(self, mut nnet: Nnet, chunks: ChunkOptions) -> Result<Recipe> {
-        let ChunkOptions { subsampling, frames_per_chunk: asked, extra, extra_at_edges, equal_chunks } = chunks;
-        ensure!(subsampling > 0 && asked > 0, "--frame-subsampling-factor and --frames-per-chunk must be positive");
-        let furthest =
-            [subsampling, extra.0, extra.1, extra_at_edges.0, extra_at_edges.1].into_iter().max().unwrap_or(0);
+        let ChunkOptions {
+            subsampling,
+            frames_per_chunk: asked,
+            extra,
+            extra_at_edges,
+            equal_chunks,
+        } = chunks;
+        ensure!(
+            subsampling > 0 && asked > 0,
+            "--frame-subsampling-factor and --frames-per-chunk must be positive"
+        );
+        let furthest = [
+            subsampling,
+            extra.0,
+            extra.1,
+            extra_at_edges.0,
+            extra_at_edges.1,
+        ]
+        .into_iter()
+        .max()
+        .unwrap_or(0);
         ensure!(
             furthest <= limits::CONTEXT,
             "{furthest} frames of extra context or subsampling are beyond the limit of {}",
             limits::CONTEXT
         );
         let (graph, context) = (self.graph(&mut nnet)?, nnet.context()?);
-        let frames_per_chunk = asked.min(limits::FRAMES / 2).next_multiple_of(lcm(subsampling, nnet.modulus()));
+        let frames_per_chunk = asked
+            .min(limits::FRAMES / 2)
+            .next_multiple_of(lcm(subsampling, nnet.modulus()));
         if frames_per_chunk > asked {
             verbose!(
                 "Increasing --frames-per-chunk from {asked} to {frames_per_chunk}, a multiple of the subsampling and the model's modulus"
             );
         }
-        let chunking = Chunking { context, subsampling, frames_per_chunk, extra, extra_at_edges, equal_chunks };
-        Ok(Recipe { cutter: cutter(&nnet, Policy::Chunks(chunking, graph.reach()?)), graph })
+        let chunking = Chunking {
+            context,
+            subsampling,
+            frames_per_chunk,
+            extra,
+            extra_at_edges,
+            equal_chunks,
+        };
+        Ok(Recipe {
+            cutter: cutter(&nnet, Policy::Chunks(chunking, graph.reach()?)),
+            graph,
+        })
     }
 
     pub fn xvector_recipe(self, mut nnet: Nnet, chunking: XvectorChunking) -> Result<Recipe> {
@@ -86,7 +138,10 @@ impl Nnet3Options {
             "--min-chunk-size is beyond the limit of {} frames",
             limits::CONTEXT
         );
-        Ok(Recipe { graph: self.graph(&mut nnet)?, cutter: cutter(&nnet, Policy::Xvector(chunking)) })
+        Ok(Recipe {
+            graph: self.graph(&mut nnet)?,
+            cutter: cutter(&nnet, Policy::Xvector(chunking)),
+        })
     }
 }
 

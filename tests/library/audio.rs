@@ -8,18 +8,28 @@ use crate::{devices, scattered};
 const CHAIN: &str = "testdata/digits/chain";
 
 fn speech() -> Vec<f32> {
-    io::read::<Wave>("testdata/digits/sample/sample3.wav").unwrap().channel(0).to_vec()
+    io::read::<Wave>("testdata/digits/sample/sample3.wav")
+        .unwrap()
+        .channel(0)
+        .to_vec()
 }
 
 fn open(device: &Device, feature_options: &[&str]) -> ModelFolder {
     let mut options = FolderOptions::default();
-    options.feature_options = feature_options.iter().map(|&option| option.to_owned()).collect();
+    options.feature_options = feature_options
+        .iter()
+        .map(|&option| option.to_owned())
+        .collect();
     ModelFolder::open(CHAIN, device, &options).unwrap()
 }
 
 /// Pieces take their lengths from `lengths`, over and over.
 fn streamed(folder: &ModelFolder, mut samples: &[f32], rate: u32, lengths: &[usize]) -> Vec<f32> {
-    let (mut stream, mut scores, mut lengths) = (folder.stream(rate).unwrap(), Vec::new(), lengths.iter().cycle());
+    let (mut stream, mut scores, mut lengths) = (
+        folder.stream(rate).unwrap(),
+        Vec::new(),
+        lengths.iter().cycle(),
+    );
     while !samples.is_empty() {
         let piece;
         (piece, samples) = samples.split_at(samples.len().min(*lengths.next().unwrap()));
@@ -35,7 +45,14 @@ fn cutting_the_audio_anywhere_changes_nothing() {
     let setups: [(&[&str], u32); 5] = [
         (&[], 8000),
         (&["--dither=1", "--snip-edges=false"], 8000),
-        (&["--snip-edges=false", "--frame-length=20", "--frame-shift=30"], 8000),
+        (
+            &[
+                "--snip-edges=false",
+                "--frame-length=20",
+                "--frame-shift=30",
+            ],
+            8000,
+        ),
         (&["--use-energy"], 11025),
         (&["--allow-upsample", "--snip-edges=false"], 7000),
     ];
@@ -44,12 +61,21 @@ fn cutting_the_audio_anywhere_changes_nothing() {
         // No frame, less than a frame, less than the contexts, and much more.
         for samples in [0, 50, 300, 450, 1100, 8500].map(|len| &speech[3000..][..len]) {
             let whole = streamed(&folder, samples, rate, &[usize::MAX]);
-            assert_eq!(whole.len(), folder.score(samples, rate).unwrap().as_slice().len());
+            assert_eq!(
+                whole.len(),
+                folder.score(samples, rate).unwrap().as_slice().len()
+            );
             assert!(whole.iter().all(|score| score.is_finite()));
             for longest in [2.0, 90.0, 700.0, 5000.0] {
                 let draws = scattered(1, 31, seed * 100 + samples.len()).into_vec();
-                let lengths: Vec<_> = draws.iter().map(|draw| (draw.abs() * longest) as usize).collect();
-                assert!(streamed(&folder, samples, rate, &lengths) == whole, "{options:?}, {lengths:?}");
+                let lengths: Vec<_> = draws
+                    .iter()
+                    .map(|draw| (draw.abs() * longest) as usize)
+                    .collect();
+                assert!(
+                    streamed(&folder, samples, rate, &lengths) == whole,
+                    "{options:?}, {lengths:?}"
+                );
             }
         }
     }
@@ -58,7 +84,11 @@ fn cutting_the_audio_anywhere_changes_nothing() {
 #[test]
 fn each_ivector_takes_effect_with_the_frame_that_completes_it() {
     let kaldis = |name: &str| -> Matrix {
-        TableLookup::open(&format!("ark:testdata/digits/sample/{name}.ark")).unwrap().get("sample3").unwrap().unwrap()
+        TableLookup::open(&format!("ark:testdata/digits/sample/{name}.ark"))
+            .unwrap()
+            .get("sample3")
+            .unwrap()
+            .unwrap()
     };
     let ivectors = kaldis("ivector_online");
     for device in devices() {
@@ -67,13 +97,19 @@ fn each_ivector_takes_effect_with_the_frame_that_completes_it() {
         let (mut stream, mut wanted) = (folder.model().stream().unwrap(), Vec::new());
         for frame in 0..features.rows() {
             // The period is 10, and the extractor looks 3 frames ahead.
-            stream.set_ivector(ivectors.row(frame.saturating_sub(3) / 10)).unwrap();
+            stream
+                .set_ivector(ivectors.row(frame.saturating_sub(3) / 10))
+                .unwrap();
             let frame = Matrix::new(1, features.cols(), features.row(frame).to_vec()).unwrap();
             wanted.extend(stream.push(&frame).unwrap().as_slice());
         }
         wanted.extend(stream.finish().unwrap().as_slice());
         let got = streamed(&folder, &speech(), 8000, &[800]);
-        let worst = got.iter().zip(&wanted).map(|(got, wanted): (_, &f32)| (got - wanted).abs()).fold(0.0, f32::max);
+        let worst = got
+            .iter()
+            .zip(&wanted)
+            .map(|(got, wanted): (_, &f32)| (got - wanted).abs())
+            .fold(0.0, f32::max);
         assert!(got.len() == wanted.len() && worst < 0.02, "{worst}");
     }
 }
@@ -90,7 +126,8 @@ fn streams_share_a_folder_across_threads() {
     });
     let mut stream = folder.stream(8000).unwrap();
     assert!(stream.push(&[0.0, f32::NAN]).is_err());
-    let scores = std::thread::spawn(move || [stream.push(&speech).unwrap(), stream.finish().unwrap()]);
+    let scores =
+        std::thread::spawn(move || [stream.push(&speech).unwrap(), stream.finish().unwrap()]);
     assert!(scores.join().unwrap().map(Matrix::into_vec).concat() == wanted);
 }
 
@@ -99,7 +136,10 @@ fn feature_options_are_kaldis_words() {
     let config = format!("--config={CHAIN}/conf/mfcc.conf");
     let mfcc = FeatureExtractor::mfcc(&["--Num_Ceps=20", &config]).unwrap();
     assert_eq!((mfcc.dim(), mfcc.sample_rate()), (20, 8000));
-    assert_eq!(FeatureExtractor::fbank(&["--use-energy"]).unwrap().dim(), 24);
+    assert_eq!(
+        FeatureExtractor::fbank(&["--use-energy"]).unwrap().dim(),
+        24
+    );
     let message = |outcome: jebena::Result<FeatureExtractor>| outcome.err().unwrap().to_string();
     assert!(message(FeatureExtractor::fbank(&["--num-ceps=20"])).contains("--num-ceps"));
     assert!(message(FeatureExtractor::mfcc(&["--dither=much"])).contains("--dither"));

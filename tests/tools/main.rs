@@ -30,22 +30,43 @@ struct Shell {
 impl Shell {
     fn new() -> Self {
         let folder = TempDir::new().unwrap();
-        assert!(Command::new(JEBENA).arg("link").arg(folder.path().join("bin")).output().unwrap().status.success());
+        assert!(
+            Command::new(JEBENA)
+                .arg("link")
+                .arg(folder.path().join("bin"))
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         std::os::unix::fs::symlink(JEBENA, folder.path().join("bin/jebena")).unwrap();
         std::fs::create_dir(folder.path().join("out")).unwrap();
         Self { folder }
     }
 
     fn run(&self, line: &str) -> Output {
-        let path = format!("{}:{}", self.folder.path().join("bin").display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            self.folder.path().join("bin").display(),
+            std::env::var("PATH").unwrap()
+        );
         let mut bash = Command::new("bash");
-        bash.args(["-e", "-c", line]).current_dir(testdata()).env("PATH", path).env("LC_ALL", "C");
-        bash.env("OUT", self.folder.path().join("out")).output().unwrap()
+        bash.args(["-e", "-c", line])
+            .current_dir(testdata())
+            .env("PATH", path)
+            .env("LC_ALL", "C");
+        bash.env("OUT", self.folder.path().join("out"))
+            .output()
+            .unwrap()
     }
 
     fn bytes(&self, line: &str) -> Vec<u8> {
         let output = self.run(line);
-        assert!(output.status.success(), "{line}\n{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{line}\n{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         output.stdout
     }
 
@@ -57,9 +78,20 @@ impl Shell {
     fn refuses(&self, line: &str, parts: &[&str]) {
         let output = self.run(line);
         let log = String::from_utf8_lossy(&output.stderr);
-        let errors: Vec<_> = log.lines().filter(|line| line.starts_with("ERROR (")).collect();
-        assert!(output.status.code() == Some(255) && errors.len() == 1, "{line}\n{}\n{log}", output.status);
-        assert!(parts.iter().all(|part| errors[0].contains(part)), "{line}\n{}\nlacks one of {parts:?}", errors[0]);
+        let errors: Vec<_> = log
+            .lines()
+            .filter(|line| line.starts_with("ERROR ("))
+            .collect();
+        assert!(
+            output.status.code() == Some(255) && errors.len() == 1,
+            "{line}\n{}\n{log}",
+            output.status
+        );
+        assert!(
+            parts.iter().all(|part| errors[0].contains(part)),
+            "{line}\n{}\nlacks one of {parts:?}",
+            errors[0]
+        );
     }
 }
 
@@ -76,12 +108,14 @@ fn assert_close(name: &str, got: &str, wanted: &str, tolerance: f64) {
         "{name}: the number of lines differs"
     );
     for (got, wanted) in got.lines().zip(wanted.lines()) {
-        let agree = |(got, wanted): (&String, &String)| match (got.parse::<f64>(), wanted.parse::<f64>()) {
-            (Ok(got), Ok(wanted)) => {
-                (got - wanted).abs() <= tolerance * (1.0 + wanted.abs()) || got.is_nan() && wanted.is_nan()
-            }
-            _ => got == wanted,
-        };
+        let agree =
+            |(got, wanted): (&String, &String)| match (got.parse::<f64>(), wanted.parse::<f64>()) {
+                (Ok(got), Ok(wanted)) => {
+                    (got - wanted).abs() <= tolerance * (1.0 + wanted.abs())
+                        || got.is_nan() && wanted.is_nan()
+                }
+                _ => got == wanted,
+            };
         let (ours, theirs) = (words(got), words(wanted));
         assert!(
             ours.len() == theirs.len() && ours.iter().zip(&theirs).all(agree),

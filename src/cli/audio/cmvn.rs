@@ -6,7 +6,9 @@ use super::{nonempty, report, unless_empty};
 use crate::cli::{Binary, Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::features::{CmvnStats, NormOptions, OnlineCmvn, OnlineCmvnOptions, SlidingCmvnOptions};
-use crate::io::{self, Entries, Key, SpeakerLookup, TableLookup, Tally, Tokens, Turn, is_write_specifier, skip};
+use crate::io::{
+    self, Entries, Key, SpeakerLookup, TableLookup, Tally, Tokens, Turn, is_write_specifier, skip,
+};
 use crate::log::warning;
 use crate::matrix::Matrix;
 
@@ -33,9 +35,14 @@ impl Weights {
     fn stats(&mut self, key: &Key, features: &Matrix) -> Result<Option<CmvnStats>> {
         match self.0.as_mut().map(|table| table.get(key)).transpose()? {
             Some(None) => skip(key, format_args!("--weights has none for it")),
-            Some(Some(weights)) if weights.len() != features.rows() => {
-                skip(key, format_args!("it has {} frames, but {} weights", features.rows(), weights.len()))
-            }
+            Some(Some(weights)) if weights.len() != features.rows() => skip(
+                key,
+                format_args!(
+                    "it has {} frames, but {} weights",
+                    features.rows(),
+                    weights.len()
+                ),
+            ),
             weights => Ok(Some(CmvnStats::of(features, weights.flatten().as_deref()))),
         }
     }
@@ -43,14 +50,22 @@ impl Weights {
     /// Returns whether the utterance counted. Even if not, it gives `total` its dimension, as in Kaldi.
     fn add(&mut self, key: &Key, features: &Matrix, total: &mut Option<CmvnStats>) -> Result<bool> {
         let total = total.get_or_insert_with(|| CmvnStats::new(features.cols(), true));
-        total.check_dim(features.cols()).map_err(|error| error.at_key(key))?;
-        Ok(self.stats(key, features)?.map(|stats| total.add(1.0, &stats)).is_some())
+        total
+            .check_dim(features.cols())
+            .map_err(|error| error.at_key(key))?;
+        Ok(self
+            .stats(key, features)?
+            .map(|stats| total.add(1.0, &stats))
+            .is_some())
     }
 }
 
 impl ComputeStats {
     fn by_speaker(&self, spk2utt: &str, mut weights: Weights) -> Result<Tally> {
-        let (mut table, mut tally) = (TableLookup::<Matrix>::open(&self.features)?, Tally::default());
+        let (mut table, mut tally) = (
+            TableLookup::<Matrix>::open(&self.features)?,
+            Tally::default(),
+        );
         let mut writer = io::TableWriter::create(&self.output)?;
         Entries::open(spk2utt)?.for_each(|speaker, Tokens(utterances)| {
             let mut total = None;
@@ -59,32 +74,47 @@ impl ComputeStats {
                     Some(features) => unless_empty(key, features)?,
                     None => skip(key, format_args!("it is not in {}", self.features))?,
                 };
-                let added = features.map_or(Ok(false), |features| weights.add(key, &features, &mut total));
+                let added = features.map_or(Ok(false), |features| {
+                    weights.add(key, &features, &mut total)
+                });
                 tally.count(added.map_err(|error| error.in_file(&self.features))?);
             }
             if total.is_none() {
                 warning!("The speaker {speaker} has no frames, and gets no statistics");
             }
-            total.iter().try_for_each(|total| writer.write(speaker, total))
+            total
+                .iter()
+                .try_for_each(|total| writer.write(speaker, total))
         })?;
         writer.finish().map(|()| tally)
     }
 
     fn of_all(&self, mut weights: Weights) -> Result<Tally> {
         let (mut total, mut tally) = (None, Tally::default());
-        let add = |key: &Key, features| weights.add(key, &features, &mut total).map(|added| tally.count(added));
+        let add = |key: &Key, features| {
+            weights
+                .add(key, &features, &mut total)
+                .map(|added| tally.count(added))
+        };
         let empty = nonempty(&self.features)?.for_each(add)?.skipped;
         // Kaldi keeps only these in f32.
         let matrix = total.map_or_else(Matrix::default, |total| total.to_matrix().convert::<f32>());
         io::write(&self.output, &matrix, self.binary.encoding())?;
-        Ok(Tally { skipped: tally.skipped + empty, ..tally })
+        Ok(Tally {
+            skipped: tally.skipped + empty,
+            ..tally
+        })
     }
 }
 
 impl Tool for ComputeStats {
     fn run(self) -> Result<Outcome> {
         let (spk2utt, is_table) = (given(&self.spk2utt), is_write_specifier(&self.output));
-        ensure!(is_table || spk2utt.is_none(), "--spk2utt needs a table to write, such as ark:{}", self.output);
+        ensure!(
+            is_table || spk2utt.is_none(),
+            "--spk2utt needs a table to write, such as ark:{}",
+            self.output
+        );
         let mut weights = Weights(given(&self.weights).map(TableLookup::open).transpose()?);
         Ok(report(match spk2utt {
             Some(spk2utt) => self.by_speaker(spk2utt, weights)?,
@@ -119,7 +149,9 @@ impl Tool for Apply {
     fn run(self) -> Result<Outcome> {
         let skipped = self.norms.skipped()?;
         if !self.norms.norm_means {
-            return Ok(report(Entries::<Matrix>::open(&self.features)?.write(&self.output)?));
+            return Ok(report(
+                Entries::<Matrix>::open(&self.features)?.write(&self.output)?,
+            ));
         }
         let (utt2spk, name) = (given(&self.utt2spk), self.stats.clone());
         ensure!(
@@ -134,14 +166,28 @@ impl Tool for Apply {
             if features.rows() > 0 {
                 stats.check_dim(features.cols())?;
             }
-            let normalizer = stats.normalizer(self.norms.norm_vars, &skipped).map_err(|error| error.in_file(&name))?;
+            let normalizer = stats
+                .normalizer(self.norms.norm_vars, &skipped)
+                .map_err(|error| error.in_file(&name))?;
             if normalizer.floored > 0 {
-                warning!("Flooring the variance of {} columns of {key}", normalizer.floored);
+                warning!(
+                    "Flooring the variance of {} columns of {key}",
+                    normalizer.floored
+                );
             }
-            if self.reverse { normalizer.reversed() } else { normalizer }.apply(features.as_mut_slice());
+            if self.reverse {
+                normalizer.reversed()
+            } else {
+                normalizer
+            }
+            .apply(features.as_mut_slice());
             Ok(Some(features))
         };
-        Ok(report(Entries::open(&self.features)?.then(apply).write(&self.output)?))
+        Ok(report(
+            Entries::open(&self.features)?
+                .then(apply)
+                .write(&self.output)?,
+        ))
     }
 }
 
@@ -165,9 +211,14 @@ impl Tool for ApplyOnline {
     fn run(self) -> Result<Outcome> {
         let cmvn = OnlineCmvn::open(self.options, &self.global_stats)?;
         let apply = move |_: &Key, (mut features, turn): (Matrix, Turn<CmvnStats>)| {
-            turn.take(|speaker| cmvn.apply(&mut features, speaker)).map(|()| Some(features))
+            turn.take(|speaker| cmvn.apply(&mut features, speaker))
+                .map(|()| Some(features))
         };
-        Ok(report(Entries::by_speaker(&self.features, given(&self.spk2utt))?.then(apply).write(&self.output)?))
+        Ok(report(
+            Entries::by_speaker(&self.features, given(&self.spk2utt))?
+                .then(apply)
+                .write(&self.output)?,
+        ))
     }
 }
 
@@ -195,6 +246,8 @@ impl Tool for ApplySliding {
             }
             Ok(Some(normalized))
         };
-        Ok(report(nonempty(&self.features)?.then(apply).write(&self.output)?))
+        Ok(report(
+            nonempty(&self.features)?.then(apply).write(&self.output)?,
+        ))
     }
 }

@@ -28,8 +28,18 @@ impl Tool for AddDeltas {
     fn run(self) -> Result<Outcome> {
         let (deltas, kept) = (self.options.deltas()?, self.truncate);
         let extend = move |_: &Key, features: Matrix| {
-            ensure!(kept <= features.cols(), "--truncate={kept} is beyond the dimension of {}", features.cols());
-            deltas.apply(&if kept == 0 { features } else { features.part(0..features.rows(), 0..kept) }).map(Some)
+            ensure!(
+                kept <= features.cols(),
+                "--truncate={kept} is beyond the dimension of {}",
+                features.cols()
+            );
+            deltas
+                .apply(&if kept == 0 {
+                    features
+                } else {
+                    features.part(0..features.rows(), 0..kept)
+                })
+                .map(Some)
         };
         report(nonempty(&self.features)?.then(extend).write(&self.output)?);
         // As in Kaldi, an empty table is no failure.
@@ -73,7 +83,8 @@ pub struct Transform {
 
 impl Tool for Transform {
     fn run(self) -> Result<Outcome> {
-        let mut table = SpeakerLookup::<Matrix>::table_or_file(&self.transform, given(&self.utt2spk))?;
+        let mut table =
+            SpeakerLookup::<Matrix>::table_or_file(&self.transform, given(&self.utt2spk))?;
         // Packed anew only when it changes.
         let mut latest: Option<(Matrix, usize, Result<Projection>)> = None;
         let transform = move |key: &Key, features: Matrix| {
@@ -82,12 +93,18 @@ impl Tool for Transform {
                 return skip(key, format_args!("{name} has no transform for it"));
             };
             latest.take_if(|(old, old_dim, _)| (&*old, *old_dim) != (matrix, dim));
-            match latest.get_or_insert_with(|| (matrix.clone(), dim, Projection::transform(matrix, dim))) {
+            match latest
+                .get_or_insert_with(|| (matrix.clone(), dim, Projection::transform(matrix, dim)))
+            {
                 (_, _, Ok(projection)) => projection.of(&features).map(Some),
                 (_, _, Err(error)) => skip(key, format_args!("{error}")),
             }
         };
-        Ok(report(nonempty(&self.features)?.then(transform).write(&self.output)?))
+        Ok(report(
+            nonempty(&self.features)?
+                .then(transform)
+                .write(&self.output)?,
+        ))
     }
 }
 
@@ -108,7 +125,11 @@ pub struct ComputeVad {
 impl Tool for ComputeVad {
     fn run(self) -> Result<Outcome> {
         self.options.check()?;
-        let (entries, mut writer, mut unvoiced) = (nonempty(&self.features)?, TableWriter::create(&self.output)?, 0);
+        let (entries, mut writer, mut unvoiced) = (
+            nonempty(&self.features)?,
+            TableWriter::create(&self.output)?,
+            0,
+        );
         let mut tally = entries.for_each(|key, features| {
             let marks = self.options.apply(&features);
             if !marks.contains(&1.0) {
@@ -141,18 +162,32 @@ impl Tool for SelectVoiced {
         let mut table = TableLookup::<Vec<f32>>::open(&self.vad)?;
         let select = move |key: &Key, features: Matrix| {
             let (name, frames) = (&self.vad, features.rows());
-            let Some(marks) = table.get(key)? else { return skip(key, format_args!("it is not in {name}")) };
+            let Some(marks) = table.get(key)? else {
+                return skip(key, format_args!("it is not in {name}"));
+            };
             if marks.len() != frames {
-                return skip(key, format_args!("it has {frames} frames, but {name} marks {}", marks.len()));
+                return skip(
+                    key,
+                    format_args!("it has {frames} frames, but {name} marks {}", marks.len()),
+                );
             }
-            ensure!(marks.iter().all(|mark| [0.0, 1.0].contains(mark)), "{name} has marks other than 0 and 1");
-            let voiced: Vec<_> =
-                features.each_row().zip(marks).filter(|&(_, mark)| mark == 1.0).map(|(row, _)| row).collect();
+            ensure!(
+                marks.iter().all(|mark| [0.0, 1.0].contains(mark)),
+                "{name} has marks other than 0 and 1"
+            );
+            let voiced: Vec<_> = features
+                .each_row()
+                .zip(marks)
+                .filter(|&(_, mark)| mark == 1.0)
+                .map(|(row, _)| row)
+                .collect();
             if voiced.is_empty() {
                 return skip(key, format_args!("no frame is voiced"));
             }
             Ok(Some(Matrix::from_rows(features.cols(), voiced.concat())))
         };
-        Ok(report(nonempty(&self.features)?.then(select).write(&self.output)?))
+        Ok(report(
+            nonempty(&self.features)?.then(select).write(&self.output)?,
+        ))
     }
 }

@@ -27,7 +27,11 @@ pub struct Copy {
 
 impl Copy {
     fn copy<T: Decode + Encode>(&self) -> Result<()> {
-        io::write(&self.output, &io::read::<T>(&self.input)?, self.binary.encoding())
+        io::write(
+            &self.output,
+            &io::read::<T>(&self.input)?,
+            self.binary.encoding(),
+        )
     }
 }
 
@@ -65,7 +69,9 @@ pub struct ComputeLikes {
 impl Tool for ComputeLikes {
     fn run(self) -> Result<Outcome> {
         let name = &self.run.model;
-        let recipe = || gmm_recipe(&io::read::<GmmModel>(name)?.mixtures).map_err(|error| error.in_file(name));
+        let recipe = || {
+            gmm_recipe(&io::read::<GmmModel>(name)?.mixtures).map_err(|error| error.in_file(name))
+        };
         // As in Kaldi, an empty table is no failure.
         self.run.score(recipe, Plain).map(|_| Outcome::Done)
     }

@@ -40,28 +40,46 @@ impl Tool for Extract {
     fn run(self) -> Result<Outcome> {
         const PITCH_COLUMNS: usize = 3;
         let extractor = IvectorExtractor::open(self.options)?;
-        let mut table = given(&self.frame_weights_rspecifier).map(TableLookup::<Vec<f32>>::open).transpose()?;
+        let mut table = given(&self.frame_weights_rspecifier)
+            .map(TableLookup::<Vec<f32>>::open)
+            .transpose()?;
         let (dim, first_pitch) = (extractor.feature_dim(), Once::new());
         let admit = move |key: &Key, (features, turn): (Matrix, Turn<IvectorSpeaker>)| {
-            let Some(mut features) = unless_empty(key, features)? else { return Ok(None) };
+            let Some(mut features) = unless_empty(key, features)? else {
+                return Ok(None);
+            };
             let frames = features.rows();
             if features.cols() == dim + PITCH_COLUMNS {
-                first_pitch.call_once(|| warning!("Leaving out the last {PITCH_COLUMNS} columns, which must be pitch"));
+                first_pitch.call_once(|| {
+                    warning!("Leaving out the last {PITCH_COLUMNS} columns, which must be pitch")
+                });
                 features = features.part(0..frames, 0..dim);
             }
             match table.as_mut().map(|table| table.get(key)).transpose()? {
-                Some(None) => skip(key, format_args!("--frame-weights-rspecifier has no weights for it")),
-                Some(Some(weights)) if weights.len().abs_diff(frames) > self.length_tolerance => skip(
+                Some(None) => skip(
                     key,
-                    format_args!("it has {frames} frames, but {} weights; see --length-tolerance", weights.len()),
+                    format_args!("--frame-weights-rspecifier has no weights for it"),
                 ),
+                Some(Some(weights)) if weights.len().abs_diff(frames) > self.length_tolerance => {
+                    skip(
+                        key,
+                        format_args!(
+                            "it has {frames} frames, but {} weights; see --length-tolerance",
+                            weights.len()
+                        ),
+                    )
+                }
                 weights => Ok(Some((features, weights.flatten(), turn))),
             }
         };
         let admitted = Entries::by_speaker(&self.features, Some(&self.spk2utt))?.then(admit);
-        let ivectors = admitted.in_parallel(self.threads.count()?, move |_, (features, weights, turn)| {
-            turn.take(|speaker| extractor.extract(&features, weights, self.repeat, speaker)).map(Some)
-        })?;
+        let ivectors = admitted.in_parallel(
+            self.threads.count()?,
+            move |_, (features, weights, turn)| {
+                turn.take(|speaker| extractor.extract(&features, weights, self.repeat, speaker))
+                    .map(Some)
+            },
+        )?;
         Ok(report(ivectors.write(&self.output)?))
     }
 }

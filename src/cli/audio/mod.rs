@@ -29,7 +29,11 @@ impl Threads {
 }
 
 fn unless_empty(key: &Key, features: Matrix) -> Result<Option<Matrix>> {
-    if features.rows() == 0 { skip(key, format_args!("it has no frames")) } else { Ok(Some(features)) }
+    if features.rows() == 0 {
+        skip(key, format_args!("it has no frames"))
+    } else {
+        Ok(Some(features))
+    }
 }
 
 /// The entries of a table of features that have any frames.

@@ -10,7 +10,8 @@ use crate::cli::compute::{EngineOptions, Habits, Loaded, Plain};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::io::{
-    self, Encode, Entries, Key, Shard, TableWriter, Turn, Wave, WaveStream, Writer, is_read_specifier, skip,
+    self, Encode, Entries, Key, Shard, TableWriter, Turn, Wave, WaveStream, Writer,
+    is_read_specifier, skip,
 };
 use crate::log::warning;
 use crate::pipeline::{AudioStream, FolderOptions, FrontEnd, ModelFolder, Speaker};
@@ -50,14 +51,24 @@ pub struct Score {
 
 /// A command's output has no name, like standard input.
 fn key_of(file: &str) -> Key {
-    let stem = Path::new(file).file_stem().filter(|_| !file.contains('|')).and_then(|stem| stem.to_str());
-    Key::new(stem.unwrap_or("-").replace(|c: char| c.is_ascii_whitespace() || c.is_ascii_control(), "_"))
+    let stem = Path::new(file)
+        .file_stem()
+        .filter(|_| !file.contains('|'))
+        .and_then(|stem| stem.to_str());
+    Key::new(stem.unwrap_or("-").replace(
+        |c: char| c.is_ascii_whitespace() || c.is_ascii_control(),
+        "_",
+    ))
 }
 
 impl Tool for Score {
     fn run(self) -> Result<Outcome> {
         let is_table = is_read_specifier(&self.input);
-        ensure!(!is_table || !self.stream, "--stream takes one WAV file or -, not the table {}", self.input);
+        ensure!(
+            !is_table || !self.stream,
+            "--stream takes one WAV file or -, not the table {}",
+            self.input
+        );
         ensure!(
             is_table || given(&self.spk2utt).is_none(),
             "--spk2utt needs a table of WAV files, such as scp:wav.scp"
@@ -67,7 +78,8 @@ impl Tool for Score {
         }
         let overrides = [
             self.dither.map(|dither| format!("--dither={dither}")),
-            self.allow_downsample.then(|| "--allow-downsample".to_owned()),
+            self.allow_downsample
+                .then(|| "--allow-downsample".to_owned()),
             self.allow_upsample.then(|| "--allow-upsample".to_owned()),
         ];
         let options = FolderOptions {
@@ -77,7 +89,11 @@ impl Tool for Score {
         };
         let (front_end, recipe) = FrontEnd::open(Path::new(&self.model_dir), &options)?;
         let loaded = self.engine.load(&self.model_dir, || Ok(recipe))?;
-        if self.stream { self.score_live(front_end, &loaded) } else { self.score_whole(front_end, &loaded, is_table) }
+        if self.stream {
+            self.score_live(front_end, &loaded)
+        } else {
+            self.score_whole(front_end, &loaded, is_table)
+        }
     }
 }
 
@@ -86,7 +102,10 @@ impl Score {
         let waves = match is_table {
             true => Entries::by_speaker(&self.input, given(&self.spk2utt))?,
             false => {
-                let only = (key_of(&self.input), Some((io::read(&self.input)?, Turn::default())));
+                let only = (
+                    key_of(&self.input),
+                    Some((io::read(&self.input)?, Turn::default())),
+                );
                 Entries::new(&self.input, [Ok(only)].into_iter())
             }
         };
@@ -96,20 +115,39 @@ impl Score {
                 Err(error) if is_table => return skip(key, format_args!("{error}")),
                 channel => wave.channel(channel?),
             };
-            let features = front_end.features.compute_keyed(samples, wave.sample_rate(), key.as_bytes())?;
-            turn.take(|speaker| front_end.adapt(features, speaker.get_or_insert_default())).map(Some)
+            let features =
+                front_end
+                    .features
+                    .compute_keyed(samples, wave.sample_rate(), key.as_bytes())?;
+            turn.take(|speaker| front_end.adapt(features, speaker.get_or_insert_default()))
+                .map(Some)
         };
-        loaded.score(waves.in_parallel(self.engine.threads()?, prepare)?, &self.output, Plain::write)
+        loaded.score(
+            waves.in_parallel(self.engine.threads()?, prepare)?,
+            &self.output,
+            Plain::write,
+        )
     }
 
     fn score_live(&self, front_end: FrontEnd, loaded: &Loaded) -> Result<Outcome> {
-        let (folder, key) = (ModelFolder { front_end, model: loaded.model.clone() }, key_of(&self.input));
+        let (folder, key) = (
+            ModelFolder {
+                front_end,
+                model: loaded.model.clone(),
+            },
+            key_of(&self.input),
+        );
         let mut audio = WaveStream::open(&self.input)?;
-        let channel =
-            folder.features().check_rate(audio.sample_rate()).and_then(|()| self.channel.among(&key, audio.channels()));
+        let channel = folder
+            .features()
+            .check_rate(audio.sample_rate())
+            .and_then(|()| self.channel.among(&key, audio.channels()));
         let channel = channel.map_err(|error| error.in_file(audio.name()))?;
         let stream = AudioStream::new(&folder, audio.sample_rate(), key.as_bytes());
-        let (mut stream, mut values) = (Some(stream.map_err(|error| error.in_file(&self.model_dir))?), 0);
+        let (mut stream, mut values) = (
+            Some(stream.map_err(|error| error.in_file(&self.model_dir))?),
+            0,
+        );
         let next = || {
             let mut open = stream.take()?;
             let scores = match audio.next_piece().transpose() {
@@ -120,12 +158,19 @@ impl Score {
                     scores
                 }
             };
-            Some(scores.map(|scores| scores.into_vec()).inspect(|scores| values += scores.len()))
+            Some(
+                scores
+                    .map(|scores| scores.into_vec())
+                    .inspect(|scores| values += scores.len()),
+            )
         };
         let mut writer = TableWriter::create(&self.output)?;
         writer.write(
             &key,
-            &Growing { cols: folder.model.output_dim(), pieces: RefCell::new(std::iter::from_fn(next)) },
+            &Growing {
+                cols: folder.model.output_dim(),
+                pieces: RefCell::new(std::iter::from_fn(next)),
+            },
         )?;
         writer.finish()?;
         loaded.print_profile();

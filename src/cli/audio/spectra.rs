@@ -51,8 +51,12 @@ impl Channel {
     pub fn among(self, key: &Key, channels: usize) -> Result<usize> {
         match usize::try_from(self.channel) {
             Ok(channel) if channel < channels => return Ok(channel),
-            Ok(channel) => bail!("there is no --channel={channel} among its {channels}, which count from 0"),
-            Err(_) if channels > 1 => warning!("Taking the first of the {channels} channels of {key}; see --channel"),
+            Ok(channel) => {
+                bail!("there is no --channel={channel} among its {channels}, which count from 0")
+            }
+            Err(_) if channels > 1 => {
+                warning!("Taking the first of the {channels} channels of {key}; see --channel")
+            }
             Err(_) => {}
         }
         Ok(0)
@@ -101,16 +105,24 @@ struct Job {
 impl Job {
     fn run(self, mut options: FeatureOptions) -> Result<Outcome> {
         let (map, utt2spk) = (given(&self.vtln_map), given(&self.utt2spk));
-        ensure!(utt2spk.is_none() || map.is_some(), "--utt2spk has no use without --vtln-map");
+        ensure!(
+            utt2spk.is_none() || map.is_some(),
+            "--utt2spk has no use without --vtln-map"
+        );
         if map.is_some() {
             options.common.vtln_warp = 1.0;
         }
         let (kind, extractor) = (htk_kind(&options), FeatureExtractor::new(options)?);
-        let mut warps = map.map(|map| SpeakerLookup::<f32>::open(map, utt2spk)).transpose()?;
+        let mut warps = map
+            .map(|map| SpeakerLookup::<f32>::open(map, utt2spk))
+            .transpose()?;
         let (channel, min_duration, mut latest) = (self.channel, self.min_duration, extractor);
         let admit = move |key: &Key, wave: Wave| {
             if wave.seconds() < min_duration {
-                return skip(key, format_args!("its {} s are less than --min-duration", wave.seconds()));
+                return skip(
+                    key,
+                    format_args!("its {} s are less than --min-duration", wave.seconds()),
+                );
             }
             if let Some(warps) = &mut warps {
                 let Some(&warp) = warps.get(key)? else {
@@ -128,29 +140,50 @@ impl Job {
         };
         let compute = |key: &Key, (extractor, wave, channel): (FeatureExtractor, Wave, usize)| {
             Ok(Some((
-                extractor.compute_keyed(wave.channel(channel), wave.sample_rate(), key.as_bytes())?,
+                extractor.compute_keyed(
+                    wave.channel(channel),
+                    wave.sample_rate(),
+                    key.as_bytes(),
+                )?,
                 wave.seconds(),
             )))
         };
-        let entries = Entries::open(&self.audio)?.then(admit).in_parallel(self.threads.count()?, compute)?;
+        let entries = Entries::open(&self.audio)?
+            .then(admit)
+            .in_parallel(self.threads.count()?, compute)?;
         let mut writer = TableWriter::create(&self.features)?;
-        let mut durations = given(&self.write_utt2dur).map(TableWriter::create).transpose()?;
+        let mut durations = given(&self.write_utt2dur)
+            .map(TableWriter::create)
+            .transpose()?;
         let tally = entries.for_each(|key, (features, seconds)| {
             match self.output_format {
                 Format::Kaldi => writer.write(key, &features)?,
                 Format::Htk => writer.write(key, &Htk { features, kind })?,
             }
             writer.flush()?;
-            durations.iter_mut().try_for_each(|durations| durations.write(key, &f64::from(seconds)))
+            durations
+                .iter_mut()
+                .try_for_each(|durations| durations.write(key, &f64::from(seconds)))
         })?;
-        [writer].into_iter().chain(durations).try_for_each(TableWriter::finish)?;
+        [writer]
+            .into_iter()
+            .chain(durations)
+            .try_for_each(TableWriter::finish)?;
         Ok(report(tally))
     }
 }
 
 fn htk_kind(options: &FeatureOptions) -> u16 {
     let [mfcc, fbank, with_energy, with_c0] = [0o6, 0o7, 0o100, 0o20000];
-    (if options.cepstra.is_some() { mfcc } else { fbank }) | if options.use_energy { with_energy } else { with_c0 }
+    (if options.cepstra.is_some() {
+        mfcc
+    } else {
+        fbank
+    }) | if options.use_energy {
+        with_energy
+    } else {
+        with_c0
+    }
 }
 
 struct Htk {
@@ -166,12 +199,24 @@ impl Encode for Htk {
     fn encode(&self, writer: &mut Writer) {
         /// In units of 100 ns. Kaldi writes it whatever the frame shift is.
         const PERIOD: i32 = 100_000;
-        let (rows, cols) = (self.features.rows(), if self.features.rows() == 0 { 0 } else { self.features.cols() });
+        let (rows, cols) = (
+            self.features.rows(),
+            if self.features.rows() == 0 {
+                0
+            } else {
+                self.features.cols()
+            },
+        );
         let (Ok(frames), Ok(frame_bytes)) = (i32::try_from(rows), i16::try_from(4 * cols)) else {
-            return writer.fail(error!("a {rows}x{cols} matrix is too large for an HTK file"));
+            return writer.fail(error!(
+                "a {rows}x{cols} matrix is too large for an HTK file"
+            ));
         };
         writer.bytes(&[frames.to_be_bytes(), PERIOD.to_be_bytes()].concat());
         writer.bytes(&[frame_bytes.to_be_bytes(), self.kind.to_be_bytes()].concat());
-        self.features.as_slice().iter().for_each(|value| writer.bytes(&value.to_be_bytes()));
+        self.features
+            .as_slice()
+            .iter()
+            .for_each(|value| writer.bytes(&value.to_be_bytes()));
     }
 }

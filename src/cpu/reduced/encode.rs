@@ -17,7 +17,11 @@ pub type Scales = [f32; 3];
 fn to_bf16(value: f32) -> u16 {
     let bits = value.to_bits();
     let nearest_even = bits.wrapping_add(0x7fff + ((bits >> 16) & 1));
-    (if value.is_nan() { bits | 0x40_0000 } else { nearest_even } >> 16) as u16
+    (if value.is_nan() {
+        bits | 0x40_0000
+    } else {
+        nearest_even
+    } >> 16) as u16
 }
 
 #[inline(always)]
@@ -26,7 +30,10 @@ fn fill_bf16<'a>(parts: impl Iterator<Item = &'a [f32]>, words: &mut [f32]) {
     for part in parts {
         let halves;
         (halves, rest) = rest.split_at_mut(part.len());
-        halves.iter_mut().zip(part).for_each(|(half, &value)| *half = to_bf16(value));
+        halves
+            .iter_mut()
+            .zip(part)
+            .for_each(|(half, &value)| *half = to_bf16(value));
     }
     rest.fill(0);
 }
@@ -40,7 +47,11 @@ fn statistics<'a, S: Simd>(s: S, parts: impl Iterator<Item = &'a [f32]>) -> [f32
     for part in parts {
         let pairs = part.chunks_exact(2 * S::LANES);
         for &x in pairs.remainder() {
-            tail = [if x < tail[0] { x } else { tail[0] }, if x > tail[1] { x } else { tail[1] }, tail[2] + x];
+            tail = [
+                if x < tail[0] { x } else { tail[0] },
+                if x > tail[1] { x } else { tail[1] },
+                tail[2] + x,
+            ];
         }
         for pair in pairs {
             for (index, set) in sets.iter_mut().enumerate() {
@@ -51,8 +62,12 @@ fn statistics<'a, S: Simd>(s: S, parts: impl Iterator<Item = &'a [f32]>) -> [f32
     }
     let [a, b] = sets;
     [
-        s.fold_lanes(a[0].at_most(b[0]).at_most(s.splat(tail[0])), |x, y| if x < y { x } else { y }),
-        s.fold_lanes(a[1].at_least(b[1]).at_least(s.splat(tail[1])), |x, y| if x > y { x } else { y }),
+        s.fold_lanes(a[0].at_most(b[0]).at_most(s.splat(tail[0])), |x, y| {
+            if x < y { x } else { y }
+        }),
+        s.fold_lanes(a[1].at_least(b[1]).at_least(s.splat(tail[1])), |x, y| {
+            if x > y { x } else { y }
+        }),
         s.fold_lanes(a[2] + b[2], |x, y| x + y) + tail[2],
     ]
 }
@@ -75,7 +90,10 @@ pub fn inputs<'a, D: Dot>(
     for part in parts {
         let bytes;
         (bytes, rest) = rest.split_at_mut(part.len());
-        bytes.iter_mut().zip(part).for_each(|(byte, x)| *byte = ((x - least) * inverse + ROUNDER).to_bits() as u8);
+        bytes
+            .iter_mut()
+            .zip(part)
+            .for_each(|(byte, x)| *byte = ((x - least) * inverse + ROUNDER).to_bits() as u8);
     }
     [step, least, sum / depth as f32]
 }
@@ -96,18 +114,25 @@ pub fn weights<D: Dot>(d: D, values: &[f32], words: &mut [f32]) -> Scales {
         for chain in values.chunks_exact(4 * D::CHAIN) {
             let (mut signed, mut sizes) = ([0.0f32; 4], [0.0f32; 4]);
             for word in chain.chunks_exact(4) {
-                (0..4).for_each(|i| (signed[i], sizes[i]) = (signed[i] + word[i], sizes[i] + word[i].abs()));
+                (0..4).for_each(|i| {
+                    (signed[i], sizes[i]) = (signed[i] + word[i], sizes[i] + word[i].abs())
+                });
             }
             for (half, greatest) in greatest.iter_mut().enumerate() {
                 // Twice the sum of the positive weights or of the negative ones, whichever is larger.
-                let twice = sizes[2 * half] + sizes[2 * half + 1] + (signed[2 * half] + signed[2 * half + 1]).abs();
+                let twice = sizes[2 * half]
+                    + sizes[2 * half + 1]
+                    + (signed[2 * half] + signed[2 * half + 1]).abs();
                 *greatest = if twice > *greatest { twice } else { *greatest };
             }
         }
         step = step.max(greatest[0].max(greatest[1]) / 2.0 / room);
     }
     let (inverse, bytes) = (step.recip(), bytemuck::cast_slice_mut::<f32, i8>(words));
-    bytes.iter_mut().zip(values).for_each(|(byte, value)| *byte = (value * inverse + ROUNDER).to_bits() as i8);
+    bytes
+        .iter_mut()
+        .zip(values)
+        .for_each(|(byte, value)| *byte = (value * inverse + ROUNDER).to_bits() as i8);
     let rounded = step * bytes.iter().map(|&byte| i32::from(byte)).sum::<i32>() as f32;
     [step, rounded, sum - rounded]
 }
@@ -118,8 +143,15 @@ mod tests {
 
     #[test]
     fn bf16_rounds_to_the_nearest_and_ties_to_even() {
-        let cases = [(0x3f80_7fff, 0x3f80), (0x3f80_8000, 0x3f80), (0x3f80_8001, 0x3f81), (0xbf81_8000, 0xbf82)];
-        cases.iter().for_each(|&(bits, half)| assert_eq!(to_bf16(f32::from_bits(bits)), half, "{bits:x}"));
+        let cases = [
+            (0x3f80_7fff, 0x3f80),
+            (0x3f80_8000, 0x3f80),
+            (0x3f80_8001, 0x3f81),
+            (0xbf81_8000, 0xbf82),
+        ];
+        cases
+            .iter()
+            .for_each(|&(bits, half)| assert_eq!(to_bf16(f32::from_bits(bits)), half, "{bits:x}"));
         assert_eq!(to_bf16(f32::MAX), 0x7f80);
         assert_eq!(to_bf16(f32::from_bits(0x7f80_0001)), 0x7fc0);
     }

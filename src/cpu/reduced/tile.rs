@@ -36,7 +36,11 @@ pub unsafe fn multiply<D: Dot>(d: D, strip: &Strip) {
 }
 
 #[inline(always)]
-unsafe fn tiles<D: Dot, T: Real, const R: usize, const C: usize>(d: D, strip: &Strip, span: std::ops::Range<usize>) {
+unsafe fn tiles<D: Dot, T: Real, const R: usize, const C: usize>(
+    d: D,
+    strip: &Strip,
+    span: std::ops::Range<usize>,
+) {
     let (s, lanes) = (d.simd(), D::S::LANES);
     let (width, zeros) = (C * lanes, [[s.splat(0.0); C]; R]);
     // The prefetches of all tiles together walk once over the next panel.
@@ -46,17 +50,30 @@ unsafe fn tiles<D: Dot, T: Real, const R: usize, const C: usize>(d: D, strip: &S
         // SAFETY: see `multiply`.
         unsafe {
             prefetch_ends::<D::S, R, C>(&strip.target, row);
-            let (mut inputs, mut weights) = (strip.inputs.add(row * strip.pitch), strip.panel.add(HEADER * width));
+            let (mut inputs, mut weights) = (
+                strip.inputs.add(row * strip.pitch),
+                strip.panel.add(HEADER * width),
+            );
             let mut sums = zeros;
             for _ in 0..strip.words / D::CHAIN {
                 prefetch(upcoming);
                 let mut chains = if D::CHAIN > 1 { zeros } else { sums };
                 for link in 0..D::CHAIN {
-                    accumulate(d, &mut chains, inputs.add(link), strip.pitch, weights.add(link * width));
+                    accumulate(
+                        d,
+                        &mut chains,
+                        inputs.add(link),
+                        strip.pitch,
+                        weights.add(link * width),
+                    );
                 }
                 for r in 0..R {
                     for c in 0..C {
-                        sums[r][c] = if D::CHAIN > 1 { d.widen(sums[r][c], chains[r][c]) } else { chains[r][c] };
+                        sums[r][c] = if D::CHAIN > 1 {
+                            d.widen(sums[r][c], chains[r][c])
+                        } else {
+                            chains[r][c]
+                        };
                     }
                 }
                 (inputs, weights) = (inputs.add(D::CHAIN), weights.add(D::CHAIN * width));
@@ -84,7 +101,10 @@ unsafe fn tiles<D: Dot, T: Real, const R: usize, const C: usize>(d: D, strip: &S
 }
 
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "constant ranges unroll most reliably")]
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges unroll most reliably"
+)]
 unsafe fn accumulate<D: Dot, const R: usize, const C: usize>(
     d: D,
     sums: &mut [[VectorOf<D>; C]; R],

@@ -2,7 +2,10 @@
 //!
 //! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with both.
 //! One that takes a pointer also rests on the promise that its trait asks of the caller.
-#![expect(clippy::undocumented_unsafe_blocks, reason = "all have the same reason, given above")]
+#![expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "all have the same reason, given above"
+)]
 
 use std::arch::x86_64::*;
 
@@ -78,7 +81,11 @@ impl Vector for F32x8 {
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
         unsafe {
-            let (x, factor, term) = (_mm256_castps_pd(self.0), _mm256_castps_pd(factor.0), _mm256_castps_pd(term.0));
+            let (x, factor, term) = (
+                _mm256_castps_pd(self.0),
+                _mm256_castps_pd(factor.0),
+                _mm256_castps_pd(term.0),
+            );
             Self(_mm256_castpd_ps(_mm256_fmadd_pd(x, factor, term)))
         }
     }
@@ -100,37 +107,62 @@ impl Vector for F32x8 {
 
     #[inline(always)]
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
-        unsafe { Self(_mm256_blendv_ps(otherwise.0, then.0, _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0))) }
+        unsafe {
+            Self(_mm256_blendv_ps(
+                otherwise.0,
+                then.0,
+                _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0),
+            ))
+        }
     }
 
     #[inline(always)]
     fn and_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm256_castsi256_ps(_mm256_and_si256(_mm256_castps_si256(self.0), _mm256_set1_epi32(mask as i32))))
+            Self(_mm256_castsi256_ps(_mm256_and_si256(
+                _mm256_castps_si256(self.0),
+                _mm256_set1_epi32(mask as i32),
+            )))
         }
     }
 
     #[inline(always)]
     fn or_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm256_castsi256_ps(_mm256_or_si256(_mm256_castps_si256(self.0), _mm256_set1_epi32(mask as i32))))
+            Self(_mm256_castsi256_ps(_mm256_or_si256(
+                _mm256_castps_si256(self.0),
+                _mm256_set1_epi32(mask as i32),
+            )))
         }
     }
 
     #[inline(always)]
     fn into_exponent(self) -> Self {
-        unsafe { Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(_mm256_castps_si256(self.0)))) }
+        unsafe {
+            Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(
+                _mm256_castps_si256(self.0),
+            )))
+        }
     }
 
     #[inline(always)]
     fn out_of_exponent(self) -> Self {
-        unsafe { Self(_mm256_castsi256_ps(_mm256_srli_epi32::<23>(_mm256_castps_si256(self.0)))) }
+        unsafe {
+            Self(_mm256_castsi256_ps(_mm256_srli_epi32::<23>(
+                _mm256_castps_si256(self.0),
+            )))
+        }
     }
 }
 
 #[inline(always)]
 unsafe fn first_lanes(count: usize) -> __m256i {
-    unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)) }
+    unsafe {
+        _mm256_cmpgt_epi32(
+            _mm256_set1_epi32(count as i32),
+            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
+        )
+    }
 }
 
 /// `vpmaddubsw` saturates, so inputs have 7 bits. Summing four of its results in 16 bits spares three widenings.
@@ -147,7 +179,10 @@ impl super::dot::Dot for Avx2 {
     #[inline(always)]
     fn dot(self, sum: F32x8, inputs: F32x8, weights: F32x8) -> F32x8 {
         unsafe {
-            let pairs = _mm256_maddubs_epi16(_mm256_castps_si256(inputs.0), _mm256_castps_si256(weights.0));
+            let pairs = _mm256_maddubs_epi16(
+                _mm256_castps_si256(inputs.0),
+                _mm256_castps_si256(weights.0),
+            );
             in_order(_mm256_add_epi16(_mm256_castps_si256(sum.0), pairs))
         }
     }
@@ -170,6 +205,8 @@ impl super::dot::Dot for Avx2 {
 #[inline]
 #[target_feature(enable = "avx2")]
 fn in_order(mut sum: __m256i) -> F32x8 {
-    unsafe { std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags)) };
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags))
+    };
     F32x8(_mm256_castsi256_ps(sum))
 }

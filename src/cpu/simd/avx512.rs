@@ -2,7 +2,10 @@
 //!
 //! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with AVX-512F.
 //! One that takes a pointer also rests on the promise that its trait asks of the caller.
-#![expect(clippy::undocumented_unsafe_blocks, reason = "all have the same reason, given above")]
+#![expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "all have the same reason, given above"
+)]
 
 use std::arch::x86_64::*;
 
@@ -78,7 +81,11 @@ impl Vector for F32x16 {
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
         unsafe {
-            let (x, factor, term) = (_mm512_castps_pd(self.0), _mm512_castps_pd(factor.0), _mm512_castps_pd(term.0));
+            let (x, factor, term) = (
+                _mm512_castps_pd(self.0),
+                _mm512_castps_pd(factor.0),
+                _mm512_castps_pd(term.0),
+            );
             Self(_mm512_castpd_ps(_mm512_fmadd_pd(x, factor, term)))
         }
     }
@@ -100,31 +107,51 @@ impl Vector for F32x16 {
 
     #[inline(always)]
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
-        unsafe { Self(_mm512_mask_blend_ps(_mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0), otherwise.0, then.0)) }
+        unsafe {
+            Self(_mm512_mask_blend_ps(
+                _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0),
+                otherwise.0,
+                then.0,
+            ))
+        }
     }
 
     #[inline(always)]
     fn and_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm512_castsi512_ps(_mm512_and_si512(_mm512_castps_si512(self.0), _mm512_set1_epi32(mask as i32))))
+            Self(_mm512_castsi512_ps(_mm512_and_si512(
+                _mm512_castps_si512(self.0),
+                _mm512_set1_epi32(mask as i32),
+            )))
         }
     }
 
     #[inline(always)]
     fn or_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm512_castsi512_ps(_mm512_or_si512(_mm512_castps_si512(self.0), _mm512_set1_epi32(mask as i32))))
+            Self(_mm512_castsi512_ps(_mm512_or_si512(
+                _mm512_castps_si512(self.0),
+                _mm512_set1_epi32(mask as i32),
+            )))
         }
     }
 
     #[inline(always)]
     fn into_exponent(self) -> Self {
-        unsafe { Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(_mm512_castps_si512(self.0)))) }
+        unsafe {
+            Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(
+                _mm512_castps_si512(self.0),
+            )))
+        }
     }
 
     #[inline(always)]
     fn out_of_exponent(self) -> Self {
-        unsafe { Self(_mm512_castsi512_ps(_mm512_srli_epi32::<23>(_mm512_castps_si512(self.0)))) }
+        unsafe {
+            Self(_mm512_castsi512_ps(_mm512_srli_epi32::<23>(
+                _mm512_castps_si512(self.0),
+            )))
+        }
     }
 }
 
@@ -173,8 +200,15 @@ macro_rules! extension {
 extension!(Vnni, "avx512vnni", Format::Bytes { top: 255 }, {
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {
-            let (inputs, weights) = (_mm512_castps_si512(inputs.0), _mm512_castps_si512(weights.0));
-            F32x16(_mm512_castsi512_ps(_mm512_dpbusd_epi32(_mm512_castps_si512(sum.0), inputs, weights)))
+            let (inputs, weights) = (
+                _mm512_castps_si512(inputs.0),
+                _mm512_castps_si512(weights.0),
+            );
+            F32x16(_mm512_castsi512_ps(_mm512_dpbusd_epi32(
+                _mm512_castps_si512(sum.0),
+                inputs,
+                weights,
+            )))
         }
     }
 
@@ -187,7 +221,11 @@ extension!(Bf16, "avx512bf16", Format::Bf16, {
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {
             let inputs = std::mem::transmute::<__m512, __m512bh>(inputs.0);
-            F32x16(_mm512_dpbf16_ps(sum.0, inputs, std::mem::transmute::<__m512, __m512bh>(weights.0)))
+            F32x16(_mm512_dpbf16_ps(
+                sum.0,
+                inputs,
+                std::mem::transmute::<__m512, __m512bh>(weights.0),
+            ))
         }
     }
 });

@@ -12,7 +12,10 @@ use crate::ops::Precision;
 pub enum Format {
     /// Unsigned inputs from 0 to `top`, times signed weights.
     Bytes { top: u8 },
-    #[cfg_attr(not(any(test, target_arch = "x86_64")), expect(dead_code, reason = "only AVX-512 has it"))]
+    #[cfg_attr(
+        not(any(test, target_arch = "x86_64")),
+        expect(dead_code, reason = "only AVX-512 has it")
+    )]
     Bf16,
 }
 
@@ -38,7 +41,12 @@ pub trait Dot: Copy {
         self.simd().enter(work)
     }
 
-    fn dot(self, sum: VectorOf<Self>, inputs: VectorOf<Self>, weights: VectorOf<Self>) -> VectorOf<Self>;
+    fn dot(
+        self,
+        sum: VectorOf<Self>,
+        inputs: VectorOf<Self>,
+        weights: VectorOf<Self>,
+    ) -> VectorOf<Self>;
 
     #[inline(always)]
     fn widen(self, sum: VectorOf<Self>, _chain: VectorOf<Self>) -> VectorOf<Self> {
@@ -75,9 +83,9 @@ impl AnyDot {
             #[cfg(target_arch = "x86_64")]
             (Precision::Bf16, Isa::Avx512(simd)) => avx512::Bf16::detect(simd).map(Self::Bf16),
             #[cfg(target_arch = "x86_64")]
-            (Precision::Int8, Isa::Avx512(simd)) => {
-                avx512::Vnni::detect(simd).map(Self::Vnni).or_else(|| Avx2::detect().map(Self::Avx2))
-            }
+            (Precision::Int8, Isa::Avx512(simd)) => avx512::Vnni::detect(simd)
+                .map(Self::Vnni)
+                .or_else(|| Avx2::detect().map(Self::Avx2)),
             #[cfg(target_arch = "x86_64")]
             (Precision::Int8, Isa::Avx2(simd)) => Some(Self::Avx2(simd)),
             #[cfg(test)]

@@ -91,7 +91,9 @@ pub trait Simd: Copy + Send + Sync {
     }
 }
 
-pub trait Vector: Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+pub trait Vector:
+    Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+{
     /// # Safety
     /// A whole vector must be writable at `to`.
     unsafe fn write(self, to: *mut f32);
@@ -217,10 +219,18 @@ impl Isa {
         let Some(wanted) = std::env::var_os("JEBENA_ISA").filter(|name| !name.is_empty()) else {
             return Ok(available[0]);
         };
-        available.iter().copied().find(|isa| wanted.eq_ignore_ascii_case(isa.name())).ok_or_else(|| {
-            let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
-            error!("JEBENA_ISA is {}, but this CPU runs only {}", wanted.display(), names.join(", "))
-        })
+        available
+            .iter()
+            .copied()
+            .find(|isa| wanted.eq_ignore_ascii_case(isa.name()))
+            .ok_or_else(|| {
+                let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
+                error!(
+                    "JEBENA_ISA is {}, but this CPU runs only {}",
+                    wanted.display(),
+                    names.join(", ")
+                )
+            })
     }
 
     pub fn name(self) -> &'static str {

@@ -2,7 +2,10 @@
 //!
 //! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with NEON.
 //! One that takes a pointer also rests on the promise that its trait asks of the caller.
-#![expect(clippy::undocumented_unsafe_blocks, reason = "all have the same reason, given above")]
+#![expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "all have the same reason, given above"
+)]
 
 use std::arch::aarch64::*;
 
@@ -67,8 +70,11 @@ impl Vector for F32x4 {
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
         unsafe {
-            let (x, factor, term) =
-                (vreinterpretq_f64_f32(self.0), vreinterpretq_f64_f32(factor.0), vreinterpretq_f64_f32(term.0));
+            let (x, factor, term) = (
+                vreinterpretq_f64_f32(self.0),
+                vreinterpretq_f64_f32(factor.0),
+                vreinterpretq_f64_f32(term.0),
+            );
             Self(vreinterpretq_f32_f64(vfmaq_f64(term, x, factor)))
         }
     }
@@ -95,21 +101,39 @@ impl Vector for F32x4 {
 
     #[inline(always)]
     fn and_bits(self, mask: u32) -> Self {
-        unsafe { Self(vreinterpretq_f32_u32(vandq_u32(vreinterpretq_u32_f32(self.0), vdupq_n_u32(mask)))) }
+        unsafe {
+            Self(vreinterpretq_f32_u32(vandq_u32(
+                vreinterpretq_u32_f32(self.0),
+                vdupq_n_u32(mask),
+            )))
+        }
     }
 
     #[inline(always)]
     fn or_bits(self, mask: u32) -> Self {
-        unsafe { Self(vreinterpretq_f32_u32(vorrq_u32(vreinterpretq_u32_f32(self.0), vdupq_n_u32(mask)))) }
+        unsafe {
+            Self(vreinterpretq_f32_u32(vorrq_u32(
+                vreinterpretq_u32_f32(self.0),
+                vdupq_n_u32(mask),
+            )))
+        }
     }
 
     #[inline(always)]
     fn into_exponent(self) -> Self {
-        unsafe { Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(vreinterpretq_u32_f32(self.0)))) }
+        unsafe {
+            Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(
+                vreinterpretq_u32_f32(self.0),
+            )))
+        }
     }
 
     #[inline(always)]
     fn out_of_exponent(self) -> Self {
-        unsafe { Self(vreinterpretq_f32_u32(vshrq_n_u32::<23>(vreinterpretq_u32_f32(self.0)))) }
+        unsafe {
+            Self(vreinterpretq_f32_u32(vshrq_n_u32::<23>(
+                vreinterpretq_u32_f32(self.0),
+            )))
+        }
     }
 }

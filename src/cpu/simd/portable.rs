@@ -82,8 +82,12 @@ impl<const N: usize> Vector for Lanes<N> {
 
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
-        let double = |lanes: Self, i: usize| bytemuck::cast::<_, f64>([lanes.0[i & !1], lanes.0[i | 1]]);
-        Self::each(|i| bytemuck::cast::<_, [f32; 2]>(double(self, i) * double(factor, i) + double(term, i))[i % 2])
+        let double =
+            |lanes: Self, i: usize| bytemuck::cast::<_, f64>([lanes.0[i & !1], lanes.0[i | 1]]);
+        Self::each(|i| {
+            bytemuck::cast::<_, [f32; 2]>(double(self, i) * double(factor, i) + double(term, i))
+                [i % 2]
+        })
     }
 
     #[inline(always)]
@@ -103,7 +107,13 @@ impl<const N: usize> Vector for Lanes<N> {
 
     #[inline(always)]
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
-        Self::each(|i| if self.0[i] < other.0[i] { then.0[i] } else { otherwise.0[i] })
+        Self::each(|i| {
+            if self.0[i] < other.0[i] {
+                then.0[i]
+            } else {
+                otherwise.0[i]
+            }
+        })
     }
 
     #[inline(always)]
@@ -140,8 +150,14 @@ impl<const N: usize, const VECTORS: usize> super::dot::Dot for Portable<N, VECTO
     fn dot(self, sum: Lanes<N>, inputs: Lanes<N>, weights: Lanes<N>) -> Lanes<N> {
         Lanes::each(|i| {
             let (inputs, weights) = (inputs.0[i].to_bits(), weights.0[i].to_bits());
-            let product = |shift: u32| i32::from((inputs >> shift) as u8) * i32::from((weights >> shift) as i8);
-            f32::from_bits(sum.0[i].to_bits().wrapping_add_signed(product(0) + product(8) + product(16) + product(24)))
+            let product = |shift: u32| {
+                i32::from((inputs >> shift) as u8) * i32::from((weights >> shift) as i8)
+            };
+            f32::from_bits(
+                sum.0[i]
+                    .to_bits()
+                    .wrapping_add_signed(product(0) + product(8) + product(16) + product(24)),
+            )
         })
     }
 
@@ -168,9 +184,12 @@ impl super::dot::Dot for EmulatedBf16 {
     /// The upper pair is added first, and subnormal values count as zero.
     fn dot(self, sum: Lanes<16>, inputs: Lanes<16>, weights: Lanes<16>) -> Lanes<16> {
         let flush = |value: f32| if value.is_subnormal() { 0.0 } else { value };
-        let half = |word: f32, shift: u32| flush(f32::from_bits((word.to_bits() << shift) & 0xffff_0000));
+        let half =
+            |word: f32, shift: u32| flush(f32::from_bits((word.to_bits() << shift) & 0xffff_0000));
         Lanes::each(|i| {
-            let add = |sum: f32, shift: u32| flush(half(inputs.0[i], shift).mul_add(half(weights.0[i], shift), sum));
+            let add = |sum: f32, shift: u32| {
+                flush(half(inputs.0[i], shift).mul_add(half(weights.0[i], shift), sum))
+            };
             add(add(flush(sum.0[i]), 0), 16)
         })
     }

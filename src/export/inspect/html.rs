@@ -11,18 +11,30 @@ use crate::io::number::show_digits;
 const HISTOGRAMS: usize = 14;
 
 fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;").replace('\'', "&#39;")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('"', "&quot;")
+        .replace('\'', "&#39;")
 }
 
 fn range(min: f32, max: f32) -> String {
-    if min <= max { format!("{} to {}", show_digits(min, 3), show_digits(max, 3)) } else { "no finite value".into() }
+    if min <= max {
+        format!("{} to {}", show_digits(min, 3), show_digits(max, 3))
+    } else {
+        "no finite value".into()
+    }
 }
 
 fn tensor(tensor: &Tensor) -> String {
     let role = tensor.name.rsplit('.').next().unwrap_or_default();
     format!(
         "<figure class={} title=\"{} {:?}\">{}<figcaption>{}<br>{}</figcaption></figure>",
-        if tensor.nan_or_infinite > 0 { "spoilt" } else { "sound" },
+        if tensor.nan_or_infinite > 0 {
+            "spoilt"
+        } else {
+            "sound"
+        },
         escaped(&shown(&tensor.name)),
         tensor.shape,
         picture::histogram(tensor),
@@ -46,19 +58,32 @@ fn row(layer: &Layer, most_work: u64) -> String {
 }
 
 fn layers(layers: &[Layer]) -> String {
-    let most_work = layers.iter().map(|layer| layer.multiply_adds_per_second).fold(1, u64::max);
+    let most_work = layers
+        .iter()
+        .map(|layer| layer.multiply_adds_per_second)
+        .fold(1, u64::max);
     format!(
         "<h2>Layers</h2><p>Data flows down the graph. Blue arcs skip layers, and orange ones lead back up, as a \
          recurrence does.<div class=layers>{}<table><tr><th>{}<th>histograms\n{}</table></div>\n",
         picture::graph(layers),
         HEADINGS.join("<th>"),
-        layers.iter().map(|layer| row(layer, most_work)).collect::<String>()
+        layers
+            .iter()
+            .map(|layer| row(layer, most_work))
+            .collect::<String>()
     )
 }
 
 fn heat_map(map: &HeatMap) -> String {
-    let ([rows, cols], range, title) = (map.shape, range(map.tally.min, map.tally.max), escaped(&map.title));
-    format!("<h2>{title}</h2><p>{rows} rows, to the right, of {cols} columns, upwards; {range}.</p>{}\n", map.svg())
+    let ([rows, cols], range, title) = (
+        map.shape,
+        range(map.tally.min, map.tally.max),
+        escaped(&map.title),
+    );
+    format!(
+        "<h2>{title}</h2><p>{rows} rows, to the right, of {cols} columns, upwards; {range}.</p>{}\n",
+        map.svg()
+    )
 }
 
 impl Report {
@@ -70,7 +95,10 @@ impl Report {
                 escaped(&value)
             )
         };
-        let (title, facts) = (escaped(&self.file), self.facts_in_words().map(fact).collect::<String>());
+        let (title, facts) = (
+            escaped(&self.file),
+            self.facts_in_words().map(fact).collect::<String>(),
+        );
         let mut page = format!(
             "<!doctype html><html lang=en><meta charset=utf-8>\n\
              <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
@@ -78,7 +106,11 @@ impl Report {
             picture::ROW,
             include_str!("page.css")
         );
-        page.extend(self.notes.iter().map(|note| format!("<p class=note>{}</p>\n", escaped(note))));
+        page.extend(
+            self.notes
+                .iter()
+                .map(|note| format!("<p class=note>{}</p>\n", escaped(note))),
+        );
         page.extend((!self.layers.is_empty()).then(|| layers(&self.layers)));
         page.extend(self.heat_maps.iter().map(heat_map));
         page

@@ -39,10 +39,15 @@ pub struct Layer {
 fn outline(network: &Network) -> Result<Vec<Layer>> {
     let dims: Vec<_> = match network {
         Network::Nnet1(nnet) => nnet.components().iter().map(nnet1::dims).collect(),
-        Network::Nnet2(nnet) => nnet.dims()?.windows(2).map(|pair| (pair[0], pair[1])).collect(),
+        Network::Nnet2(nnet) => nnet
+            .dims()?
+            .windows(2)
+            .map(|pair| (pair[0], pair[1]))
+            .collect(),
         Network::Nnet3(nnet) => {
             let nodes = nnet.outline()?;
-            let places: HashMap<&str, usize> = nodes.iter().map(|node| node.name).zip(0..).collect();
+            let places: HashMap<&str, usize> =
+                nodes.iter().map(|node| node.name).zip(0..).collect();
             let layers = nodes.into_iter().map(|node| Layer {
                 name: node.name.into(),
                 label: node.name.into(),
@@ -58,29 +63,41 @@ fn outline(network: &Network) -> Result<Vec<Layer>> {
         }
     };
     let chain = network.components().into_iter().zip(dims).enumerate();
-    let layers = chain.map(|(index, ((name, component), (input_dim, output_dim)))| Layer {
-        label: component.label(&name),
-        name,
-        kind: component.name(),
-        input_dim,
-        output_dim,
-        sources: Vec::from_iter(index.checked_sub(1)),
-        component: Some(index),
-        ..Layer::default()
-    });
+    let layers = chain.map(
+        |(index, ((name, component), (input_dim, output_dim)))| Layer {
+            label: component.label(&name),
+            name,
+            kind: component.name(),
+            input_dim,
+            output_dim,
+            sources: Vec::from_iter(index.checked_sub(1)),
+            component: Some(index),
+            ..Layer::default()
+        },
+    );
     Ok(layers.collect())
 }
 
 /// A component that no node uses becomes a layer with no input.
 pub fn layers(model: &ModelFile) -> Result<Vec<Layer>> {
     let (mut layers, components) = (outline(&model.network)?, model.network.components());
-    let mut first_users: HashMap<usize, usize> =
-        layers.iter().enumerate().rev().filter_map(|(place, layer)| Some((layer.component?, place))).collect();
+    let mut first_users: HashMap<usize, usize> = layers
+        .iter()
+        .enumerate()
+        .rev()
+        .filter_map(|(place, layer)| Some((layer.component?, place)))
+        .collect();
     for parameter in parameters(model) {
-        let Some(&component) = parameter.place.path.first() else { continue };
+        let Some(&component) = parameter.place.path.first() else {
+            continue;
+        };
         let place = *first_users.entry(component).or_insert_with(|| {
             let (name, unused) = &components[component];
-            layers.push(Layer { name: name.clone(), kind: unused.name(), ..Layer::default() });
+            layers.push(Layer {
+                name: name.clone(),
+                kind: unused.name(),
+                ..Layer::default()
+            });
             layers.len() - 1
         });
         let tensor = Tensor::new(parameter.name, parameter.shape, &parameter.values);
@@ -92,14 +109,28 @@ pub fn layers(model: &ModelFile) -> Result<Vec<Layer>> {
 
 /// Counts the multiplies by matrices. A layer that runs once for an utterance costs nothing for each second.
 pub fn count_work(layers: &mut [Layer], graph: &Graph, framing: Framing) {
-    let (demand, mut work) = (Demand::new(graph, framing).ok(), HashMap::<&str, u64>::new());
+    let (demand, mut work) = (
+        Demand::new(graph, framing).ok(),
+        HashMap::<&str, u64>::new(),
+    );
     for (id, node) in graph.nodes.iter().enumerate() {
-        let Op::Linear(linear) = &node.op else { continue };
-        let runs = linear.blocks.iter().flat_map(|block| block.runs.iter().map(move |run| (block, run)));
-        let per_frame: usize = runs.map(|(block, run)| linear.weights[block.weights].rows() * run.width).sum();
+        let Op::Linear(linear) = &node.op else {
+            continue;
+        };
+        let runs = linear
+            .blocks
+            .iter()
+            .flat_map(|block| block.runs.iter().map(move |run| (block, run)));
+        let per_frame: usize = runs
+            .map(|(block, run)| linear.weights[block.weights].rows() * run.width)
+            .sum();
         let step = demand.as_ref().map_or(1, |demand| demand.grids[id].step) as u64;
         let outermost = node.name.split('/').next().unwrap_or_default();
-        *work.entry(outermost).or_default() += (per_frame as u64 * FRAMES_PER_SECOND).checked_div(step).unwrap_or(0);
+        *work.entry(outermost).or_default() += (per_frame as u64 * FRAMES_PER_SECOND)
+            .checked_div(step)
+            .unwrap_or(0);
     }
-    layers.iter_mut().for_each(|layer| layer.multiply_adds_per_second = *work.get(layer.label.as_str()).unwrap_or(&0));
+    layers.iter_mut().for_each(|layer| {
+        layer.multiply_adds_per_second = *work.get(layer.label.as_str()).unwrap_or(&0)
+    });
 }

@@ -33,11 +33,21 @@ pub struct Report {
 
 /// `name` is an extended file name or a table. `subsampling` is for an nnet3 model, and is guessed if absent.
 pub fn inspect(name: &str, subsampling: Option<usize>) -> Result<Report> {
-    let mut report = Report { file: name.to_owned(), ..Report::default() };
+    let mut report = Report {
+        file: name.to_owned(),
+        ..Report::default()
+    };
     let outcome = match io::is_read_specifier(name) {
         true => report.table(name),
-        false => io::read_with(name, |reader| report.single_file(reader, subsampling))
-            .and_then(|is_archive| if is_archive { report.table(&format!("ark:{name}")) } else { Ok(()) }),
+        false => io::read_with(name, |reader| report.single_file(reader, subsampling)).and_then(
+            |is_archive| {
+                if is_archive {
+                    report.table(&format!("ark:{name}"))
+                } else {
+                    Ok(())
+                }
+            },
+        ),
     };
     match outcome {
         Err(error) if report.facts.is_empty() => return Err(error),
@@ -78,26 +88,48 @@ impl Report {
     /// Returns whether it is an archive, which is left to be read as a table.
     fn single_file(&mut self, reader: &mut Reader, subsampling: Option<usize>) -> Result<bool> {
         let (has_mark, kind) = (reader.skipped_byte_order_mark(), reader.kind_ahead()?);
-        let Some(first_byte) = reader.peek()? else { bail!("the file is empty") };
-        let token = if first_byte == b'<' { reader.peek_token()? } else { String::new() };
-        let (kind, is_text) = (kind.or(nnet1::is_marker(&token).then_some(FileKind::Nnet1)), reader.looks_like_text());
+        let Some(first_byte) = reader.peek()? else {
+            bail!("the file is empty")
+        };
+        let token = if first_byte == b'<' {
+            reader.peek_token()?
+        } else {
+            String::new()
+        };
+        let (kind, is_text) = (
+            kind.or(nnet1::is_marker(&token).then_some(FileKind::Nnet1)),
+            reader.looks_like_text(),
+        );
         // A table of symbols begins with <eps>.
         if kind.is_none() && !(is_text && ["", "<eps>"].contains(&token.as_str())) {
             return Err(reader.expected("a Kaldi file of a known kind"));
         }
-        let description = kind.map_or("a text table, which is read as ark:FILE", FileKind::description);
+        let description = kind.map_or(
+            "a text table, which is read as ark:FILE",
+            FileKind::description,
+        );
         let name = description.split([',', ':']).next().unwrap_or_default();
-        self.begin(name.strip_prefix("a ").or(name.strip_prefix("an ")).unwrap_or(name), !is_text);
+        self.begin(
+            name.strip_prefix("a ")
+                .or(name.strip_prefix("an "))
+                .unwrap_or(name),
+            !is_text,
+        );
         if has_mark {
-            self.kaldi_refuses("It begins with a byte-order mark, which Kaldi takes for part of a word.".into());
+            self.kaldi_refuses(
+                "It begins with a byte-order mark, which Kaldi takes for part of a word.".into(),
+            );
         }
         if reader.starts_with(b"<Nnet3>\n")? && !reader.starts_with(b"<Nnet3>\n\n")? {
-            self.kaldi_refuses("The space that Kaldi needs at the end of its first line is gone.".into());
+            self.kaldi_refuses(
+                "The space that Kaldi needs at the end of its first line is gone.".into(),
+            );
         }
         match kind {
-            Some(FileKind::Nnet1 | FileKind::Nnet2 | FileKind::Nnet3) => {
-                self.network(ModelFile::decode_after(None, reader, None, Form::Raw)?, subsampling)?
-            }
+            Some(FileKind::Nnet1 | FileKind::Nnet2 | FileKind::Nnet3) => self.network(
+                ModelFile::decode_after(None, reader, None, Form::Raw)?,
+                subsampling,
+            )?,
             Some(FileKind::Acoustic) => self.acoustic_model(reader, subsampling)?,
             Some(FileKind::Gmm) if token == "<DiagGMM>" => {
                 let mixture = DiagGmm::decode(reader)?;
@@ -106,11 +138,15 @@ impl Report {
             Some(FileKind::Gmm) => self.mixtures(reader)?,
             Some(FileKind::Array(_)) => self.array(reader)?,
             Some(FileKind::Archive(_)) | None if self.can_be_read_again() => return Ok(true),
-            _ if token == "<Topology>" => self.set("phones", Topology::decode(reader)?.phones().len()),
+            _ if token == "<Topology>" => {
+                self.set("phones", Topology::decode(reader)?.phones().len())
+            }
             _ if reader.sees("ContextDependency")? => drop(Tree::decode(reader)?),
             _ => {
                 self.set(KALDI_READS, Value::Null);
-                self.notes.push(format!("It is {description}. Only its first bytes were read."));
+                self.notes.push(format!(
+                    "It is {description}. Only its first bytes were read."
+                ));
             }
         }
         Ok(false)
@@ -130,9 +166,10 @@ impl Report {
                 self.mixtures(reader)?;
                 self.runs_with("gmm-compute-likes");
             }
-            _ => {
-                self.network(ModelFile::decode_after(Some(transitions), reader, None, Form::Acoustic)?, subsampling)?
-            }
+            _ => self.network(
+                ModelFile::decode_after(Some(transitions), reader, None, Form::Acoustic)?,
+                subsampling,
+            )?,
         }
         Ok(())
     }
@@ -149,7 +186,10 @@ impl Report {
         self.set("input_dim", dim);
         self.set("gaussians", count);
         self.set("parameters", count * (2 * dim + 1));
-        self.set("multiply_adds_per_second", layers::FRAMES_PER_SECOND * 2 * (count * dim) as u64);
+        self.set(
+            "multiply_adds_per_second",
+            layers::FRAMES_PER_SECOND * 2 * (count * dim) as u64,
+        );
     }
 
     pub fn json(&self) -> Result<String> {
@@ -161,7 +201,9 @@ impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_entry("file", &self.file)?;
-        self.facts.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        self.facts
+            .iter()
+            .try_for_each(|(name, value)| map.serialize_entry(name, value))?;
         map.serialize_entry("notes", &self.notes)?;
         if !self.layers.is_empty() {
             map.serialize_entry("layers", &self.layers)?;

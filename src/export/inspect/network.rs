@@ -21,9 +21,13 @@ fn lowered(network: &Network) -> Result<(Graph, (i32, i32))> {
             let features = builder.source(Source::Features, nnet.input_dim()?)?;
             (nnet.lower(&mut builder, features)?, Some(nnet.context()))
         }
-        Network::Nnet3(nnet) => {
-            (nnet.lower(&mut builder)?, Some(nnet.context().map(|(left, right)| (left as i32, right as i32))?))
-        }
+        Network::Nnet3(nnet) => (
+            nnet.lower(&mut builder)?,
+            Some(
+                nnet.context()
+                    .map(|(left, right)| (left as i32, right as i32))?,
+            ),
+        ),
     };
     let graph = builder.finish(output)?;
     let context = context.unwrap_or_else(|| graph.spliced_context());
@@ -32,9 +36,19 @@ fn lowered(network: &Network) -> Result<(Graph, (i32, i32))> {
 
 /// One word of a shell command, which a tool will not take for an option.
 fn shell_word(name: &str) -> String {
-    let name = if name.starts_with("--") { format!("./{name}") } else { name.to_owned() };
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "_-+=:.,/".contains(c));
-    if is_plain { name } else { format!("'{}'", name.replace('\'', "'\\''")) }
+    let name = if name.starts_with("--") {
+        format!("./{name}")
+    } else {
+        name.to_owned()
+    };
+    let is_plain = name
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_-+=:.,/".contains(c));
+    if is_plain {
+        name
+    } else {
+        format!("'{}'", name.replace('\'', "'\\''"))
+    }
 }
 
 impl Report {
@@ -44,18 +58,36 @@ impl Report {
             Network::Nnet2(_) => "nnet2",
             Network::Nnet3(_) => "nnet3",
         };
-        self.set("kind", format!("{family} {}", if model.acoustic.is_some() { "acoustic model" } else { "network" }));
+        self.set(
+            "kind",
+            format!(
+                "{family} {}",
+                if model.acoustic.is_some() {
+                    "acoustic model"
+                } else {
+                    "network"
+                }
+            ),
+        );
         self.layers = layers(&model)?;
         if model.acoustic.is_some() {
             self.set("priors", model.priors().len());
         }
-        self.set("parameters", self.layers.iter().map(|layer| layer.parameters).sum::<usize>());
+        self.set(
+            "parameters",
+            self.layers
+                .iter()
+                .map(|layer| layer.parameters)
+                .sum::<usize>(),
+        );
         self.check_age(&model.network);
         self.check_weights(&model);
         match lowered(&model.network) {
             _ if self.layers.is_empty() => self.notes.push("It has no components.".into()),
             Ok((graph, context)) => self.computation(&model, &graph, context, subsampling),
-            Err(error) => self.notes.push(format!("The compute tools cannot run it as it is: {error}.")),
+            Err(error) => self.notes.push(format!(
+                "The compute tools cannot run it as it is: {error}."
+            )),
         }
         Ok(())
     }
@@ -72,9 +104,17 @@ impl Report {
 
     fn check_weights(&mut self, model: &ModelFile) {
         let mut total = 0;
-        for tensor in self.layers.iter().flat_map(|layer| &layer.tensors).filter(|tensor| tensor.nan_or_infinite > 0) {
+        for tensor in self
+            .layers
+            .iter()
+            .flat_map(|layer| &layer.tensors)
+            .filter(|tensor| tensor.nan_or_infinite > 0)
+        {
             let (count, name) = (tensor.nan_or_infinite, shown(&tensor.name));
-            self.notes.push(format!("{name} is NaN or infinite in {count} of its {} values.", tensor.len()));
+            self.notes.push(format!(
+                "{name} is NaN or infinite in {count} of its {} values.",
+                tensor.len()
+            ));
             total += count;
         }
         self.set("nan_or_infinite", total);
@@ -83,14 +123,28 @@ impl Report {
         }
     }
 
-    fn computation(&mut self, model: &ModelFile, graph: &Graph, context: (i32, i32), subsampling: Option<usize>) {
-        let pools =
-            |width| graph.nodes.iter().any(|node| matches!(node.op, Op::Window(window) if window.last >= width));
+    fn computation(
+        &mut self,
+        model: &ModelFile,
+        graph: &Graph,
+        context: (i32, i32),
+        subsampling: Option<usize>,
+    ) {
+        let pools = |width| {
+            graph
+                .nodes
+                .iter()
+                .any(|node| matches!(node.op, Op::Window(window) if window.last >= width))
+        };
         let (mut framing, mut ivector_dim) = (Framing::Frames { context, stride: 1 }, None);
         let tool = match &model.network {
             Network::Nnet1(_) => {
-                let transform = std::path::Path::new(&self.file).with_extension("feature_transform");
-                match transform.to_str().filter(|&name| name != self.file && transform.is_file()) {
+                let transform =
+                    std::path::Path::new(&self.file).with_extension("feature_transform");
+                match transform
+                    .to_str()
+                    .filter(|&name| name != self.file && transform.is_file())
+                {
                     Some(name) => format!("nnet-forward --feature-transform={}", shell_word(name)),
                     None => "nnet-forward".into(),
                 }
@@ -103,19 +157,37 @@ impl Report {
             }
             Network::Nnet3(nnet) => {
                 let stride = subsampling.unwrap_or_else(|| self.guess_subsampling(model));
-                (framing, ivector_dim) = (Framing::Frames { context, stride }, nnet.input_dim("ivector"));
-                let option = if stride > 1 { format!(" --frame-subsampling-factor={stride}") } else { String::new() };
-                format!("nnet3-compute{option}{}", ivector_dim.map_or("", |_| " --ivectors=scp:ivectors.scp"))
+                (framing, ivector_dim) = (
+                    Framing::Frames { context, stride },
+                    nnet.input_dim("ivector"),
+                );
+                let option = if stride > 1 {
+                    format!(" --frame-subsampling-factor={stride}")
+                } else {
+                    String::new()
+                };
+                format!(
+                    "nnet3-compute{option}{}",
+                    ivector_dim.map_or("", |_| " --ivectors=scp:ivectors.scp")
+                )
             }
         };
         count_work(&mut self.layers, graph, framing);
         self.set(
             "multiply_adds_per_second",
-            self.layers.iter().map(|layer| layer.multiply_adds_per_second).sum::<u64>(),
+            self.layers
+                .iter()
+                .map(|layer| layer.multiply_adds_per_second)
+                .sum::<u64>(),
         );
-        let features = graph.nodes.iter().find(|node| matches!(node.op, Op::Source(Source::Features)));
+        let features = graph
+            .nodes
+            .iter()
+            .find(|node| matches!(node.op, Op::Source(Source::Features)));
         self.set("input_dim", features.map_or(0, |node| node.dim));
-        ivector_dim.into_iter().for_each(|dim| self.set("ivector_dim", dim));
+        ivector_dim
+            .into_iter()
+            .for_each(|dim| self.set("ivector_dim", dim));
         self.set("output_dim", graph.output_dim());
         self.set("left_context", context.0);
         self.set("right_context", context.1);
@@ -125,15 +197,23 @@ impl Report {
     }
 
     pub(super) fn runs_with(&mut self, tool: &str) {
-        self.set("command", format!("jebena {tool} {} scp:feats.scp ark:output.ark", shell_word(&self.file)));
+        self.set(
+            "command",
+            format!(
+                "jebena {tool} {} scp:feats.scp ark:output.ark",
+                shell_word(&self.file)
+            ),
+        );
     }
 
     /// The file does not hold the factor. Chain training leaves a second output, and no priors.
     fn guess_subsampling(&mut self, model: &ModelFile) -> usize {
-        if !model.priors().is_empty() || self.layers.iter().all(|layer| layer.name != "output-xent") {
+        if !model.priors().is_empty() || self.layers.iter().all(|layer| layer.name != "output-xent")
+        {
             return 1;
         }
-        self.notes.push("It looks like a chain model, so one output in 3 frames is assumed.".into());
+        self.notes
+            .push("It looks like a chain model, so one output in 3 frames is assumed.".into());
         3
     }
 }

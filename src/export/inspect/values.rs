@@ -13,7 +13,13 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub const EMPTY: Self = Self { min: f32::INFINITY, max: f32::NEG_INFINITY, sum: 0.0, finite: 0, not_finite: 0 };
+    pub const EMPTY: Self = Self {
+        min: f32::INFINITY,
+        max: f32::NEG_INFINITY,
+        sum: 0.0,
+        finite: 0,
+        not_finite: 0,
+    };
 
     pub fn with(mut self, values: &[f32]) -> Self {
         for &value in values {
@@ -30,7 +36,11 @@ impl Tally {
     /// Which of `count` equal parts of the range holds `value`. The middle one, if the range is a point.
     pub fn bin(&self, value: f32, count: usize) -> usize {
         let [value, min, max] = [value, self.min, self.max].map(f64::from);
-        if max > min { (((value - min) / (max - min) * count as f64) as usize).min(count - 1) } else { count / 2 }
+        if max > min {
+            (((value - min) / (max - min) * count as f64) as usize).min(count - 1)
+        } else {
+            count / 2
+        }
     }
 }
 
@@ -50,8 +60,18 @@ impl Tensor {
 
     pub fn new(name: String, shape: Vec<usize>, values: &[f32]) -> Self {
         let (tally, mut histogram) = (Tally::EMPTY.with(values), vec![0; Self::BINS]);
-        values.iter().filter(|value| value.is_finite()).for_each(|&value| histogram[tally.bin(value, Self::BINS)] += 1);
-        Self { name, shape, min: tally.min, max: tally.max, nan_or_infinite: tally.not_finite, histogram }
+        values
+            .iter()
+            .filter(|value| value.is_finite())
+            .for_each(|&value| histogram[tally.bin(value, Self::BINS)] += 1);
+        Self {
+            name,
+            shape,
+            min: tally.min,
+            max: tally.max,
+            nan_or_infinite: tally.not_finite,
+            histogram,
+        }
     }
 
     pub fn len(&self) -> usize {

@@ -17,13 +17,24 @@ pub struct Signal {
 impl Signal {
     /// Wraps it in a function of descriptors, whose other arguments are `rest`.
     pub fn inside(self, function: &str, rest: &str) -> Self {
-        Self { descriptor: format!("{function}({}{rest})", self.descriptor), ..self }
+        Self {
+            descriptor: format!("{function}({}{rest})", self.descriptor),
+            ..self
+        }
     }
 
     fn join(function: &str, parts: &[Self], dim: usize) -> Self {
-        let descriptor = parts.iter().map(|part| part.descriptor.as_str()).collect::<Vec<_>>().join(", ");
+        let descriptor = parts
+            .iter()
+            .map(|part| part.descriptor.as_str())
+            .collect::<Vec<_>>()
+            .join(", ");
         let list = Self { descriptor, dim };
-        if parts.len() == 1 { list } else { list.inside(function, "") }
+        if parts.len() == 1 {
+            list
+        } else {
+            list.inside(function, "")
+        }
     }
 
     /// Only a component can read the result.
@@ -41,20 +52,26 @@ pub fn check_stage(stage: &Stage) -> Result<()> {
         Stage::Map(Unary::AbsPow(power)) if power != 1.0 && power != 2.0 => {
             bail!("it has no nnet3 form: nothing there raises to the power {power}")
         }
-        Stage::Map(Unary::Exp | Unary::Above(_)) => bail!("it has no nnet3 form: nothing there computes its function"),
+        Stage::Map(Unary::Exp | Unary::Above(_)) => {
+            bail!("it has no nnet3 form: nothing there computes its function")
+        }
         _ => Ok(()),
     }
 }
 
 fn are_neighbours(groups: &[Group], dim: usize) -> bool {
-    groups.iter().all(|group| group.count > 0) && groups.iter().flat_map(|group| group.columns()).eq(0..dim)
+    groups.iter().all(|group| group.count > 0)
+        && groups.iter().flat_map(|group| group.columns()).eq(0..dim)
 }
 
 type Fields = Vec<(&'static str, Value)>;
 
 impl Assembly {
     fn layer(&mut self, kind: &str, fields: Fields, x: Signal, dim: usize) -> Result<Signal> {
-        Ok(Signal { descriptor: self.add(kind, fields, &x.descriptor)?, dim })
+        Ok(Signal {
+            descriptor: self.add(kind, fields, &x.descriptor)?,
+            dim,
+        })
     }
 
     fn pointwise(&mut self, kind: &str, x: Signal) -> Result<Signal> {
@@ -63,7 +80,12 @@ impl Assembly {
     }
 
     fn narrowing(&mut self, kind: &str, x: Signal, dim: usize) -> Result<Signal> {
-        self.layer(kind, vec![("<InputDim>", x.dim.into()), ("<OutputDim>", dim.into())], x, dim)
+        self.layer(
+            kind,
+            vec![("<InputDim>", x.dim.into()), ("<OutputDim>", dim.into())],
+            x,
+            dim,
+        )
     }
 
     pub fn copy(&mut self, x: Signal) -> Result<Signal> {
@@ -72,12 +94,24 @@ impl Assembly {
 
     /// The name of a node that holds `x`.
     pub fn named(&mut self, x: Signal) -> Result<String> {
-        Ok(if self.has_columns(&x.descriptor) { x } else { self.copy(x)? }.descriptor)
+        Ok(if self.has_columns(&x.descriptor) {
+            x
+        } else {
+            self.copy(x)?
+        }
+        .descriptor)
     }
 
     /// `x` is a node, or will be.
     pub fn columns(&mut self, x: Signal, start: usize, dim: usize) -> Result<Signal> {
-        Ok(if dim == x.dim { x } else { Signal { descriptor: self.add_range(&x.descriptor, start, dim), dim } })
+        Ok(if dim == x.dim {
+            x
+        } else {
+            Signal {
+                descriptor: self.add_range(&x.descriptor, start, dim),
+                dim,
+            }
+        })
     }
 
     fn scale(&mut self, x: Signal, factors: Vec<f32>) -> Result<Signal> {
@@ -90,7 +124,12 @@ impl Assembly {
         self.layer("FixedBias", vec![("<Bias>", terms.into())], x, dim)
     }
 
-    pub fn multiply(&mut self, x: Signal, Linear { weights, blocks }: &Linear, bias: Vec<f32>) -> Result<Signal> {
+    pub fn multiply(
+        &mut self,
+        x: Signal,
+        Linear { weights, blocks }: &Linear,
+        bias: Vec<f32>,
+    ) -> Result<Signal> {
         let (dim, first) = (bias.len(), &weights[0]);
         let is_diagonal = blocks.iter().enumerate().all(|(index, block)| {
             let matrix = &weights[block.weights];
@@ -102,15 +141,26 @@ impl Assembly {
             ("Affine", first.clone().into())
         } else if is_diagonal {
             let mut stack = expanded(dim, first.cols())?;
-            let values = blocks.iter().flat_map(|block| weights[block.weights].as_slice());
-            stack.as_mut_slice().iter_mut().zip(values).for_each(|(place, value)| *place = *value);
+            let values = blocks
+                .iter()
+                .flat_map(|block| weights[block.weights].as_slice());
+            stack
+                .as_mut_slice()
+                .iter_mut()
+                .zip(values)
+                .for_each(|(place, value)| *place = *value);
             fields.push(("<NumBlocks>", blocks.len().into()));
             ("BlockAffine", stack.into())
         } else {
             let mut dense = expanded(dim, x.dim)?;
-            for (block, run) in blocks.iter().flat_map(|block| block.runs.iter().map(move |run| (block, run))) {
+            for (block, run) in blocks
+                .iter()
+                .flat_map(|block| block.runs.iter().map(move |run| (block, run)))
+            {
                 let matrix = &weights[block.weights];
-                for (row, k) in (0..matrix.rows()).flat_map(|row| (0..run.width).map(move |k| (row, k))) {
+                for (row, k) in
+                    (0..matrix.rows()).flat_map(|row| (0..run.width).map(move |k| (row, k)))
+                {
                     dense[(block.target + row, run.column + k)] += matrix[(row, run.depth + k)];
                 }
             }
@@ -128,10 +178,16 @@ impl Assembly {
             return self.layer("SumGroup", vec![("<Sizes>", sizes.into())], x, dim);
         }
         let mut ones: Matrix = expanded(dim, x.dim)?;
-        groups.iter().enumerate().for_each(|(row, group)| group.columns().for_each(|col| ones[(row, col)] += 1.0));
+        groups
+            .iter()
+            .enumerate()
+            .for_each(|(row, group)| group.columns().for_each(|col| ones[(row, col)] += 1.0));
         self.layer(
             "FixedAffine",
-            vec![("<LinearParams>", ones.into()), ("<BiasParams>", vec![0f32; dim].into())],
+            vec![
+                ("<LinearParams>", ones.into()),
+                ("<BiasParams>", vec![0f32; dim].into()),
+            ],
             x,
             dim,
         )
@@ -141,7 +197,14 @@ impl Assembly {
         let (mut sorted, dim) = (columns.to_vec(), x.dim);
         sorted.sort_unstable();
         if !sorted.iter().copied().eq(0..dim as u32) {
-            let groups: Vec<_> = columns.iter().map(|&start| Group { start, count: 1, step: 1 }).collect();
+            let groups: Vec<_> = columns
+                .iter()
+                .map(|&start| Group {
+                    start,
+                    count: 1,
+                    step: 1,
+                })
+                .collect();
             return self.sum_columns(x, &groups);
         }
         if sorted == columns {
@@ -152,13 +215,24 @@ impl Assembly {
     }
 
     pub fn softmax(&mut self, x: Signal, sizes: &[u32], log: bool) -> Result<Signal> {
-        let (whole, mut parts, mut start) = (Signal { dim: x.dim, descriptor: self.named(x)? }, Vec::new(), 0);
+        let (whole, mut parts, mut start) = (
+            Signal {
+                dim: x.dim,
+                descriptor: self.named(x)?,
+            },
+            Vec::new(),
+            0,
+        );
         for &size in sizes {
             let block = self.columns(whole.clone(), start, size as usize)?;
             parts.push(self.pointwise(if log { "LogSoftmax" } else { "Softmax" }, block)?);
             start += size as usize;
         }
-        if let [only] = &parts[..] { Ok(only.clone()) } else { self.copy(Signal::append(&parts)) }
+        if let [only] = &parts[..] {
+            Ok(only.clone())
+        } else {
+            self.copy(Signal::append(&parts))
+        }
     }
 
     pub fn row_op(&mut self, x: Signal, op: &RowOp) -> Result<Signal> {
@@ -166,13 +240,28 @@ impl Assembly {
             RowOp::Gather(columns) => self.gather(x, columns),
             RowOp::Reduce(reduction, groups) => self.reduce(x, *reduction, groups),
             RowOp::Softmax { sizes, log } => self.softmax(x, sizes, *log),
-            &RowOp::Normalize { block, rms, append_log, .. } => {
+            &RowOp::Normalize {
+                block,
+                rms,
+                append_log,
+                ..
+            } => {
                 let dim = x.dim + usize::from(append_log) * x.dim / block;
                 let sizes = [("<InputDim>", x.dim.into()), ("<BlockDim>", block.into())];
-                let settings = [("<TargetRms>", rms.into()), ("<AddLogStddev>", append_log.into())];
-                self.layer("Normalize", sizes.into_iter().chain(settings).collect(), x, dim)
+                let settings = [
+                    ("<TargetRms>", rms.into()),
+                    ("<AddLogStddev>", append_log.into()),
+                ];
+                self.layer(
+                    "Normalize",
+                    sizes.into_iter().chain(settings).collect(),
+                    x,
+                    dim,
+                )
             }
-            RowOp::SumToOne => bail!("it has no nnet3 form: nothing there divides a row by its sum"),
+            RowOp::SumToOne => {
+                bail!("it has no nnet3 form: nothing there divides a row by its sum")
+            }
         }
     }
 
@@ -180,9 +269,15 @@ impl Assembly {
         let (dim, size) = (groups.len(), groups[0].count as usize);
         match reduction {
             Reduction::Sum => return self.sum_columns(x, groups),
-            Reduction::Norm(1.0) => return self.map(x, Unary::AbsPow(1.0)).and_then(|x| self.sum_columns(x, groups)),
+            Reduction::Norm(1.0) => {
+                return self
+                    .map(x, Unary::AbsPow(1.0))
+                    .and_then(|x| self.sum_columns(x, groups));
+            }
             Reduction::Norm(2.0) | Reduction::Max => {}
-            Reduction::Norm(p) => bail!("it has no nnet3 form: the p-norm there has p = 2, not {p}"),
+            Reduction::Norm(p) => {
+                bail!("it has no nnet3 form: the p-norm there has p = 2, not {p}")
+            }
             Reduction::LogSum => bail!("it has no nnet3 form: nothing there sums exponentials"),
         }
         ensure!(
@@ -190,23 +285,50 @@ impl Assembly {
             "it has no nnet3 form: its groups differ in size"
         );
         crate::model::layers::product(&[dim, size])?;
-        let columns: Vec<u32> = groups.iter().flat_map(|group| group.columns()).map(|column| column as u32).collect();
+        let columns: Vec<u32> = groups
+            .iter()
+            .flat_map(|group| group.columns())
+            .map(|column| column as u32)
+            .collect();
         let lined_up = self.gather(x, &columns)?;
         if reduction != Reduction::Max {
             return self.narrowing("Pnorm", lined_up, dim);
         }
-        let along = [("<InputXDim>", lined_up.dim), ("<PoolXSize>", size), ("<PoolXStep>", size)];
-        let across = ["<InputYDim>", "<InputZDim>", "<PoolYSize>", "<PoolZSize>", "<PoolYStep>", "<PoolZStep>"];
-        let fields = along.into_iter().chain(across.map(|name| (name, 1))).map(|(name, size)| (name, size.into()));
+        let along = [
+            ("<InputXDim>", lined_up.dim),
+            ("<PoolXSize>", size),
+            ("<PoolXStep>", size),
+        ];
+        let across = [
+            "<InputYDim>",
+            "<InputZDim>",
+            "<PoolYSize>",
+            "<PoolZSize>",
+            "<PoolYStep>",
+            "<PoolZStep>",
+        ];
+        let fields = along
+            .into_iter()
+            .chain(across.map(|name| (name, 1)))
+            .map(|(name, size)| (name, size.into()));
         self.layer("Maxpooling", fields.collect(), lined_up, dim)
     }
 
-    pub fn stage(&mut self, x: Signal, stage: &Stage, operands: &mut impl Iterator<Item = Signal>) -> Result<Signal> {
+    pub fn stage(
+        &mut self,
+        x: Signal,
+        stage: &Stage,
+        operands: &mut impl Iterator<Item = Signal>,
+    ) -> Result<Signal> {
         match stage {
             Stage::Map(function) => self.map(x, *function),
             Stage::Scale(factors) => self.scale(x, factors.clone()),
             Stage::Shift(terms) => self.shift(x, terms.clone()),
-            Stage::With(op) => self.combine(x, *op, operands.next().expect("each such stage has an operand")),
+            Stage::With(op) => self.combine(
+                x,
+                *op,
+                operands.next().expect("each such stage has an operand"),
+            ),
         }
     }
 
@@ -216,7 +338,13 @@ impl Assembly {
             Binary::Add => self.copy(Signal::sum(&[x, y])),
             Binary::Mul => self.narrowing("ElementwiseProduct", Signal::append(&[x, y]), dim),
             Binary::Max => {
-                let pairs: Vec<_> = (0..dim as u32).map(|start| Group { start, count: 2, step: dim as u32 }).collect();
+                let pairs: Vec<_> = (0..dim as u32)
+                    .map(|start| Group {
+                        start,
+                        count: 2,
+                        step: dim as u32,
+                    })
+                    .collect();
                 self.reduce(Signal::append(&[x, y]), Reduction::Max, &pairs)
             }
             Binary::Assign => Ok(y),
@@ -224,7 +352,9 @@ impl Assembly {
     }
 
     fn chain(&mut self, x: &Signal, functions: &[Unary]) -> Result<Signal> {
-        functions.iter().try_fold(x.clone(), |x, &function| self.map(x, function))
+        functions
+            .iter()
+            .try_fold(x.clone(), |x, &function| self.map(x, function))
     }
 
     pub fn map(&mut self, x: Signal, function: Unary) -> Result<Signal> {
@@ -239,8 +369,14 @@ impl Assembly {
             Plus(term) => return self.shift(x, vec![term; dim]),
             Log => return self.log(x),
             AbsPow(2.0) => return self.combine(x.clone(), Binary::Mul, x),
-            AbsPow(1.0) => vec![self.chain(&x, &[Unary::RELU])?, self.chain(&x, &[NEGATE, Unary::RELU])?],
-            SoftHinge => vec![self.chain(&x, &[Unary::RELU])?, self.chain(&x, &[AbsPow(1.0), Sigmoid, Log, NEGATE])?],
+            AbsPow(1.0) => vec![
+                self.chain(&x, &[Unary::RELU])?,
+                self.chain(&x, &[NEGATE, Unary::RELU])?,
+            ],
+            SoftHinge => vec![
+                self.chain(&x, &[Unary::RELU])?,
+                self.chain(&x, &[AbsPow(1.0), Sigmoid, Log, NEGATE])?,
+            ],
             // These are the floors that softmax, pooling and the log below have anyway.
             Clamp(LEAST_PROBABILITY | -1e20, f32::INFINITY) => return Ok(x),
             Clamp(low, high) => {
@@ -263,8 +399,19 @@ impl Assembly {
     fn log(&mut self, x: Signal) -> Result<Signal> {
         let (dim, factor) = (x.dim, LEAST_MEAN_SQUARE.sqrt() / LEAST_PROBABILITY);
         let scaled = self.chain(&x, &[Unary::RELU, Unary::Times(factor)])?;
-        let pairs = self.row_op(scaled, &RowOp::Normalize { block: 1, rms: 1.0, floor: 0.0, append_log: true })?;
-        let odd_first: Vec<u32> = [1, 0].into_iter().flat_map(|first| (first..2 * dim as u32).step_by(2)).collect();
+        let pairs = self.row_op(
+            scaled,
+            &RowOp::Normalize {
+                block: 1,
+                rms: 1.0,
+                floor: 0.0,
+                append_log: true,
+            },
+        )?;
+        let odd_first: Vec<u32> = [1, 0]
+            .into_iter()
+            .flat_map(|first| (first..2 * dim as u32).step_by(2))
+            .collect();
         let sorted = self.gather(pairs, &odd_first)?;
         let logs = self.columns(sorted, 0, dim)?;
         self.map(logs, Unary::Plus(-factor.ln()))

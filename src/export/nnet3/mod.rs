@@ -25,16 +25,28 @@ pub fn to_nnet3(Recipe { graph, cutter }: Recipe) -> Result<Nnet> {
     let is_translatable = |node: &Node| check(node).map_err(|error| error.in_component(&node.name));
     graph.nodes.iter().try_for_each(is_translatable)?;
     let graph = graph.simplify()?;
-    let mut translator = Translator { graph: &graph, assembly: Assembly::new(cutter.input_dim), names: Vec::new() };
+    let mut translator = Translator {
+        graph: &graph,
+        assembly: Assembly::new(cutter.input_dim),
+        names: Vec::new(),
+    };
     for group in &graph.groups {
         if group.is_cycle {
-            translator.names.extend(group.nodes.clone().map(|id| format!("state{id}")));
+            translator
+                .names
+                .extend(group.nodes.clone().map(|id| format!("state{id}")));
         }
         for id in group.nodes.clone() {
             let node = &graph.nodes[id];
-            let signal = translator.node(node).map_err(|error| error.in_component(&node.name))?;
+            let signal = translator
+                .node(node)
+                .map_err(|error| error.in_component(&node.name))?;
             match translator.names.get(id) {
-                Some(name) => translator.assembly.add_alias(name, &signal.descriptor, signal.dim)?,
+                Some(name) => {
+                    translator
+                        .assembly
+                        .add_alias(name, &signal.descriptor, signal.dim)?
+                }
                 None => translator.names.push(translator.assembly.named(signal)?),
             }
         }
@@ -46,9 +58,13 @@ pub fn to_nnet3(Recipe { graph, cutter }: Recipe) -> Result<Nnet> {
 fn check(node: &Node) -> Result<()> {
     match node.op {
         Op::Window(_) => {
-            bail!("it has no nnet3 form: it sums over the utterance, and nnet3's decoders see only chunks")
+            bail!(
+                "it has no nnet3 form: it sums over the utterance, and nnet3's decoders see only chunks"
+            )
         }
-        Op::Source(Source::Noise(..)) => bail!("it has no nnet3 form: it stays random at inference"),
+        Op::Source(Source::Noise(..)) => {
+            bail!("it has no nnet3 form: it stays random at inference")
+        }
         _ => node.stages.iter().try_for_each(layers::check_stage),
     }
 }
@@ -64,8 +80,13 @@ fn warn_of_differences(graph: &Graph, (left, right): (i32, i32)) -> Result<()> {
     let mut mixes_frames = vec![false; graph.nodes.len()];
     for (id, node) in graph.nodes.iter().enumerate() {
         let leaves = node.leaves();
-        if node.exprs().any(is_clamped) && leaves.iter().any(|leaf| leaf.distance > 0 && mixes_frames[leaf.node])
-            || node.exprs().any(|expr| is_clamped(expr) && expr.children().any(is_clamped))
+        if node.exprs().any(is_clamped)
+            && leaves
+                .iter()
+                .any(|leaf| leaf.distance > 0 && mixes_frames[leaf.node])
+            || node
+                .exprs()
+                .any(|expr| is_clamped(expr) && expr.children().any(is_clamped))
         {
             warning!(
                 "Up to {left} frames at the start of an utterance and {right} at its end will differ: nnet1 repeats \
@@ -73,19 +94,27 @@ fn warn_of_differences(graph: &Graph, (left, right): (i32, i32)) -> Result<()> {
             );
             break;
         }
-        mixes_frames[id] = leaves.iter().any(|leaf| leaf.distance > 0 || mixes_frames[leaf.node]);
+        mixes_frames[id] = leaves
+            .iter()
+            .any(|leaf| leaf.distance > 0 || mixes_frames[leaf.node]);
     }
     Ok(())
 }
 
 fn is_clamped(expr: &Expr) -> bool {
-    matches!(expr, Expr::At(Time::Clamped(frames), _) if *frames != 0) || expr.children().any(is_clamped)
+    matches!(expr, Expr::At(Time::Clamped(frames), _) if *frames != 0)
+        || expr.children().any(is_clamped)
 }
 
 /// The stages that follow the logarithm, if `stages` begin by taking one of probabilities.
 fn after_log(stages: &[Stage]) -> Option<&[Stage]> {
     let is_guard = |stage: &&Stage| {
-        [Unary::floor(LEAST_PROBABILITY), Unary::Plus(LEAST_PROBABILITY)].map(Stage::Map).contains(stage)
+        [
+            Unary::floor(LEAST_PROBABILITY),
+            Unary::Plus(LEAST_PROBABILITY),
+        ]
+        .map(Stage::Map)
+        .contains(stage)
     };
     stages[stages.iter().take_while(is_guard).count()..].strip_prefix(&[Stage::Map(Unary::Log)])
 }
@@ -97,16 +126,30 @@ impl Translator<'_> {
 
     fn read(&mut self, expr: &Expr) -> Result<Signal> {
         Ok(match expr {
-            &Expr::Tap { node, column, width, scale } => {
-                let whole = Signal { descriptor: self.names[node].clone(), dim: self.graph.nodes[node].dim };
+            &Expr::Tap {
+                node,
+                column,
+                width,
+                scale,
+            } => {
+                let whole = Signal {
+                    descriptor: self.names[node].clone(),
+                    dim: self.graph.nodes[node].dim,
+                };
                 let part = self.assembly.columns(whole, column, width)?;
                 // A Scale descriptor keeps only six digits, and Kaldi merges layers across it wrongly.
-                if scale == 1.0 { part } else { self.assembly.map(part, Unary::Times(scale))? }
+                if scale == 1.0 {
+                    part
+                } else {
+                    self.assembly.map(part, Unary::Times(scale))?
+                }
             }
             Expr::At(Time::Shift(frames) | Time::Clamped(frames), inner) => {
                 self.read(inner)?.inside("Offset", &format!(", {frames}"))
             }
-            Expr::At(Time::Fixed(t), inner) => self.read(inner)?.inside("ReplaceIndex", &format!(", t, {t}")),
+            Expr::At(Time::Fixed(t), inner) => self
+                .read(inner)?
+                .inside("ReplaceIndex", &format!(", t, {t}")),
             Expr::Sum(terms) => Signal::sum(&self.read_all(terms)?),
             Expr::Else(first, None) => self.read(first)?.inside("IfDefined", ""),
             _ => bail!("only nnet1 and nnet2 networks can be turned into nnet3"),
@@ -114,14 +157,30 @@ impl Translator<'_> {
     }
 
     fn node(&mut self, node: &Node) -> Result<Signal> {
-        let (inputs, mut operands) = (self.read_all(&node.inputs)?, self.read_all(&node.operands)?.into_iter());
-        let (nnet, mut stages, input) = (&mut self.assembly, &node.stages[..], Signal::append(&inputs));
+        let (inputs, mut operands) = (
+            self.read_all(&node.inputs)?,
+            self.read_all(&node.operands)?.into_iter(),
+        );
+        let (nnet, mut stages, input) = (
+            &mut self.assembly,
+            &node.stages[..],
+            Signal::append(&inputs),
+        );
         let x = match &node.op {
-            Op::Source(Source::Features) => Signal { descriptor: "input".into(), dim: node.dim },
-            Op::Source(Source::Constant(values)) => {
-                nnet.shift(Signal { descriptor: format!("Const(0, {})", node.dim), dim: node.dim }, values.clone())?
+            Op::Source(Source::Features) => Signal {
+                descriptor: "input".into(),
+                dim: node.dim,
+            },
+            Op::Source(Source::Constant(values)) => nnet.shift(
+                Signal {
+                    descriptor: format!("Const(0, {})", node.dim),
+                    dim: node.dim,
+                },
+                values.clone(),
+            )?,
+            Op::Source(_) | Op::Window(_) => {
+                bail!("only nnet1 and nnet2 networks can be turned into nnet3")
             }
-            Op::Source(_) | Op::Window(_) => bail!("only nnet1 and nnet2 networks can be turned into nnet3"),
             Op::Copy if inputs.len() == 1 => input,
             Op::Copy => nnet.copy(input)?,
             Op::Linear(linear) => {
@@ -138,6 +197,8 @@ impl Translator<'_> {
             }
             Op::Row(op) => nnet.row_op(input, op)?,
         };
-        stages.iter().try_fold(x, |x, stage| nnet.stage(x, stage, &mut operands))
+        stages
+            .iter()
+            .try_fold(x, |x, stage| nnet.stage(x, stage, &mut operands))
     }
 }

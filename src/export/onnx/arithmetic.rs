@@ -13,7 +13,10 @@ use crate::ops::{Binary, Block, Group, Reduction, RowOp, Stage, Unary};
 /// A table of `rows` lists of `width` indexes, all `filler` so far.
 fn index_table(rows: usize, width: usize, filler: usize) -> Result<Vec<i64>> {
     let limit = limits::DERIVED_ENTRIES;
-    ensure!(rows.saturating_mul(width) <= limit, "it needs a table of more columns than the limit of {limit}");
+    ensure!(
+        rows.saturating_mul(width) <= limit,
+        "it needs a table of more columns than the limit of {limit}"
+    );
     Ok(vec![filler as i64; rows * width])
 }
 
@@ -25,7 +28,14 @@ impl Draft {
     }
 
     /// Picks pieces of `unit` columns by a table with `rows` rows. The piece after the last is all `filler`.
-    fn pieces(&mut self, mut x: Value, [mut dim, unit]: [usize; 2], table: &[i64], rows: usize, filler: f32) -> Value {
+    fn pieces(
+        &mut self,
+        mut x: Value,
+        [mut dim, unit]: [usize; 2],
+        table: &[i64],
+        rows: usize,
+        filler: f32,
+    ) -> Value {
         if table.contains(&((dim / unit) as i64)) {
             let (pads, filler) = (self.ints(&[0, 0, 0, 0, 0, unit as i64]), self.float(filler));
             (x, dim) = (self.op("Pad", &[x, pads, filler]), dim + unit);
@@ -35,14 +45,22 @@ impl Draft {
         self.shaped(picked, &[rows, table.len() / rows * unit])
     }
 
-    pub fn multiply(&mut self, x: Value, dim: usize, Linear { weights, blocks }: &Linear) -> Result<Value> {
+    pub fn multiply(
+        &mut self,
+        x: Value,
+        dim: usize,
+        Linear { weights, blocks }: &Linear,
+    ) -> Result<Value> {
         let mut parts = Vec::new();
         for blocks in blocks.chunk_by(|left, right| left.weights == right.weights) {
             let matrix = &weights[blocks[0].weights];
             match blocks {
                 _ if matrix.rows() == 0 => {}
                 [Block { runs, .. }] if runs.len() == 1 && runs[0].width == matrix.cols() => {
-                    let factors = [self.columns(x, dim, runs[0].column, runs[0].width), self.weights(matrix)];
+                    let factors = [
+                        self.columns(x, dim, runs[0].column, runs[0].width),
+                        self.weights(matrix),
+                    ];
                     parts.push(self.op("MatMul", &factors));
                 }
                 _ => parts.push(self.convolve(x, dim, matrix, blocks)?),
@@ -52,18 +70,33 @@ impl Draft {
     }
 
     /// Lays out the patch of each block, and multiplies them all at once.
-    fn convolve(&mut self, x: Value, dim: usize, filters: &Arc<Matrix>, blocks: &[Block]) -> Result<Value> {
-        let sizes = blocks.iter().flat_map(|block| &block.runs).flat_map(|run| [run.column, run.width, run.depth]);
+    fn convolve(
+        &mut self,
+        x: Value,
+        dim: usize,
+        filters: &Arc<Matrix>,
+        blocks: &[Block],
+    ) -> Result<Value> {
+        let sizes = blocks
+            .iter()
+            .flat_map(|block| &block.runs)
+            .flat_map(|run| [run.column, run.width, run.depth]);
         let unit = sizes.fold(gcd(dim, filters.cols()), gcd);
         let width = filters.cols() / unit;
         let mut table = index_table(blocks.len(), width, dim / unit)?;
         for (patch, block) in table.chunks_mut(width.max(1)).zip(blocks) {
             for run in &block.runs {
                 let pieces = &mut patch[run.depth / unit..][..run.width / unit];
-                pieces.iter_mut().zip(run.column / unit..).for_each(|(index, piece)| *index = piece as i64);
+                pieces
+                    .iter_mut()
+                    .zip(run.column / unit..)
+                    .for_each(|(index, piece)| *index = piece as i64);
             }
         }
-        let factors = [self.pieces(x, [dim, unit], &table, blocks.len(), 0.0), self.weights(filters)];
+        let factors = [
+            self.pieces(x, [dim, unit], &table, blocks.len(), 0.0),
+            self.weights(filters),
+        ];
         let product = self.op("MatMul", &factors);
         Ok(self.shaped(product, &[blocks.len() * filters.rows()]))
     }
@@ -71,7 +104,12 @@ impl Draft {
     pub fn row_op(&mut self, x: Value, dim: usize, op: &RowOp) -> Result<Value> {
         Ok(match op {
             RowOp::Gather(columns) => {
-                let columns = self.ints(&columns.iter().map(|&column| column.into()).collect::<Vec<_>>());
+                let columns = self.ints(
+                    &columns
+                        .iter()
+                        .map(|&column| column.into())
+                        .collect::<Vec<_>>(),
+                );
                 self.gather(x, columns, 2)
             }
             RowOp::Reduce(reduction, groups) => self.reduce_groups(x, dim, *reduction, groups)?,
@@ -80,17 +118,34 @@ impl Draft {
                 for equal in sizes.chunk_by(u32::eq) {
                     let (count, size) = (equal.len(), equal[0] as usize);
                     let blocks = self.columns(x, dim, start, count * size);
-                    let blocks = if count > 1 { self.shaped(blocks, &[count, size]) } else { blocks };
+                    let blocks = if count > 1 {
+                        self.shaped(blocks, &[count, size])
+                    } else {
+                        blocks
+                    };
                     let shares = self.op(if *log { "LogSoftmax" } else { "Softmax" }, &[blocks]);
-                    parts.push(if count > 1 { self.shaped(shares, &[count * size]) } else { shares });
+                    parts.push(if count > 1 {
+                        self.shaped(shares, &[count * size])
+                    } else {
+                        shares
+                    });
                     start += count * size;
                 }
                 self.side_by_side(&parts)
             }
-            &RowOp::Normalize { block, rms, floor, append_log } => {
+            &RowOp::Normalize {
+                block,
+                rms,
+                floor,
+                append_log,
+            } => {
                 let blocks = self.shaped(x, &[dim / block, block]);
                 let sums = self.with_ints("ReduceSumSquare", blocks, &[3]);
-                let steps = [Unary::Times(1.0 / block as f32), Unary::floor(floor), Unary::AbsPow(0.5)];
+                let steps = [
+                    Unary::Times(1.0 / block as f32),
+                    Unary::floor(floor),
+                    Unary::AbsPow(0.5),
+                ];
                 let root = steps.into_iter().fold(sums, |x, step| self.map(x, step));
                 let rms = self.float(rms);
                 let factor = self.op("Div", &[rms, root]);
@@ -110,15 +165,38 @@ impl Draft {
         })
     }
 
-    fn reduce_groups(&mut self, x: Value, dim: usize, reduction: Reduction, groups: &[Group]) -> Result<Value> {
-        let (count, size) = (groups.len(), groups.iter().map(|group| group.count as usize).fold(1, usize::max));
-        let filler = if matches!(reduction, Reduction::Max | Reduction::LogSum) { f32::NEG_INFINITY } else { 0.0 };
+    fn reduce_groups(
+        &mut self,
+        x: Value,
+        dim: usize,
+        reduction: Reduction,
+        groups: &[Group],
+    ) -> Result<Value> {
+        let (count, size) = (
+            groups.len(),
+            groups
+                .iter()
+                .map(|group| group.count as usize)
+                .fold(1, usize::max),
+        );
+        let filler = if matches!(reduction, Reduction::Max | Reduction::LogSum) {
+            f32::NEG_INFINITY
+        } else {
+            0.0
+        };
         let mut table = index_table(count, size, dim)?;
         for (members, group) in table.chunks_mut(size).zip(groups) {
-            members.iter_mut().zip(group.columns()).for_each(|(index, column)| *index = column as i64);
+            members
+                .iter_mut()
+                .zip(group.columns())
+                .for_each(|(index, column)| *index = column as i64);
         }
         let lies_as = |place: &dyn Fn(usize) -> usize| {
-            table.len() == dim && table.iter().enumerate().all(|(at, &column)| column as usize == place(at))
+            table.len() == dim
+                && table
+                    .iter()
+                    .enumerate()
+                    .all(|(at, &column)| column as usize == place(at))
         };
         let (members, axis) = if lies_as(&|at| at) {
             (self.shaped(x, &[count, size]), 3)
@@ -131,12 +209,25 @@ impl Draft {
             Reduction::Sum => (vec![], "ReduceSum", None),
             Reduction::Max => (vec![], "ReduceMax", None),
             Reduction::LogSum => (vec![], "ReduceLogSumExp", None),
-            Reduction::Norm(0.0) => (vec![Unary::AbsPow(1.0), Unary::Above(0.0)], "ReduceSum", None),
+            Reduction::Norm(0.0) => (
+                vec![Unary::AbsPow(1.0), Unary::Above(0.0)],
+                "ReduceSum",
+                None,
+            ),
             Reduction::Norm(2.0) => (vec![], "ReduceL2", None),
             Reduction::Norm(f32::INFINITY) => (vec![Unary::AbsPow(1.0)], "ReduceMax", None),
-            Reduction::Norm(p) => (vec![Unary::AbsPow(p)], "ReduceSum", Some(Unary::AbsPow(p.recip()))),
+            Reduction::Norm(p) => (
+                vec![Unary::AbsPow(p)],
+                "ReduceSum",
+                Some(Unary::AbsPow(p.recip())),
+            ),
         };
-        let inputs = [before.into_iter().fold(members, |x, step| self.map(x, step)), self.ints(&[axis])];
+        let inputs = [
+            before
+                .into_iter()
+                .fold(members, |x, step| self.map(x, step)),
+            self.ints(&[axis]),
+        ];
         let reduced = self.op_with(kind, &inputs, "keepdims", 0);
         Ok(after.map_or(reduced, |step| self.map(reduced, step)))
     }
@@ -148,7 +239,10 @@ impl Draft {
                 Stage::Map(function) => return self.map(x, *function),
                 Stage::Scale(factors) => (Binary::Mul, self.floats(factors)),
                 Stage::Shift(terms) => (Binary::Add, self.floats(terms)),
-                Stage::With(op) => (*op, operands.next().expect("each such stage has an operand")),
+                Stage::With(op) => (
+                    *op,
+                    operands.next().expect("each such stage has an operand"),
+                ),
             };
             match op {
                 Binary::Add => self.op("Add", &[x, y]),

@@ -37,12 +37,18 @@ pub struct Draft {
 impl Draft {
     pub fn input(&mut self, name: &str) -> Value {
         self.names.push(name.to_owned());
-        Value { id: self.names.len() - 1, is_in_step: false }
+        Value {
+            id: self.names.len() - 1,
+            is_in_step: false,
+        }
     }
 
     pub fn fresh(&mut self, role: &str, is_in_step: bool) -> Value {
         let name = format!("{}/{role}_{}", self.scope, self.names.len());
-        Value { is_in_step, ..self.input(name.trim_start_matches('/')) }
+        Value {
+            is_in_step,
+            ..self.input(name.trim_start_matches('/'))
+        }
     }
 
     pub fn name(&self, value: Value) -> &str {
@@ -53,23 +59,55 @@ impl Draft {
         self.names.len()
     }
 
-    pub fn push(&mut self, kind: &str, inputs: &[Value], outputs: &[Value], attribute: Vec<Attribute>) {
-        let [input, output]: [Vec<String>; 2] =
-            [inputs, outputs].map(|values| values.iter().map(|&value| self.name(value).to_owned()).collect());
+    pub fn push(
+        &mut self,
+        kind: &str,
+        inputs: &[Value],
+        outputs: &[Value],
+        attribute: Vec<Attribute>,
+    ) {
+        let [input, output]: [Vec<String>; 2] = [inputs, outputs].map(|values| {
+            values
+                .iter()
+                .map(|&value| self.name(value).to_owned())
+                .collect()
+        });
         self.bytes += input.iter().chain(&output).map(String::len).sum::<usize>();
-        let node = proto::Node { name: output[0].clone(), input, output, op_type: kind.into(), attribute };
-        if outputs[0].is_in_step { self.step_nodes.push(node) } else { self.nodes.push(node) }
+        let node = proto::Node {
+            name: output[0].clone(),
+            input,
+            output,
+            op_type: kind.into(),
+            attribute,
+        };
+        if outputs[0].is_in_step {
+            self.step_nodes.push(node)
+        } else {
+            self.nodes.push(node)
+        }
     }
 
     fn once(&mut self, origin: Origin, make: impl FnOnce(&mut Self) -> Value) -> Value {
-        let value = self.known.get(&origin).copied().unwrap_or_else(|| make(self));
+        let value = self
+            .known
+            .get(&origin)
+            .copied()
+            .unwrap_or_else(|| make(self));
         *self.known.entry(origin).or_insert(value)
     }
 
-    fn any_op(&mut self, kind: &'static str, inputs: &[Value], attribute: Option<(&'static str, i64)>) -> Value {
+    fn any_op(
+        &mut self,
+        kind: &'static str,
+        inputs: &[Value],
+        attribute: Option<(&'static str, i64)>,
+    ) -> Value {
         self.once(Origin::Op(kind, inputs.to_vec(), attribute), |draft| {
             let output = draft.fresh(kind, inputs.iter().any(|input| input.is_in_step));
-            let attributes = attribute.iter().map(|&(name, value)| Attribute::of_int(name, value)).collect();
+            let attributes = attribute
+                .iter()
+                .map(|&(name, value)| Attribute::of_int(name, value))
+                .collect();
             draft.push(kind, inputs, &[output], attributes);
             output
         })
@@ -79,7 +117,13 @@ impl Draft {
         self.any_op(kind, inputs, None)
     }
 
-    pub fn op_with(&mut self, kind: &'static str, inputs: &[Value], attribute: &'static str, value: i64) -> Value {
+    pub fn op_with(
+        &mut self,
+        kind: &'static str,
+        inputs: &[Value],
+        attribute: &'static str,
+        value: i64,
+    ) -> Value {
         self.any_op(kind, inputs, Some((attribute, value)))
     }
 
@@ -104,7 +148,11 @@ impl Draft {
     }
 
     pub fn side_by_side(&mut self, parts: &[Value]) -> Value {
-        if let [only] = parts { *only } else { self.op_with("Concat", parts, "axis", 2) }
+        if let [only] = parts {
+            *only
+        } else {
+            self.op_with("Concat", parts, "axis", 2)
+        }
     }
 
     /// `width` of the `dim` columns of `x`, from `start` on.
@@ -112,12 +160,22 @@ impl Draft {
         if width == dim {
             return x;
         }
-        let [start, end, axis] = [start, start + width, 2].map(|number| self.ints(&[number as i64]));
+        let [start, end, axis] =
+            [start, start + width, 2].map(|number| self.ints(&[number as i64]));
         self.op("Slice", &[x, start, end, axis])
     }
 
-    fn initializer(&mut self, role: &str, element: Element, shape: &[usize], raw_data: Vec<u8>) -> Value {
-        let (value, dims) = (self.fresh(role, false), shape.iter().map(|&size| size as i64).collect());
+    fn initializer(
+        &mut self,
+        role: &str,
+        element: Element,
+        shape: &[usize],
+        raw_data: Vec<u8>,
+    ) -> Value {
+        let (value, dims) = (
+            self.fresh(role, false),
+            shape.iter().map(|&size| size as i64).collect(),
+        );
         self.bytes += raw_data.len();
         self.initializers.push(proto::Tensor {
             dims,
@@ -128,11 +186,17 @@ impl Draft {
         value
     }
 
-    pub fn constant<T: bytemuck::Pod>(&mut self, element: Element, shape: &[usize], values: &[T]) -> Value {
+    pub fn constant<T: bytemuck::Pod>(
+        &mut self,
+        element: Element,
+        shape: &[usize],
+        values: &[T],
+    ) -> Value {
         let bytes: &[u8] = bytemuck::cast_slice(values);
-        self.once(Origin::Constant(element as i32, shape.to_vec(), bytes.to_vec()), |draft| {
-            draft.initializer("constant", element, shape, bytes.to_vec())
-        })
+        self.once(
+            Origin::Constant(element as i32, shape.to_vec(), bytes.to_vec()),
+            |draft| draft.initializer("constant", element, shape, bytes.to_vec()),
+        )
     }
 
     pub fn ints(&mut self, values: &[i64]) -> Value {
@@ -156,21 +220,39 @@ impl Draft {
     pub fn weights(&mut self, matrix: &Arc<Matrix>) -> Value {
         self.once(Origin::Weights(Arc::as_ptr(matrix)), |draft| {
             let bytes = bytemuck::cast_slice(matrix.transposed().as_slice()).to_vec();
-            draft.initializer("weights", Element::Float, &[matrix.cols(), matrix.rows()], bytes)
+            draft.initializer(
+                "weights",
+                Element::Float,
+                &[matrix.cols(), matrix.rows()],
+                bytes,
+            )
         })
     }
 
     /// The body of a Scan, from all that was made in its step.
     pub fn finish_step(&mut self, input: Vec<ValueInfo>, output: Vec<ValueInfo>) -> proto::Graph {
         let (node, _) = needed(std::mem::take(&mut self.step_nodes), &output);
-        proto::Graph { node, name: format!("{}/step", self.scope), initializer: Vec::new(), input, output }
+        proto::Graph {
+            node,
+            name: format!("{}/step", self.scope),
+            initializer: Vec::new(),
+            input,
+            output,
+        }
     }
 
     pub fn finish(mut self, input: Vec<ValueInfo>, output: ValueInfo) -> proto::Graph {
         let output = vec![output];
         let (node, read) = needed(self.nodes, &output);
-        self.initializers.retain(|tensor| read.contains(&tensor.name));
-        proto::Graph { node, name: "kaldi".into(), initializer: self.initializers, input, output }
+        self.initializers
+            .retain(|tensor| read.contains(&tensor.name));
+        proto::Graph {
+            node,
+            name: "kaldi".into(),
+            initializer: self.initializers,
+            input,
+            output,
+        }
     }
 }
 
@@ -180,8 +262,16 @@ fn needed(nodes: Vec<proto::Node>, outputs: &[ValueInfo]) -> (Vec<proto::Node>, 
     let mut kept = Vec::new();
     for node in nodes.into_iter().rev() {
         if node.output.iter().any(|output| read.contains(output)) {
-            let bodies = node.attribute.iter().filter_map(|attribute| attribute.graph.as_ref());
-            read.extend(bodies.flat_map(|body| &body.node).chain([&node]).flat_map(|node| node.input.clone()));
+            let bodies = node
+                .attribute
+                .iter()
+                .filter_map(|attribute| attribute.graph.as_ref());
+            read.extend(
+                bodies
+                    .flat_map(|body| &body.node)
+                    .chain([&node])
+                    .flat_map(|node| node.input.clone()),
+            );
             kept.push(node);
         }
     }

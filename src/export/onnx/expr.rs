@@ -7,7 +7,11 @@ use crate::graph::{Expr, Grid, NodeId, Time};
 
 impl Exporter<'_> {
     /// The values of each, and where all of them are computable.
-    pub(super) fn read_all(&mut self, exprs: &[Expr], grid: Grid) -> Result<(Vec<Value>, Option<Value>)> {
+    pub(super) fn read_all(
+        &mut self,
+        exprs: &[Expr],
+        grid: Grid,
+    ) -> Result<(Vec<Value>, Option<Value>)> {
         let (mut values, mut exists) = (Vec::new(), None);
         for expr in exprs {
             let rows = self.read(expr, grid)?;
@@ -26,34 +30,65 @@ impl Exporter<'_> {
             return Ok(self.scanned_rows(rows, expr.dim()));
         }
         Ok(match expr {
-            &Expr::Tap { node, column, width, scale } => {
+            &Expr::Tap {
+                node,
+                column,
+                width,
+                scale,
+            } => {
                 let rows = match self.cycle {
                     Some(_) => self.recall(node, grid)?,
                     None => self.take(self.computed(node)?, self.demand.grids[node], grid),
                 };
-                let values = self.draft.columns(rows.values, self.graph.nodes[node].dim, column, width);
-                Rows { values: if scale == 1.0 { values } else { self.draft.with_float("Mul", values, scale) }, ..rows }
+                let values =
+                    self.draft
+                        .columns(rows.values, self.graph.nodes[node].dim, column, width);
+                Rows {
+                    values: if scale == 1.0 {
+                        values
+                    } else {
+                        self.draft.with_float("Mul", values, scale)
+                    },
+                    ..rows
+                }
             }
             Expr::At(time, inner) => self.read_at(*time, inner, grid)?,
             Expr::Sum(terms) => {
                 let (terms, exists) = self.read_all(terms, grid)?;
                 Rows {
-                    values: terms[1..].iter().fold(terms[0], |sum, &term| self.draft.op("Add", &[sum, term])),
+                    values: terms[1..]
+                        .iter()
+                        .fold(terms[0], |sum, &term| self.draft.op("Add", &[sum, term])),
                     exists,
                 }
             }
             Expr::Else(first, None) => {
                 let rows = self.read(first, grid)?;
-                Rows { values: self.or_number(rows, 0.0), exists: None }
+                Rows {
+                    values: self.or_number(rows, 0.0),
+                    exists: None,
+                }
             }
             Expr::Else(first, Some(fallback)) => {
                 let (first, fallback) = (self.read(first, grid)?, self.read(fallback, grid)?);
-                first.exists.map_or(first, |exists| self.choose(exists, Rows { exists: None, ..first }, fallback))
+                first.exists.map_or(first, |exists| {
+                    self.choose(
+                        exists,
+                        Rows {
+                            exists: None,
+                            ..first
+                        },
+                        fallback,
+                    )
+                })
             }
             Expr::Switch(arms) => {
                 let mut chosen = self.read(&arms[0], grid)?;
                 for (arm, phase) in arms.iter().zip(0..).skip(1) {
-                    let (rows, is_its_turn) = (self.read(arm, grid)?, self.has_phase(grid, arms.len() as i64, phase));
+                    let (rows, is_its_turn) = (
+                        self.read(arm, grid)?,
+                        self.has_phase(grid, arms.len() as i64, phase),
+                    );
                     let is_its_turn = self.scanned(is_its_turn, None);
                     chosen = self.choose(is_its_turn, rows, chosen);
                 }
@@ -75,15 +110,23 @@ impl Exporter<'_> {
             Time::Floor(_) => self.nearest(rows, held, grid, 0),
             Time::Fixed(_) => self.on_each(rows, |this, row| this.spread(row, grid)),
             Time::Clamped(frames) => {
-                let (rows, is_supplied) = (self.nearest(rows, held, grid, frames.into()), self.lies_in(grid, held));
-                Rows { exists: self.both(rows.exists, is_supplied), ..rows }
+                let (rows, is_supplied) = (
+                    self.nearest(rows, held, grid, frames.into()),
+                    self.lies_in(grid, held),
+                );
+                Rows {
+                    exists: self.both(rows.exists, is_supplied),
+                    ..rows
+                }
             }
         })
     }
 
     /// The values, with `number` in the rows that are not computable.
     pub(super) fn or_number(&mut self, rows: Rows, number: f32) -> Value {
-        let Some(exists) = rows.exists else { return rows.values };
+        let Some(exists) = rows.exists else {
+            return rows.values;
+        };
         let number = self.draft.float(number);
         self.draft.op("Where", &[exists, rows.values, number])
     }
@@ -91,10 +134,14 @@ impl Exporter<'_> {
     fn choose(&mut self, mask: Value, then: Rows, otherwise: Rows) -> Rows {
         // Runtimes do not all have a Where for masks.
         let inverse = self.draft.op("Not", &[mask]);
-        let [first, second] = [(inverse, then), (mask, otherwise)]
-            .map(|(is_unused, rows)| rows.exists.map(|exists| self.draft.op("Or", &[is_unused, exists])));
+        let [first, second] = [(inverse, then), (mask, otherwise)].map(|(is_unused, rows)| {
+            rows.exists
+                .map(|exists| self.draft.op("Or", &[is_unused, exists]))
+        });
         Rows {
-            values: self.draft.op("Where", &[mask, then.values, otherwise.values]),
+            values: self
+                .draft
+                .op("Where", &[mask, then.values, otherwise.values]),
             exists: self.both(first, second),
         }
     }

@@ -54,7 +54,16 @@ pub fn to_onnx(Recipe { graph, cutter }: Recipe) -> Result<Vec<u8>> {
     let graph = graph.fuse()?;
     let (features, ivector) = (draft.input("features"), draft.input("ivector"));
     let (demand, rows) = (Demand::new(&graph, framing)?, vec![None; graph.nodes.len()]);
-    let mut exporter = Exporter { graph: &graph, cutter: &cutter, demand, draft, features, ivector, rows, cycle: None };
+    let mut exporter = Exporter {
+        graph: &graph,
+        cutter: &cutter,
+        demand,
+        draft,
+        features,
+        ivector,
+        rows,
+        cycle: None,
+    };
     let is_read_later = cycle::read_later(&graph);
     for group in &graph.groups {
         if group.is_cycle {
@@ -68,7 +77,10 @@ pub fn to_onnx(Recipe { graph, cutter }: Recipe) -> Result<Vec<u8>> {
         producer_name: env!("CARGO_PKG_NAME").into(),
         producer_version: env!("CARGO_PKG_VERSION").into(),
         graph: exporter.finish()?,
-        opset_import: proto::Opset { domain: String::new(), version: OPSET },
+        opset_import: proto::Opset {
+            domain: String::new(),
+            version: OPSET,
+        },
         metadata_props,
     };
     check_bytes(model.encoded_len())?;
@@ -76,7 +88,10 @@ pub fn to_onnx(Recipe { graph, cutter }: Recipe) -> Result<Vec<u8>> {
 }
 
 fn check_bytes(bytes: usize) -> Result<()> {
-    ensure!(bytes <= MOST_BYTES, "the model needs more than the 2 GiB that an ONNX file can hold");
+    ensure!(
+        bytes <= MOST_BYTES,
+        "the model needs more than the 2 GiB that an ONNX file can hold"
+    );
     Ok(())
 }
 
@@ -94,25 +109,40 @@ fn metadata(graph: &Graph, cutter: &Cutter) -> Result<Vec<Property>> {
         Framing::Frames { stride, .. } => ("frame_subsampling_factor", stride.to_string()),
         Framing::Embedding { least } => ("min_chunk_size", least.to_string()),
     });
-    Ok(entries.into_iter().map(|(key, value)| Property { key: key.into(), value }).collect())
+    Ok(entries
+        .into_iter()
+        .map(|(key, value)| Property {
+            key: key.into(),
+            value,
+        })
+        .collect())
 }
 
 impl Exporter<'_> {
     fn node(&mut self, id: NodeId) -> Result<()> {
         let node = &self.graph.nodes[id];
         self.draft.scope = node.name.clone();
-        self.rows[id] = Some(self.compute(id, node).map_err(|error| error.in_component(&node.name))?);
+        self.rows[id] = Some(
+            self.compute(id, node)
+                .map_err(|error| error.in_component(&node.name))?,
+        );
         Ok(())
     }
 
     fn compute(&mut self, id: NodeId, node: &Node) -> Result<Rows> {
-        let (grid, input_dim) = (self.demand.grids[id], node.inputs.iter().map(Expr::dim).sum());
+        let (grid, input_dim) = (
+            self.demand.grids[id],
+            node.inputs.iter().map(Expr::dim).sum(),
+        );
         let mut rows = match &node.op {
             Op::Source(source) => self.source(source, node.dim, grid)?,
             Op::Window(window) => self.window(*window, &node.inputs[0], grid)?,
             _ => {
                 let (parts, exists) = self.read_all(&node.inputs, grid)?;
-                Rows { values: self.draft.side_by_side(&parts), exists }
+                Rows {
+                    values: self.draft.side_by_side(&parts),
+                    exists,
+                }
             }
         };
         rows.values = match &node.op {
@@ -122,11 +152,17 @@ impl Exporter<'_> {
         };
         let (operands, exists) = self.read_all(&node.operands, grid)?;
         let values = self.draft.stages(rows.values, &node.stages, operands);
-        Ok(Rows { values, exists: self.both(rows.exists, exists) })
+        Ok(Rows {
+            values,
+            exists: self.both(rows.exists, exists),
+        })
     }
 
     fn check_size(&self) -> Result<()> {
-        ensure!(self.draft.op_count() <= MOST_OPERATORS, "it needs more operators than the limit of {MOST_OPERATORS}");
+        ensure!(
+            self.draft.op_count() <= MOST_OPERATORS,
+            "it needs more operators than the limit of {MOST_OPERATORS}"
+        );
         check_bytes(self.draft.bytes)
     }
 
@@ -145,16 +181,27 @@ impl Exporter<'_> {
             }
         };
         let output = self.draft.input("output");
-        self.draft.push("Identity", &[values], &[output], Vec::new());
+        self.draft
+            .push("Identity", &[values], &[output], Vec::new());
         let batch_of = |name, frames: Option<Dimension>, dim: usize| {
             ValueInfo::new(
                 name,
                 Element::Float,
-                [Some("batch".into()), frames, Some(dim.into())].into_iter().flatten().collect(),
+                [Some("batch".into()), frames, Some(dim.into())]
+                    .into_iter()
+                    .flatten()
+                    .collect(),
             )
         };
-        let mut inputs = vec![batch_of("features", Some("frames".into()), self.cutter.input_dim)];
-        inputs.extend((self.cutter.ivector_dim > 0).then(|| batch_of("ivector", None, self.cutter.ivector_dim)));
+        let mut inputs = vec![batch_of(
+            "features",
+            Some("frames".into()),
+            self.cutter.input_dim,
+        )];
+        inputs.extend(
+            (self.cutter.ivector_dim > 0)
+                .then(|| batch_of("ivector", None, self.cutter.ivector_dim)),
+        );
         Ok(self.draft.finish(inputs, batch_of("output", frames, dim)))
     }
 }

@@ -86,15 +86,30 @@ pub struct Attribute {
 
 impl Attribute {
     pub fn of_int(name: &str, value: i64) -> Self {
-        Self { name: name.into(), int: Some(value), kind: 2, ..Self::default() }
+        Self {
+            name: name.into(),
+            int: Some(value),
+            kind: 2,
+            ..Self::default()
+        }
     }
 
     pub fn of_graph(name: &str, graph: Graph) -> Self {
-        Self { name: name.into(), graph: Some(graph), kind: 5, ..Self::default() }
+        Self {
+            name: name.into(),
+            graph: Some(graph),
+            kind: 5,
+            ..Self::default()
+        }
     }
 
     pub fn of_ints(name: &str, ints: Vec<i64>) -> Self {
-        Self { name: name.into(), ints, kind: 7, ..Self::default() }
+        Self {
+            name: name.into(),
+            ints,
+            kind: 7,
+            ..Self::default()
+        }
     }
 }
 
@@ -149,19 +164,31 @@ pub struct Dimension {
 
 impl From<usize> for Dimension {
     fn from(size: usize) -> Self {
-        Self { dim_value: Some(size as i64), dim_param: None }
+        Self {
+            dim_value: Some(size as i64),
+            dim_param: None,
+        }
     }
 }
 
 impl From<&str> for Dimension {
     fn from(name: &str) -> Self {
-        Self { dim_value: None, dim_param: Some(name.into()) }
+        Self {
+            dim_value: None,
+            dim_param: Some(name.into()),
+        }
     }
 }
 
 impl ValueInfo {
     pub fn new(name: &str, element: Element, dim: Vec<Dimension>) -> Self {
-        let tensor_type = TensorType { elem_type: element as i32, shape: Shape { dim } };
-        Self { name: name.into(), of_type: Type { tensor_type } }
+        let tensor_type = TensorType {
+            elem_type: element as i32,
+            shape: Shape { dim },
+        };
+        Self {
+            name: name.into(),
+            of_type: Type { tensor_type },
+        }
     }
 }

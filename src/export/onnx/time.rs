@@ -7,7 +7,10 @@ use crate::graph::{Framing, Grid};
 
 impl Exporter<'_> {
     fn input_size(&mut self, axis: i64) -> Value {
-        let (shape, axis) = (self.draft.op("Shape", &[self.features]), self.draft.ints(&[axis]));
+        let (shape, axis) = (
+            self.draft.op("Shape", &[self.features]),
+            self.draft.ints(&[axis]),
+        );
         self.draft.gather(shape, axis, 0)
     }
 
@@ -16,16 +19,28 @@ impl Exporter<'_> {
     }
 
     pub(super) fn plus(&mut self, x: Value, term: i64) -> Value {
-        if term == 0 { x } else { self.draft.with_ints("Add", x, &[term]) }
+        if term == 0 {
+            x
+        } else {
+            self.draft.with_ints("Add", x, &[term])
+        }
     }
 
     fn times_by(&mut self, x: Value, factor: i64) -> Value {
-        if factor == 1 { x } else { self.draft.with_ints("Mul", x, &[factor]) }
+        if factor == 1 {
+            x
+        } else {
+            self.draft.with_ints("Mul", x, &[factor])
+        }
     }
 
     /// Rounds towards zero. The step of a single time counts as 1.
     pub(super) fn steps_in(&mut self, x: Value, step: i64) -> Value {
-        if step <= 1 { x } else { self.draft.with_ints("Div", x, &[step]) }
+        if step <= 1 {
+            x
+        } else {
+            self.draft.with_ints("Div", x, &[step])
+        }
     }
 
     /// Keeps indexes from 0 to `last`.
@@ -64,8 +79,8 @@ impl Exporter<'_> {
     }
 
     pub(super) fn times(&mut self, grid: Grid) -> Value {
-        let [first, step] =
-            [grid.first, grid.step.max(1)].map(|time| self.draft.constant(Element::Int64, &[], &[time]));
+        let [first, step] = [grid.first, grid.step.max(1)]
+            .map(|time| self.draft.constant(Element::Int64, &[], &[time]));
         let limit = self.last(grid, 1);
         let limit = self.draft.with_ints("Squeeze", limit, &[0]);
         self.draft.op("Range", &[first, limit, step])
@@ -83,8 +98,14 @@ impl Exporter<'_> {
 
     /// One row of these values for each utterance.
     pub(super) fn constant_row(&mut self, values: &[f32]) -> Value {
-        let (batch, rest) = (self.input_size(0), self.draft.ints(&[1, values.len() as i64]));
-        let (row, shape) = (self.draft.floats(values), self.draft.op_with("Concat", &[batch, rest], "axis", 0));
+        let (batch, rest) = (
+            self.input_size(0),
+            self.draft.ints(&[1, values.len() as i64]),
+        );
+        let (row, shape) = (
+            self.draft.floats(values),
+            self.draft.op_with("Concat", &[batch, rest], "axis", 0),
+        );
         self.draft.op("Expand", &[row, shape])
     }
 
@@ -94,7 +115,9 @@ impl Exporter<'_> {
 
     pub(super) fn both(&mut self, first: Option<Value>, second: Option<Value>) -> Option<Value> {
         match (first, second) {
-            (Some(first), Some(second)) if first != second => Some(self.draft.op("And", &[first, second])),
+            (Some(first), Some(second)) if first != second => {
+                Some(self.draft.op("And", &[first, second]))
+            }
             _ => first.or(second),
         }
     }
@@ -105,7 +128,9 @@ impl Exporter<'_> {
             return None;
         }
         let (times, last) = (self.times(grid), self.last(bounds, 0));
-        let has_begun = self.draft.with_ints("GreaterOrEqual", times, &[bounds.first]);
+        let has_begun = self
+            .draft
+            .with_ints("GreaterOrEqual", times, &[bounds.first]);
         let goes_on = self.draft.op("LessOrEqual", &[times, last]);
         let is_inside = self.draft.op("And", &[has_begun, goes_on]);
         Some(self.as_mask(is_inside))
@@ -119,8 +144,15 @@ impl Exporter<'_> {
         self.as_mask(has_it)
     }
 
-    pub(super) fn on_each(&mut self, rows: Rows, mut change: impl FnMut(&mut Self, Value) -> Value) -> Rows {
-        Rows { values: change(self, rows.values), exists: rows.exists.map(|mask| change(self, mask)) }
+    pub(super) fn on_each(
+        &mut self,
+        rows: Rows,
+        mut change: impl FnMut(&mut Self, Value) -> Value,
+    ) -> Rows {
+        Rows {
+            values: change(self, rows.values),
+            exists: rows.exists.map(|mask| change(self, mask)),
+        }
     }
 
     /// For each time of `grid` plus `shift`, the last row of `held` that is not later, or else its first.
@@ -139,13 +171,21 @@ impl Exporter<'_> {
         }
         if let is_inside @ Some(_) = self.lies_in(grid, held) {
             let rows = self.nearest(rows, held, grid, 0);
-            return Rows { exists: self.both(rows.exists, is_inside), ..rows };
+            return Rows {
+                exists: self.both(rows.exists, is_inside),
+                ..rows
+            };
         }
-        let (start, stride) = ((grid.first - held.first) / held.step.max(1), (grid.step / held.step.max(1)).max(1));
+        let (start, stride) = (
+            (grid.first - held.first) / held.step.max(1),
+            (grid.step / held.step.max(1)).max(1),
+        );
         let count = self.count(grid);
         let length = self.times_by(count, stride);
         let end = self.plus(length, start);
         let [start, axis, stride] = [start, 1, stride].map(|number| self.draft.ints(&[number]));
-        self.on_each(rows, |this, tensor| this.draft.op("Slice", &[tensor, start, end, axis, stride]))
+        self.on_each(rows, |this, tensor| {
+            this.draft.op("Slice", &[tensor, start, end, axis, stride])
+        })
     }
 }

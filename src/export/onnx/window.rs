@@ -16,7 +16,8 @@ impl Exporter<'_> {
             self.spread(always, held)
         });
         let ones = self.draft.cast(exists, Element::Float);
-        let bounds = [window.first - 1, window.last].map(|offset| self.rows_up_to(held, grid, offset.into()));
+        let bounds = [window.first - 1, window.last]
+            .map(|offset| self.rows_up_to(held, grid, offset.into()));
         let count = self.sums(ones, grid, bounds);
         let mut parts = Vec::new();
         if window.moments.count {
@@ -30,7 +31,10 @@ impl Exporter<'_> {
         }
         let has_frames = self.draft.with_float("Greater", count, 0.0);
         let is_due = (window.period > 1).then(|| self.has_phase(grid, window.period.into(), 0));
-        Ok(Rows { values: self.draft.side_by_side(&parts), exists: self.both(Some(has_frames), is_due) })
+        Ok(Rows {
+            values: self.draft.side_by_side(&parts),
+            exists: self.both(Some(has_frames), is_due),
+        })
     }
 
     /// For each time of `grid` plus `offset`, how many rows of `held` are not later.
@@ -45,9 +49,16 @@ impl Exporter<'_> {
     fn sums(&mut self, x: Value, grid: Grid, [starts, ends]: [Value; 2]) -> Value {
         // Differences of running sums cost the same at any width, but would cancel in single precision. A single sum
         // starts at the first row, and adding in Kaldi's order and precision gives Kaldi's deviation of a constant.
-        let precision = if grid.is_single() { Element::Float } else { Element::Double };
+        let precision = if grid.is_single() {
+            Element::Float
+        } else {
+            Element::Double
+        };
         let x = self.draft.with_ints("Pad", x, &[0, 1, 0, 0, 0, 0]);
-        let (x, axis) = (self.draft.cast(x, precision), self.draft.constant(Element::Int64, &[], &[1i64]));
+        let (x, axis) = (
+            self.draft.cast(x, precision),
+            self.draft.constant(Element::Int64, &[], &[1i64]),
+        );
         let running = self.draft.op("CumSum", &[x, axis]);
         let pair = [ends, starts].map(|indexes| self.draft.gather(running, indexes, 1));
         let sums = self.draft.op("Sub", &pair);

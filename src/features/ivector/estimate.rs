@@ -19,7 +19,11 @@ pub struct Equations {
 
 impl Equations {
     pub fn new(subspace: &Subspace) -> Self {
-        Self { count: 0.0, linear: vec![0.0; padded(subspace.dim)], quadratic: vec![0.0; subspace.triangle()] }
+        Self {
+            count: 0.0,
+            linear: vec![0.0; padded(subspace.dim)],
+            quadratic: vec![0.0; subspace.triangle()],
+        }
     }
 
     #[inline(always)]
@@ -30,13 +34,18 @@ impl Equations {
         }
         add_rows(
             &mut self.quadratic,
-            frames.gaussians().map(|(gaussian, count, _)| (count, subspace.quadratic(gaussian))),
+            frames
+                .gaussians()
+                .map(|(gaussian, count, _)| (count, subspace.quadratic(gaussian))),
         );
     }
 
     pub fn scale(&mut self, factor: f64) {
         self.count *= factor;
-        self.linear.iter_mut().chain(&mut self.quadratic).for_each(|value| *value *= factor);
+        self.linear
+            .iter_mut()
+            .chain(&mut self.quadratic)
+            .for_each(|value| *value *= factor);
     }
 }
 
@@ -55,18 +64,34 @@ impl Solver {
         let (dim, prior_offset) = (subspace.dim, subspace.prior_offset);
         let mut ivector = vec![0.0; padded(dim)];
         ivector[0] = prior_offset;
-        Self { dim, prior_offset, max_count: max_count.into(), ivector, matrix: vec![0.0; dim * padded(dim)] }
+        Self {
+            dim,
+            prior_offset,
+            max_count: max_count.into(),
+            ivector,
+            matrix: vec![0.0; dim * padded(dim)],
+        }
     }
 
     /// Appends the i-vector, less the prior's mean.
     #[inline(always)]
     pub fn solve(&mut self, equations: &Equations, out: &mut Vec<f32>) {
         if equations.count > 0.0 {
-            let prior = if self.max_count > 0.0 { (equations.count / self.max_count).max(1.0) } else { 1.0 };
+            let prior = if self.max_count > 0.0 {
+                (equations.count / self.max_count).max(1.0)
+            } else {
+                1.0
+            };
             let (width, mut linear) = (self.ivector.len(), equations.linear.clone());
             for row in 0..self.dim {
-                for (col, &value) in equations.quadratic[row * (row + 1) / 2..][..=row].iter().enumerate() {
-                    (self.matrix[row * width + col], self.matrix[col * width + row]) = (value, value);
+                for (col, &value) in equations.quadratic[row * (row + 1) / 2..][..=row]
+                    .iter()
+                    .enumerate()
+                {
+                    (
+                        self.matrix[row * width + col],
+                        self.matrix[col * width + row],
+                    ) = (value, value);
                 }
                 self.matrix[row * width + row] += prior;
             }
@@ -83,7 +108,10 @@ impl Solver {
     /// Sets `residual` to `matrix * ivector - linear`, and returns its squared length.
     #[inline(always)]
     fn measure(&self, linear: &[f64], residual: &mut [f64]) -> f64 {
-        residual.iter_mut().zip(linear).for_each(|(residual, value)| *residual = -value);
+        residual
+            .iter_mut()
+            .zip(linear)
+            .for_each(|(residual, value)| *residual = -value);
         add_product(residual, &self.ivector, &self.matrix);
         dot(residual, residual)
     }
@@ -105,8 +133,14 @@ impl Solver {
             if !step.is_finite() {
                 break;
             }
-            self.ivector.iter_mut().zip(&direction).for_each(|(value, change)| *value += step * change);
-            residual.iter_mut().zip(&image).for_each(|(value, change)| *value += step * change);
+            self.ivector
+                .iter_mut()
+                .zip(&direction)
+                .for_each(|(value, change)| *value += step * change);
+            residual
+                .iter_mut()
+                .zip(&image)
+                .for_each(|(value, change)| *value += step * change);
             let mut next = dot(&residual, &residual);
             if !(measured / DRIFT..=measured * DRIFT).contains(&next) {
                 next = self.measure(linear, &mut residual);
@@ -116,7 +150,10 @@ impl Solver {
                 break;
             }
             let kept = next / error;
-            direction.iter_mut().zip(&residual).for_each(|(value, residual)| *value = kept * *value - residual);
+            direction
+                .iter_mut()
+                .zip(&residual)
+                .for_each(|(value, residual)| *value = kept * *value - residual);
             error = next;
         }
         if error > initial + 1e-10 * dot(linear, linear) {
@@ -128,8 +165,14 @@ impl Solver {
     #[cold]
     fn solve_exactly(&mut self, linear: &[f64]) {
         let (dim, width) = (self.dim, linear.len());
-        if let Some(factors) = DMatrix::from_fn(dim, dim, |row, col| self.matrix[row * width + col]).cholesky() {
-            self.ivector[..dim].copy_from_slice(factors.solve(&DVector::from_column_slice(&linear[..dim])).as_slice());
+        if let Some(factors) =
+            DMatrix::from_fn(dim, dim, |row, col| self.matrix[row * width + col]).cholesky()
+        {
+            self.ivector[..dim].copy_from_slice(
+                factors
+                    .solve(&DVector::from_column_slice(&linear[..dim]))
+                    .as_slice(),
+            );
         }
     }
 }

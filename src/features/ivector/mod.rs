@@ -83,10 +83,23 @@ impl IvectorOptions {
     }
 
     fn check(&self) -> Result<()> {
-        let Self { min_post, posterior_scale: scale, .. } = *self;
-        ensure!(self.ivector_period > 0 && self.num_gselect > 0, "--ivector-period and --num-gselect must be positive");
-        ensure!((0.0..0.5).contains(&min_post), "--min-post must be at least 0 and below 0.5, not {min_post}");
-        ensure!(0.0 < scale && scale <= 1.0, "--posterior-scale must be above 0 and at most 1, not {scale}");
+        let Self {
+            min_post,
+            posterior_scale: scale,
+            ..
+        } = *self;
+        ensure!(
+            self.ivector_period > 0 && self.num_gselect > 0,
+            "--ivector-period and --num-gselect must be positive"
+        );
+        ensure!(
+            (0.0..0.5).contains(&min_post),
+            "--min-post must be at least 0 and below 0.5, not {min_post}"
+        );
+        ensure!(
+            0.0 < scale && scale <= 1.0,
+            "--posterior-scale must be above 0 and at most 1, not {scale}"
+        );
         ensure!(
             self.max_count >= 0.0 && self.max_remembered_frames >= 0.0,
             "--max-count and --max-remembered-frames cannot be negative"
@@ -107,26 +120,50 @@ pub struct IvectorExtractor {
 }
 
 fn needed<'a>(name: &str, file: &'a Option<String>) -> Result<&'a str> {
-    given(file).ok_or_else(|| error!("i-vectors need --{name}=FILE, which is usually in ivector_extractor.conf"))
+    given(file).ok_or_else(|| {
+        error!("i-vectors need --{name}=FILE, which is usually in ivector_extractor.conf")
+    })
 }
 
 impl IvectorExtractor {
     pub fn open(options: IvectorOptions) -> Result<Arc<Self>> {
         options.check()?;
-        let (lda_name, ubm_name) = (needed("lda-matrix", &options.lda_matrix)?, needed("diag-ubm", &options.diag_ubm)?);
-        let cmvn_options = options::read(needed("cmvn-config", &options.cmvn_config)?, Others::Refused)?;
-        let cmvn = OnlineCmvn::open(cmvn_options, needed("global-cmvn-stats", &options.global_cmvn_stats)?)?;
-        let splice: SpliceOptions = options::read(needed("splice-config", &options.splice_config)?, Others::Refused)?;
+        let (lda_name, ubm_name) = (
+            needed("lda-matrix", &options.lda_matrix)?,
+            needed("diag-ubm", &options.diag_ubm)?,
+        );
+        let cmvn_options = options::read(
+            needed("cmvn-config", &options.cmvn_config)?,
+            Others::Refused,
+        )?;
+        let cmvn = OnlineCmvn::open(
+            cmvn_options,
+            needed("global-cmvn-stats", &options.global_cmvn_stats)?,
+        )?;
+        let splice: SpliceOptions = options::read(
+            needed("splice-config", &options.splice_config)?,
+            Others::Refused,
+        )?;
         let (dim, frames) = (cmvn.global.dim(), splice.frames());
-        let lda = Projection::transform(&io::read::<Matrix>(lda_name)?, dim * frames).map_err(|error| {
-            error.with_hint(format_args!("{frames} frames of dimension {dim} are spliced")).in_file(lda_name)
-        })?;
+        let lda = Projection::transform(&io::read::<Matrix>(lda_name)?, dim * frames).map_err(
+            |error| {
+                error
+                    .with_hint(format_args!(
+                        "{frames} frames of dimension {dim} are spliced"
+                    ))
+                    .in_file(lda_name)
+            },
+        )?;
         let ubm: DiagGmm = io::read(ubm_name)?;
         let name = needed("ivector-extractor", &options.ivector_extractor)?;
         let subspace: Subspace = io::read(name)?;
         ensure!(
             (lda.outputs, ubm.dim(), ubm.gaussians())
-                == (subspace.feature_dim, subspace.feature_dim, subspace.gaussians),
+                == (
+                    subspace.feature_dim,
+                    subspace.feature_dim,
+                    subspace.gaussians
+                ),
             "{name} has {} Gaussians of dimension {}, but {ubm_name} has {} of dimension {}, and {lda_name} has {} rows",
             subspace.gaussians,
             subspace.feature_dim,
@@ -136,7 +173,15 @@ impl IvectorExtractor {
         );
         let (weights, bias) = DiagGmm::as_affine(&[ubm])?;
         let background = Projection::new(&weights, vec![Stage::Shift(bias)])?;
-        Ok(Arc::new(Self { isa: Isa::chosen()?, options, cmvn, splice, lda, background, subspace }))
+        Ok(Arc::new(Self {
+            isa: Isa::chosen()?,
+            options,
+            cmvn,
+            splice,
+            lda,
+            background,
+            subspace,
+        }))
     }
 
     pub fn feature_dim(&self) -> usize {
@@ -164,27 +209,44 @@ impl IvectorExtractor {
         repeat: bool,
         speaker: &mut Option<IvectorSpeaker>,
     ) -> Result<Matrix> {
-        let (frames, dim, is_greedy) = (features.rows(), features.cols(), self.options.greedy_ivector_extractor);
+        let (frames, dim, is_greedy) = (
+            features.rows(),
+            features.cols(),
+            self.options.greedy_ivector_extractor,
+        );
         ensure!(
             dim == self.feature_dim(),
             "the features have dimension {dim}, but the i-vector extractor takes {}",
             self.feature_dim()
         );
-        ensure!(self.isa.all_finite(features.as_slice()), "the features hold a value that is infinite, or no number");
+        ensure!(
+            self.isa.all_finite(features.as_slice()),
+            "the features hold a value that is infinite, or no number"
+        );
         let schedule = match (is_greedy, repeat) {
             (true, _) => Schedule::AtTheEnd,
             (_, true) => Schedule::EveryFrame,
             _ => Schedule::EveryPeriod,
         };
-        let (mut stream, mut estimates) = (IvectorStream::new(self, schedule, weights, speaker.take()), Vec::new());
+        let (mut stream, mut estimates) = (
+            IvectorStream::new(self, schedule, weights, speaker.take()),
+            Vec::new(),
+        );
         for piece in features.as_slice().chunks(stream::BATCH * dim) {
             scope::check_interrupt()?;
             stream.push(piece, &mut estimates);
         }
         *speaker = Some(stream.finish(&mut estimates));
-        let (estimates, step) = (Matrix::from_rows(self.dim(), estimates), if repeat { 1 } else { self.period() });
-        let rows =
-            (0..frames).step_by(step).map(|frame| estimates.row(if is_greedy { 0 } else { frame / self.period() }));
-        Ok(Matrix::from_rows(self.dim(), rows.collect::<Vec<_>>().concat()))
+        let (estimates, step) = (
+            Matrix::from_rows(self.dim(), estimates),
+            if repeat { 1 } else { self.period() },
+        );
+        let rows = (0..frames)
+            .step_by(step)
+            .map(|frame| estimates.row(if is_greedy { 0 } else { frame / self.period() }));
+        Ok(Matrix::from_rows(
+            self.dim(),
+            rows.collect::<Vec<_>>().concat(),
+        ))
     }
 }

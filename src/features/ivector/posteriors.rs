@@ -22,7 +22,10 @@ fn greatest(values: &[f32]) -> f32 {
             tops[lane] = greater(tops[lane], group[lane]);
         }
     }
-    rest.iter().copied().chain(tops).fold(f32::NEG_INFINITY, greater)
+    rest.iter()
+        .copied()
+        .chain(tops)
+        .fold(f32::NEG_INFINITY, greater)
 }
 
 /// The posteriors of the `most` likeliest Gaussians, without those under `least`, scaled to add up to 1.
@@ -33,16 +36,31 @@ fn select(likelihoods: &[f32], most: usize, least: f32, shares: &mut Vec<(usize,
     shares.clear();
     // Few pass, so whole groups are ruled out on vectors.
     for (group, values) in likelihoods.chunks(16).enumerate() {
-        if values.iter().fold(false, |any, &value| any | (value > cutoff)) {
-            shares.extend((16 * group..).zip(values.iter().copied()).filter(|&(_, value)| value > cutoff));
+        if values
+            .iter()
+            .fold(false, |any, &value| any | (value > cutoff))
+        {
+            shares.extend(
+                (16 * group..)
+                    .zip(values.iter().copied())
+                    .filter(|&(_, value)| value > cutoff),
+            );
         }
     }
     if shares.is_empty() {
-        shares.extend(likelihoods.iter().copied().enumerate().filter(|(_, value)| value.is_finite()));
+        shares.extend(
+            likelihoods
+                .iter()
+                .copied()
+                .enumerate()
+                .filter(|(_, value)| value.is_finite()),
+        );
     }
     shares.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
     shares.truncate(most);
-    shares.iter_mut().for_each(|(_, value)| *value = (*value - top).exp());
+    shares
+        .iter_mut()
+        .for_each(|(_, value)| *value = (*value - top).exp());
     let mut total: f32 = shares.iter().map(|(_, share)| share).sum();
     let cutoff = least * total;
     while let [_, .., (_, last)] = shares[..]
@@ -51,20 +69,39 @@ fn select(likelihoods: &[f32], most: usize, least: f32, shares: &mut Vec<(usize,
         total -= last;
         shares.pop();
     }
-    shares.iter_mut().for_each(|(_, share)| *share *= total.recip());
+    shares
+        .iter_mut()
+        .for_each(|(_, share)| *share *= total.recip());
 }
 
 impl Occupancy {
     pub fn new(gaussians: usize, dim: usize) -> Self {
-        Self { dim, counts: Vec::new(), sums: Vec::new(), places: vec![None; gaussians], shares: Vec::new() }
+        Self {
+            dim,
+            counts: Vec::new(),
+            sums: Vec::new(),
+            places: vec![None; gaussians],
+            shares: Vec::new(),
+        }
     }
 
     #[inline(always)]
-    pub fn add(&mut self, options: &IvectorOptions, frame: &[f32], likelihoods: &[f32], weight: f32) {
+    pub fn add(
+        &mut self,
+        options: &IvectorOptions,
+        frame: &[f32],
+        likelihoods: &[f32],
+        weight: f32,
+    ) {
         if weight == 0.0 {
             return;
         }
-        select(likelihoods, options.num_gselect, (options.min_post / weight.abs()).min(0.99), &mut self.shares);
+        select(
+            likelihoods,
+            options.num_gselect,
+            (options.min_post / weight.abs()).min(0.99),
+            &mut self.shares,
+        );
         for &(gaussian, share) in &self.shares {
             let place = *self.places[gaussian].get_or_insert_with(|| {
                 self.counts.push((gaussian, 0.0));
@@ -73,17 +110,25 @@ impl Occupancy {
             });
             let share = f64::from(share * (options.posterior_scale * weight));
             self.counts[place].1 += share;
-            self.sums[place * self.dim..].iter_mut().zip(frame).for_each(|(sum, &x)| *sum += share * f64::from(x));
+            self.sums[place * self.dim..]
+                .iter_mut()
+                .zip(frame)
+                .for_each(|(sum, &x)| *sum += share * f64::from(x));
         }
     }
 
     /// Each Gaussian with its count and the weighted sum of its frames.
     pub fn gaussians(&self) -> impl Iterator<Item = (usize, f64, &[f64])> {
-        self.counts.iter().zip(self.sums.chunks_exact(self.dim)).map(|(&(gaussian, count), sum)| (gaussian, count, sum))
+        self.counts
+            .iter()
+            .zip(self.sums.chunks_exact(self.dim))
+            .map(|(&(gaussian, count), sum)| (gaussian, count, sum))
     }
 
     pub fn clear(&mut self) {
-        self.counts.drain(..).for_each(|(gaussian, _)| self.places[gaussian] = None);
+        self.counts
+            .drain(..)
+            .for_each(|(gaussian, _)| self.places[gaussian] = None);
         self.sums.clear();
     }
 }

@@ -58,7 +58,9 @@ impl IvectorStream {
         speaker: Option<IvectorSpeaker>,
     ) -> Self {
         let subspace = &extractor.subspace;
-        let (cmvn, equations) = speaker.map(|speaker| (speaker.cmvn, speaker.equations)).unzip();
+        let (cmvn, equations) = speaker
+            .map(|speaker| (speaker.cmvn, speaker.equations))
+            .unzip();
         Self {
             extractor: extractor.clone(),
             schedule,
@@ -83,7 +85,10 @@ impl IvectorStream {
             self.cmvn.normalize(&mut self.normalized[old..]);
             if old == 0 && self.frames_done == 0 {
                 for frames in [&mut self.raw, &mut self.normalized] {
-                    frames.splice(..0, frames[..dim].repeat(self.extractor.splice.left_context.into()));
+                    frames.splice(
+                        ..0,
+                        frames[..dim].repeat(self.extractor.splice.left_context.into()),
+                    );
                 }
             }
             self.produce(out);
@@ -103,8 +108,12 @@ impl IvectorStream {
         if self.schedule == Schedule::AtTheEnd {
             self.solver.solve(&self.equations, out);
         }
-        let (mut cmvn, mut equations, options) = (self.cmvn.finish(), self.equations, &extractor.options);
-        let (frames, count) = (options.max_remembered_frames, options.max_remembered_frames * options.posterior_scale);
+        let (mut cmvn, mut equations, options) =
+            (self.cmvn.finish(), self.equations, &extractor.options);
+        let (frames, count) = (
+            options.max_remembered_frames,
+            options.max_remembered_frames * options.posterior_scale,
+        );
         if cmvn.count > frames.into() {
             cmvn.scale(f64::from(frames) / cmvn.count);
         }
@@ -124,9 +133,22 @@ impl IvectorStream {
 
     #[inline(always)]
     fn use_frames(&mut self, out: &mut Vec<f32>) {
-        let IvectorExtractor { options, splice, lda, background, subspace, .. } = &*self.extractor;
-        let (Buffers { transformed, with_squares, likelihoods }, dim) =
-            (&mut self.buffers, self.extractor.feature_dim());
+        let IvectorExtractor {
+            options,
+            splice,
+            lda,
+            background,
+            subspace,
+            ..
+        } = &*self.extractor;
+        let (
+            Buffers {
+                transformed,
+                with_squares,
+                likelihoods,
+            },
+            dim,
+        ) = (&mut self.buffers, self.extractor.feature_dim());
         let count = (self.raw.len() / dim).saturating_sub(splice.frames() - 1);
         transformed.resize(count * lda.outputs, 0.0);
         lda.apply(&self.normalized, dim, transformed);
@@ -140,12 +162,18 @@ impl IvectorStream {
         if !options.online_cmvn_iextractor {
             lda.apply(&self.raw, dim, transformed);
         }
-        for (frame, likelihoods) in
-            transformed.chunks_exact(lda.outputs).zip(likelihoods.chunks_exact(background.outputs))
+        for (frame, likelihoods) in transformed
+            .chunks_exact(lda.outputs)
+            .zip(likelihoods.chunks_exact(background.outputs))
         {
-            let weight = self.weights.as_ref().map_or(1.0, |all| all.get(self.frames_done).copied().unwrap_or(0.0));
+            let weight = self
+                .weights
+                .as_ref()
+                .map_or(1.0, |all| all.get(self.frames_done).copied().unwrap_or(0.0));
             self.occupancy.add(options, frame, likelihoods, weight);
-            if self.schedule != Schedule::AtTheEnd && self.frames_done.is_multiple_of(options.ivector_period) {
+            if self.schedule != Schedule::AtTheEnd
+                && self.frames_done.is_multiple_of(options.ivector_period)
+            {
                 self.equations.add(subspace, &self.occupancy);
                 self.occupancy.clear();
                 self.solver.solve(&self.equations, out);

@@ -51,7 +51,9 @@ impl Decode for Subspace {
         reader.expect("<M>")?;
         let gaussians = reader.count()?;
         let projections = reader.repeat(gaussians, Matrix::<f64>::decode)?;
-        let (feature_dim, dim) = projections.first().map_or((0, 0), |first| (first.rows(), first.cols()));
+        let (feature_dim, dim) = projections
+            .first()
+            .map_or((0, 0), |first| (first.rows(), first.cols()));
         ensure!(dim > 0, "the extractor is empty");
         ensure!(
             gaussians.saturating_mul(dim).saturating_mul(dim + 1) / 2 <= limits::EXPANDED_WEIGHTS,
@@ -63,12 +65,14 @@ impl Decode for Subspace {
         for (gaussian, projection) in projections.into_iter().enumerate() {
             let precision = PackedMatrix::<f64>::decode(reader)?;
             ensure!(
-                (projection.rows(), projection.cols(), precision.size()) == (feature_dim, dim, feature_dim),
+                (projection.rows(), projection.cols(), precision.size())
+                    == (feature_dim, dim, feature_dim),
                 "Gaussian {gaussian} does not have the dimensions of the first, {feature_dim} and {dim}"
             );
             // These matrices lie column after column, so this one is M'.
             let transposed = DMatrix::from_vec(dim, feature_dim, projection.into_vec());
-            let weighted = &transposed * DMatrix::from_fn(feature_dim, feature_dim, |row, col| precision.get(row, col));
+            let weighted = &transposed
+                * DMatrix::from_fn(feature_dim, feature_dim, |row, col| precision.get(row, col));
             let square = &weighted * transposed.transpose();
             for line in weighted.as_slice().chunks_exact(dim) {
                 linear.extend(line.iter().map(|&value| value as f32));
@@ -86,6 +90,13 @@ impl Decode for Subspace {
             isa.all_finite(&linear) && isa.all_finite(&quadratic) && prior_offset.is_finite(),
             "the extractor holds a value that is infinite, or no number"
         );
-        Ok(Self { gaussians, feature_dim, dim, prior_offset, linear, quadratic })
+        Ok(Self {
+            gaussians,
+            feature_dim,
+            dim,
+            prior_offset,
+            linear,
+            quadratic,
+        })
     }
 }

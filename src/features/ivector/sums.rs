@@ -13,7 +13,12 @@ pub fn padded(len: usize) -> usize {
 #[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [0.0; LANES];
-    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
+    for (a, b) in a
+        .as_chunks::<LANES>()
+        .0
+        .iter()
+        .zip(b.as_chunks::<LANES>().0)
+    {
         for lane in 0..LANES {
             sums[lane] += a[lane] * b[lane];
         }
@@ -30,7 +35,8 @@ pub fn add_rows<'a, T: Real>(sum: &mut [f64], rows: impl IntoIterator<Item = (f6
         let [(a, w), (b, x), (c, y), (d, z)] = [first, next(), next(), next()];
         let (w, x, y, z) = (&w[..len], &x[..len], &y[..len], &z[..len]);
         for at in 0..len {
-            sum[at] += (a * w[at].widen() + b * x[at].widen()) + (c * y[at].widen() + d * z[at].widen());
+            sum[at] +=
+                (a * w[at].widen() + b * x[at].widen()) + (c * y[at].widen() + d * z[at].widen());
         }
     }
 }
@@ -50,7 +56,13 @@ pub fn add_product<T: Real>(out: &mut [f64], vector: &[f64], matrix: &[T]) {
 
 /// The sums stay in registers.
 #[inline(always)]
-fn add_columns<T: Real, const N: usize>(out: &mut [f64; N], vector: &[f64], matrix: &[T], width: usize, first: usize) {
+fn add_columns<T: Real, const N: usize>(
+    out: &mut [f64; N],
+    vector: &[f64],
+    matrix: &[T],
+    width: usize,
+    first: usize,
+) {
     let mut sums = *out;
     for (weight, row) in vector.iter().zip(matrix.chunks_exact(width)) {
         let row = &row[first..][..N];

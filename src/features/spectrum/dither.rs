@@ -10,7 +10,14 @@ const VALUES: usize = 1 << 12;
 static GAUSSIANS: LazyLock<[f32; VALUES]> = LazyLock::new(|| {
     let half = Random::new(0).gaussians(VALUES / 2, 1.0);
     let deviation = (half.iter().map(|x| x * x).sum::<f32>() / half.len() as f32).sqrt();
-    std::array::from_fn(|index| half[index / 2] / if index % 2 == 0 { deviation } else { -deviation })
+    std::array::from_fn(|index| {
+        half[index / 2]
+            / if index % 2 == 0 {
+                deviation
+            } else {
+                -deviation
+            }
+    })
 });
 
 pub fn add_noise(samples: &mut [f32], deviation: f32, random: &mut Random) {

@@ -23,19 +23,39 @@ struct Warp {
 
 impl Warp {
     fn new(options: &CommonOptions, range @ (low, high): (f32, f32)) -> Result<Self> {
-        let CommonOptions { vtln_warp: factor, vtln_low, vtln_high, .. } = *options;
-        let vtln_high = if vtln_high < 0.0 { vtln_high + 0.5 * options.sample_frequency } else { vtln_high };
-        ensure!(factor > 0.0 && factor.is_finite(), "a VTLN warp factor must be positive, not {factor}");
+        let CommonOptions {
+            vtln_warp: factor,
+            vtln_low,
+            vtln_high,
+            ..
+        } = *options;
+        let vtln_high = if vtln_high < 0.0 {
+            vtln_high + 0.5 * options.sample_frequency
+        } else {
+            vtln_high
+        };
+        ensure!(
+            factor > 0.0 && factor.is_finite(),
+            "a VTLN warp factor must be positive, not {factor}"
+        );
         ensure!(
             low < vtln_low && vtln_low < vtln_high && vtln_high < high,
             "--vtln-low and --vtln-high ({vtln_low} and {vtln_high} Hz) must lie in order between --low-freq and \
              --high-freq ({low} and {high} Hz)"
         );
-        Ok(Self { range, bends: (vtln_low * factor.max(1.0), vtln_high * factor.min(1.0)), scale: 1.0 / factor })
+        Ok(Self {
+            range,
+            bends: (vtln_low * factor.max(1.0), vtln_high * factor.min(1.0)),
+            scale: 1.0 / factor,
+        })
     }
 
     fn apply(&self, hertz: f32) -> f32 {
-        let Self { range: (low, high), bends: (lower, upper), scale } = *self;
+        let Self {
+            range: (low, high),
+            bends: (lower, upper),
+            scale,
+        } = *self;
         if hertz < low || hertz > high {
             hertz
         } else if hertz < lower {
@@ -50,8 +70,16 @@ impl Warp {
 
 /// A row for each filter, and a column for each frequency of a transform of `padded` samples, short of the highest.
 pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
-    let (bins, nyquist, low) = (options.num_mel_bins, 0.5 * options.sample_frequency, options.low_freq);
-    let high = if options.high_freq > 0.0 { options.high_freq } else { nyquist + options.high_freq };
+    let (bins, nyquist, low) = (
+        options.num_mel_bins,
+        0.5 * options.sample_frequency,
+        options.low_freq,
+    );
+    let high = if options.high_freq > 0.0 {
+        options.high_freq
+    } else {
+        nyquist + options.high_freq
+    };
     ensure!(
         0.0 <= low && low < high && high <= nyquist,
         "--low-freq and --high-freq ({low} and {high} Hz) must lie in order from 0 to half the sample rate ({nyquist} Hz)"
@@ -61,26 +89,44 @@ pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
         (3..=most).contains(&bins),
         "--num-mel-bins must be 3 to the limit of {most} for frames of this length, not {bins}"
     );
-    let warp = (options.vtln_warp != 1.0).then(|| Warp::new(options, (low, high))).transpose()?;
-    let (start, step) = (to_mel(low), (to_mel(high) - to_mel(low)) / (bins + 1) as f32);
+    let warp = (options.vtln_warp != 1.0)
+        .then(|| Warp::new(options, (low, high)))
+        .transpose()?;
+    let (start, step) = (
+        to_mel(low),
+        (to_mel(high) - to_mel(low)) / (bins + 1) as f32,
+    );
     let corner = |index: usize| {
         let mel = start + index as f32 * step;
-        warp.as_ref().map_or(mel, |warp| to_mel(warp.apply(to_hertz(mel))))
+        warp.as_ref()
+            .map_or(mel, |warp| to_mel(warp.apply(to_hertz(mel))))
     };
     let corners: Vec<f32> = (0..bins + 2).map(corner).collect();
     let spacing = options.sample_frequency / padded as f32;
-    let mels: Vec<f32> = (0..padded / 2).map(|index| to_mel(spacing * index as f32)).collect();
+    let mels: Vec<f32> = (0..padded / 2)
+        .map(|index| to_mel(spacing * index as f32))
+        .collect();
     let filters = Matrix::from_fn(bins, mels.len(), |bin, index| {
-        let (left, centre, right, mel) = (corners[bin], corners[bin + 1], corners[bin + 2], mels[index]);
+        let (left, centre, right, mel) = (
+            corners[bin],
+            corners[bin + 1],
+            corners[bin + 2],
+            mels[index],
+        );
         match left < mel && mel < right {
             true if mel <= centre => (mel - left) / (centre - left),
             true => (right - mel) / (right - centre),
             false => 0.0,
         }
     });
-    let empty = filters.each_row().filter(|filter| filter.iter().all(|&weight| weight == 0.0)).count();
+    let empty = filters
+        .each_row()
+        .filter(|filter| filter.iter().all(|&weight| weight == 0.0))
+        .count();
     if empty > 0 {
-        warning!("--num-mel-bins={bins} is too many for frames of this length: {empty} filters cover no frequency");
+        warning!(
+            "--num-mel-bins={bins} is too many for frames of this length: {empty} filters cover no frequency"
+        );
     }
     Ok(filters)
 }

@@ -64,12 +64,24 @@ impl FeatureExtractor {
         /// Neighbouring filters that share a pass over their frequencies: one vector of them, or a few.
         const BAND: usize = 16;
         let common = &options.common;
-        let (window, shift, emphasis) = (common.window()?, common.shift()?, common.preemphasis_coefficient);
-        ensure!((0.0..=1.0).contains(&emphasis), "--preemphasis-coefficient must be 0 to 1, not {emphasis}");
+        let (window, shift, emphasis) = (
+            common.window()?,
+            common.shift()?,
+            common.preemphasis_coefficient,
+        );
+        ensure!(
+            (0.0..=1.0).contains(&emphasis),
+            "--preemphasis-coefficient must be 0 to 1, not {emphasis}"
+        );
         let padded = common.padded(window.len())?;
-        let log = [Unary::floor(f32::EPSILON), Unary::Log].into_iter().filter(|_| options.use_log).map(Stage::Map);
+        let log = [Unary::floor(f32::EPSILON), Unary::Log]
+            .into_iter()
+            .filter(|_| options.use_log)
+            .map(Stage::Map);
         let filters = Projection::in_bands(&mel::filters(common, padded)?, BAND, log.collect())?;
-        let cosines = options.cepstra.map(|(count, lifter)| Projection::new(&options.cosines(count, lifter)?, vec![]));
+        let cosines = options
+            .cepstra
+            .map(|(count, lifter)| Projection::new(&options.cosines(count, lifter)?, vec![]));
         let fft = RealFftPlanner::new().plan_fft_forward(padded);
         Ok(Self(Arc::new(Plan {
             isa: Isa::chosen()?,
@@ -96,8 +108,16 @@ impl FeatureExtractor {
 
     /// The columns of the features.
     pub fn dim(&self) -> usize {
-        let Plan { options, filters, cosines, .. } = &*self.0;
-        cosines.as_ref().map_or(filters.outputs + usize::from(options.use_energy), |cosines| cosines.outputs)
+        let Plan {
+            options,
+            filters,
+            cosines,
+            ..
+        } = &*self.0;
+        cosines.as_ref().map_or(
+            filters.outputs + usize::from(options.use_energy),
+            |cosines| cosines.outputs,
+        )
     }
 
     /// The value of `--sample-frequency`.
@@ -113,12 +133,21 @@ impl FeatureExtractor {
     }
 
     /// `key` seeds the dither.
-    pub(crate) fn compute_keyed(&self, samples: &[f32], sample_rate: u32, key: &[u8]) -> Result<Matrix> {
+    pub(crate) fn compute_keyed(
+        &self,
+        samples: &[f32],
+        sample_rate: u32,
+        key: &[u8],
+    ) -> Result<Matrix> {
         let mut stream = self.stream(sample_rate, key)?;
-        let frames =
-            samples.len() as f64 * f64::from(self.sample_rate()) / f64::from(sample_rate) / self.0.shift as f64;
+        let frames = samples.len() as f64 * f64::from(self.sample_rate())
+            / f64::from(sample_rate)
+            / self.0.shift as f64;
         let (len, mut values) = ((frames as usize + 1) * self.dim(), Vec::new());
-        ensure!(values.try_reserve_exact(len).is_ok(), "out of memory for {frames:.0} frames");
+        ensure!(
+            values.try_reserve_exact(len).is_ok(),
+            "out of memory for {frames:.0} frames"
+        );
         for piece in samples.chunks(1 << 16) {
             scope::check_interrupt()?;
             stream.push(piece, &mut values)?;
@@ -126,13 +155,18 @@ impl FeatureExtractor {
         stream.finish(&mut values);
         let mut features = Matrix::from_rows(self.dim(), values);
         if self.options().common.subtract_mean && features.rows() > 0 {
-            CmvnStats::of(&features, None).normalizer(false, &[])?.apply(features.as_mut_slice());
+            CmvnStats::of(&features, None)
+                .normalizer(false, &[])?
+                .apply(features.as_mut_slice());
         }
         Ok(features)
     }
 
     pub(crate) fn check_rate(&self, sample_rate: u32) -> Result<()> {
-        let (common, wanted) = (&self.options().common, self.options().common.sample_frequency);
+        let (common, wanted) = (
+            &self.options().common,
+            self.options().common.sample_frequency,
+        );
         let (is_allowed, option) = match sample_rate as f32 > wanted {
             true => (common.allow_downsample, "--allow-downsample"),
             false => (common.allow_upsample, "--allow-upsample"),
@@ -148,7 +182,13 @@ impl FeatureExtractor {
     pub(crate) fn stream(&self, sample_rate: u32, key: &[u8]) -> Result<FeatureStream> {
         self.check_rate(sample_rate)?;
         let (from, to) = (sample_rate as usize, self.sample_rate() as usize);
-        let resampler = (from != to).then(|| Resampler::new(self.0.isa, from, to)).transpose()?;
-        Ok(FeatureStream::new(self.clone(), resampler, Random::new(Random::seed_of(key))))
+        let resampler = (from != to)
+            .then(|| Resampler::new(self.0.isa, from, to))
+            .transpose()?;
+        Ok(FeatureStream::new(
+            self.clone(),
+            resampler,
+            Random::new(Random::seed_of(key)),
+        ))
     }
 }

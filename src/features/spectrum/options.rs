@@ -139,14 +139,40 @@ pub struct FeatureOptions {
 }
 
 impl From<MfccOptions> for FeatureOptions {
-    fn from(MfccOptions { num_ceps, use_energy, cepstral_lifter, common }: MfccOptions) -> Self {
-        Self { common, use_energy, use_log: true, use_power: true, cepstra: Some((num_ceps, cepstral_lifter)) }
+    fn from(
+        MfccOptions {
+            num_ceps,
+            use_energy,
+            cepstral_lifter,
+            common,
+        }: MfccOptions,
+    ) -> Self {
+        Self {
+            common,
+            use_energy,
+            use_log: true,
+            use_power: true,
+            cepstra: Some((num_ceps, cepstral_lifter)),
+        }
     }
 }
 
 impl From<FbankOptions> for FeatureOptions {
-    fn from(FbankOptions { use_energy, use_log_fbank, use_power, common }: FbankOptions) -> Self {
-        Self { common, use_energy, use_log: use_log_fbank, use_power, cepstra: None }
+    fn from(
+        FbankOptions {
+            use_energy,
+            use_log_fbank,
+            use_power,
+            common,
+        }: FbankOptions,
+    ) -> Self {
+        Self {
+            common,
+            use_energy,
+            use_log: use_log_fbank,
+            use_power,
+            cepstra: None,
+        }
     }
 }
 
@@ -167,16 +193,23 @@ impl CommonOptions {
     }
 
     pub(super) fn window(&self) -> Result<Vec<f32>> {
-        let (len, constant) = (self.samples_in("frame-length", self.frame_length, 2)?, f64::from(self.blackman_coeff));
+        let (len, constant) = (
+            self.samples_in("frame-length", self.frame_length, 2)?,
+            f64::from(self.blackman_coeff),
+        );
         let weight = |angle: f64| match self.window_type {
             WindowType::Hamming => 0.54 - 0.46 * angle.cos(),
             WindowType::Hanning => 0.5 - 0.5 * angle.cos(),
             WindowType::Povey => (0.5 - 0.5 * angle.cos()).powf(0.85),
             WindowType::Rectangular => 1.0,
             WindowType::Sine => (0.5 * angle).sin(),
-            WindowType::Blackman => constant - 0.5 * angle.cos() + (0.5 - constant) * (2.0 * angle).cos(),
+            WindowType::Blackman => {
+                constant - 0.5 * angle.cos() + (0.5 - constant) * (2.0 * angle).cos()
+            }
         };
-        Ok((0..len).map(|at| weight(TAU / (len - 1) as f64 * at as f64) as f32).collect())
+        Ok((0..len)
+            .map(|at| weight(TAU / (len - 1) as f64 * at as f64) as f32)
+            .collect())
     }
 
     pub(super) fn padded(&self, len: usize) -> Result<usize> {
@@ -184,7 +217,11 @@ impl CommonOptions {
             self.round_to_power_of_two || len.is_multiple_of(2),
             "--round-to-power-of-two=false needs an even number of samples in a frame, not {len}"
         );
-        Ok(if self.round_to_power_of_two { len.next_power_of_two() } else { len })
+        Ok(if self.round_to_power_of_two {
+            len.next_power_of_two()
+        } else {
+            len
+        })
     }
 }
 
@@ -192,12 +229,23 @@ impl FeatureOptions {
     /// The cosine transform, with the lifter and HTK's order folded in.
     pub(super) fn cosines(&self, count: usize, lifter: f32) -> Result<Matrix> {
         let (bins, lifter) = (self.common.num_mel_bins, f64::from(lifter));
-        ensure!((1..=bins).contains(&count), "--num-ceps must be 1 to --num-mel-bins, which is {bins}, not {count}");
+        ensure!(
+            (1..=bins).contains(&count),
+            "--num-ceps must be 1 to --num-mel-bins, which is {bins}, not {count}"
+        );
         let first = usize::from(self.common.htk_compat);
         Ok(Matrix::from_fn(count, bins, |row, bin| {
             let order = ((row + first) % count) as f64;
-            let lift = if lifter == 0.0 { 1.0 } else { 1.0 + 0.5 * lifter * (PI * order / lifter).sin() };
-            let norm = if order == 0.0 && !self.common.htk_compat { 1.0 } else { SQRT_2 } / (bins as f64).sqrt();
+            let lift = if lifter == 0.0 {
+                1.0
+            } else {
+                1.0 + 0.5 * lifter * (PI * order / lifter).sin()
+            };
+            let norm = if order == 0.0 && !self.common.htk_compat {
+                1.0
+            } else {
+                SQRT_2
+            } / (bins as f64).sqrt();
             (lift * norm * (PI / bins as f64 * (bin as f64 + 0.5) * order).cos()) as f32
         }))
     }

@@ -48,8 +48,10 @@ impl Plan {
 
     fn frames_in(&self, samples: usize, is_all: bool) -> usize {
         let whole = samples.checked_add_signed(-self.first_sample(0) - self.window.len() as isize);
-        let (whole, centred) =
-            (whole.map_or(0, |spare| spare / self.shift + 1), (samples + self.shift / 2) / self.shift);
+        let (whole, centred) = (
+            whole.map_or(0, |spare| spare / self.shift + 1),
+            (samples + self.shift / 2) / self.shift,
+        );
         match self.options.common.snip_edges {
             true => whole,
             false if is_all => centred,
@@ -59,7 +61,11 @@ impl Plan {
 }
 
 impl FeatureStream {
-    pub(super) fn new(extractor: FeatureExtractor, resampler: Option<Resampler>, random: Random) -> Self {
+    pub(super) fn new(
+        extractor: FeatureExtractor,
+        resampler: Option<Resampler>,
+        random: Random,
+    ) -> Self {
         let Plan { fft, filters, .. } = &*extractor.0;
         let analyser = Analyser {
             random,
@@ -83,7 +89,10 @@ impl FeatureStream {
 
     /// Appends the frames that are now whole. A failure leaves the stream as it was.
     pub fn push(&mut self, samples: &[f32], out: &mut Vec<f32>) -> Result<()> {
-        ensure!(self.extractor.0.isa.all_finite(samples), "a sample is infinite, or no number");
+        ensure!(
+            self.extractor.0.isa.all_finite(samples),
+            "a sample is infinite, or no number"
+        );
         for piece in samples.chunks(PIECE) {
             match &mut self.resampler {
                 Some(resampler) => resampler.push(piece, &mut self.samples),
@@ -95,7 +104,9 @@ impl FeatureStream {
     }
 
     pub fn finish(mut self, out: &mut Vec<f32>) {
-        self.resampler.iter_mut().for_each(|resampler| resampler.finish(&mut self.samples));
+        self.resampler
+            .iter_mut()
+            .for_each(|resampler| resampler.finish(&mut self.samples));
         self.produce(true, out);
     }
 
@@ -105,15 +116,22 @@ impl FeatureStream {
         let (len, ready) = (plan.window.len(), plan.frames_in(total, is_all));
         while self.frames_done < ready {
             let count = BATCH.min(ready - self.frames_done);
-            let rows = self.powers.chunks_exact_mut(plan.fft.len() / 2).zip(&mut self.energies);
-            for (frame, (powers, energy)) in (self.frames_done..self.frames_done + count).zip(rows) {
+            let rows = self
+                .powers
+                .chunks_exact_mut(plan.fft.len() / 2)
+                .zip(&mut self.energies);
+            for (frame, (powers, energy)) in (self.frames_done..self.frames_done + count).zip(rows)
+            {
                 let first = plan.first_sample(frame);
                 let mirrored: Vec<f32>;
                 let samples = if first >= 0 && first as usize + len <= total {
                     &self.samples[first as usize - self.forgotten..][..len]
                 } else {
-                    let folded = (first..first + len as isize).map(|at| at.rem_euclid(2 * total as isize) as usize);
-                    mirrored = folded.map(|at| self.samples[at.min(2 * total - 1 - at) - self.forgotten]).collect();
+                    let folded = (first..first + len as isize)
+                        .map(|at| at.rem_euclid(2 * total as isize) as usize);
+                    mirrored = folded
+                        .map(|at| self.samples[at.min(2 * total - 1 - at) - self.forgotten])
+                        .collect();
                     &mirrored
                 };
                 *energy = plan.isa.compile(
@@ -125,8 +143,11 @@ impl FeatureStream {
             self.frames_done += count;
         }
         // The mirror image at the end may reach back before its frame.
-        let needed = usize::try_from(plan.first_sample(self.frames_done) - len as isize).unwrap_or(0);
-        let unneeded = needed.min(total.saturating_sub(len)).saturating_sub(self.forgotten);
+        let needed =
+            usize::try_from(plan.first_sample(self.frames_done) - len as isize).unwrap_or(0);
+        let unneeded = needed
+            .min(total.saturating_sub(len))
+            .saturating_sub(self.forgotten);
         self.samples.drain(..unneeded);
         self.forgotten += unneeded;
     }
@@ -134,8 +155,12 @@ impl FeatureStream {
     /// Appends the features of a batch's first `count` frames.
     fn filter(&mut self, plan: &Plan, count: usize, out: &mut Vec<f32>) {
         let (bins, dim, old) = (plan.filters.outputs, self.extractor.dim(), out.len());
-        let (filtered, energy_is_last) = (&mut self.filtered[..count * bins], plan.options.common.htk_compat);
-        plan.filters.apply(&self.powers, plan.fft.len() / 2, filtered);
+        let (filtered, energy_is_last) = (
+            &mut self.filtered[..count * bins],
+            plan.options.common.htk_compat,
+        );
+        plan.filters
+            .apply(&self.powers, plan.fft.len() / 2, filtered);
         out.resize(old + count * dim, 0.0);
         let out = &mut out[old..];
         if let Some(cosines) = &plan.cosines {
@@ -147,7 +172,10 @@ impl FeatureStream {
             }
         }
         if plan.options.use_energy {
-            let (column, floor) = (if energy_is_last { dim - 1 } else { 0 }, plan.options.common.energy_floor);
+            let (column, floor) = (
+                if energy_is_last { dim - 1 } else { 0 },
+                plan.options.common.energy_floor,
+            );
             for (row, energy) in out.chunks_exact_mut(dim).zip(&self.energies) {
                 row[column] = energy.max(f32::EPSILON).max(floor).ln();
             }
@@ -167,14 +195,23 @@ impl Analyser {
             add_noise(&mut self.dithered, common.dither, &mut self.random);
             &self.dithered
         };
-        let mean = if common.remove_dc_offset { plan.isa.sum(samples) / len as f32 } else { 0.0 };
+        let mean = if common.remove_dc_offset {
+            plan.isa.sum(samples) / len as f32
+        } else {
+            0.0
+        };
         let ((windowed, padding), mut energy) = (self.windowed.split_at_mut(len), 0.0);
         if options.use_energy && common.raw_energy {
-            windowed.iter_mut().zip(samples).for_each(|(centred, sample)| *centred = sample - mean);
+            windowed
+                .iter_mut()
+                .zip(samples)
+                .for_each(|(centred, sample)| *centred = sample - mean);
             energy = plan.isa.sum_of_squares(windowed);
         }
         let emphasis = common.preemphasis_coefficient;
-        let shape = |before: f32, sample: f32, weight: f32| ((sample - mean) - emphasis * (before - mean)) * weight;
+        let shape = |before: f32, sample: f32, weight: f32| {
+            ((sample - mean) - emphasis * (before - mean)) * weight
+        };
         windowed[0] = shape(samples[0], samples[0], plan.window[0]);
         let neighbours = samples.iter().zip(&samples[1..]).zip(&plan.window[1..]);
         for (out, ((&before, &sample), &weight)) in windowed[1..].iter_mut().zip(neighbours) {
@@ -185,9 +222,16 @@ impl Analyser {
         }
         // The transform works in its input.
         padding.fill(0.0);
-        let outcome = plan.fft.process_with_scratch(&mut self.windowed, &mut self.spectrum, &mut self.scratch);
+        let outcome = plan.fft.process_with_scratch(
+            &mut self.windowed,
+            &mut self.spectrum,
+            &mut self.scratch,
+        );
         outcome.expect("the transform made these buffers");
-        powers.iter_mut().zip(&self.spectrum).for_each(|(power, value)| *power = value.norm_sqr());
+        powers
+            .iter_mut()
+            .zip(&self.spectrum)
+            .for_each(|(power, value)| *power = value.norm_sqr());
         if !options.use_power {
             powers.iter_mut().for_each(|power| *power = power.sqrt());
         }

@@ -34,7 +34,9 @@ fn identity(about: &Metadata) -> Option<Identity> {
 }
 
 fn about_stream(stream: impl AsFd) -> Option<Metadata> {
-    File::from(stream.as_fd().try_clone_to_owned().ok()?).metadata().ok()
+    File::from(stream.as_fd().try_clone_to_owned().ok()?)
+        .metadata()
+        .ok()
 }
 
 /// Holds until it is dropped. What a command reads cannot be known, and is not claimed.
@@ -45,12 +47,17 @@ pub struct Claim {
 impl Claim {
     pub fn new(name: &str, is_script: bool) -> Self {
         let about = match InputName::parse(name) {
-            Ok(InputName::File { path, .. }) => fs::metadata(path).ok().map(|about| (about, is_script)),
+            Ok(InputName::File { path, .. }) => {
+                fs::metadata(path).ok().map(|about| (about, is_script))
+            }
             Ok(InputName::Stdin) => about_stream(std::io::stdin()).map(|about| (about, false)),
             _ => None,
         };
         let held = about.and_then(|(about, lists)| {
-            Some(Arc::new(Claimed { file: identity(&about)?, script: lists.then(|| name.to_owned()) }))
+            Some(Arc::new(Claimed {
+                file: identity(&about)?,
+                script: lists.then(|| name.to_owned()),
+            }))
         });
         claims().extend(held.iter().map(Arc::downgrade));
         Self { _held: held }
@@ -59,7 +66,9 @@ impl Claim {
 
 /// Asks the disk only about archives and about files of the target's name, since a corpus may have millions of others.
 fn lists(script: &str, name: &str, target: Identity) -> bool {
-    let (Ok(mut script), mut seen) = (Script::open(script), HashSet::new()) else { return false };
+    let (Ok(mut script), mut seen) = (Script::open(script), HashSet::new()) else {
+        return false;
+    };
     while let Ok(Some((_, location))) = script.next() {
         if let Ok(InputName::File { path, offset }) = InputName::parse(split_range(&location).0)
             && (offset.is_some() || Path::new(path).file_name() == Path::new(name).file_name())
@@ -80,13 +89,20 @@ pub fn check_unclaimed(name: &str) -> Result<()> {
         OutputName::Stdout => (about_stream(std::io::stdout()), "standard output"),
         OutputName::Pipe(_) => return Ok(()),
     };
-    let Some((target, len)) = about.and_then(|about| Some((identity(&about)?, about.len()))) else { return Ok(()) };
+    let Some((target, len)) = about.and_then(|about| Some((identity(&about)?, about.len()))) else {
+        return Ok(());
+    };
     let held: Vec<_> = claims().iter().filter_map(Weak::upgrade).collect();
-    let mut scripts = held.iter().filter_map(|claim| claim.script.as_ref()).filter(|_| len > 0);
+    let mut scripts = held
+        .iter()
+        .filter_map(|claim| claim.script.as_ref())
+        .filter(|_| len > 0);
     let problem = match scripts.find(|script| lists(script, name, target)) {
         Some(script) => error!("it is being read through {script}"),
         None if held.iter().any(|claim| claim.file == target) => error!("it is being read"),
         None => return Ok(()),
     };
-    Err(problem.in_file(shown).with_hint("writing a table over it would destroy it, so choose another name"))
+    Err(problem
+        .in_file(shown)
+        .with_hint("writing a table over it would destroy it, so choose another name"))
 }

@@ -25,7 +25,11 @@ pub struct Tally {
 
 impl Tally {
     pub fn count(&mut self, is_done: bool) {
-        *if is_done { &mut self.done } else { &mut self.skipped } += 1;
+        *if is_done {
+            &mut self.done
+        } else {
+            &mut self.skipped
+        } += 1;
     }
 }
 
@@ -35,10 +39,15 @@ pub fn skip<T>(key: &Key, reason: Arguments) -> Result<Option<T>> {
     Ok(None)
 }
 
-fn advance<T, U>(name: &str, entry: Entry<T>, step: impl FnOnce(&Key, T) -> Result<Option<U>>) -> Entry<U> {
+fn advance<T, U>(
+    name: &str,
+    entry: Entry<T>,
+    step: impl FnOnce(&Key, T) -> Result<Option<U>>,
+) -> Entry<U> {
     let (key, object) = entry?;
     let next = object.map_or(Ok(None), |object| step(&key, object));
-    next.map_err(|error| error.at_key(&key).in_file(name)).map(|next| (key, next))
+    next.map_err(|error| error.at_key(&key).in_file(name))
+        .map(|next| (key, next))
 }
 
 impl<T: Decode + 'static> Entries<T> {
@@ -46,20 +55,31 @@ impl<T: Decode + 'static> Entries<T> {
     pub fn open(specifier: &str) -> Result<Self> {
         Ok(Self::new(
             specifier,
-            TableReader::open_main(specifier)?.map(|entry| entry.map(|(key, all)| (key, Some(all)))),
+            TableReader::open_main(specifier)?
+                .map(|entry| entry.map(|(key, all)| (key, Some(all)))),
         ))
     }
 }
 
 impl<T: 'static> Entries<T> {
     pub fn new(name: &str, entries: impl Iterator<Item = Entry<T>> + Send + 'static) -> Self {
-        Self { name: name.into(), entries: Box::new(entries) }
+        Self {
+            name: name.into(),
+            entries: Box::new(entries),
+        }
     }
 
     /// A step that sees the entries one by one, in order.
-    pub fn then<U: 'static>(self, mut step: impl FnMut(&Key, T) -> Result<Option<U>> + Send + 'static) -> Entries<U> {
+    pub fn then<U: 'static>(
+        self,
+        mut step: impl FnMut(&Key, T) -> Result<Option<U>> + Send + 'static,
+    ) -> Entries<U> {
         let name = self.name.clone();
-        Entries::new(&self.name, self.entries.map(move |entry| advance(&name, entry, &mut step)))
+        Entries::new(
+            &self.name,
+            self.entries
+                .map(move |entry| advance(&name, entry, &mut step)),
+        )
     }
 
     /// A step that takes several entries at once. A result never waits for later input.
@@ -79,7 +99,9 @@ impl<T: 'static> Entries<T> {
             let work = move || {
                 while let Ok(mut input) = shared.0.lock() {
                     let (result, place) = mpsc::channel();
-                    let Some(entry) = input.next().filter(|_| places.send(place).is_ok()) else { return };
+                    let Some(entry) = input.next().filter(|_| places.send(place).is_ok()) else {
+                        return;
+                    };
                     drop(input);
                     let _ = result.send(advance(&name, entry, &shared.1));
                 }
@@ -87,16 +109,29 @@ impl<T: 'static> Entries<T> {
                 let _ = places.send(mpsc::channel().1);
             };
             // Never joined: after a failure it may be waiting for input that never comes.
-            std::thread::Builder::new().spawn(work).map_err(|cause| error!("cannot start a thread: {cause}"))?;
+            std::thread::Builder::new()
+                .spawn(work)
+                .map_err(|cause| error!("cannot start a thread: {cause}"))?;
         }
         let lost = |_| Err(error!("a thread ended without a result"));
-        Ok(Entries::new(&self.name, booked.into_iter().map(move |place| place.recv().unwrap_or_else(lost))))
+        Ok(Entries::new(
+            &self.name,
+            booked
+                .into_iter()
+                .map(move |place| place.recv().unwrap_or_else(lost)),
+        ))
     }
 
     pub fn for_each(self, mut consume: impl FnMut(&Key, T) -> Result<()>) -> Result<Tally> {
         let mut tally = Tally::default();
         for entry in self.entries {
-            tally.count(advance(&self.name, entry, |key, object| consume(key, object).map(Some))?.1.is_some());
+            tally.count(
+                advance(&self.name, entry, |key, object| {
+                    consume(key, object).map(Some)
+                })?
+                .1
+                .is_some(),
+            );
         }
         Ok(tally)
     }
@@ -107,7 +142,8 @@ impl<T: 'static> Entries<T> {
     {
         let mut writer = TableWriter::create(specifier)?;
         // The other end may be waiting for this answer before it sends more.
-        let tally = self.for_each(|key, object| writer.write(key, &object).and_then(|()| writer.flush()))?;
+        let tally =
+            self.for_each(|key, object| writer.write(key, &object).and_then(|()| writer.flush()))?;
         writer.finish().map(|()| tally)
     }
 }

@@ -22,7 +22,11 @@ pub struct TableLookup<T> {
 
 enum Form<T> {
     Archive(Archive<T>),
-    Script { locations: HashMap<Key, String>, fetcher: Fetcher, permissive: bool },
+    Script {
+        locations: HashMap<Key, String>,
+        fetcher: Fetcher,
+        permissive: bool,
+    },
 }
 
 struct Archive<T> {
@@ -38,15 +42,37 @@ struct Archive<T> {
 impl<T: Decode + Clone> TableLookup<T> {
     /// Opens a table such as `scp:ivectors.scp` or `ark,s,cs:-`.
     pub fn open(specifier: &str) -> Result<Self> {
-        let ReadSpecifier { name, is_script, once, permissive, sorted, called_sorted } =
-            ReadSpecifier::parse(specifier)?;
+        let ReadSpecifier {
+            name,
+            is_script,
+            once,
+            permissive,
+            sorted,
+            called_sorted,
+        } = ReadSpecifier::parse(specifier)?;
         let form = if is_script {
-            Form::Script { locations: Script::read_all(name)?, fetcher: Fetcher::default(), permissive }
+            Form::Script {
+                locations: Script::read_all(name)?,
+                fetcher: Fetcher::default(),
+                permissive,
+            }
         } else {
             let (unread, passed) = (TableReader::open(specifier)?, BTreeMap::new());
-            Form::Archive(Archive { unread, passed, last_read: None, last_asked: vec![], sorted, called_sorted, once })
+            Form::Archive(Archive {
+                unread,
+                passed,
+                last_read: None,
+                last_asked: vec![],
+                sorted,
+                called_sorted,
+                once,
+            })
         };
-        Ok(Self { name: name.to_owned(), form, _claim: Claim::new(name, is_script) })
+        Ok(Self {
+            name: name.to_owned(),
+            form,
+            _claim: Claim::new(name, is_script),
+        })
     }
 
     /// The object under `key`, or `None` if the table has none.
@@ -54,8 +80,16 @@ impl<T: Decode + Clone> TableLookup<T> {
         let key = key.as_ref();
         let object = match &mut self.form {
             Form::Archive(archive) => archive.get(key),
-            Form::Script { locations, fetcher, permissive } => {
-                match locations.get(key).map(|location| fetcher.fetch(location)).transpose() {
+            Form::Script {
+                locations,
+                fetcher,
+                permissive,
+            } => {
+                match locations
+                    .get(key)
+                    .map(|location| fetcher.fetch(location))
+                    .transpose()
+                {
                     Err(error) if *permissive && error.is_of_input() => {
                         warning!("Treating an entry as absent: {error}");
                         Ok(None)
@@ -64,12 +98,18 @@ impl<T: Decode + Clone> TableLookup<T> {
                 }
             }
         };
-        object.map_err(|error| error.at_key(String::from_utf8_lossy(key)).in_file(&self.name))
+        object.map_err(|error| {
+            error
+                .at_key(String::from_utf8_lossy(key))
+                .in_file(&self.name)
+        })
     }
 
     /// For the objects that a tool works on, when its main table only names them.
     pub(crate) fn get_speech(&mut self, key: &Key) -> Result<Option<T>> {
-        Ok(self.get(key)?.inspect(|object| crate::progress::add_speech(object.speech_seconds())))
+        Ok(self
+            .get(key)?
+            .inspect(|object| crate::progress::add_speech(object.speech_seconds())))
     }
 
     /// The keys that can still be asked for, sorted. An archive is read to its end for this.
@@ -77,7 +117,10 @@ impl<T: Decode + Clone> TableLookup<T> {
         let mut keys: Vec<_> = match &mut self.form {
             Form::Script { locations, .. } => locations.keys().cloned().collect(),
             Form::Archive(archive) => {
-                while archive.read_one().map_err(|error| error.in_file(&self.name))? {}
+                while archive
+                    .read_one()
+                    .map_err(|error| error.in_file(&self.name))?
+                {}
                 archive.passed.keys().cloned().collect()
             }
         };
@@ -89,26 +132,45 @@ impl<T: Decode + Clone> TableLookup<T> {
 impl<T: Decode + Clone> Archive<T> {
     fn get(&mut self, key: &[u8]) -> Result<Option<T>> {
         if self.called_sorted {
-            ensure!(*key >= *self.last_asked, "the option cs was given, but keys are not asked for in sorted order");
+            ensure!(
+                *key >= *self.last_asked,
+                "the option cs was given, but keys are not asked for in sorted order"
+            );
             self.last_asked = key.to_vec();
             self.passed = self.passed.split_off(key);
         }
         while !self.passed.contains_key(key) {
-            let is_past = self.sorted && self.last_read.as_ref().is_some_and(|last| last.as_bytes() >= key);
+            let is_past = self.sorted
+                && self
+                    .last_read
+                    .as_ref()
+                    .is_some_and(|last| last.as_bytes() >= key);
             if is_past || !self.read_one()? {
                 break;
             }
         }
-        Ok(if self.once { self.passed.remove(key) } else { self.passed.get(key).cloned() })
+        Ok(if self.once {
+            self.passed.remove(key)
+        } else {
+            self.passed.get(key).cloned()
+        })
     }
 
     /// Returns false at the end.
     fn read_one(&mut self) -> Result<bool> {
-        let Some((next, object)) = self.unread.next().transpose()? else { return Ok(false) };
+        let Some((next, object)) = self.unread.next().transpose()? else {
+            return Ok(false);
+        };
         if let Some(last) = self.last_read.replace(next.clone()).filter(|_| self.sorted) {
-            ensure!(last < next, "the option s was given, but the archive is not sorted: {next} follows {last}");
+            ensure!(
+                last < next,
+                "the option s was given, but the archive is not sorted: {next} follows {last}"
+            );
         }
-        ensure!(!self.passed.contains_key(&next), "the archive holds the key {next} twice");
+        ensure!(
+            !self.passed.contains_key(&next),
+            "the archive holds the key {next} twice"
+        );
         if *next.as_bytes() >= *self.last_asked {
             self.passed.insert(next, object);
         }

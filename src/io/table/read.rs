@@ -28,17 +28,30 @@ enum Form {
 impl<T: Decode> TableReader<T> {
     /// Opens a table such as `ark:feats.ark`, `scp,p:feats.scp` or `ark:gunzip -c feats.gz |`.
     pub fn open(specifier: &str) -> Result<Self> {
-        let ReadSpecifier { name, is_script, permissive, .. } = ReadSpecifier::parse(specifier)?;
+        let ReadSpecifier {
+            name,
+            is_script,
+            permissive,
+            ..
+        } = ReadSpecifier::parse(specifier)?;
         let form = match is_script {
             true => Form::Script(Script::open(name)?, Box::default()),
             false => Form::Archive(Reader::open(name)?),
         };
-        Ok(Self { form: Some((form, Claim::new(name, is_script))), permissive, is_main: false, object: PhantomData })
+        Ok(Self {
+            form: Some((form, Claim::new(name, is_script))),
+            permissive,
+            is_main: false,
+            object: PhantomData,
+        })
     }
 
     /// The table that a tool works through: `--shard` divides it, and the progress bar follows it.
     pub(crate) fn open_main(specifier: &str) -> Result<Self> {
-        Ok(Self { is_main: true, ..Self::open(specifier)? })
+        Ok(Self {
+            is_main: true,
+            ..Self::open(specifier)?
+        })
     }
 
     fn entry(&mut self) -> Result<Option<(Key, T)>> {
@@ -60,9 +73,14 @@ impl<T: Decode> TableReader<T> {
                 }
             },
             Some((Form::Script(script, fetcher), _)) => loop {
-                let Some((key, location)) = script.next()? else { return Ok(None) };
+                let Some((key, location)) = script.next()? else {
+                    return Ok(None);
+                };
                 if is_ours() {
-                    match fetcher.fetch::<T>(&location).map_err(|error| error.at_key(&key)) {
+                    match fetcher
+                        .fetch::<T>(&location)
+                        .map_err(|error| error.at_key(&key))
+                    {
                         Err(error) if may_ignore(&error) => warning!("Skipping an entry: {error}"),
                         object => break ((key, object?), &script.reader),
                     }

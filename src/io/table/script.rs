@@ -15,7 +15,9 @@ pub struct Script {
 impl Script {
     pub fn open(name: &str) -> Result<Self> {
         let mut reader = Reader::open(name)?;
-        reader.require_text().map_err(|error| reader.explain(error))?;
+        reader
+            .require_text()
+            .map_err(|error| reader.explain(error))?;
         Ok(Self { reader, line: 0 })
     }
 
@@ -23,14 +25,20 @@ impl Script {
         let (mut script, mut entries) = (Self::open(name)?, HashMap::new());
         while let Some((key, location)) = script.next()? {
             if entries.insert(key.clone(), location).is_some() {
-                return Err(error!("the key is listed twice").at_key(key).at_line(script.line).in_file(name));
+                return Err(error!("the key is listed twice")
+                    .at_key(key)
+                    .at_line(script.line)
+                    .in_file(name));
             }
         }
         Ok(entries)
     }
 
     pub fn next(&mut self) -> Result<Option<(Key, String)>> {
-        match self.entry().map_err(|error| error.at_line(self.line).in_file(self.reader.name()))? {
+        match self
+            .entry()
+            .map_err(|error| error.at_line(self.line).in_file(self.reader.name()))?
+        {
             None => self.reader.close(Ok(None)),
             entry => Ok(entry),
         }
@@ -40,17 +48,32 @@ impl Script {
         loop {
             self.line += 1;
             self.reader.skip_byte_order_mark()?;
-            let Some(line) = self.reader.line()? else { return Ok(None) };
+            let Some(line) = self.reader.line()? else {
+                return Ok(None);
+            };
             let line = line.trim_ascii();
             if line.is_empty() {
                 continue;
             }
-            let (key, location) = line.split_at(line.iter().position(u8::is_ascii_whitespace).unwrap_or(line.len()));
+            let (key, location) = line.split_at(
+                line.iter()
+                    .position(u8::is_ascii_whitespace)
+                    .unwrap_or(line.len()),
+            );
             let is_entry = Key::is_valid(key) && !location.is_empty();
-            ensure!(is_entry, "expected a key and a file name, found \"{}\"", excerpt(line));
+            ensure!(
+                is_entry,
+                "expected a key and a file name, found \"{}\"",
+                excerpt(line)
+            );
             let location = location.trim_ascii();
-            ensure!(location != b"[" && !location.starts_with(b"[ "), "this is an archive, which is read as ark:FILE");
-            let Ok(location) = str::from_utf8(location) else { bail!("the name {} is not UTF-8", excerpt(location)) };
+            ensure!(
+                location != b"[" && !location.starts_with(b"[ "),
+                "this is an archive, which is read as ark:FILE"
+            );
+            let Ok(location) = str::from_utf8(location) else {
+                bail!("the name {} is not UTF-8", excerpt(location))
+            };
             return Ok(Some((Key(key.into()), location.to_owned())));
         }
     }
@@ -63,8 +86,16 @@ pub struct Fetcher(Option<Reader>);
 impl Fetcher {
     pub fn fetch<T: Decode>(&mut self, location: &str) -> Result<T> {
         let (name, range) = split_range(location);
-        let parsed @ InputName::File { offset: Some(_), .. } = InputName::parse(name)? else { return read(location) };
-        let is_open = self.0.as_mut().map_or(Ok(false), |reader| reader.move_to(&parsed))?;
+        let parsed @ InputName::File {
+            offset: Some(_), ..
+        } = InputName::parse(name)?
+        else {
+            return read(location);
+        };
+        let is_open = self
+            .0
+            .as_mut()
+            .map_or(Ok(false), |reader| reader.move_to(&parsed))?;
         let reader = match &mut self.0 {
             Some(reader) if is_open => reader,
             slot => slot.insert(Reader::open(name)?),

@@ -24,17 +24,24 @@ impl Shard {
 
     /// Deals out the main table's next entry, and says whether it is ours.
     pub fn takes_next() -> bool {
-        CHOSEN.get().is_none_or(|shard| DEALT.fetch_add(1, Ordering::Relaxed) % shard.count == shard.index)
+        CHOSEN
+            .get()
+            .is_none_or(|shard| DEALT.fetch_add(1, Ordering::Relaxed) % shard.count == shard.index)
     }
 
     /// Whether the table had entries, but too few to reach this shard. That is no failure.
     pub fn is_left_out() -> bool {
-        CHOSEN.get().is_some_and(|shard| (1..=shard.index).contains(&DEALT.load(Ordering::Relaxed)))
+        CHOSEN
+            .get()
+            .is_some_and(|shard| (1..=shard.index).contains(&DEALT.load(Ordering::Relaxed)))
     }
 
     /// Every shard would do the whole of this work.
     pub fn refuse(file: &str) -> Result<()> {
-        ensure!(CHOSEN.get().is_none(), "--shard divides a table, but {file} is a single file");
+        ensure!(
+            CHOSEN.get().is_none(),
+            "--shard divides a table, but {file} is a single file"
+        );
         Ok(())
     }
 
@@ -42,16 +49,23 @@ impl Shard {
         let [id, min, max, count] = ["ID", "MIN", "MAX", "COUNT"].map(|name| {
             let name = format!("SLURM_ARRAY_TASK_{name}");
             let number = variable(&name).and_then(|value| value.parse::<u32>().ok());
-            number.map(|number| number as usize).ok_or_else(|| error!("{name} holds no number; use sbatch --array"))
+            number
+                .map(|number| number as usize)
+                .ok_or_else(|| error!("{name} holds no number; use sbatch --array"))
         });
         let (id, min, max, count) = (id?, min?, max?, count?);
-        let step = variable("SLURM_ARRAY_TASK_STEP").and_then(|step| step.parse::<u32>().ok()).unwrap_or(1) as usize;
+        let step = variable("SLURM_ARRAY_TASK_STEP")
+            .and_then(|step| step.parse::<u32>().ok())
+            .unwrap_or(1) as usize;
         let is_range = count > 0 && step > 0 && max == min + (count - 1) * step;
         ensure!(
             is_range && (min..=max).contains(&id) && (id - min) % step == 0,
             "the array's {count} tasks from {min} to {max} are not one range; give each its --shard=I/N"
         );
-        Ok(Self { index: (id - min) / step, count })
+        Ok(Self {
+            index: (id - min) / step,
+            count,
+        })
     }
 }
 
@@ -62,10 +76,19 @@ impl FromStr for Shard {
         if text == "slurm" {
             return Self::from_slurm(|name| std::env::var(name).ok());
         }
-        let numbers = text.split_once('/').and_then(|(number, count)| number.parse().ok().zip(count.parse().ok()));
-        let (number, count): (usize, usize) = numbers.ok_or_else(|| error!("expected I/N, such as 1/8, or slurm"))?;
-        ensure!((1..=count).contains(&number), "shards are numbered from 1 to {count}");
-        Ok(Self { index: number - 1, count })
+        let numbers = text
+            .split_once('/')
+            .and_then(|(number, count)| number.parse().ok().zip(count.parse().ok()));
+        let (number, count): (usize, usize) =
+            numbers.ok_or_else(|| error!("expected I/N, such as 1/8, or slurm"))?;
+        ensure!(
+            (1..=count).contains(&number),
+            "shards are numbered from 1 to {count}"
+        );
+        Ok(Self {
+            index: number - 1,
+            count,
+        })
     }
 }
 
@@ -77,7 +100,12 @@ mod tests {
     fn a_slurm_array_may_start_anywhere_and_step() {
         let shard = |values: [u32; 5]| {
             let names = ["ID", "MIN", "MAX", "COUNT", "STEP"];
-            let find = |name: &str| names.iter().position(|end| name.ends_with(end)).map(|at| values[at].to_string());
+            let find = |name: &str| {
+                names
+                    .iter()
+                    .position(|end| name.ends_with(end))
+                    .map(|at| values[at].to_string())
+            };
             Shard::from_slurm(find).ok()
         };
         assert_eq!(shard([0, 0, 3, 4, 1]), "1/4".parse().ok());

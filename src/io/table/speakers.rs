@@ -17,25 +17,44 @@ pub struct SpeakerLookup<T> {
 
 impl<T: Decode + Clone> SpeakerLookup<T> {
     pub fn open(table: &str, utt2spk: Option<&str>) -> Result<Self> {
-        let speakers = utt2spk.map(|name| Ok((TableLookup::open(name)?, name.to_owned()))).transpose()?;
-        Ok(Self { table: Some(TableLookup::open(table)?), speakers, last_asked: None, object: None })
+        let speakers = utt2spk
+            .map(|name| Ok((TableLookup::open(name)?, name.to_owned())))
+            .transpose()?;
+        Ok(Self {
+            table: Some(TableLookup::open(table)?),
+            speakers,
+            last_asked: None,
+            object: None,
+        })
     }
 
     pub fn table_or_file(name: &str, utt2spk: Option<&str>) -> Result<Self> {
         if is_read_specifier(name) {
             return Self::open(name, utt2spk);
         }
-        Ok(Self { table: None, speakers: None, last_asked: None, object: Some(read(name)?) })
+        Ok(Self {
+            table: None,
+            speakers: None,
+            last_asked: None,
+            object: Some(read(name)?),
+        })
     }
 
     pub fn get(&mut self, utterance: &Key) -> Result<Option<&T>> {
         let key = match &mut self.speakers {
             Some((speakers, name)) => {
-                speakers.get(utterance)?.ok_or_else(|| error!("--utt2spk has no speaker for it").in_file(name))?.0
+                speakers
+                    .get(utterance)?
+                    .ok_or_else(|| error!("--utt2spk has no speaker for it").in_file(name))?
+                    .0
             }
             None => utterance.clone(),
         };
-        if let Some(table) = self.table.as_mut().filter(|_| self.last_asked.as_ref() != Some(&key)) {
+        if let Some(table) = self
+            .table
+            .as_mut()
+            .filter(|_| self.last_asked.as_ref() != Some(&key))
+        {
             (self.object, self.last_asked) = (table.get(&key)?, Some(key));
         }
         Ok(self.object.as_ref())
@@ -50,7 +69,10 @@ pub struct Turn<S> {
 
 impl<S> Default for Turn<S> {
     fn default() -> Self {
-        Self { before: None, after: None }
+        Self {
+            before: None,
+            after: None,
+        }
     }
 }
 
@@ -88,23 +110,37 @@ impl<T: Decode + Clone + Send + 'static, S: Send + 'static> Entries<(T, Turn<S>)
         let Some(spk2utt) = spk2utt else {
             return Ok(Entries::open(table)?.then(|_, object| Ok(Some((object, Turn::default())))));
         };
-        let (mut speakers, mut lookup) = (TableReader::<Tokens>::open_main(spk2utt)?, TableLookup::<T>::open(table)?);
+        let (mut speakers, mut lookup) = (
+            TableReader::<Tokens>::open_main(spk2utt)?,
+            TableLookup::<T>::open(table)?,
+        );
         let (mut utterances, mut before, name) = (Vec::new().into_iter(), None, table.to_owned());
         let mut next = move || loop {
             let Some(key) = utterances.next() else {
-                let Some((_, Tokens(listed))) = speakers.next().transpose()? else { return Ok(None) };
+                let Some((_, Tokens(listed))) = speakers.next().transpose()? else {
+                    return Ok(None);
+                };
                 (utterances, before) = (listed.into_iter(), None);
                 continue;
             };
             let entry = match lookup.get_speech(&key)? {
                 Some(object) => {
                     let (after, next) = mpsc::channel();
-                    Some((object, Turn { before: before.replace(next), after: Some(after) }))
+                    Some((
+                        object,
+                        Turn {
+                            before: before.replace(next),
+                            after: Some(after),
+                        },
+                    ))
                 }
                 None => skip(&key, format_args!("it is not in {name}"))?,
             };
             return Ok(Some((key, entry)));
         };
-        Ok(Self::new(table, std::iter::from_fn(move || next().transpose())))
+        Ok(Self::new(
+            table,
+            std::iter::from_fn(move || next().transpose()),
+        ))
     }
 }

@@ -22,8 +22,15 @@ pub struct TableWriter {
 }
 
 enum Form {
-    Archive { archive: Writer, index: Option<Box<Index>> },
-    Script { name: String, locations: HashMap<Key, String>, permissive: bool },
+    Archive {
+        archive: Writer,
+        index: Option<Box<Index>>,
+    },
+    Script {
+        name: String,
+        locations: HashMap<Key, String>,
+        permissive: bool,
+    },
 }
 
 /// The script file of `ark,scp:`. It follows the archive, so that it never points at an entry that is not whole.
@@ -38,34 +45,69 @@ impl TableWriter {
     ///
     /// Fails if this process is reading that file as a table, or through a script file.
     pub fn create(specifier: &str) -> Result<Self> {
-        let WriteSpecifier { target, encoding, flush, permissive } = WriteSpecifier::parse(specifier)?;
+        let WriteSpecifier {
+            target,
+            encoding,
+            flush,
+            permissive,
+        } = WriteSpecifier::parse(specifier)?;
         let form = match target {
-            WriteTarget::Script(name) => {
-                Form::Script { name: name.to_owned(), locations: Script::read_all(name)?, permissive }
-            }
-            WriteTarget::Archive { archive: name, script } => {
+            WriteTarget::Script(name) => Form::Script {
+                name: name.to_owned(),
+                locations: Script::read_all(name)?,
+                permissive,
+            },
+            WriteTarget::Archive {
+                archive: name,
+                script,
+            } => {
                 if script.is_some() && !matches!(OutputName::parse(name)?, OutputName::File(_)) {
-                    warning!("The archive is not a file, so the script file's offsets will lead nowhere");
+                    warning!(
+                        "The archive is not a file, so the script file's offsets will lead nowhere"
+                    );
                 }
-                ensure!(script != Some(name) || name == "-", "{name}: the archive and its script file need two names");
-                [name].into_iter().chain(script).try_for_each(check_unclaimed)?;
+                ensure!(
+                    script != Some(name) || name == "-",
+                    "{name}: the archive and its script file need two names"
+                );
+                [name]
+                    .into_iter()
+                    .chain(script)
+                    .try_for_each(check_unclaimed)?;
                 // The old script file goes first, so that it never points into the new archive.
                 let script = script.map(Writer::streaming).transpose()?;
-                let index = script.map(|script| Box::new(Index { script, archive_name: name.into(), pending: vec![] }));
-                Form::Archive { archive: Writer::streaming(name)?, index }
+                let index = script.map(|script| {
+                    Box::new(Index {
+                        script,
+                        archive_name: name.into(),
+                        pending: vec![],
+                    })
+                });
+                Form::Archive {
+                    archive: Writer::streaming(name)?,
+                    index,
+                }
             }
         };
-        Ok(Self { form: Some(form), encoding, flush_each: flush })
+        Ok(Self {
+            form: Some(form),
+            encoding,
+            flush_each: flush,
+        })
     }
 
     /// Adds an entry. A key is not empty, and has no white space.
     pub fn write(&mut self, key: impl AsRef<[u8]>, object: &impl Encode) -> Result<()> {
         let key = key.as_ref();
-        self.write_entry(key, object).map_err(|error| error.at_key(String::from_utf8_lossy(key)))
+        self.write_entry(key, object)
+            .map_err(|error| error.at_key(String::from_utf8_lossy(key)))
     }
 
     fn write_entry(&mut self, key: &[u8], object: &impl Encode) -> Result<()> {
-        ensure!(Key::is_valid(key), "a key cannot be empty, or hold spaces or control characters");
+        ensure!(
+            Key::is_valid(key),
+            "a key cannot be empty, or hold spaces or control characters"
+        );
         let mut is_due = self.flush_each;
         match &mut self.form {
             Some(Form::Archive { archive, index }) => {
@@ -76,14 +118,23 @@ impl TableWriter {
                 archive.check()?;
                 if let Some(index) = index {
                     index.pending.extend(key);
-                    index.pending.extend(format!(" {}:{offset}\n", index.archive_name).bytes());
+                    index
+                        .pending
+                        .extend(format!(" {}:{offset}\n", index.archive_name).bytes());
                     is_due |= index.pending.len() > PENDING_LINES;
                 }
             }
-            Some(Form::Script { name, locations, permissive }) => match locations.get(key) {
+            Some(Form::Script {
+                name,
+                locations,
+                permissive,
+            }) => match locations.get(key) {
                 Some(location) => write(location, object, self.encoding)?,
                 None => {
-                    ensure!(*permissive, "the script file {name} does not say where this key goes");
+                    ensure!(
+                        *permissive,
+                        "the script file {name} does not say where this key goes"
+                    );
                 }
             },
             None => {}
@@ -93,16 +144,22 @@ impl TableWriter {
 
     /// Hands everything written so far to the file or the command.
     pub fn flush(&mut self) -> Result<()> {
-        let Some(Form::Archive { archive, index }) = &mut self.form else { return Ok(()) };
+        let Some(Form::Archive { archive, index }) = &mut self.form else {
+            return Ok(());
+        };
         archive.flush()?;
         let Some(index) = index else { return Ok(()) };
-        index.script.whole_lines(&std::mem::take(&mut index.pending))
+        index
+            .script
+            .whole_lines(&std::mem::take(&mut index.pending))
     }
 
     /// Flushes, and waits for a command at the other end to succeed.
     pub fn finish(mut self) -> Result<()> {
         self.flush()?;
-        let Some(Form::Archive { archive, index }) = self.form.take() else { return Ok(()) };
+        let Some(Form::Archive { archive, index }) = self.form.take() else {
+            return Ok(());
+        };
         archive.finish()?;
         index.map_or(Ok(()), |index| index.script.finish())
     }

@@ -25,7 +25,10 @@ pub struct Wave {
 
 impl Wave {
     pub(crate) fn mono(sample_rate: u32, samples: Vec<f32>) -> Self {
-        Self { sample_rate, channels: vec![samples] }
+        Self {
+            sample_rate,
+            channels: vec![samples],
+        }
     }
 
     /// Samples a second.
@@ -58,10 +61,15 @@ impl Decode for Wave {
     fn decode(reader: &mut Reader) -> Result<Self> {
         let header = Header::read(reader)?;
         let mut channels = vec![Vec::new(); header.channels];
-        channels.iter_mut().for_each(|channel| channel.reserve_exact(header.likely_samples(reader)));
+        channels
+            .iter_mut()
+            .for_each(|channel| channel.reserve_exact(header.likely_samples(reader)));
         while header.read_samples(reader, &mut channels)? {}
         ensure!(!channels[0].is_empty(), "the WAV file holds no samples");
-        Ok(Self { sample_rate: header.sample_rate, channels })
+        Ok(Self {
+            sample_rate: header.sample_rate,
+            channels,
+        })
     }
 }
 
@@ -72,23 +80,47 @@ impl Encode for Wave {
 
     fn encode(&self, writer: &mut Writer) {
         let (channels, len) = (self.channels(), self.channels[0].len());
-        let sizes = (u32::try_from(36 + 2 * channels * len), self.sample_rate.checked_mul(2 * channels as u32));
+        let sizes = (
+            u32::try_from(36 + 2 * channels * len),
+            self.sample_rate.checked_mul(2 * channels as u32),
+        );
         let (Ok(size), Some(byte_rate)) = sizes else {
-            return writer.fail(error!("{len} samples at {} Hz are too many for a WAV file", self.sample_rate));
+            return writer.fail(error!(
+                "{len} samples at {} Hz are too many for a WAV file",
+                self.sample_rate
+            ));
         };
         let pair = |low: usize, high: usize| (low | high << 16) as u32;
-        let format = [16, pair(1, channels), self.sample_rate, byte_rate, pair(2 * channels, 16)];
-        let parts: [(&[u8], &[u32]); 3] = [(b"RIFF", &[size]), (b"WAVEfmt ", &format), (b"data", &[size - 36])];
+        let format = [
+            16,
+            pair(1, channels),
+            self.sample_rate,
+            byte_rate,
+            pair(2 * channels, 16),
+        ];
+        let parts: [(&[u8], &[u32]); 3] = [
+            (b"RIFF", &[size]),
+            (b"WAVEfmt ", &format),
+            (b"data", &[size - 36]),
+        ];
         for (tag, numbers) in parts {
             writer.bytes(tag);
             writer.bytes(bytemuck::cast_slice(numbers));
         }
         let mut samples = vec![0i16; channels * len];
         for (index, channel) in self.channels.iter().enumerate() {
-            samples.chunks_exact_mut(channels).zip(channel).for_each(|(all, &sample)| all[index] = sample as i16);
+            samples
+                .chunks_exact_mut(channels)
+                .zip(channel)
+                .for_each(|(all, &sample)| all[index] = sample as i16);
         }
         writer.bytes(bytemuck::cast_slice(&samples));
-        let clipped = self.channels.iter().flatten().filter(|&&sample| sample <= -32769.0 || sample >= 32768.0).count();
+        let clipped = self
+            .channels
+            .iter()
+            .flatten()
+            .filter(|&&sample| sample <= -32769.0 || sample >= 32768.0)
+            .count();
         if clipped > 0 {
             warning!("Clipped {clipped} of {} samples to 16 bits", samples.len());
         }
@@ -126,7 +158,10 @@ impl WaveStream {
     pub fn next_piece(&mut self) -> Result<Option<Wave>> {
         let mut channels = vec![Vec::new(); self.channels()];
         match self.header.read_samples(&mut self.reader, &mut channels) {
-            Ok(true) => Ok(Some(Wave { sample_rate: self.sample_rate(), channels })),
+            Ok(true) => Ok(Some(Wave {
+                sample_rate: self.sample_rate(),
+                channels,
+            })),
             end => self.reader.close(end.map(|_| None)),
         }
     }

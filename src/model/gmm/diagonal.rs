@@ -28,24 +28,49 @@ impl DiagGmm {
         for mixture in mixtures {
             for gaussian in 0..mixture.gaussians() {
                 weights.extend(mixture.means_over_variances.row(gaussian));
-                weights.extend(mixture.inverse_variances.row(gaussian).iter().map(|inverse| -0.5 * inverse));
+                weights.extend(
+                    mixture
+                        .inverse_variances
+                        .row(gaussian)
+                        .iter()
+                        .map(|inverse| -0.5 * inverse),
+                );
             }
             bias.extend(&mixture.constants);
         }
-        Ok((Matrix::new(bias.len(), 2 * mixtures.first().map_or(0, Self::dim), weights)?, bias))
+        Ok((
+            Matrix::new(
+                bias.len(),
+                2 * mixtures.first().map_or(0, Self::dim),
+                weights,
+            )?,
+            bias,
+        ))
     }
 
     /// The mix of f32 and f64 is Kaldi's, and decides the last bit of a copy.
     fn constant(&self, gaussian: usize) -> Result<f32> {
         const LOG_TAU: f64 = 1.837_877_066_409_345_6;
         let start = self.weights[gaussian].ln() + (-0.5 * LOG_TAU * self.dim() as f64) as f32;
-        let columns = self.means_over_variances.row(gaussian).iter().zip(self.inverse_variances.row(gaussian));
+        let columns = self
+            .means_over_variances
+            .row(gaussian)
+            .iter()
+            .zip(self.inverse_variances.row(gaussian));
         let constant = columns.fold(start, |sum, (&mean, &inverse)| {
-            let term = 0.5 * f64::from(inverse.ln()) - 0.5 * f64::from(mean) * f64::from(mean) / f64::from(inverse);
+            let term = 0.5 * f64::from(inverse.ln())
+                - 0.5 * f64::from(mean) * f64::from(mean) / f64::from(inverse);
             (f64::from(sum) + term) as f32
         });
-        ensure!(!constant.is_nan(), "Gaussian {gaussian} has a negative weight or variance, or one that is no number");
-        Ok(if constant.is_infinite() { f32::NEG_INFINITY } else { constant })
+        ensure!(
+            !constant.is_nan(),
+            "Gaussian {gaussian} has a negative weight or variance, or one that is no number"
+        );
+        Ok(if constant.is_infinite() {
+            f32::NEG_INFINITY
+        } else {
+            constant
+        })
     }
 }
 
@@ -67,7 +92,8 @@ impl Decode for DiagGmm {
         if !reader.eat("<DiagGMMEnd>")? {
             reader.expect("</DiagGMM>")?;
         }
-        let [means, variances] = [&means_over_variances, &inverse_variances].map(|part| (part.rows(), part.cols()));
+        let [means, variances] =
+            [&means_over_variances, &inverse_variances].map(|part| (part.rows(), part.cols()));
         ensure!(
             !weights.is_empty() && means.0 == weights.len() && means == variances,
             "a mixture has {} weights, {}x{} means and {}x{} variances",
@@ -77,9 +103,19 @@ impl Decode for DiagGmm {
             variances.0,
             variances.1
         );
-        let mixture = Self { constants: Vec::new(), weights, means_over_variances, inverse_variances };
-        let constants = (0..mixture.gaussians()).map(|gaussian| mixture.constant(gaussian)).collect::<Result<_>>()?;
-        Ok(Self { constants, ..mixture })
+        let mixture = Self {
+            constants: Vec::new(),
+            weights,
+            means_over_variances,
+            inverse_variances,
+        };
+        let constants = (0..mixture.gaussians())
+            .map(|gaussian| mixture.constant(gaussian))
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            constants,
+            ..mixture
+        })
     }
 }
 

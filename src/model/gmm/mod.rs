@@ -54,10 +54,17 @@ impl Mixtures {
 impl Decode for Mixtures {
     fn decode(reader: &mut Reader) -> Result<Self> {
         if !reader.eat("<DIMENSION>")? {
-            let (kind, error) = (reader.kind_ahead()?, reader.expected("the <DIMENSION> of a GMM"));
+            let (kind, error) = (
+                reader.kind_ahead()?,
+                reader.expected("the <DIMENSION> of a GMM"),
+            );
             return Err(match kind {
-                Some(FileKind::Nnet2) => error.with_hint("this is an nnet2 model, which nnet-am-info reads"),
-                Some(FileKind::Nnet3) => error.with_hint("this is an nnet3 model, which nnet3-am-info reads"),
+                Some(FileKind::Nnet2) => {
+                    error.with_hint("this is an nnet2 model, which nnet-am-info reads")
+                }
+                Some(FileKind::Nnet3) => {
+                    error.with_hint("this is an nnet3 model, which nnet3-am-info reads")
+                }
                 _ => error,
             });
         }
@@ -66,8 +73,13 @@ impl Decode for Mixtures {
         let (count, mut pdfs) = (reader.count()?, Vec::new());
         ensure!(count > 0, "a GMM needs at least one pdf");
         for pdf in 0..count {
-            let mixture = DiagGmm::decode(reader).map_err(|error| error.in_component(format_args!("pdf {pdf}")))?;
-            ensure!(mixture.dim() == dim, "pdf {pdf} has dimension {}, but the model has {dim}", mixture.dim());
+            let mixture = DiagGmm::decode(reader)
+                .map_err(|error| error.in_component(format_args!("pdf {pdf}")))?;
+            ensure!(
+                mixture.dim() == dim,
+                "pdf {pdf} has dimension {}, but the model has {dim}",
+                mixture.dim()
+            );
             pdfs.push(mixture);
         }
         Ok(Self(pdfs))
@@ -86,15 +98,24 @@ impl Encode for Mixtures {
 
 impl GmmModel {
     pub fn info(&self) -> String {
-        let Self { transitions, mixtures } = self;
+        let Self {
+            transitions,
+            mixtures,
+        } = self;
         let (dim, gaussians) = (mixtures.dim(), mixtures.gaussians());
-        format!("{}feature dimension {dim}\nnumber of gaussians {gaussians}\n", transitions.info())
+        format!(
+            "{}feature dimension {dim}\nnumber of gaussians {gaussians}\n",
+            transitions.info()
+        )
     }
 }
 
 impl Decode for GmmModel {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        Ok(Self { transitions: TransitionModel::decode(reader)?, mixtures: Mixtures::decode(reader)? })
+        Ok(Self {
+            transitions: TransitionModel::decode(reader)?,
+            mixtures: Mixtures::decode(reader)?,
+        })
     }
 }
 

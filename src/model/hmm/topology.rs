@@ -29,13 +29,19 @@ impl Topology {
     }
 
     pub fn states(&self, phone: i32) -> Result<&[State]> {
-        let entry = self.phones.get(&phone).ok_or_else(|| error!("the topology has no phone {phone}"))?;
+        let entry = self
+            .phones
+            .get(&phone)
+            .ok_or_else(|| error!("the topology has no phone {phone}"))?;
         Ok(&self.entries[*entry])
     }
 
     /// Whether each state has one pdf class. Chain models have another for the self-loop.
     pub fn is_hmm(&self) -> bool {
-        self.entries.iter().flatten().all(|state| state.forward_class == state.self_loop_class)
+        self.entries
+            .iter()
+            .flatten()
+            .all(|state| state.forward_class == state.self_loop_class)
     }
 
     fn add_phone(&mut self, phone: i32, entry: usize) -> Result<()> {
@@ -44,7 +50,10 @@ impl Topology {
             "a phone must be from 1 to the limit of {}, not {phone}",
             limits::DIM
         );
-        ensure!(self.phones.insert(phone, entry).is_none(), "the topology lists phone {phone} twice");
+        ensure!(
+            self.phones.insert(phone, entry).is_none(),
+            "the topology lists phone {phone} twice"
+        );
         Ok(())
     }
 
@@ -57,7 +66,11 @@ impl Topology {
             let mut states = Vec::new();
             while reader.eat("<State>")? {
                 let number = reader.count()?;
-                ensure!(number == states.len(), "expected state {}, found state {number}", states.len());
+                ensure!(
+                    number == states.len(),
+                    "expected state {}, found state {number}",
+                    states.len()
+                );
                 states.push(State::read_text(reader)?);
             }
             reader.expect("</TopologyEntry>")?;
@@ -69,17 +82,31 @@ impl Topology {
     fn read_binary(&mut self, reader: &mut Reader) -> Result<()> {
         let (phones, entry_of_phone, count) = (reader.ints()?, reader.ints()?, reader.int()?);
         let is_hmm = count != -1;
-        let count = if is_hmm { non_negative(count)? } else { reader.count()? };
+        let count = if is_hmm {
+            non_negative(count)?
+        } else {
+            reader.count()?
+        };
         self.entries = reader.repeat(count, |reader| {
             let states = reader.count()?;
             reader.repeat(states, |reader| {
                 let forward_class = reader.int()?;
-                let (self_loop_class, count) = (if is_hmm { forward_class } else { reader.int()? }, reader.count()?);
-                Ok(State { forward_class, self_loop_class, transitions: reader.repeat(count, State::read_transition)? })
+                let (self_loop_class, count) = (
+                    if is_hmm { forward_class } else { reader.int()? },
+                    reader.count()?,
+                );
+                Ok(State {
+                    forward_class,
+                    self_loop_class,
+                    transitions: reader.repeat(count, State::read_transition)?,
+                })
             })
         })?;
         for phone in phones {
-            match entry_of_phone.get(phone as usize).map(|&entry| entry as usize) {
+            match entry_of_phone
+                .get(phone as usize)
+                .map(|&entry| entry as usize)
+            {
                 Some(entry) if entry < count => self.add_phone(phone, entry)?,
                 _ => bail!("the topology has no entry for phone {phone}"),
             }
@@ -91,7 +118,10 @@ impl Topology {
         let is_hmm = self.is_hmm();
         for (index, states) in self.entries.iter().enumerate() {
             writer.bytes(b"<TopologyEntry> \n<ForPhones> \n");
-            self.phones.iter().filter(|phone| *phone.1 == index).for_each(|(&phone, _)| writer.int(phone));
+            self.phones
+                .iter()
+                .filter(|phone| *phone.1 == index)
+                .for_each(|(&phone, _)| writer.int(phone));
             writer.bytes(b"\n</ForPhones> \n");
             for (number, state) in states.iter().enumerate() {
                 writer.token(&match (state.forward_class, state.self_loop_class) {
@@ -115,7 +145,9 @@ impl Topology {
         let (is_hmm, last) = (self.is_hmm(), self.phones().max().unwrap_or(0));
         writer.ints(&self.phones().collect::<Vec<_>>());
         writer.ints(
-            &(0..=last).map(|phone| self.phones.get(&phone).map_or(-1, |&entry| entry as i32)).collect::<Vec<_>>(),
+            &(0..=last)
+                .map(|phone| self.phones.get(&phone).map_or(-1, |&entry| entry as i32))
+                .collect::<Vec<_>>(),
         );
         if !is_hmm {
             writer.int(-1);
@@ -144,7 +176,11 @@ impl State {
     }
 
     fn read_text(reader: &mut Reader) -> Result<Self> {
-        let mut state = Self { forward_class: NO_PDF, self_loop_class: NO_PDF, transitions: Vec::new() };
+        let mut state = Self {
+            forward_class: NO_PDF,
+            self_loop_class: NO_PDF,
+            transitions: Vec::new(),
+        };
         if reader.eat("<PdfClass>")? {
             state.forward_class = reader.int()?;
             state.self_loop_class = state.forward_class;

@@ -25,7 +25,12 @@ struct Tuple {
 impl Tuple {
     fn state(self, topology: &Topology) -> Result<&State> {
         let state = topology.states(self.phone)?.get(self.state as usize);
-        state.ok_or_else(|| error!("the topology's phone {} has no state {}", self.phone, self.state))
+        state.ok_or_else(|| {
+            error!(
+                "the topology's phone {} has no state {}",
+                self.phone, self.state
+            )
+        })
     }
 }
 
@@ -35,14 +40,26 @@ impl TransitionModel {
         let (mut tuples, mut log_probabilities, mut steps) = (Vec::new(), vec![0.0], 0);
         let phones: Vec<i32> = topology.phones().collect();
         for &phone in &phones {
-            for (number, state) in
-                topology.states(phone)?.iter().enumerate().filter(|state| state.1.forward_class != NO_PDF)
+            for (number, state) in topology
+                .states(phone)?
+                .iter()
+                .enumerate()
+                .filter(|state| state.1.forward_class != NO_PDF)
             {
-                for (forward_pdf, self_loop_pdf) in
-                    tree.pdf_pairs(phone, [state.forward_class, state.self_loop_class], &phones, &mut steps)?
-                {
-                    tuples.push(Tuple { phone, state: number as i32, forward_pdf, self_loop_pdf });
-                    log_probabilities.extend(state.transitions.iter().map(|transition| transition.1.ln()));
+                for (forward_pdf, self_loop_pdf) in tree.pdf_pairs(
+                    phone,
+                    [state.forward_class, state.self_loop_class],
+                    &phones,
+                    &mut steps,
+                )? {
+                    tuples.push(Tuple {
+                        phone,
+                        state: number as i32,
+                        forward_pdf,
+                        self_loop_pdf,
+                    });
+                    log_probabilities
+                        .extend(state.transitions.iter().map(|transition| transition.1.ln()));
                 }
                 let limit = limits::DERIVED_ENTRIES;
                 ensure!(
@@ -51,12 +68,23 @@ impl TransitionModel {
                 );
             }
         }
-        ensure!(!tuples.is_empty(), "the tree has no pdf for any phone of the topology");
-        Ok(Self { topology, tuples, log_probabilities })
+        ensure!(
+            !tuples.is_empty(),
+            "the tree has no pdf for any phone of the topology"
+        );
+        Ok(Self {
+            topology,
+            tuples,
+            log_probabilities,
+        })
     }
 
     pub fn pdfs(&self) -> i64 {
-        self.tuples.iter().map(|tuple| i64::from(tuple.forward_pdf.max(tuple.self_loop_pdf)) + 1).max().unwrap_or(0)
+        self.tuples
+            .iter()
+            .map(|tuple| i64::from(tuple.forward_pdf.max(tuple.self_loop_pdf)) + 1)
+            .max()
+            .unwrap_or(0)
     }
 
     pub fn info(&self) -> String {
@@ -85,12 +113,20 @@ impl Decode for TransitionModel {
                 phone,
                 state,
                 forward_pdf,
-                self_loop_pdf: if has_self_loop_pdfs { reader.int()? } else { forward_pdf },
+                self_loop_pdf: if has_self_loop_pdfs {
+                    reader.int()?
+                } else {
+                    forward_pdf
+                },
             };
             transitions += tuple.state(&topology)?.transitions.len();
             Ok(tuple)
         })?;
-        reader.expect(if has_self_loop_pdfs { "</Tuples>" } else { "</Triples>" })?;
+        reader.expect(if has_self_loop_pdfs {
+            "</Tuples>"
+        } else {
+            "</Triples>"
+        })?;
         reader.expect("<LogProbs>")?;
         let log_probabilities = reader.vector()?;
         let found = log_probabilities.len();
@@ -101,7 +137,11 @@ impl Decode for TransitionModel {
         );
         reader.expect("</LogProbs>")?;
         reader.expect("</TransitionModel>")?;
-        Ok(Self { topology, tuples, log_probabilities })
+        Ok(Self {
+            topology,
+            tuples,
+            log_probabilities,
+        })
     }
 }
 
@@ -118,8 +158,15 @@ impl Encode for TransitionModel {
         writer.count(self.tuples.len());
         writer.newline();
         for tuple in &self.tuples {
-            let numbers = [tuple.phone, tuple.state, tuple.forward_pdf, tuple.self_loop_pdf];
-            numbers[..if is_hmm { 3 } else { 4 }].iter().for_each(|&number| writer.int(number));
+            let numbers = [
+                tuple.phone,
+                tuple.state,
+                tuple.forward_pdf,
+                tuple.self_loop_pdf,
+            ];
+            numbers[..if is_hmm { 3 } else { 4 }]
+                .iter()
+                .for_each(|&number| writer.int(number));
             writer.newline();
         }
         line(writer, if is_hmm { "</Triples>" } else { "</Tuples>" });

@@ -27,7 +27,11 @@ enum Branch {
 
 impl Branch {
     fn read(reader: &mut Reader, depth: usize) -> Result<Self> {
-        ensure!(depth < limits::TREE_DEPTH, "the tree is deeper than the limit of {}", limits::TREE_DEPTH);
+        ensure!(
+            depth < limits::TREE_DEPTH,
+            "the tree is deeper than the limit of {}",
+            limits::TREE_DEPTH
+        );
         let branch = if reader.eat("CE")? {
             Self::Pdf(reader.int()?)
         } else if reader.eat("TE")? {
@@ -40,7 +44,10 @@ impl Branch {
             let (key, mut values) = (reader.int()?, reader.ints()?);
             values.sort_unstable();
             reader.expect("{")?;
-            let branches = Box::new([Self::read(reader, depth + 1)?, Self::read(reader, depth + 1)?]);
+            let branches = Box::new([
+                Self::read(reader, depth + 1)?,
+                Self::read(reader, depth + 1)?,
+            ]);
             reader.expect("}")?;
             Self::Split(key, values, branches)
         } else if reader.eat("NULL")? {
@@ -55,7 +62,13 @@ impl Branch {
 impl Tree {
     /// The pdfs that can be reached, where `window` leaves some phones open.
     fn pdfs(&self, window: &[Option<i32>], class: i32, steps: &mut usize) -> Result<BTreeSet<i32>> {
-        let value = |key: i32| if key == PDF_CLASS { Some(class) } else { window.get(key as usize).copied().flatten() };
+        let value = |key: i32| {
+            if key == PDF_CLASS {
+                Some(class)
+            } else {
+                window.get(key as usize).copied().flatten()
+            }
+        };
         let (mut pdfs, mut waiting) = (BTreeSet::new(), vec![&self.root]);
         while let Some(branch) = waiting.pop() {
             *steps += 1;
@@ -67,7 +80,9 @@ impl Tree {
                     None => waiting.extend(table),
                 },
                 Branch::Split(key, values, branches) => match value(*key) {
-                    Some(value) => waiting.push(&branches[usize::from(values.binary_search(&value).is_err())]),
+                    Some(value) => {
+                        waiting.push(&branches[usize::from(values.binary_search(&value).is_err())])
+                    }
                     None => waiting.extend(branches.iter()),
                 },
             }
@@ -91,18 +106,27 @@ impl Tree {
         let mut window = vec![None; self.width];
         window[self.centre] = Some(phone);
         if classes[0] == classes[1] {
-            return Ok(self.pdfs(&window, classes[0], steps)?.into_iter().map(|pdf| (pdf, pdf)).collect());
+            return Ok(self
+                .pdfs(&window, classes[0], steps)?
+                .into_iter()
+                .map(|pdf| (pdf, pdf))
+                .collect());
         }
         let (mut pairs, mut waiting) = (BTreeSet::new(), vec![window]);
         while let Some(window) = waiting.pop() {
-            let (forward, self_loop) = (self.pdfs(&window, classes[0], steps)?, self.pdfs(&window, classes[1], steps)?);
+            let (forward, self_loop) = (
+                self.pdfs(&window, classes[0], steps)?,
+                self.pdfs(&window, classes[1], steps)?,
+            );
             let nearest_open = (0..self.width)
                 .filter(|&place| window[place].is_none())
                 .min_by_key(|place| place.abs_diff(self.centre));
             match nearest_open.filter(|_| forward.len() > 1 && self_loop.len() > 1) {
-                None => {
-                    pairs.extend(forward.iter().flat_map(|&first| self_loop.iter().map(move |&second| (first, second))))
-                }
+                None => pairs.extend(
+                    forward
+                        .iter()
+                        .flat_map(|&first| self_loop.iter().map(move |&second| (first, second))),
+                ),
                 // Phone 0 stands for the edge of the utterance.
                 Some(place) => waiting.extend([0].iter().chain(phones).map(|&neighbour| {
                     let mut narrower = window.clone();
@@ -129,6 +153,10 @@ impl Decode for Tree {
         reader.expect("ToPdf")?;
         let root = Branch::read(reader, 0)?;
         reader.expect("EndContextDependency")?;
-        Ok(Self { width, centre, root })
+        Ok(Self {
+            width,
+            centre,
+            root,
+        })
     }
 }

@@ -10,13 +10,25 @@ use crate::matrix::Matrix;
 
 impl Nnet {
     pub fn from_transform(matrix: Matrix) -> Result<Self> {
-        Self::checked(vec![component(&LINEAR, (matrix.cols(), matrix.rows()), [("linearity", matrix.into())])])
+        Self::checked(vec![component(
+            &LINEAR,
+            (matrix.cols(), matrix.rows()),
+            [("linearity", matrix.into())],
+        )])
     }
 
     /// A shift to mean 0, and a scaling to this `deviation`.
-    pub fn from_cmvn(statistics: &Matrix<f64>, deviation: f32, variance_floor: f32, rate: f32) -> Result<Self> {
+    pub fn from_cmvn(
+        statistics: &Matrix<f64>,
+        deviation: f32,
+        variance_floor: f32,
+        rate: f32,
+    ) -> Result<Self> {
         let (rows, cols) = (statistics.rows(), statistics.cols());
-        ensure!(rows == 2 && cols > 1, "CMVN statistics have 2 rows and at least 2 columns, not {rows}x{cols}");
+        ensure!(
+            rows == 2 && cols > 1,
+            "CMVN statistics have 2 rows and at least 2 columns, not {rows}x{cols}"
+        );
         let (dim, count) = (cols - 1, statistics[(0, cols - 1)]);
         ensure!(count > 0.0, "the CMVN statistics count {count} frames");
         let (mut shifts, mut scales) = (Vec::new(), Vec::new());
@@ -24,15 +36,26 @@ impl Nnet {
             let mean = (statistics[(0, col)] / count) as f32;
             let variance = (statistics[(1, col)] / count - f64::from(mean * mean)) as f32;
             if variance <= variance_floor {
-                warning!("Raising the variance {variance} of column {col} to the floor of {variance_floor}");
+                warning!(
+                    "Raising the variance {variance} of column {col} to the floor of {variance_floor}"
+                );
             }
             shifts.push(-mean);
-            scales.push((f64::from(deviation) / f64::from(variance.max(variance_floor)).sqrt()) as f32);
+            scales.push(
+                (f64::from(deviation) / f64::from(variance.max(variance_floor)).sqrt()) as f32,
+            );
         }
         let layer = |spec, name, values: Vec<f32>| {
-            component(spec, (dim, dim), [("<LearnRateCoef>", rate.into()), (name, values.into())])
+            component(
+                spec,
+                (dim, dim),
+                [("<LearnRateCoef>", rate.into()), (name, values.into())],
+            )
         };
-        Self::checked(vec![layer(&ADD_SHIFT, "shift_data", shifts), layer(&RESCALE, "scale_data", scales)])
+        Self::checked(vec![
+            layer(&ADD_SHIFT, "shift_data", shifts),
+            layer(&RESCALE, "scale_data", scales),
+        ])
     }
 
     pub fn append(mut self, other: Self) -> Result<Self> {
@@ -42,14 +65,20 @@ impl Nnet {
 
     pub fn remove(&mut self, first: usize, last: usize) -> Result<()> {
         let count = self.components.len();
-        ensure!(first + last <= count, "cannot remove {} components from a network of {count}", first + last);
+        ensure!(
+            first + last <= count,
+            "cannot remove {} components from a network of {count}",
+            first + last
+        );
         self.components.truncate(count - last);
         self.components.drain(..first);
         Ok(())
     }
 
     pub fn ends_in_softmax(&self) -> bool {
-        self.components.last().is_some_and(|last| matches!(last.name(), "Softmax" | "BlockSoftmax"))
+        self.components
+            .last()
+            .is_some_and(|last| matches!(last.name(), "Softmax" | "BlockSoftmax"))
     }
 
     /// Removes a final softmax, and says whether there was one.
@@ -59,7 +88,10 @@ impl Nnet {
 
     /// As in Kaldi, this does not reach into nested networks.
     pub fn set_dropout_rate(&mut self, rate: f32) -> Result<()> {
-        ensure!((0.0..1.0).contains(&rate), "the dropout rate must be at least 0 and less than 1, not {rate}");
+        ensure!(
+            (0.0..1.0).contains(&rate),
+            "the dropout rate must be at least 0 and less than 1, not {rate}"
+        );
         self.components
             .iter_mut()
             .filter(|c| c.name() == "Dropout")
@@ -69,19 +101,26 @@ impl Nnet {
 
     /// A network inside the given or the first ParallelComponent. Both count from 1.
     pub fn parallel_branch(&self, parallel: Option<usize>, branch: usize) -> Result<Self> {
-        let mut candidates =
-            self.components.iter().zip(1..).filter(|(_, number)| parallel.is_none_or(|wanted| wanted == *number));
+        let mut candidates = self
+            .components
+            .iter()
+            .zip(1..)
+            .filter(|(_, number)| parallel.is_none_or(|wanted| wanted == *number));
         let Some((found, _)) = candidates.find(|(c, _)| c.name() == "ParallelComponent") else {
             bail!(
                 "there is no ParallelComponent{}",
-                parallel.map(|number| format!(" at position {number}")).unwrap_or_default()
+                parallel
+                    .map(|number| format!(" at position {number}"))
+                    .unwrap_or_default()
             );
         };
         let branches = found.networks(NETWORKS);
         let components = branches
             .get(branch.wrapping_sub(1))
             .ok_or_else(|| error!("there is no network {branch} among its {}", branches.len()))?;
-        Ok(Self { components: components.clone() })
+        Ok(Self {
+            components: components.clone(),
+        })
     }
 
     /// Writes an RBM as the bare components that recipes join with `cat`.
@@ -94,7 +133,8 @@ impl Nnet {
         io::write_with(name, encoding, |writer| {
             write_header(&component(&layouts::AFFINE, (input, output), []), writer);
             writer.newline();
-            rbm.recast(&layouts::BIASED_LINEARITY, &["linearity", "bias"]).write_fields(writer);
+            rbm.recast(&layouts::BIASED_LINEARITY, &["linearity", "bias"])
+                .write_fields(writer);
             if has_sigmoid {
                 write_header(&component(&SIGMOID, (output, output), []), writer);
             }

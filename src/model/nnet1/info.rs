@@ -14,7 +14,9 @@ impl Nnet {
 
 fn network_info(components: &[Component]) -> String {
     let mut text = format!("num-components {}\n", components.len());
-    let (Some(first), Some(last)) = (components.first(), components.last()) else { return text };
+    let (Some(first), Some(last)) = (components.first(), components.last()) else {
+        return text;
+    };
     let millions = show(components.iter().map(parameters).sum::<usize>() as f64 / 1e6);
     text += &format!(
         "input-dim {}\noutput-dim {}\nnumber-of-parameters {millions} millions\n",
@@ -23,8 +25,11 @@ fn network_info(components: &[Component]) -> String {
     );
     for (index, c) in components.iter().enumerate() {
         let (number, (input, output)) = (index + 1, dims(c));
-        text +=
-            &format!("component {number} : <{}>, input-dim {input}, output-dim {output}, {}\n", c.name(), details(c));
+        text += &format!(
+            "component {number} : <{}>, input-dim {input}, output-dim {output}, {}\n",
+            c.name(),
+            details(c)
+        );
     }
     text
 }
@@ -35,33 +40,56 @@ fn parameters(c: &Component) -> usize {
         Value::Vectors(vectors) => vectors.iter().map(Vec::len).sum(),
         _ => value.floats().map_or(0, <[f32]>::len),
     });
-    if c.name() == "Rbm" { 0 } else { own.chain(c.nested().map(parameters)).sum() }
+    if c.name() == "Rbm" {
+        0
+    } else {
+        own.chain(c.nested().map(parameters)).sum()
+    }
 }
 
 fn moments(values: &[f32]) -> String {
     let mean = summary::mean(values);
-    let [variance, third, fourth] = [2, 3, 4].map(|power| mean_of(values, |x| (x - mean).powi(power)));
-    let (min, max, mean, deviation) =
-        (show(summary::min(values)), show(summary::max(values)), show(mean), show(variance.sqrt()));
-    let (skewness, kurtosis) = (show(third / variance.powf(1.5)), show(fourth / variance.powi(2) - 3.0));
-    format!(" ( min {min}, max {max}, mean {mean}, stddev {deviation}, skewness {skewness}, kurtosis {kurtosis} ) ")
+    let [variance, third, fourth] =
+        [2, 3, 4].map(|power| mean_of(values, |x| (x - mean).powi(power)));
+    let (min, max, mean, deviation) = (
+        show(summary::min(values)),
+        show(summary::max(values)),
+        show(mean),
+        show(variance.sqrt()),
+    );
+    let (skewness, kurtosis) = (
+        show(third / variance.powf(1.5)),
+        show(fourth / variance.powi(2) - 3.0),
+    );
+    format!(
+        " ( min {min}, max {max}, mean {mean}, stddev {deviation}, skewness {skewness}, kurtosis {kurtosis} ) "
+    )
 }
 
 fn details(c: &Component) -> String {
     let render = |template: &str| c.render(template, |field, _| moments(c.floats(field)));
     let numbers = |name| listed(c.ints(name), " ", i32::to_string);
-    let direction = |names: LstmNames| listed(names, "", |name| format!("\n  {name}  {}", moments(c.floats(name))));
+    let direction = |names: LstmNames| {
+        listed(names, "", |name| {
+            format!("\n  {name}  {}", moments(c.floats(name)))
+        })
+    };
     let lstm_settings = "{<CellDim>} ( learn_rate_coef_ {<LearnRateCoef>}, bias_learn_rate_coef_ {<BiasLearnRateCoef>}, \
                          cell_clip_ {<CellClip>}, diff_clip_ {<DiffClip>}, grad_clip_ {<GradClip>} )";
     let networks = |title: &str| {
-        listed(c.networks(NETWORKS).iter().zip(1..), "\n", |(nested, number)| {
-            format!("{title} #{number} {{\n{}}}", network_info(nested))
-        })
+        listed(
+            c.networks(NETWORKS).iter().zip(1..),
+            "\n",
+            |(nested, number)| format!("{title} #{number} {{\n{}}}", network_info(nested)),
+        )
     };
     match c.name() {
         "AffineTransform" | "ConvolutionalComponent" => {
-            let weights =
-                if c.has("filters") { "\n  filters{filters:moments}" } else { "\n  linearity{linearity:moments}" };
+            let weights = if c.has("filters") {
+                "\n  filters{filters:moments}"
+            } else {
+                "\n  linearity{linearity:moments}"
+            };
             render(weights)
                 + &render(
                     ", lr-coef {<LearnRateCoef>}, max-norm {<MaxNorm>}\n  bias{bias:moments}, lr-coef {<BiasLearnRateCoef>}",
@@ -71,8 +99,14 @@ fn details(c: &Component) -> String {
             render("\n  linearity{linearity:moments}, lr-coef {<LearnRateCoef>}")
         }
         "biasedlinearity" => render("\n  linearity{linearity:moments}\n  bias{bias:moments}"),
-        "Convolutional2DComponent" => render("\n  filters{<Filters>:moments}\n  bias{<Bias>:moments}"),
-        "LstmProjected" => format!("cell-dim {}{}", render(lstm_settings), direction(LSTM_NAMES)),
+        "Convolutional2DComponent" => {
+            render("\n  filters{<Filters>:moments}\n  bias{<Bias>:moments}")
+        }
+        "LstmProjected" => format!(
+            "cell-dim {}{}",
+            render(lstm_settings),
+            direction(LSTM_NAMES)
+        ),
         "BlstmProjected" => {
             let (forward, backward) = (direction(FORWARD_NAMES), direction(BACKWARD_NAMES));
             format!(
@@ -91,24 +125,38 @@ fn details(c: &Component) -> String {
         "Splice" | "expand" => format!("\n  frame_offsets [ {}]", numbers("the frame offsets")),
         "Copy" => {
             let columns = || c.ints("a column index").iter().map(|index| index - 1);
-            format!("\n  min {}, max {}", columns().min().unwrap_or(0), columns().max().unwrap_or(0))
+            format!(
+                "\n  min {}, max {}",
+                columns().min().unwrap_or(0),
+                columns().max().unwrap_or(0)
+            )
         }
         "AddShift" => render("\n  shift_data{shift_data:moments}, lr-coef {<LearnRateCoef>}"),
         "Rescale" => render("\n  scale_data{scale_data:moments}, lr-coef {<LearnRateCoef>}"),
-        "SimpleSentenceAveragingComponent" => {
-            render("\n  gradient-boost {<GradientBoost>}, shrinkage: {<Shrinkage>}, only summing: {<OnlySumming>}")
-        }
-        "SentenceAveragingComponent" => format!("nested_network {{\n{}}}\n", network_info(&c.networks(NETWORKS)[0])),
+        "SimpleSentenceAveragingComponent" => render(
+            "\n  gradient-boost {<GradientBoost>}, shrinkage: {<Shrinkage>}, only summing: {<OnlySumming>}",
+        ),
+        "SentenceAveragingComponent" => format!(
+            "nested_network {{\n{}}}\n",
+            network_info(&c.networks(NETWORKS)[0])
+        ),
         "FramePoolingComponent" => {
             let pools = c.ints("<FrameOffset>").iter().zip(c.vectors("weights"));
             let pool = |(offset, weights): (_, &Vec<f32>)| {
-                format!("({offset}, [ {}]\n)", listed(weights.iter().copied(), " ", show))
+                format!(
+                    "({offset}, [ {}]\n)",
+                    listed(weights.iter().copied(), " ", show)
+                )
             };
             format!("\n  (offset,weights) : {}", listed(pools, ", ", pool))
         }
         "ParallelComponent" => format!("\n{}", networks("nested_network").trim_end()),
         "MultiBasisComponent" => {
-            format!("{}\nselector {{\n{}}}", networks("basis_network"), network_info(&c.networks(SELECTOR)[0]))
+            format!(
+                "{}\nselector {{\n{}}}",
+                networks("basis_network"),
+                network_info(&c.networks(SELECTOR)[0])
+            )
         }
         _ => String::new(),
     }

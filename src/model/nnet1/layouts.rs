@@ -37,14 +37,45 @@ const LSTM_SETTINGS: Item = AnyOrder(&[
 
 /// The names of one direction's parameters, in the order of the file.
 pub type LstmNames = [&'static str; 7];
-pub const LSTM_NAMES: LstmNames =
-    ["w_gifo_x_", "w_gifo_r_", "bias_", "peephole_i_c_", "peephole_f_c_", "peephole_o_c_", "w_r_m_"];
-pub const FORWARD_NAMES: LstmNames =
-    ["f_w_gifo_x_", "f_w_gifo_r_", "f_bias_", "f_peephole_i_c_", "f_peephole_f_c_", "f_peephole_o_c_", "f_w_r_m_"];
-pub const BACKWARD_NAMES: LstmNames =
-    ["b_w_gifo_x_", "b_w_gifo_r_", "b_bias_", "b_peephole_i_c_", "b_peephole_f_c_", "b_peephole_o_c_", "b_w_r_m_"];
+pub const LSTM_NAMES: LstmNames = [
+    "w_gifo_x_",
+    "w_gifo_r_",
+    "bias_",
+    "peephole_i_c_",
+    "peephole_f_c_",
+    "peephole_o_c_",
+    "w_r_m_",
+];
+pub const FORWARD_NAMES: LstmNames = [
+    "f_w_gifo_x_",
+    "f_w_gifo_r_",
+    "f_bias_",
+    "f_peephole_i_c_",
+    "f_peephole_f_c_",
+    "f_peephole_o_c_",
+    "f_w_r_m_",
+];
+pub const BACKWARD_NAMES: LstmNames = [
+    "b_w_gifo_x_",
+    "b_w_gifo_r_",
+    "b_bias_",
+    "b_peephole_i_c_",
+    "b_peephole_f_c_",
+    "b_peephole_o_c_",
+    "b_w_r_m_",
+];
 
-const fn lstm([input, recurrent, bias, to_input, to_forget, to_output, projection]: LstmNames) -> [Item; 8] {
+const fn lstm(
+    [
+        input,
+        recurrent,
+        bias,
+        to_input,
+        to_forget,
+        to_output,
+        projection,
+    ]: LstmNames,
+) -> [Item; 8] {
     [
         Newline,
         matrix(input),
@@ -117,7 +148,10 @@ specs! {
 }
 
 fn read_single(reader: &mut Reader, component: &mut Component) -> Result<()> {
-    component.set(NETWORKS, Value::Networks(vec![reader.nested(read_components)?]));
+    component.set(
+        NETWORKS,
+        Value::Networks(vec![reader.nested(read_components)?]),
+    );
     Ok(())
 }
 
@@ -126,16 +160,26 @@ fn write_single(component: &Component, writer: &mut Writer) {
 }
 
 fn read_frame_weights(reader: &mut Reader, component: &mut Component) -> Result<()> {
-    component.set("weights", Value::Vectors(reader.repeat(component.ints("<FrameOffset>").len(), Reader::vector)?));
+    component.set(
+        "weights",
+        Value::Vectors(reader.repeat(component.ints("<FrameOffset>").len(), Reader::vector)?),
+    );
     Ok(())
 }
 
 fn write_frame_weights(component: &Component, writer: &mut Writer) {
-    component.vectors("weights").iter().for_each(|weights| writer.vector(weights));
+    component
+        .vectors("weights")
+        .iter()
+        .for_each(|weights| writer.vector(weights));
 }
 
 /// A count of networks, and then each after its number.
-fn read_numbered(reader: &mut Reader, component: &mut Component, [count, each]: [&str; 2]) -> Result<()> {
+fn read_numbered(
+    reader: &mut Reader,
+    component: &mut Component,
+    [count, each]: [&str; 2],
+) -> Result<()> {
     reader.expect(count)?;
     let count = reader.count()?;
     let networks = reader.repeat(count, |reader| {
@@ -173,7 +217,10 @@ fn write_branches(component: &Component, writer: &mut Writer) {
 
 fn read_bases(reader: &mut Reader, component: &mut Component) -> Result<()> {
     reader.expect("<Selector>")?;
-    component.set(SELECTOR, Value::Networks(vec![reader.nested(read_components)?]));
+    component.set(
+        SELECTOR,
+        Value::Networks(vec![reader.nested(read_components)?]),
+    );
     read_numbered(reader, component, BASES)
 }
 

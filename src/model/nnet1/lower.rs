@@ -23,7 +23,11 @@ fn lower_all(components: &[Component], graph: &mut Builder, mut x: Expr) -> Resu
         let (label, (input, output)) = (component.label(index + 1), dims(component));
         graph.set_name(format!("{outer}/{label}").trim_start_matches('/'));
         let checked = || {
-            ensure!(x.dim() == input, "dimension mismatch: it takes {input} columns, but gets {}", x.dim());
+            ensure!(
+                x.dim() == input,
+                "dimension mismatch: it takes {input} columns, but gets {}",
+                x.dim()
+            );
             let y = lower(component, graph, x)?;
             ensure!(
                 y.dim() == output,
@@ -41,27 +45,43 @@ fn lower_all(components: &[Component], graph: &mut Builder, mut x: Expr) -> Resu
 fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
     let dim = x.dim();
     match c.name() {
-        "AffineTransform" | "biasedlinearity" => graph.affine(x, c.matrix("linearity"), c.vector("bias")),
+        "AffineTransform" | "biasedlinearity" => {
+            graph.affine(x, c.matrix("linearity"), c.vector("bias"))
+        }
         "LinearTransform" | "AffineTransformNobias" => graph.linear(x, c.matrix("linearity")),
         "Rbm" => {
             let y = graph.affine(x, c.matrix("linearity"), c.vector("bias"))?;
-            if is_bernoulli(c)? { graph.map(y, &[Unary::Sigmoid]) } else { Ok(y) }
+            if is_bernoulli(c)? {
+                graph.map(y, &[Unary::Sigmoid])
+            } else {
+                Ok(y)
+            }
         }
         "Softmax" | "HiddenSoftmax" => layers::softmax(graph, x, false),
         "BlockSoftmax" => graph.softmax(x, &c.size_list("the block sizes", 1)?, false),
         "Sigmoid" => graph.map(x, &[Unary::Sigmoid]),
         "Tanh" => graph.map(x, &[Unary::Tanh]),
         "ParametricRelu" => {
-            let (above, below) =
-                (graph.map(x.clone(), &[Unary::RELU])?, graph.map(x, &[Unary::Clamp(f32::NEG_INFINITY, 0.0)])?);
-            let (above, below) = (graph.scale(above, c.vector("alpha"))?, graph.scale(below, c.vector("beta"))?);
+            let (above, below) = (
+                graph.map(x.clone(), &[Unary::RELU])?,
+                graph.map(x, &[Unary::Clamp(f32::NEG_INFINITY, 0.0)])?,
+            );
+            let (above, below) = (
+                graph.scale(above, c.vector("alpha"))?,
+                graph.scale(below, c.vector("beta"))?,
+            );
             graph.add(above, below)
         }
         "Dropout" => layers::dropout(graph, x, c.float("<DropoutRate>"), 0.0),
         "LengthNormComponent" => graph.normalize(x, dim, (dim as f32).sqrt().recip(), 0.0, false),
         "Splice" | "expand" => {
             let offsets = c.offsets("the frame offsets")?;
-            graph.append(offsets.iter().map(|&offset| x.clone().at(Time::Clamped(offset))).collect())
+            graph.append(
+                offsets
+                    .iter()
+                    .map(|&offset| x.clone().at(Time::Clamped(offset)))
+                    .collect(),
+            )
         }
         "Copy" => {
             let columns = c.size_list("a column index", 1)?;
@@ -96,7 +116,13 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         }
         "AveragePooling2DComponent" | "MaxPooling2DComponent" => {
             let axes = pool_axes(c)?;
-            layers::pool(graph, x, &axes, quotient(dim, axes[0].len * axes[1].len)?, c.name().starts_with("Max"))
+            layers::pool(
+                graph,
+                x,
+                &axes,
+                quotient(dim, axes[0].len * axes[1].len)?,
+                c.name().starts_with("Max"),
+            )
         }
         "FramePoolingComponent" => frame_pooling(c, graph, &x),
         "RecurrentComponent" => {
@@ -113,13 +139,21 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         }
         "LstmProjected" => lstm(c, graph, x, LSTM_NAMES, -1),
         "BlstmProjected" => {
-            let (forward, backward) =
-                (lstm(c, graph, x.clone(), FORWARD_NAMES, -1)?, lstm(c, graph, x, BACKWARD_NAMES, 1)?);
-            if sums_directions(c) { graph.add(forward, backward) } else { graph.append(vec![forward, backward]) }
+            let (forward, backward) = (
+                lstm(c, graph, x.clone(), FORWARD_NAMES, -1)?,
+                lstm(c, graph, x, BACKWARD_NAMES, 1)?,
+            );
+            if sums_directions(c) {
+                graph.add(forward, backward)
+            } else {
+                graph.append(vec![forward, backward])
+            }
         }
         "SimpleSentenceAveragingComponent" => {
             let summary = match c.flag("<OnlySumming>") {
-                true => graph.window(x.clone(), Window::UTTERANCE)?.at(Time::Fixed(0)),
+                true => graph
+                    .window(x.clone(), Window::UTTERANCE)?
+                    .at(Time::Fixed(0)),
                 false => utterance_mean(graph, x.clone(), c.float("<Shrinkage>"))?,
             };
             // A splice or a recurrence after this one needs it to end where the utterance does.
@@ -138,7 +172,10 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 taken += input.dim();
                 outputs.push(lower_all(branch, graph, input)?);
             }
-            ensure!(taken == dim, "dimension mismatch: its networks take {taken} columns of {dim}");
+            ensure!(
+                taken == dim,
+                "dimension mismatch: its networks take {taken} columns of {dim}"
+            );
             graph.append(outputs)
         }
         "MultiBasisComponent" => multi_basis(c, graph, &x),
@@ -177,7 +214,10 @@ pub(super) fn pool_axes(c: &Component) -> Result<[Slide; 2]> {
 }
 
 fn input_dim(network: &[Component]) -> Result<usize> {
-    network.first().map(|first| dims(first).0).ok_or_else(|| error!("a network inside it is empty"))
+    network
+        .first()
+        .map(|first| dims(first).0)
+        .ok_or_else(|| error!("a network inside it is empty"))
 }
 
 /// An affine function of the input, plus a linear one of the neighbouring frame's state where there is one.
@@ -188,20 +228,49 @@ fn with_past(
     past: Expr,
     recurrent: &Arc<Matrix>,
 ) -> Result<Expr> {
-    let (present, past) = (graph.affine(x, weights, bias)?, graph.linear(past.or_zero(), recurrent)?);
+    let (present, past) = (
+        graph.affine(x, weights, bias)?,
+        graph.linear(past.or_zero(), recurrent)?,
+    );
     graph.add(past, present)
 }
 
 fn lstm(c: &Component, graph: &mut Builder, x: Expr, names: LstmNames, delay: i32) -> Result<Expr> {
-    let [input, recurrent, bias, to_input, to_forget, to_output, projection] = names;
+    let [
+        input,
+        recurrent,
+        bias,
+        to_input,
+        to_forget,
+        to_output,
+        projection,
+    ] = names;
     let cells = c.size("<CellDim>")?;
-    let ((cell_id, cell), (output_id, output)) = (graph.declare(cells)?, graph.declare(c.matrix(projection).rows())?);
-    let sums = with_past(graph, x, (c.matrix(input), c.vector(bias)), output.shifted(delay), c.matrix(recurrent))?;
+    let ((cell_id, cell), (output_id, output)) = (
+        graph.declare(cells)?,
+        graph.declare(c.matrix(projection).rows())?,
+    );
+    let sums = with_past(
+        graph,
+        x,
+        (c.matrix(input), c.vector(bias)),
+        output.shifted(delay),
+        c.matrix(recurrent),
+    )?;
     let [candidate, gates @ ..] = sums.split([cells; 4])?;
-    let (peepholes, previous) =
-        ([to_input, to_forget, to_output].map(|name| c.vector(name)), cell.shifted(delay).or_zero());
-    let (new_cell, hidden) =
-        Lstm { candidate, gates, peepholes, masks: None, previous, clip: c.float("<CellClip>") }.lower(graph)?;
+    let (peepholes, previous) = (
+        [to_input, to_forget, to_output].map(|name| c.vector(name)),
+        cell.shifted(delay).or_zero(),
+    );
+    let (new_cell, hidden) = Lstm {
+        candidate,
+        gates,
+        peepholes,
+        masks: None,
+        previous,
+        clip: c.float("<CellClip>"),
+    }
+    .lower(graph)?;
     let projected = graph.linear(hidden, c.matrix(projection))?;
     graph.define(cell_id, new_cell)?;
     graph.define(output_id, projected).map(|()| output)
@@ -210,7 +279,16 @@ fn lstm(c: &Component, graph: &mut Builder, x: Expr, names: LstmNames, delay: i3
 /// The sum over the utterance, divided by its length plus `shrinkage`.
 fn utterance_mean(graph: &mut Builder, x: Expr, shrinkage: f32) -> Result<Expr> {
     let dim = x.dim();
-    let sums = graph.window(x, Window { moments: Moments { count: true, squares: false }, ..Window::UTTERANCE })?;
+    let sums = graph.window(
+        x,
+        Window {
+            moments: Moments {
+                count: true,
+                squares: false,
+            },
+            ..Window::UTTERANCE
+        },
+    )?;
     let [count, sum] = sums.split([1, dim])?;
     let share = graph.map(count, &[Unary::Plus(shrinkage), Unary::AbsPow(-1.0)])?;
     let share = graph.stretch(share, dim)?;
@@ -219,10 +297,28 @@ fn utterance_mean(graph: &mut Builder, x: Expr, shrinkage: f32) -> Result<Expr> 
 
 /// Minus the divergence of each state's distribution from the input's.
 fn kl_divergences(graph: &mut Builder, x: Expr, statistics: &Matrix) -> Result<Expr> {
-    let totals: Vec<f32> =
-        (0..statistics.rows()).map(|state| statistics.row(state).iter().sum::<f32>().max(LEAST_PROBABILITY)).collect();
-    let log_share = |state, col| (statistics[(state, col)] / totals[state]).max(LEAST_PROBABILITY).ln();
-    let cross = graph.linear(x.clone(), &Arc::new(Matrix::from_fn(statistics.rows(), statistics.cols(), log_share)))?;
+    let totals: Vec<f32> = (0..statistics.rows())
+        .map(|state| {
+            statistics
+                .row(state)
+                .iter()
+                .sum::<f32>()
+                .max(LEAST_PROBABILITY)
+        })
+        .collect();
+    let log_share = |state, col| {
+        (statistics[(state, col)] / totals[state])
+            .max(LEAST_PROBABILITY)
+            .ln()
+    };
+    let cross = graph.linear(
+        x.clone(),
+        &Arc::new(Matrix::from_fn(
+            statistics.rows(),
+            statistics.cols(),
+            log_share,
+        )),
+    )?;
     let logs = graph.map(x.clone(), &[Unary::floor(LEAST_PROBABILITY), Unary::Log])?;
     let terms = graph.mul(logs, x)?;
     let own = graph.reduce_equally(terms, Reduction::Sum, 1)?;
@@ -232,7 +328,11 @@ fn kl_divergences(graph: &mut Builder, x: Expr, statistics: &Matrix) -> Result<E
 
 fn frame_pooling(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
     let (dim, mut pools) = (c.size("<FeatureDim>")?, Vec::new());
-    for (first, weights) in c.size_list("<FrameOffset>", 0)?.into_iter().zip(c.vectors("weights")) {
+    for (first, weights) in c
+        .size_list("<FrameOffset>", 0)?
+        .into_iter()
+        .zip(c.vectors("weights"))
+    {
         ensure!(!weights.is_empty(), "a pool has no weights");
         let frames = weights
             .iter()
@@ -247,7 +347,10 @@ fn multi_basis(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
     /// A basis whose posteriors add up to no more than this over the utterance is left out.
     const RARE: f32 = 0.1;
     let (selector, bases) = (&c.networks(SELECTOR)[0], c.networks(NETWORKS));
-    let [for_bases, for_selector] = x.split([x.dim().saturating_sub(input_dim(selector)?), input_dim(selector)?])?;
+    let [for_bases, for_selector] = x.split([
+        x.dim().saturating_sub(input_dim(selector)?),
+        input_dim(selector)?,
+    ])?;
     let posteriors = lower_all(selector, graph, for_selector)?;
     ensure!(
         posteriors.dim() == bases.len(),
@@ -257,10 +360,18 @@ fn multi_basis(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
     );
     let totals = graph.window(posteriors.clone(), Window::UTTERANCE)?;
     let is_used = graph.map(totals, &[Unary::Above(RARE)])?;
-    let (weights, mut terms) = (graph.mul(posteriors, is_used.at(Time::Fixed(0)))?, Vec::new());
+    let (weights, mut terms) = (
+        graph.mul(posteriors, is_used.at(Time::Fixed(0)))?,
+        Vec::new(),
+    );
     for (index, basis) in bases.iter().enumerate() {
         let y = lower_all(basis, graph, for_bases.clone())?;
-        ensure!(y.dim() == dims(c).1, "dimension mismatch: a basis has {} outputs, not {}", y.dim(), dims(c).1);
+        ensure!(
+            y.dim() == dims(c).1,
+            "dimension mismatch: a basis has {} outputs, not {}",
+            y.dim(),
+            dims(c).1
+        );
         let weight = graph.stretch(weights.columns(index, 1)?, y.dim())?;
         terms.push(graph.mul(y, weight)?);
     }

@@ -24,9 +24,18 @@ pub struct Nnet {
 }
 
 fn find_spec(marker: &str) -> Option<&'static Spec> {
-    let name = marker.strip_prefix('<')?.strip_suffix('>')?.to_ascii_lowercase();
-    let name = name.strip_suffix("streams").filter(|name| name.ends_with("lstmprojected")).unwrap_or(&name);
-    layouts::ALL.iter().copied().find(|spec| spec.name.eq_ignore_ascii_case(name))
+    let name = marker
+        .strip_prefix('<')?
+        .strip_suffix('>')?
+        .to_ascii_lowercase();
+    let name = name
+        .strip_suffix("streams")
+        .filter(|name| name.ends_with("lstmprojected"))
+        .unwrap_or(&name);
+    layouts::ALL
+        .iter()
+        .copied()
+        .find(|spec| spec.name.eq_ignore_ascii_case(name))
 }
 
 pub fn is_marker(token: &str) -> bool {
@@ -38,12 +47,20 @@ fn component<const N: usize>(
     (input, output): (usize, usize),
     fields: [(&'static str, Value); N],
 ) -> Component {
-    Component::new(spec, [(INPUT, input.into()), (OUTPUT, output.into())].into_iter().chain(fields))
+    Component::new(
+        spec,
+        [(INPUT, input.into()), (OUTPUT, output.into())]
+            .into_iter()
+            .chain(fields),
+    )
 }
 
 /// Input and output. Reading has checked them.
 pub fn dims(component: &Component) -> (usize, usize) {
-    (component.int(INPUT) as usize, component.int(OUTPUT) as usize)
+    (
+        component.int(INPUT) as usize,
+        component.int(OUTPUT) as usize,
+    )
 }
 
 fn read_components(reader: &mut Reader) -> Result<Vec<Component>> {
@@ -64,7 +81,9 @@ fn read_components(reader: &mut Reader) -> Result<Vec<Component>> {
         }
         let number = components.len() + 1;
         let Some(spec) = find_spec(&reader.peek_token()?) else {
-            return Err(reader.expected("a known type of nnet1 component").in_component(number));
+            return Err(reader
+                .expected("a known type of nnet1 component")
+                .in_component(number));
         };
         components.push(
             read_component(reader, spec)
@@ -75,22 +94,32 @@ fn read_components(reader: &mut Reader) -> Result<Vec<Component>> {
 
 fn read_component(reader: &mut Reader, spec: &'static Spec) -> Result<Component> {
     reader.token()?;
-    let dims = vec![(OUTPUT, Value::Int(reader.int()?)), (INPUT, Value::Int(reader.int()?))];
+    let dims = vec![
+        (OUTPUT, Value::Int(reader.int()?)),
+        (INPUT, Value::Int(reader.int()?)),
+    ];
     let mut component = spec.read(reader, dims)?;
     component.sizes([INPUT, OUTPUT])?;
     if component.has("<DropoutRetention>") {
-        component.set("<DropoutRate>", (1.0 - component.number("<DropoutRetention>")) as f32);
+        component.set(
+            "<DropoutRate>",
+            (1.0 - component.number("<DropoutRetention>")) as f32,
+        );
     }
     // Kaldi takes whatever token follows these two for one of their settings.
     let needs_end = matches!(spec.name, "Dropout" | "SimpleSentenceAveragingComponent");
-    component.had_dead_encoding |= !reader.eat("<!EndOfComponent>")? && needs_end && reader.peek()?.is_some();
+    component.had_dead_encoding |=
+        !reader.eat("<!EndOfComponent>")? && needs_end && reader.peek()?.is_some();
     Ok(component)
 }
 
 fn is_finite(component: &Component) -> bool {
     let mut parameters = component.fields.iter().filter_map(|field| field.1.floats());
-    parameters.all(|values| values.iter().fold(true, |all, value| all & value.is_finite()))
-        && component.nested().all(is_finite)
+    parameters.all(|values| {
+        values
+            .iter()
+            .fold(true, |all, value| all & value.is_finite())
+    }) && component.nested().all(is_finite)
 }
 
 fn write_header(component: &Component, writer: &mut Writer) {
@@ -125,8 +154,15 @@ impl Nnet {
 
     /// Kaldi refuses such a network as it reads it, and so do our tools.
     pub fn check_finite(&self) -> Result<()> {
-        match self.components.iter().zip(1..).find(|(component, _)| !is_finite(component)) {
-            Some((c, number)) => Err(error!("its parameters hold NaN or infinity").in_component(c.label(number))),
+        match self
+            .components
+            .iter()
+            .zip(1..)
+            .find(|(component, _)| !is_finite(component))
+        {
+            Some((c, number)) => {
+                Err(error!("its parameters hold NaN or infinity").in_component(c.label(number)))
+            }
             None => Ok(()),
         }
     }

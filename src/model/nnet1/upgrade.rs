@@ -21,9 +21,21 @@ pub fn is_outdated(c: &Component) -> bool {
 }
 
 fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
-    c.networks_mut().try_for_each(|nested| upgrade_all(nested, 1, changes, upgrade))?;
-    let renamed =
-        |spec| vec![c.recast(spec, &[INPUT, OUTPUT, "<LearnRateCoef>", "linearity", "bias", "the frame offsets"])];
+    c.networks_mut()
+        .try_for_each(|nested| upgrade_all(nested, 1, changes, upgrade))?;
+    let renamed = |spec| {
+        vec![c.recast(
+            spec,
+            &[
+                INPUT,
+                OUTPUT,
+                "<LearnRateCoef>",
+                "linearity",
+                "bias",
+                "the frame offsets",
+            ],
+        )]
+    };
     Ok(Upgrade::Replace(match c.name() {
         "biasedlinearity" => renamed(&AFFINE),
         "AffineTransformNobias" => renamed(&LINEAR),
@@ -37,7 +49,11 @@ fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
             (0..2 * dim).for_each(|col| sum[(col % dim, col)] = 1.0);
             vec![
                 joined,
-                component(&LINEAR, (2 * dim, dim), [("linearity", sum.into()), ("<LearnRateCoef>", 0f32.into())]),
+                component(
+                    &LINEAR,
+                    (2 * dim, dim),
+                    [("linearity", sum.into()), ("<LearnRateCoef>", 0f32.into())],
+                ),
             ]
         }
         _ => return Ok(Upgrade::Keep),
@@ -45,14 +61,21 @@ fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
 }
 
 fn dense_convolution(c: &Component) -> Result<Component> {
-    let ((input, output), [across, down], filters) = (dims(c), filter_axes(c)?, c.matrix("<Filters>"));
-    let (channels, channels_last, mut weights) =
-        (input / (across.len * down.len), c.int("<ConnectFmap>") == 1, expanded(output, input)?);
+    let ((input, output), [across, down], filters) =
+        (dims(c), filter_axes(c)?, c.matrix("<Filters>"));
+    let (channels, channels_last, mut weights) = (
+        input / (across.len * down.len),
+        c.int("<ConnectFmap>") == 1,
+        expanded(output, input)?,
+    );
     for row in 0..output {
         let (position, filter) = (row / filters.rows(), row % filters.rows());
         for (tap, &weight) in filters.row(filter).iter().enumerate() {
             let x = position / down.positions() * across.step + tap / channels / down.size;
-            let (y, channel) = (position % down.positions() * down.step + tap / channels % down.size, tap % channels);
+            let (y, channel) = (
+                position % down.positions() * down.step + tap / channels % down.size,
+                tap % channels,
+            );
             weights[(
                 row,
                 if channels_last {
@@ -63,9 +86,19 @@ fn dense_convolution(c: &Component) -> Result<Component> {
             )] = weight;
         }
     }
-    let bias: Vec<f32> =
-        (0..output).map(|row| c.vector("<Bias>").get(row % filters.rows()).copied().unwrap_or(0.0)).collect();
-    Ok(component(&AFFINE, (input, output), [("linearity", weights.into()), ("bias", bias.into())]))
+    let bias: Vec<f32> = (0..output)
+        .map(|row| {
+            c.vector("<Bias>")
+                .get(row % filters.rows())
+                .copied()
+                .unwrap_or(0.0)
+        })
+        .collect();
+    Ok(component(
+        &AFFINE,
+        (input, output),
+        [("linearity", weights.into()), ("bias", bias.into())],
+    ))
 }
 
 /// A copy that puts each window's members one after another, and a pooling along that one axis.
@@ -74,14 +107,34 @@ fn lined_up_pooling(c: &Component) -> Result<Vec<Component>> {
     let (channels, area) = (input / (across.len * down.len), across.size * down.size);
     let lined_up = product(&[output, area])?;
     let columns = (0..lined_up).map(|column| {
-        let (window, member, channel) = (column / channels / area, column / channels % area, column % channels);
+        let (window, member, channel) = (
+            column / channels / area,
+            column / channels % area,
+            column % channels,
+        );
         let x = window / down.positions() * across.step + member / down.size;
         let y = window % down.positions() * down.step + member % down.size;
         ((x * down.len + y) * channels + channel + 1) as i32
     });
-    let sizes = [("<PoolSize>", area.into()), ("<PoolStep>", area.into()), ("<PoolStride>", channels.into())];
+    let sizes = [
+        ("<PoolSize>", area.into()),
+        ("<PoolStep>", area.into()),
+        ("<PoolStride>", channels.into()),
+    ];
     Ok(vec![
-        component(&COPY, (input, lined_up), [("a column index", columns.collect::<Vec<_>>().into())]),
-        component(if c.name().starts_with("Max") { &MAX_POOLING } else { &AVERAGE_POOLING }, (lined_up, output), sizes),
+        component(
+            &COPY,
+            (input, lined_up),
+            [("a column index", columns.collect::<Vec<_>>().into())],
+        ),
+        component(
+            if c.name().starts_with("Max") {
+                &MAX_POOLING
+            } else {
+                &AVERAGE_POOLING
+            },
+            (lined_up, output),
+            sizes,
+        ),
     ])
 }

@@ -24,8 +24,11 @@ impl Nnet {
             let input: Value = nnet1::dims(c).0.into();
             Ok(match c.name() {
                 "AffineTransform" | "biasedlinearity" => {
-                    let affine =
-                        [(RATE, 1e-5f32.into()), field("<LinearParams>", "linearity"), field("<BiasParams>", "bias")];
+                    let affine = [
+                        (RATE, 1e-5f32.into()),
+                        field("<LinearParams>", "linearity"),
+                        field("<BiasParams>", "bias"),
+                    ];
                     let online = [
                         ("<RankIn>", 20.into()),
                         ("<RankOut>", 80.into()),
@@ -42,15 +45,25 @@ impl Nnet {
                 }
                 "Softmax" => Component::new(&SOFTMAX, [("<Dim>", input)]),
                 "Sigmoid" => Component::new(&SIGMOID, [("<Dim>", input)]),
-                "Splice" | "expand" => {
-                    Component::new(&SPLICE, [("<InputDim>", input), field("<Context>", "the frame offsets")])
-                }
+                "Splice" | "expand" => Component::new(
+                    &SPLICE,
+                    [
+                        ("<InputDim>", input),
+                        field("<Context>", "the frame offsets"),
+                    ],
+                ),
                 "AddShift" => Component::new(&FIXED_BIAS, [field("<Bias>", "shift_data")]),
                 "Rescale" => Component::new(&FIXED_SCALE, [field("<Scales>", "scale_data")]),
                 _ => bail!("component {} has no nnet2 form", c.label(number)),
             })
         };
-        Self::new(old.components().iter().zip(1..).map(convert).collect::<Result<_>>()?)
+        Self::new(
+            old.components()
+                .iter()
+                .zip(1..)
+                .map(convert)
+                .collect::<Result<_>>()?,
+        )
     }
 
     pub fn append(mut self, other: Self) -> Result<Self> {
@@ -73,36 +86,61 @@ impl Nnet {
     }
 
     pub fn learning_rates(&self) -> Vec<f32> {
-        self.components.iter().filter(|c| c.has(RATE)).map(|c| c.float(RATE)).collect()
+        self.components
+            .iter()
+            .filter(|c| c.has(RATE))
+            .map(|c| c.float(RATE))
+            .collect()
     }
 
     /// `new` gets the type, the place among the updatable components, and the old rate.
     pub fn set_learning_rates(&mut self, new: impl Fn(&str, usize, f32) -> f32) {
-        self.updatable().enumerate().for_each(|(index, c)| c.set(RATE, new(c.name(), index, c.float(RATE))));
+        self.updatable()
+            .enumerate()
+            .for_each(|(index, c)| c.set(RATE, new(c.name(), index, c.float(RATE))));
     }
 
     /// One factor for each updatable component.
     pub fn scale_parameters(&mut self, factors: &[f32]) {
         for (c, factor) in self.updatable().zip(factors) {
-            for (_, value) in c.fields.iter_mut().filter(|(name, _)| name.ends_with("Params>")) {
+            for (_, value) in c
+                .fields
+                .iter_mut()
+                .filter(|(name, _)| name.ends_with("Params>"))
+            {
                 if let Value::Blocks(file) = value {
-                    file.blocks.iter_mut().flat_map(|block| block.as_mut_slice()).for_each(|weight| *weight *= factor);
+                    file.blocks
+                        .iter_mut()
+                        .flat_map(|block| block.as_mut_slice())
+                        .for_each(|weight| *weight *= factor);
                 }
-                value.floats_mut().into_iter().flatten().for_each(|weight| *weight *= factor);
+                value
+                    .floats_mut()
+                    .into_iter()
+                    .flatten()
+                    .for_each(|weight| *weight *= factor);
             }
         }
     }
 
     pub fn remove_dropout(&mut self) {
-        self.components.retain(|c| !matches!(c.name(), "DropoutComponent" | "AdditiveNoiseComponent"));
+        self.components
+            .retain(|c| !matches!(c.name(), "DropoutComponent" | "AdditiveNoiseComponent"));
     }
 
     pub fn set_dropout_scale(&mut self, scale: f32) {
-        self.components.iter_mut().filter(|c| c.has("<DropoutScale>")).for_each(|c| c.set("<DropoutScale>", scale));
+        self.components
+            .iter_mut()
+            .filter(|c| c.has("<DropoutScale>"))
+            .for_each(|c| c.set("<DropoutScale>", scale));
     }
 
     pub fn remove_preconditioning(&mut self) {
-        for c in self.components.iter_mut().filter(|c| c.name().starts_with("AffineComponentPreconditioned")) {
+        for c in self
+            .components
+            .iter_mut()
+            .filter(|c| c.name().starts_with("AffineComponentPreconditioned"))
+        {
             *c = plain_affine(c);
         }
     }
@@ -113,11 +151,15 @@ impl Nnet {
         loop {
             let (count, mut index) = (self.components.len(), 0);
             while let Some([first, second]) = self.components.get(index..index + 2) {
-                if is_affine(first) && (is_affine(second) || is_fixed(second)) || is_fixed(first) && is_affine(second) {
-                    let [early, late] =
-                        [first, second].map(|c| (&**c.matrix("<LinearParams>"), c.vector("<BiasParams>")));
-                    let ((weights, bias), mut merged) =
-                        (compose_affine(early, late)?, if is_fixed(second) { second } else { first }.clone());
+                if is_affine(first) && (is_affine(second) || is_fixed(second))
+                    || is_fixed(first) && is_affine(second)
+                {
+                    let [early, late] = [first, second]
+                        .map(|c| (&**c.matrix("<LinearParams>"), c.vector("<BiasParams>")));
+                    let ((weights, bias), mut merged) = (
+                        compose_affine(early, late)?,
+                        if is_fixed(second) { second } else { first }.clone(),
+                    );
                     merged.set("<LinearParams>", weights);
                     merged.set("<BiasParams>", bias);
                     self.components.splice(index..index + 2, [merged]);
@@ -136,10 +178,18 @@ impl Nnet {
             count == other_count,
             "a network of {count} components cannot take statistics from one of {other_count}"
         );
-        for (number, (c, from)) in
-            self.components.iter_mut().zip(&other.components).enumerate().filter(|(_, (c, _))| c.has("<ValueSum>"))
+        for (number, (c, from)) in self
+            .components
+            .iter_mut()
+            .zip(&other.components)
+            .enumerate()
+            .filter(|(_, (c, _))| c.has("<ValueSum>"))
         {
-            ensure!(from.has("<ValueSum>"), "component {} has no statistics to give", from.label(number));
+            ensure!(
+                from.has("<ValueSum>"),
+                "component {} has no statistics to give",
+                from.label(number)
+            );
             for name in ["<ValueSum>", "<DerivSum>"] {
                 let mut sums = from.vector(name).to_vec();
                 if sums.is_empty() {

@@ -17,12 +17,21 @@ impl Nnet {
     }
 
     /// Tells `lowered` the dimension of each component's output.
-    pub(super) fn lower_each(&self, graph: &mut Builder, mut x: Expr, mut lowered: impl FnMut(usize)) -> Result<Expr> {
+    pub(super) fn lower_each(
+        &self,
+        graph: &mut Builder,
+        mut x: Expr,
+        mut lowered: impl FnMut(usize),
+    ) -> Result<Expr> {
         for (number, c) in self.components.iter().enumerate() {
             graph.set_name(&c.label(number));
             let checked = || {
                 let input = input_dim(c)?;
-                ensure!(x.dim() == input, "dimension mismatch: it takes {input} columns, but gets {}", x.dim());
+                ensure!(
+                    x.dim() == input,
+                    "dimension mismatch: it takes {input} columns, but gets {}",
+                    x.dim()
+                );
                 lower(c, graph, x)
             };
             x = checked().map_err(|error| error.in_component(c.label(number)))?;
@@ -36,7 +45,9 @@ pub(super) fn input_dim(c: &Component) -> Result<usize> {
     Ok(match c.name() {
         _ if c.has("<InputDim>") => c.size("<InputDim>")?,
         _ if c.has("<Dim>") => c.size("<Dim>")?,
-        _ if c.has("<NumBlocks>") => product(&[c.size("<NumBlocks>")?, c.matrix("<LinearParams>").cols()])?,
+        _ if c.has("<NumBlocks>") => {
+            product(&[c.size("<NumBlocks>")?, c.matrix("<LinearParams>").cols()])?
+        }
         "SumGroupComponent" => c.size_list("<Sizes>", 1)?.iter().sum(),
         "PermuteComponent" => c.ints("<Reorder>").len(),
         "FixedLinearComponent" => c.matrix("<CuMatrix>").cols(),
@@ -44,9 +55,10 @@ pub(super) fn input_dim(c: &Component) -> Result<usize> {
         "FixedBiasComponent" => c.vector("<Bias>").len(),
         "MixtureProbComponent" => c.blocks("<Params>").blocks.iter().map(Matrix::cols).sum(),
         "PiecewiseLinearComponent" => c.matrix("<Params>").rows(),
-        "Convolutional1dComponent" => {
-            product(&[quotient(c.matrix("<FilterParams>").cols(), c.size("<PatchDim>")?)?, c.size("<PatchStride>")?])?
-        }
+        "Convolutional1dComponent" => product(&[
+            quotient(c.matrix("<FilterParams>").cols(), c.size("<PatchDim>")?)?,
+            c.size("<PatchStride>")?,
+        ])?,
         _ => c.matrix("<LinearParams>").cols(),
     })
 }
@@ -78,7 +90,13 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 dim == output * size,
                 "dimension mismatch: pools of {size} do not make {output} outputs from {dim}"
             );
-            layers::pool(graph, x, &[Slide::new([quotient(dim, stride)?, size, size])?], stride, true)
+            layers::pool(
+                graph,
+                x,
+                &[Slide::new([quotient(dim, stride)?, size, size])?],
+                stride,
+                true,
+            )
         }
         "SumGroupComponent" => graph.sum_groups(x, &c.size_list("<Sizes>", 1)?),
         "ReduceComponent" => graph.sum_groups(x, &reduced_sizes(c)?),
@@ -88,7 +106,15 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         }
         "MixtureProbComponent" => match group_sizes(c) {
             Some(sizes) => graph.sum_groups(x, &sizes),
-            None => graph.block_diagonal(x, c.blocks("<Params>").blocks.iter().cloned().map(Arc::new).collect()),
+            None => graph.block_diagonal(
+                x,
+                c.blocks("<Params>")
+                    .blocks
+                    .iter()
+                    .cloned()
+                    .map(Arc::new)
+                    .collect(),
+            ),
         },
         "PermuteComponent" => {
             let mut sources = vec![usize::MAX; dim];
@@ -106,9 +132,15 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         "FixedScaleComponent" => graph.scale(x, c.vector("<Scales>")),
         "FixedBiasComponent" => graph.shift(x, c.vector("<Bias>")),
         "SpliceComponent" => {
-            let (offsets, constant) = (c.offsets("<Context>")?, c.size_or_zero("<ConstComponentDim>")?);
+            let (offsets, constant) = (
+                c.offsets("<Context>")?,
+                c.size_or_zero("<ConstComponentDim>")?,
+            );
             let varying = x.columns(0, dim.saturating_sub(constant))?;
-            let mut parts: Vec<_> = offsets.iter().map(|&offset| varying.shifted(offset)).collect();
+            let mut parts: Vec<_> = offsets
+                .iter()
+                .map(|&offset| varying.shifted(offset))
+                .collect();
             if constant > 0 {
                 parts.push(x.columns(dim - constant, constant)?.shifted(offsets[0]));
             }
@@ -117,14 +149,22 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         "SpliceMaxComponent" => {
             let offsets = c.offsets("<Context>")?;
             let first = graph.append(vec![x.shifted(offsets[0])])?;
-            offsets[1..].iter().try_fold(first, |top, &offset| graph.combine(top, Binary::Max, x.shifted(offset)))
+            offsets[1..].iter().try_fold(first, |top, &offset| {
+                graph.combine(top, Binary::Max, x.shifted(offset))
+            })
         }
-        "DropoutComponent" if c.has("<DropoutScale>") => {
-            layers::dropout(graph, x, c.float("<DropoutProportion>"), c.float("<DropoutScale>"))
-        }
+        "DropoutComponent" if c.has("<DropoutScale>") => layers::dropout(
+            graph,
+            x,
+            c.float("<DropoutProportion>"),
+            c.float("<DropoutScale>"),
+        ),
         "DropoutComponent" => {
             let kept = (c.float("<DropoutProportion>") * dim as f32) as usize;
-            ensure!((1..=dim).contains(&kept), "it would keep {kept} of {dim} inputs");
+            ensure!(
+                (1..=dim).contains(&kept),
+                "it would keep {kept} of {dim} inputs"
+            );
             let mask = graph.noise(Noise::Choose(kept), dim)?;
             graph.mul(x, mask.scaled(dim as f32 / kept as f32))
         }
@@ -132,16 +172,26 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             let noise = graph.noise(Noise::Uniform, dim)?;
             graph.add(x, noise.scaled(c.float("<Stddev>")))
         }
-        "InformationBottleneckComponent" => bottleneck_noise(graph, x, c.float("<NoiseProportion>")),
+        "InformationBottleneckComponent" => {
+            bottleneck_noise(graph, x, c.float("<NoiseProportion>"))
+        }
         "Convolutional1dComponent" => {
             let axis = Slide::new(c.sizes(["<PatchStride>", "<PatchDim>", "<PatchStep>"])?)?;
             let frames = dim / axis.len;
             let x = if c.flag("<AppendedConv>") {
-                graph.gather(x, dim, |column| column % axis.len * frames + column / axis.len)?
+                graph.gather(x, dim, |column| {
+                    column % axis.len * frames + column / axis.len
+                })?
             } else {
                 x
             };
-            layers::convolve_1d(graph, x, axis, c.matrix("<FilterParams>"), c.vector("<BiasParams>"))
+            layers::convolve_1d(
+                graph,
+                x,
+                axis,
+                c.matrix("<FilterParams>"),
+                c.vector("<BiasParams>"),
+            )
         }
         "PowerExpandComponent" => {
             let (mut parts, mut power) = (vec![x.clone()], x.clone());
@@ -166,24 +216,41 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
 
 /// The sizes of a mixture's blocks, if each is a row of ones, as mix-up makes them.
 pub(super) fn group_sizes(mixture: &Component) -> Option<Vec<usize>> {
-    let is_ones = |block: &Matrix| block.rows() == 1 && block.as_slice().iter().all(|&weight| weight == 1.0);
-    mixture.blocks("<Params>").blocks.iter().map(|block| is_ones(block).then_some(block.cols())).collect()
+    let is_ones =
+        |block: &Matrix| block.rows() == 1 && block.as_slice().iter().all(|&weight| weight == 1.0);
+    mixture
+        .blocks("<Params>")
+        .blocks
+        .iter()
+        .map(|block| is_ones(block).then_some(block.cols()))
+        .collect()
 }
 
 pub(super) fn reduced_sizes(reduce: &Component) -> Result<Vec<usize>> {
     let [dim, size] = reduce.sizes(["<Dim>", "<N>"])?;
-    Ok((0..dim).step_by(size).map(|start| size.min(dim - start)).collect())
+    Ok((0..dim)
+        .step_by(size)
+        .map(|start| size.min(dim - start))
+        .collect())
 }
 
 /// Where a piecewise-linear function bends: evenly from -1 to 1. Each row of its parameters is `a, b, g...`.
 pub(super) fn knots(parameters: &Matrix) -> Result<Vec<f32>> {
     let count = parameters.cols().saturating_sub(2);
-    ensure!(count >= 3 && count % 2 == 1, "its rows must have an odd number of knots, at least 3, not {count}");
-    Ok((0..count).map(|knot| -1.0 + 2.0 * knot as f32 / (count - 1) as f32).collect())
+    ensure!(
+        count >= 3 && count % 2 == 1,
+        "its rows must have an odd number of knots, at least 3, not {count}"
+    );
+    Ok((0..count)
+        .map(|knot| -1.0 + 2.0 * knot as f32 / (count - 1) as f32)
+        .collect())
 }
 
 fn piecewise_linear(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
-    let (knots, by_kind) = (knots(c.matrix("<Params>"))?, c.matrix("<Params>").transposed());
+    let (knots, by_kind) = (
+        knots(c.matrix("<Params>"))?,
+        c.matrix("<Params>").transposed(),
+    );
     let sloped = graph.scale(x.clone(), by_kind.row(1))?;
     let mut sum = graph.shift(sloped, by_kind.row(0))?;
     for (index, knot) in knots.into_iter().enumerate() {
@@ -207,11 +274,17 @@ fn dct(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         return layers::repeat_filters(graph, x, &basis, &[], blocks);
     }
     // Kaldi interleaves by the number of coefficients kept, so with fewer than all, the last inputs count as zeros.
-    let interleaved = graph.gather(x, blocks * kept, |column| column % kept * blocks + column / kept)?;
-    let zeros = (kept < size).then(|| graph.filled(0.0, dim - blocks * kept)).transpose()?;
+    let interleaved = graph.gather(x, blocks * kept, |column| {
+        column % kept * blocks + column / kept
+    })?;
+    let zeros = (kept < size)
+        .then(|| graph.filled(0.0, dim - blocks * kept))
+        .transpose()?;
     let x = graph.append([interleaved].into_iter().chain(zeros).collect())?;
     let y = layers::repeat_filters(graph, x, &basis, &[], blocks)?;
-    graph.gather(y, blocks * kept, |column| column % blocks * kept + column / blocks)
+    graph.gather(y, blocks * kept, |column| {
+        column % blocks * kept + column / blocks
+    })
 }
 
 /// Adds uniform noise in proportion to the frame's rms.
@@ -219,7 +292,10 @@ fn bottleneck_noise(graph: &mut Builder, x: Expr, proportion: f32) -> Result<Exp
     if proportion == 0.0 {
         return Ok(x);
     }
-    let (dim, norm) = (x.dim(), graph.reduce_equally(x.clone(), Reduction::Norm(2.0), 1)?);
+    let (dim, norm) = (
+        x.dim(),
+        graph.reduce_equally(x.clone(), Reduction::Norm(2.0), 1)?,
+    );
     let (level, noise) = (graph.stretch(norm, dim)?, graph.noise(Noise::Uniform, dim)?);
     let noise = graph.mul(level, noise)?;
     graph.add(x, noise.scaled((proportion / dim as f32).sqrt()))

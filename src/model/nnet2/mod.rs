@@ -21,15 +21,26 @@ pub struct Nnet {
 
 /// A component of today's Kaldi or of an earlier one, by the name of its type.
 pub fn component<const N: usize>(name: &str, fields: [(&'static str, Value); N]) -> Component {
-    Component::new(layouts::ALL.iter().find(|spec| spec.name == name).expect("a known type"), fields)
+    Component::new(
+        layouts::ALL
+            .iter()
+            .find(|spec| spec.name == name)
+            .expect("a known type"),
+        fields,
+    )
 }
 
 /// `number` is for messages.
 pub fn read_component(reader: &mut Reader, number: usize) -> Result<Component> {
-    let mut c = Component::read_bracketed(reader, layouts::ALL, "nnet2", |name| format!("{number} ({name})"))?;
+    let mut c = Component::read_bracketed(reader, layouts::ALL, "nnet2", |name| {
+        format!("{number} ({name})")
+    })?;
     if c.name().starts_with("Splice") && !c.has("<Context>") {
         let range = || {
-            ensure!(c.has("<LeftContext>") && c.has("<RightContext>"), "<Context> is missing");
+            ensure!(
+                c.has("<LeftContext>") && c.has("<RightContext>"),
+                "<Context> is missing"
+            );
             let least = -(limits::CONTEXT as i32);
             Ok(-c.frames("<LeftContext>", least)?..=c.frames("<RightContext>", least)?)
         };
@@ -64,7 +75,8 @@ impl Nnet {
 
     pub fn input_dim(&self) -> Result<usize> {
         ensure!(!self.components.is_empty(), "the network has no components");
-        lower::input_dim(&self.components[0]).map_err(|error| error.in_component(self.components[0].label(0)))
+        lower::input_dim(&self.components[0])
+            .map_err(|error| error.in_component(self.components[0].label(0)))
     }
 
     pub fn output_dim(&self) -> Result<usize> {
@@ -73,16 +85,33 @@ impl Nnet {
 
     /// The constant columns of a leading splice, and the contexts of all later splices.
     pub fn constant_splice(&self) -> Option<(usize, Vec<Vec<i32>>)> {
-        let (first, later) = self.components.split_first().filter(|(first, _)| first.has("<ConstComponentDim>"))?;
-        let contexts = later.iter().filter(|c| c.has("<Context>")).map(|c| c.ints("<Context>").to_vec());
-        Some((first.int("<ConstComponentDim>") as usize, contexts.collect())).filter(|(dim, _)| *dim > 0)
+        let (first, later) = self
+            .components
+            .split_first()
+            .filter(|(first, _)| first.has("<ConstComponentDim>"))?;
+        let contexts = later
+            .iter()
+            .filter(|c| c.has("<Context>"))
+            .map(|c| c.ints("<Context>").to_vec());
+        Some((
+            first.int("<ConstComponentDim>") as usize,
+            contexts.collect(),
+        ))
+        .filter(|(dim, _)| *dim > 0)
     }
 
     /// Frames to the left and to the right. One of them is negative if a context does not span 0.
     pub fn context(&self) -> (i32, i32) {
-        let splices = self.components.iter().filter(|c| c.has("<Context>")).map(|c| c.ints("<Context>"));
+        let splices = self
+            .components
+            .iter()
+            .filter(|c| c.has("<Context>"))
+            .map(|c| c.ints("<Context>"));
         splices.fold((0, 0), |(left, right): (i32, i32), offsets| {
-            let (first, last) = (offsets.iter().min().unwrap_or(&0), offsets.iter().max().unwrap_or(&0));
+            let (first, last) = (
+                offsets.iter().min().unwrap_or(&0),
+                offsets.iter().max().unwrap_or(&0),
+            );
             (left.saturating_sub(*first), right.saturating_add(*last))
         })
     }

@@ -3,7 +3,8 @@
 use super::Nnet;
 use super::edit::plain_affine;
 use super::layouts::{
-    BLOCK_AFFINE, FIXED_AFFINE, FIXED_LINEAR, MAXOUT, POWER, RECTIFIED_LINEAR, SCALE, SOFT_HINGE, SUM_GROUP,
+    BLOCK_AFFINE, FIXED_AFFINE, FIXED_LINEAR, MAXOUT, POWER, RECTIFIED_LINEAR, SCALE, SOFT_HINGE,
+    SUM_GROUP,
 };
 use super::lower::{group_sizes, input_dim, knots, reduced_sizes};
 use crate::error::{Result, bail};
@@ -26,45 +27,86 @@ fn upgrade(c: &Component) -> Result<Upgrade> {
     let dim = input_dim(c)?;
     Ok(Upgrade::Replace(match c.name() {
         "MixtureProbComponent" => vec![mixture(c, dim)?],
-        "AffineComponentA" | "AffineComponentModified" | "AffinePreconInputComponent" => vec![plain_affine(c)],
+        "AffineComponentA" | "AffineComponentModified" | "AffinePreconInputComponent" => {
+            vec![plain_affine(c)]
+        }
         "AffineComponentPreconditionedOnline" if c.has("<Eta>") => vec![plain_affine(c)],
         "ReduceComponent" => vec![sum_group(&reduced_sizes(c)?)],
         "SqrtSoftHingeComponent" => {
             let root = Component::new(
                 &POWER,
-                [("<InputDim>", dim.into()), ("<OutputDim>", dim.into()), ("<Power>", 0.5f32.into())],
+                [
+                    ("<InputDim>", dim.into()),
+                    ("<OutputDim>", dim.into()),
+                    ("<Power>", 0.5f32.into()),
+                ],
             );
             vec![c.recast(&SOFT_HINGE, &["<Dim>"]), root]
         }
         "MaxAffineComponent" => {
-            let (weights, bias) = (c.matrix("<LinearParams>"), c.matrix("<BiasParams>").as_slice());
+            let (weights, bias) = (
+                c.matrix("<LinearParams>"),
+                c.matrix("<BiasParams>").as_slice(),
+            );
             let mut terms = expanded(bias.len(), dim)?;
-            weights.as_slice().iter().enumerate().for_each(|(term, &weight)| terms[(term, term % dim)] = weight);
-            let largest =
-                Component::new(&MAXOUT, [("<InputDim>", bias.len().into()), ("<OutputDim>", weights.rows().into())]);
+            weights
+                .as_slice()
+                .iter()
+                .enumerate()
+                .for_each(|(term, &weight)| terms[(term, term % dim)] = weight);
+            let largest = Component::new(
+                &MAXOUT,
+                [
+                    ("<InputDim>", bias.len().into()),
+                    ("<OutputDim>", weights.rows().into()),
+                ],
+            );
             vec![fixed_affine(terms, bias.to_vec()), largest]
         }
         "PiecewiseLinearComponent" => piecewise_linear(c.matrix("<Params>"))?,
         "InformationBottleneckComponent" if c.float("<NoiseProportion>") == 0.0 => {
-            vec![Component::new(&SCALE, [("<Dim>", dim.into()), ("<Scale>", 1f32.into())])]
+            vec![Component::new(
+                &SCALE,
+                [("<Dim>", dim.into()), ("<Scale>", 1f32.into())],
+            )]
         }
         "InformationBottleneckComponent" => {
             bail!("today's Kaldi has no equivalent: none of its noises scales with the input")
         }
-        "PowerExpandComponent" => bail!("today's Kaldi has no equivalent: none of its components makes odd powers"),
+        "PowerExpandComponent" => {
+            bail!("today's Kaldi has no equivalent: none of its components makes odd powers")
+        }
         "DropoutComponent" if !c.has("<DropoutScale>") => {
-            bail!("today's Kaldi has no equivalent of this early dropout; nnet-am-copy --remove-dropout takes it out")
+            bail!(
+                "today's Kaldi has no equivalent of this early dropout; nnet-am-copy --remove-dropout takes it out"
+            )
         }
         _ => return Ok(Upgrade::Keep),
     }))
 }
 
 fn sum_group(sizes: &[usize]) -> Component {
-    Component::new(&SUM_GROUP, [("<Sizes>", sizes.iter().map(|&size| size as i32).collect::<Vec<_>>().into())])
+    Component::new(
+        &SUM_GROUP,
+        [(
+            "<Sizes>",
+            sizes
+                .iter()
+                .map(|&size| size as i32)
+                .collect::<Vec<_>>()
+                .into(),
+        )],
+    )
 }
 
 fn fixed_affine(weights: Matrix, bias: Vec<f32>) -> Component {
-    Component::new(&FIXED_AFFINE, [("<LinearParams>", weights.into()), ("<BiasParams>", bias.into())])
+    Component::new(
+        &FIXED_AFFINE,
+        [
+            ("<LinearParams>", weights.into()),
+            ("<BiasParams>", bias.into()),
+        ],
+    )
 }
 
 /// The smallest equivalent: sums of groups, equal blocks, or else a dense matrix.
@@ -74,8 +116,15 @@ fn mixture(c: &Component, dim: usize) -> Result<Component> {
     }
     let blocks = &c.blocks("<Params>").blocks;
     let rows = blocks.iter().map(Matrix::rows).sum();
-    if blocks.iter().all(|block| (block.rows(), block.cols()) == (blocks[0].rows(), blocks[0].cols())) {
-        let stack = Matrix::new(rows, blocks[0].cols(), blocks.iter().flat_map(Matrix::as_slice).copied().collect())?;
+    if blocks
+        .iter()
+        .all(|block| (block.rows(), block.cols()) == (blocks[0].rows(), blocks[0].cols()))
+    {
+        let stack = Matrix::new(
+            rows,
+            blocks[0].cols(),
+            blocks.iter().flat_map(Matrix::as_slice).copied().collect(),
+        )?;
         let mut affine = c.recast(&BLOCK_AFFINE, &["<LearningRate>"]);
         affine.set("<NumBlocks>", blocks.len());
         affine.set("<LinearParams>", stack);
@@ -89,20 +138,31 @@ fn mixture(c: &Component, dim: usize) -> Result<Component> {
         }
         (top, left) = (top + block.rows(), left + block.cols());
     }
-    Ok(Component::new(&FIXED_LINEAR, [("<CuMatrix>", dense.into())]))
+    Ok(Component::new(
+        &FIXED_LINEAR,
+        [("<CuMatrix>", dense.into())],
+    ))
 }
 
 /// `|x - c|` is the sum of two rectified units, and the pair at the knot 0 also gives `x` as their difference.
 fn piecewise_linear(parameters: &Matrix) -> Result<Vec<Component>> {
     let (knots, dim) = (knots(parameters)?, parameters.rows());
     let units = 2 * knots.len() * dim;
-    let (mut spread, mut offsets, mut gather) = (expanded(units, dim)?, Vec::new(), expanded(dim, units)?);
+    let (mut spread, mut offsets, mut gather) =
+        (expanded(units, dim)?, Vec::new(), expanded(dim, units)?);
     for unit in 0..units {
-        let (input, knot, sign) =
-            (unit / 2 / knots.len(), unit / 2 % knots.len(), if unit % 2 == 0 { 1.0 } else { -1.0 });
+        let (input, knot, sign) = (
+            unit / 2 / knots.len(),
+            unit / 2 % knots.len(),
+            if unit % 2 == 0 { 1.0 } else { -1.0 },
+        );
         spread[(unit, input)] = sign;
         offsets.push(-sign * knots[knot]);
-        let slope = if knot == knots.len() / 2 { sign * parameters[(input, 1)] } else { 0.0 };
+        let slope = if knot == knots.len() / 2 {
+            sign * parameters[(input, 1)]
+        } else {
+            0.0
+        };
         gather[(input, unit)] = parameters[(input, 2 + knot)] + slope;
     }
     let constants = (0..dim).map(|input| parameters[(input, 0)]).collect();

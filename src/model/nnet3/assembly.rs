@@ -19,11 +19,17 @@ pub struct Assembly {
 impl Assembly {
     /// Begins with the node `input`.
     pub fn new(dim: usize) -> Self {
-        let input = Node { name: "input".into(), kind: NodeKind::Input { dim } };
+        let input = Node {
+            name: "input".into(),
+            kind: NodeKind::Input { dim },
+        };
         Self {
             values: 0,
             with_columns: [input.name.clone()].into(),
-            nnet: Nnet { nodes: vec![input], components: Vec::new() },
+            nnet: Nnet {
+                nodes: vec![input],
+                components: Vec::new(),
+            },
         }
     }
 
@@ -33,7 +39,12 @@ impl Assembly {
     }
 
     /// `kind` is the type without its `Component`. Returns the node's name.
-    pub fn add(&mut self, kind: &str, fields: Vec<(&'static str, Value)>, input: &str) -> Result<String> {
+    pub fn add(
+        &mut self,
+        kind: &str,
+        fields: Vec<(&'static str, Value)>,
+        input: &str,
+    ) -> Result<String> {
         let name = format!("{}{}", kind.to_ascii_lowercase(), self.nnet.nodes.len());
         self.add_named(&name, kind, fields, input).map(|()| name)
     }
@@ -43,30 +54,65 @@ impl Assembly {
         self.add_named(name, "NoOp", vec![("<Dim>", dim.into())], input)
     }
 
-    fn add_named(&mut self, name: &str, kind: &str, fields: Vec<(&'static str, Value)>, input: &str) -> Result<()> {
+    fn add_named(
+        &mut self,
+        name: &str,
+        kind: &str,
+        fields: Vec<(&'static str, Value)>,
+        input: &str,
+    ) -> Result<()> {
         // Sizes alone, which cost a file nothing, can call for large matrices.
         const MOST_VALUES: usize = 2 * limits::EXPANDED_WEIGHTS;
-        self.values += fields.iter().filter_map(|(_, value)| value.floats()).map(<[f32]>::len).sum::<usize>();
-        ensure!(self.values <= MOST_VALUES, "its nnet3 form has more parameters than the limit of {MOST_VALUES}");
-        let spec = ALL.iter().find(|spec| spec.name.strip_suffix("Component") == Some(kind)).expect("a known type");
-        self.nnet.components.push((name.to_owned(), with_defaults(spec, fields)?));
-        let kind = NodeKind::Component { component: name.to_owned(), input: descriptor::parse(input)? };
-        self.nnet.nodes.push(Node { name: name.to_owned(), kind });
+        self.values += fields
+            .iter()
+            .filter_map(|(_, value)| value.floats())
+            .map(<[f32]>::len)
+            .sum::<usize>();
+        ensure!(
+            self.values <= MOST_VALUES,
+            "its nnet3 form has more parameters than the limit of {MOST_VALUES}"
+        );
+        let spec = ALL
+            .iter()
+            .find(|spec| spec.name.strip_suffix("Component") == Some(kind))
+            .expect("a known type");
+        self.nnet
+            .components
+            .push((name.to_owned(), with_defaults(spec, fields)?));
+        let kind = NodeKind::Component {
+            component: name.to_owned(),
+            input: descriptor::parse(input)?,
+        };
+        self.nnet.nodes.push(Node {
+            name: name.to_owned(),
+            kind,
+        });
         self.with_columns.insert(name.to_owned());
         Ok(())
     }
 
     pub fn add_range(&mut self, source: &str, offset: usize, dim: usize) -> String {
         let name = format!("range{}", self.nnet.nodes.len());
-        self.nnet
-            .nodes
-            .push(Node { name: name.clone(), kind: NodeKind::DimRange { source: source.into(), offset, dim } });
+        self.nnet.nodes.push(Node {
+            name: name.clone(),
+            kind: NodeKind::DimRange {
+                source: source.into(),
+                offset,
+                dim,
+            },
+        });
         name
     }
 
     pub fn finish(mut self, output: &str) -> Result<Nnet> {
-        let kind = NodeKind::Output { input: descriptor::parse(output)?, is_quadratic: false };
-        self.nnet.nodes.push(Node { name: "output".into(), kind });
+        let kind = NodeKind::Output {
+            input: descriptor::parse(output)?,
+            is_quadratic: false,
+        };
+        self.nnet.nodes.push(Node {
+            name: "output".into(),
+            kind,
+        });
         self.nnet.index()?;
         Ok(self.nnet)
     }

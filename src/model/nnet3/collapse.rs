@@ -15,7 +15,9 @@ use crate::model::layers::compose_affine;
 fn plain_tap(part: &Descriptor) -> Option<(&str, Move)> {
     match part {
         Descriptor::Node { name, scale: 1.0 } => Some((name, Move::Offset { t: 0, x: 0 })),
-        Descriptor::Moved(offset @ Move::Offset { .. }, inner) => Some((plain_tap(inner)?.0, *offset)),
+        Descriptor::Moved(offset @ Move::Offset { .. }, inner) => {
+            Some((plain_tap(inner)?.0, *offset))
+        }
         _ => None,
     }
 }
@@ -27,18 +29,38 @@ fn merge(first: &Component, second: &Component) -> Result<Option<Component>> {
     let (weights, bias) = (first.matrix("<LinearParams>"), first.vector("<BiasParams>"));
     // Merging after a bottleneck would cost more multiplies than it saves.
     if is_affine(second) && weights.cols() <= weights.rows() {
-        let (weights, bias) =
-            compose_affine((weights, bias), (second.matrix("<LinearParams>"), second.vector("<BiasParams>")))?;
-        return Ok(Some(Component::new(&AFFINE, [("<LinearParams>", weights.into()), ("<BiasParams>", bias.into())])));
+        let (weights, bias) = compose_affine(
+            (weights, bias),
+            (
+                second.matrix("<LinearParams>"),
+                second.vector("<BiasParams>"),
+            ),
+        )?;
+        return Ok(Some(Component::new(
+            &AFFINE,
+            [
+                ("<LinearParams>", weights.into()),
+                ("<BiasParams>", bias.into()),
+            ],
+        )));
     }
-    if !(is_affine(first) && second.name() == "FixedScaleComponent" && second.vector("<Scales>").len() == bias.len()) {
+    if !(is_affine(first)
+        && second.name() == "FixedScaleComponent"
+        && second.vector("<Scales>").len() == bias.len())
+    {
         return Ok(None);
     }
     let (mut merged, scales) = (first.clone(), second.vector("<Scales>"));
     for name in ["<LinearParams>", "<BiasParams>"] {
-        let values = merged.get_mut(name).and_then(|value| value.floats_mut()).unwrap_or_default();
+        let values = merged
+            .get_mut(name)
+            .and_then(|value| value.floats_mut())
+            .unwrap_or_default();
         let width = values.len() / scales.len();
-        values.chunks_mut(width).zip(scales).for_each(|(row, scale)| row.iter_mut().for_each(|value| *value *= scale));
+        values
+            .chunks_mut(width)
+            .zip(scales)
+            .for_each(|(row, scale)| row.iter_mut().for_each(|value| *value *= scale));
     }
     Ok(Some(merged))
 }
@@ -54,8 +76,18 @@ impl Nnet {
         /// A cycle of affine components would merge for ever.
         const MOST_PASSES: usize = 10;
         let mut places = Places {
-            nodes: self.nodes.iter().map(|node| node.name.clone()).zip(0..).collect(),
-            components: self.components.iter().map(|(name, _)| name.clone()).zip(0..).collect(),
+            nodes: self
+                .nodes
+                .iter()
+                .map(|node| node.name.clone())
+                .zip(0..)
+                .collect(),
+            components: self
+                .components
+                .iter()
+                .map(|(name, _)| name.clone())
+                .zip(0..)
+                .collect(),
         };
         for _ in 0..MOST_PASSES {
             let mut changed = false;
@@ -74,24 +106,50 @@ impl Nnet {
     fn collapse_node(&mut self, index: usize, places: &mut Places) -> Result<bool> {
         /// Merging multiplies the parts of an input; no real splice comes near this.
         const MOST_PARTS: usize = 256;
-        let NodeKind::Component { component: second, input } = &self.nodes[index].kind else { return Ok(false) };
-        let Some(taps) = input.iter().map(plain_tap).collect::<Option<Vec<_>>>() else { return Ok(false) };
-        let source = places.nodes.get(taps[0].0).map(|&place| &self.nodes[place]);
-        let source = source.filter(|node| taps.iter().all(|tap| tap.0 == node.name));
-        let named = |name: &str| places.components.get(name).map(|&place| &self.components[place].1);
-        let Some(NodeKind::Component { component: first, input: earlier }) = source.map(|node| &node.kind) else {
-            return Ok(false);
-        };
-        let (Some(early), Some(late), true) = (named(first), named(second), taps.len() * earlier.len() <= MOST_PARTS)
+        let NodeKind::Component {
+            component: second,
+            input,
+        } = &self.nodes[index].kind
         else {
             return Ok(false);
         };
-        let Some(merged) = merge(early, late)? else { return Ok(false) };
-        let input =
-            taps.iter().flat_map(|&(_, offset)| earlier.iter().map(move |part| part.clone().moved(offset))).collect();
+        let Some(taps) = input.iter().map(plain_tap).collect::<Option<Vec<_>>>() else {
+            return Ok(false);
+        };
+        let source = places.nodes.get(taps[0].0).map(|&place| &self.nodes[place]);
+        let source = source.filter(|node| taps.iter().all(|tap| tap.0 == node.name));
+        let named = |name: &str| {
+            places
+                .components
+                .get(name)
+                .map(|&place| &self.components[place].1)
+        };
+        let Some(NodeKind::Component {
+            component: first,
+            input: earlier,
+        }) = source.map(|node| &node.kind)
+        else {
+            return Ok(false);
+        };
+        let (Some(early), Some(late), true) = (
+            named(first),
+            named(second),
+            taps.len() * earlier.len() <= MOST_PARTS,
+        ) else {
+            return Ok(false);
+        };
+        let Some(merged) = merge(early, late)? else {
+            return Ok(false);
+        };
+        let input = taps
+            .iter()
+            .flat_map(|&(_, offset)| earlier.iter().map(move |part| part.clone().moved(offset)))
+            .collect();
         let component = format!("{first}.{second}");
         if named(&component).is_none() {
-            places.components.insert(component.clone(), self.components.len());
+            places
+                .components
+                .insert(component.clone(), self.components.len());
             self.components.push((component.clone(), merged));
         }
         self.nodes[index].kind = NodeKind::Component { component, input };

@@ -26,7 +26,9 @@ fn input_dim(c: &Component) -> Result<usize> {
     match c.name() {
         _ if c.has("<InputDim>") => c.size("<InputDim>"),
         _ if c.has("<Dim>") => c.size("<Dim>"),
-        _ if c.has("<InputXDim>") => product(&c.sizes(["<InputXDim>", "<InputYDim>", "<InputZDim>"])?),
+        _ if c.has("<InputXDim>") => {
+            product(&c.sizes(["<InputXDim>", "<InputYDim>", "<InputZDim>"])?)
+        }
         _ if c.has("<NumRepeats>") => product(&[c.size("<NumRepeats>")?, weights()]),
         "BlockAffineComponent" => product(&[c.size("<NumBlocks>")?, weights()]),
         "TdnnComponent" => quotient(weights(), c.ints("<TimeOffsets>").len()),
@@ -36,14 +38,29 @@ fn input_dim(c: &Component) -> Result<usize> {
         "PermuteComponent" => Ok(c.ints("<ColumnMap>").len()),
         "FixedScaleComponent" => Ok(c.vector("<Scales>").len()),
         "FixedBiasComponent" => Ok(c.vector("<Bias>").len()),
-        "PerElementScaleComponent" | "NaturalGradientPerElementScaleComponent" => Ok(c.vector("<Params>").len()),
+        "PerElementScaleComponent" | "NaturalGradientPerElementScaleComponent" => {
+            Ok(c.vector("<Params>").len())
+        }
         "ConstantComponent" => Ok(c.vector("<Output>").len()),
         "DropoutMaskComponent" => c.size("<OutputDim>"),
-        "CompositeComponent" => input_dim(c.nested().next().ok_or_else(|| error!("it has no components inside"))?),
-        "LstmNonlinearityComponent" => Ok(5 * c.matrix("<Params>").cols() + 3 * usize::from(c.flag("<UseDropout>"))),
-        "GruNonlinearityComponent" => c
-            .sizes(["<CellDim>", "<RecurrentDim>"])
-            .map(|[cells, recurrent]| if cells == recurrent { 4 * cells } else { 3 * cells + 2 * recurrent }),
+        "CompositeComponent" => input_dim(
+            c.nested()
+                .next()
+                .ok_or_else(|| error!("it has no components inside"))?,
+        ),
+        "LstmNonlinearityComponent" => {
+            Ok(5 * c.matrix("<Params>").cols() + 3 * usize::from(c.flag("<UseDropout>")))
+        }
+        "GruNonlinearityComponent" => {
+            c.sizes(["<CellDim>", "<RecurrentDim>"])
+                .map(|[cells, recurrent]| {
+                    if cells == recurrent {
+                        4 * cells
+                    } else {
+                        3 * cells + 2 * recurrent
+                    }
+                })
+        }
         "OutputGruNonlinearityComponent" => Ok(3 * c.size("<CellDim>")?),
         "RestrictedAttentionComponent" => Attention::new(c)?.input_dim(),
         _ => Ok(weights()),
@@ -66,12 +83,20 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             c.flag("<AddLogStddev>"),
         ),
         "BatchNormComponent" => batch_norm(c, graph, x),
-        "NoOpComponent" | "ClipGradientComponent" | "GeneralDropoutComponent" | "SpecAugmentTimeMaskComponent" => Ok(x),
+        "NoOpComponent"
+        | "ClipGradientComponent"
+        | "GeneralDropoutComponent"
+        | "SpecAugmentTimeMaskComponent" => Ok(x),
         "BackpropTruncationComponent" => graph.map(x, &[Unary::Times(c.float("<Scale>"))]),
         "DropoutComponent" => graph.map(x, &[Unary::Times(1.0 - c.float("<DropoutProportion>"))]),
-        "DropoutMaskComponent" => {
-            graph.filled(if c.flag("<Continuous>") { 1.0 } else { 1.0 - c.float("<DropoutProportion>") }, dim)
-        }
+        "DropoutMaskComponent" => graph.filled(
+            if c.flag("<Continuous>") {
+                1.0
+            } else {
+                1.0 - c.float("<DropoutProportion>")
+            },
+            dim,
+        ),
         "ConstantComponent" => graph.constant(c.vector("<Output>").to_vec()),
         "ConstantFunctionComponent" => {
             let zeros = graph.zeros_during(x, c.vector("<Output>").len())?;
@@ -82,7 +107,8 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         "SumBlockComponent" => {
             let output = c.size("<OutputDim>")?;
             let blocks = quotient(dim, output)?;
-            let sums = graph.reduce(x, Reduction::Sum, output, |column| [column, blocks, output])?;
+            let sums =
+                graph.reduce(x, Reduction::Sum, output, |column| [column, blocks, output])?;
             graph.map(sums, &[Unary::Times(c.float("<Scale>"))])
         }
         "ElementwiseProductComponent" => {
@@ -92,17 +118,27 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             })
         }
         // Which block it gives depends on the index x, which only its node knows.
-        "DistributeComponent" => quotient(dim, c.size("<OutputDim>")?).and_then(|blocks| x.columns(0, dim / blocks)),
+        "DistributeComponent" => {
+            quotient(dim, c.size("<OutputDim>")?).and_then(|blocks| x.columns(0, dim / blocks))
+        }
         "PermuteComponent" => {
             let columns = c.size_list("<ColumnMap>", 0)?;
             graph.gather(x, dim, |column| columns[column])
         }
         "LinearComponent" => graph.linear(x, c.matrix("<Params>")),
         "TdnnComponent" => {
-            let spliced =
-                graph.append(c.offsets("<TimeOffsets>")?.iter().map(|&offset| x.shifted(offset)).collect())?;
+            let spliced = graph.append(
+                c.offsets("<TimeOffsets>")?
+                    .iter()
+                    .map(|&offset| x.shifted(offset))
+                    .collect(),
+            )?;
             let y = graph.linear(spliced, c.matrix("<LinearParams>"))?;
-            if c.vector("<BiasParams>").is_empty() { Ok(y) } else { graph.shift(y, c.vector("<BiasParams>")) }
+            if c.vector("<BiasParams>").is_empty() {
+                Ok(y)
+            } else {
+                graph.shift(y, c.vector("<BiasParams>"))
+            }
         }
         "RepeatedAffineComponent" | "NaturalGradientRepeatedAffineComponent" => {
             ensure!(!c.vector("<BiasParams>").is_empty(), "its bias is empty");
@@ -120,10 +156,12 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         }
         "FixedScaleComponent" => graph.scale(x, c.vector("<Scales>")),
         "FixedBiasComponent" => graph.shift(x, c.vector("<Bias>")),
-        "PerElementScaleComponent" | "NaturalGradientPerElementScaleComponent" => graph.scale(x, c.vector("<Params>")),
-        "PerElementOffsetComponent" => {
-            graph.repeated(c.vector("<Offsets>"), dim).and_then(|offsets| graph.shift(x, &offsets))
+        "PerElementScaleComponent" | "NaturalGradientPerElementScaleComponent" => {
+            graph.scale(x, c.vector("<Params>"))
         }
+        "PerElementOffsetComponent" => graph
+            .repeated(c.vector("<Offsets>"), dim)
+            .and_then(|offsets| graph.shift(x, &offsets)),
         "ScaleAndOffsetComponent" => {
             const LEAST: f32 = 1e-4;
             let scales = c.vector("<Scales>").iter().map(|&scale| {
@@ -173,10 +211,25 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         "GruNonlinearityComponent" | "OutputGruNonlinearityComponent" => gru(c, graph, &x),
         "RestrictedAttentionComponent" => Attention::new(c)?.lower(c, graph, &x),
         "StatisticsExtractionComponent" => {
-            let (step, period) = (c.frames("<InputPeriod>", 1)?, c.frames("<OutputPeriod>", 1)?);
-            let moments = Moments { count: true, squares: c.flag("<IncludeVarinance>") };
+            let (step, period) = (
+                c.frames("<InputPeriod>", 1)?,
+                c.frames("<OutputPeriod>", 1)?,
+            );
+            let moments = Moments {
+                count: true,
+                squares: c.flag("<IncludeVarinance>"),
+            };
             Ok(graph
-                .window(x, Window { first: 0, last: period - 1, step, period: 1, moments })?
+                .window(
+                    x,
+                    Window {
+                        first: 0,
+                        last: period - 1,
+                        step,
+                        period: 1,
+                        moments,
+                    },
+                )?
                 .at(Time::Floor(period)))
         }
         "StatisticsPoolingComponent" => pool_statistics(c, graph, x),
@@ -186,34 +239,63 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
 
 /// The vectors repeat along the row.
 fn scale_and_shift(graph: &mut Builder, x: Expr, scales: &[f32], offsets: &[f32]) -> Result<Expr> {
-    ensure!(scales.len() == offsets.len(), "dimension mismatch: {} scales and {} offsets", scales.len(), offsets.len());
-    let (scales, offsets) = (graph.repeated(scales, x.dim())?, graph.repeated(offsets, x.dim())?);
+    ensure!(
+        scales.len() == offsets.len(),
+        "dimension mismatch: {} scales and {} offsets",
+        scales.len(),
+        offsets.len()
+    );
+    let (scales, offsets) = (
+        graph.repeated(scales, x.dim())?,
+        graph.repeated(offsets, x.dim())?,
+    );
     let scaled = graph.scale(x, &scales)?;
     graph.shift(scaled, &offsets)
 }
 
 fn batch_norm(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
-    let (block, lengths) =
-        (c.size("<BlockDim>")?, ["<StatsMean>", "<StatsVar>"].map(|name| c.double_vector(name).len()));
-    ensure!(lengths == [block; 2], "dimension mismatch: its statistics have {lengths:?} values for a block of {block}");
+    let (block, lengths) = (
+        c.size("<BlockDim>")?,
+        ["<StatsMean>", "<StatsVar>"].map(|name| c.double_vector(name).len()),
+    );
+    ensure!(
+        lengths == [block; 2],
+        "dimension mismatch: its statistics have {lengths:?} values for a block of {block}"
+    );
     let [means, variances] = batch_moments_in_use(c);
     let scales: Vec<f32> = variances
         .iter()
-        .map(|variance| (variance.max(0.0) + c.float("<Epsilon>")).powf(-0.5) * c.float("<TargetRms>"))
+        .map(|variance| {
+            (variance.max(0.0) + c.float("<Epsilon>")).powf(-0.5) * c.float("<TargetRms>")
+        })
         .collect();
     scale_and_shift(
         graph,
         x,
         &scales,
-        &means.iter().zip(&scales).map(|(mean, scale)| -mean * scale).collect::<Vec<_>>(),
+        &means
+            .iter()
+            .zip(&scales)
+            .map(|(mean, scale)| -mean * scale)
+            .collect::<Vec<_>>(),
     )
 }
 
 fn time_height_convolution(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
-    let [channels, height, positions, step] =
-        c.sizes(["<NumFiltersIn>", "<HeightIn>", "<HeightOut>", "<HeightSubsampleOut>"])?;
-    let (offsets, required) = (c.offsets("<Offsets>")?.as_chunks::<2>().0, c.offsets("<RequiredTimeOffsets>")?);
-    let (filters, wanted) = (c.matrix("<LinearParams>"), (c.size("<NumFiltersOut>")?, offsets.len() * channels));
+    let [channels, height, positions, step] = c.sizes([
+        "<NumFiltersIn>",
+        "<HeightIn>",
+        "<HeightOut>",
+        "<HeightSubsampleOut>",
+    ])?;
+    let (offsets, required) = (
+        c.offsets("<Offsets>")?.as_chunks::<2>().0,
+        c.offsets("<RequiredTimeOffsets>")?,
+    );
+    let (filters, wanted) = (
+        c.matrix("<LinearParams>"),
+        (c.size("<NumFiltersOut>")?, offsets.len() * channels),
+    );
     ensure!(
         (filters.rows(), filters.cols()) == wanted,
         "dimension mismatch: its filters are {}x{}, not {}x{}",
@@ -223,21 +305,46 @@ fn time_height_convolution(c: &Component, graph: &mut Builder, x: &Expr) -> Resu
         wanted.1
     );
     graph.reserve(&[positions, offsets.len()])?;
-    let times: Vec<i32> = offsets.iter().map(|[time, _]| *time).collect::<BTreeSet<_>>().into_iter().collect();
+    let times: Vec<i32> = offsets
+        .iter()
+        .map(|[time, _]| *time)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .collect();
     let frames = graph.append(
         times
             .iter()
-            .map(|time| if required.contains(time) { x.shifted(*time) } else { x.shifted(*time).or_zero() })
+            .map(|time| {
+                if required.contains(time) {
+                    x.shifted(*time)
+                } else {
+                    x.shifted(*time).or_zero()
+                }
+            })
             .collect(),
     )?;
-    graph.convolve(frames, (filters, c.vector("<BiasParams>")), positions, |position| {
-        let times = &times;
-        offsets.iter().enumerate().filter_map(move |(index, &[time, rise])| {
-            let level = (position * step).checked_add_signed(rise as isize).filter(|&level| level < height)?;
-            let frame = times.partition_point(|&earlier| earlier < time);
-            Some(Term { column: (frame * height + level) * channels, width: channels, depth: index * channels })
-        })
-    })
+    graph.convolve(
+        frames,
+        (filters, c.vector("<BiasParams>")),
+        positions,
+        |position| {
+            let times = &times;
+            offsets
+                .iter()
+                .enumerate()
+                .filter_map(move |(index, &[time, rise])| {
+                    let level = (position * step)
+                        .checked_add_signed(rise as isize)
+                        .filter(|&level| level < height)?;
+                    let frame = times.partition_point(|&earlier| earlier < time);
+                    Some(Term {
+                        column: (frame * height + level) * channels,
+                        width: channels,
+                        depth: index * channels,
+                    })
+                })
+        },
+    )
 }
 
 fn lstm(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
@@ -253,11 +360,22 @@ fn lstm(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
         is_whole && c.double_vector("<SelfRepairProb>").len() == 5,
         "dimension mismatch: its statistics are not those of 5 functions of {cells} cells"
     );
-    let [input, forget, candidate, output, previous] = x.columns(0, 5 * cells)?.split([cells; 5])?;
-    let masks = c.flag("<UseDropout>").then(|| x.columns(5 * cells, 3)?.split([1; 3])).transpose()?;
+    let [input, forget, candidate, output, previous] =
+        x.columns(0, 5 * cells)?.split([cells; 5])?;
+    let masks = c
+        .flag("<UseDropout>")
+        .then(|| x.columns(5 * cells, 3)?.split([1; 3]))
+        .transpose()?;
     let peepholes = [0, 1, 2].map(|gate| peepholes.row(gate));
-    let (cell, hidden) =
-        Lstm { candidate, gates: [input, forget, output], peepholes, masks, previous, clip: 0.0 }.lower(graph)?;
+    let (cell, hidden) = Lstm {
+        candidate,
+        gates: [input, forget, output],
+        peepholes,
+        masks,
+        previous,
+        clip: 0.0,
+    }
+    .lower(graph)?;
     graph.append(vec![cell, hidden])
 }
 
@@ -265,13 +383,24 @@ fn gru(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
     let cells = c.size("<CellDim>")?;
     let (update, recalled, direct, previous) = if c.has("<RecurrentDim>") {
         let recurrent = c.size("<RecurrentDim>")?;
-        let [update, reset, direct, previous] =
-            x.columns(0, 3 * cells + recurrent)?.split([cells, recurrent, cells, cells])?;
+        let [update, reset, direct, previous] = x
+            .columns(0, 3 * cells + recurrent)?
+            .split([cells, recurrent, cells, cells])?;
         let gated = graph.mul(reset, x.columns(x.dim() - recurrent, recurrent)?)?;
-        (update, graph.linear(gated, c.matrix("<w_h>"))?, direct, previous)
+        (
+            update,
+            graph.linear(gated, c.matrix("<w_h>"))?,
+            direct,
+            previous,
+        )
     } else {
         let [update, direct, previous] = x.split([cells; 3])?;
-        (update, graph.scale(previous.clone(), c.vector("<w_h>"))?, direct, previous)
+        (
+            update,
+            graph.scale(previous.clone(), c.vector("<w_h>"))?,
+            direct,
+            previous,
+        )
     };
     let sum = graph.add(recalled, direct)?;
     let candidate = graph.map(sum, &[Unary::Tanh])?;
@@ -284,11 +413,19 @@ fn gru(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
 fn pool_statistics(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
     let (period, dim) = (c.frames("<InputPeriod>", 1)?, x.dim() - 1);
     // A window that is too wide just takes the whole chunk, so there is no need to refuse one.
-    let [left, right] =
-        ["<LeftContext>", "<RightContext>"].map(|name| c.int(name).min(Window::UTTERANCE.last / period * period));
+    let [left, right] = ["<LeftContext>", "<RightContext>"]
+        .map(|name| c.int(name).min(Window::UTTERANCE.last / period * period));
     ensure!(left >= 0 && right >= 0, "its contexts cannot be negative");
-    let sums =
-        graph.window(x, Window { first: -left, last: right, step: period, period, moments: Moments::default() })?;
+    let sums = graph.window(
+        x,
+        Window {
+            first: -left,
+            last: right,
+            step: period,
+            period,
+            moments: Moments::default(),
+        },
+    )?;
     let ([count, sums], mut parts) = (sums.split([1, dim])?, Vec::new());
     if let copies @ 1.. = c.size_or_zero("<NumLogCountFeatures>")? {
         let log = graph.map(count.clone(), &[Unary::Log])?;
@@ -301,7 +438,13 @@ fn pool_statistics(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> 
         let [mean, mean_square] = means.split([dim / 2; 2])?;
         let squared_mean = graph.mul(mean.clone().scaled(-1.0), mean.clone())?;
         let variance = graph.add(squared_mean, mean_square)?;
-        parts.extend([mean, graph.map(variance, &[Unary::floor(c.float("<VarianceFloor>")), Unary::AbsPow(0.5)])?]);
+        parts.extend([
+            mean,
+            graph.map(
+                variance,
+                &[Unary::floor(c.float("<VarianceFloor>")), Unary::AbsPow(0.5)],
+            )?,
+        ]);
     } else {
         parts.push(means);
     }

@@ -41,7 +41,10 @@ pub enum Move {
 
 impl Descriptor {
     pub fn node(name: &str) -> Self {
-        Self::Node { name: name.to_owned(), scale: 1.0 }
+        Self::Node {
+            name: name.to_owned(),
+            scale: 1.0,
+        }
     }
 
     pub fn children(&self) -> &[Self] {
@@ -65,11 +68,23 @@ impl Descriptor {
     pub fn moved(mut self, step: Move) -> Self {
         match (step, &mut self) {
             (Move::Offset { t: 0, x: 0 }, _) | (_, Self::Const { .. }) => self,
-            (Move::Offset { t, x }, Self::Moved(Move::Offset { t: inner_t, x: inner_x }, inner)) => {
-                inner.take().moved(Move::Offset { t: t + *inner_t, x: x + *inner_x })
-            }
+            (
+                Move::Offset { t, x },
+                Self::Moved(
+                    Move::Offset {
+                        t: inner_t,
+                        x: inner_x,
+                    },
+                    inner,
+                ),
+            ) => inner.take().moved(Move::Offset {
+                t: t + *inner_t,
+                x: x + *inner_x,
+            }),
             (_, Self::Sum(_) | Self::Failover(_) | Self::IfDefined(_)) => {
-                self.children_mut().iter_mut().for_each(|child| *child = child.take().moved(step));
+                self.children_mut()
+                    .iter_mut()
+                    .for_each(|child| *child = child.take().moved(step));
                 self
             }
             _ => Self::Moved(step, Box::new(self)),
@@ -83,21 +98,30 @@ impl Descriptor {
     fn scale(&mut self, factor: f32) {
         match self {
             Self::Node { scale: value, .. } | Self::Const { value, .. } => *value *= factor,
-            _ => self.children_mut().iter_mut().for_each(|child| child.scale(factor)),
+            _ => self
+                .children_mut()
+                .iter_mut()
+                .for_each(|child| child.scale(factor)),
         }
     }
 
     pub fn for_each_name<'a>(&'a self, visit: &mut impl FnMut(&'a str)) {
         match self {
             Self::Node { name, .. } => visit(name),
-            _ => self.children().iter().for_each(|child| child.for_each_name(visit)),
+            _ => self
+                .children()
+                .iter()
+                .for_each(|child| child.for_each_name(visit)),
         }
     }
 
     pub fn rename(&mut self, old: &str, new: &str) {
         match self {
             Self::Node { name, .. } if name == old => new.clone_into(name),
-            _ => self.children_mut().iter_mut().for_each(|child| child.rename(old, new)),
+            _ => self
+                .children_mut()
+                .iter_mut()
+                .for_each(|child| child.rename(old, new)),
         }
     }
 
@@ -109,7 +133,10 @@ impl Descriptor {
         };
         for other in others {
             let dim = other.dim(dim_of)?;
-            ensure!(dim == first, "dimension mismatch: a descriptor combines {first} columns with {dim}");
+            ensure!(
+                dim == first,
+                "dimension mismatch: a descriptor combines {first} columns with {dim}"
+            );
         }
         Ok(first)
     }
@@ -130,17 +157,27 @@ impl Descriptor {
         self.children()
             .iter()
             .map(Self::extent)
-            .fold((1, 1), |(depth, size), child| (depth.max(child.0 + 1), size + child.1))
+            .fold((1, 1), |(depth, size), child| {
+                (depth.max(child.0 + 1), size + child.1)
+            })
     }
 }
 
 /// The parts of an input, as Kaldi writes them.
 pub fn show_parts(parts: &[Descriptor]) -> String {
-    if let [only] = parts { only.to_string() } else { format!("Append({})", joined(parts)) }
+    if let [only] = parts {
+        only.to_string()
+    } else {
+        format!("Append({})", joined(parts))
+    }
 }
 
 fn joined(descriptors: &[Descriptor]) -> String {
-    descriptors.iter().map(Descriptor::to_string).collect::<Vec<_>>().join(", ")
+    descriptors
+        .iter()
+        .map(Descriptor::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }
 
 impl fmt::Display for Descriptor {
@@ -216,8 +253,14 @@ fn next_integer(text: &str) -> Parsed<'_, i32> {
 fn parts(text: &str, depth: usize) -> Parsed<'_, Parts> {
     refuse(check_depth(depth))?;
     let (rest, name) = word(text)?;
-    let Ok((rest, _)) = symbol('(').parse(rest) else { return Ok((rest, vec![Descriptor::node(name)])) };
-    cut(terminated(|text| arguments(name, text, depth + 1), symbol(')'))).parse(rest)
+    let Ok((rest, _)) = symbol('(').parse(rest) else {
+        return Ok((rest, vec![Descriptor::node(name)]));
+    };
+    cut(terminated(
+        |text| arguments(name, text, depth + 1),
+        symbol(')'),
+    ))
+    .parse(rest)
 }
 
 fn check_depth(depth: usize) -> Result<()> {
@@ -246,18 +289,43 @@ fn arguments<'a>(function: &str, text: &'a str, depth: usize) -> Parsed<'a, Part
             parts.iter_mut().for_each(|part| part.scale(factor));
             return Ok((rest, parts));
         }
-        "Offset" => (inner, (next_integer, opt(next_integer)).map(|(t, x)| Move::Offset { t, x: x.unwrap_or(0) }))
+        "Offset" => (
+            inner,
+            (next_integer, opt(next_integer)).map(|(t, x)| Move::Offset {
+                t,
+                x: x.unwrap_or(0),
+            }),
+        )
             .parse(text)?,
-        "Round" => (inner, verify(next_integer, |&period| period > 0).map(Move::Round)).parse(text)?,
+        "Round" => (
+            inner,
+            verify(next_integer, |&period| period > 0).map(Move::Round),
+        )
+            .parse(text)?,
         "ReplaceIndex" => {
-            let index = (symbol(','), verify(word, |index: &str| index == "t" || index == "x"), next_integer);
+            let index = (
+                symbol(','),
+                verify(word, |index: &str| index == "t" || index == "x"),
+                next_integer,
+            );
             (
                 inner,
-                index.map(|(_, index, value)| if index == "t" { Move::ReplaceT(value) } else { Move::ReplaceX(value) }),
+                index.map(|(_, index, value)| {
+                    if index == "t" {
+                        Move::ReplaceT(value)
+                    } else {
+                        Move::ReplaceX(value)
+                    }
+                }),
             )
                 .parse(text)?
         }
-        _ => return refuse(Err(error!("{} is not a kind of descriptor", excerpt(function.as_bytes())))),
+        _ => {
+            return refuse(Err(error!(
+                "{} is not a kind of descriptor",
+                excerpt(function.as_bytes())
+            )));
+        }
     };
     // A move is copied to everything that a sum holds, so the result may be far larger than its text.
     let parts: Parts = parts.into_iter().map(|part| part.moved(step)).collect();
@@ -295,7 +363,10 @@ fn combine(function: &str, lists: Vec<Parts>) -> Result<Parts> {
                     by_part.len(),
                     list.len()
                 );
-                by_part.iter_mut().zip(list).for_each(|(arguments, part)| arguments.push(part));
+                by_part
+                    .iter_mut()
+                    .zip(list)
+                    .for_each(|(arguments, part)| arguments.push(part));
             }
             let pair = |later, earlier| {
                 if function == "Sum" {
@@ -318,15 +389,23 @@ fn combine(function: &str, lists: Vec<Parts>) -> Result<Parts> {
 pub fn parse(text: &str) -> Result<Parts> {
     let rest = match parts(text, 0) {
         Ok((rest, parts)) if rest.trim().is_empty() => return Ok(parts),
-        Err(nom::Err::Error(Failure::Meaning(error)) | nom::Err::Failure(Failure::Meaning(error))) => {
+        Err(
+            nom::Err::Error(Failure::Meaning(error)) | nom::Err::Failure(Failure::Meaning(error)),
+        ) => {
             return Err(error);
         }
-        Ok((rest, _)) | Err(nom::Err::Error(Failure::Syntax(rest)) | nom::Err::Failure(Failure::Syntax(rest))) => rest,
+        Ok((rest, _))
+        | Err(nom::Err::Error(Failure::Syntax(rest)) | nom::Err::Failure(Failure::Syntax(rest))) => {
+            rest
+        }
         Err(nom::Err::Incomplete(_)) => "",
     };
     match rest.trim() {
         "" => bail!("the descriptor ends early: a parenthesis or an argument is missing"),
-        rest => bail!("the descriptor makes no sense from \"{}\" on", excerpt(rest.as_bytes())),
+        rest => bail!(
+            "the descriptor makes no sense from \"{}\" on",
+            excerpt(rest.as_bytes())
+        ),
     }
 }
 
@@ -337,11 +416,23 @@ mod tests {
     #[test]
     fn reaches_kaldis_normal_form() {
         let cases = [
-            ("Offset(Append(a, Offset(b, 1)), -1)", "Append(Offset(a, -1), b)"),
-            ("Scale(2, Sum(a, Offset(b, 3), Scale(0.5, c)))", "Sum(Scale(2, a), Sum(Offset(Scale(2, b), 3), c))"),
-            ("Round( IfDefined(Append(a,b)) ,3)", "Append(IfDefined(Round(a, 3)), IfDefined(Round(b, 3)))"),
+            (
+                "Offset(Append(a, Offset(b, 1)), -1)",
+                "Append(Offset(a, -1), b)",
+            ),
+            (
+                "Scale(2, Sum(a, Offset(b, 3), Scale(0.5, c)))",
+                "Sum(Scale(2, a), Sum(Offset(Scale(2, b), 3), c))",
+            ),
+            (
+                "Round( IfDefined(Append(a,b)) ,3)",
+                "Append(IfDefined(Round(a, 3)), IfDefined(Round(b, 3)))",
+            ),
             ("Offset(Switch(a, b), 0, 1)", "Offset(Switch(a, b), 0, 1)"),
-            ("Failover(ReplaceIndex(a, x, 2), Const(1e-3, 4))", "Failover(ReplaceIndex(a, x, 2), Const(0.001, 4))"),
+            (
+                "Failover(ReplaceIndex(a, x, 2), Const(1e-3, 4))",
+                "Failover(ReplaceIndex(a, x, 2), Const(0.001, 4))",
+            ),
         ];
         for (text, normal) in cases {
             assert_eq!(show_parts(&parse(text).unwrap()), normal);

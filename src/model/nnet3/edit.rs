@@ -15,7 +15,13 @@ use crate::model::{Component, Value};
 
 pub const RATE: &str = "<LearningRate>";
 /// The fields that all updatable components have.
-pub const UPDATE_SETTINGS: [&str; 5] = ["<LearningRateFactor>", "<IsGradient>", "<MaxChange>", "<L2Regularize>", RATE];
+pub const UPDATE_SETTINGS: [&str; 5] = [
+    "<LearningRateFactor>",
+    "<IsGradient>",
+    "<MaxChange>",
+    "<L2Regularize>",
+    RATE,
+];
 
 pub fn is_updatable(c: &Component) -> bool {
     match c.name() {
@@ -25,7 +31,10 @@ pub fn is_updatable(c: &Component) -> bool {
 }
 
 pub fn is_affine(c: &Component) -> bool {
-    matches!(c.name(), "AffineComponent" | "NaturalGradientAffineComponent")
+    matches!(
+        c.name(),
+        "AffineComponent" | "NaturalGradientAffineComponent"
+    )
 }
 
 /// Whether a field of single-precision values is learnt, and so takes part in scaling and averaging.
@@ -37,15 +46,19 @@ pub fn is_learnt(c: &Component, field: &str) -> bool {
 pub fn matches_pattern(name: &str, pattern: &str) -> bool {
     let mut pieces = pattern.split('*');
     let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
-    let rest =
-        name.strip_prefix(first).and_then(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)));
+    let rest = name
+        .strip_prefix(first)
+        .and_then(|rest| pieces.try_fold(rest, |rest, piece| Some(rest.split_once(piece)?.1)));
     rest.is_some_and(|rest| last.map_or(rest.is_empty(), |last| rest.ends_with(last)))
 }
 
 fn set_learning_rate(c: &mut Component, rate: f32) {
     let rate = rate * c.float("<LearningRateFactor>");
     c.set(RATE, rate);
-    c.networks_mut().flatten().filter(|inner| is_updatable(inner)).for_each(|inner| set_learning_rate(inner, rate));
+    c.networks_mut()
+        .flatten()
+        .filter(|inner| is_updatable(inner))
+        .for_each(|inner| set_learning_rate(inner, rate));
 }
 
 const COUNTERS: [&str; 2] = ["<NumElementsClipped>", "<NumElementsProcessed>"];
@@ -54,11 +67,19 @@ fn scale(c: &mut Component, factor: f32) {
     for index in 0..c.fields.len() {
         let is_learnt = is_learnt(c, c.fields[index].0);
         match &mut c.fields[index] {
-            (name, Value::Int(count)) if COUNTERS.contains(name) => *count = (*count as f32 * factor) as i32,
-            (_, value @ (Value::Vector(_) | Value::Matrix(_))) if is_learnt => {
-                value.floats_mut().into_iter().flatten().for_each(|x| *x = times(*x, factor))
+            (name, Value::Int(count)) if COUNTERS.contains(name) => {
+                *count = (*count as f32 * factor) as i32
             }
-            (_, value) => value.doubles_mut().into_iter().flatten().for_each(|x| *x = times(*x, factor.into())),
+            (_, value @ (Value::Vector(_) | Value::Matrix(_))) if is_learnt => value
+                .floats_mut()
+                .into_iter()
+                .flatten()
+                .for_each(|x| *x = times(*x, factor)),
+            (_, value) => value
+                .doubles_mut()
+                .into_iter()
+                .flatten()
+                .for_each(|x| *x = times(*x, factor.into())),
         }
     }
 }
@@ -73,9 +94,14 @@ fn add(c: &mut Component, weight: f32, other: &Component) -> Result<()> {
     );
     for (name, theirs) in &other.fields {
         let (is_learnt, mut theirs) = (is_learnt(c, name), theirs.clone());
-        let Some(ours) = c.get_mut(name) else { continue };
+        let Some(ours) = c.get_mut(name) else {
+            continue;
+        };
         let check = |ours: usize, theirs: usize| {
-            ensure!(ours == theirs, "the networks differ: {name} has {ours} values in one and {theirs} in another");
+            ensure!(
+                ours == theirs,
+                "the networks differ: {name} has {ours} values in one and {theirs} in another"
+            );
             Ok(())
         };
         match (ours, &mut theirs) {
@@ -84,15 +110,25 @@ fn add(c: &mut Component, weight: f32, other: &Component) -> Result<()> {
             }
             (Value::Networks(ours), Value::Networks(theirs)) => {
                 check(ours[0].len(), theirs[0].len())?;
-                ours[0].iter_mut().zip(&theirs[0]).try_for_each(|(ours, theirs)| add(ours, weight, theirs))?;
+                ours[0]
+                    .iter_mut()
+                    .zip(&theirs[0])
+                    .try_for_each(|(ours, theirs)| add(ours, weight, theirs))?;
             }
             (ours @ (Value::Vector(_) | Value::Matrix(_)), theirs) if is_learnt => {
-                let (ours, theirs) = (ours.floats_mut().unwrap_or_default(), theirs.floats().unwrap_or_default());
+                let (ours, theirs) = (
+                    ours.floats_mut().unwrap_or_default(),
+                    theirs.floats().unwrap_or_default(),
+                );
                 check(ours.len(), theirs.len())?;
-                ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours += weight * theirs);
+                ours.iter_mut()
+                    .zip(theirs)
+                    .for_each(|(ours, theirs)| *ours += weight * theirs);
             }
             (ours, theirs) => {
-                let Some(sums) = theirs.doubles_mut().filter(|sums| !sums.is_empty()) else { continue };
+                let Some(sums) = theirs.doubles_mut().filter(|sums| !sums.is_empty()) else {
+                    continue;
+                };
                 sums.iter_mut().for_each(|sum| *sum *= f64::from(weight));
                 // Statistics that were never gathered are empty.
                 match ours.doubles_mut().unwrap_or_default() {
@@ -111,7 +147,10 @@ fn add(c: &mut Component, weight: f32, other: &Component) -> Result<()> {
 /// Runs `action` on each line that is not blank, and blames a failure on its line.
 fn for_each_line(lines: &[String], mut action: impl FnMut(ConfigLine) -> Result<()>) -> Result<()> {
     let mut run = |line: &str| ConfigLine::parse(line)?.map_or(Ok(()), &mut action);
-    lines.iter().zip(1..).try_for_each(|(line, number)| run(line).map_err(|error| error.at_line(number)))
+    lines
+        .iter()
+        .zip(1..)
+        .try_for_each(|(line, number)| run(line).map_err(|error| error.at_line(number)))
 }
 
 impl Nnet {
@@ -124,7 +163,12 @@ impl Nnet {
     /// `self += weight * other`
     pub fn add(&mut self, weight: f32, other: &Self) -> Result<()> {
         let counts = (self.components.len(), other.components.len());
-        ensure!(counts.0 == counts.1, "the networks differ: one has {} components and another {}", counts.0, counts.1);
+        ensure!(
+            counts.0 == counts.1,
+            "the networks differ: one has {} components and another {}",
+            counts.0,
+            counts.1
+        );
         for ((name, ours), (_, theirs)) in self.components.iter_mut().zip(&other.components) {
             add(ours, weight, theirs).map_err(|error| error.in_component(name))?;
         }
@@ -132,11 +176,13 @@ impl Nnet {
     }
 
     pub fn set_learning_rate(&mut self, rate: f32) {
-        self.matching("*", is_updatable).for_each(|(_, c)| set_learning_rate(c, rate));
+        self.matching("*", is_updatable)
+            .for_each(|(_, c)| set_learning_rate(c, rate));
     }
 
     pub fn set_batch_norm_test_mode(&mut self, is_on: bool) {
-        self.matching("*", |c| c.name() == "BatchNormComponent").for_each(|(_, c)| c.set("<TestMode>", is_on));
+        self.matching("*", |c| c.name() == "BatchNormComponent")
+            .for_each(|(_, c)| c.set("<TestMode>", is_on));
     }
 
     pub fn prepare_for_test(&mut self) -> Result<()> {
@@ -187,12 +233,23 @@ impl Nnet {
         if !is_output {
             // A name that no config can have, in case the node itself is called `output`.
             let free = if name == "output" { " output" } else { name };
-            self.nodes.iter_mut().for_each(|node| node.redirect(name, free));
-            self.nodes.iter_mut().filter(|node| node.name == name).for_each(|node| free.clone_into(&mut node.name));
+            self.nodes
+                .iter_mut()
+                .for_each(|node| node.redirect(name, free));
+            self.nodes
+                .iter_mut()
+                .filter(|node| node.name == name)
+                .for_each(|node| free.clone_into(&mut node.name));
             input = vec![Descriptor::node(free)];
         }
         self.nodes.retain(|node| !node.is_output());
-        self.nodes.push(Node { name: "output".to_owned(), kind: NodeKind::Output { input, is_quadratic: false } });
+        self.nodes.push(Node {
+            name: "output".to_owned(),
+            kind: NodeKind::Output {
+                input,
+                is_quadratic: false,
+            },
+        });
         Ok(())
     }
 
@@ -203,7 +260,8 @@ impl Nnet {
             let is_component = line.directive == "component";
             let name = if is_component {
                 let name = line.name("name")?;
-                let component = init::component(&name, line).map_err(|error| error.in_component(&name))?;
+                let component =
+                    init::component(&name, line).map_err(|error| error.in_component(&name))?;
                 match self.components.iter_mut().find(|old| old.0 == name) {
                     Some(old) => old.1 = component,
                     None => self.components.push((name.clone(), component)),
@@ -215,7 +273,10 @@ impl Nnet {
                 self.nodes.push(node.clone());
                 node.name
             };
-            ensure!(seen.insert((is_component, name.clone())), "the config defines {name} twice");
+            ensure!(
+                seen.insert((is_component, name.clone())),
+                "the config defines {name} twice"
+            );
             Ok(())
         })?;
         self.index().map(drop)
@@ -226,7 +287,9 @@ impl Nnet {
         pattern: &'a str,
         wanted: fn(&Component) -> bool,
     ) -> impl Iterator<Item = &'a mut (String, Component)> {
-        self.components.iter_mut().filter(move |(name, c)| matches_pattern(name, pattern) && wanted(c))
+        self.components
+            .iter_mut()
+            .filter(move |(name, c)| matches_pattern(name, pattern) && wanted(c))
     }
 
     pub fn apply_edits(&mut self, lines: &[String]) -> Result<()> {
@@ -240,24 +303,33 @@ impl Nnet {
         let directive = line.directive.clone();
         let mut change = |line: &mut ConfigLine, wanted, action: &dyn Fn(&mut Component)| {
             let pattern = line.optional("name")?.unwrap_or_else(|| "*".to_owned());
-            log!("{directive} changed {} components", self.matching(&pattern, wanted).map(|(_, c)| action(c)).count());
+            log!(
+                "{directive} changed {} components",
+                self.matching(&pattern, wanted)
+                    .map(|(_, c)| action(c))
+                    .count()
+            );
             Ok(())
         };
         match directive.as_str() {
-            "convert-to-fixed-affine" => {
-                change(line, is_affine, &|c| *c = c.recast(&FIXED_AFFINE, &["<LinearParams>", "<BiasParams>"]))
-            }
+            "convert-to-fixed-affine" => change(line, is_affine, &|c| {
+                *c = c.recast(&FIXED_AFFINE, &["<LinearParams>", "<BiasParams>"])
+            }),
             "set-learning-rate" => {
                 let rate = line.required("learning-rate")?;
                 change(line, |c| c.has(RATE), &|c| set_learning_rate(c, rate))
             }
             "set-learning-rate-factor" => {
                 let factor: f32 = line.required("learning-rate-factor")?;
-                change(line, |c| c.has(RATE), &|c| c.set("<LearningRateFactor>", factor))
+                change(line, |c| c.has(RATE), &|c| {
+                    c.set("<LearningRateFactor>", factor)
+                })
             }
             "set-dropout-proportion" => {
                 let proportion: f32 = line.required("proportion")?;
-                change(line, |c| c.has("<DropoutProportion>"), &|c| c.set("<DropoutProportion>", proportion))
+                change(line, |c| c.has("<DropoutProportion>"), &|c| {
+                    c.set("<DropoutProportion>", proportion)
+                })
             }
             "remove-orphan-nodes" | "remove-orphan-components" | "remove-orphans" => {
                 if directive != "remove-orphan-components" {
@@ -271,11 +343,17 @@ impl Nnet {
             "rename-node" => self.rename_node(&line.name("old-name")?, &line.name("new-name")?),
             "remove-output-nodes" => {
                 let pattern: String = line.required("name")?;
-                self.nodes.retain(|node| !(node.is_output() && matches_pattern(&node.name, &pattern)));
-                ensure!(self.nodes.iter().any(Node::is_output), "all outputs would be removed");
+                self.nodes
+                    .retain(|node| !(node.is_output() && matches_pattern(&node.name, &pattern)));
+                ensure!(
+                    self.nodes.iter().any(Node::is_output),
+                    "all outputs would be removed"
+                );
                 Ok(())
             }
-            "reduce-rank" => self.reduce_rank(&line.required::<String>("name")?, line.required("rank")?),
+            "reduce-rank" => {
+                self.reduce_rank(&line.required::<String>("name")?, line.required("rank")?)
+            }
             "apply-svd" => self.apply_svd(line),
             _ => Err(error!("the edit directive {directive} is unknown")),
         }
@@ -283,34 +361,52 @@ impl Nnet {
 
     pub(super) fn rename_node(&mut self, old: &str, new: &str) -> Result<()> {
         check_name(new)?;
-        ensure!(self.nodes.iter().all(|node| node.name != new), "there is a node named {new} already");
+        ensure!(
+            self.nodes.iter().all(|node| node.name != new),
+            "there is a node named {new} already"
+        );
         let node = self
             .nodes
             .iter_mut()
             .find(|node| node.name == old)
             .ok_or_else(|| error!("there is no node named {old}"))?;
         new.clone_into(&mut node.name);
-        self.nodes.iter_mut().for_each(|node| node.redirect(old, new));
+        self.nodes
+            .iter_mut()
+            .for_each(|node| node.redirect(old, new));
         Ok(())
     }
 
     /// Removes the nodes that no output needs.
     pub(super) fn remove_orphan_nodes(&mut self, even_inputs: bool) {
-        let by_name: HashMap<&str, &Node> = self.nodes.iter().map(|node| (node.name.as_str(), node)).collect();
-        let (mut needed, mut waiting): (HashSet<String>, Vec<&Node>) =
-            (HashSet::new(), self.nodes.iter().filter(|node| node.is_output()).collect());
+        let by_name: HashMap<&str, &Node> = self
+            .nodes
+            .iter()
+            .map(|node| (node.name.as_str(), node))
+            .collect();
+        let (mut needed, mut waiting): (HashSet<String>, Vec<&Node>) = (
+            HashSet::new(),
+            self.nodes.iter().filter(|node| node.is_output()).collect(),
+        );
         while let Some(node) = waiting.pop() {
             if needed.insert(node.name.clone()) {
-                waiting.extend(node.sources().into_iter().filter_map(|name| by_name.get(name).copied()));
+                waiting.extend(
+                    node.sources()
+                        .into_iter()
+                        .filter_map(|name| by_name.get(name).copied()),
+                );
             }
         }
-        self.nodes
-            .retain(|node| needed.contains(&node.name) || !even_inputs && matches!(node.kind, NodeKind::Input { .. }));
+        self.nodes.retain(|node| {
+            needed.contains(&node.name)
+                || !even_inputs && matches!(node.kind, NodeKind::Input { .. })
+        });
     }
 
     pub(super) fn remove_orphan_components(&mut self) {
         let used: HashSet<&str> = self.nodes.iter().filter_map(Node::component).collect();
-        self.components.retain(|(name, _)| used.contains(name.as_str()));
+        self.components
+            .retain(|(name, _)| used.contains(name.as_str()));
     }
 
     /// Today's Kaldi reads all of nnet3, so only encodings change.
@@ -319,8 +415,12 @@ impl Nnet {
             .components
             .iter()
             .filter(|(_, c)| c.had_old_encoding || c.nested().any(|inner| inner.had_old_encoding));
-        changes
-            .extend(old.map(|(name, _)| format!("Rewrote component {} in today's encoding", excerpt(name.as_bytes()))));
+        changes.extend(old.map(|(name, _)| {
+            format!(
+                "Rewrote component {} in today's encoding",
+                excerpt(name.as_bytes())
+            )
+        }));
     }
 }
 
@@ -336,7 +436,11 @@ mod tests {
             ("*.aff", false),
             ("tdnn1.*1.affine", false),
         ] {
-            assert_eq!(super::matches_pattern("tdnn1.affine", pattern), matches, "{pattern}");
+            assert_eq!(
+                super::matches_pattern("tdnn1.affine", pattern),
+                matches,
+                "{pattern}"
+            );
         }
     }
 }

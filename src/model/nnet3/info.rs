@@ -16,14 +16,19 @@ use crate::model::{Component, ModelFile};
 impl ModelFile<Nnet> {
     pub fn acoustic_info(&self) -> Result<String> {
         let (nnet, priors) = (&self.network, self.priors());
-        let [input, ivector] = ["input", "ivector"].map(|name| nnet.input_dim(name).map_or(-1, |dim| dim as i64));
+        let [input, ivector] =
+            ["input", "ivector"].map(|name| nnet.input_dim(name).map_or(-1, |dim| dim as i64));
         let mut text = format!(
             "input-dim: {input}\nivector-dim: {ivector}\nnum-pdfs: {}\nprior-dimension: {}\n",
             nnet.output_dim()?,
             priors.len()
         );
         if !priors.is_empty() {
-            let (sum, min, max) = (show(summary::sum(priors)), show(summary::min(priors)), show(summary::max(priors)));
+            let (sum, min, max) = (
+                show(summary::sum(priors)),
+                show(summary::min(priors)),
+                show(summary::max(priors)),
+            );
             text += &format!("prior-sum: {sum}\nprior-min: {min}\nprior-max: {max}\n");
         }
         Ok(text + "# Nnet info follows.\n" + &nnet.info()?)
@@ -38,9 +43,15 @@ impl Nnet {
             text += &format!("left-context: {left}\nright-context: {right}\n");
         }
         let parameters: usize = self.components.iter().map(|(_, c)| parameters(c)).sum();
-        text += &format!("num-parameters: {parameters}\nmodulus: {}\n", self.modulus());
+        text += &format!(
+            "num-parameters: {parameters}\nmodulus: {}\n",
+            self.modulus()
+        );
         for node in &self.nodes {
-            text += &(node.config_line(Some((index.input_dim(node)?, index.nodes[node.name.as_str()].1))) + "\n");
+            text += &(node.config_line(Some((
+                index.input_dim(node)?,
+                index.nodes[node.name.as_str()].1,
+            ))) + "\n");
         }
         for (name, c) in &self.components {
             text += &format!("component name={name} type={}\n", describe(c)?);
@@ -50,8 +61,14 @@ impl Nnet {
 }
 
 fn parameters(c: &Component) -> usize {
-    let own = c.fields.iter().filter(|(name, _)| is_learnt(c, name)).filter_map(|(_, value)| value.floats());
-    own.map(<[f32]>::len).chain(c.nested().map(parameters)).sum()
+    let own = c
+        .fields
+        .iter()
+        .filter(|(name, _)| is_learnt(c, name))
+        .filter_map(|(_, value)| value.floats());
+    own.map(<[f32]>::len)
+        .chain(c.nested().map(parameters))
+        .sum()
 }
 
 /// With as few digits as still tell it from its neighbours.
@@ -72,9 +89,16 @@ fn summarize(values: &[f32]) -> String {
     sorted.sort_by(f32::total_cmp);
     let groups: [&[usize]; 3] = [&[0, 1, 2, 5], &[10, 20, 50, 80, 90], &[95, 98, 99, 100]];
     let groups = groups.map(|group| {
-        group.iter().map(|percent| succinct(sorted[(sorted.len() - 1) * percent / 100])).collect::<Vec<_>>().join(",")
+        group
+            .iter()
+            .map(|percent| succinct(sorted[(sorted.len() - 1) * percent / 100]))
+            .collect::<Vec<_>>()
+            .join(",")
     });
-    let (mean, deviation) = (show_digits(summary::mean(values), 3), show_digits(summary::deviation(values), 3));
+    let (mean, deviation) = (
+        show_digits(summary::mean(values), 3),
+        show_digits(summary::deviation(values), 3),
+    );
     format!(
         "[percentiles(0,1,2,5 10,20,50,80,90 95,98,99,100)=({}), mean={mean}, stddev={deviation}]",
         groups.join(" ")
@@ -89,10 +113,16 @@ fn norms(name: &str, matrix: &Matrix) -> String {
                 .collect::<Vec<_>>(),
         )
     };
-    let mut text =
-        format!(", {name}-row-norms={}, {name}-col-norms={}", of_rows(matrix), of_rows(&matrix.transposed()));
+    let mut text = format!(
+        ", {name}-row-norms={}, {name}-col-norms={}",
+        of_rows(matrix),
+        of_rows(&matrix.transposed())
+    );
     if let Some(Ok(svd)) = (verbosity() >= 2).then(|| Svd::of(matrix)) {
-        text += &format!(", {name}-singular-values={}", summarize(&crate::real::convert(&svd.values)));
+        text += &format!(
+            ", {name}-singular-values={}",
+            summarize(&crate::real::convert(&svd.values))
+        );
     }
     text
 }
@@ -105,8 +135,15 @@ fn render(c: &Component, template: &str) -> String {
             ("rms", name) => of_rms(name),
             ("norms", name) => of_rms(name) + &norms(name, c.matrix(field)),
             ("moments", name) => {
-                let (mean, deviation) = (summary::mean(c.floats(field)), summary::deviation(c.floats(field)));
-                format!(", {name}-{{mean,stddev}}={},{}", show_digits(mean, 4), show_digits(deviation, 4))
+                let (mean, deviation) = (
+                    summary::mean(c.floats(field)),
+                    summary::deviation(c.floats(field)),
+                );
+                format!(
+                    ", {name}-{{mean,stddev}}={},{}",
+                    show_digits(mean, 4),
+                    show_digits(deviation, 4)
+                )
             }
             ("range", name) => format!(
                 ", {name}-min={}, {name}-max={}",
@@ -116,7 +153,11 @@ fn render(c: &Component, template: &str) -> String {
             ("length", _) => c.floats(field).len().to_string(),
             ("rows", _) => c.matrix(field).rows().to_string(),
             ("average", _) => summarize(&average(c.double_vector(field), c.number("<Count>"))),
-            ("over", total) => show(if c.number(total) > 0.0 { c.number(field) / c.number(total) } else { 0.0 }),
+            ("over", total) => show(if c.number(total) > 0.0 {
+                c.number(field) / c.number(total)
+            } else {
+                0.0
+            }),
             // With the name of its key, and only if it is not this number.
             ("unless", default) => {
                 let (default, key) = default.split_once(' ').unwrap_or_default();
@@ -133,9 +174,17 @@ fn render(c: &Component, template: &str) -> String {
 
 fn describe(c: &Component) -> Result<String> {
     let (input, output) = components::dims(c, &mut Builder::default())?;
-    let (text, dims) = (|template: &str| render(c, template), format!(", input-dim={input}, output-dim={output}"));
+    let (text, dims) = (
+        |template: &str| render(c, template),
+        format!(", input-dim={input}, output-dim={output}"),
+    );
     let when = |holds: bool, template: &str| if holds { text(template) } else { String::new() };
-    let block_dim = || when(c.int("<BlockDim>") as usize != input, ", block-dim={<BlockDim>}");
+    let block_dim = || {
+        when(
+            c.int("<BlockDim>") as usize != input,
+            ", block-dim={<BlockDim>}",
+        )
+    };
     let own = match c.name() {
         "SigmoidComponent"
         | "TanhComponent"
@@ -143,10 +192,12 @@ fn describe(c: &Component) -> Result<String> {
         | "LogSoftmaxComponent"
         | "RectifiedLinearComponent" => text(", dim={<Dim>}") + &block_dim() + &nonlinear(c, input),
         "CompositeComponent" => {
-            let inner = c
-                .nested()
-                .zip(1..)
-                .map(|(inner, number)| Ok(format!("sub-component{number} = {{ {} }}", describe(inner)?)));
+            let inner = c.nested().zip(1..).map(|(inner, number)| {
+                Ok(format!(
+                    "sub-component{number} = {{ {} }}",
+                    describe(inner)?
+                ))
+            });
             format!(" {}", inner.collect::<Result<Vec<_>>>()?.join(", "))
         }
         _ if c.has("<LearningRate>") => {
@@ -158,20 +209,28 @@ fn describe(c: &Component) -> Result<String> {
                 + &updatable(c, &dims)
         }
         "NormalizeComponent" => {
-            dims + &text(", target-rms={<TargetRms>}, add-log-stddev={<AddLogStddev>:word}") + &block_dim()
+            dims + &text(", target-rms={<TargetRms>}, add-log-stddev={<AddLogStddev>:word}")
+                + &block_dim()
         }
         "BatchNormComponent" => {
             let (means, variances) = batch_moments(c);
-            let deviations: Vec<f32> = variances.iter().map(|variance| variance.max(0.0).sqrt()).collect();
-            let data = format!(", data-mean={}, data-stddev={}", summarize(&means), summarize(&deviations));
+            let deviations: Vec<f32> = variances
+                .iter()
+                .map(|variance| variance.max(0.0).sqrt())
+                .collect();
+            let data = format!(
+                ", data-mean={}, data-stddev={}",
+                summarize(&means),
+                summarize(&deviations)
+            );
             text(
                 ", dim={<Dim>}, block-dim={<BlockDim>}, epsilon={<Epsilon>}, target-rms={<TargetRms>}, count={<Count>}, test-mode={<TestMode>:word}",
             ) + if c.number("<Count>") > 0.0 { &data } else { "" }
         }
         "NoOpComponent" => text(", dim={<Dim>}{<BackpropScale>:unless 1 backprop-scale}"),
-        "DropoutComponent" => {
-            text(", dim={<Dim>}, dropout-proportion={<DropoutProportion>}, dropout-per-frame={<DropoutPerFrame>:word}")
-        }
+        "DropoutComponent" => text(
+            ", dim={<Dim>}, dropout-proportion={<DropoutProportion>}, dropout-per-frame={<DropoutPerFrame>:word}",
+        ),
         "DropoutMaskComponent" => {
             text(", output-dim={<OutputDim>}, dropout-proportion={<DropoutProportion>}")
                 + &when(c.flag("<Continuous>"), ", continuous=true")
@@ -183,9 +242,9 @@ fn describe(c: &Component) -> Result<String> {
                 + &when(c.number("<SpecAugmentMaxProportion>") != 0.0, masking)
                 + &text("{<TimePeriod>:unless 0 time-period}")
         }
-        "SpecAugmentTimeMaskComponent" => {
-            text(", dim={<Dim>}, zeroed-proportion={<ZeroedProportion>}, time-mask-max-frames={<TimeMaskMaxFrames>}")
-        }
+        "SpecAugmentTimeMaskComponent" => text(
+            ", dim={<Dim>}, zeroed-proportion={<ZeroedProportion>}, time-mask-max-frames={<TimeMaskMaxFrames>}",
+        ),
         "ClipGradientComponent" => {
             let repair = ", self-repair-clipped-proportion-threshold={<SelfRepairClippedProportionThreshold>}, \
                           self-repair-target={<SelfRepairTarget>}, self-repair-scale={<SelfRepairScale>}";
@@ -199,15 +258,24 @@ fn describe(c: &Component) -> Result<String> {
                             clipping-threshold={<ClippingThreshold>}, clipped-proportion={<NumElementsClipped>:over <NumElementsProcessed>}, \
                             zeroing-threshold={<ZeroingThreshold>}, zeroing-interval={<ZeroingInterval>}, \
                             zeroed-proportion={<NumElementsZeroed>:over <NumZeroingBoundaries>}";
-            format!("{}, count-zeroing-boundaries={}", text(settings), c.number("<NumZeroingBoundaries>") as i32)
+            format!(
+                "{}, count-zeroing-boundaries={}",
+                text(settings),
+                c.number("<NumZeroingBoundaries>") as i32
+            )
         }
-        "FixedAffineComponent" => dims + &text("{<LinearParams>:rms linear-params}{<BiasParams>:moments bias}"),
+        "FixedAffineComponent" => {
+            dims + &text("{<LinearParams>:rms linear-params}{<BiasParams>:moments bias}")
+        }
         "FixedScaleComponent" => dims + &text("{<Scales>:moments scales}"),
         "FixedBiasComponent" => dims + &text("{<Bias>:moments bias}"),
         "SumBlockComponent" => dims + &text(", scale={<Scale>}"),
         "PermuteComponent" => {
             let first = listed(c.ints("<ColumnMap>").iter().take(5), " ", i32::to_string);
-            format!(", dim={input} , column-map=[ {first}{}]", if input > 5 { "... " } else { "" })
+            format!(
+                ", dim={input} , column-map=[ {first}{}]",
+                if input > 5 { "... " } else { "" }
+            )
         }
         "MaxpoolingComponent" => text(
             ", input-x-dim={<InputXDim>}, input-y-dim={<InputYDim>}, input-z-dim={<InputZDim>}, pool-x-size={<PoolXSize>}, \
@@ -227,7 +295,11 @@ fn nonlinear(c: &Component, dim: usize) -> String {
     let has = |field, count| c.number(count) > 0.0 && c.double_vector(field).len() == dim;
     if has("<ValueAvg>", "<Count>") {
         template += ", count={<Count>:short}, self-repaired-proportion={<NumDimsSelfRepaired>:over <NumDimsProcessed>}, value-avg={<ValueAvg>:average}";
-        template += if has("<DerivAvg>", "<Count>") { ", deriv-avg={<DerivAvg>:average}" } else { "" };
+        template += if has("<DerivAvg>", "<Count>") {
+            ", deriv-avg={<DerivAvg>:average}"
+        } else {
+            ""
+        };
     }
     if has("<OderivRms>", "<OderivCount>") {
         let roots: Vec<f32> = c
@@ -235,7 +307,10 @@ fn nonlinear(c: &Component, dim: usize) -> String {
             .iter()
             .map(|sum| (sum / c.number("<OderivCount>")).max(0.0).sqrt() as f32)
             .collect();
-        template += &format!(", oderiv-rms={}, oderiv-count={{<OderivCount>}}", summarize(&roots));
+        template += &format!(
+            ", oderiv-rms={}, oderiv-count={{<OderivCount>}}",
+            summarize(&roots)
+        );
     }
     render(c, &template)
 }
@@ -244,54 +319,98 @@ fn updatable(c: &Component, dims: &str) -> String {
     const ORTHONORMAL: &str = "{<OrthonormalConstraint>:unless 0 orthonormal-constraint}";
     const NORMS: &str = "{<LinearParams>:norms linear-params}";
     const BIAS: &str = "{<BiasParams>:moments bias}";
-    const HISTORY: &str =
-        ", num-samples-history={<NumSamplesHistory>}, update-period={<UpdatePeriod>}, alpha={<Alpha>}";
+    const HISTORY: &str = ", num-samples-history={<NumSamplesHistory>}, update-period={<UpdatePeriod>}, alpha={<Alpha>}";
     const RANKS: &str = ", rank-in={<RankInOut>}, rank-out={rank-out}";
     const NATURAL: &str = ", use-natural-gradient={<UseNaturalGradient>:word}";
     const SCALES: &str = "{<Params>:range scales}{<Params>:moments scales}";
     let pieces: &[&str] = match c.name() {
         "AffineComponent" => &[ORTHONORMAL, NORMS, BIAS],
-        "NaturalGradientAffineComponent" => {
-            &[ORTHONORMAL, NORMS, BIAS, ", rank-in={<RankIn>}, rank-out={<RankOut>}", HISTORY]
-        }
-        "LinearComponent" => &["{<Params>:norms params}", ORTHONORMAL, NATURAL, RANKS, HISTORY],
+        "NaturalGradientAffineComponent" => &[
+            ORTHONORMAL,
+            NORMS,
+            BIAS,
+            ", rank-in={<RankIn>}, rank-out={<RankOut>}",
+            HISTORY,
+        ],
+        "LinearComponent" => &[
+            "{<Params>:norms params}",
+            ORTHONORMAL,
+            NATURAL,
+            RANKS,
+            HISTORY,
+        ],
         "TdnnComponent" => {
             let offsets = format!(
                 ", time-offsets={}",
                 listed(c.ints("<TimeOffsets>"), ",", i32::to_string).trim_end_matches(',')
             );
-            let bias = if c.vector("<BiasParams>").is_empty() { ", has-bias=false" } else { BIAS };
+            let bias = if c.vector("<BiasParams>").is_empty() {
+                ", has-bias=false"
+            } else {
+                BIAS
+            };
             let natural = RANKS.to_owned()
                 + ", num-samples-history={<NumSamplesHistory>}, update-period=4, alpha-in={<AlphaInOut>}, alpha-out={alpha-out}";
             return render(
                 c,
-                &[ORTHONORMAL, &offsets, NORMS, bias, if c.flag("<UseNaturalGradient>") { &natural } else { NATURAL }]
-                    .concat(),
+                &[
+                    ORTHONORMAL,
+                    &offsets,
+                    NORMS,
+                    bias,
+                    if c.flag("<UseNaturalGradient>") {
+                        &natural
+                    } else {
+                        NATURAL
+                    },
+                ]
+                .concat(),
             );
         }
-        "BlockAffineComponent" => &[", num-blocks={<NumBlocks>}{<LinearParams>:rms linear-params}", BIAS],
-        "RepeatedAffineComponent" | "NaturalGradientRepeatedAffineComponent" => {
-            &[", num-repeats={<NumRepeats>}{<LinearParams>:rms linear-params}", BIAS]
-        }
+        "BlockAffineComponent" => &[
+            ", num-blocks={<NumBlocks>}{<LinearParams>:rms linear-params}",
+            BIAS,
+        ],
+        "RepeatedAffineComponent" | "NaturalGradientRepeatedAffineComponent" => &[
+            ", num-repeats={<NumRepeats>}{<LinearParams>:rms linear-params}",
+            BIAS,
+        ],
         "PerElementScaleComponent" => &[SCALES],
         "NaturalGradientPerElementScaleComponent" => &[
             SCALES,
             ", rank={<Rank>}, update-period={<UpdatePeriod>}, num-samples-history={<NumSamplesHistory>}, alpha={<Alpha>}",
         ],
-        "PerElementOffsetComponent" => {
-            &["{<Offsets>:range offsets}, block-dim={<Offsets>:length}", NATURAL, "{<Offsets>:moments offsets}"]
-        }
+        "PerElementOffsetComponent" => &[
+            "{<Offsets>:range offsets}, block-dim={<Offsets>:length}",
+            NATURAL,
+            "{<Offsets>:moments offsets}",
+        ],
         "ScaleAndOffsetComponent" => {
             let block = if c.int("<Dim>") as usize == c.vector("<Scales>").len() {
                 ""
             } else {
                 ", block-size={<Scales>:length}"
             };
-            &[", rank={<Rank>}", block, "{<Scales>:moments scales}{<Offsets>:moments offsets}"]
+            &[
+                ", rank={<Rank>}",
+                block,
+                "{<Scales>:moments scales}{<Offsets>:moments offsets}",
+            ]
         }
         "ConstantFunctionComponent" | "ConstantComponent" => {
-            let dims = if c.has("<InputDim>") { dims } else { ", output-dim={<Output>:length}" };
-            &[", ", c.name(), dims, ", is-updatable={<IsUpdatable>:word}", NATURAL, "{<Output>:moments output}"]
+            let dims = if c.has("<InputDim>") {
+                dims
+            } else {
+                ", output-dim={<Output>:length}"
+            };
+            &[
+                ", ",
+                c.name(),
+                dims,
+                ", is-updatable={<IsUpdatable>:word}",
+                NATURAL,
+                "{<Output>:moments output}",
+            ]
         }
         "ConvolutionComponent" => &[
             ", input-x-dim={<InputXDim>}, input-y-dim={<InputYDim>}, input-z-dim={<InputZDim>}, filt-x-dim={<FiltXDim>}, filt-y-dim={<FiltYDim>}, \
@@ -306,7 +425,9 @@ fn updatable(c: &Component, dims: &str) -> String {
 }
 
 fn time_height_convolution(c: &Component, dims: &str) -> String {
-    let offsets = listed(c.ints("<Offsets>").chunks(2), " ", |pair| format!("{},{}", pair[0], pair[1]));
+    let offsets = listed(c.ints("<Offsets>").chunks(2), " ", |pair| {
+        format!("{},{}", pair[0], pair[1])
+    });
     let required = listed(c.ints("<RequiredTimeOffsets>"), ",", i32::to_string);
     let shape = " num-filters-in={<NumFiltersIn>}, num-filters-out={<NumFiltersOut>}, height-in={<HeightIn>}, height-out={<HeightOut>}, \
                  height-subsample-out={<HeightSubsampleOut>}";
@@ -317,30 +438,70 @@ fn time_height_convolution(c: &Component, dims: &str) -> String {
             offsets.trim_end(),
             required.trim_end_matches(',')
         )
-        + &render(c, "{<LinearParams>:rms filter-params}{<BiasParams>:moments bias-params}")
+        + &render(
+            c,
+            "{<LinearParams>:rms filter-params}{<BiasParams>:moments bias-params}",
+        )
         + &format!(", num-params={}", parameters(c))
-        + &render(c, ", max-memory-mb={<MaxMemoryMb>}, use-natural-gradient={<UseNaturalGradient>}")
-        + &render(c, if c.flag("<UseNaturalGradient>") { natural } else { "" })
+        + &render(
+            c,
+            ", max-memory-mb={<MaxMemoryMb>}, use-natural-gradient={<UseNaturalGradient>}",
+        )
+        + &render(
+            c,
+            if c.flag("<UseNaturalGradient>") {
+                natural
+            } else {
+                ""
+            },
+        )
 }
 
 fn lstm(c: &Component) -> String {
-    let (peepholes, repair, count) = (c.matrix("<Params>"), c.vector("<SelfRepairConfig>"), c.number("<Count>"));
-    let mut text = format!(", cell-dim={}, use-dropout={}", peepholes.cols(), c.flag("<UseDropout>"));
+    let (peepholes, repair, count) = (
+        c.matrix("<Params>"),
+        c.vector("<SelfRepairConfig>"),
+        c.number("<Count>"),
+    );
+    let mut text = format!(
+        ", cell-dim={}, use-dropout={}",
+        peepholes.cols(),
+        c.flag("<UseDropout>")
+    );
     for (row, name) in ["w_ic", "w_fc", "w_oc"].into_iter().enumerate() {
         text += &format!(", {name}-rms={}", show_digits(rms(peepholes.row(row)), 4));
     }
-    text += &render(c, if count > 0.0 { ", count={<Count>:short}" } else { "" });
-    for (row, name) in ["i_t_sigmoid", "f_t_sigmoid", "c_t_tanh", "o_t_sigmoid", "m_t_tanh"].into_iter().enumerate() {
+    text += &render(
+        c,
+        if count > 0.0 {
+            ", count={<Count>:short}"
+        } else {
+            ""
+        },
+    );
+    for (row, name) in [
+        "i_t_sigmoid",
+        "f_t_sigmoid",
+        "c_t_tanh",
+        "o_t_sigmoid",
+        "m_t_tanh",
+    ]
+    .into_iter()
+    .enumerate()
+    {
         text += &format!(
             ", {name}={{ self-repair-lower-threshold={}, self-repair-scale={}",
             show(repair[row]),
             show(repair[row + 5])
         );
         if count != 0.0 {
-            let [values, derivatives] =
-                ["<ValueAvg>", "<DerivAvg>"].map(|name| summarize(&average(c.double_matrix(name).row(row), count)));
-            let repaired = show(c.double_vector("<SelfRepairProb>")[row] / (count * peepholes.cols() as f64));
-            text += &format!(", self-repaired-proportion={repaired}, value-avg={values}, deriv-avg={derivatives}");
+            let [values, derivatives] = ["<ValueAvg>", "<DerivAvg>"]
+                .map(|name| summarize(&average(c.double_matrix(name).row(row), count)));
+            let repaired =
+                show(c.double_vector("<SelfRepairProb>")[row] / (count * peepholes.cols() as f64));
+            text += &format!(
+                ", self-repaired-proportion={repaired}, value-avg={values}, deriv-avg={derivatives}"
+            );
         }
         text += " }";
     }
@@ -349,17 +510,18 @@ fn lstm(c: &Component) -> String {
 
 fn gru(c: &Component) -> String {
     let (dims, ranks) = match c.has("<RecurrentDim>") {
-        true => {
-            (", cell-dim={<CellDim>}, recurrent-dim={<RecurrentDim>}", ", rank-in={<RankInOut>}, rank-out={rank-out}")
-        }
+        true => (
+            ", cell-dim={<CellDim>}, recurrent-dim={<RecurrentDim>}",
+            ", rank-in={<RankInOut>}, rank-out={rank-out}",
+        ),
         false => (", cell-dim={<CellDim>}", ", rank={<Rank>}"),
     };
-    let repaired = show(c.number("<SelfRepairTotal>") / (c.number("<Count>") * c.number("<CellDim>")));
+    let repaired =
+        show(c.number("<SelfRepairTotal>") / (c.number("<Count>") * c.number("<CellDim>")));
     let seen = format!(
         ", count={{<Count>:short}}, self-repaired-proportion={repaired}, value-avg={{<ValueAvg>:average}}, deriv-avg={{<DerivAvg>:average}}"
     );
-    let repair =
-        "{<w_h>:rms w_h}, self-repair-threshold={<SelfRepairThreshold>}, self-repair-scale={<SelfRepairScale>}";
+    let repair = "{<w_h>:rms w_h}, self-repair-threshold={<SelfRepairThreshold>}, self-repair-scale={<SelfRepairScale>}";
     render(
         c,
         &[
@@ -375,24 +537,39 @@ fn gru(c: &Component) -> String {
 }
 
 fn attention(c: &Component) -> String {
-    let (frames, count) = (c.int("<NumLeftInputs>") + 1 + c.int("<NumRightInputs>"), c.number("<StatsCount>"));
-    let mut text =
-        render(c, ", num-heads={<NumHeads>}, time-stride={<TimeStride>}, key-dim={<KeyDim>}, value-dim={<ValueDim>}");
+    let (frames, count) = (
+        c.int("<NumLeftInputs>") + 1 + c.int("<NumRightInputs>"),
+        c.number("<StatsCount>"),
+    );
+    let mut text = render(
+        c,
+        ", num-heads={<NumHeads>}, time-stride={<TimeStride>}, key-dim={<KeyDim>}, value-dim={<ValueDim>}",
+    );
     text += &render(
         c,
-        &format!(", num-left-inputs={{<NumLeftInputs>}}, num-right-inputs={{<NumRightInputs>}}, context-dim={frames}"),
+        &format!(
+            ", num-left-inputs={{<NumLeftInputs>}}, num-right-inputs={{<NumRightInputs>}}, context-dim={frames}"
+        ),
     );
     text += &render(
         c,
         ", num-left-inputs-required={<NumLeftInputsRequired>}, num-right-inputs-required={<NumRightInputsRequired>}",
     );
-    text += &render(c, ", output-context={<OutputContext>:word}, key-scale={<KeyScale>}");
+    text += &render(
+        c,
+        ", output-context={<OutputContext>:word}, key-scale={<KeyScale>}",
+    );
     if count != 0.0 {
-        let (averages, posteriors) =
-            (|sums: &[f64]| listed(sums, ",", |sum| show(sum / count)), c.double_matrix("<PosteriorStats>"));
+        let (averages, posteriors) = (
+            |sums: &[f64]| listed(sums, ",", |sum| show(sum / count)),
+            c.double_matrix("<PosteriorStats>"),
+        );
         text += &format!(", entropy={}", averages(c.double_vector("<EntropyStats>")));
         text += &listed(0..posteriors.rows().min(5), "", |head| {
-            format!(" posterior-stats[{head}]={}", averages(posteriors.row(head)))
+            format!(
+                " posterior-stats[{head}]={}",
+                averages(posteriors.row(head))
+            )
         });
         text += &format!(" stats-count={}", show(count));
     }

@@ -23,13 +23,20 @@ fn default(spec: &Spec, field: &str, kind: Kind) -> Option<Value> {
         ("<NumSamplesHistory>", _) => 2000.0,
         ("<Epsilon>", _) => 0.001,
         ("<VarianceFloor>", _) => 1e-10,
-        ("<TargetRms>" | "<Scale>" | "<InputPeriod>" | "<OutputPeriod>" | "<RecurrenceInterval>", _) => 1.0,
+        (
+            "<TargetRms>" | "<Scale>" | "<InputPeriod>" | "<OutputPeriod>" | "<RecurrenceInterval>",
+            _,
+        ) => 1.0,
         ("<DropoutProportion>", _) if spec.name != "DropoutComponent" => 0.5,
         ("<ClippingThreshold>", _) if spec.name == "BackpropTruncationComponent" => 30.0,
         ("<ZeroingThreshold>", _) => 15.0,
         ("<ZeroingInterval>", _) => 20.0,
         (
-            "<OrthonormalConstraint>" | "<TimePeriod>" | "<LeftContext>" | "<RightContext>" | "<NumLogCountFeatures>",
+            "<OrthonormalConstraint>"
+            | "<TimePeriod>"
+            | "<LeftContext>"
+            | "<RightContext>"
+            | "<NumLogCountFeatures>",
             _,
         ) => 0.0,
         (_, Kind::Bool | Kind::Double | Kind::DoubleVector) => 0.0,
@@ -47,7 +54,8 @@ pub fn with_defaults(
         if matches!(presence, Presence::Required) && fields.iter().all(|field| field.0 != name) {
             fields.push((
                 name,
-                default(spec, name, kind).ok_or_else(|| error!("{} needs {}=...", spec.name, key_of(name)))?,
+                default(spec, name, kind)
+                    .ok_or_else(|| error!("{} needs {}=...", spec.name, key_of(name)))?,
             ));
         }
     }
@@ -66,7 +74,12 @@ fn key_of(field: &str) -> String {
     }
     let letters = field.trim_matches(['<', '>']).char_indices();
     letters
-        .flat_map(|(at, c)| (at > 0 && c.is_uppercase()).then_some('-').into_iter().chain(c.to_lowercase()))
+        .flat_map(|(at, c)| {
+            (at > 0 && c.is_uppercase())
+                .then_some('-')
+                .into_iter()
+                .chain(c.to_lowercase())
+        })
         .collect::<String>()
         .replace("spec-augment", "specaugment")
 }
@@ -78,7 +91,11 @@ pub fn component(name: &str, mut line: ConfigLine) -> Result<Component> {
         .iter()
         .find(|spec| spec.name == kind)
         .ok_or_else(|| error!("{} is not a type of component", excerpt(kind.as_bytes())))?;
-    let mut fields = parameters(spec, &mut line, &mut Random::new(Random::seed_of(name.as_bytes())))?;
+    let mut fields = parameters(
+        spec,
+        &mut line,
+        &mut Random::new(Random::seed_of(name.as_bytes())),
+    )?;
     for (field, kind, _) in spec.fields() {
         let value = match kind {
             Kind::Int => line.optional::<i32>(&key_of(field))?.map(Value::from),
@@ -94,8 +111,15 @@ pub fn component(name: &str, mut line: ConfigLine) -> Result<Component> {
 }
 
 fn integers(line: &mut ConfigLine, key: &str) -> Result<Option<Vec<i32>>> {
-    let parse = |text: String| text.split([',', ':']).map(|part| part.trim().parse()).collect::<Result<_, _>>();
-    line.optional(key)?.map(parse).transpose().map_err(|_| error!("{key} must be a list of integers"))
+    let parse = |text: String| {
+        text.split([',', ':'])
+            .map(|part| part.trim().parse())
+            .collect::<Result<_, _>>()
+    };
+    line.optional(key)?
+        .map(parse)
+        .transpose()
+        .map_err(|_| error!("{key} must be a list of integers"))
 }
 
 fn parameters(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
@@ -108,7 +132,9 @@ fn parameters(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result
             None => {
                 let (dim, mean) = (
                     size(line, "dim", 1)?,
-                    line.optional("param-mean")?.or(line.optional("scale")?).unwrap_or(default),
+                    line.optional("param-mean")?
+                        .or(line.optional("scale")?)
+                        .unwrap_or(default),
                 );
                 random
                     .gaussians(dim, line.optional("param-stddev")?.unwrap_or(0.0))
@@ -124,9 +150,11 @@ fn parameters(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result
         "FixedBiasComponent" => vector("<Bias>", "bias", 0.0),
         "PerElementScaleComponent" => vector("<Params>", "vector", 1.0),
         "PerElementOffsetComponent" => vector("<Offsets>", "vector", 0.0),
-        "NormalizeComponent" => {
-            Ok(line.optional::<i32>("dim")?.map(|dim| ("<InputDim>", dim.into())).into_iter().collect())
-        }
+        "NormalizeComponent" => Ok(line
+            .optional::<i32>("dim")?
+            .map(|dim| ("<InputDim>", dim.into()))
+            .into_iter()
+            .collect()),
         "BatchNormComponent" | "GeneralDropoutComponent" => {
             let dim = size(line, "dim", 1)?;
             let block = line.optional("block-dim")?.unwrap_or(dim);
@@ -135,14 +163,20 @@ fn parameters(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result
                 .map(|name| (name, Value::DoubleVector(vec![0.0; block])))
                 .into_iter()
                 .filter(|_| spec.name == "BatchNormComponent");
-            Ok([("<Dim>", dim.into()), ("<BlockDim>", block.into())].into_iter().chain(statistics).collect())
+            Ok([("<Dim>", dim.into()), ("<BlockDim>", block.into())]
+                .into_iter()
+                .chain(statistics)
+                .collect())
         }
         "AffineComponent"
         | "NaturalGradientAffineComponent"
         | "FixedAffineComponent"
         | "LinearComponent"
         | "TdnnComponent" => weights(spec, line, random),
-        _ if spec.fields().iter().any(|field| matches!(field.1, Kind::Vector | Kind::Matrix | Kind::DoubleMatrix))
+        _ if spec
+            .fields()
+            .iter()
+            .any(|field| matches!(field.1, Kind::Vector | Kind::Matrix | Kind::DoubleMatrix))
             || spec.name == "CompositeComponent" =>
         {
             bail!(
@@ -156,41 +190,85 @@ fn parameters(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result
 
 fn weights(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
     let (mut fields, is_linear) = (Fields::new(), spec.name == "LinearComponent");
-    let offsets = if spec.name == "TdnnComponent" { integers(line, "time-offsets")? } else { None };
+    let offsets = if spec.name == "TdnnComponent" {
+        integers(line, "time-offsets")?
+    } else {
+        None
+    };
     let (weights, bias) = if let Some(file) = line.optional::<String>("matrix")? {
         // An affine component's bias is the last column.
-        let (whole, given): (Matrix, [Option<usize>; 2]) =
-            (io::read(&file)?, [line.optional("output-dim")?, line.optional("input-dim")?]);
-        let (rows, cols) = (whole.rows(), whole.cols().saturating_sub(usize::from(!is_linear)));
+        let (whole, given): (Matrix, [Option<usize>; 2]) = (
+            io::read(&file)?,
+            [line.optional("output-dim")?, line.optional("input-dim")?],
+        );
+        let (rows, cols) = (
+            whole.rows(),
+            whole.cols().saturating_sub(usize::from(!is_linear)),
+        );
         ensure!(
             [given[0].unwrap_or(rows), given[1].unwrap_or(cols)] == [rows, cols],
             "dimension mismatch: {file} maps {cols} inputs to {rows} outputs"
         );
-        (whole.part(0..rows, 0..cols), whole.part(0..rows, cols..whole.cols()).into_vec())
+        (
+            whole.part(0..rows, 0..cols),
+            whole.part(0..rows, cols..whole.cols()).into_vec(),
+        )
     } else {
         let (rows, cols) = (
             size(line, "output-dim", 1)?,
-            product(&[size(line, "input-dim", 1)?, offsets.as_ref().map_or(1, Vec::len)])?,
+            product(&[
+                size(line, "input-dim", 1)?,
+                offsets.as_ref().map_or(1, Vec::len),
+            ])?,
         );
-        let (mut weights, deviation) =
-            (expanded(rows, cols)?, line.optional("param-stddev")?.unwrap_or((cols as f32).sqrt().recip()));
-        weights.as_mut_slice().fill_with(|| deviation * random.gaussian());
-        let (mean, deviation): (f32, f32) =
-            (line.optional("bias-mean")?.unwrap_or(0.0), line.optional("bias-stddev")?.unwrap_or(1.0));
-        let len = if offsets.is_some() && line.flag("use-bias")? == Some(false) { 0 } else { rows };
-        (weights, random.gaussians(len, deviation).iter().map(|noise| mean + noise).collect())
+        let (mut weights, deviation) = (
+            expanded(rows, cols)?,
+            line.optional("param-stddev")?
+                .unwrap_or((cols as f32).sqrt().recip()),
+        );
+        weights
+            .as_mut_slice()
+            .fill_with(|| deviation * random.gaussian());
+        let (mean, deviation): (f32, f32) = (
+            line.optional("bias-mean")?.unwrap_or(0.0),
+            line.optional("bias-stddev")?.unwrap_or(1.0),
+        );
+        let len = if offsets.is_some() && line.flag("use-bias")? == Some(false) {
+            0
+        } else {
+            rows
+        };
+        (
+            weights,
+            random
+                .gaussians(len, deviation)
+                .iter()
+                .map(|noise| mean + noise)
+                .collect(),
+        )
     };
-    let ranks = [weights.cols().div_ceil(2).min(20), weights.rows().div_ceil(2).min(80)].map(Value::from);
+    let ranks = [
+        weights.cols().div_ceil(2).min(20),
+        weights.rows().div_ceil(2).min(80),
+    ]
+    .map(Value::from);
     match spec.name {
-        "NaturalGradientAffineComponent" => fields.extend(["<RankIn>", "<RankOut>"].into_iter().zip(ranks)),
-        "LinearComponent" | "TdnnComponent" => fields.extend(["<RankInOut>", "rank-out"].into_iter().zip(ranks)),
+        "NaturalGradientAffineComponent" => {
+            fields.extend(["<RankIn>", "<RankOut>"].into_iter().zip(ranks))
+        }
+        "LinearComponent" | "TdnnComponent" => {
+            fields.extend(["<RankInOut>", "rank-out"].into_iter().zip(ranks))
+        }
         _ => {}
     }
     fields.extend(offsets.map(|offsets| ("<TimeOffsets>", offsets.into())));
     fields.extend(if is_linear {
         vec![("<Params>", weights.into())]
     } else {
-        vec![("<LinearParams>", weights.into()), ("<BiasParams>", bias.into())]
+        vec![
+            ("<LinearParams>", weights.into()),
+            ("<BiasParams>", bias.into()),
+        ]
     });
     Ok(fields)
 }

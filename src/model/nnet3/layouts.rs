@@ -22,8 +22,15 @@ const ORTHONORMAL: Item = omitted("<OrthonormalConstraint>", Float, 0.0);
 const PARAMETERS: Item = Seq(&[matrix("<LinearParams>"), vector("<BiasParams>")]);
 const DIMS: Item = Seq(&[int("<InputDim>"), int("<OutputDim>")]);
 const RANKS: Item = Seq(&[int("<RankInOut>"), int("rank-out")]);
-const AVERAGES: Item = Seq(&[Field("<ValueAvg>", DoubleVector, Required), Field("<DerivAvg>", DoubleVector, Required)]);
-const CONSTANT_OUTPUT: Item = Seq(&[vector("<Output>"), boolean("<IsUpdatable>"), boolean("<UseNaturalGradient>")]);
+const AVERAGES: Item = Seq(&[
+    Field("<ValueAvg>", DoubleVector, Required),
+    Field("<DerivAvg>", DoubleVector, Required),
+]);
+const CONSTANT_OUTPUT: Item = Seq(&[
+    vector("<Output>"),
+    boolean("<IsUpdatable>"),
+    boolean("<UseNaturalGradient>"),
+]);
 const REPEATED: [Item; 4] = [UPDATABLE, int("<NumRepeats>"), PARAMETERS, LATE_IS_GRADIENT];
 const GRU_STATE: Item = Seq(&[
     AVERAGES,
@@ -175,7 +182,9 @@ specs! {
 fn read_inner(reader: &mut Reader, composite: &mut Component) -> Result<()> {
     let count = reader.count()?;
     let inner = reader.nested(|reader| {
-        reader.repeat(count, |reader| Component::read_bracketed(reader, ALL, "nnet3", str::to_owned))
+        reader.repeat(count, |reader| {
+            Component::read_bracketed(reader, ALL, "nnet3", str::to_owned)
+        })
     })?;
     composite.set(INNER, Value::Networks(vec![inner]));
     Ok(())
@@ -183,5 +192,7 @@ fn read_inner(reader: &mut Reader, composite: &mut Component) -> Result<()> {
 
 fn write_inner(composite: &Component, writer: &mut Writer) {
     writer.count(composite.nested().count());
-    composite.nested().for_each(|inner| inner.write_bracketed(writer));
+    composite
+        .nested()
+        .for_each(|inner| inner.write_bracketed(writer));
 }

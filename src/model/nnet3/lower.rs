@@ -22,13 +22,23 @@ impl Nnet {
     /// The node named `output`, from the inputs named `input` and `ivector`.
     pub fn lower(&self, graph: &mut Builder) -> Result<Expr> {
         self.output_dim()?;
-        ensure!(self.input_dim("input").is_some(), "the network has no input node named \"input\"");
-        let mut lowering = Lowering { index: self.index()?, graph, declared: HashMap::new(), undefined: Vec::new() };
+        ensure!(
+            self.input_dim("input").is_some(),
+            "the network has no input node named \"input\""
+        );
+        let mut lowering = Lowering {
+            index: self.index()?,
+            graph,
+            declared: HashMap::new(),
+            undefined: Vec::new(),
+        };
         let output = lowering.node("output", 0)?;
         // A list of work and not recursion, since a network may be thousands of nodes deep, or cyclic.
         while let Some((node, x, id)) = lowering.undefined.pop() {
             lowering.graph.set_name(&node.name);
-            let value = lowering.value(node, x).map_err(|error| error.in_component(&node.name))?;
+            let value = lowering
+                .value(node, x)
+                .map_err(|error| error.in_component(&node.name))?;
             lowering.graph.define(id, value)?;
         }
         Ok(output)
@@ -36,14 +46,22 @@ impl Nnet {
 
     /// Whether the compute tools can run it as it is.
     pub(super) fn is_simple(&self) -> bool {
-        let inputs = self.nodes.iter().filter(|node| matches!(node.kind, NodeKind::Input { .. })).count();
+        let inputs = self
+            .nodes
+            .iter()
+            .filter(|node| matches!(node.kind, NodeKind::Input { .. }))
+            .count();
         self.output_dim().is_ok()
             && self.input_dim("input").is_some()
             && (inputs == 1 || self.input_dim("ivector").is_some())
     }
 
     pub fn modulus(&self) -> usize {
-        self.nodes.iter().flat_map(Node::input).map(Descriptor::modulus).fold(1, lcm)
+        self.nodes
+            .iter()
+            .flat_map(Node::input)
+            .map(Descriptor::modulus)
+            .fold(1, lcm)
     }
 
     /// The frames to the left and to the right that an output cannot do without, at the worst phase of the modulus.
@@ -54,7 +72,9 @@ impl Nnet {
         let reach = graph.reach()?;
         let (mut window, mut steps) = (40, 0);
         while window <= 8 * reach.frames + 80 {
-            let work = modulus.saturating_mul(window + modulus + 4 * reach.frames).saturating_mul(graph.nodes.len());
+            let work = modulus
+                .saturating_mul(window + modulus + 4 * reach.frames)
+                .saturating_mul(graph.nodes.len());
             ensure!(
                 work <= limits::PLAN_ENTRIES,
                 "finding the context at a modulus of {modulus} takes more steps than the limit of {}",
@@ -63,14 +83,28 @@ impl Nnet {
             let mut worst = Some((0, 0));
             for start in 0..modulus as i32 {
                 let times = start..start + window as i32;
-                let computable =
-                    Computable::new(&graph, reach, times.clone(), start - modulus as i32..times.end, times.clone())?;
+                let computable = Computable::new(
+                    &graph,
+                    reach,
+                    times.clone(),
+                    start - modulus as i32..times.end,
+                    times.clone(),
+                )?;
                 steps += computable.steps;
                 Computable::check_steps(steps)?;
                 let exists: Vec<bool> = times.map(|t| computable.node(graph.output, t)).collect();
-                worst = worst.zip(exists.iter().position(|&exists| exists)).map(|((left, right), first)| {
-                    (first.max(left), exists[first..].iter().skip_while(|&&exists| exists).count().max(right))
-                });
+                worst = worst.zip(exists.iter().position(|&exists| exists)).map(
+                    |((left, right), first)| {
+                        (
+                            first.max(left),
+                            exists[first..]
+                                .iter()
+                                .skip_while(|&&exists| exists)
+                                .count()
+                                .max(right),
+                        )
+                    },
+                );
             }
             if let Some(context) = worst {
                 return Ok(context);
@@ -100,7 +134,11 @@ impl<'a> Lowering<'a> {
                 ("ivector", 0) => self.graph.source(Source::Ivector, *dim),
                 _ => self.graph.source(Source::Absent, *dim),
             },
-            NodeKind::DimRange { source, offset, dim } => self.node(source, x)?.columns(*offset, *dim),
+            NodeKind::DimRange {
+                source,
+                offset,
+                dim,
+            } => self.node(source, x)?.columns(*offset, *dim),
             NodeKind::Output { input, .. } => self.input(input, x),
             NodeKind::Component { component, input } => {
                 let (c, input_dim, output_dim) = self.index.components[component.as_str()];
@@ -126,7 +164,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn all(&mut self, descriptors: &[Descriptor], x: i32) -> Result<Vec<Expr>> {
-        descriptors.iter().map(|descriptor| self.descriptor(descriptor, x)).collect()
+        descriptors
+            .iter()
+            .map(|descriptor| self.descriptor(descriptor, x))
+            .collect()
     }
 
     fn descriptor(&mut self, descriptor: &Descriptor, x: i32) -> Result<Expr> {
@@ -134,17 +175,22 @@ impl<'a> Lowering<'a> {
         Ok(match descriptor {
             Descriptor::Node { name, scale } => self.node(name, x)?.scaled(*scale),
             Descriptor::Const { value, dim } => self.graph.filled(*value, *dim)?,
-            Descriptor::Moved(Move::Offset { t, x: shift }, inner) => {
-                self.descriptor(inner, x.saturating_add(*shift))?.at(Time::Shift(*t))
+            Descriptor::Moved(Move::Offset { t, x: shift }, inner) => self
+                .descriptor(inner, x.saturating_add(*shift))?
+                .at(Time::Shift(*t)),
+            Descriptor::Moved(Move::Round(period), inner) => {
+                self.descriptor(inner, x)?.at(Time::Floor(*period))
             }
-            Descriptor::Moved(Move::Round(period), inner) => self.descriptor(inner, x)?.at(Time::Floor(*period)),
-            Descriptor::Moved(Move::ReplaceT(t), inner) => self.descriptor(inner, x)?.at(Time::Fixed(*t)),
+            Descriptor::Moved(Move::ReplaceT(t), inner) => {
+                self.descriptor(inner, x)?.at(Time::Fixed(*t))
+            }
             Descriptor::Moved(Move::ReplaceX(x), inner) => self.descriptor(inner, *x)?,
             Descriptor::Switch(arms) => Expr::Switch(self.all(arms, x)?),
             Descriptor::Sum(pair) => Expr::Sum(self.all(&pair[..], x)?),
-            Descriptor::Failover(pair) => {
-                Expr::Else(Box::new(self.descriptor(&pair[0], x)?), Some(Box::new(self.descriptor(&pair[1], x)?)))
-            }
+            Descriptor::Failover(pair) => Expr::Else(
+                Box::new(self.descriptor(&pair[0], x)?),
+                Some(Box::new(self.descriptor(&pair[1], x)?)),
+            ),
             Descriptor::IfDefined(inner) => self.descriptor(inner, x)?.or_zero(),
         })
     }

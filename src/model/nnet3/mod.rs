@@ -56,13 +56,21 @@ struct Index<'a> {
 impl Nnet {
     /// Checks every name and every size.
     fn index(&self) -> Result<Index<'_>> {
-        let (mut index, mut scratch) =
-            (Index { nodes: HashMap::new(), components: HashMap::new() }, Builder::default());
+        let (mut index, mut scratch) = (
+            Index {
+                nodes: HashMap::new(),
+                components: HashMap::new(),
+            },
+            Builder::default(),
+        );
         for (name, component) in &self.components {
-            let (input, output) =
-                components::dims(component, &mut scratch).map_err(|error| error.in_component(name))?;
+            let (input, output) = components::dims(component, &mut scratch)
+                .map_err(|error| error.in_component(name))?;
             ensure!(
-                index.components.insert(name, (component, input, output)).is_none(),
+                index
+                    .components
+                    .insert(name, (component, input, output))
+                    .is_none(),
                 "two components are named {}",
                 excerpt(name.as_bytes())
             );
@@ -70,25 +78,44 @@ impl Nnet {
         for node in &self.nodes {
             let dim = match &node.kind {
                 NodeKind::Input { dim } | NodeKind::DimRange { dim, .. } => *dim,
-                NodeKind::Component { component, .. } => match index.components.get(component.as_str()) {
-                    Some(&(_, _, output)) => output,
-                    None => bail!("node {} uses the component {component}, which does not exist", node.name),
-                },
+                NodeKind::Component { component, .. } => {
+                    match index.components.get(component.as_str()) {
+                        Some(&(_, _, output)) => output,
+                        None => bail!(
+                            "node {} uses the component {component}, which does not exist",
+                            node.name
+                        ),
+                    }
+                }
                 NodeKind::Output { .. } => 0,
             };
-            ensure!(index.nodes.insert(&node.name, (node, dim)).is_none(), "two nodes are named {}", node.name);
+            ensure!(
+                index.nodes.insert(&node.name, (node, dim)).is_none(),
+                "two nodes are named {}",
+                node.name
+            );
         }
         for node in &self.nodes {
-            let dim = index.check(node).map_err(|error| error!("node {}: {error}", node.name))?;
+            let dim = index
+                .check(node)
+                .map_err(|error| error!("node {}: {error}", node.name))?;
             index.nodes.insert(&node.name, (node, dim));
         }
-        ensure!(self.nodes.iter().any(Node::is_output), "the network has no output node");
+        ensure!(
+            self.nodes.iter().any(Node::is_output),
+            "the network has no output node"
+        );
         Ok(index)
     }
 
     pub fn outline(&self) -> Result<Vec<NodeOutline<'_>>> {
         let index = self.index()?;
-        let places: HashMap<&str, usize> = self.components.iter().map(|entry| entry.0.as_str()).zip(0..).collect();
+        let places: HashMap<&str, usize> = self
+            .components
+            .iter()
+            .map(|entry| entry.0.as_str())
+            .zip(0..)
+            .collect();
         let outlines = self.nodes.iter().map(|node| {
             let dim = index.nodes[node.name.as_str()].1;
             let (kind, input) = match &node.kind {
@@ -101,16 +128,30 @@ impl Nnet {
                 }
             };
             let (component, sources) = (node.component().map(|name| places[name]), node.sources());
-            let descriptor =
-                if node.input().is_empty() { sources.concat() } else { descriptor::show_parts(node.input()) };
-            NodeOutline { name: &node.name, kind, component, dims: (input, dim), sources, descriptor }
+            let descriptor = if node.input().is_empty() {
+                sources.concat()
+            } else {
+                descriptor::show_parts(node.input())
+            };
+            NodeOutline {
+                name: &node.name,
+                kind,
+                component,
+                dims: (input, dim),
+                sources,
+                descriptor,
+            }
         });
         Ok(outlines.collect())
     }
 
     pub fn input_dim(&self, name: &str) -> Option<usize> {
         self.nodes.iter().find_map(|node| {
-            if let (true, NodeKind::Input { dim }) = (node.name == name, &node.kind) { Some(*dim) } else { None }
+            if let (true, NodeKind::Input { dim }) = (node.name == name, &node.kind) {
+                Some(*dim)
+            } else {
+                None
+            }
         })
     }
 
@@ -125,9 +166,14 @@ impl Nnet {
     fn for_each_component(&mut self, mut change: impl FnMut(&mut Component)) {
         fn visit(component: &mut Component, change: &mut impl FnMut(&mut Component)) {
             change(component);
-            component.networks_mut().flatten().for_each(|inner| visit(inner, change));
+            component
+                .networks_mut()
+                .flatten()
+                .for_each(|inner| visit(inner, change));
         }
-        self.components.iter_mut().for_each(|(_, component)| visit(component, &mut change));
+        self.components
+            .iter_mut()
+            .for_each(|(_, component)| visit(component, &mut change));
     }
 }
 
@@ -141,7 +187,10 @@ impl Index<'_> {
     }
 
     fn input_dim(&self, node: &Node) -> Result<usize> {
-        node.input().iter().map(|part| part.dim(&|name| self.source_dim(name))).sum()
+        node.input()
+            .iter()
+            .map(|part| part.dim(&|name| self.source_dim(name)))
+            .sum()
     }
 
     /// Returns the node's dimension.
@@ -150,14 +199,19 @@ impl Index<'_> {
             NodeKind::Input { dim } => Ok(*dim),
             NodeKind::Output { .. } => self.input_dim(node),
             NodeKind::Component { component, .. } => {
-                let (given, (_, taken, output)) = (self.input_dim(node)?, self.components[component.as_str()]);
+                let (given, (_, taken, output)) =
+                    (self.input_dim(node)?, self.components[component.as_str()]);
                 ensure!(
                     given == taken,
                     "dimension mismatch: its input has {given} columns, but the component {component} takes {taken}"
                 );
                 Ok(output)
             }
-            NodeKind::DimRange { source, offset, dim } => {
+            NodeKind::DimRange {
+                source,
+                offset,
+                dim,
+            } => {
                 let whole = self.source_dim(source)?;
                 ensure!(
                     offset + dim <= whole,
@@ -173,7 +227,10 @@ impl Index<'_> {
 fn repair_column_map(c: &mut Component) {
     if let (true, Some(Value::Ints(columns))) = (c.had_old_encoding, c.get_mut("<ColumnMap>")) {
         let last = columns.len() as i32 - 1;
-        columns.last_mut().into_iter().for_each(|column| *column = last);
+        columns
+            .last_mut()
+            .into_iter()
+            .for_each(|column| *column = last);
     }
 }
 
@@ -183,7 +240,9 @@ impl Decode for Nnet {
         let mut nodes = Vec::new();
         // The graph is text even in a binary file.
         while !reader.eat("<NumComponents>")? {
-            let line = reader.line()?.ok_or_else(|| reader.expected("<NumComponents>"))?;
+            let line = reader
+                .line()?
+                .ok_or_else(|| reader.expected("<NumComponents>"))?;
             if let Some(line) = ConfigLine::parse(&String::from_utf8_lossy(&line))? {
                 nodes.push(Node::parse(line)?);
             }
@@ -192,7 +251,8 @@ impl Decode for Nnet {
         let components = reader.repeat(count, |reader| {
             reader.expect("<ComponentName>")?;
             let name = reader.token()?;
-            let component = Component::read_bracketed(reader, layouts::ALL, "nnet3", |_| name.clone())?;
+            let component =
+                Component::read_bracketed(reader, layouts::ALL, "nnet3", |_| name.clone())?;
             Ok((name, component))
         })?;
         reader.expect("</Nnet3>")?;
@@ -207,11 +267,16 @@ impl Decode for Nnet {
 impl Encode for Nnet {
     fn encode(&self, writer: &mut Writer) {
         writer.bytes(b"<Nnet3> \n");
-        self.nodes.iter().for_each(|node| writer.bytes(format!("{}\n", node.config_line(None)).as_bytes()));
+        self.nodes
+            .iter()
+            .for_each(|node| writer.bytes(format!("{}\n", node.config_line(None)).as_bytes()));
         writer.token("\n<NumComponents>");
         writer.count(self.components.len());
         writer.newline();
-        let mut stored = Self { nodes: Vec::new(), components: self.components.clone() };
+        let mut stored = Self {
+            nodes: Vec::new(),
+            components: self.components.clone(),
+        };
         stored.for_each_component(statistics::sums_to_averages);
         for (name, component) in &stored.components {
             writer.token(&format!("<ComponentName> {name}"));

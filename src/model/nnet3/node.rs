@@ -13,10 +13,22 @@ pub struct Node {
 
 #[derive(Clone)]
 pub enum NodeKind {
-    Input { dim: usize },
-    Component { component: String, input: Vec<Descriptor> },
-    DimRange { source: String, offset: usize, dim: usize },
-    Output { input: Vec<Descriptor>, is_quadratic: bool },
+    Input {
+        dim: usize,
+    },
+    Component {
+        component: String,
+        input: Vec<Descriptor>,
+    },
+    DimRange {
+        source: String,
+        offset: usize,
+        dim: usize,
+    },
+    Output {
+        input: Vec<Descriptor>,
+        is_quadratic: bool,
+    },
 }
 
 pub fn size(line: &mut ConfigLine, key: &str, least: usize) -> Result<usize> {
@@ -33,14 +45,22 @@ impl Node {
     pub fn parse(mut line: ConfigLine) -> Result<Self> {
         let name = line.name("name")?;
         let kind = Self::parse_kind(&mut line).and_then(|kind| line.finish().map(|()| kind));
-        Ok(Self { kind: kind.map_err(|error| error!("node {name}: {error}"))?, name })
+        Ok(Self {
+            kind: kind.map_err(|error| error!("node {name}: {error}"))?,
+            name,
+        })
     }
 
     fn parse_kind(line: &mut ConfigLine) -> Result<NodeKind> {
         let input = |line: &mut ConfigLine| descriptor::parse(&line.required::<String>("input")?);
         Ok(match line.directive.as_str() {
-            "input-node" => NodeKind::Input { dim: size(line, "dim", 1)? },
-            "component-node" => NodeKind::Component { component: line.name("component")?, input: input(line)? },
+            "input-node" => NodeKind::Input {
+                dim: size(line, "dim", 1)?,
+            },
+            "component-node" => NodeKind::Component {
+                component: line.name("component")?,
+                input: input(line)?,
+            },
             "dim-range-node" => NodeKind::DimRange {
                 source: line.name("input-node")?,
                 offset: size(line, "dim-offset", 0)?,
@@ -51,10 +71,16 @@ impl Node {
                     None | Some("linear") => false,
                     Some("quadratic") => true,
                     Some(other) => {
-                        bail!("the objective must be linear or quadratic, not {}", excerpt(other.as_bytes()))
+                        bail!(
+                            "the objective must be linear or quadratic, not {}",
+                            excerpt(other.as_bytes())
+                        )
                     }
                 };
-                NodeKind::Output { input: input(line)?, is_quadratic }
+                NodeKind::Output {
+                    input: input(line)?,
+                    is_quadratic,
+                }
             }
             other => bail!("{} is not a kind of node", excerpt(other.as_bytes())),
         })
@@ -65,16 +91,31 @@ impl Node {
         let name = &self.name;
         match &self.kind {
             NodeKind::Input { dim } => format!("input-node name={name} dim={dim}"),
-            NodeKind::DimRange { source, offset, dim } => {
-                format!("dim-range-node name={name} input-node={source} dim-offset={offset} dim={dim}")
+            NodeKind::DimRange {
+                source,
+                offset,
+                dim,
+            } => {
+                format!(
+                    "dim-range-node name={name} input-node={source} dim-offset={offset} dim={dim}"
+                )
             }
             NodeKind::Component { component, input } => {
-                let dims =
-                    dims.map(|(input, output)| format!(" input-dim={input} output-dim={output}")).unwrap_or_default();
-                format!("component-node name={name} component={component} input={}{dims}", show_parts(input))
+                let dims = dims
+                    .map(|(input, output)| format!(" input-dim={input} output-dim={output}"))
+                    .unwrap_or_default();
+                format!(
+                    "component-node name={name} component={component} input={}{dims}",
+                    show_parts(input)
+                )
             }
-            NodeKind::Output { input, is_quadratic } => {
-                let dim = dims.map(|(_, dim)| format!(" dim={dim}")).unwrap_or_default();
+            NodeKind::Output {
+                input,
+                is_quadratic,
+            } => {
+                let dim = dims
+                    .map(|(_, dim)| format!(" dim={dim}"))
+                    .unwrap_or_default();
                 format!(
                     "output-node name={name} input={}{dim} objective={}",
                     show_parts(input),
@@ -97,13 +138,19 @@ impl Node {
     }
 
     pub fn component(&self) -> Option<&str> {
-        if let NodeKind::Component { component, .. } = &self.kind { Some(component) } else { None }
+        if let NodeKind::Component { component, .. } = &self.kind {
+            Some(component)
+        } else {
+            None
+        }
     }
 
     /// The names of the nodes that it reads.
     pub fn sources(&self) -> Vec<&str> {
         let mut names = Vec::new();
-        self.input().iter().for_each(|part| part.for_each_name(&mut |name| names.push(name)));
+        self.input()
+            .iter()
+            .for_each(|part| part.for_each_name(&mut |name| names.push(name)));
         if let NodeKind::DimRange { source, .. } = &self.kind {
             names.push(source);
         }

@@ -11,18 +11,36 @@ fn averaged(c: &Component) -> Vec<(&'static str, f64)> {
     if matches!(c.get("<Count>"), Some(Value::Double(_))) && c.has("<ValueAvg>") {
         let count = c.number("<Count>");
         fields.extend([("<ValueAvg>", count), ("<DerivAvg>", count)]);
-        fields.extend(c.has("<OderivRms>").then(|| ("<OderivRms>", c.number("<OderivCount>"))));
         fields.extend(
-            c.has("<SelfRepairProb>").then(|| ("<SelfRepairProb>", count * c.matrix("<Params>").cols() as f64)),
+            c.has("<OderivRms>")
+                .then(|| ("<OderivRms>", c.number("<OderivCount>"))),
         );
+        fields.extend(c.has("<SelfRepairProb>").then(|| {
+            (
+                "<SelfRepairProb>",
+                count * c.matrix("<Params>").cols() as f64,
+            )
+        }));
     }
     fields
 }
 
 pub fn averages_to_sums(c: &mut Component) {
     for (name, count) in averaged(c) {
-        for value in c.get_mut(name).and_then(Value::doubles_mut).into_iter().flatten() {
-            *value = times(if name == "<OderivRms>" { *value * *value } else { *value }, count);
+        for value in c
+            .get_mut(name)
+            .and_then(Value::doubles_mut)
+            .into_iter()
+            .flatten()
+        {
+            *value = times(
+                if name == "<OderivRms>" {
+                    *value * *value
+                } else {
+                    *value
+                },
+                count,
+            );
         }
     }
     if c.name() == "BatchNormComponent" {
@@ -32,28 +50,51 @@ pub fn averages_to_sums(c: &mut Component) {
             .zip(c.double_vector("<StatsVar>"))
             .map(|(mean, variance)| times(variance + mean * mean, count))
             .collect();
-        c.set("<StatsMean>", Value::DoubleVector(means.iter().map(|&mean| times(mean, count)).collect()));
+        c.set(
+            "<StatsMean>",
+            Value::DoubleVector(means.iter().map(|&mean| times(mean, count)).collect()),
+        );
         c.set("<StatsVar>", Value::DoubleVector(squares));
     }
 }
 
 /// As BLAS scales: by zero it gives a plain zero, whatever the value.
 pub fn times<T: num_traits::Float>(value: T, factor: T) -> T {
-    if factor.is_zero() { T::zero() } else { value * factor }
+    if factor.is_zero() {
+        T::zero()
+    } else {
+        value * factor
+    }
 }
 
 pub fn average(sums: &[f64], count: f64) -> Vec<f32> {
-    sums.iter().map(|&sum| sum as f32 * if count == 0.0 { 1.0 } else { (1.0 / count) as f32 }).collect()
+    sums.iter()
+        .map(|&sum| {
+            sum as f32
+                * if count == 0.0 {
+                    1.0
+                } else {
+                    (1.0 / count) as f32
+                }
+        })
+        .collect()
 }
 
 /// A batch-norm's means and variances.
 pub fn batch_moments(c: &Component) -> (Vec<f32>, Vec<f32>) {
     let count = c.number("<Count>");
-    let [means, squares] = ["<StatsMean>", "<StatsVar>"].map(|name| average(c.double_vector(name), count));
+    let [means, squares] =
+        ["<StatsMean>", "<StatsVar>"].map(|name| average(c.double_vector(name), count));
     let variances = squares
         .iter()
         .zip(&means)
-        .map(|(square, mean)| if count == 0.0 { *square } else { square - mean * mean })
+        .map(|(square, mean)| {
+            if count == 0.0 {
+                *square
+            } else {
+                square - mean * mean
+            }
+        })
         .collect();
     (means, variances)
 }
@@ -61,7 +102,11 @@ pub fn batch_moments(c: &Component) -> (Vec<f32>, Vec<f32>) {
 /// Kaldi draws random statistics for a layer that has none. We assume its input to be normalised already.
 pub fn batch_moments_in_use(c: &Component) -> [Vec<f32>; 2] {
     let len = c.double_vector("<StatsMean>").len();
-    if c.number("<Count>") == 0.0 { [vec![0.0; len], vec![1.0; len]] } else { batch_moments(c).into() }
+    if c.number("<Count>") == 0.0 {
+        [vec![0.0; len], vec![1.0; len]]
+    } else {
+        batch_moments(c).into()
+    }
 }
 
 pub fn set_batch_moments(c: &mut Component, [means, variances]: &[Vec<f32>; 2]) {
@@ -78,11 +123,16 @@ pub fn sums_to_averages(c: &mut Component) {
         let averages: Value = match c.get(name) {
             Some(Value::DoubleMatrix(sums)) => {
                 let averages = average(sums.as_slice(), count);
-                Matrix::from_fn(sums.rows(), sums.cols(), |row, col| averages[row * sums.cols() + col]).into()
+                Matrix::from_fn(sums.rows(), sums.cols(), |row, col| {
+                    averages[row * sums.cols() + col]
+                })
+                .into()
             }
-            _ if name == "<OderivRms>" => {
-                average(c.double_vector(name), count).iter().map(|mean| mean.max(0.0).sqrt()).collect::<Vec<_>>().into()
-            }
+            _ if name == "<OderivRms>" => average(c.double_vector(name), count)
+                .iter()
+                .map(|mean| mean.max(0.0).sqrt())
+                .collect::<Vec<_>>()
+                .into(),
             _ => average(c.double_vector(name), count).into(),
         };
         c.set(name, averages);

@@ -50,10 +50,17 @@ pub struct FolderOptions {
 
 impl ModelFolder {
     /// Reads a folder, wherever it has been moved. Fails, naming it, on what is missing or not supported.
-    pub fn open(folder: impl AsRef<Path>, device: &Device, options: &FolderOptions) -> Result<Self> {
+    pub fn open(
+        folder: impl AsRef<Path>,
+        device: &Device,
+        options: &FolderOptions,
+    ) -> Result<Self> {
         let (front_end, recipe) = FrontEnd::open(folder.as_ref(), options)?;
         let model = Model::from_recipe(recipe, device, options.precision);
-        Ok(Self { front_end, model: model.map_err(|error| error.in_file(&folder.as_ref().to_string_lossy()))? })
+        Ok(Self {
+            front_end,
+            model: model.map_err(|error| error.in_file(&folder.as_ref().to_string_lossy()))?,
+        })
     }
 
     /// The network, with the folder's subsampling and priors.

@@ -48,9 +48,16 @@ struct Feeder {
 
 impl AudioStream {
     /// `key` seeds the dither.
-    pub(crate) fn new(ModelFolder { front_end, model }: &ModelFolder, sample_rate: u32, key: &[u8]) -> Result<Self> {
+    pub(crate) fn new(
+        ModelFolder { front_end, model }: &ModelFolder,
+        sample_rate: u32,
+        key: &[u8],
+    ) -> Result<Self> {
         let needs_all = front_end.features.options().common.subtract_mean;
-        ensure!(!needs_all, "--subtract-mean needs the whole utterance, so these features cannot stream");
+        ensure!(
+            !needs_all,
+            "--subtract-mean needs the whole utterance, so these features cannot stream"
+        );
         let extractor = front_end.ivectors.clone();
         Ok(Self {
             features: front_end.features.stream(sample_rate, key)?,
@@ -75,8 +82,13 @@ impl AudioStream {
     pub fn push(&mut self, samples: &[f32]) -> Result<Matrix> {
         let (mut frames, mut ivectors) = (Vec::new(), Vec::new());
         self.features.push(samples, &mut frames)?;
-        self.ivectors.iter_mut().for_each(|stream| stream.push(&frames, &mut ivectors));
-        Ok(Matrix::from_rows(self.feeder.dims.1, self.feeder.feed(frames, &ivectors)?))
+        self.ivectors
+            .iter_mut()
+            .for_each(|stream| stream.push(&frames, &mut ivectors));
+        Ok(Matrix::from_rows(
+            self.feeder.dims.1,
+            self.feeder.feed(frames, &ivectors)?,
+        ))
     }
 
     /// Ends the utterance, and returns the rest of its output.
@@ -96,12 +108,17 @@ impl AudioStream {
 impl Feeder {
     fn feed(&mut self, mut frames: Vec<f32>, ivectors: &[f32]) -> Result<Vec<f32>> {
         let mut scores = Vec::new();
-        self.cmvn.iter_mut().for_each(|cmvn| cmvn.normalize(&mut frames));
+        self.cmvn
+            .iter_mut()
+            .for_each(|cmvn| cmvn.normalize(&mut frames));
         self.held.extend(frames);
         if let Some(extractor) = self.extractor.clone() {
             for ivector in ivectors.chunks_exact(extractor.dim()) {
                 if self.ivectors_given > 0 {
-                    self.give(extractor.frames_for(self.ivectors_given) - 1 - self.frames_given, &mut scores)?;
+                    self.give(
+                        extractor.frames_for(self.ivectors_given) - 1 - self.frames_given,
+                        &mut scores,
+                    )?;
                 }
                 self.network.set_ivector(ivector)?;
                 self.ivectors_given += 1;
