@@ -43,6 +43,7 @@ mod pipeline;
 mod progress;
 mod random;
 mod real;
+mod tuning;
 
 pub use error::{Error, Result};
 pub use features::FeatureExtractor;
