@@ -58,10 +58,8 @@ struct Loaded {
 impl Gpu {
     pub fn count() -> Result<usize> {
         // SAFETY: this only opens the library. Without it, any other call of cudarc panics.
-        ensure!(
-            unsafe { sys::is_culib_present() },
-            "no CUDA driver (libcuda.so) is installed"
-        );
+        let has_driver = unsafe { sys::is_culib_present() };
+        ensure!(has_driver, "no CUDA driver (libcuda.so) is installed");
         Ok(CudaContext::device_count().map_err(failure)? as usize)
     }
 
