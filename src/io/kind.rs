@@ -1,44 +1,79 @@
-//! Recognises a file by its first bytes, so that a message can say what it is and which tool reads it.
+//! Recognises a file by its first bytes, so that a message can say what it is and which tool reads
+//! it.
+//!
+//! The first two words are enough. A single object begins with its token, and an archive with a
+//! key and then the token:
+//!
+//! ```text
+//! <Nnet3> ...      an nnet3 network
+//! \0BFM ...        one binary matrix
+//! utt1 \0BFM ...   an archive of binary matrices
+//! ```
 
 use super::Reader;
 
+/// The length of UTF-8's byte-order mark.
+const BYTE_ORDER_MARK_LEN: u64 = 3;
+/// The first bytes of a gzip file.
+const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
+/// The first bytes of an OpenFst transducer, and so also of a binary lattice.
+const FST_MAGIC: &[u8] = &[0xd6, 0xfd, 0xb2, 0x7e];
+
+/// What a file appears to hold. The variants with a string carry their own description.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum FileKind {
     Nnet1,
     Nnet2,
     Nnet3,
-    /// A transition model, and whatever follows it.
+    /// A transition model, and the network or GMM that follows it.
     Acoustic,
     Gmm,
-    /// A matrix or a vector.
+    /// A single matrix or vector.
     Array(&'static str),
-    /// One whose entries we read.
+    /// An archive of matrices, vectors or integers, which jebena can read.
     Archive(&'static str),
+    /// Any other file that is often given by mistake, such as a lattice or a WAV file.
     Other(&'static str),
 }
 
 impl FileKind {
-    /// Bytes that are enough to tell.
+    /// How many bytes from the start of a file are enough to recognise it.
     pub const HEAD: usize = 128;
 
+    /// The kind of a file that begins with `head`, or `None` if it is not recognised.
     pub fn of(head: &[u8]) -> Option<Self> {
         let head = head.strip_prefix(b"\0B").unwrap_or(head);
         let mut words = head
             .split(u8::is_ascii_whitespace)
             .filter(|word| !word.is_empty());
-        let (first, second) = (words.next()?, words.next().unwrap_or_default());
-        Some(match (first, second) {
-            (b"<Nnet>", b"<NumComponents>") => Self::Nnet2,
-            (b"<Nnet>", _) => Self::Nnet1,
-            (b"<Nnet3>", _) => Self::Nnet3,
-            (b"<TransitionModel>", _) => Self::Acoustic,
-            (b"<DIMENSION>" | b"<DiagGMM>", _) => Self::Gmm,
-            _ => (describe_array(first).map(Self::Array))
-                .or_else(|| describe_other(first, second).map(Self::Other))
-                .or_else(|| describe_archive(second).map(Self::Archive))?,
-        })
+        let first = words.next()?;
+        let second = words.next().unwrap_or_default();
+
+        if let Some(model) = Self::of_model(first, second) {
+            return Some(model);
+        }
+        if let Some(description) = describe_array(first) {
+            return Some(Self::Array(description));
+        }
+        if let Some(description) = describe_other(first, second) {
+            return Some(Self::Other(description));
+        }
+        describe_archive(second).map(Self::Archive)
     }
 
+    fn of_model(first: &[u8], second: &[u8]) -> Option<Self> {
+        match first {
+            // nnet1 and nnet2 begin with the same token, but only nnet2 counts its components.
+            b"<Nnet>" if second == b"<NumComponents>" => Some(Self::Nnet2),
+            b"<Nnet>" => Some(Self::Nnet1),
+            b"<Nnet3>" => Some(Self::Nnet3),
+            b"<TransitionModel>" => Some(Self::Acoustic),
+            b"<DIMENSION>" | b"<DiagGMM>" => Some(Self::Gmm),
+            _ => None,
+        }
+    }
+
+    /// Words that complete "this is".
     pub fn description(self) -> &'static str {
         match self {
             Self::Nnet1 => "an nnet1 network, which nnet-forward, nnet-copy and nnet-info read",
@@ -60,22 +95,35 @@ impl FileKind {
 }
 
 impl Reader {
-    /// To be asked before anything is read. Kaldi does not know the mark.
+    /// Whether the text began with a byte-order mark, which jebena skips and Kaldi rejects.
+    ///
+    /// It judges by the position, so call it before anything else is read.
     pub(crate) fn skipped_byte_order_mark(&self) -> bool {
-        !self.is_binary() && self.position() == 3
+        !self.is_binary() && self.position() == BYTE_ORDER_MARK_LEN
     }
 
-    /// Judges by the bytes that [`kind_ahead`](Self::kind_ahead) looks at.
+    /// Whether the next [`FileKind::HEAD`] bytes have no control characters other than white space.
     pub(crate) fn looks_like_text(&mut self) -> bool {
-        let is_control = |byte: u8| byte.is_ascii_control() && !byte.is_ascii_whitespace();
-        !self.is_binary()
-            && !(0..FileKind::HEAD)
-                .any(|at| matches!(self.peek_at(at), Ok(Some(byte)) if is_control(byte)))
+        if self.is_binary() {
+            return false;
+        }
+        for offset in 0..FileKind::HEAD {
+            if let Ok(Some(byte)) = self.peek_at(offset)
+                && byte.is_ascii_control()
+                && !byte.is_ascii_whitespace()
+            {
+                return false;
+            }
+        }
+        true
     }
 }
 
+/// Recognises a matrix or a vector by its first word.
+///
+/// In the binary tokens, F is float, D double, C compressed and S sparse; M is matrix and V vector.
 fn describe_array(first: &[u8]) -> Option<&'static str> {
-    Some(match first {
+    let description = match first {
         b"FM" | b"DM" | b"CM" | b"CM2" | b"CM3" | b"SM" => {
             "a single matrix, which copy-matrix reads by its plain name"
         }
@@ -84,48 +132,76 @@ fn describe_array(first: &[u8]) -> Option<&'static str> {
             "a single matrix or vector, which copy-matrix or copy-vector reads by its plain name"
         }
         _ => return None,
-    })
+    };
+    Some(description)
 }
 
-fn describe_archive(second: &[u8]) -> Option<&'static str> {
-    Some(match second {
+/// Recognises an archive by the word after its first key.
+fn describe_archive(after_key: &[u8]) -> Option<&'static str> {
+    let description = match after_key {
         b"\0BFV" | b"\0BDV" => "an archive of vectors, which copy-vector reads as ark:FILE",
         [0, b'B', b'F' | b'D' | b'C' | b'S', b'M', ..] => {
             "an archive of matrices, which copy-feats reads as ark:FILE"
         }
+        // A binary integer begins with its size in bytes.
         [0, b'B', 4, ..] => "an archive of integers, which copy-int-vector reads as ark:FILE",
         b"[" => "a text archive, which copy-feats or copy-vector reads as ark:FILE",
         _ => return None,
-    })
+    };
+    Some(description)
 }
 
+/// Recognises the remaining files of a Kaldi recipe by their first two words.
 fn describe_other(first: &[u8], second: &[u8]) -> Option<&'static str> {
-    Some(match (first, second) {
-        (b"<CuBlockMatrix>", _) => "a block matrix, which copy-block-matrix reads",
-        (b"ContextDependency", _) => "a decision tree, which nnet3-am-init reads",
-        (b"<Topology>", _) => "an HMM topology, which nnet3-am-init reads",
-        (b"<IvectorExtractor>", _) => "an i-vector extractor, which Kaldi's ivector-* tools read",
-        (b"<FullGMM>", _) => "a GMM with full covariances, which Kaldi's fgmm-* tools read",
-        (b"<NnetProto>", _) => {
-            "an nnet1 prototype, from which Kaldi's nnet-initialize makes a network"
-        }
-        (b"<Plda>", _) => "a PLDA model, which Kaldi's ivector-plda-scoring reads",
-        ([0x1f, 0x8b, ..], _) => "compressed with gzip: read it as \"gunzip -c FILE |\"",
-        ([0xd6, 0xfd, 0xb2, 0x7e, ..], _) => "an FST, which Kaldi's decoders read",
-        ([b'R', b'I', b'F', b'F', ..], _) => {
-            "a WAV file, from which features must be computed first"
-        }
-        ([0xff, 0xfe, ..] | [0xfe, 0xff, ..], _) => "UTF-16 text: save it as UTF-8",
-        ([b'-', b'-', ..], _) => "a list of options, which a tool reads as --config=FILE",
-        (_, [0xd6, 0xfd, 0xb2, 0x7e, ..]) => {
-            "an archive of lattices or FSTs, which Kaldi's lattice-* and fst* tools read"
-        }
-        _ if second.ends_with(b"Eg>") => {
-            "an archive of training examples, which Kaldi's training tools read"
-        }
-        _ if second.windows(5).any(|part| part == b".ark:") => {
-            "a script file, which is read as scp:FILE"
-        }
+    describe_by_token(first)
+        .or_else(|| describe_by_first_bytes(first))
+        .or_else(|| describe_other_table(second))
+}
+
+fn describe_by_token(token: &[u8]) -> Option<&'static str> {
+    let description = match token {
+        b"<CuBlockMatrix>" => "a block matrix, which copy-block-matrix reads",
+        b"ContextDependency" => "a decision tree, which nnet3-am-init reads",
+        b"<Topology>" => "an HMM topology, which nnet3-am-init reads",
+        b"<IvectorExtractor>" => "an i-vector extractor, which Kaldi's ivector-* tools read",
+        b"<FullGMM>" => "a GMM with full covariances, which Kaldi's fgmm-* tools read",
+        b"<NnetProto>" => "an nnet1 prototype, from which Kaldi's nnet-initialize makes a network",
+        b"<Plda>" => "a PLDA model, which Kaldi's ivector-plda-scoring reads",
         _ => return None,
-    })
+    };
+    Some(description)
+}
+
+fn describe_by_first_bytes(bytes: &[u8]) -> Option<&'static str> {
+    let has_utf16_mark = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    if bytes.starts_with(GZIP_MAGIC) {
+        Some("compressed with gzip: read it as \"gunzip -c FILE |\"")
+    } else if bytes.starts_with(FST_MAGIC) {
+        Some("an FST, which Kaldi's decoders read")
+    } else if bytes.starts_with(b"RIFF") {
+        Some("a WAV file, from which features must be computed first")
+    } else if has_utf16_mark {
+        Some("UTF-16 text: save it as UTF-8")
+    } else if bytes.starts_with(b"--") {
+        Some("a list of options, which a tool reads as --config=FILE")
+    } else {
+        None
+    }
+}
+
+/// Recognises a script file, or an archive that jebena cannot read, by the word after its first key.
+fn describe_other_table(after_key: &[u8]) -> Option<&'static str> {
+    // A script file's line is like `utt1 feats.ark:17`.
+    let marker = b".ark:";
+    let points_into_archive = after_key.windows(marker.len()).any(|part| part == marker);
+    if after_key.starts_with(FST_MAGIC) {
+        Some("an archive of lattices or FSTs, which Kaldi's lattice-* and fst* tools read")
+    } else if after_key.ends_with(b"Eg>") {
+        // Such as `<Nnet3Eg>` and `<Nnet3ChainEg>`.
+        Some("an archive of training examples, which Kaldi's training tools read")
+    } else if points_into_archive {
+        Some("a script file, which is read as scp:FILE")
+    } else {
+        None
+    }
 }

@@ -1,7 +1,7 @@
-//! The plain objects that files and tables hold.
+//! Reads and writes the small objects of files and tables: vectors, integers, numbers and words.
 
 use super::{Decode, Encode, Key, Reader, Writer, parse_range};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::real::Real;
 
 impl<T: Real> Decode for Vec<T> {
@@ -10,7 +10,9 @@ impl<T: Real> Decode for Vec<T> {
     }
 
     fn select(self, range: &str) -> Result<Self> {
-        Ok(self[parse_range(range, self.len(), true)?].to_vec())
+        let may_overshoot = true;
+        let selected = parse_range(range, self.len(), may_overshoot)?;
+        Ok(self[selected].to_vec())
     }
 }
 
@@ -20,7 +22,8 @@ impl<T: Real> Encode for Vec<T> {
     }
 }
 
-/// As in a table, such as an alignment: no brackets in text, and a size byte before each binary element.
+/// Integers as a table holds them, such as an alignment. In text they fill the rest of the line,
+/// with no brackets. In binary each has its own size byte.
 impl Decode for Vec<i32> {
     fn decode(reader: &mut Reader) -> Result<Self> {
         if reader.is_binary() {
@@ -40,7 +43,9 @@ impl Encode for Vec<i32> {
         if writer.is_binary() {
             writer.count(self.len());
         }
-        self.iter().for_each(|&value| writer.int(value));
+        for &value in self {
+            writer.int(value);
+        }
         writer.newline();
     }
 }
@@ -70,7 +75,8 @@ impl Encode for f64 {
     }
 }
 
-/// Integers as a single file or a model holds them.
+/// Integers as a single file or a model holds them: `[ 1 2 3 ]` in text, and a count followed by
+/// the bare values in binary. A table spells them differently, and is read as `Vec<i32>`.
 pub struct IntList(pub Vec<i32>);
 
 impl Decode for IntList {
@@ -92,9 +98,7 @@ pub struct Token(pub Key);
 impl Decode for Token {
     fn decode(reader: &mut Reader) -> Result<Self> {
         if reader.at_line_end()? {
-            return Err(crate::error::error!(
-                "expected a word after the key, found the end of the line"
-            ));
+            bail!("expected a word after the key, found the end of the line");
         }
         let word = Key::read(reader)?;
         if reader.at_line_end()? {

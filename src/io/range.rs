@@ -1,28 +1,47 @@
-//! The ranges that may follow a name: `[0:9]`, `[0:9,3:5]`, `[:,3:5]`. Both ends are included.
+//! The ranges that may follow a name to select part of a matrix or a vector. Both ends are included.
+//!
+//! ```text
+//! [0:9]       rows 0 to 9
+//! [0:9,3:5]   rows 0 to 9, columns 3 to 5
+//! [:,3:5]     all rows, columns 3 to 5
+//! ```
 
 use std::ops::Range;
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::log::warning;
 
+/// The range that selects everything along an axis.
+const ALL: &str = ":";
+/// How many rows a range may reach past the end. Ranges of rows come from the times of segments,
+/// which are rounded and do not allow for the frames lost at the edges. Kaldi allows the same.
+const MAX_OVERSHOOT: usize = 3;
+
+/// Splits the text between the brackets into the range of rows and the range of columns.
 pub fn split_axes(range: &str) -> (&str, &str) {
-    range.split_once(',').unwrap_or((range, ":"))
+    range.split_once(',').unwrap_or((range, ALL))
 }
 
-/// Rows may overshoot a little, because segment times are rounded; columns may not.
+/// The indexes that `text` selects along an axis of size `len`.
+///
+/// With `may_overshoot`, which is for rows, a range that ends just past `len` is clipped with a
+/// warning. Any other range that does not fit is an error.
 pub fn parse_range(text: &str, len: usize, may_overshoot: bool) -> Result<Range<usize>> {
-    if text.trim() == ":" {
+    if text.trim() == ALL {
         return Ok(0..len);
     }
-    let parse = |end: &str| end.trim().parse::<usize>().ok();
-    let ends = text
-        .split_once(':')
-        .and_then(|(first, last)| parse(first).zip(parse(last)));
-    let (first, last) =
-        ends.ok_or_else(|| error!("expected a range such as 0:9, found \"{text}\""))?;
-    let slack = if may_overshoot { 3 } else { 0 };
+    let (first, last) = text.split_once(':').unwrap_or_default();
+    let (Ok(first), Ok(last)) = (first.trim().parse::<usize>(), last.trim().parse::<usize>())
+    else {
+        bail!("expected a range such as 0:9, found \"{text}\"");
+    };
+    let allowed_end = if may_overshoot {
+        len + MAX_OVERSHOOT
+    } else {
+        len
+    };
     ensure!(
-        first <= last && first < len && last < len + slack,
+        first <= last && first < len && last < allowed_end,
         "the range {text} does not fit a size of {len}"
     );
     if last >= len {

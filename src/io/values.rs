@@ -1,32 +1,60 @@
 //! Reads tokens, numbers and lists of numbers, in the reader's encoding.
+//!
+//! A token is a word followed by white space, and looks the same in both encodings. A binary
+//! number is one byte that gives its size, then its bytes in little-endian order.
+//!
+//! ```text
+//! value      text        binary
+//! token      <Dim>       "<Dim> "
+//! integer    40          04 28 00 00 00
+//! float      0.5         04 00 00 00 3f
+//! boolean    T           "T"
+//! integers   [ 1 2 ]     the integer 2, then 8 bytes of values
+//! vector     [ 0.5 1 ]   "FV ", the integer 2, then 8 bytes of values
+//! ```
+//!
+//! Methods named `sees*` only look ahead. `eat` consumes a token if it is there, and `expect` fails
+//! if it is not.
 
 use std::str::FromStr;
 
+use byteorder::{ByteOrder, LittleEndian};
+
 use super::Reader;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::limits;
 use crate::real::{Real, convert};
 
+/// The size byte of an `i32` or an `f32`.
+const SIZE_32_BITS: u8 = 4;
+/// The size byte of an `f64`.
+const SIZE_64_BITS: u8 = 8;
+/// The size byte of a `u32`. Kaldi negates the size of an unsigned type.
+const SIZE_UNSIGNED_32_BITS: u8 = -4i8 as u8;
+
 impl Reader {
-    /// Whether `token` comes next.
+    /// Skips white space, and says whether `token` comes next as a whole word.
     pub(crate) fn sees(&mut self, token: &str) -> Result<bool> {
         self.skip_space()?;
-        Ok(self.starts_with(token.as_bytes())?
-            && self
-                .peek_at(token.len())?
-                .is_none_or(|end| end.is_ascii_whitespace()))
+        if !self.starts_with(token.as_bytes())? {
+            return Ok(false);
+        }
+        let following = self.peek_at(token.len())?;
+        Ok(following.is_none_or(|byte| byte.is_ascii_whitespace()))
     }
 
-    /// Consumes `token` if it comes next.
+    /// Consumes `token` if it comes next, and says whether it did.
     pub(crate) fn eat(&mut self, token: &str) -> Result<bool> {
         let found = self.sees(token)?;
         if found {
             self.take(token.len());
+            // Only one space belongs to the token. Binary data may begin with a byte like it.
             self.eat_bytes(b" ")?;
         }
         Ok(found)
     }
 
+    /// Consumes `token`, or fails with a message that shows what stands there.
     pub(crate) fn expect(&mut self, token: &str) -> Result<()> {
         if self.eat(token)? {
             Ok(())
@@ -35,14 +63,17 @@ impl Reader {
         }
     }
 
+    /// The next token, which stays unread. It is empty at the end of the stream.
     pub(crate) fn peek_token(&mut self) -> Result<String> {
         self.skip_space()?;
         let len = self.measure("token", limits::TOKEN, |byte| byte.is_ascii_whitespace())?;
         Ok(String::from_utf8_lossy(self.ahead(len)).into_owned())
     }
 
+    /// Reads the next token, which must be valid UTF-8.
     pub(crate) fn token(&mut self) -> Result<String> {
         let token = self.peek_token()?;
+        // `peek_token` replaces invalid bytes, and `eat` then finds no match.
         if !token.is_empty() && self.eat(&token)? {
             Ok(token)
         } else {
@@ -50,59 +81,66 @@ impl Reader {
         }
     }
 
+    /// Reads a number in text. `what` names it in the error, as in "expected an integer".
     #[inline]
     pub(super) fn text_number<T: FromStr>(&mut self, what: &str) -> Result<T> {
         self.skip_space()?;
-        let len = self.measure("number", limits::TOKEN, |byte| {
-            matches!(byte, 0..=b' ' | b']' | b';' | b',')
-        })?;
-        let number = str::from_utf8(self.ahead(len))
-            .ok()
-            .and_then(|text| text.parse().ok());
-        let number = number.ok_or_else(|| self.expected(what))?;
+        let ends_number = |byte| matches!(byte, 0..=b' ' | b']' | b';' | b',');
+        let len = self.measure("number", limits::TOKEN, ends_number)?;
+        let text = str::from_utf8(self.ahead(len)).ok();
+        let Some(number) = text.and_then(|text| text.parse().ok()) else {
+            return Err(self.expected(what));
+        };
         self.take(len);
         Ok(number)
     }
 
+    /// Reads a 32-bit integer. In binary it may be marked as signed or as unsigned.
     pub(crate) fn int(&mut self) -> Result<i32> {
         if !self.is_binary() {
             self.text_number("an integer")
-        } else if self.eat_bytes(&[4])? || self.eat_bytes(&[-4i8 as u8])? {
-            // Unsigned integers carry their size negated.
-            Ok(i32::from_le_bytes(self.array()?))
+        } else if self.eat_bytes(&[SIZE_32_BITS])? || self.eat_bytes(&[SIZE_UNSIGNED_32_BITS])? {
+            Ok(LittleEndian::read_i32(&self.array::<4>()?))
         } else {
             Err(self.expected("an integer"))
         }
     }
 
-    /// An integer that counts something.
+    /// Reads an integer that must not be negative, such as a size.
     pub(crate) fn count(&mut self) -> Result<usize> {
         non_negative(self.int()?)
     }
 
+    /// Reads a floating-point number of either precision, and converts it to `T`.
     pub(crate) fn real<T: Real>(&mut self) -> Result<T> {
         if !self.is_binary() {
-            self.text_number("a number")
-        } else if self.eat_bytes(&[4])? {
-            Ok(T::narrow(f32::from_le_bytes(self.array()?).into()))
-        } else if self.eat_bytes(&[8])? {
-            Ok(T::narrow(f64::from_le_bytes(self.array()?)))
-        } else {
-            Err(self.expected("a number"))
+            return self.text_number("a number");
         }
+        let value = if self.eat_bytes(&[SIZE_32_BITS])? {
+            f64::from(LittleEndian::read_f32(&self.array::<4>()?))
+        } else if self.eat_bytes(&[SIZE_64_BITS])? {
+            LittleEndian::read_f64(&self.array::<8>()?)
+        } else {
+            return Err(self.expected("a number"));
+        };
+        Ok(T::narrow(value))
     }
 
+    /// Reads `T` or `F`.
     pub(crate) fn bool(&mut self) -> Result<bool> {
         self.skip_space()?;
-        let value = self.eat_bytes(b"T")?;
-        if value || self.eat_bytes(b"F")? {
-            Ok(value)
+        if self.eat_bytes(b"T")? {
+            Ok(true)
+        } else if self.eat_bytes(b"F")? {
+            Ok(false)
         } else {
             Err(self.expected("T or F"))
         }
     }
 
-    /// Reads `count` items without trusting `count` with any memory.
+    /// Calls `read` `count` times, and collects the items.
+    ///
+    /// The list grows as items arrive, so a corrupt `count` cannot claim memory by itself.
     pub(crate) fn repeat<T>(
         &mut self,
         count: usize,
@@ -115,11 +153,12 @@ impl Reader {
         Ok(items)
     }
 
+    /// Reads a list of integers, which in text is `[ 1 2 3 ]`.
     pub(crate) fn ints(&mut self) -> Result<Vec<i32>> {
         self.int_tuples(1)
     }
 
-    /// A list of `width`-tuples of integers, flattened.
+    /// Reads a list of tuples of `width` integers, and flattens it: `[ 1,2 3,4 ]` gives 1, 2, 3, 4.
     pub(crate) fn int_tuples(&mut self, width: usize) -> Result<Vec<i32>> {
         if self.is_binary() {
             let count = self.count()?;
@@ -135,37 +174,52 @@ impl Reader {
                 values.push(self.text_number("an integer or ]")?);
             }
         }
-        self.take(1);
+        self.take(1); // The closing bracket.
         Ok(values)
     }
 
+    /// Reads a vector of either precision, and converts it to `T`.
     pub(crate) fn vector<T: Real>(&mut self) -> Result<Vec<T>> {
         if !self.is_binary() {
-            return self.bracketed_rows("a vector", |_| Ok(()));
+            return self.bracketed_rows("a vector", |_row_len| Ok(()));
         }
-        let double = self.precision("FV", "DV", "a vector")?;
+        let is_double = self.precision("FV", "DV", "a vector")?;
         let len = self.count()?;
-        self.reals(len, double)
+        self.reals(len, is_double)
     }
 
-    /// Reads the token that opens a binary object, and says whether it is the double-precision one.
-    pub(crate) fn precision(&mut self, single: &str, double: &str, what: &str) -> Result<bool> {
-        let is_double = self.eat(double)?;
-        if is_double || self.eat(single)? {
-            Ok(is_double)
+    /// Reads the token that opens a binary object, and returns true for double precision.
+    ///
+    /// `what` names the object in the error, if neither token comes next.
+    pub(crate) fn precision(
+        &mut self,
+        single_token: &str,
+        double_token: &str,
+        what: &str,
+    ) -> Result<bool> {
+        if self.eat(double_token)? {
+            Ok(true)
+        } else if self.eat(single_token)? {
+            Ok(false)
         } else {
             Err(self.expected(what))
         }
     }
 
-    pub(crate) fn reals<T: Real>(&mut self, count: usize, double: bool) -> Result<Vec<T>> {
-        Ok(match double {
-            _ if double == T::IS_DOUBLE => self.raw_values(count)?,
-            true => convert(&self.raw_values::<f64>(count)?),
-            false => convert(&self.raw_values::<f32>(count)?),
-        })
+    /// Reads `count` binary values with no size bytes, and converts them to `T`.
+    ///
+    /// `is_double` gives their precision in the file.
+    pub(crate) fn reals<T: Real>(&mut self, count: usize, is_double: bool) -> Result<Vec<T>> {
+        if is_double == T::IS_DOUBLE {
+            self.raw_values(count)
+        } else if is_double {
+            Ok(convert(&self.raw_values::<f64>(count)?))
+        } else {
+            Ok(convert(&self.raw_values::<f32>(count)?))
+        }
     }
 
+    /// Consumes the `[` that begins a list in text. `what` names the list in the error.
     fn open_bracket(&mut self, what: &str) -> Result<()> {
         self.skip_space()?;
         if self.eat_bytes(b"[")? {
@@ -177,42 +231,55 @@ impl Reader {
 
     /// Whether a bracket comes next that begins numbers, and not a word such as `[noise]`.
     pub(crate) fn sees_bracket(&mut self) -> Result<bool> {
-        Ok(self.starts_with(b"[")?
-            && !self
-                .peek_at(1)?
-                .is_some_and(|byte| byte.is_ascii_alphabetic()))
-    }
-
-    /// A vector's values follow its bracket on the same line, and those of a matrix that Kaldi wrote do not.
-    pub(crate) fn sees_values_after_bracket(&mut self) -> Result<bool> {
-        let mut ahead = 1;
-        while ahead < limits::TOKEN && matches!(self.peek_at(ahead)?, Some(b' ' | b'\t')) {
-            ahead += 1;
+        if !self.starts_with(b"[")? {
+            return Ok(false);
         }
-        Ok(self.starts_with(b"[")? && !matches!(self.peek_at(ahead)?, Some(b'\n' | b'\r')))
+        let following = self.peek_at(1)?;
+        Ok(following.is_none_or(|byte| !byte.is_ascii_alphabetic()))
     }
 
-    /// Reads text between brackets, and tells `end_row` the length of each row that is not empty.
+    /// Whether a bracket comes next, with more on the same line.
+    ///
+    /// That tells a text vector from a text matrix, where Kaldi ends the line after the bracket.
+    pub(crate) fn sees_values_after_bracket(&mut self) -> Result<bool> {
+        let mut offset = 1;
+        while offset < limits::TOKEN && matches!(self.peek_at(offset)?, Some(b' ' | b'\t')) {
+            offset += 1;
+        }
+        if !self.starts_with(b"[")? {
+            return Ok(false);
+        }
+        let ends_line = matches!(self.peek_at(offset)?, Some(b'\n' | b'\r'));
+        Ok(!ends_line)
+    }
+
+    /// Reads the numbers between two brackets in text, as one list.
+    ///
+    /// A row ends at a line end, a semicolon or the closing bracket. `end_row` gets the length of
+    /// each row that is not empty, so that a matrix can check that they are all equal.
     pub(crate) fn bracketed_rows<T: Real>(
         &mut self,
         what: &str,
         mut end_row: impl FnMut(usize) -> Result<()>,
     ) -> Result<Vec<T>> {
         self.open_bracket(what)?;
-        let (mut values, mut row_start) = (Vec::new(), 0);
+        let mut values = Vec::new();
+        let mut row_start = 0;
         loop {
-            match self
-                .peek()?
-                .ok_or_else(|| error!("truncated: the file ends early, inside {what}"))?
-            {
-                b' ' | b'\t' => drop(self.take(1)),
-                end @ (b'\n' | b'\r' | b';' | b']') => {
+            let Some(byte) = self.peek()? else {
+                bail!("truncated: the file ends early, inside {what}");
+            };
+            match byte {
+                b' ' | b'\t' => {
+                    self.take(1);
+                }
+                b'\n' | b'\r' | b';' | b']' => {
                     if values.len() > row_start {
                         end_row(values.len() - row_start)?;
                         row_start = values.len();
                     }
                     self.take(1);
-                    if end == b']' {
+                    if byte == b']' {
                         values.shrink_to_fit();
                         return Ok(values);
                     }
@@ -222,13 +289,16 @@ impl Reader {
         }
     }
 
-    /// Skips blanks, and says whether the line is over.
+    /// Skips spaces and tabs, and says whether the line or the stream ends there.
     pub(crate) fn at_line_end(&mut self) -> Result<bool> {
-        while self.eat_bytes(b" ")? || self.eat_bytes(b"\t")? {}
+        while let Some(b' ' | b'\t') = self.peek()? {
+            self.take(1);
+        }
         Ok(matches!(self.peek()?, None | Some(b'\n' | b'\r')))
     }
 }
 
+/// Converts a size that was read from a file, and rejects a negative one.
 pub(crate) fn non_negative(size: i32) -> Result<usize> {
     ensure!(
         size >= 0,

@@ -1,8 +1,14 @@
-//! WAV files, whole or as they arrive.
+//! WAV files, read whole as a [`Wave`] or piece by piece as a `WaveStream`.
 
+mod foreign;
 mod header;
+mod samples;
 
-use self::header::Header;
+use std::fmt;
+
+use byteorder::{ByteOrder, LittleEndian};
+
+use self::header::{Header, pcm16_header};
 use super::{Decode, Encode, Reader, Writer};
 use crate::error::{Result, ensure, error};
 use crate::log::warning;
@@ -16,10 +22,10 @@ use crate::log::warning;
 /// assert_eq!((wave.sample_rate(), wave.channels()), (8000, 1));
 /// # Ok::<(), jebena::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Wave {
     sample_rate: u32,
-    /// At least one, and all equally long.
+    /// The samples of each channel. There is at least one channel, and all are equally long.
     channels: Vec<Vec<f32>>,
 }
 
@@ -31,7 +37,7 @@ impl Wave {
         }
     }
 
-    /// Samples a second.
+    /// Samples per second.
     pub fn sample_rate(&self) -> u32 {
         self.sample_rate
     }
@@ -46,8 +52,50 @@ impl Wave {
         &self.channels[channel]
     }
 
+    /// The number of samples in each channel.
+    fn samples_per_channel(&self) -> usize {
+        self.channels[0].len()
+    }
+
+    /// The duration.
     pub(crate) fn seconds(&self) -> f32 {
-        self.channels[0].len() as f32 / self.sample_rate as f32
+        self.samples_per_channel() as f32 / self.sample_rate as f32
+    }
+
+    /// The samples in the order of a file, with the channels taking turns.
+    ///
+    /// Each is rounded towards zero and clipped to 16 bits.
+    fn interleave(&self) -> Vec<i16> {
+        let mut interleaved = vec![0; self.channels() * self.samples_per_channel()];
+        for (channel, samples) in self.channels.iter().enumerate() {
+            let blocks = interleaved.chunks_exact_mut(self.channels());
+            for (block, &sample) in blocks.zip(samples) {
+                block[channel] = sample as i16;
+            }
+        }
+        interleaved
+    }
+
+    /// The number of samples that do not fit 16 bits, even when rounded towards zero.
+    fn count_clipped(&self) -> usize {
+        let too_low = f32::from(i16::MIN) - 1.0;
+        let too_high = f32::from(i16::MAX) + 1.0;
+        let samples = self.channels.iter().flatten();
+        samples
+            .filter(|&&sample| sample <= too_low || sample >= too_high)
+            .count()
+    }
+}
+
+/// Shows the rate and the sizes, but not the samples.
+impl fmt::Debug for Wave {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Wave")
+            .field("sample_rate", &self.sample_rate)
+            .field("channels", &self.channels())
+            .field("samples_per_channel", &self.samples_per_channel())
+            .finish_non_exhaustive()
     }
 }
 
@@ -60,14 +108,15 @@ impl Decode for Wave {
 
     fn decode(reader: &mut Reader) -> Result<Self> {
         let header = Header::read(reader)?;
-        let mut channels = vec![Vec::new(); header.channels];
-        channels
-            .iter_mut()
-            .for_each(|channel| channel.reserve_exact(header.likely_samples(reader)));
+        let mut channels = vec![Vec::new(); header.format.channels];
+        for samples in &mut channels {
+            samples.reserve_exact(header.samples_to_reserve(reader));
+        }
+        // Each call appends one buffer's worth of samples.
         while header.read_samples(reader, &mut channels)? {}
         ensure!(!channels[0].is_empty(), "the WAV file holds no samples");
         Ok(Self {
-            sample_rate: header.sample_rate,
+            sample_rate: header.format.sample_rate,
             channels,
         })
     }
@@ -79,61 +128,35 @@ impl Encode for Wave {
     }
 
     fn encode(&self, writer: &mut Writer) {
-        let (channels, len) = (self.channels(), self.channels[0].len());
-        let sizes = (
-            u32::try_from(36 + 2 * channels * len),
-            self.sample_rate.checked_mul(2 * channels as u32),
-        );
-        let (Ok(size), Some(byte_rate)) = sizes else {
-            return writer.fail(error!(
+        let len = self.samples_per_channel();
+        let Some(header) = pcm16_header(self.sample_rate, self.channels(), len) else {
+            writer.fail(error!(
                 "{len} samples at {} Hz are too many for a WAV file",
                 self.sample_rate
             ));
+            return;
         };
-        let pair = |low: usize, high: usize| (low | high << 16) as u32;
-        let format = [
-            16,
-            pair(1, channels),
-            self.sample_rate,
-            byte_rate,
-            pair(2 * channels, 16),
-        ];
-        let parts: [(&[u8], &[u32]); 3] = [
-            (b"RIFF", &[size]),
-            (b"WAVEfmt ", &format),
-            (b"data", &[size - 36]),
-        ];
-        for (tag, numbers) in parts {
-            writer.bytes(tag);
-            writer.bytes(bytemuck::cast_slice(numbers));
-        }
-        let mut samples = vec![0i16; channels * len];
-        for (index, channel) in self.channels.iter().enumerate() {
-            samples
-                .chunks_exact_mut(channels)
-                .zip(channel)
-                .for_each(|(all, &sample)| all[index] = sample as i16);
-        }
+        writer.bytes(&header);
+
+        let mut samples = self.interleave();
+        LittleEndian::from_slice_i16(&mut samples);
         writer.bytes(bytemuck::cast_slice(&samples));
-        let clipped = self
-            .channels
-            .iter()
-            .flatten()
-            .filter(|&&sample| sample <= -32769.0 || sample >= 32768.0)
-            .count();
+
+        let clipped = self.count_clipped();
         if clipped > 0 {
             warning!("Clipped {clipped} of {} samples to 16 bits", samples.len());
         }
     }
 }
 
-/// One WAV file, whose samples are handed on as soon as they arrive.
+/// Reads one WAV file in pieces, each as soon as it arrives, as from a microphone through a pipe.
 pub struct WaveStream {
     reader: Reader,
     header: Header,
 }
 
 impl WaveStream {
+    /// Opens an extended file name, and reads up to the first sample.
     pub fn open(name: &str) -> Result<Self> {
         let mut reader = Reader::open(name)?;
         match Header::read(&mut reader) {
@@ -142,19 +165,22 @@ impl WaveStream {
         }
     }
 
+    /// The file's name, as messages show it.
     pub fn name(&self) -> &str {
         self.reader.name()
     }
 
     pub fn sample_rate(&self) -> u32 {
-        self.header.sample_rate
+        self.header.format.sample_rate
     }
 
     pub fn channels(&self) -> usize {
-        self.header.channels
+        self.header.format.channels
     }
 
-    /// Waits for some samples, or gives `None` at the end.
+    /// Waits for at least one sample, and returns all that have arrived, or `None` at the end.
+    ///
+    /// The end and an error both close the reader, which reports a pipe whose command failed.
     pub fn next_piece(&mut self) -> Result<Option<Wave>> {
         let mut channels = vec![Vec::new(); self.channels()];
         match self.header.read_samples(&mut self.reader, &mut channels) {
@@ -162,7 +188,22 @@ impl WaveStream {
                 sample_rate: self.sample_rate(),
                 channels,
             })),
-            end => self.reader.close(end.map(|_| None)),
+            Ok(false) => self.reader.close(Ok(None)),
+            Err(error) => self.reader.close(Err(error)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn debug_leaves_out_the_samples() {
+        let wave = Wave::mono(8000, vec![0.0; 4000]);
+        assert_eq!(
+            format!("{wave:?}"),
+            "Wave { sample_rate: 8000, channels: 1, samples_per_channel: 4000, .. }"
+        );
     }
 }
