@@ -28,7 +28,7 @@ impl Affine {
 
     /// Reads one `AffineComponent`, or the weights and rate of any of its preconditioned kinds.
     pub fn read(device: &Device, name: &str) -> Result<Self> {
-        let c = read_component(name, "Affine")?;
+        let c = read_component(name, nnet2::Type::Affine)?;
         Self::new(
             CuMatrix::upload(device, c.matrix("<LinearParams>"))?,
             CuVector::upload(device, c.vector("<BiasParams>"))?,
@@ -85,7 +85,7 @@ impl Stored for Affine {
             self.bias.download()?.into(),
         );
         Ok(nnet2::component(
-            "AffineComponent",
+            nnet2::Type::Affine,
             [
                 (RATE, self.learning_rate.into()),
                 ("<LinearParams>", weights),

@@ -36,7 +36,7 @@ impl BlockAffine {
 
     /// Reads one `BlockAffineComponent`, or the weights and rate of its preconditioned kind.
     pub fn read(device: &Device, name: &str) -> Result<Self> {
-        let c = read_component(name, "BlockAffine")?;
+        let c = read_component(name, nnet2::Type::BlockAffine)?;
         let (stack, count) = (c.matrix("<LinearParams>"), c.size("<NumBlocks>")?);
         let rows = stack.rows() / count;
         let blocks = (0..count)
@@ -123,6 +123,6 @@ impl Stored for BlockAffine {
             ("<LinearParams>", stack.into()),
             ("<BiasParams>", bias),
         ];
-        Ok(nnet2::component("BlockAffineComponent", fields))
+        Ok(nnet2::component(nnet2::Type::BlockAffine, fields))
     }
 }

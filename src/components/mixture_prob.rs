@@ -30,7 +30,7 @@ impl MixtureProb {
     /// Reads one `MixtureProbComponent`. It is written again with the header that it had: a bare count, as Kaldi
     /// wrote, or `<CuBlockMatrix>`.
     pub fn read(device: &Device, name: &str) -> Result<Self> {
-        let c = read_component(name, "MixtureProb")?;
+        let c = read_component(name, nnet2::Type::MixtureProb)?;
         let BlockFile { header, blocks } = c.blocks("<Params>");
         Ok(Self {
             weights: CuBlockMatrix::upload(device, blocks)?,
@@ -108,7 +108,7 @@ impl Stored for MixtureProb {
             blocks: self.weights.download()?,
         });
         Ok(nnet2::component(
-            "MixtureProbComponent",
+            nnet2::Type::MixtureProb,
             [(RATE, self.learning_rate.into()), ("<Params>", blocks)],
         ))
     }

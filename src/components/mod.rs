@@ -71,14 +71,21 @@ pub fn write_network(name: &str, layers: &[&dyn Layer], encoding: Encoding) -> R
     )
 }
 
-/// Reads one whole component, whose type's name must begin with `kind`.
-fn read_component(name: &str, kind: &str) -> Result<Component> {
+/// Reads one whole component, whose type is `expected` or a variant of it that differs only in training.
+fn read_component(name: &str, expected: nnet2::Type) -> Result<Component> {
     io::read_with(name, |reader| {
         let component = nnet2::read_component(reader, 0)?;
+        let found = nnet2::Type::of(&component);
+        let plain = match found {
+            nnet2::Type::BlockAffinePreconditioned => nnet2::Type::BlockAffine,
+            _ if found.is_affine() => nnet2::Type::Affine,
+            _ => found,
+        };
         ensure!(
-            component.name().starts_with(kind),
-            "expected {kind}Component, found {}",
-            component.name()
+            plain == expected,
+            "expected {}, found {}",
+            expected.name(),
+            found.name()
         );
         nnet2::Nnet::new(vec![component.clone()]).map(|_| component)
     })

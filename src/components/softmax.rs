@@ -61,7 +61,7 @@ impl Layer for Softmax {
 impl Stored for Softmax {
     fn component(&self) -> Result<Component> {
         Ok(nnet2::component(
-            "SoftmaxComponent",
+            nnet2::Type::Softmax,
             [("<Dim>", self.dim.into())],
         ))
     }

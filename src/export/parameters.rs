@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::matrix::Matrix;
 use crate::model::nnet3::{batch_moments_in_use, set_batch_moments};
-use crate::model::{Component, ModelFile, Value};
+use crate::model::{Component, ModelFile, Value, nnet1};
 
 /// Single-precision fields that only training reads.
 const STATISTICS: &[&str] = &[
@@ -80,7 +80,7 @@ fn collect<'a>(
             Value::Matrix(weights) => vec![matrix(weights)],
             Value::Vectors(vectors) => vectors.iter().map(|values| vector(values.into())).collect(),
             Value::Blocks(file) => file.blocks.iter().map(matrix).collect(),
-            Value::DoubleMatrix(counts) if component.name() == "KlHmm" => {
+            Value::DoubleMatrix(counts) if component.kind() == nnet1::Type::KlHmm.into() => {
                 vec![(
                     vec![counts.rows(), counts.cols()],
                     counts.convert().into_vec().into(),

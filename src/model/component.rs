@@ -4,7 +4,8 @@
 
 use std::sync::Arc;
 
-use super::layout::{self, Spec};
+use super::layout::{self, Item};
+use super::{nnet1, nnet2, nnet3};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::matrix::{BlockFile, Matrix, PackedMatrix};
@@ -93,9 +94,35 @@ impl Value {
     }
 }
 
+/// The type of a component of any family.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ComponentType {
+    Nnet1(nnet1::Type),
+    Nnet2(nnet2::Type),
+    Nnet3(nnet3::Type),
+}
+
+impl ComponentType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Nnet1(kind) => kind.name(),
+            Self::Nnet2(kind) => kind.name(),
+            Self::Nnet3(kind) => kind.name(),
+        }
+    }
+
+    pub(super) fn layout(self) -> &'static [Item] {
+        match self {
+            Self::Nnet1(kind) => kind.layout(),
+            Self::Nnet2(kind) => kind.layout(),
+            Self::Nnet3(kind) => kind.layout(),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Component {
-    pub(super) spec: &'static Spec,
+    pub(super) kind: ComponentType,
     pub(super) fields: Vec<(&'static str, Value)>,
     /// Whether it was read in a spelling that a copy replaces.
     pub(super) had_old_encoding: bool,
@@ -117,11 +144,11 @@ macro_rules! getters {
 impl Component {
     /// Fields that are not given take the layout's defaults.
     pub(super) fn new(
-        spec: &'static Spec,
+        kind: impl Into<ComponentType>,
         fields: impl IntoIterator<Item = (&'static str, Value)>,
     ) -> Self {
         let mut component = Self {
-            spec,
+            kind: kind.into(),
             fields: Vec::new(),
             had_old_encoding: false,
             had_dead_encoding: false,
@@ -129,14 +156,14 @@ impl Component {
         fields
             .into_iter()
             .for_each(|(name, value)| component.set(name, value));
-        layout::fill_defaults(spec.layout, &mut component);
+        layout::fill_defaults(component.kind.layout(), &mut component);
         component
     }
 
     /// A component of another type, with those of this one's fields that `names` lists.
-    pub(super) fn recast(&self, spec: &'static Spec, names: &[&str]) -> Self {
+    pub(super) fn recast(&self, kind: impl Into<ComponentType>, names: &[&str]) -> Self {
         Self::new(
-            spec,
+            kind,
             self.fields
                 .iter()
                 .filter(|(name, _)| names.contains(name))
@@ -145,7 +172,11 @@ impl Component {
     }
 
     pub fn name(&self) -> &'static str {
-        self.spec.name
+        self.kind.name()
+    }
+
+    pub fn kind(&self) -> ComponentType {
+        self.kind
     }
 
     /// How messages refer to a component that has only a number.

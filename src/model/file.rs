@@ -21,6 +21,7 @@ pub enum Form {
     Either,
 }
 
+#[derive(Clone)]
 pub enum Network {
     Nnet1(nnet1::Nnet),
     Nnet2(nnet2::Nnet),
@@ -72,7 +73,7 @@ impl Network {
 }
 
 /// What an acoustic model has beside its network.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Acoustic {
     pub transitions: TransitionModel,
     /// May be empty.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Component;
 use crate::cpu::memory;
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Expr, Noise, Term};
@@ -77,14 +78,21 @@ pub fn floored_softmax(graph: &mut Builder, x: Expr) -> Result<Expr> {
     graph.map(shares, &[Unary::floor(LEAST_PROBABILITY)])
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Pooling {
+    Max,
+    Average,
+}
+
 /// Reduces windows along several axes. The input's columns run by these axes in order, then by `inner` channels.
 pub fn pool(
     graph: &mut Builder,
     mut x: Expr,
     axes: &[Slide],
     mut inner: usize,
-    is_max: bool,
+    pooling: Pooling,
 ) -> Result<Expr> {
+    let is_max = pooling == Pooling::Max;
     for axis in axes.iter().rev() {
         let (outer, positions) = (quotient(x.dim(), axis.len * inner)?, axis.positions());
         x = graph.reduce(
@@ -147,7 +155,8 @@ pub fn convolve_2d(
     mut x: Expr,
     [across, down]: [Slide; 2],
     channels_last: bool,
-    (filters, bias): (&Arc<Matrix>, &[f32]),
+    filters: &Arc<Matrix>,
+    bias: &[f32],
 ) -> Result<Expr> {
     let (dim, channels) = (x.dim(), quotient(x.dim(), across.len * down.len)?);
     let width = down.size * channels;
@@ -236,9 +245,14 @@ pub struct Lstm<'a> {
     pub clip: f32,
 }
 
+/// What an LSTM computes for one frame.
+pub struct LstmStep {
+    pub cell: Expr,
+    pub output: Expr,
+}
+
 impl Lstm<'_> {
-    /// Returns the new cell, and the output.
-    pub fn lower(self, graph: &mut Builder) -> Result<(Expr, Expr)> {
+    pub fn lower(self, graph: &mut Builder) -> Result<LstmStep> {
         let gate = |graph: &mut Builder, index: usize, cell: &Expr| {
             let peeked = graph.scale(cell.clone(), self.peepholes[index])?;
             let sum = graph.add(peeked, self.gates[index].clone())?;
@@ -266,15 +280,22 @@ impl Lstm<'_> {
             gate(graph, 2, &cell)?,
             graph.map(cell.clone(), &[Unary::Tanh])?,
         );
-        Ok((cell, graph.mul(squashed, output)?))
+        Ok(LstmStep {
+            cell,
+            output: graph.mul(squashed, output)?,
+        })
     }
 }
 
+pub struct Composed {
+    pub weights: Matrix,
+    pub bias: Vec<f32>,
+}
+
 /// The weights and bias of `second` after `first`, which may be applied to several spliced frames.
-pub fn compose_affine(
-    first: (&Matrix, &[f32]),
-    second: (&Matrix, &[f32]),
-) -> Result<(Matrix, Vec<f32>)> {
+pub fn compose_affine(first: &Component, second: &Component) -> Result<Composed> {
+    let [first, second] =
+        [first, second].map(|c| (&**c.matrix("<LinearParams>"), c.vector("<BiasParams>")));
     let (inputs, middle, outputs) = (first.0.cols(), first.0.rows(), second.0.rows());
     let (frames, device) = (
         quotient(second.0.cols(), middle)?,
@@ -299,5 +320,8 @@ pub fn compose_affine(
             .map(|(&weight, &bias)| f64::from(weight) * f64::from(bias));
         (f64::from(own) + carried.sum::<f64>()) as f32
     });
-    Ok((weights.download()?, bias.collect()))
+    Ok(Composed {
+        weights: weights.download()?,
+        bias: bias.collect(),
+    })
 }

@@ -1,15 +1,9 @@
 //! A component's layout is data, declared once. Reading and writing both walk it, so they cannot drift apart.
 
-use super::{Component, Value};
+use super::{Component, ComponentType, Value, nnet2};
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::matrix::{BlockFile, Matrix, PackedMatrix};
-
-#[derive(Debug)]
-pub struct Spec {
-    pub name: &'static str,
-    pub layout: &'static [Item],
-}
 
 #[derive(Debug)]
 pub enum Item {
@@ -82,7 +76,6 @@ pub mod fields {
     pub use super::Item::{self, *};
     pub use super::Kind::{self, *};
     pub use super::Presence::*;
-    pub use super::Spec;
 
     pub const fn int(name: &'static str) -> Item {
         Field(name, Int, Required)
@@ -121,14 +114,58 @@ pub mod fields {
     }
 }
 
-/// Declares a constant for each type of a family, and `ALL`, which lists them.
-macro_rules! specs {
-    ($($(#[$about:meta])* $constant:ident $name:literal $layout:expr;)*) => {
-        $($(#[$about])* pub static $constant: Spec = Spec { name: $name, layout: &$layout };)*
-        pub static ALL: &[&Spec] = &[$(&$constant),*];
+/// Declares a family's enum `Type` from a table. Each row has a variant, its name in a file, and its layout.
+macro_rules! component_types {
+    (
+        family: $family:ident;
+        $($(#[$about:meta])* $variant:ident $name:literal $layout:expr;)*
+    ) => {
+        /// The type of a component of this family.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Type {
+            $($(#[$about])* $variant,)*
+        }
+
+        impl Type {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name in a file, without the angle brackets.
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            /// The type that has exactly this name.
+            pub fn from_name(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|kind| kind.name() == name)
+            }
+
+            /// The type of a component of this family.
+            ///
+            /// # Panics
+            /// If the component is of another family. A network never holds such a one.
+            pub fn of(component: &$crate::model::Component) -> Self {
+                match component.kind() {
+                    $crate::model::ComponentType::$family(kind) => kind,
+                    other => panic!("{other:?} is not of the family {}", stringify!($family)),
+                }
+            }
+
+            pub(in crate::model) fn layout(self) -> &'static [Item] {
+                static LAYOUTS: &[&[Item]] = &[$(&$layout),*];
+                LAYOUTS[self as usize]
+            }
+        }
+
+        impl From<Type> for $crate::model::ComponentType {
+            fn from(kind: Type) -> Self {
+                Self::$family(kind)
+            }
+        }
     };
 }
-pub(super) use specs;
+pub(super) use component_types;
 
 impl Kind {
     fn read(self, reader: &mut Reader) -> Result<Value> {
@@ -208,26 +245,28 @@ impl Fallback {
     }
 }
 
-impl Spec {
+impl Component {
     /// Reads what follows the type's name. `fields` are those that came before it.
-    pub fn read(
-        &'static self,
+    pub(super) fn read_fields(
+        kind: impl Into<ComponentType>,
         reader: &mut Reader,
         fields: Vec<(&'static str, Value)>,
     ) -> Result<Component> {
         let mut component = Component {
-            spec: self,
+            kind: kind.into(),
             fields,
             had_old_encoding: false,
             had_dead_encoding: false,
         };
-        read(self.layout, reader, &mut component)?;
-        fill_defaults(self.layout, &mut component);
+        read(component.kind.layout(), reader, &mut component)?;
+        fill_defaults(component.kind.layout(), &mut component);
         Ok(component)
     }
+}
 
+impl ComponentType {
     /// Every field that the layout may write, with its kind and presence.
-    pub fn fields(&self) -> Vec<(&'static str, Kind, Presence)> {
+    pub(super) fn fields(self) -> Vec<(&'static str, Kind, Presence)> {
         fn collect(items: &[Item], fields: &mut Vec<(&'static str, Kind, Presence)>) {
             for item in items {
                 match *item {
@@ -241,7 +280,7 @@ impl Spec {
             }
         }
         let mut fields = Vec::new();
-        collect(self.layout, &mut fields);
+        collect(self.layout(), &mut fields);
         fields
     }
 }
@@ -351,7 +390,7 @@ impl Component {
     /// Writes what follows the type's name.
     pub(super) fn write_fields(&self, writer: &mut Writer) {
         visit(
-            self.spec.layout,
+            self.kind.layout(),
             &mut { self },
             &mut |item, _| match *item {
                 Item::Field(_, _, Presence::Dropped | Presence::Renamed(_)) => {}
@@ -375,9 +414,9 @@ impl Component {
     }
 
     /// Reads `<Type> ... </Type>`, as nnet2 and nnet3 store a component. `family` is for messages.
-    pub(super) fn read_bracketed(
+    pub(super) fn read_bracketed<T: Into<ComponentType>>(
         reader: &mut Reader,
-        specs: &[&'static Spec],
+        type_named: fn(&str) -> Option<T>,
         family: &str,
         label: impl Fn(&str) -> String,
     ) -> Result<Self> {
@@ -385,26 +424,26 @@ impl Component {
         let name = opening
             .strip_prefix('<')
             .and_then(|rest| rest.strip_suffix('>'));
-        let Some(spec) = specs.iter().find(|spec| Some(spec.name) == name) else {
+        let Some(kind) = name.and_then(type_named).map(T::into) else {
             return Err(reader
                 .expected(format_args!("a known type of {family} component"))
                 .in_component(label("unknown type")));
         };
         let mut read = || {
             reader.expect(&opening)?;
-            let mut component = spec.read(reader, Vec::new())?;
+            let mut component = Self::read_fields(kind, reader, Vec::new())?;
             // Some types were closed by their opening token for a while, and SpliceMax by that of Splice.
             let is_closed_as_splice =
-                spec.name == "SpliceMaxComponent" && reader.eat("</SpliceComponent>")?;
+                kind == nnet2::Type::SpliceMax.into() && reader.eat("</SpliceComponent>")?;
             let is_misclosed = is_closed_as_splice || reader.eat(&opening)?;
             component.had_dead_encoding |= is_closed_as_splice;
             if !is_misclosed {
-                reader.expect(&format!("</{}>", spec.name))?;
+                reader.expect(&format!("</{}>", kind.name()))?;
             }
             component.had_old_encoding |= is_misclosed;
             Ok(component)
         };
-        read().map_err(|error: crate::Error| error.in_component(label(spec.name)))
+        read().map_err(|error: crate::Error| error.in_component(label(kind.name())))
     }
 
     pub(super) fn write_bracketed(&self, writer: &mut Writer) {

@@ -12,5 +12,5 @@ pub mod nnet3;
 mod summary;
 mod upgrade;
 
-pub use component::{Component, Value};
+pub use component::{Component, ComponentType, Value};
 pub use file::{Acoustic, AnyModel, Form, ModelFile, Network};

@@ -5,7 +5,7 @@ use crate::graph::Linear;
 use crate::matrix::Matrix;
 use crate::model::Value;
 use crate::model::layers::{LEAST_MEAN_SQUARE, LEAST_PROBABILITY, expanded};
-use crate::model::nnet3::Assembly;
+use crate::model::nnet3::{Assembly, Type};
 use crate::ops::{Binary, Group, Reduction, RowOp, Stage, Unary};
 
 #[derive(Clone)]
@@ -67,19 +67,19 @@ fn are_neighbours(groups: &[Group], dim: usize) -> bool {
 type Fields = Vec<(&'static str, Value)>;
 
 impl Assembly {
-    fn layer(&mut self, kind: &str, fields: Fields, x: Signal, dim: usize) -> Result<Signal> {
+    fn layer(&mut self, kind: Type, fields: Fields, x: Signal, dim: usize) -> Result<Signal> {
         Ok(Signal {
             descriptor: self.add(kind, fields, &x.descriptor)?,
             dim,
         })
     }
 
-    fn pointwise(&mut self, kind: &str, x: Signal) -> Result<Signal> {
+    fn pointwise(&mut self, kind: Type, x: Signal) -> Result<Signal> {
         let dim = x.dim;
         self.layer(kind, vec![("<Dim>", dim.into())], x, dim)
     }
 
-    fn narrowing(&mut self, kind: &str, x: Signal, dim: usize) -> Result<Signal> {
+    fn narrowing(&mut self, kind: Type, x: Signal, dim: usize) -> Result<Signal> {
         self.layer(
             kind,
             vec![("<InputDim>", x.dim.into()), ("<OutputDim>", dim.into())],
@@ -89,7 +89,7 @@ impl Assembly {
     }
 
     pub fn copy(&mut self, x: Signal) -> Result<Signal> {
-        self.pointwise("NoOp", x)
+        self.pointwise(Type::NoOp, x)
     }
 
     /// The name of a node that holds `x`.
@@ -116,12 +116,12 @@ impl Assembly {
 
     fn scale(&mut self, x: Signal, factors: Vec<f32>) -> Result<Signal> {
         let dim = x.dim;
-        self.layer("FixedScale", vec![("<Scales>", factors.into())], x, dim)
+        self.layer(Type::FixedScale, vec![("<Scales>", factors.into())], x, dim)
     }
 
     pub fn shift(&mut self, x: Signal, terms: Vec<f32>) -> Result<Signal> {
         let dim = x.dim;
-        self.layer("FixedBias", vec![("<Bias>", terms.into())], x, dim)
+        self.layer(Type::FixedBias, vec![("<Bias>", terms.into())], x, dim)
     }
 
     pub fn multiply(
@@ -138,7 +138,7 @@ impl Assembly {
         });
         let mut fields = vec![("<BiasParams>", bias.into())];
         let (kind, matrix): (_, Value) = if is_diagonal && blocks.len() == 1 {
-            ("Affine", first.clone().into())
+            (Type::Affine, first.clone().into())
         } else if is_diagonal {
             let mut stack = expanded(dim, first.cols())?;
             let values = blocks
@@ -150,7 +150,7 @@ impl Assembly {
                 .zip(values)
                 .for_each(|(place, value)| *place = *value);
             fields.push(("<NumBlocks>", blocks.len().into()));
-            ("BlockAffine", stack.into())
+            (Type::BlockAffine, stack.into())
         } else {
             let mut dense = expanded(dim, x.dim)?;
             for (block, run) in blocks
@@ -164,7 +164,7 @@ impl Assembly {
                     dense[(block.target + row, run.column + k)] += matrix[(row, run.depth + k)];
                 }
             }
-            ("Affine", dense.into())
+            (Type::Affine, dense.into())
         };
         fields.push(("<LinearParams>", matrix));
         self.layer(kind, fields, x, dim)
@@ -175,7 +175,7 @@ impl Assembly {
         let dim = groups.len();
         if are_neighbours(groups, x.dim) {
             let sizes: Vec<i32> = groups.iter().map(|group| group.count as i32).collect();
-            return self.layer("SumGroup", vec![("<Sizes>", sizes.into())], x, dim);
+            return self.layer(Type::SumGroup, vec![("<Sizes>", sizes.into())], x, dim);
         }
         let mut ones: Matrix = expanded(dim, x.dim)?;
         groups
@@ -183,7 +183,7 @@ impl Assembly {
             .enumerate()
             .for_each(|(row, group)| group.columns().for_each(|col| ones[(row, col)] += 1.0));
         self.layer(
-            "FixedAffine",
+            Type::FixedAffine,
             vec![
                 ("<LinearParams>", ones.into()),
                 ("<BiasParams>", vec![0f32; dim].into()),
@@ -211,7 +211,7 @@ impl Assembly {
             return Ok(x);
         }
         let columns: Vec<i32> = columns.iter().map(|&column| column as i32).collect();
-        self.layer("Permute", vec![("<ColumnMap>", columns.into())], x, dim)
+        self.layer(Type::Permute, vec![("<ColumnMap>", columns.into())], x, dim)
     }
 
     pub fn softmax(&mut self, x: Signal, sizes: &[u32], log: bool) -> Result<Signal> {
@@ -225,7 +225,7 @@ impl Assembly {
         );
         for &size in sizes {
             let block = self.columns(whole.clone(), start, size as usize)?;
-            parts.push(self.pointwise(if log { "LogSoftmax" } else { "Softmax" }, block)?);
+            parts.push(self.pointwise(if log { Type::LogSoftmax } else { Type::Softmax }, block)?);
             start += size as usize;
         }
         if let [only] = &parts[..] {
@@ -253,7 +253,7 @@ impl Assembly {
                     ("<AddLogStddev>", append_log.into()),
                 ];
                 self.layer(
-                    "Normalize",
+                    Type::Normalize,
                     sizes.into_iter().chain(settings).collect(),
                     x,
                     dim,
@@ -292,7 +292,7 @@ impl Assembly {
             .collect();
         let lined_up = self.gather(x, &columns)?;
         if reduction != Reduction::Max {
-            return self.narrowing("Pnorm", lined_up, dim);
+            return self.narrowing(Type::Pnorm, lined_up, dim);
         }
         let along = [
             ("<InputXDim>", lined_up.dim),
@@ -311,7 +311,7 @@ impl Assembly {
             .into_iter()
             .chain(across.map(|name| (name, 1)))
             .map(|(name, size)| (name, size.into()));
-        self.layer("Maxpooling", fields.collect(), lined_up, dim)
+        self.layer(Type::Maxpooling, fields.collect(), lined_up, dim)
     }
 
     pub fn stage(
@@ -336,7 +336,7 @@ impl Assembly {
         let dim = x.dim;
         match op {
             Binary::Add => self.copy(Signal::sum(&[x, y])),
-            Binary::Mul => self.narrowing("ElementwiseProduct", Signal::append(&[x, y]), dim),
+            Binary::Mul => self.narrowing(Type::ElementwiseProduct, Signal::append(&[x, y]), dim),
             Binary::Max => {
                 let pairs: Vec<_> = (0..dim as u32)
                     .map(|start| Group {
@@ -362,9 +362,9 @@ impl Assembly {
         const NEGATE: Unary = Times(-1.0);
         let dim = x.dim;
         let terms = match function {
-            Sigmoid => return self.pointwise("Sigmoid", x),
-            Tanh => return self.pointwise("Tanh", x),
-            Unary::RELU => return self.pointwise("RectifiedLinear", x),
+            Sigmoid => return self.pointwise(Type::Sigmoid, x),
+            Tanh => return self.pointwise(Type::Tanh, x),
+            Unary::RELU => return self.pointwise(Type::RectifiedLinear, x),
             Times(factor) => return self.scale(x, vec![factor; dim]),
             Plus(term) => return self.shift(x, vec![term; dim]),
             Log => return self.log(x),

@@ -5,6 +5,7 @@ use crate::io::{Decode, Encode, Reader, Writer};
 use crate::matrix::Matrix;
 
 /// The matrices have a row for each Gaussian, and at least one.
+#[derive(Clone)]
 pub struct DiagGmm {
     /// The part of each log-likelihood that does not depend on the frame.
     constants: Vec<f32>,

@@ -13,9 +13,11 @@ use crate::io::{Decode, Encode, FileKind, Reader, Writer};
 use crate::ops::{Reduction, Unary};
 
 /// There is at least one mixture, and all have one dimension.
+#[derive(Clone)]
 pub struct Mixtures(Vec<DiagGmm>);
 
 /// A GMM's `final.mdl`.
+#[derive(Clone)]
 pub struct GmmModel {
     pub transitions: TransitionModel,
     pub mixtures: Mixtures,

@@ -9,13 +9,14 @@ use crate::limits;
 /// The pdf class of a state that emits nothing.
 pub const NO_PDF: i32 = -1;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Topology {
     /// The entry of each phone.
     phones: BTreeMap<i32, usize>,
     entries: Vec<Vec<State>>,
 }
 
+#[derive(Clone)]
 pub struct State {
     pub forward_class: i32,
     pub self_loop_class: i32,

@@ -6,7 +6,7 @@ use crate::error::{Result, ensure, error};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TransitionModel {
     topology: Topology,
     tuples: Vec<Tuple>,

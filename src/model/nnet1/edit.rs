@@ -1,8 +1,8 @@
 //! Makes and changes nnet1 networks.
 
-use super::layouts::{ADD_SHIFT, LINEAR, NETWORKS, RESCALE, SIGMOID};
+use super::layouts::NETWORKS;
 use super::lower::is_bernoulli;
-use super::{Nnet, component, dims, layouts, write_header};
+use super::{Nnet, Type, component, dims, write_header};
 use crate::error::{Result, bail, ensure, error};
 use crate::io::{self, Encoding};
 use crate::log::warning;
@@ -11,7 +11,7 @@ use crate::matrix::Matrix;
 impl Nnet {
     pub fn from_transform(matrix: Matrix) -> Result<Self> {
         Self::checked(vec![component(
-            &LINEAR,
+            Type::LinearTransform,
             (matrix.cols(), matrix.rows()),
             [("linearity", matrix.into())],
         )])
@@ -45,16 +45,16 @@ impl Nnet {
                 (f64::from(deviation) / f64::from(variance.max(variance_floor)).sqrt()) as f32,
             );
         }
-        let layer = |spec, name, values: Vec<f32>| {
+        let layer = |kind, name, values: Vec<f32>| {
             component(
-                spec,
+                kind,
                 (dim, dim),
                 [("<LearnRateCoef>", rate.into()), (name, values.into())],
             )
         };
         Self::checked(vec![
-            layer(&ADD_SHIFT, "shift_data", shifts),
-            layer(&RESCALE, "scale_data", scales),
+            layer(Type::AddShift, "shift_data", shifts),
+            layer(Type::Rescale, "scale_data", scales),
         ])
     }
 
@@ -78,7 +78,7 @@ impl Nnet {
     pub fn ends_in_softmax(&self) -> bool {
         self.components
             .last()
-            .is_some_and(|last| matches!(last.name(), "Softmax" | "BlockSoftmax"))
+            .is_some_and(|last| matches!(Type::of(last), Type::Softmax | Type::BlockSoftmax))
     }
 
     /// Removes a final softmax, and says whether there was one.
@@ -94,7 +94,7 @@ impl Nnet {
         );
         self.components
             .iter_mut()
-            .filter(|c| c.name() == "Dropout")
+            .filter(|c| Type::of(c) == Type::Dropout)
             .for_each(|dropout| dropout.set("<DropoutRate>", rate));
         Ok(())
     }
@@ -106,7 +106,7 @@ impl Nnet {
             .iter()
             .zip(1..)
             .filter(|(_, number)| parallel.is_none_or(|wanted| wanted == *number));
-        let Some((found, _)) = candidates.find(|(c, _)| c.name() == "ParallelComponent") else {
+        let Some((found, _)) = candidates.find(|(c, _)| Type::of(c) == Type::Parallel) else {
             bail!(
                 "there is no ParallelComponent{}",
                 parallel
@@ -126,17 +126,20 @@ impl Nnet {
     /// Writes an RBM as the bare components that recipes join with `cat`.
     pub fn write_rbm_as_layers(&self, name: &str, encoding: Encoding) -> Result<()> {
         let rbm = match &self.components[..] {
-            [rbm] if rbm.name() == "Rbm" => rbm,
+            [rbm] if Type::of(rbm) == Type::Rbm => rbm,
             _ => bail!("expected one <Rbm> component and nothing else"),
         };
         let ((input, output), has_sigmoid) = (dims(rbm), is_bernoulli(rbm)?);
         io::write_with(name, encoding, |writer| {
-            write_header(&component(&layouts::AFFINE, (input, output), []), writer);
+            write_header(
+                &component(Type::AffineTransform, (input, output), []),
+                writer,
+            );
             writer.newline();
-            rbm.recast(&layouts::BIASED_LINEARITY, &["linearity", "bias"])
+            rbm.recast(Type::BiasedLinearity, &["linearity", "bias"])
                 .write_fields(writer);
             if has_sigmoid {
-                write_header(&component(&SIGMOID, (output, output), []), writer);
+                write_header(&component(Type::Sigmoid, (output, output), []), writer);
             }
             writer.newline();
         })

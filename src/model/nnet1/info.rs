@@ -1,7 +1,7 @@
 //! The text of `nnet-info`.
 
 use super::layouts::{BACKWARD_NAMES, FORWARD_NAMES, LSTM_NAMES, LstmNames, NETWORKS, SELECTOR};
-use super::{Nnet, dims};
+use super::{Nnet, Type, dims};
 use crate::io::number::show;
 use crate::model::summary::{self, listed, mean_of};
 use crate::model::{Component, Value};
@@ -40,7 +40,7 @@ fn parameters(c: &Component) -> usize {
         Value::Vectors(vectors) => vectors.iter().map(Vec::len).sum(),
         _ => value.floats().map_or(0, <[f32]>::len),
     });
-    if c.name() == "Rbm" {
+    if Type::of(c) == Type::Rbm {
         0
     } else {
         own.chain(c.nested().map(parameters)).sum()
@@ -83,8 +83,8 @@ fn details(c: &Component) -> String {
             |(nested, number)| format!("{title} #{number} {{\n{}}}", network_info(nested)),
         )
     };
-    match c.name() {
-        "AffineTransform" | "ConvolutionalComponent" => {
+    match Type::of(c) {
+        Type::AffineTransform | Type::Convolutional => {
             let weights = if c.has("filters") {
                 "\n  filters{filters:moments}"
             } else {
@@ -95,35 +95,35 @@ fn details(c: &Component) -> String {
                     ", lr-coef {<LearnRateCoef>}, max-norm {<MaxNorm>}\n  bias{bias:moments}, lr-coef {<BiasLearnRateCoef>}",
                 )
         }
-        "LinearTransform" | "AffineTransformNobias" => {
+        Type::LinearTransform | Type::AffineTransformNobias => {
             render("\n  linearity{linearity:moments}, lr-coef {<LearnRateCoef>}")
         }
-        "biasedlinearity" => render("\n  linearity{linearity:moments}\n  bias{bias:moments}"),
-        "Convolutional2DComponent" => {
-            render("\n  filters{<Filters>:moments}\n  bias{<Bias>:moments}")
-        }
-        "LstmProjected" => format!(
+        Type::BiasedLinearity => render("\n  linearity{linearity:moments}\n  bias{bias:moments}"),
+        Type::Convolutional2D => render("\n  filters{<Filters>:moments}\n  bias{<Bias>:moments}"),
+        Type::LstmProjected => format!(
             "cell-dim {}{}",
             render(lstm_settings),
             direction(LSTM_NAMES)
         ),
-        "BlstmProjected" => {
+        Type::BlstmProjected => {
             let (forward, backward) = (direction(FORWARD_NAMES), direction(BACKWARD_NAMES));
             format!(
                 "cell-dim 2x{}\n  Forward Direction weights:{forward}\n  Backward Direction weights:{backward}",
                 render(lstm_settings)
             )
         }
-        "RecurrentComponent" => render(
+        Type::Recurrent => render(
             "  \n  w_forward_  {w_forward_:moments}\n  w_recurrent_  {w_recurrent_:moments}\n  bias_  {bias_:moments}",
         ),
-        "BlockSoftmax" => format!("\n  softmax-dims {}", numbers("the block sizes")),
-        "ParametricRelu" => render(
+        Type::BlockSoftmax => format!("\n  softmax-dims {}", numbers("the block sizes")),
+        Type::ParametricRelu => render(
             "\n  alpha{alpha:moments}, alpha-lr-coef {<AlphaLearnRateCoef>}\n  beta{beta:moments}, beta-lr-coef {<BetaLearnRateCoef>}",
         ),
-        "Dropout" => render("<DropoutRate> {<DropoutRate>}"),
-        "Splice" | "expand" => format!("\n  frame_offsets [ {}]", numbers("the frame offsets")),
-        "Copy" => {
+        Type::Dropout => render("<DropoutRate> {<DropoutRate>}"),
+        Type::Splice | Type::Expand => {
+            format!("\n  frame_offsets [ {}]", numbers("the frame offsets"))
+        }
+        Type::Copy => {
             let columns = || c.ints("a column index").iter().map(|index| index - 1);
             format!(
                 "\n  min {}, max {}",
@@ -131,16 +131,16 @@ fn details(c: &Component) -> String {
                 columns().max().unwrap_or(0)
             )
         }
-        "AddShift" => render("\n  shift_data{shift_data:moments}, lr-coef {<LearnRateCoef>}"),
-        "Rescale" => render("\n  scale_data{scale_data:moments}, lr-coef {<LearnRateCoef>}"),
-        "SimpleSentenceAveragingComponent" => render(
+        Type::AddShift => render("\n  shift_data{shift_data:moments}, lr-coef {<LearnRateCoef>}"),
+        Type::Rescale => render("\n  scale_data{scale_data:moments}, lr-coef {<LearnRateCoef>}"),
+        Type::SimpleSentenceAveraging => render(
             "\n  gradient-boost {<GradientBoost>}, shrinkage: {<Shrinkage>}, only summing: {<OnlySumming>}",
         ),
-        "SentenceAveragingComponent" => format!(
+        Type::SentenceAveraging => format!(
             "nested_network {{\n{}}}\n",
             network_info(&c.networks(NETWORKS)[0])
         ),
-        "FramePoolingComponent" => {
+        Type::FramePooling => {
             let pools = c.ints("<FrameOffset>").iter().zip(c.vectors("weights"));
             let pool = |(offset, weights): (_, &Vec<f32>)| {
                 format!(
@@ -150,14 +150,24 @@ fn details(c: &Component) -> String {
             };
             format!("\n  (offset,weights) : {}", listed(pools, ", ", pool))
         }
-        "ParallelComponent" => format!("\n{}", networks("nested_network").trim_end()),
-        "MultiBasisComponent" => {
+        Type::Parallel => format!("\n{}", networks("nested_network").trim_end()),
+        Type::MultiBasis => {
             format!(
                 "{}\nselector {{\n{}}}",
                 networks("basis_network"),
                 network_info(&c.networks(SELECTOR)[0])
             )
         }
-        _ => String::new(),
+        Type::Softmax
+        | Type::HiddenSoftmax
+        | Type::Sigmoid
+        | Type::Tanh
+        | Type::LengthNorm
+        | Type::Rbm
+        | Type::KlHmm
+        | Type::AveragePooling
+        | Type::MaxPooling
+        | Type::AveragePooling2D
+        | Type::MaxPooling2D => String::new(),
     }
 }

@@ -3,8 +3,8 @@
 use super::{read_components, write_components};
 use crate::error::Result;
 use crate::io::{Reader, Writer};
+use crate::model::layout::component_types;
 use crate::model::layout::fields::*;
-use crate::model::layout::specs;
 use crate::model::{Component, Value};
 
 pub const NETWORKS: &str = "networks";
@@ -88,63 +88,65 @@ const fn lstm(
     ]
 }
 
-specs! {
-    AFFINE "AffineTransform" [AFFINE_RATES, Newline, matrix("linearity"), vector("bias")];
-    LINEAR "LinearTransform" [RATE, Newline, matrix("linearity")];
-    CONVOLUTION "ConvolutionalComponent" [
+component_types! {
+    family: Nnet1;
+
+    AffineTransform "AffineTransform" [AFFINE_RATES, Newline, matrix("linearity"), vector("bias")];
+    LinearTransform "LinearTransform" [RATE, Newline, matrix("linearity")];
+    Convolutional "ConvolutionalComponent" [
         int("<PatchDim>"), int("<PatchStep>"), int("<PatchStride>"), Newline, AFFINE_RATES, Newline,
         Token("<Filters>"), Newline, matrix("filters"), Token("<Bias>"), Newline, vector("bias"),
     ];
-    LSTM "LstmProjected" [LSTM_SETTINGS, Seq(&lstm(LSTM_NAMES))];
-    BLSTM "BlstmProjected" [LSTM_SETTINGS, Seq(&lstm(FORWARD_NAMES)), Seq(&lstm(BACKWARD_NAMES))];
-    RECURRENT "RecurrentComponent" [
+    LstmProjected "LstmProjected" [LSTM_SETTINGS, Seq(&lstm(LSTM_NAMES))];
+    BlstmProjected "BlstmProjected" [LSTM_SETTINGS, Seq(&lstm(FORWARD_NAMES)), Seq(&lstm(BACKWARD_NAMES))];
+    Recurrent "RecurrentComponent" [
         AnyOrder(&[filled("<GradClip>", Float, 0.0), filled("<DiffClip>", Float, 0.0), RATE, BIAS_RATE]), Newline,
         matrix("w_forward_"), matrix("w_recurrent_"), vector("bias_"),
     ];
-    SOFTMAX "Softmax" [];
-    HIDDEN_SOFTMAX "HiddenSoftmax" [];
-    BLOCK_SOFTMAX "BlockSoftmax" [ints("the block sizes")];
-    SIGMOID "Sigmoid" [];
-    TANH "Tanh" [];
-    PARAMETRIC_RELU "ParametricRelu" [
+    Softmax "Softmax" [];
+    HiddenSoftmax "HiddenSoftmax" [];
+    BlockSoftmax "BlockSoftmax" [ints("the block sizes")];
+    Sigmoid "Sigmoid" [];
+    Tanh "Tanh" [];
+    ParametricRelu "ParametricRelu" [
         AnyOrder(&[filled("<AlphaLearnRateCoef>", Float, 0.0), filled("<BetaLearnRateCoef>", Float, 0.0)]), Newline,
         vector("alpha"), vector("beta"),
     ];
-    DROPOUT "Dropout" [AnyOrder(&[filled("<DropoutRate>", Float, 0.5), Field("<DropoutRetention>", Float, Dropped)])];
-    LENGTH_NORM "LengthNormComponent" [];
-    RBM "Rbm" [
+    Dropout "Dropout" [AnyOrder(&[filled("<DropoutRate>", Float, 0.5), Field("<DropoutRetention>", Float, Dropped)])];
+    LengthNorm "LengthNormComponent" [];
+    Rbm "Rbm" [
         Field("visible type", Word, Required), Field("hidden type", Word, Required),
         matrix("linearity"), vector("visible bias"), vector("bias"),
     ];
-    SPLICE "Splice" [Field("the frame offsets", IntsOrReals, Required)];
-    COPY "Copy" [Field("a column index", IntsOrReals, Required)];
-    ADD_SHIFT "AddShift" [RATE, vector("shift_data")];
-    RESCALE "Rescale" [RATE, vector("scale_data")];
-    KL_HMM "KlHmm" [Field("statistics", DoubleMatrix, Required)];
-    AVERAGE_POOLING "AveragePoolingComponent" POOL;
-    MAX_POOLING "MaxPoolingComponent" POOL;
-    SENTENCE_AVERAGING "SentenceAveragingComponent" [Custom(read_single, write_single)];
-    SIMPLE_SENTENCE_AVERAGING "SimpleSentenceAveragingComponent" [
+    Splice "Splice" [Field("the frame offsets", IntsOrReals, Required)];
+    Copy "Copy" [Field("a column index", IntsOrReals, Required)];
+    AddShift "AddShift" [RATE, vector("shift_data")];
+    Rescale "Rescale" [RATE, vector("scale_data")];
+    KlHmm "KlHmm" [Field("statistics", DoubleMatrix, Required)];
+    AveragePooling "AveragePoolingComponent" POOL;
+    MaxPooling "MaxPoolingComponent" POOL;
+    SentenceAveraging "SentenceAveragingComponent" [Custom(read_single, write_single)];
+    SimpleSentenceAveraging "SimpleSentenceAveragingComponent" [
         AnyOrder(&[filled("<GradientBoost>", Float, 100.0), filled("<Shrinkage>", Float, 0.0), filled("<OnlySumming>", BoolOrNumber, 0.0)]),
     ];
-    FRAME_POOLING "FramePoolingComponent" [
+    FramePooling "FramePoolingComponent" [
         int("<FeatureDim>"), float("<LearnRateCoef>"), boolean("<Normalize>"), ints("<FrameOffset>"),
         Token("<FrameWeight>"), Custom(read_frame_weights, write_frame_weights),
     ];
-    PARALLEL "ParallelComponent" [Custom(read_branches, write_branches), Token("</ParallelComponent>")];
-    MULTI_BASIS "MultiBasisComponent" [filled("<SelectorLearnRateCoef>", Float, 1.0), Custom(read_bases, write_bases)];
+    Parallel "ParallelComponent" [Custom(read_branches, write_branches), Token("</ParallelComponent>")];
+    MultiBasis "MultiBasisComponent" [filled("<SelectorLearnRateCoef>", Float, 1.0), Custom(read_bases, write_bases)];
 
     // Those that Kaldi has dropped.
-    BIASED_LINEARITY "biasedlinearity" [matrix("linearity"), vector("bias")];
-    EXPAND "expand" [Field("the frame offsets", IntsOrReals, Required)];
-    NO_BIAS "AffineTransformNobias" [RATE, matrix("linearity")];
-    CONVOLUTION_2D "Convolutional2DComponent" [
+    BiasedLinearity "biasedlinearity" [matrix("linearity"), vector("bias")];
+    Expand "expand" [Field("the frame offsets", IntsOrReals, Required)];
+    AffineTransformNobias "AffineTransformNobias" [RATE, matrix("linearity")];
+    Convolutional2D "Convolutional2DComponent" [
         Field("<LearnRateCoef>", Float, Optional), Field("<BiasLearnRateCoef>", Float, Optional),
         int("<FmapXLen>"), int("<FmapYLen>"), int("<FiltXLen>"), int("<FiltYLen>"), int("<FiltXStep>"), int("<FiltYStep>"),
         int("<ConnectFmap>"), matrix("<Filters>"), vector("<Bias>"),
     ];
-    AVERAGE_POOLING_2D "AveragePooling2DComponent" POOL_2D;
-    MAX_POOLING_2D "MaxPooling2DComponent" POOL_2D;
+    AveragePooling2D "AveragePooling2DComponent" POOL_2D;
+    MaxPooling2D "MaxPooling2DComponent" POOL_2D;
 }
 
 fn read_single(reader: &mut Reader, component: &mut Component) -> Result<()> {

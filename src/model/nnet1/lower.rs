@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::layouts::{BACKWARD_NAMES, FORWARD_NAMES, LSTM_NAMES, LstmNames, NETWORKS, SELECTOR};
-use super::{Nnet, dims};
+use super::{Nnet, Type, dims};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Builder, Expr, Time, Window};
 use crate::matrix::Matrix;
 use crate::model::Component;
-use crate::model::layers::{self, LEAST_PROBABILITY, Lstm, Slide, quotient};
+use crate::model::layers::{self, LEAST_PROBABILITY, Lstm, Pooling, Slide, quotient};
 use crate::ops::{Moments, Reduction, Unary};
 
 impl Nnet {
@@ -44,12 +44,14 @@ fn lower_all(components: &[Component], graph: &mut Builder, mut x: Expr) -> Resu
 
 fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
     let dim = x.dim();
-    match c.name() {
-        "AffineTransform" | "biasedlinearity" => {
+    match Type::of(c) {
+        Type::AffineTransform | Type::BiasedLinearity => {
             graph.affine(x, c.matrix("linearity"), c.vector("bias"))
         }
-        "LinearTransform" | "AffineTransformNobias" => graph.linear(x, c.matrix("linearity")),
-        "Rbm" => {
+        Type::LinearTransform | Type::AffineTransformNobias => {
+            graph.linear(x, c.matrix("linearity"))
+        }
+        Type::Rbm => {
             let y = graph.affine(x, c.matrix("linearity"), c.vector("bias"))?;
             if is_bernoulli(c)? {
                 graph.map(y, &[Unary::Sigmoid])
@@ -57,11 +59,11 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 Ok(y)
             }
         }
-        "Softmax" | "HiddenSoftmax" => layers::softmax(graph, x, false),
-        "BlockSoftmax" => graph.softmax(x, &c.size_list("the block sizes", 1)?, false),
-        "Sigmoid" => graph.map(x, &[Unary::Sigmoid]),
-        "Tanh" => graph.map(x, &[Unary::Tanh]),
-        "ParametricRelu" => {
+        Type::Softmax | Type::HiddenSoftmax => layers::softmax(graph, x, false),
+        Type::BlockSoftmax => graph.softmax(x, &c.size_list("the block sizes", 1)?, false),
+        Type::Sigmoid => graph.map(x, &[Unary::Sigmoid]),
+        Type::Tanh => graph.map(x, &[Unary::Tanh]),
+        Type::ParametricRelu => {
             let (above, below) = (
                 graph.map(x.clone(), &[Unary::RELU])?,
                 graph.map(x, &[Unary::Clamp(f32::NEG_INFINITY, 0.0)])?,
@@ -72,9 +74,9 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             );
             graph.add(above, below)
         }
-        "Dropout" => layers::dropout(graph, x, c.float("<DropoutRate>"), 0.0),
-        "LengthNormComponent" => graph.normalize(x, dim, (dim as f32).sqrt().recip(), 0.0, false),
-        "Splice" | "expand" => {
+        Type::Dropout => layers::dropout(graph, x, c.float("<DropoutRate>"), 0.0),
+        Type::LengthNorm => graph.normalize(x, dim, (dim as f32).sqrt().recip(), 0.0, false),
+        Type::Splice | Type::Expand => {
             let offsets = c.offsets("the frame offsets")?;
             graph.append(
                 offsets
@@ -83,49 +85,50 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                     .collect(),
             )
         }
-        "Copy" => {
+        Type::Copy => {
             let columns = c.size_list("a column index", 1)?;
             if let Some(index) = columns.iter().find(|&&index| index > dim) {
                 bail!("the column index {index} is beyond the input's dimension of {dim}");
             }
             graph.gather(x, columns.len(), |column| columns[column] - 1)
         }
-        "AddShift" => graph.shift(x, c.vector("shift_data")),
-        "Rescale" => graph.scale(x, c.vector("scale_data")),
-        "KlHmm" => kl_divergences(graph, x, &c.double_matrix("statistics").convert()),
-        "ConvolutionalComponent" => {
+        Type::AddShift => graph.shift(x, c.vector("shift_data")),
+        Type::Rescale => graph.scale(x, c.vector("scale_data")),
+        Type::KlHmm => kl_divergences(graph, x, &c.double_matrix("statistics").convert()),
+        Type::Convolutional => {
             let axis = Slide::new(c.sizes(["<PatchStride>", "<PatchDim>", "<PatchStep>"])?)?;
             layers::convolve_1d(graph, x, axis, c.matrix("filters"), c.vector("bias"))
         }
-        "Convolutional2DComponent" => layers::convolve_2d(
+        Type::Convolutional2D => layers::convolve_2d(
             graph,
             x,
             filter_axes(c)?,
             c.int("<ConnectFmap>") == 1,
-            (c.matrix("<Filters>"), c.vector("<Bias>")),
+            c.matrix("<Filters>"),
+            c.vector("<Bias>"),
         ),
-        "AveragePoolingComponent" | "MaxPoolingComponent" => {
+        Type::AveragePooling | Type::MaxPooling => {
             let [size, step, stride] = c.sizes(["<PoolSize>", "<PoolStep>", "<PoolStride>"])?;
             layers::pool(
                 graph,
                 x,
                 &[Slide::new([quotient(dim, stride)?, size, step])?],
                 stride,
-                c.name().starts_with("Max"),
+                pooling(c),
             )
         }
-        "AveragePooling2DComponent" | "MaxPooling2DComponent" => {
+        Type::AveragePooling2D | Type::MaxPooling2D => {
             let axes = pool_axes(c)?;
             layers::pool(
                 graph,
                 x,
                 &axes,
                 quotient(dim, axes[0].len * axes[1].len)?,
-                c.name().starts_with("Max"),
+                pooling(c),
             )
         }
-        "FramePoolingComponent" => frame_pooling(c, graph, &x),
-        "RecurrentComponent" => {
+        Type::FramePooling => frame_pooling(c, graph, &x),
+        Type::Recurrent => {
             let (id, state) = graph.declare(dims(c).1)?;
             let sum = with_past(
                 graph,
@@ -137,8 +140,8 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             let new = graph.map(sum, &[Unary::Tanh])?;
             graph.define(id, new).map(|()| state)
         }
-        "LstmProjected" => lstm(c, graph, x, LSTM_NAMES, -1),
-        "BlstmProjected" => {
+        Type::LstmProjected => lstm(c, graph, x, LSTM_NAMES, -1),
+        Type::BlstmProjected => {
             let (forward, backward) = (
                 lstm(c, graph, x.clone(), FORWARD_NAMES, -1)?,
                 lstm(c, graph, x, BACKWARD_NAMES, 1)?,
@@ -149,7 +152,7 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 graph.append(vec![forward, backward])
             }
         }
-        "SimpleSentenceAveragingComponent" => {
+        Type::SimpleSentenceAveraging => {
             let summary = match c.flag("<OnlySumming>") {
                 true => graph
                     .window(x.clone(), Window::UTTERANCE)?
@@ -160,12 +163,12 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             let zeros = graph.zeros_during(x, dim)?;
             graph.add(zeros, summary)
         }
-        "SentenceAveragingComponent" => {
+        Type::SentenceAveraging => {
             let inner = lower_all(&c.networks(NETWORKS)[0], graph, x.clone())?;
             let mean = utterance_mean(graph, inner, 0.0)?;
             graph.append(vec![mean, x])
         }
-        "ParallelComponent" => {
+        Type::Parallel => {
             let (mut outputs, mut taken) = (Vec::new(), 0);
             for branch in c.networks(NETWORKS) {
                 let input = x.columns(taken, input_dim(branch)?)?;
@@ -178,8 +181,15 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             );
             graph.append(outputs)
         }
-        "MultiBasisComponent" => multi_basis(c, graph, &x),
-        other => unreachable!("{other} has a layout, so it needs an arm here"),
+        Type::MultiBasis => multi_basis(c, graph, &x),
+    }
+}
+
+fn pooling(c: &Component) -> Pooling {
+    if matches!(Type::of(c), Type::MaxPooling | Type::MaxPooling2D) {
+        Pooling::Max
+    } else {
+        Pooling::Average
     }
 }
 
@@ -262,7 +272,7 @@ fn lstm(c: &Component, graph: &mut Builder, x: Expr, names: LstmNames, delay: i3
         [to_input, to_forget, to_output].map(|name| c.vector(name)),
         cell.shifted(delay).or_zero(),
     );
-    let (new_cell, hidden) = Lstm {
+    let step = Lstm {
         candidate,
         gates,
         peepholes,
@@ -271,8 +281,8 @@ fn lstm(c: &Component, graph: &mut Builder, x: Expr, names: LstmNames, delay: i3
         clip: c.float("<CellClip>"),
     }
     .lower(graph)?;
-    let projected = graph.linear(hidden, c.matrix(projection))?;
-    graph.define(cell_id, new_cell)?;
+    let projected = graph.linear(step.output, c.matrix(projection))?;
+    graph.define(cell_id, step.cell)?;
     graph.define(output_id, projected).map(|()| output)
 }
 

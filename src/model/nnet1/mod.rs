@@ -6,9 +6,9 @@ mod layouts;
 mod lower;
 mod upgrade;
 
+pub use layouts::Type;
 pub(super) use upgrade::is_outdated;
 
-use super::layout::Spec;
 use super::{Component, Value};
 use crate::error::{Result, error};
 use crate::graph::{Builder, Source};
@@ -23,32 +23,32 @@ pub struct Nnet {
     pub(super) components: Vec<Component>,
 }
 
-fn find_spec(marker: &str) -> Option<&'static Spec> {
-    let name = marker
-        .strip_prefix('<')?
-        .strip_suffix('>')?
-        .to_ascii_lowercase();
-    let name = name
-        .strip_suffix("streams")
-        .filter(|name| name.ends_with("lstmprojected"))
-        .unwrap_or(&name);
-    layouts::ALL
-        .iter()
-        .copied()
-        .find(|spec| spec.name.eq_ignore_ascii_case(name))
+/// The type that a marker such as `<Sigmoid>` names. Case does not count.
+fn find_type(marker: &str) -> Option<Type> {
+    let name = marker.strip_prefix('<')?.strip_suffix('>')?;
+    // The LSTMs have older names that end in `Streams`.
+    let name = match name.to_ascii_lowercase().as_str() {
+        "lstmprojectedstreams" => Type::LstmProjected.name(),
+        "blstmprojectedstreams" => Type::BlstmProjected.name(),
+        _ => name,
+    };
+    Type::from_name(name).or_else(|| {
+        let mut types = Type::ALL.iter().copied();
+        types.find(|kind| kind.name().eq_ignore_ascii_case(name))
+    })
 }
 
 pub fn is_marker(token: &str) -> bool {
-    find_spec(token).is_some()
+    find_type(token).is_some()
 }
 
 fn component<const N: usize>(
-    spec: &'static Spec,
+    kind: Type,
     (input, output): (usize, usize),
     fields: [(&'static str, Value); N],
 ) -> Component {
     Component::new(
-        spec,
+        kind,
         [(INPUT, input.into()), (OUTPUT, output.into())]
             .into_iter()
             .chain(fields),
@@ -80,25 +80,25 @@ fn read_components(reader: &mut Reader) -> Result<Vec<Component>> {
             return Ok(components);
         }
         let number = components.len() + 1;
-        let Some(spec) = find_spec(&reader.peek_token()?) else {
+        let Some(kind) = find_type(&reader.peek_token()?) else {
             return Err(reader
                 .expected("a known type of nnet1 component")
                 .in_component(number));
         };
         components.push(
-            read_component(reader, spec)
-                .map_err(|error| error.in_component(format_args!("{number} ({})", spec.name)))?,
+            read_component(reader, kind)
+                .map_err(|error| error.in_component(format_args!("{number} ({})", kind.name())))?,
         );
     }
 }
 
-fn read_component(reader: &mut Reader, spec: &'static Spec) -> Result<Component> {
+fn read_component(reader: &mut Reader, kind: Type) -> Result<Component> {
     reader.token()?;
     let dims = vec![
         (OUTPUT, Value::Int(reader.int()?)),
         (INPUT, Value::Int(reader.int()?)),
     ];
-    let mut component = spec.read(reader, dims)?;
+    let mut component = Component::read_fields(kind, reader, dims)?;
     component.sizes([INPUT, OUTPUT])?;
     if component.has("<DropoutRetention>") {
         component.set(
@@ -107,7 +107,7 @@ fn read_component(reader: &mut Reader, spec: &'static Spec) -> Result<Component>
         );
     }
     // Kaldi takes whatever token follows these two for one of their settings.
-    let needs_end = matches!(spec.name, "Dropout" | "SimpleSentenceAveragingComponent");
+    let needs_end = matches!(kind, Type::Dropout | Type::SimpleSentenceAveraging);
     component.had_dead_encoding |=
         !reader.eat("<!EndOfComponent>")? && needs_end && reader.peek()?.is_some();
     Ok(component)

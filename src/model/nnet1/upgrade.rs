@@ -1,8 +1,7 @@
 //! Today's equivalents of the nnet1 components that Kaldi has dropped.
 
-use super::layouts::{AFFINE, AVERAGE_POOLING, COPY, LINEAR, MAX_POOLING, SPLICE};
 use super::lower::{filter_axes, pool_axes, sums_directions};
-use super::{INPUT, Nnet, OUTPUT, component, dims};
+use super::{INPUT, Nnet, OUTPUT, Type, component, dims};
 use crate::error::Result;
 use crate::model::Component;
 use crate::model::layers::{expanded, product};
@@ -23,9 +22,9 @@ pub fn is_outdated(c: &Component) -> bool {
 fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
     c.networks_mut()
         .try_for_each(|nested| upgrade_all(nested, 1, changes, upgrade))?;
-    let renamed = |spec| {
+    let renamed = |kind: Type| {
         vec![c.recast(
-            spec,
+            kind,
             &[
                 INPUT,
                 OUTPUT,
@@ -36,13 +35,13 @@ fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
             ],
         )]
     };
-    Ok(Upgrade::Replace(match c.name() {
-        "biasedlinearity" => renamed(&AFFINE),
-        "AffineTransformNobias" => renamed(&LINEAR),
-        "expand" => renamed(&SPLICE),
-        "Convolutional2DComponent" => vec![dense_convolution(c)?],
-        "AveragePooling2DComponent" | "MaxPooling2DComponent" => lined_up_pooling(c)?,
-        "BlstmProjected" if sums_directions(c) => {
+    Ok(Upgrade::Replace(match Type::of(c) {
+        Type::BiasedLinearity => renamed(Type::AffineTransform),
+        Type::AffineTransformNobias => renamed(Type::LinearTransform),
+        Type::Expand => renamed(Type::Splice),
+        Type::Convolutional2D => vec![dense_convolution(c)?],
+        Type::AveragePooling2D | Type::MaxPooling2D => lined_up_pooling(c)?,
+        Type::BlstmProjected if sums_directions(c) => {
             let (dim, mut joined) = (dims(c).1, c.clone());
             joined.set(OUTPUT, product(&[2, dim])?);
             let mut sum = expanded(dim, 2 * dim)?;
@@ -50,13 +49,39 @@ fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
             vec![
                 joined,
                 component(
-                    &LINEAR,
+                    Type::LinearTransform,
                     (2 * dim, dim),
                     [("linearity", sum.into()), ("<LearnRateCoef>", 0f32.into())],
                 ),
             ]
         }
-        _ => return Ok(Upgrade::Keep),
+        Type::AffineTransform
+        | Type::LinearTransform
+        | Type::Splice
+        | Type::Convolutional
+        | Type::LstmProjected
+        | Type::BlstmProjected
+        | Type::Recurrent
+        | Type::Softmax
+        | Type::HiddenSoftmax
+        | Type::BlockSoftmax
+        | Type::Sigmoid
+        | Type::Tanh
+        | Type::ParametricRelu
+        | Type::Dropout
+        | Type::LengthNorm
+        | Type::Rbm
+        | Type::Copy
+        | Type::AddShift
+        | Type::Rescale
+        | Type::KlHmm
+        | Type::AveragePooling
+        | Type::MaxPooling
+        | Type::SentenceAveraging
+        | Type::SimpleSentenceAveraging
+        | Type::FramePooling
+        | Type::Parallel
+        | Type::MultiBasis => return Ok(Upgrade::Keep),
     }))
 }
 
@@ -95,7 +120,7 @@ fn dense_convolution(c: &Component) -> Result<Component> {
         })
         .collect();
     Ok(component(
-        &AFFINE,
+        Type::AffineTransform,
         (input, output),
         [("linearity", weights.into()), ("bias", bias.into())],
     ))
@@ -123,15 +148,15 @@ fn lined_up_pooling(c: &Component) -> Result<Vec<Component>> {
     ];
     Ok(vec![
         component(
-            &COPY,
+            Type::Copy,
             (input, lined_up),
             [("a column index", columns.collect::<Vec<_>>().into())],
         ),
         component(
-            if c.name().starts_with("Max") {
-                &MAX_POOLING
+            if Type::of(c) == Type::MaxPooling2D {
+                Type::MaxPooling
             } else {
-                &AVERAGE_POOLING
+                Type::AveragePooling
             },
             (lined_up, output),
             sizes,

@@ -1,20 +1,19 @@
 //! Makes and changes nnet2 networks.
 
-use super::Nnet;
-use super::layouts::{AFFINE, FIXED_BIAS, FIXED_SCALE, ONLINE, SIGMOID, SOFTMAX, SPLICE};
+use super::{Nnet, Type};
 use crate::error::{Result, bail, ensure};
-use crate::model::layers::compose_affine;
+use crate::model::layers::{Composed, compose_affine};
 use crate::model::{Component, Value, nnet1};
 
 const RATE: &str = "<LearningRate>";
 
 fn is_affine(c: &Component) -> bool {
-    c.name().starts_with("Affine")
+    Type::of(c).is_affine()
 }
 
 /// Without whatever else its training needed.
 pub(super) fn plain_affine(c: &Component) -> Component {
-    c.recast(&AFFINE, &[RATE, "<LinearParams>", "<BiasParams>"])
+    c.recast(Type::Affine, &[RATE, "<LinearParams>", "<BiasParams>"])
 }
 
 impl Nnet {
@@ -22,8 +21,8 @@ impl Nnet {
         let convert = |(c, number): (&Component, usize)| {
             let field = |new, old| (new, c.get(old).cloned().expect("a field of its layout"));
             let input: Value = nnet1::dims(c).0.into();
-            Ok(match c.name() {
-                "AffineTransform" | "biasedlinearity" => {
+            Ok(match nnet1::Type::of(c) {
+                nnet1::Type::AffineTransform | nnet1::Type::BiasedLinearity => {
                     let affine = [
                         (RATE, 1e-5f32.into()),
                         field("<LinearParams>", "linearity"),
@@ -38,22 +37,29 @@ impl Nnet {
                         ("<MaxChangePerSample>", 0.1f32.into()),
                     ];
                     if preconditioned {
-                        Component::new(&ONLINE, affine.into_iter().chain(online))
+                        Component::new(
+                            Type::AffinePreconditionedOnline,
+                            affine.into_iter().chain(online),
+                        )
                     } else {
-                        Component::new(&AFFINE, affine)
+                        Component::new(Type::Affine, affine)
                     }
                 }
-                "Softmax" => Component::new(&SOFTMAX, [("<Dim>", input)]),
-                "Sigmoid" => Component::new(&SIGMOID, [("<Dim>", input)]),
-                "Splice" | "expand" => Component::new(
-                    &SPLICE,
+                nnet1::Type::Softmax => Component::new(Type::Softmax, [("<Dim>", input)]),
+                nnet1::Type::Sigmoid => Component::new(Type::Sigmoid, [("<Dim>", input)]),
+                nnet1::Type::Splice | nnet1::Type::Expand => Component::new(
+                    Type::Splice,
                     [
                         ("<InputDim>", input),
                         field("<Context>", "the frame offsets"),
                     ],
                 ),
-                "AddShift" => Component::new(&FIXED_BIAS, [field("<Bias>", "shift_data")]),
-                "Rescale" => Component::new(&FIXED_SCALE, [field("<Scales>", "scale_data")]),
+                nnet1::Type::AddShift => {
+                    Component::new(Type::FixedBias, [field("<Bias>", "shift_data")])
+                }
+                nnet1::Type::Rescale => {
+                    Component::new(Type::FixedScale, [field("<Scales>", "scale_data")])
+                }
                 _ => bail!("component {} has no nnet2 form", c.label(number)),
             })
         };
@@ -125,7 +131,7 @@ impl Nnet {
 
     pub fn remove_dropout(&mut self) {
         self.components
-            .retain(|c| !matches!(c.name(), "DropoutComponent" | "AdditiveNoiseComponent"));
+            .retain(|c| !matches!(Type::of(c), Type::Dropout | Type::AdditiveNoise));
     }
 
     pub fn set_dropout_scale(&mut self, scale: f32) {
@@ -136,30 +142,27 @@ impl Nnet {
     }
 
     pub fn remove_preconditioning(&mut self) {
-        for c in self
-            .components
-            .iter_mut()
-            .filter(|c| c.name().starts_with("AffineComponentPreconditioned"))
-        {
+        for c in self.components.iter_mut().filter(|c| {
+            matches!(
+                Type::of(c),
+                Type::AffinePreconditioned | Type::AffinePreconditionedOnline
+            )
+        }) {
             *c = plain_affine(c);
         }
     }
 
     /// Merges neighbouring affine components, in Kaldi's order: the rounding depends on it.
     pub fn collapse(&mut self, match_updatableness: bool) -> Result<()> {
-        let is_fixed = |c: &Component| c.name() == "FixedAffineComponent" && !match_updatableness;
+        let is_fixed = |c: &Component| Type::of(c) == Type::FixedAffine && !match_updatableness;
         loop {
             let (count, mut index) = (self.components.len(), 0);
             while let Some([first, second]) = self.components.get(index..index + 2) {
                 if is_affine(first) && (is_affine(second) || is_fixed(second))
                     || is_fixed(first) && is_affine(second)
                 {
-                    let [early, late] = [first, second]
-                        .map(|c| (&**c.matrix("<LinearParams>"), c.vector("<BiasParams>")));
-                    let ((weights, bias), mut merged) = (
-                        compose_affine(early, late)?,
-                        if is_fixed(second) { second } else { first }.clone(),
-                    );
+                    let Composed { weights, bias } = compose_affine(first, second)?;
+                    let mut merged = if is_fixed(second) { second } else { first }.clone();
                     merged.set("<LinearParams>", weights);
                     merged.set("<BiasParams>", bias);
                     self.components.splice(index..index + 2, [merged]);

@@ -1,6 +1,6 @@
 //! The text of `raw-nnet-info` and `nnet-am-info`.
 
-use super::Nnet;
+use super::{Nnet, Type};
 use crate::error::Result;
 use crate::io::number::show;
 use crate::model::summary::{self, listed, rms};
@@ -50,9 +50,9 @@ fn parameters(c: &Component) -> usize {
             .and_then(|value| value.floats())
             .map_or(0, <[f32]>::len)
     };
-    match c.name() {
+    match Type::of(c) {
         _ if !c.has("<LearningRate>") => 0,
-        "MixtureProbComponent" => c
+        Type::MixtureProb => c
             .blocks("<Params>")
             .blocks
             .iter()
@@ -98,53 +98,54 @@ fn details(c: &Component, input: usize, output: usize) -> String {
             listed(c.ints("<Context>"), " ", i32::to_string)
         )
     };
-    let own = match c.name() {
-        "MaxoutComponent" => {
+    let own = match Type::of(c) {
+        Type::Maxout => {
             return render(", input-dim = {<InputDim>}, output-dim = {<OutputDim>}");
         }
-        "PnormComponent" => {
+        Type::Pnorm => {
             return render(", input-dim = {<InputDim>}, output-dim = {<OutputDim>}, p = {<P>}");
         }
-        "MaxpoolingComponent" => {
+        Type::Maxpooling => {
             return render(
                 ", input-dim = {<InputDim>}, output-dim = {<OutputDim>}, pool-size = {<PoolSize>}, pool-stride = {<PoolStride>}",
             );
         }
-        "PowerComponent" => return render(", dim = {<InputDim>}, power = {<Power>}"),
-        "ScaleComponent" => return render(", dim={<Dim>}, scale={<Scale>}"),
-        "AffineComponentPreconditioned" => {
+        Type::Power => return render(", dim = {<InputDim>}, power = {<Power>}"),
+        Type::Scale => return render(", dim={<Dim>}, scale={<Scale>}"),
+        Type::AffinePreconditioned => {
             render(affine) + &rate + &render(", alpha={<Alpha>}, max-change={<MaxChange>}")
         }
-        "AffineComponentPreconditionedOnline" if !c.has("<Eta>") => {
+        Type::AffinePreconditionedOnline if !c.has("<Eta>") => {
             let settings = ", rank-in={<RankIn>}, rank-out={<RankOut>}, num_samples_history={<NumSamplesHistory>}, \
                             update_period={<UpdatePeriod>}, alpha={<Alpha>}, max-change-per-sample={<MaxChangePerSample>}";
             render(affine) + &rate + &render(settings)
         }
-        name if name.starts_with("Affine") || name == "FixedAffineComponent" => {
-            render(affine) + &rate
-        }
-        "SpliceComponent" if c.int("<ConstComponentDim>") != 0 => {
+        Type::Affine
+        | Type::AffinePreconditionedOnline
+        | Type::AffineA
+        | Type::AffineModified
+        | Type::AffinePreconInput
+        | Type::FixedAffine => render(affine) + &rate,
+        Type::Splice if c.int("<ConstComponentDim>") != 0 => {
             context() + &render(", const_component_dim={<ConstComponentDim>}")
         }
-        "SpliceComponent" | "SpliceMaxComponent" => context(),
-        "DctComponent" if input != output => {
-            render(", dct_dim={<DctDim>}, dct_keep_dim={<DctKeepDim>}")
-        }
-        "DctComponent" => render(", dct_dim={<DctDim>}"),
-        "FixedLinearComponent" => render(", params-stddev={<CuMatrix>:rms}"),
-        "FixedScaleComponent" => {
+        Type::Splice | Type::SpliceMax => context(),
+        Type::Dct if input != output => render(", dct_dim={<DctDim>}, dct_keep_dim={<DctKeepDim>}"),
+        Type::Dct => render(", dct_dim={<DctDim>}"),
+        Type::FixedLinear => render(", params-stddev={<CuMatrix>:rms}"),
+        Type::FixedScale => {
             render(", scales-mean={<Scales>:mean}, scales-stddev={<Scales>:deviation}")
         }
-        "FixedBiasComponent" => {
+        Type::FixedBias => {
             render(", bias-mean={<Bias>:mean}, bias-stddev={<Bias>:rms less squared mean}")
         }
-        "DropoutComponent" if c.has("<DropoutScale>") => {
+        Type::Dropout if c.has("<DropoutScale>") => {
             render(", dropout_proportion = {<DropoutProportion>}, dropout_scale = {<DropoutScale>}")
         }
-        "MixtureProbComponent" => {
+        Type::MixtureProb => {
             format!("{rate}, num-blocks={}", c.blocks("<Params>").blocks.len())
         }
-        "Convolutional1dComponent" => {
+        Type::Convolutional1d => {
             let (filters, width) = (
                 c.matrix("<FilterParams>").rows(),
                 c.matrix("<FilterParams>").cols(),
@@ -156,7 +157,25 @@ fn details(c: &Component, input: usize, output: usize) -> String {
                 ", filter-params-stddev={<FilterParams>:rms}, bias-params-stddev={<BiasParams>:rms}, appended-conv={<AppendedConv>}",
             ) + &rate
         }
-        _ => rate,
+        Type::Sigmoid
+        | Type::Tanh
+        | Type::Softmax
+        | Type::LogSoftmax
+        | Type::RectifiedLinear
+        | Type::Normalize
+        | Type::SoftHinge
+        | Type::BlockAffine
+        | Type::BlockAffinePreconditioned
+        | Type::SumGroup
+        | Type::Permute
+        | Type::Dropout
+        | Type::AdditiveNoise
+        | Type::PowerExpand
+        | Type::PiecewiseLinear
+        | Type::Reduce
+        | Type::SqrtSoftHinge
+        | Type::MaxAffine
+        | Type::InformationBottleneck => rate,
     };
     format!(", input-dim={input}, output-dim={output}{own}")
 }

@@ -3,12 +3,14 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-use super::Nnet;
+use super::{Nnet, Type};
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Expr, Noise};
 use crate::matrix::Matrix;
 use crate::model::Component;
-use crate::model::layers::{self, LEAST_MEAN_SQUARE, LEAST_PROBABILITY, Slide, product, quotient};
+use crate::model::layers::{
+    self, LEAST_MEAN_SQUARE, LEAST_PROBABILITY, Pooling, Slide, product, quotient,
+};
 use crate::ops::{Binary, Reduction, Unary};
 
 impl Nnet {
@@ -42,49 +44,75 @@ impl Nnet {
 }
 
 pub(super) fn input_dim(c: &Component) -> Result<usize> {
-    Ok(match c.name() {
-        _ if c.has("<InputDim>") => c.size("<InputDim>")?,
-        _ if c.has("<Dim>") => c.size("<Dim>")?,
-        _ if c.has("<NumBlocks>") => {
+    Ok(match Type::of(c) {
+        Type::Power
+        | Type::Pnorm
+        | Type::Maxout
+        | Type::Maxpooling
+        | Type::Splice
+        | Type::PowerExpand => c.size("<InputDim>")?,
+        Type::Sigmoid
+        | Type::Tanh
+        | Type::Softmax
+        | Type::LogSoftmax
+        | Type::RectifiedLinear
+        | Type::Normalize
+        | Type::SoftHinge
+        | Type::SqrtSoftHinge
+        | Type::Scale
+        | Type::Dct
+        | Type::SpliceMax
+        | Type::Dropout
+        | Type::AdditiveNoise
+        | Type::Reduce
+        | Type::InformationBottleneck => c.size("<Dim>")?,
+        Type::BlockAffine | Type::BlockAffinePreconditioned => {
             product(&[c.size("<NumBlocks>")?, c.matrix("<LinearParams>").cols()])?
         }
-        "SumGroupComponent" => c.size_list("<Sizes>", 1)?.iter().sum(),
-        "PermuteComponent" => c.ints("<Reorder>").len(),
-        "FixedLinearComponent" => c.matrix("<CuMatrix>").cols(),
-        "FixedScaleComponent" => c.vector("<Scales>").len(),
-        "FixedBiasComponent" => c.vector("<Bias>").len(),
-        "MixtureProbComponent" => c.blocks("<Params>").blocks.iter().map(Matrix::cols).sum(),
-        "PiecewiseLinearComponent" => c.matrix("<Params>").rows(),
-        "Convolutional1dComponent" => product(&[
+        Type::SumGroup => c.size_list("<Sizes>", 1)?.iter().sum(),
+        Type::Permute => c.ints("<Reorder>").len(),
+        Type::FixedLinear => c.matrix("<CuMatrix>").cols(),
+        Type::FixedScale => c.vector("<Scales>").len(),
+        Type::FixedBias => c.vector("<Bias>").len(),
+        Type::MixtureProb => c.blocks("<Params>").blocks.iter().map(Matrix::cols).sum(),
+        Type::PiecewiseLinear => c.matrix("<Params>").rows(),
+        Type::Convolutional1d => product(&[
             quotient(c.matrix("<FilterParams>").cols(), c.size("<PatchDim>")?)?,
             c.size("<PatchStride>")?,
         ])?,
-        _ => c.matrix("<LinearParams>").cols(),
+        Type::Affine
+        | Type::AffinePreconditioned
+        | Type::AffinePreconditionedOnline
+        | Type::FixedAffine
+        | Type::AffineA
+        | Type::AffineModified
+        | Type::AffinePreconInput
+        | Type::MaxAffine => c.matrix("<LinearParams>").cols(),
     })
 }
 
 fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
     let dim = x.dim();
-    match c.name() {
-        "SigmoidComponent" => graph.map(x, &[Unary::Sigmoid]),
-        "TanhComponent" => graph.map(x, &[Unary::Tanh]),
-        "RectifiedLinearComponent" => graph.map(x, &[Unary::RELU]),
-        "SoftHingeComponent" => graph.map(x, &[Unary::SoftHinge]),
-        "SqrtSoftHingeComponent" => graph.map(x, &[Unary::SoftHinge, Unary::AbsPow(0.5)]),
-        "PowerComponent" => graph.map(x, &[Unary::AbsPow(c.float("<Power>"))]),
-        "ScaleComponent" => graph.map(x, &[Unary::Times(c.float("<Scale>"))]),
-        "SoftmaxComponent" => layers::floored_softmax(graph, x),
-        "LogSoftmaxComponent" => {
+    match Type::of(c) {
+        Type::Sigmoid => graph.map(x, &[Unary::Sigmoid]),
+        Type::Tanh => graph.map(x, &[Unary::Tanh]),
+        Type::RectifiedLinear => graph.map(x, &[Unary::RELU]),
+        Type::SoftHinge => graph.map(x, &[Unary::SoftHinge]),
+        Type::SqrtSoftHinge => graph.map(x, &[Unary::SoftHinge, Unary::AbsPow(0.5)]),
+        Type::Power => graph.map(x, &[Unary::AbsPow(c.float("<Power>"))]),
+        Type::Scale => graph.map(x, &[Unary::Times(c.float("<Scale>"))]),
+        Type::Softmax => layers::floored_softmax(graph, x),
+        Type::LogSoftmax => {
             let logs = layers::softmax(graph, x, true)?;
             graph.map(logs, &[Unary::floor(LEAST_PROBABILITY.ln())])
         }
-        "NormalizeComponent" => graph.normalize(x, dim, 1.0, LEAST_MEAN_SQUARE, false),
-        "PnormComponent" => {
+        Type::Normalize => graph.normalize(x, dim, 1.0, LEAST_MEAN_SQUARE, false),
+        Type::Pnorm => {
             ensure!(c.float("<P>") >= 0.0, "<P> cannot be {}", c.float("<P>"));
             graph.reduce_equally(x, Reduction::Norm(c.float("<P>")), c.size("<OutputDim>")?)
         }
-        "MaxoutComponent" => graph.reduce_equally(x, Reduction::Max, c.size("<OutputDim>")?),
-        "MaxpoolingComponent" => {
+        Type::Maxout => graph.reduce_equally(x, Reduction::Max, c.size("<OutputDim>")?),
+        Type::Maxpooling => {
             let [size, stride, output] = c.sizes(["<PoolSize>", "<PoolStride>", "<OutputDim>"])?;
             ensure!(
                 dim == output * size,
@@ -95,16 +123,16 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 x,
                 &[Slide::new([quotient(dim, stride)?, size, size])?],
                 stride,
-                true,
+                Pooling::Max,
             )
         }
-        "SumGroupComponent" => graph.sum_groups(x, &c.size_list("<Sizes>", 1)?),
-        "ReduceComponent" => graph.sum_groups(x, &reduced_sizes(c)?),
-        "BlockAffineComponent" | "BlockAffineComponentPreconditioned" => {
+        Type::SumGroup => graph.sum_groups(x, &c.size_list("<Sizes>", 1)?),
+        Type::Reduce => graph.sum_groups(x, &reduced_sizes(c)?),
+        Type::BlockAffine | Type::BlockAffinePreconditioned => {
             let y = graph.stacked_blocks(x, c.matrix("<LinearParams>"), c.size("<NumBlocks>")?)?;
             graph.shift(y, c.vector("<BiasParams>"))
         }
-        "MixtureProbComponent" => match group_sizes(c) {
+        Type::MixtureProb => match group_sizes(c) {
             Some(sizes) => graph.sum_groups(x, &sizes),
             None => graph.block_diagonal(
                 x,
@@ -116,7 +144,7 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                     .collect(),
             ),
         },
-        "PermuteComponent" => {
+        Type::Permute => {
             let mut sources = vec![usize::MAX; dim];
             for (source, target) in c.size_list("<Reorder>", 0)?.into_iter().enumerate() {
                 ensure!(
@@ -127,11 +155,11 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             }
             graph.gather(x, dim, |column| sources[column])
         }
-        "DctComponent" => dct(c, graph, x),
-        "FixedLinearComponent" => graph.linear(x, c.matrix("<CuMatrix>")),
-        "FixedScaleComponent" => graph.scale(x, c.vector("<Scales>")),
-        "FixedBiasComponent" => graph.shift(x, c.vector("<Bias>")),
-        "SpliceComponent" => {
+        Type::Dct => dct(c, graph, x),
+        Type::FixedLinear => graph.linear(x, c.matrix("<CuMatrix>")),
+        Type::FixedScale => graph.scale(x, c.vector("<Scales>")),
+        Type::FixedBias => graph.shift(x, c.vector("<Bias>")),
+        Type::Splice => {
             let (offsets, constant) = (
                 c.offsets("<Context>")?,
                 c.size_or_zero("<ConstComponentDim>")?,
@@ -146,20 +174,20 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             }
             graph.append(parts)
         }
-        "SpliceMaxComponent" => {
+        Type::SpliceMax => {
             let offsets = c.offsets("<Context>")?;
             let first = graph.append(vec![x.shifted(offsets[0])])?;
             offsets[1..].iter().try_fold(first, |top, &offset| {
                 graph.combine(top, Binary::Max, x.shifted(offset))
             })
         }
-        "DropoutComponent" if c.has("<DropoutScale>") => layers::dropout(
+        Type::Dropout if c.has("<DropoutScale>") => layers::dropout(
             graph,
             x,
             c.float("<DropoutProportion>"),
             c.float("<DropoutScale>"),
         ),
-        "DropoutComponent" => {
+        Type::Dropout => {
             let kept = (c.float("<DropoutProportion>") * dim as f32) as usize;
             ensure!(
                 (1..=dim).contains(&kept),
@@ -168,14 +196,12 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             let mask = graph.noise(Noise::Choose(kept), dim)?;
             graph.mul(x, mask.scaled(dim as f32 / kept as f32))
         }
-        "AdditiveNoiseComponent" => {
+        Type::AdditiveNoise => {
             let noise = graph.noise(Noise::Uniform, dim)?;
             graph.add(x, noise.scaled(c.float("<Stddev>")))
         }
-        "InformationBottleneckComponent" => {
-            bottleneck_noise(graph, x, c.float("<NoiseProportion>"))
-        }
-        "Convolutional1dComponent" => {
+        Type::InformationBottleneck => bottleneck_noise(graph, x, c.float("<NoiseProportion>")),
+        Type::Convolutional1d => {
             let axis = Slide::new(c.sizes(["<PatchStride>", "<PatchDim>", "<PatchStep>"])?)?;
             let frames = dim / axis.len;
             let x = if c.flag("<AppendedConv>") {
@@ -193,7 +219,7 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 c.vector("<BiasParams>"),
             )
         }
-        "PowerExpandComponent" => {
+        Type::PowerExpand => {
             let (mut parts, mut power) = (vec![x.clone()], x.clone());
             for _ in 1..c.size("<MaxPower>")? {
                 power = graph.mul(power, x.clone())?;
@@ -201,8 +227,8 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             }
             graph.append(parts)
         }
-        "PiecewiseLinearComponent" => piecewise_linear(c, graph, x),
-        "MaxAffineComponent" => {
+        Type::PiecewiseLinear => piecewise_linear(c, graph, x),
+        Type::MaxAffine => {
             let (weights, bias) = (c.matrix("<LinearParams>"), c.matrix("<BiasParams>"));
             let terms = graph.gather(x, weights.as_slice().len(), |column| column % dim)?;
             let terms = graph.scale(terms, weights.as_slice())?;
@@ -210,7 +236,15 @@ fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             graph.reduce_equally(terms, Reduction::Max, weights.rows())
         }
         // The many affine types differ only in how they were trained.
-        _ => graph.affine(x, c.matrix("<LinearParams>"), c.vector("<BiasParams>")),
+        Type::Affine
+        | Type::AffinePreconditioned
+        | Type::AffinePreconditionedOnline
+        | Type::FixedAffine
+        | Type::AffineA
+        | Type::AffineModified
+        | Type::AffinePreconInput => {
+            graph.affine(x, c.matrix("<LinearParams>"), c.vector("<BiasParams>"))
+        }
     }
 }
 

@@ -6,6 +6,7 @@ mod layouts;
 mod lower;
 mod upgrade;
 
+pub use layouts::Type;
 pub(super) use upgrade::is_outdated;
 
 use super::{Component, Value};
@@ -19,23 +20,32 @@ pub struct Nnet {
     pub(super) components: Vec<Component>,
 }
 
-/// A component of today's Kaldi or of an earlier one, by the name of its type.
-pub fn component<const N: usize>(name: &str, fields: [(&'static str, Value); N]) -> Component {
-    Component::new(
-        layouts::ALL
-            .iter()
-            .find(|spec| spec.name == name)
-            .expect("a known type"),
-        fields,
-    )
+/// Fields that are not given take their defaults.
+pub fn component<const N: usize>(kind: Type, fields: [(&'static str, Value); N]) -> Component {
+    Component::new(kind, fields)
+}
+
+impl Type {
+    /// Whether it is a dense affine layer that training updates. These types differ only in how they were trained.
+    pub fn is_affine(self) -> bool {
+        matches!(
+            self,
+            Self::Affine
+                | Self::AffinePreconditioned
+                | Self::AffinePreconditionedOnline
+                | Self::AffineA
+                | Self::AffineModified
+                | Self::AffinePreconInput
+        )
+    }
 }
 
 /// `number` is for messages.
 pub fn read_component(reader: &mut Reader, number: usize) -> Result<Component> {
-    let mut c = Component::read_bracketed(reader, layouts::ALL, "nnet2", |name| {
+    let mut c = Component::read_bracketed(reader, Type::from_name, "nnet2", |name| {
         format!("{number} ({name})")
     })?;
-    if c.name().starts_with("Splice") && !c.has("<Context>") {
+    if matches!(Type::of(&c), Type::Splice | Type::SpliceMax) && !c.has("<Context>") {
         let range = || {
             ensure!(
                 c.has("<LeftContext>") && c.has("<RightContext>"),

@@ -1,12 +1,8 @@
 //! Today's equivalents of the nnet2 components that Kaldi has dropped.
 
-use super::Nnet;
 use super::edit::plain_affine;
-use super::layouts::{
-    BLOCK_AFFINE, FIXED_AFFINE, FIXED_LINEAR, MAXOUT, POWER, RECTIFIED_LINEAR, SCALE, SOFT_HINGE,
-    SUM_GROUP,
-};
 use super::lower::{group_sizes, input_dim, knots, reduced_sizes};
+use super::{Nnet, Type};
 use crate::error::{Result, bail};
 use crate::matrix::Matrix;
 use crate::model::Component;
@@ -25,25 +21,25 @@ pub fn is_outdated(c: &Component) -> bool {
 
 fn upgrade(c: &Component) -> Result<Upgrade> {
     let dim = input_dim(c)?;
-    Ok(Upgrade::Replace(match c.name() {
-        "MixtureProbComponent" => vec![mixture(c, dim)?],
-        "AffineComponentA" | "AffineComponentModified" | "AffinePreconInputComponent" => {
+    Ok(Upgrade::Replace(match Type::of(c) {
+        Type::MixtureProb => vec![mixture(c, dim)?],
+        Type::AffineA | Type::AffineModified | Type::AffinePreconInput => {
             vec![plain_affine(c)]
         }
-        "AffineComponentPreconditionedOnline" if c.has("<Eta>") => vec![plain_affine(c)],
-        "ReduceComponent" => vec![sum_group(&reduced_sizes(c)?)],
-        "SqrtSoftHingeComponent" => {
+        Type::AffinePreconditionedOnline if c.has("<Eta>") => vec![plain_affine(c)],
+        Type::Reduce => vec![sum_group(&reduced_sizes(c)?)],
+        Type::SqrtSoftHinge => {
             let root = Component::new(
-                &POWER,
+                Type::Power,
                 [
                     ("<InputDim>", dim.into()),
                     ("<OutputDim>", dim.into()),
                     ("<Power>", 0.5f32.into()),
                 ],
             );
-            vec![c.recast(&SOFT_HINGE, &["<Dim>"]), root]
+            vec![c.recast(Type::SoftHinge, &["<Dim>"]), root]
         }
-        "MaxAffineComponent" => {
+        Type::MaxAffine => {
             let (weights, bias) = (
                 c.matrix("<LinearParams>"),
                 c.matrix("<BiasParams>").as_slice(),
@@ -55,7 +51,7 @@ fn upgrade(c: &Component) -> Result<Upgrade> {
                 .enumerate()
                 .for_each(|(term, &weight)| terms[(term, term % dim)] = weight);
             let largest = Component::new(
-                &MAXOUT,
+                Type::Maxout,
                 [
                     ("<InputDim>", bias.len().into()),
                     ("<OutputDim>", weights.rows().into()),
@@ -63,31 +59,59 @@ fn upgrade(c: &Component) -> Result<Upgrade> {
             );
             vec![fixed_affine(terms, bias.to_vec()), largest]
         }
-        "PiecewiseLinearComponent" => piecewise_linear(c.matrix("<Params>"))?,
-        "InformationBottleneckComponent" if c.float("<NoiseProportion>") == 0.0 => {
+        Type::PiecewiseLinear => piecewise_linear(c.matrix("<Params>"))?,
+        Type::InformationBottleneck if c.float("<NoiseProportion>") == 0.0 => {
             vec![Component::new(
-                &SCALE,
+                Type::Scale,
                 [("<Dim>", dim.into()), ("<Scale>", 1f32.into())],
             )]
         }
-        "InformationBottleneckComponent" => {
+        Type::InformationBottleneck => {
             bail!("today's Kaldi has no equivalent: none of its noises scales with the input")
         }
-        "PowerExpandComponent" => {
+        Type::PowerExpand => {
             bail!("today's Kaldi has no equivalent: none of its components makes odd powers")
         }
-        "DropoutComponent" if !c.has("<DropoutScale>") => {
+        Type::Dropout if !c.has("<DropoutScale>") => {
             bail!(
                 "today's Kaldi has no equivalent of this early dropout; nnet-am-copy --remove-dropout takes it out"
             )
         }
-        _ => return Ok(Upgrade::Keep),
+        Type::SoftHinge
+        | Type::Power
+        | Type::Maxout
+        | Type::Scale
+        | Type::Sigmoid
+        | Type::Tanh
+        | Type::Softmax
+        | Type::LogSoftmax
+        | Type::RectifiedLinear
+        | Type::Normalize
+        | Type::Pnorm
+        | Type::Maxpooling
+        | Type::Affine
+        | Type::AffinePreconditioned
+        | Type::AffinePreconditionedOnline
+        | Type::BlockAffine
+        | Type::BlockAffinePreconditioned
+        | Type::SumGroup
+        | Type::Permute
+        | Type::Dct
+        | Type::FixedLinear
+        | Type::FixedAffine
+        | Type::FixedScale
+        | Type::FixedBias
+        | Type::Splice
+        | Type::SpliceMax
+        | Type::Dropout
+        | Type::AdditiveNoise
+        | Type::Convolutional1d => return Ok(Upgrade::Keep),
     }))
 }
 
 fn sum_group(sizes: &[usize]) -> Component {
     Component::new(
-        &SUM_GROUP,
+        Type::SumGroup,
         [(
             "<Sizes>",
             sizes
@@ -101,7 +125,7 @@ fn sum_group(sizes: &[usize]) -> Component {
 
 fn fixed_affine(weights: Matrix, bias: Vec<f32>) -> Component {
     Component::new(
-        &FIXED_AFFINE,
+        Type::FixedAffine,
         [
             ("<LinearParams>", weights.into()),
             ("<BiasParams>", bias.into()),
@@ -125,7 +149,7 @@ fn mixture(c: &Component, dim: usize) -> Result<Component> {
             blocks[0].cols(),
             blocks.iter().flat_map(Matrix::as_slice).copied().collect(),
         )?;
-        let mut affine = c.recast(&BLOCK_AFFINE, &["<LearningRate>"]);
+        let mut affine = c.recast(Type::BlockAffine, &["<LearningRate>"]);
         affine.set("<NumBlocks>", blocks.len());
         affine.set("<LinearParams>", stack);
         affine.set("<BiasParams>", vec![0f32; rows]);
@@ -139,7 +163,7 @@ fn mixture(c: &Component, dim: usize) -> Result<Component> {
         (top, left) = (top + block.rows(), left + block.cols());
     }
     Ok(Component::new(
-        &FIXED_LINEAR,
+        Type::FixedLinear,
         [("<CuMatrix>", dense.into())],
     ))
 }
@@ -168,7 +192,7 @@ fn piecewise_linear(parameters: &Matrix) -> Result<Vec<Component>> {
     let constants = (0..dim).map(|input| parameters[(input, 0)]).collect();
     Ok(vec![
         fixed_affine(spread, offsets),
-        Component::new(&RECTIFIED_LINEAR, [("<Dim>", units.into())]),
+        Component::new(Type::RectifiedLinear, [("<Dim>", units.into())]),
         fixed_affine(gather, constants),
     ])
 }

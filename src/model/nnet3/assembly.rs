@@ -3,9 +3,8 @@
 use std::collections::HashSet;
 
 use super::init::with_defaults;
-use super::layouts::ALL;
 use super::node::{Node, NodeKind};
-use super::{Nnet, descriptor};
+use super::{Nnet, Type, descriptor};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::model::Value;
@@ -38,26 +37,32 @@ impl Assembly {
         self.with_columns.contains(descriptor)
     }
 
-    /// `kind` is the type without its `Component`. Returns the node's name.
+    /// Returns the node's name.
     pub fn add(
         &mut self,
-        kind: &str,
+        kind: Type,
         fields: Vec<(&'static str, Value)>,
         input: &str,
     ) -> Result<String> {
-        let name = format!("{}{}", kind.to_ascii_lowercase(), self.nnet.nodes.len());
+        let name = format!(
+            "{}{}",
+            kind.name()
+                .trim_end_matches("Component")
+                .to_ascii_lowercase(),
+            self.nnet.nodes.len()
+        );
         self.add_named(&name, kind, fields, input).map(|()| name)
     }
 
     /// A node that may have been read already, as a cycle needs.
     pub fn add_alias(&mut self, name: &str, input: &str, dim: usize) -> Result<()> {
-        self.add_named(name, "NoOp", vec![("<Dim>", dim.into())], input)
+        self.add_named(name, Type::NoOp, vec![("<Dim>", dim.into())], input)
     }
 
     fn add_named(
         &mut self,
         name: &str,
-        kind: &str,
+        kind: Type,
         fields: Vec<(&'static str, Value)>,
         input: &str,
     ) -> Result<()> {
@@ -72,13 +77,9 @@ impl Assembly {
             self.values <= MOST_VALUES,
             "its nnet3 form has more parameters than the limit of {MOST_VALUES}"
         );
-        let spec = ALL
-            .iter()
-            .find(|spec| spec.name.strip_suffix("Component") == Some(kind))
-            .expect("a known type");
         self.nnet
             .components
-            .push((name.to_owned(), with_defaults(spec, fields)?));
+            .push((name.to_owned(), with_defaults(kind, fields)?));
         let kind = NodeKind::Component {
             component: name.to_owned(),
             input: descriptor::parse(input)?,

@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use super::Nnet;
 use super::descriptor::{Descriptor, Move};
 use super::edit::is_affine;
-use super::layouts::AFFINE;
 use super::node::NodeKind;
+use super::{Nnet, Type};
 use crate::error::Result;
 use crate::model::Component;
-use crate::model::layers::compose_affine;
+use crate::model::layers::{Composed, compose_affine};
 
 /// The node and the time offset of a part that is nothing more. Kaldi also merges across `Scale`, and gets the bias wrong.
 fn plain_tap(part: &Descriptor) -> Option<(&str, Move)> {
@@ -23,21 +22,15 @@ fn plain_tap(part: &Descriptor) -> Option<(&str, Move)> {
 }
 
 fn merge(first: &Component, second: &Component) -> Result<Option<Component>> {
-    if !is_affine(first) && first.name() != "FixedAffineComponent" {
+    if !is_affine(first) && Type::of(first) != Type::FixedAffine {
         return Ok(None);
     }
     let (weights, bias) = (first.matrix("<LinearParams>"), first.vector("<BiasParams>"));
     // Merging after a bottleneck would cost more multiplies than it saves.
     if is_affine(second) && weights.cols() <= weights.rows() {
-        let (weights, bias) = compose_affine(
-            (weights, bias),
-            (
-                second.matrix("<LinearParams>"),
-                second.vector("<BiasParams>"),
-            ),
-        )?;
+        let Composed { weights, bias } = compose_affine(first, second)?;
         return Ok(Some(Component::new(
-            &AFFINE,
+            Type::Affine,
             [
                 ("<LinearParams>", weights.into()),
                 ("<BiasParams>", bias.into()),
@@ -45,7 +38,7 @@ fn merge(first: &Component, second: &Component) -> Result<Option<Component>> {
         )));
     }
     if !(is_affine(first)
-        && second.name() == "FixedScaleComponent"
+        && Type::of(second) == Type::FixedScale
         && second.vector("<Scales>").len() == bias.len())
     {
         return Ok(None);

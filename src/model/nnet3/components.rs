@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use super::Type;
 use super::attention::Attention;
 use super::statistics::batch_moments_in_use;
 use crate::error::{Result, ensure, error};
 use crate::graph::{Builder, Expr, Source, Term, Time, Window};
 use crate::model::Component;
-use crate::model::layers::{self, LEAST_MEAN_SQUARE, Lstm, Slide, product, quotient};
+use crate::model::layers::{self, LEAST_MEAN_SQUARE, Lstm, Pooling, Slide, product, quotient};
 use crate::ops::{Moments, Reduction, Unary};
 
 /// Input and output. Lowering checks every size, so a component that has dimensions is whole.
@@ -18,40 +19,40 @@ pub fn dims(c: &Component, scratch: &mut Builder) -> Result<(usize, usize)> {
 
 /// These have an input in name only. Configs give them themselves as one.
 pub fn ignores_input(c: &Component) -> bool {
-    matches!(c.name(), "ConstantComponent" | "DropoutMaskComponent")
+    matches!(Type::of(c), Type::Constant | Type::DropoutMask)
 }
 
 fn input_dim(c: &Component) -> Result<usize> {
     let weights = || c.matrix("<LinearParams>").cols();
-    match c.name() {
+    match Type::of(c) {
         _ if c.has("<InputDim>") => c.size("<InputDim>"),
         _ if c.has("<Dim>") => c.size("<Dim>"),
         _ if c.has("<InputXDim>") => {
             product(&c.sizes(["<InputXDim>", "<InputYDim>", "<InputZDim>"])?)
         }
         _ if c.has("<NumRepeats>") => product(&[c.size("<NumRepeats>")?, weights()]),
-        "BlockAffineComponent" => product(&[c.size("<NumBlocks>")?, weights()]),
-        "TdnnComponent" => quotient(weights(), c.ints("<TimeOffsets>").len()),
-        "TimeHeightConvolutionComponent" => product(&c.sizes(["<NumFiltersIn>", "<HeightIn>"])?),
-        "LinearComponent" => Ok(c.matrix("<Params>").cols()),
-        "SumGroupComponent" => Ok(c.size_list("<Sizes>", 1)?.iter().sum()),
-        "PermuteComponent" => Ok(c.ints("<ColumnMap>").len()),
-        "FixedScaleComponent" => Ok(c.vector("<Scales>").len()),
-        "FixedBiasComponent" => Ok(c.vector("<Bias>").len()),
-        "PerElementScaleComponent" | "NaturalGradientPerElementScaleComponent" => {
+        Type::BlockAffine => product(&[c.size("<NumBlocks>")?, weights()]),
+        Type::Tdnn => quotient(weights(), c.ints("<TimeOffsets>").len()),
+        Type::TimeHeightConvolution => product(&c.sizes(["<NumFiltersIn>", "<HeightIn>"])?),
+        Type::Linear => Ok(c.matrix("<Params>").cols()),
+        Type::SumGroup => Ok(c.size_list("<Sizes>", 1)?.iter().sum()),
+        Type::Permute => Ok(c.ints("<ColumnMap>").len()),
+        Type::FixedScale => Ok(c.vector("<Scales>").len()),
+        Type::FixedBias => Ok(c.vector("<Bias>").len()),
+        Type::PerElementScale | Type::NaturalGradientPerElementScale => {
             Ok(c.vector("<Params>").len())
         }
-        "ConstantComponent" => Ok(c.vector("<Output>").len()),
-        "DropoutMaskComponent" => c.size("<OutputDim>"),
-        "CompositeComponent" => input_dim(
+        Type::Constant => Ok(c.vector("<Output>").len()),
+        Type::DropoutMask => c.size("<OutputDim>"),
+        Type::Composite => input_dim(
             c.nested()
                 .next()
                 .ok_or_else(|| error!("it has no components inside"))?,
         ),
-        "LstmNonlinearityComponent" => {
+        Type::LstmNonlinearity => {
             Ok(5 * c.matrix("<Params>").cols() + 3 * usize::from(c.flag("<UseDropout>")))
         }
-        "GruNonlinearityComponent" => {
+        Type::GruNonlinearity => {
             c.sizes(["<CellDim>", "<RecurrentDim>"])
                 .map(|[cells, recurrent]| {
                     if cells == recurrent {
@@ -61,35 +62,32 @@ fn input_dim(c: &Component) -> Result<usize> {
                     }
                 })
         }
-        "OutputGruNonlinearityComponent" => Ok(3 * c.size("<CellDim>")?),
-        "RestrictedAttentionComponent" => Attention::new(c)?.input_dim(),
+        Type::OutputGruNonlinearity => Ok(3 * c.size("<CellDim>")?),
+        Type::RestrictedAttention => Attention::new(c)?.input_dim(),
         _ => Ok(weights()),
     }
 }
 
 pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
     let dim = x.dim();
-    match c.name() {
-        "SigmoidComponent" => graph.map(x, &[Unary::Sigmoid]),
-        "TanhComponent" => graph.map(x, &[Unary::Tanh]),
-        "RectifiedLinearComponent" => graph.map(x, &[Unary::RELU]),
-        "SoftmaxComponent" => layers::floored_softmax(graph, x),
-        "LogSoftmaxComponent" => layers::softmax(graph, x, true),
-        "NormalizeComponent" => graph.normalize(
+    match Type::of(c) {
+        Type::Sigmoid => graph.map(x, &[Unary::Sigmoid]),
+        Type::Tanh => graph.map(x, &[Unary::Tanh]),
+        Type::RectifiedLinear => graph.map(x, &[Unary::RELU]),
+        Type::Softmax => layers::floored_softmax(graph, x),
+        Type::LogSoftmax => layers::softmax(graph, x, true),
+        Type::Normalize => graph.normalize(
             x,
             c.size("<BlockDim>")?,
             c.float("<TargetRms>"),
             LEAST_MEAN_SQUARE * c.float("<TargetRms>").powi(2),
             c.flag("<AddLogStddev>"),
         ),
-        "BatchNormComponent" => batch_norm(c, graph, x),
-        "NoOpComponent"
-        | "ClipGradientComponent"
-        | "GeneralDropoutComponent"
-        | "SpecAugmentTimeMaskComponent" => Ok(x),
-        "BackpropTruncationComponent" => graph.map(x, &[Unary::Times(c.float("<Scale>"))]),
-        "DropoutComponent" => graph.map(x, &[Unary::Times(1.0 - c.float("<DropoutProportion>"))]),
-        "DropoutMaskComponent" => graph.filled(
+        Type::BatchNorm => batch_norm(c, graph, x),
+        Type::NoOp | Type::ClipGradient | Type::GeneralDropout | Type::SpecAugmentTimeMask => Ok(x),
+        Type::BackpropTruncation => graph.map(x, &[Unary::Times(c.float("<Scale>"))]),
+        Type::Dropout => graph.map(x, &[Unary::Times(1.0 - c.float("<DropoutProportion>"))]),
+        Type::DropoutMask => graph.filled(
             if c.flag("<Continuous>") {
                 1.0
             } else {
@@ -97,36 +95,36 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             },
             dim,
         ),
-        "ConstantComponent" => graph.constant(c.vector("<Output>").to_vec()),
-        "ConstantFunctionComponent" => {
+        Type::Constant => graph.constant(c.vector("<Output>").to_vec()),
+        Type::ConstantFunction => {
             let zeros = graph.zeros_during(x, c.vector("<Output>").len())?;
             graph.shift(zeros, c.vector("<Output>"))
         }
-        "PnormComponent" => graph.reduce_equally(x, Reduction::Norm(2.0), c.size("<OutputDim>")?),
-        "SumGroupComponent" => graph.sum_groups(x, &c.size_list("<Sizes>", 1)?),
-        "SumBlockComponent" => {
+        Type::Pnorm => graph.reduce_equally(x, Reduction::Norm(2.0), c.size("<OutputDim>")?),
+        Type::SumGroup => graph.sum_groups(x, &c.size_list("<Sizes>", 1)?),
+        Type::SumBlock => {
             let output = c.size("<OutputDim>")?;
             let blocks = quotient(dim, output)?;
             let sums =
                 graph.reduce(x, Reduction::Sum, output, |column| [column, blocks, output])?;
             graph.map(sums, &[Unary::Times(c.float("<Scale>"))])
         }
-        "ElementwiseProductComponent" => {
+        Type::ElementwiseProduct => {
             let output = c.size("<OutputDim>")?;
             (1..quotient(dim, output)?).try_fold(x.columns(0, output)?, |product, block| {
                 graph.mul(product, x.columns(block * output, output)?)
             })
         }
         // Which block it gives depends on the index x, which only its node knows.
-        "DistributeComponent" => {
+        Type::Distribute => {
             quotient(dim, c.size("<OutputDim>")?).and_then(|blocks| x.columns(0, dim / blocks))
         }
-        "PermuteComponent" => {
+        Type::Permute => {
             let columns = c.size_list("<ColumnMap>", 0)?;
             graph.gather(x, dim, |column| columns[column])
         }
-        "LinearComponent" => graph.linear(x, c.matrix("<Params>")),
-        "TdnnComponent" => {
+        Type::Linear => graph.linear(x, c.matrix("<Params>")),
+        Type::Tdnn => {
             let spliced = graph.append(
                 c.offsets("<TimeOffsets>")?
                     .iter()
@@ -140,7 +138,7 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 graph.shift(y, c.vector("<BiasParams>"))
             }
         }
-        "RepeatedAffineComponent" | "NaturalGradientRepeatedAffineComponent" => {
+        Type::RepeatedAffine | Type::NaturalGradientRepeatedAffine => {
             ensure!(!c.vector("<BiasParams>").is_empty(), "its bias is empty");
             layers::repeat_filters(
                 graph,
@@ -150,19 +148,19 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 c.size("<NumRepeats>")?,
             )
         }
-        "BlockAffineComponent" => {
+        Type::BlockAffine => {
             let y = graph.stacked_blocks(x, c.matrix("<LinearParams>"), c.size("<NumBlocks>")?)?;
             graph.shift(y, c.vector("<BiasParams>"))
         }
-        "FixedScaleComponent" => graph.scale(x, c.vector("<Scales>")),
-        "FixedBiasComponent" => graph.shift(x, c.vector("<Bias>")),
-        "PerElementScaleComponent" | "NaturalGradientPerElementScaleComponent" => {
+        Type::FixedScale => graph.scale(x, c.vector("<Scales>")),
+        Type::FixedBias => graph.shift(x, c.vector("<Bias>")),
+        Type::PerElementScale | Type::NaturalGradientPerElementScale => {
             graph.scale(x, c.vector("<Params>"))
         }
-        "PerElementOffsetComponent" => graph
+        Type::PerElementOffset => graph
             .repeated(c.vector("<Offsets>"), dim)
             .and_then(|offsets| graph.shift(x, &offsets)),
-        "ScaleAndOffsetComponent" => {
+        Type::ScaleAndOffset => {
             const LEAST: f32 = 1e-4;
             let scales = c.vector("<Scales>").iter().map(|&scale| {
                 if scale.abs() >= LEAST {
@@ -175,7 +173,7 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             });
             scale_and_shift(graph, x, &scales.collect::<Vec<_>>(), c.vector("<Offsets>"))
         }
-        "CompositeComponent" => c.nested().try_fold(x, |x, inner| {
+        Type::Composite => c.nested().try_fold(x, |x, inner| {
             let input = input_dim(inner)?;
             ensure!(
                 input == x.dim(),
@@ -185,7 +183,7 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
             );
             lower(inner, graph, x)
         }),
-        "ConvolutionComponent" => {
+        Type::Convolution => {
             let across = Slide::new(c.sizes(["<InputXDim>", "<FiltXDim>", "<FiltXStep>"])?)?;
             let down = Slide::new(c.sizes(["<InputYDim>", "<FiltYDim>", "<FiltYStep>"])?)?;
             layers::convolve_2d(
@@ -193,11 +191,12 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 x,
                 [across, down],
                 c.int("<InputVectorization>") == 1,
-                (c.matrix("<FilterParams>"), c.vector("<BiasParams>")),
+                c.matrix("<FilterParams>"),
+                c.vector("<BiasParams>"),
             )
         }
-        "TimeHeightConvolutionComponent" => time_height_convolution(c, graph, &x),
-        "MaxpoolingComponent" => {
+        Type::TimeHeightConvolution => time_height_convolution(c, graph, &x),
+        Type::Maxpooling => {
             let axis = |name| {
                 Slide::new(c.sizes([
                     &format!("<Input{name}Dim>"),
@@ -205,12 +204,18 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                     &format!("<Pool{name}Step>"),
                 ])?)
             };
-            layers::pool(graph, x, &[axis('X')?, axis('Y')?, axis('Z')?], 1, true)
+            layers::pool(
+                graph,
+                x,
+                &[axis('X')?, axis('Y')?, axis('Z')?],
+                1,
+                Pooling::Max,
+            )
         }
-        "LstmNonlinearityComponent" => lstm(c, graph, &x),
-        "GruNonlinearityComponent" | "OutputGruNonlinearityComponent" => gru(c, graph, &x),
-        "RestrictedAttentionComponent" => Attention::new(c)?.lower(c, graph, &x),
-        "StatisticsExtractionComponent" => {
+        Type::LstmNonlinearity => lstm(c, graph, &x),
+        Type::GruNonlinearity | Type::OutputGruNonlinearity => gru(c, graph, &x),
+        Type::RestrictedAttention => Attention::new(c)?.lower(c, graph, &x),
+        Type::StatisticsExtraction => {
             let (step, period) = (
                 c.frames("<InputPeriod>", 1)?,
                 c.frames("<OutputPeriod>", 1)?,
@@ -232,8 +237,10 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
                 )?
                 .at(Time::Floor(period)))
         }
-        "StatisticsPoolingComponent" => pool_statistics(c, graph, x),
-        _ => graph.affine(x, c.matrix("<LinearParams>"), c.vector("<BiasParams>")),
+        Type::StatisticsPooling => pool_statistics(c, graph, x),
+        Type::Affine | Type::NaturalGradientAffine | Type::FixedAffine => {
+            graph.affine(x, c.matrix("<LinearParams>"), c.vector("<BiasParams>"))
+        }
     }
 }
 
@@ -367,7 +374,7 @@ fn lstm(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
         .then(|| x.columns(5 * cells, 3)?.split([1; 3]))
         .transpose()?;
     let peepholes = [0, 1, 2].map(|gate| peepholes.row(gate));
-    let (cell, hidden) = Lstm {
+    let step = Lstm {
         candidate,
         gates: [input, forget, output],
         peepholes,
@@ -376,7 +383,7 @@ fn lstm(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
         clip: 0.0,
     }
     .lower(graph)?;
-    graph.append(vec![cell, hidden])
+    graph.append(vec![step.cell, step.output])
 }
 
 fn gru(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {

@@ -4,10 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use super::config::{ConfigLine, check_name};
 use super::descriptor::Descriptor;
-use super::layouts::{BLOCK_AFFINE, FIXED_AFFINE};
 use super::node::{Node, NodeKind};
 use super::statistics::times;
-use super::{Nnet, init};
+use super::{Nnet, Type, init};
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::log::{log, warning};
 use crate::model::layers::expanded;
@@ -24,17 +23,14 @@ pub const UPDATE_SETTINGS: [&str; 5] = [
 ];
 
 pub fn is_updatable(c: &Component) -> bool {
-    match c.name() {
-        "CompositeComponent" => c.nested().any(is_updatable),
+    match Type::of(c) {
+        Type::Composite => c.nested().any(is_updatable),
         _ => c.has(RATE) && (!c.has("<IsUpdatable>") || c.flag("<IsUpdatable>")),
     }
 }
 
 pub fn is_affine(c: &Component) -> bool {
-    matches!(
-        c.name(),
-        "AffineComponent" | "NaturalGradientAffineComponent"
-    )
+    matches!(Type::of(c), Type::Affine | Type::NaturalGradientAffine)
 }
 
 /// Whether a field of single-precision values is learnt, and so takes part in scaling and averaging.
@@ -87,7 +83,7 @@ fn scale(c: &mut Component, factor: f32) {
 /// `c += weight * other`
 fn add(c: &mut Component, weight: f32, other: &Component) -> Result<()> {
     ensure!(
-        c.name() == other.name(),
+        c.kind() == other.kind(),
         "the networks differ: one has a {} where another has a {}",
         c.name(),
         other.name()
@@ -181,14 +177,14 @@ impl Nnet {
     }
 
     pub fn set_batch_norm_test_mode(&mut self, is_on: bool) {
-        self.matching("*", |c| c.name() == "BatchNormComponent")
+        self.matching("*", |c| Type::of(c) == Type::BatchNorm)
             .for_each(|(_, c)| c.set("<TestMode>", is_on));
     }
 
     pub fn prepare_for_test(&mut self) -> Result<()> {
         for (name, c) in self.matching("*", |c| c.has("<TestMode>")) {
             c.set("<TestMode>", true);
-            if c.name() == "BatchNormComponent" && c.number("<Count>") == 0.0 {
+            if Type::of(c) == Type::BatchNorm && c.number("<Count>") == 0.0 {
                 warning!(
                     "The batch-norm {} has no statistics; its input is taken to have mean 0 and variance 1",
                     excerpt(name.as_bytes())
@@ -217,7 +213,7 @@ impl Nnet {
                         ("<LinearParams>", stack.into()),
                         ("<BiasParams>", bias.repeat(count).into()),
                     ];
-                    *c = Component::new(&BLOCK_AFFINE, fields);
+                    *c = Component::new(Type::BlockAffine, fields);
                 });
             }
         });
@@ -313,7 +309,7 @@ impl Nnet {
         };
         match directive.as_str() {
             "convert-to-fixed-affine" => change(line, is_affine, &|c| {
-                *c = c.recast(&FIXED_AFFINE, &["<LinearParams>", "<BiasParams>"])
+                *c = c.recast(Type::FixedAffine, &["<LinearParams>", "<BiasParams>"])
             }),
             "set-learning-rate" => {
                 let rate = line.required("learning-rate")?;

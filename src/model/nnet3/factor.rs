@@ -5,9 +5,8 @@ use nalgebra::DMatrix;
 use super::config::ConfigLine;
 use super::descriptor::Descriptor;
 use super::edit::{UPDATE_SETTINGS, is_affine};
-use super::layouts::{LINEAR, NATURAL_AFFINE};
 use super::node::{Node, NodeKind};
-use super::{Nnet, init};
+use super::{Nnet, Type, init};
 use crate::error::{Result, ensure, error};
 use crate::log::{log, warning};
 use crate::matrix::Matrix;
@@ -148,8 +147,8 @@ impl Nnet {
             ];
             halves.push((
                 name.clone(),
-                init::with_defaults(&LINEAR, settings().chain(first))?,
-                init::with_defaults(&NATURAL_AFFINE, settings().chain(second))?,
+                init::with_defaults(Type::Linear, settings().chain(first))?,
+                init::with_defaults(Type::NaturalGradientAffine, settings().chain(second))?,
             ));
         }
         if halves.is_empty() {

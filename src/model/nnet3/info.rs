@@ -4,7 +4,7 @@ use super::edit::is_learnt;
 use super::factor::Svd;
 use super::layouts::UNSET;
 use super::statistics::{average, batch_moments};
-use super::{Nnet, components};
+use super::{Nnet, Type, components};
 use crate::error::Result;
 use crate::graph::Builder;
 use crate::io::number::{show, show_digits};
@@ -185,13 +185,11 @@ fn describe(c: &Component) -> Result<String> {
             ", block-dim={<BlockDim>}",
         )
     };
-    let own = match c.name() {
-        "SigmoidComponent"
-        | "TanhComponent"
-        | "SoftmaxComponent"
-        | "LogSoftmaxComponent"
-        | "RectifiedLinearComponent" => text(", dim={<Dim>}") + &block_dim() + &nonlinear(c, input),
-        "CompositeComponent" => {
+    let own = match Type::of(c) {
+        Type::Sigmoid | Type::Tanh | Type::Softmax | Type::LogSoftmax | Type::RectifiedLinear => {
+            text(", dim={<Dim>}") + &block_dim() + &nonlinear(c, input)
+        }
+        Type::Composite => {
             let inner = c.nested().zip(1..).map(|(inner, number)| {
                 Ok(format!(
                     "sub-component{number} = {{ {} }}",
@@ -208,11 +206,11 @@ fn describe(c: &Component) -> Result<String> {
                 + &text(settings)
                 + &updatable(c, &dims)
         }
-        "NormalizeComponent" => {
+        Type::Normalize => {
             dims + &text(", target-rms={<TargetRms>}, add-log-stddev={<AddLogStddev>:word}")
                 + &block_dim()
         }
-        "BatchNormComponent" => {
+        Type::BatchNorm => {
             let (means, variances) = batch_moments(c);
             let deviations: Vec<f32> = variances
                 .iter()
@@ -227,25 +225,25 @@ fn describe(c: &Component) -> Result<String> {
                 ", dim={<Dim>}, block-dim={<BlockDim>}, epsilon={<Epsilon>}, target-rms={<TargetRms>}, count={<Count>}, test-mode={<TestMode>:word}",
             ) + if c.number("<Count>") > 0.0 { &data } else { "" }
         }
-        "NoOpComponent" => text(", dim={<Dim>}{<BackpropScale>:unless 1 backprop-scale}"),
-        "DropoutComponent" => text(
+        Type::NoOp => text(", dim={<Dim>}{<BackpropScale>:unless 1 backprop-scale}"),
+        Type::Dropout => text(
             ", dim={<Dim>}, dropout-proportion={<DropoutProportion>}, dropout-per-frame={<DropoutPerFrame>:word}",
         ),
-        "DropoutMaskComponent" => {
+        Type::DropoutMask => {
             text(", output-dim={<OutputDim>}, dropout-proportion={<DropoutProportion>}")
                 + &when(c.flag("<Continuous>"), ", continuous=true")
         }
-        "GeneralDropoutComponent" => {
+        Type::GeneralDropout => {
             let masking = ", specaugment-max-proportion={<SpecAugmentMaxProportion>}, specaugment-max-regions={<SpecAugmentMaxRegions>}";
             text(", dim={<Dim>}, block-dim={<BlockDim>}, dropout-proportion={<DropoutProportion>}")
                 + &when(c.flag("<Continuous>"), ", continuous=true")
                 + &when(c.number("<SpecAugmentMaxProportion>") != 0.0, masking)
                 + &text("{<TimePeriod>:unless 0 time-period}")
         }
-        "SpecAugmentTimeMaskComponent" => text(
+        Type::SpecAugmentTimeMask => text(
             ", dim={<Dim>}, zeroed-proportion={<ZeroedProportion>}, time-mask-max-frames={<TimeMaskMaxFrames>}",
         ),
-        "ClipGradientComponent" => {
+        Type::ClipGradient => {
             let repair = ", self-repair-clipped-proportion-threshold={<SelfRepairClippedProportionThreshold>}, \
                           self-repair-target={<SelfRepairTarget>}, self-repair-scale={<SelfRepairScale>}";
             text(
@@ -253,7 +251,7 @@ fn describe(c: &Component) -> Result<String> {
             ) + &text(", clipped-proportion={<NumElementsClipped>:over <NumElementsProcessed>}")
                 + &when(c.number("<SelfRepairScale>") != 0.0, repair)
         }
-        "BackpropTruncationComponent" => {
+        Type::BackpropTruncation => {
             let settings = ", dim={<Dim>}, scale={<Scale>}, count={<NumElementsProcessed>:short}, recurrence-interval={<RecurrenceInterval>}, \
                             clipping-threshold={<ClippingThreshold>}, clipped-proportion={<NumElementsClipped>:over <NumElementsProcessed>}, \
                             zeroing-threshold={<ZeroingThreshold>}, zeroing-interval={<ZeroingInterval>}, \
@@ -264,24 +262,24 @@ fn describe(c: &Component) -> Result<String> {
                 c.number("<NumZeroingBoundaries>") as i32
             )
         }
-        "FixedAffineComponent" => {
+        Type::FixedAffine => {
             dims + &text("{<LinearParams>:rms linear-params}{<BiasParams>:moments bias}")
         }
-        "FixedScaleComponent" => dims + &text("{<Scales>:moments scales}"),
-        "FixedBiasComponent" => dims + &text("{<Bias>:moments bias}"),
-        "SumBlockComponent" => dims + &text(", scale={<Scale>}"),
-        "PermuteComponent" => {
+        Type::FixedScale => dims + &text("{<Scales>:moments scales}"),
+        Type::FixedBias => dims + &text("{<Bias>:moments bias}"),
+        Type::SumBlock => dims + &text(", scale={<Scale>}"),
+        Type::Permute => {
             let first = listed(c.ints("<ColumnMap>").iter().take(5), " ", i32::to_string);
             format!(
                 ", dim={input} , column-map=[ {first}{}]",
                 if input > 5 { "... " } else { "" }
             )
         }
-        "MaxpoolingComponent" => text(
+        Type::Maxpooling => text(
             ", input-x-dim={<InputXDim>}, input-y-dim={<InputYDim>}, input-z-dim={<InputZDim>}, pool-x-size={<PoolXSize>}, \
              pool-y-size={<PoolYSize>}, pool-z-size={<PoolZSize>}, pool-x-step={<PoolXStep>}, pool-y-step={<PoolYStep>}, pool-z-step={<PoolZStep>}",
         ),
-        "RestrictedAttentionComponent" => dims + &attention(c),
+        Type::RestrictedAttention => dims + &attention(c),
         _ => dims,
     };
     Ok(c.name().to_owned() + &own)
@@ -323,23 +321,23 @@ fn updatable(c: &Component, dims: &str) -> String {
     const RANKS: &str = ", rank-in={<RankInOut>}, rank-out={rank-out}";
     const NATURAL: &str = ", use-natural-gradient={<UseNaturalGradient>:word}";
     const SCALES: &str = "{<Params>:range scales}{<Params>:moments scales}";
-    let pieces: &[&str] = match c.name() {
-        "AffineComponent" => &[ORTHONORMAL, NORMS, BIAS],
-        "NaturalGradientAffineComponent" => &[
+    let pieces: &[&str] = match Type::of(c) {
+        Type::Affine => &[ORTHONORMAL, NORMS, BIAS],
+        Type::NaturalGradientAffine => &[
             ORTHONORMAL,
             NORMS,
             BIAS,
             ", rank-in={<RankIn>}, rank-out={<RankOut>}",
             HISTORY,
         ],
-        "LinearComponent" => &[
+        Type::Linear => &[
             "{<Params>:norms params}",
             ORTHONORMAL,
             NATURAL,
             RANKS,
             HISTORY,
         ],
-        "TdnnComponent" => {
+        Type::Tdnn => {
             let offsets = format!(
                 ", time-offsets={}",
                 listed(c.ints("<TimeOffsets>"), ",", i32::to_string).trim_end_matches(',')
@@ -367,25 +365,25 @@ fn updatable(c: &Component, dims: &str) -> String {
                 .concat(),
             );
         }
-        "BlockAffineComponent" => &[
+        Type::BlockAffine => &[
             ", num-blocks={<NumBlocks>}{<LinearParams>:rms linear-params}",
             BIAS,
         ],
-        "RepeatedAffineComponent" | "NaturalGradientRepeatedAffineComponent" => &[
+        Type::RepeatedAffine | Type::NaturalGradientRepeatedAffine => &[
             ", num-repeats={<NumRepeats>}{<LinearParams>:rms linear-params}",
             BIAS,
         ],
-        "PerElementScaleComponent" => &[SCALES],
-        "NaturalGradientPerElementScaleComponent" => &[
+        Type::PerElementScale => &[SCALES],
+        Type::NaturalGradientPerElementScale => &[
             SCALES,
             ", rank={<Rank>}, update-period={<UpdatePeriod>}, num-samples-history={<NumSamplesHistory>}, alpha={<Alpha>}",
         ],
-        "PerElementOffsetComponent" => &[
+        Type::PerElementOffset => &[
             "{<Offsets>:range offsets}, block-dim={<Offsets>:length}",
             NATURAL,
             "{<Offsets>:moments offsets}",
         ],
-        "ScaleAndOffsetComponent" => {
+        Type::ScaleAndOffset => {
             let block = if c.int("<Dim>") as usize == c.vector("<Scales>").len() {
                 ""
             } else {
@@ -397,7 +395,7 @@ fn updatable(c: &Component, dims: &str) -> String {
                 "{<Scales>:moments scales}{<Offsets>:moments offsets}",
             ]
         }
-        "ConstantFunctionComponent" | "ConstantComponent" => {
+        Type::ConstantFunction | Type::Constant => {
             let dims = if c.has("<InputDim>") {
                 dims
             } else {
@@ -412,13 +410,13 @@ fn updatable(c: &Component, dims: &str) -> String {
                 "{<Output>:moments output}",
             ]
         }
-        "ConvolutionComponent" => &[
+        Type::Convolution => &[
             ", input-x-dim={<InputXDim>}, input-y-dim={<InputYDim>}, input-z-dim={<InputZDim>}, filt-x-dim={<FiltXDim>}, filt-y-dim={<FiltYDim>}, \
              filt-x-step={<FiltXStep>}, filt-y-step={<FiltYStep>}, input-vectorization={<InputVectorization>}, num-filters={<FilterParams>:rows}",
             "{<FilterParams>:rms filter-params}{<BiasParams>:moments bias-params}",
         ],
-        "TimeHeightConvolutionComponent" => return time_height_convolution(c, dims),
-        "LstmNonlinearityComponent" => return lstm(c),
+        Type::TimeHeightConvolution => return time_height_convolution(c, dims),
+        Type::LstmNonlinearity => return lstm(c),
         _ => return gru(c),
     };
     render(c, &pieces.concat())

@@ -2,21 +2,21 @@
 //!
 //! A setting's key is its token in lower case with hyphens, so only parameters and defaults need spelling out.
 
+use super::Type;
 use super::config::ConfigLine;
-use super::layouts::ALL;
 use super::node::size;
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::io;
 use crate::matrix::Matrix;
 use crate::model::layers::{expanded, product, quotient};
-use crate::model::layout::{Kind, Presence, Spec};
-use crate::model::{Component, Value};
+use crate::model::layout::{Kind, Presence};
+use crate::model::{Component, ComponentType, Value};
 use crate::random::Random;
 
 type Fields = Vec<(&'static str, Value)>;
 
 /// Kaldi's defaults for settings that a file always holds.
-fn default(spec: &Spec, field: &str, kind: Kind) -> Option<Value> {
+fn default(spec: Type, field: &str, kind: Kind) -> Option<Value> {
     let number = match (field, kind) {
         ("<UseNaturalGradient>" | "<IsUpdatable>" | "<IncludeVarinance>", _) => 1.0,
         ("<Alpha>" | "<AlphaInOut>" | "<UpdatePeriod>", _) => 4.0,
@@ -27,8 +27,8 @@ fn default(spec: &Spec, field: &str, kind: Kind) -> Option<Value> {
             "<TargetRms>" | "<Scale>" | "<InputPeriod>" | "<OutputPeriod>" | "<RecurrenceInterval>",
             _,
         ) => 1.0,
-        ("<DropoutProportion>", _) if spec.name != "DropoutComponent" => 0.5,
-        ("<ClippingThreshold>", _) if spec.name == "BackpropTruncationComponent" => 30.0,
+        ("<DropoutProportion>", _) if spec != Type::Dropout => 0.5,
+        ("<ClippingThreshold>", _) if spec == Type::BackpropTruncation => 30.0,
         ("<ZeroingThreshold>", _) => 15.0,
         ("<ZeroingInterval>", _) => 20.0,
         (
@@ -46,16 +46,16 @@ fn default(spec: &Spec, field: &str, kind: Kind) -> Option<Value> {
 }
 
 pub fn with_defaults(
-    spec: &'static Spec,
+    spec: Type,
     fields: impl IntoIterator<Item = (&'static str, Value)>,
 ) -> Result<Component> {
     let mut fields: Fields = fields.into_iter().collect();
-    for (name, kind, presence) in spec.fields() {
+    for (name, kind, presence) in ComponentType::from(spec).fields() {
         if matches!(presence, Presence::Required) && fields.iter().all(|field| field.0 != name) {
             fields.push((
                 name,
                 default(spec, name, kind)
-                    .ok_or_else(|| error!("{} needs {}=...", spec.name, key_of(name)))?,
+                    .ok_or_else(|| error!("{} needs {}=...", spec.name(), key_of(name)))?,
             ));
         }
     }
@@ -87,16 +87,14 @@ fn key_of(field: &str) -> String {
 /// Random parameters are seeded by `name`.
 pub fn component(name: &str, mut line: ConfigLine) -> Result<Component> {
     let kind: String = line.required("type")?;
-    let spec = *ALL
-        .iter()
-        .find(|spec| spec.name == kind)
+    let spec = Type::from_name(&kind)
         .ok_or_else(|| error!("{} is not a type of component", excerpt(kind.as_bytes())))?;
     let mut fields = parameters(
         spec,
         &mut line,
         &mut Random::new(Random::seed_of(name.as_bytes())),
     )?;
-    for (field, kind, _) in spec.fields() {
+    for (field, kind, _) in ComponentType::from(spec).fields() {
         let value = match kind {
             Kind::Int => line.optional::<i32>(&key_of(field))?.map(Value::from),
             Kind::Float => line.optional::<f32>(&key_of(field))?.map(Value::from),
@@ -122,7 +120,7 @@ fn integers(line: &mut ConfigLine, key: &str) -> Result<Option<Vec<i32>>> {
         .map_err(|_| error!("{key} must be a list of integers"))
 }
 
-fn parameters(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
+fn parameters(spec: Type, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
     let mut vector = |field, file_key: &str, default: f32| {
         let values = match line.optional::<String>(file_key)? {
             Some(file) => {
@@ -145,52 +143,52 @@ fn parameters(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result
         };
         Ok(vec![(field, values.into())])
     };
-    match spec.name {
-        "FixedScaleComponent" => vector("<Scales>", "scales", 1.0),
-        "FixedBiasComponent" => vector("<Bias>", "bias", 0.0),
-        "PerElementScaleComponent" => vector("<Params>", "vector", 1.0),
-        "PerElementOffsetComponent" => vector("<Offsets>", "vector", 0.0),
-        "NormalizeComponent" => Ok(line
+    match spec {
+        Type::FixedScale => vector("<Scales>", "scales", 1.0),
+        Type::FixedBias => vector("<Bias>", "bias", 0.0),
+        Type::PerElementScale => vector("<Params>", "vector", 1.0),
+        Type::PerElementOffset => vector("<Offsets>", "vector", 0.0),
+        Type::Normalize => Ok(line
             .optional::<i32>("dim")?
             .map(|dim| ("<InputDim>", dim.into()))
             .into_iter()
             .collect()),
-        "BatchNormComponent" | "GeneralDropoutComponent" => {
+        Type::BatchNorm | Type::GeneralDropout => {
             let dim = size(line, "dim", 1)?;
             let block = line.optional("block-dim")?.unwrap_or(dim);
             quotient(dim, block)?;
             let statistics = ["<StatsMean>", "<StatsVar>"]
                 .map(|name| (name, Value::DoubleVector(vec![0.0; block])))
                 .into_iter()
-                .filter(|_| spec.name == "BatchNormComponent");
+                .filter(|_| spec == Type::BatchNorm);
             Ok([("<Dim>", dim.into()), ("<BlockDim>", block.into())]
                 .into_iter()
                 .chain(statistics)
                 .collect())
         }
-        "AffineComponent"
-        | "NaturalGradientAffineComponent"
-        | "FixedAffineComponent"
-        | "LinearComponent"
-        | "TdnnComponent" => weights(spec, line, random),
-        _ if spec
+        Type::Affine
+        | Type::NaturalGradientAffine
+        | Type::FixedAffine
+        | Type::Linear
+        | Type::Tdnn => weights(spec, line, random),
+        _ if ComponentType::from(spec)
             .fields()
             .iter()
             .any(|field| matches!(field.1, Kind::Vector | Kind::Matrix | Kind::DoubleMatrix))
-            || spec.name == "CompositeComponent" =>
+            || spec == Type::Composite =>
         {
             bail!(
                 "a {} cannot be made from a config, which is a step of training; Kaldi's nnet3-init does that",
-                spec.name
+                spec.name()
             )
         }
         _ => Ok(Vec::new()),
     }
 }
 
-fn weights(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
-    let (mut fields, is_linear) = (Fields::new(), spec.name == "LinearComponent");
-    let offsets = if spec.name == "TdnnComponent" {
+fn weights(spec: Type, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
+    let (mut fields, is_linear) = (Fields::new(), spec == Type::Linear);
+    let offsets = if spec == Type::Tdnn {
         integers(line, "time-offsets")?
     } else {
         None
@@ -252,11 +250,11 @@ fn weights(spec: &Spec, line: &mut ConfigLine, random: &mut Random) -> Result<Fi
         weights.rows().div_ceil(2).min(80),
     ]
     .map(Value::from);
-    match spec.name {
-        "NaturalGradientAffineComponent" => {
+    match spec {
+        Type::NaturalGradientAffine => {
             fields.extend(["<RankIn>", "<RankOut>"].into_iter().zip(ranks))
         }
-        "LinearComponent" | "TdnnComponent" => {
+        Type::Linear | Type::Tdnn => {
             fields.extend(["<RankInOut>", "rank-out"].into_iter().zip(ranks))
         }
         _ => {}

@@ -4,8 +4,8 @@
 
 use crate::error::Result;
 use crate::io::{Reader, Writer};
+use crate::model::layout::component_types;
 use crate::model::layout::fields::*;
-use crate::model::layout::specs;
 use crate::model::{Component, Value};
 
 pub const INNER: &str = "components";
@@ -69,56 +69,58 @@ const OLD_STATISTICS: Item = Seq(&[
     Field("<NumDimsProcessed>", Float, Dropped),
 ]);
 
-specs! {
-    SIGMOID "SigmoidComponent" NONLINEAR;
-    TANH "TanhComponent" NONLINEAR;
-    SOFTMAX "SoftmaxComponent" NONLINEAR;
-    LOG_SOFTMAX "LogSoftmaxComponent" NONLINEAR;
-    RECTIFIED_LINEAR "RectifiedLinearComponent" NONLINEAR;
-    NORMALIZE "NormalizeComponent" [
+component_types! {
+    family: Nnet3;
+
+    Sigmoid "SigmoidComponent" NONLINEAR;
+    Tanh "TanhComponent" NONLINEAR;
+    Softmax "SoftmaxComponent" NONLINEAR;
+    LogSoftmax "LogSoftmaxComponent" NONLINEAR;
+    RectifiedLinear "RectifiedLinearComponent" NONLINEAR;
+    Normalize "NormalizeComponent" [
         Field("<Dim>", Int, Renamed("<InputDim>")), int("<InputDim>"), Field("<BlockDim>", Int, Omitted(Like("<InputDim>"))),
         filled("<TargetRms>", Float, 1.0), filled("<AddLogStddev>", Bool, 0.0), OLD_STATISTICS,
     ];
-    BATCH_NORM "BatchNormComponent" [
+    BatchNorm "BatchNormComponent" [
         int("<Dim>"), int("<BlockDim>"), float("<Epsilon>"), float("<TargetRms>"), boolean("<TestMode>"),
         double("<Count>"), Field("<StatsMean>", DoubleVector, Required), Field("<StatsVar>", DoubleVector, Required),
     ];
-    PNORM "PnormComponent" [DIMS];
-    ELEMENTWISE_PRODUCT "ElementwiseProductComponent" [DIMS];
-    DISTRIBUTE "DistributeComponent" [DIMS];
-    SUM_BLOCK "SumBlockComponent" [DIMS, float("<Scale>")];
-    SUM_GROUP "SumGroupComponent" [ints("<Sizes>")];
-    PERMUTE "PermuteComponent" [Field("<ColumnMap>", IntsOrReals, Required)];
-    NO_OP "NoOpComponent" [int("<Dim>"), OLD_STATISTICS, filled("<BackpropScale>", Float, 1.0)];
-    CLIP_GRADIENT "ClipGradientComponent" [
+    Pnorm "PnormComponent" [DIMS];
+    ElementwiseProduct "ElementwiseProductComponent" [DIMS];
+    Distribute "DistributeComponent" [DIMS];
+    SumBlock "SumBlockComponent" [DIMS, float("<Scale>")];
+    SumGroup "SumGroupComponent" [ints("<Sizes>")];
+    Permute "PermuteComponent" [Field("<ColumnMap>", IntsOrReals, Required)];
+    NoOp "NoOpComponent" [int("<Dim>"), OLD_STATISTICS, filled("<BackpropScale>", Float, 1.0)];
+    ClipGradient "ClipGradientComponent" [
         int("<Dim>"), float("<ClippingThreshold>"), boolean("<NormBasedClipping>"),
         filled("<SelfRepairClippedProportionThreshold>", Float, 1.0), filled("<SelfRepairTarget>", Float, 0.0),
         filled("<SelfRepairScale>", Float, 0.0), int("<NumElementsClipped>"), int("<NumElementsProcessed>"),
         filled("<NumSelfRepaired>", Int, 0.0), filled("<NumBackpropped>", Int, 0.0),
     ];
-    BACKPROP_TRUNCATION "BackpropTruncationComponent" [
+    BackpropTruncation "BackpropTruncationComponent" [
         int("<Dim>"), filled("<Scale>", Float, 1.0), float("<ClippingThreshold>"), float("<ZeroingThreshold>"),
         int("<ZeroingInterval>"), int("<RecurrenceInterval>"), double("<NumElementsClipped>"), double("<NumElementsZeroed>"),
         double("<NumElementsProcessed>"), double("<NumZeroingBoundaries>"),
     ];
-    DROPOUT "DropoutComponent" [int("<Dim>"), float("<DropoutProportion>"), filled("<DropoutPerFrame>", Bool, 0.0), filled("<TestMode>", Bool, 0.0)];
-    DROPOUT_MASK "DropoutMaskComponent" [int("<OutputDim>"), float("<DropoutProportion>"), filled("<TestMode>", Bool, 0.0), omitted("<Continuous>", Flag, 0.0)];
-    GENERAL_DROPOUT "GeneralDropoutComponent" [
+    Dropout "DropoutComponent" [int("<Dim>"), float("<DropoutProportion>"), filled("<DropoutPerFrame>", Bool, 0.0), filled("<TestMode>", Bool, 0.0)];
+    DropoutMask "DropoutMaskComponent" [int("<OutputDim>"), float("<DropoutProportion>"), filled("<TestMode>", Bool, 0.0), omitted("<Continuous>", Flag, 0.0)];
+    GeneralDropout "GeneralDropoutComponent" [
         int("<Dim>"), int("<BlockDim>"), int("<TimePeriod>"), float("<DropoutProportion>"), omitted("<SpecAugmentMaxProportion>", Float, 0.0),
         omitted("<SpecAugmentMaxRegions>", Int, 1.0), omitted("<TestMode>", Flag, 0.0), omitted("<Continuous>", Flag, 0.0),
     ];
-    TIME_MASK "SpecAugmentTimeMaskComponent" [int("<Dim>"), float("<ZeroedProportion>"), int("<TimeMaskMaxFrames>"), omitted("<TestMode>", Flag, 0.0)];
-    AFFINE "AffineComponent" [UPDATABLE, PARAMETERS, LATE_IS_GRADIENT, ORTHONORMAL];
-    NATURAL_AFFINE "NaturalGradientAffineComponent" [
+    SpecAugmentTimeMask "SpecAugmentTimeMaskComponent" [int("<Dim>"), float("<ZeroedProportion>"), int("<TimeMaskMaxFrames>"), omitted("<TestMode>", Flag, 0.0)];
+    Affine "AffineComponent" [UPDATABLE, PARAMETERS, LATE_IS_GRADIENT, ORTHONORMAL];
+    NaturalGradientAffine "NaturalGradientAffineComponent" [
         UPDATABLE, PARAMETERS, int("<RankIn>"), int("<RankOut>"), ORTHONORMAL, int("<UpdatePeriod>"), float("<NumSamplesHistory>"), float("<Alpha>"),
         Field("<MaxChangePerSample>", Float, Dropped), LATE_IS_GRADIENT, Field("<UpdateCount>", Float, Dropped),
         Field("<ActiveScalingCount>", Float, Dropped), Field("<MaxChangeScaleStats>", Float, Dropped),
     ];
-    LINEAR "LinearComponent" [
+    Linear "LinearComponent" [
         UPDATABLE, matrix("<Params>"), ORTHONORMAL, boolean("<UseNaturalGradient>"), RANKS,
         float("<Alpha>"), float("<NumSamplesHistory>"), int("<UpdatePeriod>"),
     ];
-    TDNN "TdnnComponent" [
+    Tdnn "TdnnComponent" [
         UPDATABLE, ints("<TimeOffsets>"), PARAMETERS, float("<OrthonormalConstraint>"), boolean("<UseNaturalGradient>"), float("<NumSamplesHistory>"),
         IfNext(
             "<AlphaInOut>",
@@ -127,53 +129,53 @@ specs! {
         ),
         RANKS,
     ];
-    FIXED_AFFINE "FixedAffineComponent" [PARAMETERS];
-    REPEATED_AFFINE "RepeatedAffineComponent" REPEATED;
-    NATURAL_REPEATED_AFFINE "NaturalGradientRepeatedAffineComponent" REPEATED;
-    BLOCK_AFFINE "BlockAffineComponent" [UPDATABLE, int("<NumBlocks>"), PARAMETERS, LATE_IS_GRADIENT];
-    FIXED_SCALE "FixedScaleComponent" [vector("<Scales>")];
-    FIXED_BIAS "FixedBiasComponent" [vector("<Bias>")];
-    PER_ELEMENT_SCALE "PerElementScaleComponent" [UPDATABLE, vector("<Params>"), LATE_IS_GRADIENT];
-    NATURAL_PER_ELEMENT_SCALE "NaturalGradientPerElementScaleComponent" [
+    FixedAffine "FixedAffineComponent" [PARAMETERS];
+    RepeatedAffine "RepeatedAffineComponent" REPEATED;
+    NaturalGradientRepeatedAffine "NaturalGradientRepeatedAffineComponent" REPEATED;
+    BlockAffine "BlockAffineComponent" [UPDATABLE, int("<NumBlocks>"), PARAMETERS, LATE_IS_GRADIENT];
+    FixedScale "FixedScaleComponent" [vector("<Scales>")];
+    FixedBias "FixedBiasComponent" [vector("<Bias>")];
+    PerElementScale "PerElementScaleComponent" [UPDATABLE, vector("<Params>"), LATE_IS_GRADIENT];
+    NaturalGradientPerElementScale "NaturalGradientPerElementScaleComponent" [
         UPDATABLE, vector("<Params>"), filled("<IsGradient>", Bool, 0.0), int("<Rank>"), int("<UpdatePeriod>"),
         float("<NumSamplesHistory>"), float("<Alpha>"), Field("<MaxChangePerMinibatch>", Float, Dropped),
     ];
-    PER_ELEMENT_OFFSET "PerElementOffsetComponent" [
+    PerElementOffset "PerElementOffsetComponent" [
         UPDATABLE, vector("<Offsets>"), LATE_IS_GRADIENT, Field("<Dim>", Int, Filled(LengthOf("<Offsets>"))), filled("<UseNaturalGradient>", Bool, 1.0),
     ];
-    SCALE_AND_OFFSET "ScaleAndOffsetComponent" [
+    ScaleAndOffset "ScaleAndOffsetComponent" [
         UPDATABLE, int("<Dim>"), vector("<Scales>"), vector("<Offsets>"), boolean("<UseNaturalGradient>"), int("<Rank>"),
     ];
-    CONSTANT_FUNCTION "ConstantFunctionComponent" [UPDATABLE, int("<InputDim>"), CONSTANT_OUTPUT];
-    CONSTANT "ConstantComponent" [UPDATABLE, CONSTANT_OUTPUT];
-    COMPOSITE "CompositeComponent" [UPDATABLE, int("<MaxRowsProcess>"), Token("<NumComponents>"), Custom(read_inner, write_inner)];
-    CONVOLUTION "ConvolutionComponent" [
+    ConstantFunction "ConstantFunctionComponent" [UPDATABLE, int("<InputDim>"), CONSTANT_OUTPUT];
+    Constant "ConstantComponent" [UPDATABLE, CONSTANT_OUTPUT];
+    Composite "CompositeComponent" [UPDATABLE, int("<MaxRowsProcess>"), Token("<NumComponents>"), Custom(read_inner, write_inner)];
+    Convolution "ConvolutionComponent" [
         UPDATABLE, int("<InputXDim>"), int("<InputYDim>"), int("<InputZDim>"), int("<FiltXDim>"), int("<FiltYDim>"), int("<FiltXStep>"),
         int("<FiltYStep>"), int("<InputVectorization>"), matrix("<FilterParams>"), vector("<BiasParams>"), filled("<IsGradient>", Bool, 0.0),
     ];
-    TIME_HEIGHT_CONVOLUTION "TimeHeightConvolutionComponent" [
+    TimeHeightConvolution "TimeHeightConvolutionComponent" [
         UPDATABLE, Token("<Model>"), Token("<ConvolutionModel>"), int("<NumFiltersIn>"), int("<NumFiltersOut>"), int("<HeightIn>"),
         int("<HeightOut>"), int("<HeightSubsampleOut>"), Field("<Offsets>", Pairs, Required), ints("<RequiredTimeOffsets>"),
         Token("</ConvolutionModel>"), PARAMETERS, float("<MaxMemoryMb>"), boolean("<UseNaturalGradient>"),
         float("<NumMinibatchesHistory>"), float("<AlphaInOut>"), float("alpha-out"), RANKS,
     ];
-    MAXPOOLING "MaxpoolingComponent" [
+    Maxpooling "MaxpoolingComponent" [
         int("<InputXDim>"), int("<InputYDim>"), int("<InputZDim>"), int("<PoolXSize>"), int("<PoolYSize>"), int("<PoolZSize>"),
         int("<PoolXStep>"), int("<PoolYStep>"), int("<PoolZStep>"),
     ];
-    LSTM "LstmNonlinearityComponent" [
+    LstmNonlinearity "LstmNonlinearityComponent" [
         UPDATABLE, matrix("<Params>"), Field("<ValueAvg>", DoubleMatrix, Required), Field("<DerivAvg>", DoubleMatrix, Required),
         vector("<SelfRepairConfig>"), Field("<SelfRepairProb>", DoubleVector, Required), omitted("<UseDropout>", Bool, 0.0), double("<Count>"),
     ];
-    GRU "GruNonlinearityComponent" [UPDATABLE, int("<CellDim>"), int("<RecurrentDim>"), matrix("<w_h>"), GRU_STATE, RANKS, int("<UpdatePeriod>")];
-    OUTPUT_GRU "OutputGruNonlinearityComponent" [UPDATABLE, int("<CellDim>"), vector("<w_h>"), GRU_STATE, int("<Rank>"), int("<UpdatePeriod>")];
-    ATTENTION "RestrictedAttentionComponent" [
+    GruNonlinearity "GruNonlinearityComponent" [UPDATABLE, int("<CellDim>"), int("<RecurrentDim>"), matrix("<w_h>"), GRU_STATE, RANKS, int("<UpdatePeriod>")];
+    OutputGruNonlinearity "OutputGruNonlinearityComponent" [UPDATABLE, int("<CellDim>"), vector("<w_h>"), GRU_STATE, int("<Rank>"), int("<UpdatePeriod>")];
+    RestrictedAttention "RestrictedAttentionComponent" [
         int("<NumHeads>"), int("<KeyDim>"), int("<ValueDim>"), int("<NumLeftInputs>"), int("<NumRightInputs>"), int("<TimeStride>"),
         int("<NumLeftInputsRequired>"), int("<NumRightInputsRequired>"), boolean("<OutputContext>"), float("<KeyScale>"), double("<StatsCount>"),
         Field("<EntropyStats>", DoubleVector, Required), Field("<PosteriorStats>", DoubleMatrix, Required),
     ];
-    STATISTICS_EXTRACTION "StatisticsExtractionComponent" [int("<InputDim>"), int("<InputPeriod>"), int("<OutputPeriod>"), boolean("<IncludeVarinance>")];
-    STATISTICS_POOLING "StatisticsPoolingComponent" [
+    StatisticsExtraction "StatisticsExtractionComponent" [int("<InputDim>"), int("<InputPeriod>"), int("<OutputPeriod>"), boolean("<IncludeVarinance>")];
+    StatisticsPooling "StatisticsPoolingComponent" [
         int("<InputDim>"), int("<InputPeriod>"), int("<LeftContext>"), int("<RightContext>"), int("<NumLogCountFeatures>"),
         boolean("<OutputStddevs>"), float("<VarianceFloor>"),
     ];
@@ -183,7 +185,7 @@ fn read_inner(reader: &mut Reader, composite: &mut Component) -> Result<()> {
     let count = reader.count()?;
     let inner = reader.nested(|reader| {
         reader.repeat(count, |reader| {
-            Component::read_bracketed(reader, ALL, "nnet3", str::to_owned)
+            Component::read_bracketed(reader, Type::from_name, "nnet3", str::to_owned)
         })
     })?;
     composite.set(INNER, Value::Networks(vec![inner]));

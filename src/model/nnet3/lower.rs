@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::components;
 use super::descriptor::{Descriptor, Move};
 use super::node::{Node, NodeKind};
-use super::{Index, Nnet};
+use super::{Index, Nnet, Type};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Builder, Computable, Expr, NodeId, Source, Time, lcm};
 use crate::limits;
@@ -142,7 +142,7 @@ impl<'a> Lowering<'a> {
             NodeKind::Output { input, .. } => self.input(input, x),
             NodeKind::Component { component, input } => {
                 let (c, input_dim, output_dim) = self.index.components[component.as_str()];
-                if c.name() == "DistributeComponent" {
+                if Type::of(c) == Type::Distribute {
                     let blocks = (input_dim / output_dim) as i32;
                     return self
                         .input(input, x.div_euclid(blocks))?

@@ -18,6 +18,7 @@ mod statistics;
 use std::collections::HashMap;
 
 pub use assembly::Assembly;
+pub use layouts::Type;
 pub use statistics::{batch_moments_in_use, set_batch_moments};
 
 use self::config::ConfigLine;
@@ -252,7 +253,7 @@ impl Decode for Nnet {
             reader.expect("<ComponentName>")?;
             let name = reader.token()?;
             let component =
-                Component::read_bracketed(reader, layouts::ALL, "nnet3", |_| name.clone())?;
+                Component::read_bracketed(reader, Type::from_name, "nnet3", |_| name.clone())?;
             Ok((name, component))
         })?;
         reader.expect("</Nnet3>")?;

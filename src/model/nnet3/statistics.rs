@@ -1,6 +1,7 @@
 //! Training statistics. A file holds averages, but Kaldi turns them into sums on reading and back on writing, and
 //! that rounding shows in every copy. These two steps do the same, in Kaldi's precision.
 
+use super::Type;
 use crate::matrix::Matrix;
 use crate::model::{Component, Value};
 use crate::real::convert;
@@ -43,7 +44,7 @@ pub fn averages_to_sums(c: &mut Component) {
             );
         }
     }
-    if c.name() == "BatchNormComponent" {
+    if Type::of(c) == Type::BatchNorm {
         let (count, means) = (c.number("<Count>"), c.double_vector("<StatsMean>"));
         let squares = means
             .iter()
@@ -137,7 +138,7 @@ pub fn sums_to_averages(c: &mut Component) {
         };
         c.set(name, averages);
     }
-    if c.name() == "BatchNormComponent" {
+    if Type::of(c) == Type::BatchNorm {
         let (means, variances) = batch_moments(c);
         c.set("<StatsMean>", means);
         c.set("<StatsVar>", variances);
