@@ -98,6 +98,27 @@ impl Binary {
     }
 }
 
+/// How a product goes into its output: `out = alpha * product + beta * out`, as in BLAS.
+///
+/// With a `beta` of zero the old output is not read, so a NaN in it does no harm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Blend<T> {
+    pub alpha: T,
+    pub beta: T,
+}
+
+impl<T: num_traits::Float> Blend<T> {
+    /// Blends one element of a product into `out`.
+    #[inline(always)]
+    pub fn apply(self, product: T, out: &mut T) {
+        *out = if self.beta.is_zero() {
+            self.alpha * product
+        } else {
+            self.alpha * product + self.beta * *out
+        };
+    }
+}
+
 /// Element-by-element work that follows an operation. A list of these is what gets fused.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {

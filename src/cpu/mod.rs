@@ -19,12 +19,11 @@ mod tile;
 mod views;
 
 pub use dense::{gather, map, row_sums, softmax, zip};
-pub use gemm::Blend;
 pub use linear::{Linear, Scratch};
-pub use product::{multiply, multiply_by_blocks, multiply_into_blocks};
+pub use product::{Product, multiply, multiply_by_blocks, multiply_into_blocks};
 pub use pruned::Pruned;
 pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};
 pub use simd::Isa;
-pub use sparse::{PANEL, multiply_into_sparse, multiply_sparse};
+pub use sparse::{Orientation, PANEL, SparseView, multiply_into_sparse, multiply_sparse};
 pub use threads::Cpu;
 pub use views::{Inputs, RowsMut, Sources, View};

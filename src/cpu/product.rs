@@ -6,7 +6,7 @@ use super::gemm::{self, Blend, apply_beta};
 use super::{Cpu, Inputs, Linear, RowsMut, Scratch, Sources, View};
 use crate::cpu::memory;
 use crate::error::Result;
-use crate::ops::{Block, DiagonalBlock, Layout, Precision, Tap};
+use crate::ops::{self, Block, DiagonalBlock, Layout, Precision, Tap};
 use crate::real::Real;
 
 /// Blocks of up to this many elements are not worth packing for.
@@ -34,6 +34,31 @@ pub(super) fn rows_for_each_thread(cpu: &Cpu, rows: usize, work: usize) -> usize
 /// Blends `a * b` into `out`. In f16 the operands are rounded to that first; any other precision is that of `T`.
 pub fn multiply<T: Real>(
     cpu: &Cpu,
+    product: Product<T>,
+    precision: Precision,
+    out: RowsMut<T>,
+) -> Result<()> {
+    let Product { a, b, blend, bias } = product;
+    let blend = Blend {
+        alpha: blend.alpha,
+        beta: blend.beta,
+        bias,
+    };
+    multiply_views(cpu, blend, precision, (a, b), out)
+}
+
+/// The operands of `out = alpha * a * b + beta * out + bias`.
+#[derive(Clone, Copy)]
+pub struct Product<'a, T> {
+    pub a: View<'a, T>,
+    pub b: View<'a, T>,
+    pub blend: ops::Blend<T>,
+    /// One term for each column of the output.
+    pub bias: Option<&'a [T]>,
+}
+
+fn multiply_views<T: Real>(
+    cpu: &Cpu,
     blend: Blend<T>,
     precision: Precision,
     (a, b): (View<T>, View<T>),
@@ -48,7 +73,7 @@ pub fn multiply<T: Real>(
                 ..b
             },
         );
-        return multiply(cpu, blend, Precision::F32, sides, out);
+        return multiply_views(cpu, blend, Precision::F32, sides, out);
     }
     let depth = a.layout.cols;
     if let Some(parts) = parts_of_a_flat_product(cpu, out.layout(), depth) {
@@ -83,9 +108,10 @@ fn nearest_halves<T: Real>(values: &[T]) -> Vec<T> {
 /// `out = alpha * a * b + beta * out`, where `b` is made of `blocks` of `values`.
 pub fn multiply_by_blocks<T: Real>(
     cpu: &Cpu,
-    (alpha, beta): (T, T),
+    ops::Blend { alpha, beta }: ops::Blend<T>,
     a: View<T>,
-    (values, blocks): (&[T], &[DiagonalBlock]),
+    values: &[T],
+    blocks: &[DiagonalBlock],
     out: RowsMut<T>,
 ) -> Result<()> {
     let work = out.rows
@@ -174,16 +200,18 @@ pub fn multiply_by_blocks<T: Real>(
 /// `out = alpha * a * b + beta * out` inside the `blocks` of `out`, which lie in order in `values`.
 pub fn multiply_into_blocks<T: Real>(
     cpu: &Cpu,
-    scales: (T, T),
+    blend: ops::Blend<T>,
     a: View<T>,
     b: View<T>,
-    (values, blocks): (&mut [T], &[DiagonalBlock]),
+    values: &mut [T],
+    blocks: &[DiagonalBlock],
 ) -> Result<()> {
+    let scales = (blend.alpha, blend.beta);
     let depth = a.layout.cols;
     if let [block] = blocks {
         let a = a.with(a.layout.part(block.row, block.layout.rows, 0, depth));
         let b = b.with(b.layout.part(0, depth, block.col, block.layout.cols));
-        return multiply(
+        return multiply_views(
             cpu,
             scales.into(),
             Precision::F32,

@@ -5,7 +5,7 @@ use super::simd::{dispatch, prefetch};
 use super::{Cpu, Isa, RowsMut, View};
 use crate::cpu::memory::Aligned;
 use crate::error::Result;
-use crate::ops::SparseLines;
+use crate::ops::{Blend, SparseLines};
 use crate::real::Real;
 
 /// Columns of the dense matrix whose sums stay in registers.
@@ -13,21 +13,35 @@ pub const PANEL: usize = 32;
 
 #[inline(always)]
 fn blend<T: Real>((alpha, beta): (T, T), sum: T, out: &mut T) {
-    *out = if beta.is_zero() {
-        alpha * sum
-    } else {
-        alpha * sum + beta * *out
-    };
+    Blend { alpha, beta }.apply(sum, out);
 }
 
-/// Blends `sparse * dense` into `out`, or into its transpose if `is_turned`. Without values, all are 1.
+/// A sparse matrix, by rows.
+#[derive(Clone, Copy)]
+pub struct SparseView<'a, T> {
+    pub lines: &'a SparseLines,
+    /// `None` if every element that is present is 1.
+    pub values: Option<&'a [T]>,
+}
+
+/// Whether an output receives a product or the transpose of that product.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Orientation {
+    Plain,
+    Transposed,
+}
+
+/// Blends `sparse * dense`, or its transpose, into `out`.
 pub fn multiply_sparse<T: Real>(
     cpu: &Cpu,
-    scales: (T, T),
-    (values, lines): (Option<&[T]>, &SparseLines),
+    blend: Blend<T>,
+    SparseView { lines, values }: SparseView<T>,
     dense: View<T>,
-    (out, is_turned): (RowsMut<T>, bool),
+    out: RowsMut<T>,
+    orientation: Orientation,
 ) -> Result<()> {
+    let scales = (blend.alpha, blend.beta);
+    let is_turned = orientation == Orientation::Transposed;
     let share = rows_for_each_thread(cpu, out.rows, lines.entries.len() * dense.layout.cols);
     cpu.for_each(out.bands(share), |(first, band)| {
         let (top, left) = if is_turned { (0, first) } else { (first, 0) };
@@ -111,10 +125,13 @@ fn combine<T: Real>(
 /// elements lie in the order of `lines`.
 pub fn multiply_into_sparse<T: Real>(
     cpu: &Cpu,
-    scales: (T, T),
-    (a, b): (View<T>, View<T>),
-    (values, lines): (&mut [T], &SparseLines),
+    Blend { alpha, beta }: Blend<T>,
+    a: View<T>,
+    b: View<T>,
+    values: &mut [T],
+    lines: &SparseLines,
 ) -> Result<()> {
+    let scales = (alpha, beta);
     let (depth, a, b) = (a.layout.cols, contiguous(a)?, contiguous(b)?);
     let share = rows_for_each_thread(cpu, values.len(), values.len() * depth);
     cpu.for_each(values.chunks_mut(share).enumerate(), |(part, values)| {

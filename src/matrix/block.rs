@@ -15,7 +15,7 @@ use crate::cuda;
 use crate::error::{Result, ensure, error};
 use crate::io::number::show;
 use crate::io::{self, Encoding};
-use crate::ops::{Block, DiagonalBlock, Layout};
+use crate::ops::{Blend, Block, DiagonalBlock, Layout};
 use crate::real::Real;
 
 /// A block-diagonal matrix on a [`Device`]. The blocks may differ in size, and lie in one allocation.
@@ -329,12 +329,13 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         };
         match self.storage.borrow_mut().place() {
             (device, Place::Cpu(cpu, result)) => {
-                let b = (values.on_host(device)?.values, &blocks()[..]);
+                let values = values.on_host(device)?.values;
                 cpu::multiply_by_blocks(
                     cpu,
-                    (alpha, beta),
+                    Blend { alpha, beta },
                     a.on_host(device)?,
-                    b,
+                    values,
+                    &blocks(),
                     RowsMut::new(result, out),
                 )
             }

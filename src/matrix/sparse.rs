@@ -14,7 +14,7 @@ use crate::cpu::{self, RowsMut};
 use crate::cuda;
 use crate::error::{Result, bail, ensure};
 use crate::io::{self, Encoding};
-use crate::ops::{Layout, SparseLines};
+use crate::ops::{Blend, Layout, SparseLines};
 use crate::real::Real;
 
 /// A sparse matrix on a [`Device`]. Without values it is a pattern, whose elements are all 1.
@@ -244,10 +244,14 @@ impl<T: Real> CuSparseMatrix<T> {
             none => none.insert(Storage::new(&self.device, vec![T::one(); len])?),
         };
         match values.place() {
-            (device, Place::Cpu(cpu, values)) => {
-                let sides = (lines.on_host(device)?, others.on_host(device)?);
-                cpu::multiply_into_sparse(cpu, (alpha, beta), sides, (values, &self.own.lines))
-            }
+            (device, Place::Cpu(cpu, values)) => cpu::multiply_into_sparse(
+                cpu,
+                Blend { alpha, beta },
+                lines.on_host(device)?,
+                others.on_host(device)?,
+                values,
+                &self.own.lines,
+            ),
             (device, Place::Gpu(values)) => {
                 let sides = (lines.on_gpu(device)?, others.on_gpu(device)?);
                 cuda::multiply_into_sparse((alpha, beta), sides, (values, self.own.gpu()))
@@ -344,13 +348,24 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
                     .map(|values| values.on_host(device))
                     .transpose()?
                     .map(|view| view.values);
-                let out = (RowsMut::new(out, layout), is_turned);
+                let orientation = if is_turned {
+                    cpu::Orientation::Transposed
+                } else {
+                    cpu::Orientation::Plain
+                };
                 cpu::multiply_sparse(
                     cpu,
-                    scales,
-                    (values, &index.lines),
+                    Blend {
+                        alpha: scales.0,
+                        beta: scales.1,
+                    },
+                    cpu::SparseView {
+                        lines: &index.lines,
+                        values,
+                    },
                     dense.on_host(device)?,
-                    out,
+                    RowsMut::new(out, layout),
+                    orientation,
                 )
             }
             (device, Place::Gpu(out)) => {

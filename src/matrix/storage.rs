@@ -7,7 +7,7 @@ use crate::cpu::memory;
 use crate::cpu::{self, Cpu, RowsMut};
 use crate::cuda::{self, Buffer, Dense};
 use crate::error::{Error, Result, error};
-use crate::ops::{Binary, DiagonalBlock, Layout, Precision, Unary};
+use crate::ops::{Binary, Blend, DiagonalBlock, Layout, Precision, Unary};
 use crate::real::Real;
 
 /// The memory that a [`CuMatrix`](super::CuMatrix) owns and its views borrow.
@@ -230,14 +230,13 @@ impl<T: Real> Storage<T> {
                     .map(|bias| bias.on_host(device))
                     .transpose()?
                     .map(|bias| bias.values);
-                let sides = (a.on_host(device)?, b.on_host(device)?);
-                cpu::multiply(
-                    cpu,
-                    cpu::Blend { alpha, beta, bias },
-                    precision,
-                    sides,
-                    RowsMut::new(values, out),
-                )
+                let product = cpu::Product {
+                    a: a.on_host(device)?,
+                    b: b.on_host(device)?,
+                    blend: Blend { alpha, beta },
+                    bias,
+                };
+                cpu::multiply(cpu, product, precision, RowsMut::new(values, out))
             }
             (device, Place::Gpu(buffer)) => {
                 let blend = (
@@ -265,10 +264,14 @@ impl<T: Real> Storage<T> {
         match self.place() {
             (device, Place::Cpu(cpu, values)) => cpu::multiply_into_blocks(
                 cpu,
-                scales,
+                Blend {
+                    alpha: scales.0,
+                    beta: scales.1,
+                },
                 a.on_host(device)?,
                 b.on_host(device)?,
-                (values, blocks),
+                values,
+                blocks,
             ),
             (device, Place::Gpu(buffer)) => {
                 let (a, b) = (a.on_gpu(device)?, b.on_gpu(device)?);
