@@ -1,192 +1,306 @@
-//! A recurrence as one Scan. In its step, a tensor keeps its axis of time, with one row.
+//! Writes a cycle of nodes, which is a recurrence, as one ONNX `Scan`.
+//!
+//! A `Scan` runs a small graph, its *body*, once for each time. Each run is a *step*. A step gets
+//! one row of each *scanned input*, and the *states* that the step before it left. It gives new
+//! states, and one row of each *scanned output*.
+//!
+//! The nodes of the cycle make up the body. What they read from outside the cycle is computed for
+//! all times beforehand, and becomes a scanned input. What they read from an earlier step becomes
+//! a state. A delay of n steps needs n states, which each step moves along by one. Every state has
+//! a mask that starts as false, so a row from before the first step is not computable.
+//!
+//! For `h(t) = tanh(x(t) + IfDefined(h(t - 2)))`, with `-` for a state whose mask is false:
+//!
+//! ```text
+//! step   scanned input   state, 1 step old   state, 2 steps old   scanned output
+//!  0     x0              -                   -                    h0 = tanh(x0 + 0)
+//!  1     x1              h0                  -                    h1 = tanh(x1 + 0)
+//!  2     x2              h1                  h0                   h2 = tanh(x2 + h0)
+//!  3     x3              h2                  h1                   h3 = tanh(x3 + h1)
+//! ```
+//!
+//! A recurrence that reads the future is the same, but its `Scan` runs from the last time back.
+//!
+//! In the body a tensor has the shape `[batch, 1, dim]`, so the code that writes any other node
+//! serves there too. `Scan` removes the axis that it runs along, so a scanned input is given a
+//! spare axis of size 1 beforehand, and a scanned output loses that axis afterwards.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::draft::Value;
-use super::proto::{Attribute, Dimension, Element, ValueInfo};
-use super::{Exporter, Rows};
+use super::proto::{self, Attribute, Dimension, Element, ValueInfo};
+use super::{Exporter, Rows, TIME_AXIS};
 use crate::error::Result;
 use crate::graph::{Expr, Graph, Grid, NodeId};
 
-/// The columns of a tensor, or `None` for a mask.
-type Width = Option<usize>;
+/// Where the spare axis lies in `[batch, times, 1, dim]`.
+const SPARE_AXIS: i64 = 2;
 
+/// What a tensor that enters or leaves the body holds. The body must declare that for each.
+#[derive(Clone, Copy)]
+pub enum Content {
+    Values { dim: usize },
+    Mask,
+}
+
+impl Content {
+    /// The type and the shape of one row.
+    fn declare(self, name: &str) -> ValueInfo {
+        let one = || Dimension::fixed(1);
+        match self {
+            Self::Values { dim } => {
+                let shape = vec![Dimension::unknown(), one(), Dimension::fixed(dim)];
+                ValueInfo::new(name, Element::Float, shape)
+            }
+            Self::Mask => ValueInfo::new(name, Element::Bool, vec![one(), one(), one()]),
+        }
+    }
+}
+
+struct ScannedInput {
+    /// All its rows, outside the body.
+    tensor: Value,
+    /// The current step's row, inside the body.
+    row: Value,
+    content: Content,
+}
+
+/// One row of a node that is carried from step to step. To ONNX it is two states.
+#[derive(Clone, Copy)]
+struct State {
+    values: Value,
+    mask: Value,
+}
+
+/// A cycle that is being written, with what its nodes have read so far.
 pub struct Cycle {
     members: Range<NodeId>,
+    /// Whether its nodes read later times, so that it must run from the last time to the first.
     is_backward: bool,
-    /// Each tensor that is scanned, its row in the step, and its width.
-    scanned: Vec<(Value, Value, Width)>,
-    /// The values and the mask of a node one step ago, two steps ago, and so on.
-    histories: BTreeMap<NodeId, Vec<[Value; 2]>>,
+    scanned_inputs: Vec<ScannedInput>,
+    /// For each node that is read with a delay: its row one step ago, two steps ago, and so on.
+    histories: BTreeMap<NodeId, Vec<State>>,
 }
 
 impl Cycle {
-    pub fn feeds(&self, expr: &Expr) -> bool {
+    /// Whether `expr` reads any node of this cycle.
+    pub fn is_read_by(&self, expr: &Expr) -> bool {
         expr.leaves()
             .iter()
             .any(|leaf| self.members.contains(&leaf.node))
     }
 }
 
-/// For each node, whether anything outside of its own group reads it.
-pub fn read_later(graph: &Graph) -> Vec<bool> {
+/// For each node, whether it is the output or is read from outside its own group. Only such nodes
+/// of a cycle need to be scanned outputs.
+pub fn read_outside_group(graph: &Graph) -> Vec<bool> {
     let mut is_read = vec![false; graph.nodes.len()];
     for group in &graph.groups {
-        let leaves = graph.nodes[group.nodes.clone()]
-            .iter()
-            .flat_map(|node| node.leaves());
-        leaves
-            .filter(|leaf| !group.nodes.contains(&leaf.node))
-            .for_each(|leaf| is_read[leaf.node] = true);
+        for reader in &graph.nodes[group.nodes.clone()] {
+            for leaf in reader.leaves() {
+                if !group.nodes.contains(&leaf.node) {
+                    is_read[leaf.node] = true;
+                }
+            }
+        }
     }
     is_read[graph.output] = true;
     is_read
 }
 
-/// The inputs or the outputs of a Scan, and of its body.
+/// The inputs or the outputs of a `Scan`: first the states, then the scanned ones. The two lists
+/// correspond entry by entry.
 #[derive(Default)]
 struct Ports {
+    /// As the `Scan` operator lists them.
     outer: Vec<Value>,
+    /// As its body declares them.
     inner: Vec<ValueInfo>,
 }
 
+/// Reading, while a cycle is being written.
 impl Exporter<'_> {
-    /// In a cycle, the row of `tensor` that the step is at.
-    pub(super) fn scanned(&mut self, tensor: Value, width: Width) -> Value {
+    /// Makes `tensor` a scanned input of the cycle, and returns its row at the current step.
+    /// Outside a cycle it returns the whole tensor.
+    pub(super) fn current_row(&mut self, tensor: Value, content: Content) -> Value {
         let Some(cycle) = &mut self.cycle else {
             return tensor;
         };
-        if let Some(&(_, row, _)) = cycle.scanned.iter().find(|entry| entry.0 == tensor) {
-            return row;
+        let inputs = &mut cycle.scanned_inputs;
+        if let Some(known) = inputs.iter().find(|input| input.tensor == tensor) {
+            return known.row;
         }
-        let row = self.draft.fresh("row", true);
-        cycle.scanned.push((tensor, row, width));
+        let row = self.draft.body_value("row");
+        inputs.push(ScannedInput {
+            tensor,
+            row,
+            content,
+        });
         row
     }
 
-    pub(super) fn scanned_rows(&mut self, rows: Rows, dim: usize) -> Rows {
+    /// [`Self::current_row`] of both the values and the mask.
+    pub(super) fn current_rows(&mut self, rows: Rows, dim: usize) -> Rows {
         Rows {
-            values: self.scanned(rows.values, Some(dim)),
-            exists: rows.exists.map(|mask| self.scanned(mask, None)),
+            values: self.current_row(rows.values, Content::Values { dim }),
+            mask: rows.mask.map(|mask| self.current_row(mask, Content::Mask)),
         }
     }
 
-    /// A node of the cycle, as many steps ago as `grid` is shifted against the cycle's own.
-    pub(super) fn recall(&mut self, node: NodeId, grid: Grid) -> Result<Rows> {
-        let steps = (grid.first - self.demand.grids[node].first) / grid.step;
-        let Some(cycle) = self.cycle.as_mut().filter(|_| steps != 0) else {
-            return self.computed(node);
-        };
-        cycle.is_backward = steps > 0;
-        let (history, age) = (
-            cycle.histories.entry(node).or_default(),
-            steps.unsigned_abs() as usize,
-        );
-        while history.len() < age {
-            history.push(["state", "state_exists"].map(|role| self.draft.fresh(role, true)));
+    /// The row that the current step reads from `node`, a member of the cycle. All members have
+    /// the same grid, so the delay is the amount by which `wanted` is shifted against it.
+    pub(super) fn read_member(&mut self, node: NodeId, wanted: Grid) -> Result<Rows> {
+        let steps_ahead = (wanted.first - self.demand.grids[node].first) / wanted.step;
+        if steps_ahead == 0 {
+            return self.written_rows(node);
         }
-        let [values, exists] = history[age - 1];
+        let cycle = self.cycle.as_mut().expect("a cycle is being written");
+        // `Demand` refuses a cycle that reads in both directions, so all delays agree on this.
+        cycle.is_backward = steps_ahead > 0;
+
+        let age = steps_ahead.unsigned_abs() as usize;
+        let history = cycle.histories.entry(node).or_default();
+        while history.len() < age {
+            history.push(State {
+                values: self.draft.body_value("state"),
+                mask: self.draft.body_value("state_exists"),
+            });
+        }
+        let state = history[age - 1];
         Ok(Rows {
-            values,
-            exists: Some(exists),
+            values: state.values,
+            mask: Some(state.mask),
         })
     }
+}
 
-    pub(super) fn scan(&mut self, members: Range<NodeId>, is_read_later: &[bool]) -> Result<()> {
-        let (scanned, histories) = Default::default();
-        self.cycle = Some(Cycle {
-            members: members.clone(),
-            is_backward: false,
-            scanned,
-            histories,
-        });
-        members.clone().try_for_each(|id| self.node(id))?;
-        let Some(cycle) = self.cycle.take() else {
-            unreachable!("reading puts the cycle back")
-        };
-        let (mut inputs, mut outputs) = (Ports::default(), Ports::default());
+/// Writing the `Scan`.
+impl Exporter<'_> {
+    /// Writes the cycle of the nodes `members`. Afterwards, those that are read from outside it
+    /// have their rows at all times, like any other node.
+    pub(super) fn write_cycle(
+        &mut self,
+        members: Range<NodeId>,
+        is_read_outside: &[bool],
+    ) -> Result<()> {
+        let cycle = self.write_body(members.clone())?;
+
+        let mut inputs = Ports::default();
+        let mut outputs = Ports::default();
         for (&node, history) in &cycle.histories {
-            let (newest, dim) = (self.computed(node)?, self.graph.nodes[node].dim);
-            let newest = [
-                newest.values,
-                newest.exists.unwrap_or_else(|| self.draft.flag(true)),
-            ];
-            let initial = [self.constant_row(&vec![0.0; dim]), self.draft.flag(false)];
-            for (state, next) in history.iter().zip([&newest].into_iter().chain(history)) {
-                for (index, width) in [Some(dim), None].into_iter().enumerate() {
-                    self.add_port(&mut inputs, initial[index], state[index], width);
-                    self.add_output(&mut outputs, next[index], width);
-                }
-            }
+            self.add_states(node, history, &mut inputs, &mut outputs)?;
         }
-        let states = inputs.outer.len();
-        for &(tensor, row, width) in &cycle.scanned {
-            let tensor = self.draft.with_ints("Unsqueeze", tensor, &[2]);
-            self.add_port(&mut inputs, tensor, row, width);
+        let state_count = inputs.outer.len();
+
+        for input in &cycle.scanned_inputs {
+            let tensor = self
+                .draft
+                .op_with_ints("Unsqueeze", input.tensor, &[SPARE_AXIS]);
+            self.add_port(&mut inputs, tensor, input.row, input.content);
         }
-        let mut results = Vec::new();
-        for node in members.filter(|&node| is_read_later[node]) {
-            let Rows { values, exists } = self.computed(node)?;
-            let values = self.add_output(&mut outputs, values, Some(self.graph.nodes[node].dim));
-            results.push((
-                node,
-                Rows {
-                    values,
-                    exists: exists.map(|mask| self.add_output(&mut outputs, mask, None)),
-                },
-            ));
+        let mut results = BTreeMap::new();
+        for node in members.filter(|&node| is_read_outside[node]) {
+            results.insert(node, self.add_scanned_output(node, &mut outputs)?);
         }
-        let mut attributes = vec![
-            Attribute::of_graph("body", self.draft.finish_step(inputs.inner, outputs.inner)),
-            Attribute::of_int("num_scan_inputs", cycle.scanned.len() as i64),
-        ];
-        for (side, count) in [
-            ("input", cycle.scanned.len()),
-            ("output", outputs.outer.len() - states),
-        ] {
-            attributes.push(Attribute::of_ints(
-                &format!("scan_{side}_axes"),
-                vec![1; count],
-            ));
-            let directions = vec![cycle.is_backward.into(); count];
-            attributes.push(Attribute::of_ints(
-                &format!("scan_{side}_directions"),
-                directions,
-            ));
-        }
+
+        let scanned_output_count = outputs.outer.len() - state_count;
+        let body = self.draft.finish_body(inputs.inner, outputs.inner);
+        let attributes = scan_attributes(&cycle, body, scanned_output_count);
         self.draft
             .push("Scan", &inputs.outer, &outputs.outer, attributes);
+
         for (node, rows) in results {
-            self.rows[node] = Some(self.on_each(rows, |this, tensor| {
-                this.draft.with_ints("Squeeze", tensor, &[2])
-            }));
+            let rows = self.map_rows(rows, |this, tensor| {
+                this.draft.op_with_ints("Squeeze", tensor, &[SPARE_AXIS])
+            });
+            self.node_rows[node] = Some(rows);
         }
         Ok(())
     }
 
-    fn add_port(&self, ports: &mut Ports, outer: Value, inner: Value, width: Width) {
-        let (element, batch) = if width.is_some() {
-            (Element::Float, Dimension::default())
-        } else {
-            (Element::Bool, 1.into())
-        };
-        ports.outer.push(outer);
-        ports.inner.push(ValueInfo::new(
-            self.draft.name(inner),
-            element,
-            vec![batch, 1.into(), width.unwrap_or(1).into()],
-        ));
+    /// Writes one step of each member, and returns the states and scanned inputs that they need.
+    fn write_body(&mut self, members: Range<NodeId>) -> Result<Cycle> {
+        self.cycle = Some(Cycle {
+            members: members.clone(),
+            is_backward: false,
+            scanned_inputs: Vec::new(),
+            histories: BTreeMap::new(),
+        });
+        for node in members {
+            self.write_node(node)?;
+        }
+        Ok(self.cycle.take().expect("reading puts the cycle back"))
     }
 
-    /// Returns what the Scan makes of `row`. Each output of a body needs a node of its own.
-    fn add_output(&mut self, ports: &mut Ports, row: Value, width: Width) -> Value {
-        let (inner, outer) = (
-            self.draft.fresh("next", true),
-            self.draft.fresh("Scan", false),
-        );
-        self.draft.push("Identity", &[row], &[inner], Vec::new());
-        self.add_port(ports, outer, inner, width);
+    /// Adds the states that hold the earlier rows of `node`. Each starts as not computable, and
+    /// after a step takes over the row that is one step newer than its own.
+    fn add_states(
+        &mut self,
+        node: NodeId,
+        history: &[State],
+        inputs: &mut Ports,
+        outputs: &mut Ports,
+    ) -> Result<()> {
+        let dim = self.graph.nodes[node].dim;
+        let current = self.written_rows(node)?;
+        let mut newer = State {
+            values: current.values,
+            mask: current.mask.unwrap_or_else(|| self.draft.mask_row(true)),
+        };
+        let initial = State {
+            values: self.constant_row(&vec![0.0; dim]),
+            mask: self.draft.mask_row(false),
+        };
+        for &state in history {
+            let values = Content::Values { dim };
+            self.add_port(inputs, initial.values, state.values, values);
+            self.add_output(outputs, newer.values, values);
+            self.add_port(inputs, initial.mask, state.mask, Content::Mask);
+            self.add_output(outputs, newer.mask, Content::Mask);
+            newer = state;
+        }
+        Ok(())
+    }
+
+    /// Has the `Scan` collect the rows of `node` from all steps. They still have the spare axis.
+    fn add_scanned_output(&mut self, node: NodeId, outputs: &mut Ports) -> Result<Rows> {
+        let dim = self.graph.nodes[node].dim;
+        let row = self.written_rows(node)?;
+        let values = self.add_output(outputs, row.values, Content::Values { dim });
+        let mask = row
+            .mask
+            .map(|mask| self.add_output(outputs, mask, Content::Mask));
+        Ok(Rows { values, mask })
+    }
+
+    /// Makes `row` an output of the body, and returns the matching output of the `Scan`.
+    fn add_output(&mut self, outputs: &mut Ports, row: Value, content: Content) -> Value {
+        // Each output of a body needs an operator of its own, and `row` may be an input of the
+        // body, or be given out twice.
+        let inner = self.draft.body_value("next");
+        let outer = self.draft.outer_value("Scan");
+        self.draft.copy(row, inner);
+        self.add_port(outputs, outer, inner, content);
         outer
     }
+
+    fn add_port(&self, ports: &mut Ports, outer: Value, inner: Value, content: Content) {
+        ports.outer.push(outer);
+        ports.inner.push(content.declare(self.draft.name(inner)));
+    }
+}
+
+/// The body, and the axis and direction of each scanned input and output.
+fn scan_attributes(cycle: &Cycle, body: proto::Graph, output_count: usize) -> Vec<Attribute> {
+    let input_count = cycle.scanned_inputs.len();
+    let direction = i64::from(cycle.is_backward);
+    vec![
+        Attribute::of_graph("body", body),
+        Attribute::of_int("num_scan_inputs", input_count as i64),
+        Attribute::of_ints("scan_input_axes", vec![TIME_AXIS; input_count]),
+        Attribute::of_ints("scan_input_directions", vec![direction; input_count]),
+        Attribute::of_ints("scan_output_axes", vec![TIME_AXIS; output_count]),
+        Attribute::of_ints("scan_output_directions", vec![direction; output_count]),
+    ]
 }

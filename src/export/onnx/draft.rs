@@ -1,53 +1,103 @@
-//! An ONNX graph being written. It names values, writes equal ones once, and drops what the output does not need.
+//! An ONNX graph that is being written.
+//!
+//! An ONNX graph is a list of operators, which refer to tensors by name. The draft hands out a
+//! [`Value`] for each tensor, and does three chores for its callers. It makes up the names. It
+//! returns the existing value when the same constant, or the same operator on the same inputs, is
+//! asked for again. And at the end it drops whatever the output does not depend on. So a caller
+//! asks for what it needs where it needs it, and keeps no cache of its own.
+//!
+//! ```text
+//! call, in the scope tdnn1     what is added
+//! x = named_value("features")  nothing but the name
+//! op("Relu", [x])              tdnn1/Relu_1 = Relu(features)
+//! op("Tanh", [x])              tdnn1/Tanh_2 = Tanh(features)
+//! op("Relu", [x])              nothing: it returns tdnn1/Relu_1
+//! finish(.., tdnn1/Relu_1)     nothing, and tdnn1/Tanh_2 is dropped
+//! ```
+//!
+//! The draft also sorts operators between the main graph and the body of a `Scan` (see
+//! [`cycle`](super::cycle)). An operator goes into the body if any of its inputs is there.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
+use super::COLUMN_AXIS;
 use super::proto::{self, Attribute, Element, ValueInfo};
 use crate::matrix::Matrix;
 
+/// A tensor of the ONNX graph.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Value {
+    /// Its index in the draft's list of names.
     id: usize,
-    /// Whether it belongs to one step of the Scan being written. So does all that is made from it.
-    pub is_in_step: bool,
+    /// Whether it belongs to the body of a `Scan`, and so differs from step to step.
+    is_in_body: bool,
 }
 
-/// What tells a value from all others.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct IntAttribute {
+    name: &'static str,
+    value: i64,
+}
+
+/// How a value is made. Two values with the same definition are equal, so one is enough.
 #[derive(PartialEq, Eq, Hash)]
-enum Origin {
-    Op(&'static str, Vec<Value>, Option<(&'static str, i64)>),
-    Constant(i32, Vec<usize>, Vec<u8>),
+enum Definition {
+    Operator {
+        op_type: &'static str,
+        inputs: Vec<Value>,
+        attribute: Option<IntAttribute>,
+    },
+    Constant {
+        element: Element,
+        shape: Vec<usize>,
+        bytes: Vec<u8>,
+    },
+    /// Weights are large, so they are told apart by their address. The graph that is being
+    /// exported keeps them alive, so no address is reused.
     Weights(*const Matrix),
 }
 
 #[derive(Default)]
 pub struct Draft {
-    /// The component that new values are named after.
+    /// The name of the component that is being written. New names begin with it.
     pub scope: Arc<str>,
+    /// The name of each value.
     names: Vec<String>,
-    known: HashMap<Origin, Value>,
-    nodes: Vec<proto::Node>,
-    step_nodes: Vec<proto::Node>,
+    known: HashMap<Definition, Value>,
+    /// The operators of the main graph.
+    operators: Vec<proto::Node>,
+    /// The operators of the body that is being written.
+    body_operators: Vec<proto::Node>,
+    /// The constants and weights, which ONNX calls initializers.
     initializers: Vec<proto::Tensor>,
-    /// A little less than the file will have.
-    pub bytes: usize,
+    bytes: usize,
 }
 
+/// Values and their names.
 impl Draft {
-    pub fn input(&mut self, name: &str) -> Value {
+    /// A new value with exactly this name, for an input or output of the file.
+    pub fn named_value(&mut self, name: &str) -> Value {
+        let id = self.names.len();
         self.names.push(name.to_owned());
         Value {
-            id: self.names.len() - 1,
-            is_in_step: false,
+            id,
+            is_in_body: false,
         }
     }
 
-    pub fn fresh(&mut self, role: &str, is_in_step: bool) -> Value {
+    /// A new value of the main graph, named `scope/role_number`.
+    pub fn outer_value(&mut self, role: &str) -> Value {
         let name = format!("{}/{role}_{}", self.scope, self.names.len());
+        self.named_value(name.trim_start_matches('/'))
+    }
+
+    /// A new value of the body of a `Scan`, named in the same way.
+    pub fn body_value(&mut self, role: &str) -> Value {
         Value {
-            is_in_step,
-            ..self.input(name.trim_start_matches('/'))
+            is_in_body: true,
+            ..self.outer_value(role)
         }
     }
 
@@ -55,130 +105,170 @@ impl Draft {
         &self.names[value.id]
     }
 
-    pub fn op_count(&self) -> usize {
+    fn names_of(&self, values: &[Value]) -> Vec<String> {
+        values
+            .iter()
+            .map(|&value| self.name(value).to_owned())
+            .collect()
+    }
+
+    /// The number of values so far, which is at least the number of operators.
+    pub fn value_count(&self) -> usize {
         self.names.len()
     }
 
+    /// The size of the names and constants so far. The file adds a little framing to that.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The value with this definition. `add` is called only if there is none yet.
+    fn find_or_add(
+        &mut self,
+        definition: Definition,
+        add: impl FnOnce(&mut Self) -> Value,
+    ) -> Value {
+        if let Some(&value) = self.known.get(&definition) {
+            return value;
+        }
+        let value = add(self);
+        self.known.insert(definition, value);
+        value
+    }
+}
+
+/// Operators. `op_type` is ONNX's name for one, such as `MatMul`.
+impl Draft {
+    /// Appends an operator whose outputs the caller has made, without looking for an equal one.
     pub fn push(
         &mut self,
-        kind: &str,
+        op_type: &str,
         inputs: &[Value],
         outputs: &[Value],
-        attribute: Vec<Attribute>,
+        attributes: Vec<Attribute>,
     ) {
-        let [input, output]: [Vec<String>; 2] = [inputs, outputs].map(|values| {
-            values
-                .iter()
-                .map(|&value| self.name(value).to_owned())
-                .collect()
-        });
-        self.bytes += input.iter().chain(&output).map(String::len).sum::<usize>();
-        let node = proto::Node {
-            name: output[0].clone(),
-            input,
-            output,
-            op_type: kind.into(),
-            attribute,
+        let operator = proto::Node {
+            name: self.name(outputs[0]).to_owned(),
+            input: self.names_of(inputs),
+            output: self.names_of(outputs),
+            op_type: op_type.into(),
+            attribute: attributes,
         };
-        if outputs[0].is_in_step {
-            self.step_nodes.push(node)
+        for name in operator.input.iter().chain(&operator.output) {
+            self.bytes += name.len();
+        }
+        if outputs[0].is_in_body {
+            self.body_operators.push(operator);
         } else {
-            self.nodes.push(node)
+            self.operators.push(operator);
         }
     }
 
-    fn once(&mut self, origin: Origin, make: impl FnOnce(&mut Self) -> Value) -> Value {
-        let value = self
-            .known
-            .get(&origin)
-            .copied()
-            .unwrap_or_else(|| make(self));
-        *self.known.entry(origin).or_insert(value)
+    /// Defines the new value `to` as a copy of `from`.
+    pub fn copy(&mut self, from: Value, to: Value) {
+        self.push("Identity", &[from], &[to], Vec::new());
     }
 
-    fn any_op(
+    fn find_or_add_operator(
         &mut self,
-        kind: &'static str,
+        op_type: &'static str,
         inputs: &[Value],
-        attribute: Option<(&'static str, i64)>,
+        attribute: Option<IntAttribute>,
     ) -> Value {
-        self.once(Origin::Op(kind, inputs.to_vec(), attribute), |draft| {
-            let output = draft.fresh(kind, inputs.iter().any(|input| input.is_in_step));
-            let attributes = attribute
-                .iter()
-                .map(|&(name, value)| Attribute::of_int(name, value))
-                .collect();
-            draft.push(kind, inputs, &[output], attributes);
+        let definition = Definition::Operator {
+            op_type,
+            inputs: inputs.to_vec(),
+            attribute,
+        };
+        self.find_or_add(definition, |draft| {
+            let output = if inputs.iter().any(|input| input.is_in_body) {
+                draft.body_value(op_type)
+            } else {
+                draft.outer_value(op_type)
+            };
+            let attributes = match attribute {
+                Some(IntAttribute { name, value }) => vec![Attribute::of_int(name, value)],
+                None => Vec::new(),
+            };
+            draft.push(op_type, inputs, &[output], attributes);
             output
         })
     }
 
-    pub fn op(&mut self, kind: &'static str, inputs: &[Value]) -> Value {
-        self.any_op(kind, inputs, None)
+    /// The output of an operator that has no attribute.
+    pub fn op(&mut self, op_type: &'static str, inputs: &[Value]) -> Value {
+        self.find_or_add_operator(op_type, inputs, None)
     }
 
-    pub fn op_with(
+    /// The output of an operator that has one integer attribute.
+    pub fn op_with_attribute(
         &mut self,
-        kind: &'static str,
+        op_type: &'static str,
         inputs: &[Value],
-        attribute: &'static str,
+        name: &'static str,
         value: i64,
     ) -> Value {
-        self.any_op(kind, inputs, Some((attribute, value)))
+        self.find_or_add_operator(op_type, inputs, Some(IntAttribute { name, value }))
     }
 
-    /// An operator whose second input is a constant list.
-    pub fn with_ints(&mut self, kind: &'static str, x: Value, list: &[i64]) -> Value {
+    /// The output of an operator whose second input is a constant list of integers.
+    pub fn op_with_ints(&mut self, op_type: &'static str, input: Value, list: &[i64]) -> Value {
         let list = self.ints(list);
-        self.op(kind, &[x, list])
+        self.op(op_type, &[input, list])
     }
 
-    /// An operator whose second input is a constant number.
-    pub fn with_float(&mut self, kind: &'static str, x: Value, number: f32) -> Value {
+    /// The output of an operator whose second input is a constant float.
+    pub fn op_with_float(&mut self, op_type: &'static str, input: Value, number: f32) -> Value {
         let number = self.float(number);
-        self.op(kind, &[x, number])
+        self.op(op_type, &[input, number])
     }
 
-    pub fn cast(&mut self, x: Value, element: Element) -> Value {
-        self.op_with("Cast", &[x], "to", element as i64)
+    pub fn cast(&mut self, input: Value, element: Element) -> Value {
+        self.op_with_attribute("Cast", &[input], "to", element as i64)
     }
 
-    pub fn gather(&mut self, x: Value, indexes: Value, axis: i64) -> Value {
-        self.op_with("Gather", &[x, indexes], "axis", axis)
+    /// Picks the entries `indexes` along `axis`.
+    pub fn gather(&mut self, input: Value, indexes: Value, axis: i64) -> Value {
+        self.op_with_attribute("Gather", &[input, indexes], "axis", axis)
     }
 
+    pub fn concat(&mut self, parts: &[Value], axis: i64) -> Value {
+        self.op_with_attribute("Concat", parts, "axis", axis)
+    }
+
+    /// Joins the columns of tensors of rows.
     pub fn side_by_side(&mut self, parts: &[Value]) -> Value {
-        if let [only] = parts {
-            *only
-        } else {
-            self.op_with("Concat", parts, "axis", 2)
+        match parts {
+            [only] => *only,
+            _ => self.concat(parts, COLUMN_AXIS),
         }
     }
 
-    /// `width` of the `dim` columns of `x`, from `start` on.
-    pub fn columns(&mut self, x: Value, dim: usize, start: usize, width: usize) -> Value {
-        if width == dim {
-            return x;
+    /// The columns `range` of a tensor of rows that has `dim` columns.
+    pub fn columns(&mut self, input: Value, dim: usize, range: Range<usize>) -> Value {
+        if range.len() == dim {
+            return input;
         }
-        let [start, end, axis] =
-            [start, start + width, 2].map(|number| self.ints(&[number as i64]));
-        self.op("Slice", &[x, start, end, axis])
+        let start = self.ints(&[range.start as i64]);
+        let end = self.ints(&[range.end as i64]);
+        let axis = self.ints(&[COLUMN_AXIS]);
+        self.op("Slice", &[input, start, end, axis])
     }
+}
 
-    fn initializer(
+/// Constants.
+impl Draft {
+    fn add_initializer(
         &mut self,
         role: &str,
         element: Element,
         shape: &[usize],
         raw_data: Vec<u8>,
     ) -> Value {
-        let (value, dims) = (
-            self.fresh(role, false),
-            shape.iter().map(|&size| size as i64).collect(),
-        );
+        let value = self.outer_value(role);
         self.bytes += raw_data.len();
         self.initializers.push(proto::Tensor {
-            dims,
+            dims: shape.iter().map(|&size| size as i64).collect(),
             data_type: element as i32,
             name: self.name(value).into(),
             raw_data,
@@ -186,6 +276,7 @@ impl Draft {
         value
     }
 
+    /// A constant tensor. `T` is the Rust type of `element`.
     pub fn constant<T: bytemuck::Pod>(
         &mut self,
         element: Element,
@@ -193,88 +284,101 @@ impl Draft {
         values: &[T],
     ) -> Value {
         let bytes: &[u8] = bytemuck::cast_slice(values);
-        self.once(
-            Origin::Constant(element as i32, shape.to_vec(), bytes.to_vec()),
-            |draft| draft.initializer("constant", element, shape, bytes.to_vec()),
-        )
+        let definition = Definition::Constant {
+            element,
+            shape: shape.to_vec(),
+            bytes: bytes.to_vec(),
+        };
+        self.find_or_add(definition, |draft| {
+            draft.add_initializer("constant", element, shape, bytes.to_vec())
+        })
     }
 
+    /// A scalar, which has no axis.
+    pub fn int(&mut self, value: i64) -> Value {
+        self.constant(Element::Int64, &[], &[value])
+    }
+
+    /// A list, which has one axis.
     pub fn ints(&mut self, values: &[i64]) -> Value {
         self.constant(Element::Int64, &[values.len()], values)
     }
 
-    pub fn floats(&mut self, values: &[f32]) -> Value {
-        self.constant(Element::Float, &[values.len()], values)
-    }
-
+    /// A scalar, which has no axis.
     pub fn float(&mut self, value: f32) -> Value {
         self.constant(Element::Float, &[], &[value])
     }
 
-    /// A mask of one row.
-    pub fn flag(&mut self, value: bool) -> Value {
-        self.constant(Element::Bool, &[1, 1, 1], &[u8::from(value)])
+    /// A list, which has one axis.
+    pub fn floats(&mut self, values: &[f32]) -> Value {
+        self.constant(Element::Float, &[values.len()], values)
     }
 
-    /// With one column for each output, as MatMul takes them.
-    pub fn weights(&mut self, matrix: &Arc<Matrix>) -> Value {
-        self.once(Origin::Weights(Arc::as_ptr(matrix)), |draft| {
+    /// The mask of a single row.
+    pub fn mask_row(&mut self, is_computable: bool) -> Value {
+        self.constant(Element::Bool, &[1, 1, 1], &[u8::from(is_computable)])
+    }
+
+    /// The transpose of `matrix`. We keep a row for each output, and `MatMul` wants a column.
+    pub fn transposed_weights(&mut self, matrix: &Arc<Matrix>) -> Value {
+        self.find_or_add(Definition::Weights(Arc::as_ptr(matrix)), |draft| {
+            let shape = [matrix.cols(), matrix.rows()];
             let bytes = bytemuck::cast_slice(matrix.transposed().as_slice()).to_vec();
-            draft.initializer(
-                "weights",
-                Element::Float,
-                &[matrix.cols(), matrix.rows()],
-                bytes,
-            )
+            draft.add_initializer("weights", Element::Float, &shape, bytes)
         })
     }
+}
 
-    /// The body of a Scan, from all that was made in its step.
-    pub fn finish_step(&mut self, input: Vec<ValueInfo>, output: Vec<ValueInfo>) -> proto::Graph {
-        let (node, _) = needed(std::mem::take(&mut self.step_nodes), &output);
+/// Turning the lists of operators into graphs.
+impl Draft {
+    /// Takes the operators of the body that has been written, so that another can begin. A body has
+    /// no constants of its own: ONNX lets it read the values of the main graph.
+    pub fn finish_body(&mut self, inputs: Vec<ValueInfo>, outputs: Vec<ValueInfo>) -> proto::Graph {
+        let mut operators = std::mem::take(&mut self.body_operators);
+        retain_needed(&mut operators, &outputs);
         proto::Graph {
-            node,
+            node: operators,
             name: format!("{}/step", self.scope),
             initializer: Vec::new(),
-            input,
-            output,
+            input: inputs,
+            output: outputs,
         }
     }
 
-    pub fn finish(mut self, input: Vec<ValueInfo>, output: ValueInfo) -> proto::Graph {
-        let output = vec![output];
-        let (node, read) = needed(self.nodes, &output);
+    /// The main graph, with only the operators and constants that `output` depends on.
+    pub fn finish(mut self, inputs: Vec<ValueInfo>, output: ValueInfo) -> proto::Graph {
+        let outputs = vec![output];
+        let needed = retain_needed(&mut self.operators, &outputs);
         self.initializers
-            .retain(|tensor| read.contains(&tensor.name));
+            .retain(|tensor| needed.contains(&tensor.name));
         proto::Graph {
-            node,
+            node: self.operators,
             name: "kaldi".into(),
             initializer: self.initializers,
-            input,
-            output,
+            input: inputs,
+            output: outputs,
         }
     }
 }
 
-/// The nodes that lead to `outputs`, and the names that they read.
-fn needed(nodes: Vec<proto::Node>, outputs: &[ValueInfo]) -> (Vec<proto::Node>, HashSet<String>) {
-    let mut read: HashSet<String> = outputs.iter().map(|output| output.name.clone()).collect();
+/// Drops the operators that `outputs` do not depend on. Returns the names of all that they do.
+fn retain_needed(operators: &mut Vec<proto::Node>, outputs: &[ValueInfo]) -> HashSet<String> {
+    let mut needed: HashSet<String> = outputs.iter().map(|output| output.name.clone()).collect();
+    // An operator comes after all that it reads, so one pass from the end finds everything.
     let mut kept = Vec::new();
-    for node in nodes.into_iter().rev() {
-        if node.output.iter().any(|output| read.contains(output)) {
-            let bodies = node
-                .attribute
-                .iter()
-                .filter_map(|attribute| attribute.graph.as_ref());
-            read.extend(
-                bodies
-                    .flat_map(|body| &body.node)
-                    .chain([&node])
-                    .flat_map(|node| node.input.clone()),
-            );
-            kept.push(node);
+    while let Some(operator) = operators.pop() {
+        if !operator.output.iter().any(|name| needed.contains(name)) {
+            continue;
         }
+        needed.extend(operator.input.iter().cloned());
+        for attribute in &operator.attribute {
+            if let Some(body) = &attribute.graph {
+                needed.extend(body.node.iter().flat_map(|inner| inner.input.clone()));
+            }
+        }
+        kept.push(operator);
     }
     kept.reverse();
-    (kept, read)
+    *operators = kept;
+    needed
 }

@@ -1,148 +1,181 @@
-//! What a node reads: taps, changes of time, and choices.
+//! Writes an [`Expr`], which is what a node reads: columns of other nodes, at other times, summed or
+//! chosen among.
 
+use super::cycle::Content;
 use super::draft::Value;
 use super::{Exporter, Rows};
 use crate::error::{Result, error};
 use crate::graph::{Expr, Grid, NodeId, Time};
 
+/// The rows of several expressions, on one grid.
+pub struct RowsOfEach {
+    /// One tensor for each expression.
+    pub values: Vec<Value>,
+    /// True where all of them are computable.
+    pub mask: Option<Value>,
+}
+
 impl Exporter<'_> {
-    /// The values of each, and where all of them are computable.
-    pub(super) fn read_all(
-        &mut self,
-        exprs: &[Expr],
-        grid: Grid,
-    ) -> Result<(Vec<Value>, Option<Value>)> {
-        let (mut values, mut exists) = (Vec::new(), None);
+    pub(super) fn read_all(&mut self, exprs: &[Expr], grid: Grid) -> Result<RowsOfEach> {
+        let mut values = Vec::new();
+        let mut mask = None;
         for expr in exprs {
             let rows = self.read(expr, grid)?;
             values.push(rows.values);
-            exists = self.both(exists, rows.exists);
+            mask = self.and_masks(mask, rows.mask);
         }
-        Ok((values, exists))
+        Ok(RowsOfEach { values, mask })
     }
 
-    /// The rows at the times of `grid`. In a cycle, it is the one row of those that the step is at.
+    /// Reads `exprs`, and joins their columns into one tensor.
+    pub(super) fn read_side_by_side(&mut self, exprs: &[Expr], grid: Grid) -> Result<Rows> {
+        let parts = self.read_all(exprs, grid)?;
+        Ok(Rows {
+            values: self.draft.side_by_side(&parts.values),
+            mask: parts.mask,
+        })
+    }
+
+    /// The rows of `expr` at the times of `grid`. In a cycle, only the row of the current step.
     pub(super) fn read(&mut self, expr: &Expr, grid: Grid) -> Result<Rows> {
         self.check_size()?;
-        if let Some(cycle) = self.cycle.take_if(|cycle| !cycle.feeds(expr)) {
+
+        // What does not depend on the cycle is computed before it, for all times at once. The cycle
+        // is set aside while that is written.
+        if let Some(cycle) = self.cycle.take_if(|cycle| !cycle.is_read_by(expr)) {
             let rows = self.read(expr, grid)?;
             self.cycle = Some(cycle);
-            return Ok(self.scanned_rows(rows, expr.dim()));
+            return Ok(self.current_rows(rows, expr.dim()));
         }
-        Ok(match expr {
+
+        match expr {
             &Expr::Tap {
                 node,
                 column,
                 width,
                 scale,
             } => {
-                let rows = match self.cycle {
-                    Some(_) => self.recall(node, grid)?,
-                    None => self.take(self.computed(node)?, self.demand.grids[node], grid),
-                };
-                let values =
-                    self.draft
-                        .columns(rows.values, self.graph.nodes[node].dim, column, width);
-                Rows {
-                    values: if scale == 1.0 {
-                        values
-                    } else {
-                        self.draft.with_float("Mul", values, scale)
-                    },
-                    ..rows
+                let rows = self.read_node(node, grid)?;
+                let dim = self.graph.nodes[node].dim;
+                let mut values = self.draft.columns(rows.values, dim, column..column + width);
+                if scale != 1.0 {
+                    values = self.draft.op_with_float("Mul", values, scale);
                 }
+                Ok(Rows { values, ..rows })
             }
-            Expr::At(time, inner) => self.read_at(*time, inner, grid)?,
-            Expr::Sum(terms) => {
-                let (terms, exists) = self.read_all(terms, grid)?;
-                Rows {
-                    values: terms[1..]
-                        .iter()
-                        .fold(terms[0], |sum, &term| self.draft.op("Add", &[sum, term])),
-                    exists,
-                }
-            }
+            Expr::At(time, inner) => self.read_at(*time, inner, grid),
+            Expr::Sum(terms) => self.read_sum(terms, grid),
             Expr::Else(first, None) => {
                 let rows = self.read(first, grid)?;
-                Rows {
-                    values: self.or_number(rows, 0.0),
-                    exists: None,
-                }
+                let values = self.fill_masked(rows, 0.0);
+                Ok(Rows { values, mask: None })
             }
-            Expr::Else(first, Some(fallback)) => {
-                let (first, fallback) = (self.read(first, grid)?, self.read(fallback, grid)?);
-                first.exists.map_or(first, |exists| {
-                    self.choose(
-                        exists,
-                        Rows {
-                            exists: None,
-                            ..first
-                        },
-                        fallback,
-                    )
-                })
-            }
-            Expr::Switch(arms) => {
-                let mut chosen = self.read(&arms[0], grid)?;
-                for (arm, phase) in arms.iter().zip(0..).skip(1) {
-                    let (rows, is_its_turn) = (
-                        self.read(arm, grid)?,
-                        self.has_phase(grid, arms.len() as i64, phase),
-                    );
-                    let is_its_turn = self.scanned(is_its_turn, None);
-                    chosen = self.choose(is_its_turn, rows, chosen);
-                }
-                chosen
-            }
-        })
+            Expr::Else(first, Some(fallback)) => self.read_with_fallback(first, fallback, grid),
+            Expr::Switch(arms) => self.read_switch(arms, grid),
+        }
     }
 
-    pub(super) fn computed(&self, node: NodeId) -> Result<Rows> {
-        self.rows[node].ok_or_else(|| error!("the delays in its recurrence cancel each other"))
+    /// The rows of a node that has been written already.
+    ///
+    /// A cycle's nodes are sorted so that a read without a delay finds its node written. That fails
+    /// only if the read has offsets that add up to zero.
+    pub(super) fn written_rows(&self, node: NodeId) -> Result<Rows> {
+        self.node_rows[node].ok_or_else(|| error!("the delays in its recurrence cancel each other"))
     }
 
+    /// All columns of `node`, at the times of `grid`.
+    fn read_node(&mut self, node: NodeId, grid: Grid) -> Result<Rows> {
+        if self.cycle.is_some() {
+            return self.read_member(node, grid);
+        }
+        let rows = self.written_rows(node)?;
+        Ok(self.select_rows(rows, self.demand.grids[node], grid))
+    }
+
+    /// For each time of `grid`, the row of `inner` at the time that `time` maps it to.
     fn read_at(&mut self, time: Time, inner: &Expr, grid: Grid) -> Result<Rows> {
-        let held = grid.through(time, self.demand.framing);
-        let rows = self.read(inner, held)?;
+        let inner_grid = grid.through(time, self.demand.framing);
+        let rows = self.read(inner, inner_grid)?;
         Ok(match time {
+            // In these two cases `inner_grid` is `grid` shifted, so the rows match one to one.
             Time::Shift(_) => rows,
             Time::Floor(period) if grid.step % i64::from(period) == 0 => rows,
-            Time::Floor(_) => self.nearest(rows, held, grid, 0),
-            Time::Fixed(_) => self.on_each(rows, |this, row| this.spread(row, grid)),
-            Time::Clamped(frames) => {
-                let (rows, is_supplied) = (
-                    self.nearest(rows, held, grid, frames.into()),
-                    self.lies_in(grid, held),
-                );
-                Rows {
-                    exists: self.both(rows.exists, is_supplied),
-                    ..rows
-                }
+
+            Time::Floor(_) => self.nearest_rows(rows, inner_grid, grid, 0),
+            Time::Fixed(_) => self.map_rows(rows, |this, row| this.repeat_row(row, grid)),
+            Time::Clamped(shift) => {
+                let nearest = self.nearest_rows(rows, inner_grid, grid, shift.into());
+                let is_supplied = self.mask_within(grid, inner_grid);
+                let mask = self.and_masks(nearest.mask, is_supplied);
+                Rows { mask, ..nearest }
             }
         })
     }
 
-    /// The values, with `number` in the rows that are not computable.
-    pub(super) fn or_number(&mut self, rows: Rows, number: f32) -> Value {
-        let Some(exists) = rows.exists else {
-            return rows.values;
-        };
-        let number = self.draft.float(number);
-        self.draft.op("Where", &[exists, rows.values, number])
+    fn read_sum(&mut self, terms: &[Expr], grid: Grid) -> Result<Rows> {
+        let terms = self.read_all(terms, grid)?;
+        let mut sum = terms.values[0];
+        for &term in &terms.values[1..] {
+            sum = self.draft.op("Add", &[sum, term]);
+        }
+        Ok(Rows {
+            values: sum,
+            mask: terms.mask,
+        })
     }
 
-    fn choose(&mut self, mask: Value, then: Rows, otherwise: Rows) -> Rows {
-        // Runtimes do not all have a Where for masks.
-        let inverse = self.draft.op("Not", &[mask]);
-        let [first, second] = [(inverse, then), (mask, otherwise)].map(|(is_unused, rows)| {
-            rows.exists
-                .map(|exists| self.draft.op("Or", &[is_unused, exists]))
-        });
-        Rows {
-            values: self
-                .draft
-                .op("Where", &[mask, then.values, otherwise.values]),
-            exists: self.both(first, second),
+    /// The rows of `first` where they are computable, and those of `fallback` elsewhere.
+    fn read_with_fallback(&mut self, first: &Expr, fallback: &Expr, grid: Grid) -> Result<Rows> {
+        let first = self.read(first, grid)?;
+        let fallback = self.read(fallback, grid)?;
+        let Some(first_is_computable) = first.mask else {
+            return Ok(first);
+        };
+        // `first` is chosen only where it is computable, so it needs no mask of its own.
+        let first = Rows {
+            mask: None,
+            ..first
+        };
+        Ok(self.choose(first_is_computable, first, fallback))
+    }
+
+    /// At time `t`, the row of arm number `t mod arms.len()`.
+    fn read_switch(&mut self, arms: &[Expr], grid: Grid) -> Result<Rows> {
+        let mut chosen = self.read(&arms[0], grid)?;
+        for (phase, arm) in arms.iter().enumerate().skip(1) {
+            let rows = self.read(arm, grid)?;
+            let uses_arm = self.mask_of_phase(grid, arms.len() as i64, phase as i64);
+            let uses_arm = self.current_row(uses_arm, Content::Mask);
+            chosen = self.choose(uses_arm, rows, chosen);
         }
+        Ok(chosen)
+    }
+
+    /// The values of `rows`, with `filler` in the rows that are not computable.
+    pub(super) fn fill_masked(&mut self, rows: Rows, filler: f32) -> Value {
+        let Some(mask) = rows.mask else {
+            return rows.values;
+        };
+        let filler = self.draft.float(filler);
+        self.draft.op("Where", &[mask, rows.values, filler])
+    }
+
+    /// The rows of `if_true` where `condition` holds, and those of `if_false` elsewhere.
+    fn choose(&mut self, condition: Value, if_true: Rows, if_false: Rows) -> Rows {
+        // Not every runtime has `Where` for booleans, so the mask is written in logic: a row is
+        // computable if each side is either not chosen or computable.
+        let negation = self.draft.op("Not", &[condition]);
+        let true_side = if_true
+            .mask
+            .map(|mask| self.draft.op("Or", &[negation, mask]));
+        let false_side = if_false
+            .mask
+            .map(|mask| self.draft.op("Or", &[condition, mask]));
+
+        let values = self
+            .draft
+            .op("Where", &[condition, if_true.values, if_false.values]);
+        let mask = self.and_masks(true_side, false_side);
+        Rows { values, mask }
     }
 }

@@ -1,7 +1,22 @@
-//! Writes a graph as ONNX, with standard operators only.
+//! Writes a graph as an ONNX file that uses standard operators only.
 //!
-//! Each node becomes a tensor `[batch, times, dim]` over the grid of times at which it is needed. Where it cannot be
-//! proved that all of those are computable, a mask `[1, times, 1]` goes with it, and the other rows hold anything.
+//! A node of our graph is a sequence of rows in time. It becomes one ONNX tensor of the shape
+//! `[batch, times, dim]`, which holds the rows at the times of the node's *grid*: evenly spaced
+//! times that cover all that its readers need. [`Demand`] works out the grids.
+//!
+//! A grid may include times at which the node is not computable, for example because they lie
+//! before the first frame. Unless that can be ruled out, the tensor comes with a *mask* of the
+//! shape `[1, times, 1]`, which is true for the computable rows. The other rows may hold anything.
+//!
+//! | module | what it writes |
+//! | --- | --- |
+//! | `source` | The padded features, the i-vector and constants. |
+//! | `expr` | What a node reads from other nodes. |
+//! | `time` | Grids as tensors, and the moving of rows from one grid to another. |
+//! | `arithmetic` | Multiplies, row operations and stages. |
+//! | `window` | Sums over frames. |
+//! | `cycle` | Recurrences. |
+//! | `draft`, `proto` | The list of ONNX operators, and its encoding. |
 
 mod arithmetic;
 mod cycle;
@@ -18,60 +33,59 @@ use self::cycle::Cycle;
 use self::draft::{Draft, Value};
 use self::proto::{Dimension, Element, Property, ValueInfo};
 use crate::error::{Result, ensure};
-use crate::graph::{Demand, Expr, Framing, Graph, Node, NodeId, Op};
+use crate::graph::{Demand, Expr, Framing, Graph, Grid, Node, NodeId, Op};
 use crate::pipeline::{Cutter, Recipe};
 
+/// The version of ONNX's set of operators that the file uses.
 const OPSET: i64 = 18;
+/// The version of the file format that goes with that set.
 const IR_VERSION: i64 = 8;
-/// What a protocol buffer can hold.
-const MOST_BYTES: usize = i32::MAX as usize;
-/// No runtime would load more in reasonable time.
-const MOST_OPERATORS: usize = 1 << 20;
+/// The most that a protocol buffer can hold.
+const MAX_BYTES: usize = i32::MAX as usize;
+/// No runtime would load more operators in reasonable time.
+const MAX_OPERATORS: usize = 1 << 20;
 
+// The axes of the inputs and of every tensor of rows.
+const BATCH_AXIS: i64 = 0;
+const TIME_AXIS: i64 = 1;
+const COLUMN_AXIS: i64 = 2;
+
+/// The rows of a node or an expression, at the times of some grid.
 #[derive(Clone, Copy)]
 struct Rows {
+    /// Floats, `[batch, times, dim]`.
     values: Value,
-    /// `None` if every row is computable.
-    exists: Option<Value>,
+    /// Booleans, `[1, times, 1]`: which rows are computable. `None` if all of them are.
+    mask: Option<Value>,
 }
 
+/// One export in progress. Each submodule adds the methods for its topic.
 struct Exporter<'a> {
     graph: &'a Graph,
+    /// Knows how the model's own tool pads an utterance.
     cutter: &'a Cutter,
+    /// The grid of each node.
     demand: Demand,
     draft: Draft,
+    /// The file's input of that name, `[batch, frames, dim]`.
     features: Value,
+    /// The file's input of that name, `[batch, dim]`. Nothing reads it if the model takes none.
     ivector: Value,
-    /// Of the nodes so far. While a cycle is written, its nodes have the row of one step.
-    rows: Vec<Option<Rows>>,
+    /// The rows of each node that has been written. While a cycle is being written, each of its
+    /// nodes has only the row of the current step.
+    node_rows: Vec<Option<Rows>>,
+    /// The cycle that is being written, if any.
     cycle: Option<Cycle>,
 }
 
 /// The bytes of an ONNX file that computes what `recipe` does on an utterance taken as one chunk.
-pub fn to_onnx(Recipe { graph, cutter }: Recipe) -> Result<Vec<u8>> {
-    let (framing, mut draft) = (cutter.framing(), Draft::default());
+pub fn to_onnx(recipe: Recipe) -> Result<Vec<u8>> {
+    let Recipe { graph, cutter } = recipe;
     let metadata_props = metadata(&graph, &cutter)?;
     let graph = graph.fuse()?;
-    let (features, ivector) = (draft.input("features"), draft.input("ivector"));
-    let (demand, rows) = (Demand::new(&graph, framing)?, vec![None; graph.nodes.len()]);
-    let mut exporter = Exporter {
-        graph: &graph,
-        cutter: &cutter,
-        demand,
-        draft,
-        features,
-        ivector,
-        rows,
-        cycle: None,
-    };
-    let is_read_later = cycle::read_later(&graph);
-    for group in &graph.groups {
-        if group.is_cycle {
-            exporter.scan(group.nodes.clone(), &is_read_later)?
-        } else {
-            exporter.node(group.nodes.start)?
-        }
-    }
+
+    let mut exporter = Exporter::new(&graph, &cutter)?;
+    exporter.write_nodes()?;
     let model = proto::Model {
         ir_version: IR_VERSION,
         producer_name: env!("CARGO_PKG_NAME").into(),
@@ -89,119 +103,145 @@ pub fn to_onnx(Recipe { graph, cutter }: Recipe) -> Result<Vec<u8>> {
 
 fn check_bytes(bytes: usize) -> Result<()> {
     ensure!(
-        bytes <= MOST_BYTES,
+        bytes <= MAX_BYTES,
         "the model needs more than the 2 GiB that an ONNX file can hold"
     );
     Ok(())
 }
 
+/// The sizes and settings that a program needs in order to feed the file.
 fn metadata(graph: &Graph, cutter: &Cutter) -> Result<Vec<Property>> {
-    let (left, right) = cutter.context(graph);
-    let mut entries = vec![
-        ("input_dim", cutter.input_dim.to_string()),
-        ("ivector_dim", cutter.ivector_dim.to_string()),
-        ("output_dim", graph.output_dim().to_string()),
-        ("left_context", left.to_string()),
-        ("right_context", right.to_string()),
-        ("recurrent", graph.reach()?.has_cycle.to_string()),
-    ];
-    entries.push(match cutter.framing() {
-        Framing::Frames { stride, .. } => ("frame_subsampling_factor", stride.to_string()),
-        Framing::Embedding { least } => ("min_chunk_size", least.to_string()),
-    });
-    Ok(entries
-        .into_iter()
-        .map(|(key, value)| Property {
-            key: key.into(),
-            value,
-        })
-        .collect())
+    let (left_context, right_context) = cutter.context(graph);
+    let framing = match cutter.framing() {
+        Framing::Frames { stride, .. } => Property::new("frame_subsampling_factor", stride),
+        Framing::Embedding { least } => Property::new("min_chunk_size", least),
+    };
+    Ok(vec![
+        Property::new("input_dim", cutter.input_dim),
+        Property::new("ivector_dim", cutter.ivector_dim),
+        Property::new("output_dim", graph.output_dim()),
+        Property::new("left_context", left_context),
+        Property::new("right_context", right_context),
+        Property::new("recurrent", graph.reach()?.has_cycle),
+        framing,
+    ])
 }
 
-impl Exporter<'_> {
-    fn node(&mut self, id: NodeId) -> Result<()> {
-        let node = &self.graph.nodes[id];
-        self.draft.scope = node.name.clone();
-        self.rows[id] = Some(
-            self.compute(id, node)
-                .map_err(|error| error.in_component(&node.name))?,
-        );
+/// Declares an input or output of the file: `[batch, time, dim]`, or without the axis of time.
+fn declare_batch(name: &str, time_axis: Option<&str>, dim: usize) -> ValueInfo {
+    let mut shape = vec![Dimension::named("batch")];
+    if let Some(time_axis) = time_axis {
+        shape.push(Dimension::named(time_axis));
+    }
+    shape.push(Dimension::fixed(dim));
+    ValueInfo::new(name, Element::Float, shape)
+}
+
+impl<'a> Exporter<'a> {
+    fn new(graph: &'a Graph, cutter: &'a Cutter) -> Result<Self> {
+        let mut draft = Draft::default();
+        let features = draft.named_value("features");
+        let ivector = draft.named_value("ivector");
+        Ok(Self {
+            graph,
+            cutter,
+            demand: Demand::new(graph, cutter.framing())?,
+            draft,
+            features,
+            ivector,
+            node_rows: vec![None; graph.nodes.len()],
+            cycle: None,
+        })
+    }
+
+    fn write_nodes(&mut self) -> Result<()> {
+        let is_read_outside = cycle::read_outside_group(self.graph);
+        for group in &self.graph.groups {
+            if group.is_cycle {
+                self.write_cycle(group.nodes.clone(), &is_read_outside)?;
+            } else {
+                self.write_node(group.nodes.start)?;
+            }
+        }
         Ok(())
     }
 
-    fn compute(&mut self, id: NodeId, node: &Node) -> Result<Rows> {
-        let (grid, input_dim) = (
-            self.demand.grids[id],
-            node.inputs.iter().map(Expr::dim).sum(),
-        );
-        let mut rows = match &node.op {
-            Op::Source(source) => self.source(source, node.dim, grid)?,
-            Op::Window(window) => self.window(*window, &node.inputs[0], grid)?,
-            _ => {
-                let (parts, exists) = self.read_all(&node.inputs, grid)?;
-                Rows {
-                    values: self.draft.side_by_side(&parts),
-                    exists,
-                }
-            }
-        };
-        rows.values = match &node.op {
-            Op::Linear(linear) => self.draft.multiply(rows.values, input_dim, linear)?,
-            Op::Row(op) => self.draft.row_op(rows.values, input_dim, op)?,
-            _ => rows.values,
-        };
-        let (operands, exists) = self.read_all(&node.operands, grid)?;
-        let values = self.draft.stages(rows.values, &node.stages, operands);
-        Ok(Rows {
-            values,
-            exists: self.both(rows.exists, exists),
-        })
+    fn write_node(&mut self, id: NodeId) -> Result<()> {
+        let node = &self.graph.nodes[id];
+        self.draft.scope = node.name.clone();
+        let rows = self
+            .compute(node, self.demand.grids[id])
+            .map_err(|error| error.in_component(&node.name))?;
+        self.node_rows[id] = Some(rows);
+        Ok(())
     }
 
+    /// The rows of `node` at the times of `grid`: its operation, and then its stages.
+    fn compute(&mut self, node: &Node, grid: Grid) -> Result<Rows> {
+        let rows = self.operation(node, grid)?;
+        let operands = self.read_all(&node.operands, grid)?;
+        let values = self
+            .draft
+            .stages(rows.values, &node.stages, operands.values);
+        let mask = self.and_masks(rows.mask, operands.mask);
+        Ok(Rows { values, mask })
+    }
+
+    fn operation(&mut self, node: &Node, grid: Grid) -> Result<Rows> {
+        let input_dim = node.inputs.iter().map(Expr::dim).sum();
+        match &node.op {
+            Op::Source(source) => self.source(source, node.dim, grid),
+            Op::Window(window) => self.window(*window, &node.inputs[0], grid),
+            Op::Copy => self.read_side_by_side(&node.inputs, grid),
+            Op::Linear(linear) => {
+                let input = self.read_side_by_side(&node.inputs, grid)?;
+                let values = self.draft.multiply(input.values, input_dim, linear)?;
+                Ok(Rows { values, ..input })
+            }
+            Op::Row(op) => {
+                let input = self.read_side_by_side(&node.inputs, grid)?;
+                let values = self.draft.row_op(input.values, input_dim, op)?;
+                Ok(Rows { values, ..input })
+            }
+        }
+    }
+
+    /// Fails once the draft is too large, so that a small model cannot make it grow without bound.
     fn check_size(&self) -> Result<()> {
         ensure!(
-            self.draft.op_count() <= MOST_OPERATORS,
-            "it needs more operators than the limit of {MOST_OPERATORS}"
+            self.draft.value_count() <= MAX_OPERATORS,
+            "it needs more operators than the limit of {MAX_OPERATORS}"
         );
-        check_bytes(self.draft.bytes)
+        check_bytes(self.draft.bytes())
     }
 
+    /// Writes the file's output, and declares its inputs.
     fn finish(mut self) -> Result<proto::Graph> {
-        let (dim, framing) = (self.graph.output_dim(), self.demand.framing);
+        let dim = self.graph.output_dim();
+        let framing = self.demand.framing;
         self.draft.scope = "".into();
         let rows = self.read(&Expr::whole(self.graph.output, dim), framing.outputs())?;
-        // A graph cannot fail with a message, as the tools do where an output is not computable.
-        let mut values = self.or_number(rows, f32::NAN);
-        let frames: Option<Dimension> = match framing {
-            Framing::Frames { stride: 1, .. } => Some("frames".into()),
-            Framing::Frames { .. } => Some("output_frames".into()),
-            Framing::Embedding { .. } => {
-                values = self.draft.with_ints("Squeeze", values, &[1]);
-                None
-            }
+
+        // The tools fail where an output is not computable. An ONNX graph has no way to fail with
+        // a message, so it gives NaN there.
+        let mut values = self.fill_masked(rows, f32::NAN);
+        let time_axis = match framing {
+            Framing::Frames { stride: 1, .. } => Some("frames"),
+            Framing::Frames { .. } => Some("output_frames"),
+            Framing::Embedding { .. } => None,
         };
-        let output = self.draft.input("output");
-        self.draft
-            .push("Identity", &[values], &[output], Vec::new());
-        let batch_of = |name, frames: Option<Dimension>, dim: usize| {
-            ValueInfo::new(
-                name,
-                Element::Float,
-                [Some("batch".into()), frames, Some(dim.into())]
-                    .into_iter()
-                    .flatten()
-                    .collect(),
-            )
-        };
-        let mut inputs = vec![batch_of(
-            "features",
-            Some("frames".into()),
-            self.cutter.input_dim,
-        )];
-        inputs.extend(
-            (self.cutter.ivector_dim > 0)
-                .then(|| batch_of("ivector", None, self.cutter.ivector_dim)),
-        );
-        Ok(self.draft.finish(inputs, batch_of("output", frames, dim)))
+        if time_axis.is_none() {
+            values = self.draft.op_with_ints("Squeeze", values, &[TIME_AXIS]);
+        }
+        let output = self.draft.named_value("output");
+        self.draft.copy(values, output);
+
+        let input_dim = self.cutter.input_dim;
+        let mut inputs = vec![declare_batch("features", Some("frames"), input_dim)];
+        if self.cutter.ivector_dim > 0 {
+            inputs.push(declare_batch("ivector", None, self.cutter.ivector_dim));
+        }
+        let output = declare_batch("output", time_axis, dim);
+        Ok(self.draft.finish(inputs, output))
     }
 }

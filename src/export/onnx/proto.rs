@@ -1,8 +1,12 @@
-//! The part of ONNX's protocol buffer that is written. The tags are those of `onnx.proto`.
+//! The messages of an ONNX file, which is a protocol buffer.
+//!
+//! Only the fields that the exporter writes are declared. Their tags are those of ONNX's schema,
+//! `onnx.proto`. They also keep its names, so a list such as `node` or `input` is in the singular.
 
 use prost::Message;
 
-#[derive(Clone, Copy)]
+/// The type of a tensor's elements, with ONNX's code for it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Element {
     Float = 1,
     Int64 = 7,
@@ -10,6 +14,7 @@ pub enum Element {
     Double = 11,
 }
 
+/// The whole file.
 #[derive(Clone, PartialEq, Message)]
 pub struct Model {
     #[prost(int64, tag = "1")]
@@ -26,6 +31,7 @@ pub struct Model {
     pub metadata_props: Vec<Property>,
 }
 
+/// A version of a set of operators. The standard set has the empty domain.
 #[derive(Clone, PartialEq, Message)]
 pub struct Opset {
     #[prost(string, required, tag = "1")]
@@ -34,6 +40,7 @@ pub struct Opset {
     pub version: i64,
 }
 
+/// One entry of the file's metadata.
 #[derive(Clone, PartialEq, Message)]
 pub struct Property {
     #[prost(string, tag = "1")]
@@ -42,6 +49,16 @@ pub struct Property {
     pub value: String,
 }
 
+impl Property {
+    pub fn new(key: &str, value: impl ToString) -> Self {
+        Self {
+            key: key.into(),
+            value: value.to_string(),
+        }
+    }
+}
+
+/// The main graph, or the body of a `Scan`. `initializer` holds the constants.
 #[derive(Clone, PartialEq, Message)]
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
@@ -56,6 +73,7 @@ pub struct Graph {
     pub output: Vec<ValueInfo>,
 }
 
+/// One operator, with the names of the tensors that it reads and writes.
 #[derive(Clone, PartialEq, Message)]
 pub struct Node {
     #[prost(string, repeated, tag = "1")]
@@ -70,6 +88,7 @@ pub struct Node {
     pub attribute: Vec<Attribute>,
 }
 
+/// A named setting of an operator. `kind` says which of the three fields holds its value.
 #[derive(Clone, PartialEq, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
@@ -85,11 +104,16 @@ pub struct Attribute {
 }
 
 impl Attribute {
+    // ONNX's codes for `kind`.
+    const INT: i32 = 2;
+    const GRAPH: i32 = 5;
+    const INTS: i32 = 7;
+
     pub fn of_int(name: &str, value: i64) -> Self {
         Self {
             name: name.into(),
             int: Some(value),
-            kind: 2,
+            kind: Self::INT,
             ..Self::default()
         }
     }
@@ -98,7 +122,7 @@ impl Attribute {
         Self {
             name: name.into(),
             graph: Some(graph),
-            kind: 5,
+            kind: Self::GRAPH,
             ..Self::default()
         }
     }
@@ -107,12 +131,13 @@ impl Attribute {
         Self {
             name: name.into(),
             ints,
-            kind: 7,
+            kind: Self::INTS,
             ..Self::default()
         }
     }
 }
 
+/// A constant. `raw_data` holds its elements in row-major order, little-endian.
 #[derive(Clone, PartialEq, Message)]
 pub struct Tensor {
     #[prost(int64, repeated, packed = "false", tag = "1")]
@@ -125,12 +150,26 @@ pub struct Tensor {
     pub raw_data: Vec<u8>,
 }
 
+/// Declares the name, element type and shape of an input or output of a graph.
 #[derive(Clone, PartialEq, Message)]
 pub struct ValueInfo {
     #[prost(string, tag = "1")]
     pub name: String,
     #[prost(message, required, tag = "2")]
     of_type: Type,
+}
+
+impl ValueInfo {
+    pub fn new(name: &str, element: Element, shape: Vec<Dimension>) -> Self {
+        let tensor_type = TensorType {
+            elem_type: element as i32,
+            shape: Shape { dim: shape },
+        };
+        Self {
+            name: name.into(),
+            of_type: Type { tensor_type },
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -153,7 +192,7 @@ struct Shape {
     dim: Vec<Dimension>,
 }
 
-/// Unknown by default.
+/// The size of a tensor along one axis.
 #[derive(Clone, PartialEq, Message)]
 pub struct Dimension {
     #[prost(int64, optional, tag = "1")]
@@ -162,33 +201,23 @@ pub struct Dimension {
     dim_param: Option<String>,
 }
 
-impl From<usize> for Dimension {
-    fn from(size: usize) -> Self {
+impl Dimension {
+    pub fn fixed(size: usize) -> Self {
         Self {
             dim_value: Some(size as i64),
             dim_param: None,
         }
     }
-}
 
-impl From<&str> for Dimension {
-    fn from(name: &str) -> Self {
+    /// A size that is known only at run time. Axes with the same name have the same size.
+    pub fn named(name: &str) -> Self {
         Self {
             dim_value: None,
             dim_param: Some(name.into()),
         }
     }
-}
 
-impl ValueInfo {
-    pub fn new(name: &str, element: Element, dim: Vec<Dimension>) -> Self {
-        let tensor_type = TensorType {
-            elem_type: element as i32,
-            shape: Shape { dim },
-        };
-        Self {
-            name: name.into(),
-            of_type: Type { tensor_type },
-        }
+    pub fn unknown() -> Self {
+        Self::default()
     }
 }

@@ -1,84 +1,107 @@
-//! The inputs, padded as the tools pad them, and constants.
+//! The nodes that read no other node: the features, padded as the tools pad them, the i-vector, and
+//! constants.
 
 use super::draft::Value;
 use super::proto::Element;
-use super::{Exporter, Rows};
+use super::{Exporter, Rows, TIME_AXIS};
 use crate::error::{Result, bail};
 use crate::graph::{Framing, Grid, Source};
 
 impl Exporter<'_> {
+    /// The rows of a source with `dim` columns, at the times of `grid`.
     pub(super) fn source(&mut self, source: &Source, dim: usize, grid: Grid) -> Result<Rows> {
-        let (row, exists) = match source {
+        match source {
             Source::Features => {
-                let exists = self.lies_in(grid, self.demand.framing.supplied());
-                return Ok(Rows {
-                    values: self.padded_features(grid)?,
-                    exists,
-                });
+                let mask = self.mask_within(grid, self.demand.framing.supplied());
+                let values = self.padded_features(grid)?;
+                Ok(Rows { values, mask })
             }
-            Source::Ivector => (
-                self.draft.with_ints("Unsqueeze", self.ivector, &[1]),
-                self.lies_in(grid, Grid::single(0)),
-            ),
+            Source::Ivector => {
+                // Kaldi supplies the i-vector at time 0 only.
+                let row = self
+                    .draft
+                    .op_with_ints("Unsqueeze", self.ivector, &[TIME_AXIS]);
+                let mask = self.mask_within(grid, Grid::single(0));
+                let values = self.repeat_row(row, grid);
+                Ok(Rows { values, mask })
+            }
             Source::Absent => {
-                let never = self.draft.flag(false);
-                (
-                    self.constant_row(&vec![0.0; dim]),
-                    Some(self.spread(never, grid)),
-                )
+                let never = self.draft.mask_row(false);
+                let zeros = self.constant_row(&vec![0.0; dim]);
+                let mask = Some(self.repeat_row(never, grid));
+                let values = self.repeat_row(zeros, grid);
+                Ok(Rows { values, mask })
             }
-            Source::Constant(values) => (self.constant_row(values), None),
+            Source::Constant(constants) => {
+                let row = self.constant_row(constants);
+                let values = self.repeat_row(row, grid);
+                Ok(Rows { values, mask: None })
+            }
             Source::Noise(..) => {
                 bail!("it stays random at inference, so no ONNX graph gives its output")
             }
-        };
-        Ok(Rows {
-            values: self.spread(row, grid),
-            exists,
-        })
+        }
     }
 
+    /// The features at the times of `grid`, with the first and the last frame repeated as padding.
     fn padded_features(&mut self, grid: Grid) -> Result<Value> {
-        let (mut times, frames) = (self.times(grid), self.frames());
+        let mut frames = self.times(grid);
+        let frame_count = self.frame_count();
         if let Framing::Embedding { least } = self.demand.framing {
-            let excess = self.plus(frames, -(least as i64));
-            let lack = self.draft.with_ints("Min", excess, &[0]);
-            let origin = self.steps_in(lack, 2);
-            times = self.draft.op("Add", &[times, origin]);
+            // A short utterance is padded to `least` frames, half on each side. Time 0 is the start
+            // of the padding, so it falls on a negative frame.
+            let excess = self.add_int(frame_count, -(least as i64));
+            let minus_padding = self.draft.op_with_ints("Min", excess, &[0]);
+            let first_frame = self.divide_int(minus_padding, 2);
+            frames = self.draft.op("Add", &[frames, first_frame]);
         }
-        let features = self.frames_at(times);
-        let Some((constant, slips)) = self.cutter.slips()? else {
+        let features = self.features_at(frames);
+
+        // An nnet2 splice can treat the last columns as constant, and pass them on unspliced. In a
+        // very short utterance Kaldi takes them from an earlier frame than it should. The distance
+        // between the two frames is called a slip, and the file reproduces it.
+        let Some((constant_dim, slip_table)) = self.cutter.slips()? else {
             return Ok(features);
         };
-        // The table's last row and column are zeros, and stand for all later ones.
-        let table = self.draft.constant(
-            Element::Int64,
-            &[slips.len(), slips[0].len()],
-            &slips.concat(),
-        );
-        let row = self
-            .draft
-            .with_ints("Min", frames, &[slips.len() as i64 - 1]);
-        let row = self.draft.gather(table, row, 0);
-        let row = self.draft.with_ints("Squeeze", row, &[0]);
-        let places = self.plus(times, -self.demand.framing.supplied().first);
-        let last = self.draft.ints(&[slips[0].len() as i64 - 1]);
-        let places = self.clamp(places, last);
-        let slip = self.draft.gather(row, places, 0);
-        let slipped = self.draft.op("Add", &[times, slip]);
-        let (slipped, dim) = (self.frames_at(slipped), self.cutter.input_dim);
-        let varying = dim - constant;
-        let parts = [
-            self.draft.columns(features, dim, 0, varying),
-            self.draft.columns(slipped, dim, varying, constant),
-        ];
-        Ok(self.draft.side_by_side(&parts))
+        let slips = self.look_up_slips(&slip_table, frames, frame_count);
+        let slipped_frames = self.draft.op("Add", &[frames, slips]);
+        let slipped_features = self.features_at(slipped_frames);
+
+        let dim = self.cutter.input_dim;
+        let varying_dim = dim - constant_dim;
+        let varying = self.draft.columns(features, dim, 0..varying_dim);
+        let constant = self.draft.columns(slipped_features, dim, varying_dim..dim);
+        Ok(self.draft.side_by_side(&[varying, constant]))
     }
 
-    fn frames_at(&mut self, times: Value) -> Value {
-        let frames = self.frames();
-        let last = self.plus(frames, -1);
-        let indexes = self.clamp(times, last);
-        self.draft.gather(self.features, indexes, 1)
+    /// The slip of each of `frames`, in an utterance of `frame_count` frames.
+    ///
+    /// `table` has a row for each length of utterance, and a column for each frame of the padded
+    /// utterance. Its last row and column are zeros, and stand for all later ones.
+    fn look_up_slips(&mut self, table: &[Vec<i64>], frames: Value, frame_count: Value) -> Value {
+        let rows = table.len();
+        let cols = table[0].len();
+        let table = self
+            .draft
+            .constant(Element::Int64, &[rows, cols], &table.concat());
+
+        let row_index = self
+            .draft
+            .op_with_ints("Min", frame_count, &[rows as i64 - 1]);
+        let row = self.draft.gather(table, row_index, 0);
+        let row = self.draft.op_with_ints("Squeeze", row, &[0]);
+
+        let columns = self.add_int(frames, -self.demand.framing.supplied().first);
+        let last_column = self.draft.ints(&[cols as i64 - 1]);
+        let columns = self.clamp_indexes(columns, last_column);
+        self.draft.gather(row, columns, 0)
+    }
+
+    /// The features of each of `frames`. One outside the utterance gets the nearest edge frame.
+    fn features_at(&mut self, frames: Value) -> Value {
+        let frame_count = self.frame_count();
+        let last_frame = self.add_int(frame_count, -1);
+        let indexes = self.clamp_indexes(frames, last_frame);
+        self.draft.gather(self.features, indexes, TIME_AXIS)
     }
 }

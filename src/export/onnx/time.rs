@@ -1,119 +1,132 @@
-//! Grids of times as tensors, and the moving of rows from one grid to another. Sizes are lists of one number.
+//! Grids of times as tensors, and the moving of rows from one grid to another.
+//!
+//! The length of the utterance is unknown until the file is run. A [`Grid`] therefore gives its
+//! last time relative to the utterance's *end*, which is the time of the last output frame. This
+//! module writes the operators that find the end from the shape of the input, and from the end a
+//! grid's times. A reader that wants other times than a node holds gets a `Slice` of its rows.
+//!
+//! Take 8 frames, subsampled by 3, and an output that reads a layer at the offsets -1, 0 and 1:
+//!
+//! ```text
+//! the end                                        (8 - 1) / 3 * 3 = 6
+//! the output's grid   0, 3 ... end                   0        3        6
+//! the layer's grid    -1, 0 ... end + 1          -1  0  1  2  3  4  5  6  7
+//! its rows                                        0  1  2  3  4  5  6  7  8
+//! read at offset 1    1, 4 ... end + 1                  1        4        7
+//! ```
+//!
+//! So the read at offset 1 is a `Slice` of every third row, from row 2 on. If a wanted time may
+//! lie outside the layer's grid, a `Gather` takes the nearest row instead, and a mask marks it as
+//! not computable.
+//!
+//! A single integer, such as a count, is a tensor of the shape `[1]` here.
 
 use super::draft::Value;
-use super::proto::Element;
-use super::{Exporter, Rows};
+use super::{BATCH_AXIS, COLUMN_AXIS, Exporter, Rows, TIME_AXIS};
 use crate::graph::{Framing, Grid};
 
+/// Arithmetic on integer tensors. An operator that would change nothing is left out.
 impl Exporter<'_> {
-    fn input_size(&mut self, axis: i64) -> Value {
-        let (shape, axis) = (
-            self.draft.op("Shape", &[self.features]),
-            self.draft.ints(&[axis]),
-        );
-        self.draft.gather(shape, axis, 0)
-    }
-
-    pub(super) fn frames(&mut self) -> Value {
-        self.input_size(1)
-    }
-
-    pub(super) fn plus(&mut self, x: Value, term: i64) -> Value {
+    pub(super) fn add_int(&mut self, integers: Value, term: i64) -> Value {
         if term == 0 {
-            x
-        } else {
-            self.draft.with_ints("Add", x, &[term])
+            return integers;
         }
+        self.draft.op_with_ints("Add", integers, &[term])
     }
 
-    fn times_by(&mut self, x: Value, factor: i64) -> Value {
+    fn multiply_int(&mut self, integers: Value, factor: i64) -> Value {
         if factor == 1 {
-            x
-        } else {
-            self.draft.with_ints("Mul", x, &[factor])
+            return integers;
         }
+        self.draft.op_with_ints("Mul", integers, &[factor])
     }
 
-    /// Rounds towards zero. The step of a single time counts as 1.
-    pub(super) fn steps_in(&mut self, x: Value, step: i64) -> Value {
-        if step <= 1 {
-            x
-        } else {
-            self.draft.with_ints("Div", x, &[step])
+    /// Rounds towards zero. The divisor 0, which is the step of a grid of one time, counts as 1.
+    pub(super) fn divide_int(&mut self, integers: Value, divisor: i64) -> Value {
+        if divisor <= 1 {
+            return integers;
         }
+        self.draft.op_with_ints("Div", integers, &[divisor])
     }
 
-    /// Keeps indexes from 0 to `last`.
-    pub(super) fn clamp(&mut self, indexes: Value, last: Value) -> Value {
-        let indexes = self.draft.with_ints("Max", indexes, &[0]);
-        self.draft.op("Min", &[indexes, last])
+    /// Limits each index to the range from 0 to `last`.
+    pub(super) fn clamp_indexes(&mut self, indexes: Value, last: Value) -> Value {
+        let not_negative = self.draft.op_with_ints("Max", indexes, &[0]);
+        self.draft.op("Min", &[not_negative, last])
+    }
+}
+
+/// The sizes and times that depend on the input.
+impl Exporter<'_> {
+    /// The size of the features along `axis`.
+    fn input_size(&mut self, axis: i64) -> Value {
+        let shape = self.draft.op("Shape", &[self.features]);
+        let index = self.draft.ints(&[axis]);
+        self.draft.gather(shape, index, 0)
     }
 
+    /// The number of frames in the utterance.
+    pub(super) fn frame_count(&mut self) -> Value {
+        self.input_size(TIME_AXIS)
+    }
+
+    /// The time of the last output frame. For an embedding, which has one output, it is the number
+    /// of frames beyond the minimum. Either way it is 0 for the shortest utterance.
     fn end(&mut self) -> Value {
-        let frames = self.frames();
+        let frame_count = self.frame_count();
         match self.demand.framing {
             Framing::Frames { stride, .. } => {
-                let last = self.plus(frames, -1);
-                let strides = self.steps_in(last, stride as i64);
-                self.times_by(strides, stride as i64)
+                let last_frame = self.add_int(frame_count, -1);
+                let last_output = self.divide_int(last_frame, stride as i64);
+                self.multiply_int(last_output, stride as i64)
             }
             Framing::Embedding { least } => {
-                let excess = self.plus(frames, -(least as i64));
-                self.draft.with_ints("Max", excess, &[0])
+                let excess = self.add_int(frame_count, -(least as i64));
+                self.draft.op_with_ints("Max", excess, &[0])
             }
         }
     }
 
-    /// The time that `grid` does not pass, plus `more`.
-    fn last(&mut self, grid: Grid, more: i64) -> Value {
+    /// The upper bound of the times of `grid`, plus `offset`.
+    fn last_time_plus(&mut self, grid: Grid, offset: i64) -> Value {
         if !grid.grows {
-            return self.draft.ints(&[grid.last + more]);
+            return self.draft.ints(&[grid.last + offset]);
         }
         let end = self.end();
-        self.plus(end, grid.last + more)
+        self.add_int(end, grid.last + offset)
     }
 
-    pub(super) fn count(&mut self, grid: Grid) -> Value {
-        let length = self.last(grid, grid.step.max(1) - grid.first);
-        self.steps_in(length, grid.step)
+    /// The number of times in `grid`, which is `(last - first + step) / step`.
+    pub(super) fn time_count(&mut self, grid: Grid) -> Value {
+        let span = self.last_time_plus(grid, grid.step.max(1) - grid.first);
+        self.divide_int(span, grid.step)
     }
 
+    /// The list of the times of `grid`.
     pub(super) fn times(&mut self, grid: Grid) -> Value {
-        let [first, step] = [grid.first, grid.step.max(1)]
-            .map(|time| self.draft.constant(Element::Int64, &[], &[time]));
-        let limit = self.last(grid, 1);
-        let limit = self.draft.with_ints("Squeeze", limit, &[0]);
+        // `Range` takes scalars, and stops before its limit.
+        let first = self.draft.int(grid.first);
+        let step = self.draft.int(grid.step.max(1));
+        let limit = self.last_time_plus(grid, 1);
+        let limit = self.draft.op_with_ints("Squeeze", limit, &[0]);
         self.draft.op("Range", &[first, limit, step])
     }
+}
 
-    /// Repeats one row at all times of `grid`.
-    pub(super) fn spread(&mut self, row: Value, grid: Grid) -> Value {
-        if grid.is_single() {
-            return row;
-        }
-        let (count, one) = (self.count(grid), self.draft.ints(&[1]));
-        let shape = self.draft.op_with("Concat", &[one, count, one], "axis", 0);
-        self.draft.op("Expand", &[row, shape])
+/// Masks, which have the shape `[1, times, 1]`. `None` stands for one that is true everywhere.
+impl Exporter<'_> {
+    /// Gives a list with one boolean for each time the shape of a mask.
+    fn list_to_mask(&mut self, flags: Value) -> Value {
+        self.draft
+            .op_with_ints("Unsqueeze", flags, &[BATCH_AXIS, COLUMN_AXIS])
     }
 
-    /// One row of these values for each utterance.
-    pub(super) fn constant_row(&mut self, values: &[f32]) -> Value {
-        let (batch, rest) = (
-            self.input_size(0),
-            self.draft.ints(&[1, values.len() as i64]),
-        );
-        let (row, shape) = (
-            self.draft.floats(values),
-            self.draft.op_with("Concat", &[batch, rest], "axis", 0),
-        );
-        self.draft.op("Expand", &[row, shape])
-    }
-
-    fn as_mask(&mut self, flags: Value) -> Value {
-        self.draft.with_ints("Unsqueeze", flags, &[0, 2])
-    }
-
-    pub(super) fn both(&mut self, first: Option<Value>, second: Option<Value>) -> Option<Value> {
+    /// True where both masks are.
+    pub(super) fn and_masks(
+        &mut self,
+        first: Option<Value>,
+        second: Option<Value>,
+    ) -> Option<Value> {
         match (first, second) {
             (Some(first), Some(second)) if first != second => {
                 Some(self.draft.op("And", &[first, second]))
@@ -122,70 +135,114 @@ impl Exporter<'_> {
         }
     }
 
-    /// Which times of `grid` lie between the first and the last of `bounds`.
-    pub(super) fn lies_in(&mut self, grid: Grid, bounds: Grid) -> Option<Value> {
+    /// True for the times of `grid` that lie between the first and the last time of `bounds`.
+    pub(super) fn mask_within(&mut self, grid: Grid, bounds: Grid) -> Option<Value> {
         if bounds.spans(grid) {
             return None;
         }
-        let (times, last) = (self.times(grid), self.last(bounds, 0));
-        let has_begun = self
-            .draft
-            .with_ints("GreaterOrEqual", times, &[bounds.first]);
-        let goes_on = self.draft.op("LessOrEqual", &[times, last]);
-        let is_inside = self.draft.op("And", &[has_begun, goes_on]);
-        Some(self.as_mask(is_inside))
-    }
-
-    /// Which times of `grid` leave the remainder `phase`.
-    pub(super) fn has_phase(&mut self, grid: Grid, period: i64, phase: i64) -> Value {
         let times = self.times(grid);
-        let phases = self.draft.with_ints("Mod", times, &[period]);
-        let has_it = self.draft.with_ints("Equal", phases, &[phase]);
-        self.as_mask(has_it)
+        let last = self.last_time_plus(bounds, 0);
+        let from_first = self
+            .draft
+            .op_with_ints("GreaterOrEqual", times, &[bounds.first]);
+        let up_to_last = self.draft.op("LessOrEqual", &[times, last]);
+        let is_within = self.draft.op("And", &[from_first, up_to_last]);
+        Some(self.list_to_mask(is_within))
     }
 
-    pub(super) fn on_each(
+    /// True for the times `t` of `grid` with `t mod period == phase`.
+    pub(super) fn mask_of_phase(&mut self, grid: Grid, period: i64, phase: i64) -> Value {
+        let times = self.times(grid);
+        let phases = self.draft.op_with_ints("Mod", times, &[period]);
+        let has_phase = self.draft.op_with_ints("Equal", phases, &[phase]);
+        self.list_to_mask(has_phase)
+    }
+}
+
+/// Making rows, and moving them between grids.
+impl Exporter<'_> {
+    /// A tensor `[batch, 1, dim]` that holds `values` for each utterance.
+    pub(super) fn constant_row(&mut self, values: &[f32]) -> Value {
+        let batch_size = self.input_size(BATCH_AXIS);
+        let row_shape = self.draft.ints(&[1, values.len() as i64]);
+        let row = self.draft.floats(values);
+        let shape = self.draft.concat(&[batch_size, row_shape], 0);
+        self.draft.op("Expand", &[row, shape])
+    }
+
+    /// Repeats one row, of values or of a mask, at all times of `grid`.
+    pub(super) fn repeat_row(&mut self, row: Value, grid: Grid) -> Value {
+        if grid.is_single() {
+            return row;
+        }
+        let count = self.time_count(grid);
+        // `Expand` broadcasts, so a size of 1 leaves that axis as it is.
+        let one = self.draft.ints(&[1]);
+        let shape = self.draft.concat(&[one, count, one], 0);
+        self.draft.op("Expand", &[row, shape])
+    }
+
+    /// Applies `change` to the values, and to the mask if there is one.
+    pub(super) fn map_rows(
         &mut self,
         rows: Rows,
         mut change: impl FnMut(&mut Self, Value) -> Value,
     ) -> Rows {
         Rows {
             values: change(self, rows.values),
-            exists: rows.exists.map(|mask| change(self, mask)),
+            mask: rows.mask.map(|mask| change(self, mask)),
         }
     }
 
-    /// For each time of `grid` plus `shift`, the last row of `held` that is not later, or else its first.
-    pub(super) fn nearest(&mut self, rows: Rows, held: Grid, grid: Grid, shift: i64) -> Rows {
-        let (times, count) = (self.times(grid), self.count(held));
-        let (since, last) = (self.plus(times, shift - held.first), self.plus(count, -1));
-        let indexes = self.steps_in(since, held.step);
-        let indexes = self.clamp(indexes, last);
-        self.on_each(rows, |this, tensor| this.draft.gather(tensor, indexes, 1))
+    /// For each time `t` of `wanted`, the latest of `rows` that is not later than `t + shift`, or
+    /// the first row if all are later. `held` is the grid of `rows`.
+    pub(super) fn nearest_rows(
+        &mut self,
+        rows: Rows,
+        held: Grid,
+        wanted: Grid,
+        shift: i64,
+    ) -> Rows {
+        let times = self.times(wanted);
+        let row_count = self.time_count(held);
+        let since_first = self.add_int(times, shift - held.first);
+        let last_row = self.add_int(row_count, -1);
+        let indexes = self.divide_int(since_first, held.step);
+        let indexes = self.clamp_indexes(indexes, last_row);
+        self.map_rows(rows, |this, tensor| {
+            this.draft.gather(tensor, indexes, TIME_AXIS)
+        })
     }
 
-    /// The rows at the times of `grid`. Those that `held` lacks are not computable.
-    pub(super) fn take(&mut self, rows: Rows, held: Grid, grid: Grid) -> Rows {
-        if held == grid {
+    /// The rows at the times of `wanted`. `held` is the grid of `rows`, and a time beyond its ends
+    /// is not computable. [`Demand`](crate::graph::Demand) ensures that it holds all the others.
+    pub(super) fn select_rows(&mut self, rows: Rows, held: Grid, wanted: Grid) -> Rows {
+        if held == wanted {
             return rows;
         }
-        if let is_inside @ Some(_) = self.lies_in(grid, held) {
-            let rows = self.nearest(rows, held, grid, 0);
-            return Rows {
-                exists: self.both(rows.exists, is_inside),
-                ..rows
-            };
+        let is_held = self.mask_within(wanted, held);
+        if is_held.is_none() {
+            return self.slice_rows(rows, held, wanted);
         }
-        let (start, stride) = (
-            (grid.first - held.first) / held.step.max(1),
-            (grid.step / held.step.max(1)).max(1),
-        );
-        let count = self.count(grid);
-        let length = self.times_by(count, stride);
-        let end = self.plus(length, start);
-        let [start, axis, stride] = [start, 1, stride].map(|number| self.draft.ints(&[number]));
-        self.on_each(rows, |this, tensor| {
-            this.draft.op("Slice", &[tensor, start, end, axis, stride])
+        let nearest = self.nearest_rows(rows, held, wanted, 0);
+        let mask = self.and_masks(nearest.mask, is_held);
+        Rows { mask, ..nearest }
+    }
+
+    /// As [`Self::select_rows`], where every time of `wanted` is known to be held.
+    fn slice_rows(&mut self, rows: Rows, held: Grid, wanted: Grid) -> Rows {
+        let held_step = held.step.max(1);
+        let first_row = (wanted.first - held.first) / held_step;
+        let row_step = (wanted.step / held_step).max(1);
+
+        let count = self.time_count(wanted);
+        let span = self.multiply_int(count, row_step);
+        let end = self.add_int(span, first_row);
+        let start = self.draft.ints(&[first_row]);
+        let axis = self.draft.ints(&[TIME_AXIS]);
+        let step = self.draft.ints(&[row_step]);
+        self.map_rows(rows, |this, tensor| {
+            this.draft.op("Slice", &[tensor, start, end, axis, step])
         })
     }
 }

@@ -1,67 +1,114 @@
-//! Sums over frames.
+//! Sums over a window of frames, as statistics pooling needs them.
+//!
+//! The sum over a window is the difference of two running sums, which costs the same at any width.
+//! The running sums begin with a zero, so entry n is the sum of the first n rows. A window that
+//! reaches past either end of the input is cut off there.
+//!
+//! For the window from `t - 1` to `t + 1`, on an input of one column:
+//!
+//! ```text
+//! t                                 0   1   2   3   4
+//! input                             1   2   3   4   5
+//! running sums                  0   1   3   6  10  15
+//! start: rows up to t - 2           0   0   1   2   3
+//! end:   rows up to t + 1           2   3   4   5   5
+//! running[end] - running[start]     3   6   9  12   9
+//! ```
+//!
+//! Rows that are not computable count as zeros. The number of frames in a window is the same sum,
+//! taken over the input's mask.
 
 use super::draft::Value;
 use super::proto::Element;
-use super::{Exporter, Rows};
+use super::{Exporter, Rows, TIME_AXIS};
 use crate::error::Result;
 use crate::graph::{Expr, Grid, Window};
 
+/// The rows of the input that each output sums. Both lists have one index for each output.
+#[derive(Clone, Copy)]
+struct RowRanges {
+    starts: Value,
+    /// One past the last row.
+    ends: Value,
+}
+
 impl Exporter<'_> {
+    /// The moments of `input` over `window`, at the times of `grid`.
     pub(super) fn window(&mut self, window: Window, input: &Expr, grid: Grid) -> Result<Rows> {
-        let held = self.demand.summed(window, input, grid)?;
-        let rows = self.read(input, held)?;
-        let values = self.or_number(rows, 0.0);
-        let exists = rows.exists.unwrap_or_else(|| {
-            let always = self.draft.flag(true);
-            self.spread(always, held)
-        });
-        let ones = self.draft.cast(exists, Element::Float);
-        let bounds = [window.first - 1, window.last]
-            .map(|offset| self.rows_up_to(held, grid, offset.into()));
-        let count = self.sums(ones, grid, bounds);
-        let mut parts = Vec::new();
+        let input_grid = self.demand.summed(window, input, grid)?;
+        let rows = self.read(input, input_grid)?;
+        let values = self.fill_masked(rows, 0.0);
+        let ones = self.ones_where_computable(rows, input_grid);
+        let ranges = RowRanges {
+            starts: self.rows_up_to(input_grid, grid, i64::from(window.first - 1)),
+            ends: self.rows_up_to(input_grid, grid, i64::from(window.last)),
+        };
+        let frame_counts = self.sum_ranges(ones, ranges, grid);
+
+        let mut moments = Vec::new();
         if window.moments.count {
+            // The counts come from a mask, which all utterances share. Adding a row of zeros
+            // repeats them for each utterance of the batch.
             let zero = self.constant_row(&[0.0]);
-            parts.push(self.draft.op("Add", &[count, zero]));
+            moments.push(self.draft.op("Add", &[frame_counts, zero]));
         }
-        parts.push(self.sums(values, grid, bounds));
+        moments.push(self.sum_ranges(values, ranges, grid));
         if window.moments.squares {
             let squares = self.draft.op("Mul", &[values, values]);
-            parts.push(self.sums(squares, grid, bounds));
+            moments.push(self.sum_ranges(squares, ranges, grid));
         }
-        let has_frames = self.draft.with_float("Greater", count, 0.0);
-        let is_due = (window.period > 1).then(|| self.has_phase(grid, window.period.into(), 0));
+
+        // An output is computable if its window has a frame, and its time is a multiple of the
+        // period.
+        let has_frames = self.draft.op_with_float("Greater", frame_counts, 0.0);
+        let is_on_period = if window.period > 1 {
+            Some(self.mask_of_phase(grid, window.period.into(), 0))
+        } else {
+            None
+        };
         Ok(Rows {
-            values: self.draft.side_by_side(&parts),
-            exists: self.both(Some(has_frames), is_due),
+            values: self.draft.side_by_side(&moments),
+            mask: self.and_masks(Some(has_frames), is_on_period),
         })
     }
 
-    /// For each time of `grid` plus `offset`, how many rows of `held` are not later.
-    fn rows_up_to(&mut self, held: Grid, grid: Grid, offset: i64) -> Value {
-        let (times, count) = (self.times(grid), self.count(held));
-        let lengths = self.plus(times, offset - held.first + held.step);
-        let rows = self.steps_in(lengths, held.step);
-        self.clamp(rows, count)
+    /// The mask of `rows` as floats: 1 for a computable row, and 0 for any other.
+    fn ones_where_computable(&mut self, rows: Rows, grid: Grid) -> Value {
+        let mask = rows.mask.unwrap_or_else(|| {
+            let always = self.draft.mask_row(true);
+            self.repeat_row(always, grid)
+        });
+        self.draft.cast(mask, Element::Float)
     }
 
-    /// For each time of `grid`, the sum of the rows from its start to before its end.
-    fn sums(&mut self, x: Value, grid: Grid, [starts, ends]: [Value; 2]) -> Value {
-        // Differences of running sums cost the same at any width, but would cancel in single precision. A single sum
-        // starts at the first row, and adding in Kaldi's order and precision gives Kaldi's deviation of a constant.
+    /// For each time `t` of `grid`, how many times of `input_grid` are not later than `t + offset`.
+    fn rows_up_to(&mut self, input_grid: Grid, grid: Grid, offset: i64) -> Value {
+        let times = self.times(grid);
+        let row_count = self.time_count(input_grid);
+        let spans = self.add_int(times, offset - input_grid.first + input_grid.step);
+        let rows = self.divide_int(spans, input_grid.step);
+        self.clamp_indexes(rows, row_count)
+    }
+
+    /// For each time of `grid`, the sum of the rows of `input` in its range.
+    fn sum_ranges(&mut self, input: Value, ranges: RowRanges, grid: Grid) -> Value {
+        // Subtracting two long running sums would lose most digits of an f32, so they are f64.
+        // A lone window starts at the first row, so nothing is subtracted. It stays in f32, to
+        // round as Kaldi does: the deviation of a constant column consists of that rounding alone.
         let precision = if grid.is_single() {
             Element::Float
         } else {
             Element::Double
         };
-        let x = self.draft.with_ints("Pad", x, &[0, 1, 0, 0, 0, 0]);
-        let (x, axis) = (
-            self.draft.cast(x, precision),
-            self.draft.constant(Element::Int64, &[], &[1i64]),
-        );
-        let running = self.draft.op("CumSum", &[x, axis]);
-        let pair = [ends, starts].map(|indexes| self.draft.gather(running, indexes, 1));
-        let sums = self.draft.op("Sub", &pair);
+        // `Pad` takes the amounts before each of the three axes, and then those after.
+        let after_zero_row = self.draft.op_with_ints("Pad", input, &[0, 1, 0, 0, 0, 0]);
+        let terms = self.draft.cast(after_zero_row, precision);
+        let axis = self.draft.int(TIME_AXIS);
+        let running = self.draft.op("CumSum", &[terms, axis]);
+
+        let at_ends = self.draft.gather(running, ranges.ends, TIME_AXIS);
+        let at_starts = self.draft.gather(running, ranges.starts, TIME_AXIS);
+        let sums = self.draft.op("Sub", &[at_ends, at_starts]);
         self.draft.cast(sums, Element::Float)
     }
 }
