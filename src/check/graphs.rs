@@ -1,401 +1,278 @@
-//! Random graphs: what the engine makes of them, planned, fused, tiled and batched, against their definitions.
+//! Checks the engine on the random graphs of `layers.rs`.
+//!
+//! [`random_graph`] compares what the engine computes, after it has fused, tiled and batched a
+//! graph, with what the f64 evaluator computes from the graph as it was built. [`live_graph`]
+//! compares a stream with a run of the whole utterance.
+//!
+//! A random graph need not have an output. It may read frame `t + 5` where only 3 frames of right
+//! context are supplied, and then that output is *not computable*. It may also be unable to stream.
+//! The checks decide both without asking the engine, which must refuse exactly those graphs.
 
 use std::sync::Arc;
 
-use super::compare;
+use super::compare::{F32_TOLERANCE, compare};
+use super::layers::{FEATURE_DIM, IVECTOR_DIM, RandomGraph, make_graph};
+use super::operands::pick;
 use crate::engine::{Chunk, Engine, Live, Shape, Utterance};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::graph::reference::Reference;
-use crate::graph::{Builder, Expr, Graph, Noise, Source, Term, Time, Window};
+use crate::graph::{Graph, Op, Source};
 use crate::io::Key;
 use crate::matrix::{Device, Matrix};
 use crate::ops::Precision;
-use crate::ops::{Binary, Moments, Reduction, Unary};
 use crate::random::Random;
 
-/// The kinds of layer. Case `n` ends in kind `n mod KINDS`, so that this many cases reach them all.
-pub const KINDS: u64 = 18;
-const FEATURES: usize = 5;
-const IVECTOR: usize = 3;
+const MOST_CONTEXT: usize = 13;
+const LARGEST_STRIDE: usize = 3;
 
-struct Maker {
-    graph: Builder,
-    random: Random,
-    /// The features first.
-    values: Vec<Expr>,
+/// The way in which a case passed.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    ValuesMatch,
+    RefusedAsNotComputable,
+    RefusedToStream,
 }
 
-impl Maker {
-    fn weights(&mut self, rows: usize, cols: usize) -> Arc<Matrix> {
-        Arc::new(Matrix::from_fn(rows, cols, |_, _| {
-            self.random.gaussian() / (cols as f32).sqrt()
-        }))
+/// The frames that are supplied before a chunk's first output and after its last.
+#[derive(Clone, Copy)]
+struct Context {
+    left: i32,
+    right: i32,
+}
+
+impl Context {
+    fn random(random: &mut Random) -> Self {
+        Self {
+            left: random.below(MOST_CONTEXT + 1) as i32,
+            right: random.below(MOST_CONTEXT + 1) as i32,
+        }
     }
 
-    fn offset(&mut self) -> i32 {
-        self.random.below(7) as i32 - 3
-    }
-
-    fn dim(&mut self) -> usize {
-        let most = [6, 6, 40, 90][self.random.below(4)];
-        1 + self.random.below(most)
-    }
-
-    fn affine(&mut self, x: Expr, dim: usize) -> Result<Expr> {
-        let (weights, bias) = (self.weights(dim, x.dim()), self.random.gaussians(dim, 0.3));
-        self.graph.affine(x, &weights, &bias)
-    }
-
-    /// `dim` columns made of earlier values, by a descriptor of at most this depth.
-    fn input(&mut self, dim: usize, depth: usize) -> Result<Expr> {
-        let kind = if depth == 0 {
-            99
-        } else {
-            self.random.below(20)
-        };
-        let mut inner = || self.input(dim, depth - 1);
-        Ok(match kind {
-            0 | 1 => Expr::Sum(vec![inner()?, inner()?.scaled(-0.5)]),
-            2 => inner()?.or_zero(),
-            3 => Expr::Else(Box::new(inner()?), Some(Box::new(inner()?))),
-            4 => Expr::Switch(vec![inner()?, inner()?]),
-            5 => inner()?.at(Time::Floor(2 + self.random.below(2) as i32)),
-            6 => inner()?.at(Time::Clamped(self.offset())),
-            7 if depth == 1 => inner()?.at(Time::Fixed(self.offset())),
-            8..=11 => inner()?.at(Time::Shift(self.offset())),
-            _ => {
-                let value = self.values[self.random.below(self.values.len())].clone();
-                match value.dim().checked_sub(dim) {
-                    Some(spare) => value.columns(self.random.below(spare + 1), dim)?,
-                    None => self.affine(value, dim)?,
-                }
-            }
-        })
-    }
-
-    fn layer(&mut self, kind: u64, last: Expr) -> Result<Expr> {
-        let (dim, size) = (self.dim(), 1 + self.random.below(4));
-        let (x, other) = (last.clone(), self.input(last.dim(), 2)?);
-        let reduction = [
-            Reduction::Sum,
-            Reduction::Max,
-            Reduction::Norm(2.0),
-            Reduction::Norm(3.0),
-            Reduction::LogSum,
-        ][self.random.below(5)];
-        match kind {
-            0 | 1 => {
-                // A deep enough input takes several slabs.
-                let mut parts: Vec<_> = (0..size)
-                    .map(|_| self.input(dim, 2))
-                    .collect::<Result<_>>()?;
-                parts.extend(vec![
-                    x;
-                    if kind == 1 {
-                        600 / last.dim().max(30)
-                    } else {
-                        1
-                    }
-                ]);
-                let spliced = self.graph.append(parts)?;
-                self.affine(spliced, dim)
-            }
-            2 => {
-                let (y, [scales, shifts]) = (
-                    self.affine(x, last.dim())?,
-                    [1.0, 0.3].map(|size| self.random.gaussians(last.dim(), size)),
-                );
-                let y = self.graph.map(y, &[Unary::RELU])?;
-                let y = self.graph.scale(y, &scales)?;
-                let y = self.graph.shift(y, &shifts)?;
-                self.graph
-                    .append(vec![Expr::Sum(vec![other.scaled(0.66), y])])
-            }
-            3 => {
-                let blocks: Vec<_> = (0..2 * size)
-                    .map(|index| self.weights(1 + index * index, 1 + dim / (1 + index)))
-                    .collect();
-                let x = self.affine(x, blocks.iter().map(|block| block.cols()).sum())?;
-                self.graph.block_diagonal(x, blocks)
-            }
-            4 => {
-                let (x, filters, bias) = (
-                    self.affine(x, 12)?,
-                    self.weights(dim, 3 * size),
-                    self.random.gaussians(dim, 1.0),
-                );
-                let terms = |position: usize| {
-                    (position..3).map(move |part| Term {
-                        column: 4 * (part - position),
-                        width: size,
-                        depth: part * size,
-                    })
-                };
-                self.graph.convolve(x, (&filters, &bias), 4, terms)
-            }
-            5 => self.graph.map(
-                x,
-                &[
-                    Unary::SoftHinge,
-                    Unary::Plus(0.1),
-                    Unary::Log,
-                    Unary::Tanh,
-                    Unary::Exp,
-                    Unary::AbsPow(1.5),
-                ],
-            ),
-            6 => self.graph.map(
-                x,
-                &[Unary::Times(2.0), Unary::Clamp(-1.0, 1.5), Unary::Sigmoid],
-            ),
-            7 => self
-                .graph
-                .combine(x, [Binary::Add, Binary::Mul, Binary::Max][size % 3], other),
-            8 => self
-                .graph
-                .gather(x, dim, |column| (7 * column + size) % last.dim()),
-            9 | 10 => {
-                let y = self.affine(x, dim * size)?;
-                let y = if kind == 10 {
-                    self.graph.softmax(y, &[dim * size], false)?
-                } else {
-                    y
-                };
-                self.graph.reduce_equally(y, reduction, dim)
-            }
-            11 => self.graph.reduce(x, reduction, dim, |group| {
-                [
-                    group % last.dim(),
-                    (last.dim() - group % last.dim()).div_ceil(size),
-                    size,
-                ]
-            }),
-            12 => {
-                let y = self.affine(x, dim + size)?;
-                self.graph.softmax(y, &[dim, size], size % 2 == 0)
-            }
-            13 => {
-                let y = self.affine(x, dim * size)?;
-                self.graph.normalize(y, dim, 0.5, 0.1, size % 2 == 0)
-            }
-            14 => {
-                let y = self.graph.map(x, &[Unary::Sigmoid])?;
-                self.graph.sum_to_one(y)
-            }
-            15 => {
-                let noise = self.graph.noise(
-                    if size % 2 == 0 {
-                        Noise::Uniform
-                    } else {
-                        Noise::Choose(1)
-                    },
-                    last.dim(),
-                )?;
-                let mask = self.graph.map(noise, &[Unary::Above(0.5)])?;
-                self.graph.mul(x, mask)
-            }
-            16 => {
-                let moments = Moments {
-                    count: dim % 2 == 0,
-                    squares: dim % 3 == 0,
-                };
-                let window = |first, last, moments| Window {
-                    first,
-                    last,
-                    step: 1 + size as i32 / 4,
-                    period: 1,
-                    moments,
-                };
-                let x = self.graph.window(x, window(0, size as i32 / 3, moments))?;
-                let sums = self.graph.window(
-                    x,
-                    window(-2 * size as i32, dim as i32 % 4, Moments::default()),
-                )?;
-                self.graph.map(sums, &[Unary::Times(0.1)])
-            }
-            _ => {
-                // The features bound the recurrence, which would otherwise have no start.
-                let ((id, state), direction) =
-                    (self.graph.declare(dim)?, if dim % 2 == 0 { 1 } else { -1 });
-                let pasts =
-                    [size as i32, 3].map(|delay| state.shifted(direction * delay).or_zero());
-                let joined =
-                    self.graph
-                        .append(vec![x, pasts[0].clone(), self.values[0].clone()])?;
-                let sum = self.affine(joined, dim)?;
-                let new = self.graph.map(
-                    Expr::Sum(vec![sum, pasts[1].clone().scaled(0.3)]),
-                    &[Unary::Tanh],
-                )?;
-                self.graph.define(id, new).map(|()| state)
-            }
+    /// A chunk with this context around `outputs` outputs, which lie `stride` frames apart.
+    fn around(self, outputs: usize, stride: usize) -> Shape {
+        let last_output = ((outputs - 1) * stride) as i32;
+        Shape {
+            supplied: -self.left..last_output + 1 + self.right,
+            first_output: 0,
+            outputs,
+            stride,
         }
     }
 }
 
-fn make(case: u64) -> Result<(Graph, Random)> {
-    let mut graph = Builder::default();
-    let (features, ivector) = (
-        graph.source(Source::Features, FEATURES)?,
-        graph.source(Source::Ivector, IVECTOR)?,
-    );
-    let values = vec![
-        features.clone(),
-        ivector.at(Time::Fixed(0)),
-        graph.filled(0.25, 4)?,
-    ];
-    let (mut maker, mut last) = (
-        Maker {
-            graph,
-            random: Random::new(case),
-            values,
-        },
-        features,
-    );
-    for remaining in (0..=maker.random.below(5)).rev() {
-        let kind = if remaining == 0 {
-            case % KINDS
-        } else {
-            maker.random.next() % KINDS
-        };
-        last = maker.layer(kind, last)?;
-        maker.values.push(last.clone());
-    }
-    Ok((maker.graph.finish(last)?, maker.random))
+/// The engine gives the values that the graph's definition gives, or refuses if there are none.
+pub fn random_graph(device: &Device, case: u64) -> Result<()> {
+    check_chunks(device, case)?;
+    Ok(())
 }
 
-pub fn random_graph(device: &Device, case: u64) -> Result<()> {
-    let (graph, mut random) = make(case)?;
-    let (frames, stride, reach) = (1 + random.below(40), 1 + random.below(3), graph.reach()?);
-    let features = Matrix::new(frames, FEATURES, random.gaussians(frames * FEATURES, 1.0))?;
-    let ivectors = Matrix::new(3, IVECTOR, random.gaussians(3 * IVECTOR, 1.0))?;
-    let mut chunk = |ivector| {
-        let (outputs, left, right) = (
-            1 + random.below(20),
-            random.below(14) as i32,
-            random.below(14) as i32,
-        );
-        let shape = Shape {
-            supplied: -left..((outputs - 1) * stride) as i32 + 1 + right,
-            first_output: 0,
-            outputs,
-            stride,
-        };
-        Chunk {
+/// However its frames arrive, a stream gives exactly the values of the utterance as one chunk.
+pub fn live_graph(device: &Device, case: u64) -> Result<()> {
+    check_stream(device, case)?;
+    Ok(())
+}
+
+/// The output of all chunks by the f64 evaluator, row after row. `None` if a row is not computable.
+pub fn defined_output(graph: &Graph, utterance: &Utterance) -> Option<Vec<f64>> {
+    let mut values = Vec::new();
+    for chunk in &utterance.chunks {
+        let supplied = chunk.shape.supplied.clone();
+        let mut reference = Reference::new(graph, utterance.supply(chunk), supplied);
+        for time in chunk.shape.times() {
+            values.extend(reference.output(time)?);
+        }
+    }
+    Some(values)
+}
+
+fn gaussian_rows(random: &mut Random, rows: usize, cols: usize) -> Matrix {
+    Matrix::from_fn(rows, cols, |_, _| random.gaussian())
+}
+
+/// Fails unless `outcome` is the error for an output that is not computable.
+fn expect_not_computable(what: &str, outcome: Result<Matrix>) -> Result<()> {
+    let Err(error) = outcome else {
+        bail!("{what} gives an output that is not computable")
+    };
+    if error.to_string().contains("not computable") {
+        Ok(())
+    } else {
+        Err(error)
+    }
+}
+
+fn check_chunks(device: &Device, case: u64) -> Result<Pass> {
+    /// Few enough that most chunks are cut into several tiles.
+    const OUTPUTS_PER_TILE: usize = 7;
+
+    let random = &mut Random::new(case);
+    let graph = make_graph(case, random)?.graph;
+    let mut utterance = chunked_utterance(random);
+    let wanted = defined_output(&graph, &utterance);
+
+    let reach = graph.reach()?;
+    utterance.chunks = utterance
+        .chunks
+        .iter()
+        .flat_map(|chunk| chunk.tiles(reach, OUTPUTS_PER_TILE))
+        .collect();
+    let got = Engine::new(graph, device, Precision::F32)?.compute(utterance);
+
+    let Some(wanted) = wanted else {
+        expect_not_computable("the graph", got)?;
+        return Ok(Pass::RefusedAsNotComputable);
+    };
+    compare("the graph", got?.as_slice(), &wanted, F32_TOLERANCE)?;
+    Ok(Pass::ValuesMatch)
+}
+
+/// An utterance of a few chunks, each with its own place, length, context and i-vector.
+fn chunked_utterance(random: &mut Random) -> Utterance {
+    const CHUNKS: usize = 3;
+    let frames = 1 + random.below(40);
+    let stride = 1 + random.below(LARGEST_STRIDE);
+    let features = gaussian_rows(random, frames, FEATURE_DIM);
+    let ivectors = gaussian_rows(random, CHUNKS, IVECTOR_DIM);
+    let mut chunks = Vec::new();
+    for ivector in 0..CHUNKS {
+        let outputs = 1 + random.below(20);
+        let context = Context::random(random);
+        chunks.push(Chunk {
             frames: 0..frames,
             origin: random.below(frames) as i64,
             ivector,
-            shape,
-        }
-    };
-    let utterance = Utterance {
+            shape: context.around(outputs, stride),
+        });
+    }
+    Utterance {
         key: Key::new("check"),
         features,
         ivectors,
-        chunks: (0..3).map(&mut chunk).collect(),
-    };
-    let wanted = definition(&graph, &utterance);
-    let chunks = utterance
-        .chunks
-        .iter()
-        .flat_map(|chunk| chunk.tiles(reach, 7))
-        .collect();
-    match (
-        Engine::new(graph, device, Precision::F32)?.compute(Utterance {
-            chunks,
-            ..utterance
-        }),
-        wanted,
-    ) {
-        (got, Some(wanted)) => compare("the graph", got?.as_slice(), &wanted, 2e-4),
-        (got, None) => {
-            ensure!(
-                got.is_err_and(|error| error.to_string().contains("not computable")),
-                "an output that is not computable was not refused"
-            );
-            Ok(())
-        }
+        chunks,
     }
 }
 
-/// However its frames arrive, a live run gives the very values of the whole utterance as one chunk.
-pub fn live_graph(device: &Device, case: u64) -> Result<()> {
-    let (graph, mut random) = make(case)?;
-    let most = if device.is_gpu() { 30 } else { 400 };
-    let (frames, stride, left, right) = (
-        1 + random.below(most),
-        1 + random.below(3),
-        random.below(14),
-        random.below(14),
-    );
-    let shape = |outputs: usize| {
-        let supplied = -(left as i32)..((outputs - 1) * stride + 1 + right) as i32;
-        Shape {
-            supplied,
-            first_output: 0,
-            outputs,
-            stride,
-        }
-    };
-    let features = Matrix::new(frames, FEATURES, random.gaussians(frames * FEATURES, 1.0))?;
-    let (ivector, engine) = (
-        random.gaussians(IVECTOR, 1.0),
-        Arc::new(Engine::new(graph, device, Precision::F32)?),
-    );
-    let chunks = vec![Chunk {
+fn check_stream(device: &Device, case: u64) -> Result<Pass> {
+    let random = &mut Random::new(case);
+    let RandomGraph {
+        graph,
+        runs_backward,
+    } = make_graph(case, random)?;
+
+    // A stream may be pushed frame by frame, and on a GPU each push costs many launches.
+    let most_frames = if device.is_gpu() { 30 } else { 400 };
+    let frames = 1 + random.below(most_frames);
+    let stride = 1 + random.below(LARGEST_STRIDE);
+    let context = Context::random(random);
+    let features = gaussian_rows(random, frames, FEATURE_DIM);
+    let ivector = random.gaussians(IVECTOR_DIM, 1.0);
+    let chunk = Chunk {
         frames: 0..frames,
         origin: 0,
         ivector: 0,
-        shape: shape(frames.div_ceil(stride)),
-    }];
-    let ivectors = Matrix::from_row(ivector.clone());
-    let whole = Utterance {
+        shape: context.around(frames.div_ceil(stride), stride),
+    };
+    let utterance = || Utterance {
         key: Key::new("check"),
         features: features.clone(),
-        ivectors,
-        chunks,
+        ivectors: Matrix::from_row(ivector.clone()),
+        chunks: vec![chunk.clone()],
     };
-    let live = Live::new(
-        engine.clone(),
-        &shape(1),
-        ivector,
-        whole.supply(&whole.chunks[0]).seed,
-    );
-    // Some of these graphs run backward, and some have no output.
-    let (Ok(mut live), Ok(wanted)) = (live, engine.compute(whole)) else {
-        return Ok(());
-    };
-    let (mut got, mut rest, most) = (
-        Vec::new(),
-        features.as_slice(),
-        [2, 12, 400][random.below(3)],
-    );
-    while !rest.is_empty() {
-        let piece;
-        (piece, rest) = rest.split_at(rest.len().min(FEATURES * random.below(most)));
-        got.extend(
-            live.push(&Matrix::new(
-                piece.len() / FEATURES,
-                FEATURES,
-                piece.to_vec(),
-            )?)?
-            .into_vec(),
+
+    let engine = Arc::new(Engine::new(graph.clone(), device, Precision::F32)?);
+    let noise_seed = utterance().supply(&chunk).seed;
+    let one_frame = context.around(1, stride);
+    let stream = Live::new(engine.clone(), &one_frame, ivector.clone(), noise_seed);
+    if runs_backward || reads_a_fixed_frame(&graph) {
+        ensure!(
+            stream.is_err(),
+            "a graph that cannot stream was not refused"
         );
+        return Ok(Pass::RefusedToStream);
     }
-    got.extend(live.finish()?.into_vec());
-    compare("the live graph", &got, wanted.convert().as_slice(), 0.0)
+    let streamed = push_in_pieces(stream?, &features, random);
+
+    match engine.compute(utterance()) {
+        Ok(whole) => {
+            let wanted = whole.convert::<f64>();
+            compare("the stream", streamed?.as_slice(), wanted.as_slice(), 0.0)?;
+            Ok(Pass::ValuesMatch)
+        }
+        // The evaluator is slow on so many frames, so it is asked only to confirm a failure.
+        Err(error) if defined_output(&graph, &utterance()).is_some() => Err(error),
+        Err(error) => {
+            expect_not_computable("the whole run", Err(error))?;
+            expect_not_computable("the stream", streamed)?;
+            Ok(Pass::RefusedAsNotComputable)
+        }
+    }
 }
 
-/// All output rows, or `None` if one is not computable.
-pub fn definition(graph: &Graph, utterance: &Utterance) -> Option<Vec<f64>> {
-    let mut values = Vec::new();
-    for chunk in &utterance.chunks {
-        let mut reference =
-            Reference::new(graph, utterance.supply(chunk), chunk.shape.supplied.clone());
-        chunk
-            .shape
-            .times()
-            .try_for_each(|t| reference.output(t).map(|row| values.extend(row)))?;
+/// Whether a node reads, at a fixed time, something that is made from the features. A stream cannot
+/// do that, because it forgets old frames. The i-vector and constants may be read so.
+fn reads_a_fixed_frame(graph: &Graph) -> bool {
+    // One pass in order is enough: each recurrence of `layers.rs` starts by reading the features.
+    let mut follows_features = vec![false; graph.nodes.len()];
+    for (id, node) in graph.nodes.iter().enumerate() {
+        follows_features[id] = matches!(node.op, Op::Source(Source::Features));
+        for leaf in node.leaves() {
+            if follows_features[leaf.node] {
+                if leaf.is_fixed {
+                    return true;
+                }
+                follows_features[id] = true;
+            }
+        }
     }
-    Some(values)
+    false
+}
+
+/// Pushes `features` in pieces of random lengths, some of them empty, and ends the stream. Returns
+/// all of its output as one row.
+fn push_in_pieces(mut stream: Live, features: &Matrix, random: &mut Random) -> Result<Matrix> {
+    let length_bound = pick(random, &[2, 12, 400]);
+    let mut output = Vec::new();
+    let mut start = 0;
+    while start < features.rows() {
+        let end = features.rows().min(start + random.below(length_bound));
+        let piece = features.part(start..end, 0..FEATURE_DIM);
+        output.extend(stream.push(&piece)?.into_vec());
+        start = end;
+    }
+    output.extend(stream.finish()?.into_vec());
+    Ok(Matrix::from_row(output))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Runs `cases` cases, all of which must pass, and returns how each did.
+    fn run(check: fn(&Device, u64) -> Result<Pass>, device: &Device, cases: u64) -> Vec<Pass> {
+        (0..cases)
+            .map(|case| check(device, case).unwrap_or_else(|error| panic!("case {case}: {error}")))
+            .collect()
+    }
+
+    /// The fraction of the cases that passed in this way.
+    fn share(passes: &[Pass], way: Pass) -> f64 {
+        let count = passes.iter().filter(|&&pass| pass == way).count();
+        count as f64 / passes.len() as f64
+    }
+
+    #[test]
+    fn many_random_graphs_match_their_definitions() {
+        let passes = run(check_chunks, &Device::cpu().unwrap(), 3000);
+        // A refusal compares no value, so refusals must not crowd out the other cases.
+        assert!(share(&passes, Pass::ValuesMatch) > 0.5);
+        assert!(share(&passes, Pass::RefusedAsNotComputable) > 0.0);
+    }
+
+    #[test]
+    fn many_random_graphs_stream_as_they_run_whole() {
+        let passes = run(check_stream, &Device::cpu_with_threads(1).unwrap(), 1000);
+        assert!(share(&passes, Pass::ValuesMatch) > 0.5);
+        assert!(share(&passes, Pass::RefusedAsNotComputable) > 0.0);
+        assert!(share(&passes, Pass::RefusedToStream) > 0.0);
+    }
 }

@@ -1,235 +1,160 @@
-//! Holds a device to slow f64 loops. `jebena devices --check` and the tests run the same checks.
+//! Checks a device's arithmetic against slow f64 loops. `jebena devices --check` and the unit tests
+//! run the same checks.
+//!
+//! A check is a function of a device and a *case*. The case is a number that seeds all of the
+//! check's random sizes and values, so a failure can be repeated from that number alone.
+//!
+//! In these files `got` is what the device computed, and `wanted` is what the f64 loop computed.
 
+mod blocks;
+mod compare;
+mod dense;
 mod elements;
 mod graphs;
+mod layers;
 mod networks;
+mod operands;
 mod precisions;
-mod products;
 mod sparse;
-mod stacks;
+mod tensors;
 
 use std::ops::Range;
 
 use crate::cpu::Isa;
-use crate::error::{Result, ensure};
-use crate::matrix::{CuMatrix, CuSubMatrix, Device, Matrix, Transpose};
-use crate::random::Random;
-use crate::real::Real;
+use crate::error::{Result, error};
+use crate::matrix::Device;
 
+/// One line of `jebena devices --check`.
+#[derive(Debug)]
 pub struct Check {
     pub name: &'static str,
-    /// Enough cases to reach every kernel. Each is made from its number alone.
+    /// How many cases, counted from 0, it takes to reach every kernel that the check covers.
     pub cases: u64,
-    run: fn(&Device, u64) -> Result<()>,
+    run_case: fn(&Device, u64) -> Result<()>,
 }
 
 pub static CHECKS: &[Check] = &[
     Check {
         name: "dense products, f32",
-        cases: 28,
-        run: products::dense::<f32>,
+        cases: dense::CASES,
+        run_case: dense::product::<f32>,
     },
     Check {
         name: "dense products, f64",
-        cases: 28,
-        run: products::dense::<f64>,
+        cases: dense::CASES,
+        run_case: dense::product::<f64>,
     },
     Check {
         name: "dense products, f16",
         cases: 16,
-        run: products::halves,
+        run_case: dense::product_in_f16,
     },
     Check {
         name: "block products, f32",
-        cases: 24,
-        run: products::blocks::<f32>,
+        cases: blocks::CASES,
+        run_case: blocks::products::<f32>,
     },
     Check {
         name: "block products, f64",
-        cases: 24,
-        run: products::blocks::<f64>,
+        cases: blocks::CASES,
+        run_case: blocks::products::<f64>,
     },
     Check {
         name: "tensor products, f32",
-        cases: 24,
-        run: stacks::products::<f32>,
+        cases: tensors::CASES,
+        run_case: tensors::products::<f32>,
     },
     Check {
         name: "tensor products, f64",
-        cases: 24,
-        run: stacks::products::<f64>,
+        cases: tensors::CASES,
+        run_case: tensors::products::<f64>,
     },
     Check {
         name: "sparse products, f32",
-        cases: 24,
-        run: sparse::products::<f32>,
+        cases: sparse::CASES,
+        run_case: sparse::products::<f32>,
     },
     Check {
         name: "sparse products, f64",
-        cases: 24,
-        run: sparse::products::<f64>,
+        cases: sparse::CASES,
+        run_case: sparse::products::<f64>,
     },
     Check {
         name: "row, column and element operations, f32",
         cases: 3,
-        run: elements::all::<f32>,
+        run_case: elements::operations::<f32>,
     },
     Check {
         name: "row, column and element operations, f64",
         cases: 3,
-        run: elements::all::<f64>,
+        run_case: elements::operations::<f64>,
     },
     Check {
         name: "int8, bf16 and f16, where the device has them",
         cases: 24,
-        run: precisions::layer,
+        run_case: precisions::reduced_layer,
     },
     Check {
         name: "layers that are mostly zeros",
         cases: 8,
-        run: precisions::pruned_layer,
+        run_case: precisions::pruned_layer,
     },
     Check {
         name: "random graphs",
-        cases: 2 * graphs::KINDS,
-        run: graphs::random_graph,
+        cases: 2 * layers::KIND_COUNT,
+        run_case: graphs::random_graph,
     },
     Check {
         name: "random graphs, streamed",
-        cases: graphs::KINDS,
-        run: graphs::live_graph,
+        cases: layers::KIND_COUNT,
+        run_case: graphs::live_graph,
     },
     Check {
         name: "nnet1, nnet2 and nnet3 networks",
-        cases: networks::ALL.len() as u64,
-        run: networks::built_in,
+        cases: networks::MODEL_FILES.len() as u64,
+        run_case: networks::built_in,
     },
 ];
 
 impl Check {
+    /// Runs `cases` in order, and stops at the first that fails. The error names that case.
     pub fn run(&self, device: &Device, cases: Range<u64>) -> Result<()> {
-        cases.into_iter().try_for_each(|case| {
-            (self.run)(device, case).map_err(|error| crate::error::error!("case {case}: {error}"))
-        })
+        for case in cases {
+            (self.run_case)(device, case).map_err(|cause| error!("case {case}: {cause}"))?;
+        }
+        Ok(())
     }
 }
 
-/// The CPU with each instruction set that it runs.
+/// One device for each instruction set that this CPU can run.
 pub fn cpus() -> Vec<Device> {
+    const ALL_THREADS: usize = 0;
     Isa::available()
         .into_iter()
-        .map(|isa| Device::with_isa(isa, 0))
+        .map(|isa| Device::with_isa(isa, ALL_THREADS))
         .collect()
-}
-
-fn compare(what: &str, got: &[impl Real], wanted: &[f64], tolerance: f64) -> Result<()> {
-    ensure!(
-        got.len() == wanted.len(),
-        "{what} has {} values, not {}",
-        got.len(),
-        wanted.len()
-    );
-    for (index, (got, wanted)) in got.iter().zip(wanted).enumerate() {
-        let is_close = (got.widen() - wanted).abs() <= tolerance * (1.0 + wanted.abs())
-            || got.widen() == *wanted
-            || got.is_nan() && wanted.is_nan();
-        ensure!(
-            is_close,
-            "{what} gives {got} at element {index}, not {wanted}"
-        );
-    }
-    Ok(())
-}
-
-fn tolerance<T: Real>() -> f64 {
-    if T::IS_DOUBLE { 1e-11 } else { 2e-4 }
-}
-
-/// Random values that every precision holds exactly.
-fn random_matrix(random: &mut Random, rows: usize, cols: usize) -> Matrix<f64> {
-    Matrix::from_fn(rows, cols, |_, _| random.gaussian().into())
-}
-
-/// A matrix inside a larger one, so that it has a stride, and a margin that must stay as it is.
-struct Framed<T: Real> {
-    whole: CuMatrix<T>,
-    rows: Range<usize>,
-    cols: Range<usize>,
-}
-
-impl<T: Real> Framed<T> {
-    const MARGIN: f64 = 1e6;
-
-    /// Stored so that `transpose` makes `matrix` of it.
-    fn new(
-        device: &Device,
-        random: &mut Random,
-        matrix: &Matrix<f64>,
-        transpose: Transpose,
-    ) -> Result<Self> {
-        let stored = if transpose == Transpose::Yes {
-            matrix.transposed()
-        } else {
-            matrix.clone()
-        };
-        let (top, left, right) = (random.below(3), random.below(3), random.below(3));
-        let (rows, cols) = (top..top + stored.rows(), left..left + stored.cols());
-        let value = |row, col| {
-            if rows.contains(&row) && cols.contains(&col) {
-                stored[(row - top, col - left)]
-            } else {
-                Self::MARGIN
-            }
-        };
-        Ok(Self {
-            whole: CuMatrix::upload(
-                device,
-                &Matrix::from_fn(rows.end + 1, cols.end + right, value).convert(),
-            )?,
-            rows,
-            cols,
-        })
-    }
-
-    fn view(&self) -> Result<CuSubMatrix<'_, T>> {
-        self.whole.range(self.rows.clone(), self.cols.clone())
-    }
-
-    fn view_mut(&mut self) -> Result<crate::CuSubMatrixMut<'_, T>> {
-        self.whole.range_mut(self.rows.clone(), self.cols.clone())
-    }
-
-    /// `wanted` gives each element inside the margin.
-    fn expect(&self, what: &str, wanted: impl Fn(usize, usize) -> f64) -> Result<()> {
-        let value = |row, col| match self.rows.contains(&row) && self.cols.contains(&col) {
-            true => wanted(row - self.rows.start, col - self.cols.start),
-            false => Self::MARGIN,
-        };
-        let wanted = Matrix::from_fn(self.whole.rows(), self.whole.cols(), value);
-        compare(
-            what,
-            self.whole.download()?.as_slice(),
-            wanted.as_slice(),
-            tolerance::<T>(),
-        )
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    /// Runs every check on `times` as many cases as `jebena devices --check` does.
     fn run_all(device: &Device, times: u64) {
         for check in CHECKS {
-            check
-                .run(device, 0..times * check.cases)
-                .unwrap_or_else(|error| panic!("{device}, {}, {error}", check.name));
+            if let Err(error) = check.run(device, 0..times * check.cases) {
+                panic!("{device}, {}, {error}", check.name);
+            }
         }
     }
 
     #[test]
     fn every_instruction_set_matches_the_f64_loops() {
-        cpus().iter().for_each(|cpu| run_all(cpu, 4));
+        let cpus = cpus();
+        assert!(!cpus.is_empty());
+        for cpu in &cpus {
+            run_all(cpu, 4);
+        }
     }
 
     #[test]
@@ -237,31 +162,8 @@ mod tests {
         match Device::gpu(0) {
             Ok(gpu) => run_all(&gpu, 2),
             Err(error) if std::env::var_os("JEBENA_REQUIRE_GPU").is_some() => panic!("{error}"),
-            // Past the test harness, which would hide it.
+            // The test harness would capture and hide an `eprintln!`.
             Err(error) => crate::log::print(&format!("SKIPPED the GPU checks: {error}\n")),
         }
-    }
-
-    #[test]
-    fn many_random_graphs_match_their_definitions() {
-        let device = Device::cpu().unwrap();
-        (0..3000).for_each(|case| {
-            graphs::random_graph(&device, case)
-                .unwrap_or_else(|error| panic!("case {case}: {error}"))
-        });
-    }
-
-    #[test]
-    fn many_random_graphs_stream_as_they_run_whole() {
-        let device = Device::cpu_with_threads(1).unwrap();
-        (0..1000).for_each(|case| {
-            graphs::live_graph(&device, case).unwrap_or_else(|error| panic!("case {case}: {error}"))
-        });
-    }
-
-    #[test]
-    fn a_wrong_value_is_noticed() {
-        assert!(compare("x", &[1.0f32, 2.001], &[1.0, 2.0], 1e-4).is_err());
-        assert!(compare("x", &[f32::NAN], &[0.0], 1e-4).is_err());
     }
 }

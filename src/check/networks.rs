@@ -1,7 +1,7 @@
-//! A small network of each kind, from its file to its output.
+//! Checks a small network of each kind, from its file to its output.
 
-use super::compare;
-use super::graphs::definition;
+use super::compare::compare;
+use super::graphs::defined_output;
 use crate::engine::Engine;
 use crate::error::{Result, bail};
 use crate::io::{self, Key};
@@ -10,7 +10,8 @@ use crate::ops::Precision;
 use crate::pipeline::{Cut, IvectorInput, ModelOptions, Recipe};
 use crate::random::Random;
 
-pub const ALL: [&[u8]; 7] = [
+/// These are built into the program, so that an installed one can check itself.
+pub const MODEL_FILES: [&[u8]; 7] = [
     include_bytes!("../../testdata/nnet1/dnn.nnet"),
     include_bytes!("../../testdata/nnet1/blstm.nnet"),
     include_bytes!("../../testdata/nnet2/am.mdl"),
@@ -20,22 +21,27 @@ pub const ALL: [&[u8]; 7] = [
     include_bytes!("../../testdata/nnet3/sad.raw"),
 ];
 
+const FRAMES: usize = 20;
+
+/// Looser than that of one operation, because rounding adds up from layer to layer.
+const TOLERANCE: f64 = 1e-3;
+
+/// Runs one of the [`MODEL_FILES`] on random features, and compares with the f64 evaluator.
 pub fn built_in(device: &Device, case: u64) -> Result<()> {
-    let Recipe { graph, cutter } =
-        ModelOptions::default().recipe(io::read_bytes(ALL[case as usize % ALL.len()])?)?;
+    let bytes = MODEL_FILES[case as usize % MODEL_FILES.len()];
+    let Recipe { graph, cutter } = ModelOptions::default().recipe(io::read_bytes(bytes)?)?;
+
     let mut random = Random::new(case);
-    let features = Matrix::from_fn(20, cutter.input_dim, |_, _| random.gaussian());
+    let features = Matrix::from_fn(FRAMES, cutter.input_dim, |_, _| random.gaussian());
     let ivector = IvectorInput::Fixed(random.gaussians(cutter.ivector_dim, 1.0));
     let Cut::Ready(utterance) = cutter.cut(&Key::new("check"), features, ivector)? else {
         bail!("the network gives no output")
     };
-    let wanted = definition(&graph, &utterance).unwrap_or_default();
-    compare(
-        "the network",
-        Engine::new(graph, device, Precision::F32)?
-            .compute(utterance)?
-            .as_slice(),
-        &wanted,
-        1e-3,
-    )
+
+    let wanted = match defined_output(&graph, &utterance) {
+        Some(values) if !values.is_empty() => values,
+        _ => bail!("the f64 evaluator finds no output for the network"),
+    };
+    let got = Engine::new(graph, device, Precision::F32)?.compute(utterance)?;
+    compare("the network", got.as_slice(), &wanted, TOLERANCE)
 }

@@ -1,134 +1,199 @@
-//! The other ways to run a layer, in a reduced precision or without its zeros, against an f64 loop.
+//! Checks the two cheaper ways to run an affine layer: in a reduced precision, and as a sparse
+//! product that skips the zeros among its weights.
 
 use std::sync::Arc;
 
-use super::compare;
+use super::compare::{F32_TOLERANCE, compare};
+use super::operands::{nearest_f16, pick};
 use crate::engine::{Chunk, Engine, Shape, Utterance};
 use crate::error::{Result, ensure};
-use crate::graph::{Builder, Source};
+use crate::graph::{Builder, Graph, Source};
 use crate::io::Key;
 use crate::matrix::{Device, Matrix};
 use crate::ops::{Precision, Unary};
 use crate::random::Random;
 
-/// Far below any feature, but a nonlinearity, after which layers are reduced.
-const FLOOR: Unary = Unary::floor(-1e9);
+/// An affine layer over spliced frames. Its output at `t` is `weights` times the frames `t`,
+/// `t + 1`, and so on, side by side, plus `bias`.
+struct SplicedLayer {
+    /// How many frames one output reads.
+    taps: usize,
+    weights: Arc<Matrix>,
+    bias: Vec<f32>,
+}
 
-/// Output `t` is `weights` times frames `t`, `t + 1` ... side by side, plus `bias`.
-fn run(
-    device: &Device,
-    precision: Precision,
-    x: &Matrix,
-    weights: &Arc<Matrix>,
-    bias: &[f32],
-) -> Result<Matrix> {
-    let (mut graph, taps) = (Builder::default(), weights.cols() / x.cols());
-    let features = graph.source(Source::Features, x.cols())?;
-    let hidden = graph.map(features, &[FLOOR])?;
-    let spliced = graph.append(
-        (0..taps as i32)
-            .map(|tap| hidden.clone().shifted(tap))
-            .collect(),
-    )?;
-    let output = graph.affine(spliced, weights, bias)?;
-    let shape = Shape {
-        supplied: 0..x.rows() as i32,
-        first_output: 0,
-        outputs: x.rows() + 1 - taps,
-        stride: 1,
-    };
-    let chunks = vec![Chunk {
-        frames: 0..x.rows(),
-        origin: 0,
-        ivector: 0,
-        shape,
-    }];
-    let utterance = Utterance {
-        key: Key::new("check"),
-        features: x.clone(),
-        ivectors: Matrix::default(),
-        chunks,
-    };
-    Engine::new(graph.finish(output)?, device, precision)?.compute(utterance)
+impl SplicedLayer {
+    fn graph(&self) -> Result<Graph> {
+        let mut builder = Builder::default();
+        let features = builder.source(Source::Features, self.weights.cols() / self.taps)?;
+        // A layer that reads the features with no nonlinearity between always runs in f32. This
+        // floor counts as a nonlinearity, but is too low to change a value.
+        let hidden = builder.map(features, &[Unary::floor(-1e9)])?;
+        let frames = (0..self.taps as i32).map(|tap| hidden.shifted(tap));
+        let spliced = builder.append(frames.collect())?;
+        let output = builder.affine(spliced, &self.weights, &self.bias)?;
+        builder.finish(output)
+    }
+
+    /// Computes every output whose frames all lie in `features`.
+    fn run(&self, device: &Device, precision: Precision, features: &Matrix) -> Result<Matrix> {
+        let chunk = Chunk {
+            frames: 0..features.rows(),
+            origin: 0,
+            ivector: 0,
+            shape: Shape {
+                supplied: 0..features.rows() as i32,
+                first_output: 0,
+                outputs: features.rows() + 1 - self.taps,
+                stride: 1,
+            },
+        };
+        let utterance = Utterance {
+            key: Key::new("check"),
+            features: features.clone(),
+            ivectors: Matrix::default(),
+            chunks: vec![chunk],
+        };
+        Engine::new(self.graph()?, device, precision)?.compute(utterance)
+    }
+
+    /// The factors of the sum that makes one element of the output.
+    fn dot_product<'a>(&'a self, features: &'a Matrix, row: usize, col: usize) -> DotProduct<'a> {
+        let weights = self.weights.row(col);
+        let inputs = &features.as_slice()[row * features.cols()..][..weights.len()];
+        DotProduct { inputs, weights }
+    }
+}
+
+struct DotProduct<'a> {
+    inputs: &'a [f32],
+    weights: &'a [f32],
+}
+
+/// The value that a dot product should have in some precision, and how far from it one may be.
+struct Expectation {
+    value: f64,
+    error_bound: f64,
+}
+
+impl DotProduct<'_> {
+    /// The sum in f64, after each factor has gone through `round`.
+    fn rounded(&self, round: fn(f32) -> f64) -> f64 {
+        let pairs = self.inputs.iter().zip(self.weights);
+        pairs
+            .map(|(&input, &weight)| round(input) * round(weight))
+            .sum()
+    }
+
+    fn exact(&self) -> f64 {
+        self.rounded(f64::from)
+    }
+
+    /// The 2-norm of the terms. Independent rounding errors add up in proportion to it.
+    fn norm(&self) -> f64 {
+        let pairs = self.inputs.iter().zip(self.weights);
+        let squares = pairs.map(|(input, weight)| f64::from(input * weight).powi(2));
+        squares.sum::<f64>().sqrt()
+    }
+
+    fn expectation(&self, precision: Precision) -> Expectation {
+        match precision {
+            Precision::Bf16 => Expectation {
+                value: self.rounded(nearest_bf16),
+                error_bound: 2e-4 * self.norm(),
+            },
+            Precision::F16 => {
+                // Tensor cores truncate the running sum after every eight products, and those
+                // errors all have one sign.
+                let truncations = self.weights.len() as f64 / 8.0;
+                let drift = truncations * f64::from(f32::EPSILON) * self.exact().abs();
+                Expectation {
+                    value: self.rounded(nearest_f16),
+                    error_bound: 5e-5 * self.norm() + drift,
+                }
+            }
+            // How int8 rounds depends on the instruction set, so only its error is bounded.
+            _ => Expectation {
+                value: self.exact(),
+                error_bound: 0.15 * self.norm(),
+            },
+        }
+    }
+
+    /// Whether `got` is further from the exact sum than arithmetic in f32 would leave it.
+    fn shows_rounding(&self, got: f64, precision: Precision) -> bool {
+        let least_error = match precision {
+            Precision::F16 => 1e-4,
+            _ => 5e-4,
+        };
+        (got - self.exact()).abs() > least_error * self.norm()
+    }
 }
 
 /// The nearest value with 8 significant bits.
 fn nearest_bf16(value: f32) -> f64 {
-    let unit = f64::from(value).abs().log2().floor().exp2() / 128.0;
     if value == 0.0 {
-        0.0
-    } else {
-        (f64::from(value) / unit).round_ties_even() * unit
+        return 0.0;
     }
+    let value = f64::from(value);
+    let leading_bit = value.abs().log2().floor().exp2();
+    let last_bit = leading_bit / 128.0;
+    (value / last_bit).round_ties_even() * last_bit
 }
 
-pub fn layer(device: &Device, case: u64) -> Result<()> {
-    let (mut random, precision) = (
-        Random::new(case),
-        [Precision::Int8, Precision::Bf16, Precision::F16][case as usize % 3],
-    );
-    if Engine::precision_on(device, precision).ok() != Some(precision) {
-        return Ok(());
-    }
-    let (taps, most) = (1 + random.below(3), [40, 300, 1300][random.below(3)]);
-    let (dim, outputs, rows) = (
-        32 + random.below(most),
-        16 + random.below(120),
-        1 + random.below(20),
-    );
-    // Large values of one sign are what would overflow a narrow sum.
-    let (offset, spread) = if case % 12 < 3 {
-        (1.0, 0.02)
-    } else {
-        (0.0, 1.0)
-    };
-    let x = Matrix::from_fn(rows + taps - 1, dim, |_, col| {
-        if col == 7 {
+/// Checks a layer in int8, bf16 or f16. A precision of the other kind of device must be refused.
+pub fn reduced_layer(device: &Device, case: u64) -> Result<()> {
+    let precision = [Precision::Int8, Precision::Bf16, Precision::F16][case as usize % 3];
+    let mut random = Random::new(case);
+    let taps = 1 + random.below(3);
+    let dim_range = pick(&mut random, &[40, 300, 1300]);
+    let dim = 32 + random.below(dim_range);
+    let outputs = 16 + random.below(120);
+    let rows = 1 + random.below(20);
+
+    // In a quarter of the cases every product is near the largest, and of one sign. That is what
+    // would overflow a sum of few bits.
+    let is_one_sided = case % 12 < 3;
+    let mean = if is_one_sided { 1.0 } else { 0.0 };
+    let deviation = if is_one_sided { 0.02 } else { 1.0 };
+    const COLUMN_OF_ZEROS: usize = 7;
+    let features = Matrix::from_fn(rows + taps - 1, dim, |_, col| {
+        if col == COLUMN_OF_ZEROS {
             0.0
         } else {
-            offset + spread * random.gaussian()
+            mean + deviation * random.gaussian()
         }
     });
-    let weights = Arc::new(Matrix::from_fn(outputs, taps * dim, |_, _| {
-        spread * random.gaussian() - offset
-    }));
-    let bias = random.gaussians(outputs, 1.0);
-    let got = run(device, precision, &x, &weights, &bias)?;
-    let mut is_reduced = false;
-    for (row, output) in (0..rows).flat_map(|row| (0..outputs).map(move |output| (row, output))) {
-        let pairs = || x.as_slice()[row * dim..].iter().zip(weights.row(output));
-        let sum = |round: fn(f32) -> f64| pairs().map(|(&x, &w)| round(x) * round(w)).sum::<f64>();
-        let (exact, size) = (
-            sum(f64::from),
-            pairs()
-                .map(|(x, w)| f64::from(x * w).powi(2))
-                .sum::<f64>()
-                .sqrt(),
-        );
-        let (wanted, bound) = match precision {
-            Precision::Bf16 => (sum(nearest_bf16), 2e-4 * size),
-            // Tensor cores cut their sums short, after every eight products.
-            Precision::F16 => {
-                let cuts = weights.cols() as f64 / 8.0 * f64::from(f32::EPSILON) * exact.abs();
-                (sum(|x| half::f16::from_f32(x).into()), 5e-5 * size + cuts)
-            }
-            _ => (exact, 0.15 * size),
-        };
-        let got = f64::from(got[(row, output)]) - f64::from(bias[output]);
-        ensure!(
-            (got - wanted).abs() <= bound,
-            "{precision:?} gives {got} at {row}, {output}, not {wanted}"
-        );
-        is_reduced |= (got - exact).abs()
-            > if precision == Precision::F16 {
-                1e-4
-            } else {
-                5e-4
-            } * size;
+    let weights = Matrix::from_fn(outputs, taps * dim, |_, _| {
+        deviation * random.gaussian() - mean
+    });
+    let layer = SplicedLayer {
+        taps,
+        weights: Arc::new(weights),
+        bias: random.gaussians(outputs, 1.0),
+    };
+
+    let outcome = layer.run(device, precision, &features);
+    let needs_gpu = precision == Precision::F16;
+    if needs_gpu != device.is_gpu() {
+        ensure!(outcome.is_err(), "{precision:?} was not refused");
+        return Ok(());
     }
-    ensure!(is_reduced, "{precision:?} ran in f32");
-    let last = Matrix::new(taps, dim, x.as_slice()[(rows - 1) * dim..].to_vec())?;
-    let alone = run(device, precision, &last, &weights, &bias)?;
+    let got = outcome?;
+
+    // Only bf16 may fall back to f32, which it does on a CPU without the instructions.
+    if precision == Precision::Bf16 && Engine::precision_on(device, precision)? == Precision::F32 {
+        let in_f32 = layer.run(device, Precision::F32, &features)?;
+        ensure!(
+            got == in_f32,
+            "bf16 falls back to f32, but gives other values"
+        );
+        return Ok(());
+    }
+    expect_reduced_values(&layer, &features, precision, &got)?;
+
+    let last_frames = features.part(rows - 1..features.rows(), 0..dim);
+    let alone = layer.run(device, precision, &last_frames)?;
     ensure!(
         alone.row(0) == got.row(rows - 1),
         "in {precision:?} a frame depends on its batch"
@@ -136,63 +201,126 @@ pub fn layer(device: &Device, case: u64) -> Result<()> {
     Ok(())
 }
 
-/// Blocks along the diagonal, scattered values, or both.
+/// Fails unless each value of `got` is as close as `precision` allows, and some value shows that
+/// the layer really ran in that precision.
+fn expect_reduced_values(
+    layer: &SplicedLayer,
+    features: &Matrix,
+    precision: Precision,
+    got: &Matrix,
+) -> Result<()> {
+    let rows = features.rows() + 1 - layer.taps;
+    let cols = layer.bias.len();
+    ensure!(
+        got.rows() == rows && got.cols() == cols,
+        "{precision:?} gives {}x{} values, not {rows}x{cols}",
+        got.rows(),
+        got.cols()
+    );
+    let mut shows_rounding = false;
+    for row in 0..rows {
+        for col in 0..cols {
+            let sum = f64::from(got[(row, col)]) - f64::from(layer.bias[col]);
+            let dot_product = layer.dot_product(features, row, col);
+            let Expectation { value, error_bound } = dot_product.expectation(precision);
+            ensure!(
+                (sum - value).abs() <= error_bound,
+                "{precision:?} gives {sum} at {row}, {col}, not {value}"
+            );
+            shows_rounding |= dot_product.shows_rounding(sum, precision);
+        }
+    }
+    ensure!(shows_rounding, "{precision:?} ran in f32");
+    Ok(())
+}
+
+/// Where a layer's weights may be other than zero.
+struct Sparsity {
+    /// They lie in this many blocks along the diagonal.
+    blocks: usize,
+    /// Inside a block, one weight in this many is set.
+    one_in: usize,
+}
+
+/// Checks a layer whose weights are blocks along the diagonal, scattered values, or both.
 pub fn pruned_layer(device: &Device, case: u64) -> Result<()> {
     let mut random = Random::new(case);
-    let (taps, dim, outputs, rows) = (
-        1 + random.below(3),
-        250 + random.below(99),
-        300 + random.below(99),
-        1 + random.below(70),
-    );
-    let (blocks, one_in) = [(1, 40), (5, 1), (2, 100), (outputs, 1)][case as usize % 4];
-    let x = Matrix::from_fn(rows + taps - 1, dim, |_, _| random.gaussian());
-    let weights = Arc::new(Matrix::from_fn(outputs, taps * dim, |row, col| {
-        let is_set = row * blocks / outputs == col * blocks / (taps * dim)
-            && row % 17 != 3
-            && random.below(one_in) == 0;
-        if is_set { random.gaussian() } else { 0.0 }
-    }));
-    let bias = random.gaussians(outputs, 1.0);
-    let wanted = Matrix::from_fn(rows, outputs, |row, output| {
-        let pairs = x.as_slice()[row * dim..].iter().zip(weights.row(output));
-        pairs.fold(f64::from(bias[output]), |sum, (&x, &w)| {
-            sum + f64::from(x) * f64::from(w)
-        })
+    let taps = 1 + random.below(3);
+    let dim = 250 + random.below(99);
+    let outputs = 300 + random.below(99);
+    let rows = 1 + random.below(70);
+    let inputs = taps * dim;
+    let Sparsity { blocks, one_in } = match case % 4 {
+        0 => Sparsity {
+            blocks: 1,
+            one_in: 40,
+        },
+        1 => Sparsity {
+            blocks: 5,
+            one_in: 1,
+        },
+        2 => Sparsity {
+            blocks: 2,
+            one_in: 100,
+        },
+        _ => Sparsity {
+            blocks: outputs,
+            one_in: 1,
+        },
+    };
+
+    let features = Matrix::from_fn(rows + taps - 1, dim, |_, _| random.gaussian());
+    let weights = Matrix::from_fn(outputs, inputs, |row, col| {
+        let is_in_block = row * blocks / outputs == col * blocks / inputs;
+        let is_empty_row = row % 17 == 3;
+        if is_in_block && !is_empty_row && random.below(one_in) == 0 {
+            random.gaussian()
+        } else {
+            0.0
+        }
+    });
+    let layer = SplicedLayer {
+        taps,
+        weights: Arc::new(weights),
+        bias: random.gaussians(outputs, 1.0),
+    };
+
+    let got = layer.run(device, Precision::F32, &features)?;
+    let wanted = Matrix::from_fn(rows, outputs, |row, col| {
+        layer.dot_product(&features, row, col).exact() + f64::from(layer.bias[col])
     });
     compare(
         "the layer",
-        run(device, Precision::F32, &x, &weights, &bias)?.as_slice(),
+        got.as_slice(),
         wanted.as_slice(),
-        2e-4,
+        F32_TOLERANCE,
     )
 }
 
 #[cfg(test)]
 mod tests {
+    use approx::assert_abs_diff_eq;
+
     use super::*;
 
     #[test]
     fn a_nan_spoils_its_own_frame_and_no_other() {
-        let x = Matrix::from_fn(3, 70, |row, col| {
-            if (row, col) == (1, 5) {
-                f32::NAN
-            } else {
-                row as f32
+        // Each output is the sum of a frame, and frame `row` is 70 times the value `row`.
+        let layer = SplicedLayer {
+            taps: 1,
+            weights: Arc::new(Matrix::from_fn(16, 70, |_, _| 1.0)),
+            bias: vec![0.0; 16],
+        };
+        let mut features = Matrix::from_fn(3, 70, |row, _| row as f32);
+        features[(1, 5)] = f32::NAN;
+        for cpu in crate::check::cpus() {
+            for precision in [Precision::Int8, Precision::Bf16] {
+                println!("{precision:?} on {cpu}");
+                let got = layer.run(&cpu, precision, &features).unwrap();
+                assert_abs_diff_eq!(got[(0, 0)], 0.0, epsilon = 1e-6);
+                assert!(got[(1, 0)].is_nan());
+                assert_abs_diff_eq!(got[(2, 0)], 140.0, epsilon = 1e-3);
             }
-        });
-        let weights = Arc::new(Matrix::from_fn(16, 70, |_, _| 1.0));
-        for (cpu, precision) in crate::check::cpus()
-            .iter()
-            .flat_map(|cpu| [(cpu, Precision::Int8), (cpu, Precision::Bf16)])
-        {
-            let got = run(cpu, precision, &x, &weights, &[0.0; 16]).unwrap();
-            assert!(
-                got[(0, 0)].abs() < 1e-6
-                    && got[(1, 0)].is_nan()
-                    && (got[(2, 0)] - 140.0).abs() < 1e-3,
-                "{cpu}"
-            );
         }
     }
 }

@@ -1,141 +1,159 @@
-//! The three sparse products.
+//! Checks the three products of a sparse matrix: as the left side, the right side and the result.
 
-use super::products::{Scales, transposes};
-use super::{Framed, compare, random_matrix, tolerance};
+use super::compare::{compare, tolerance};
+use super::operands::{
+    Padded, Scales, Transposes, product_at, random_matrix, stored_form, variant_of_case,
+};
 use crate::error::Result;
 use crate::matrix::{CuSparseMatrix, Device, Matrix, SparseFormat, Transpose};
 use crate::random::Random;
 use crate::real::Real;
 
-/// A sparse matrix, and the row and column of each of its elements.
-type Placed<T> = (CuSparseMatrix<T>, Vec<(usize, usize)>);
+struct Variant {
+    format: SparseFormat,
+    /// Each side of a matrix is shorter than this.
+    side_bound: usize,
+}
 
-/// Keeps what is not zero. Where that is all ones, it makes a pattern.
+const VARIANTS: [Variant; 6] = [
+    Variant {
+        format: SparseFormat::Csr,
+        side_bound: 50,
+    },
+    Variant {
+        format: SparseFormat::Csc,
+        side_bound: 50,
+    },
+    Variant {
+        format: SparseFormat::Csr,
+        side_bound: 3,
+    },
+    Variant {
+        format: SparseFormat::Csc,
+        side_bound: 3,
+    },
+    Variant {
+        format: SparseFormat::Csr,
+        side_bound: 90,
+    },
+    Variant {
+        format: SparseFormat::Csc,
+        side_bound: 90,
+    },
+];
+
+pub const CASES: u64 = VARIANTS.len() as u64 * Transposes::COUNT;
+
+/// A sparse matrix on a device, with the place of each stored element.
+struct Uploaded<T: Real> {
+    matrix: CuSparseMatrix<T>,
+    /// The row and column of each element, in the order of its format.
+    places: Vec<(usize, usize)>,
+}
+
+/// Uploads the elements of `dense` that are not zero. If they are all 1, it uploads a *pattern*: a
+/// sparse matrix that stores no values.
 fn upload<T: Real>(
     device: &Device,
     format: SparseFormat,
     dense: &Matrix<f64>,
-    transpose: Transpose,
-) -> Result<Placed<T>> {
-    let dense = if transpose == Transpose::Yes {
-        dense.transposed()
-    } else {
-        dense.clone()
+) -> Result<Uploaded<T>> {
+    // A line is a row in CSR, and a column in CSC.
+    let lines = match format {
+        SparseFormat::Csr => dense.clone(),
+        SparseFormat::Csc => dense.transposed(),
     };
-    let by_lines = if format == SparseFormat::Csc {
-        dense.transposed()
-    } else {
-        dense.clone()
-    };
-    let (mut starts, mut indexes, mut places) = (vec![0], Vec::new(), Vec::new());
-    for line in 0..by_lines.rows() {
-        for index in (0..by_lines.cols()).filter(|&index| by_lines[(line, index)] != 0.0) {
+    let mut starts = vec![0];
+    let mut indexes = Vec::new();
+    let mut values = Vec::new();
+    let mut places = Vec::new();
+    for line in 0..lines.rows() {
+        for (index, &value) in lines.row(line).iter().enumerate() {
+            if value == 0.0 {
+                continue;
+            }
             indexes.push(index);
-            places.push(if format == SparseFormat::Csc {
-                (index, line)
-            } else {
-                (line, index)
+            values.push(T::narrow(value));
+            places.push(match format {
+                SparseFormat::Csr => (line, index),
+                SparseFormat::Csc => (index, line),
             });
         }
         starts.push(indexes.len());
     }
-    let values: Vec<T> = places
-        .iter()
-        .map(|&place| T::narrow(dense[place]))
-        .collect();
-    let values = Some(&values[..]).filter(|values| !values.iter().all(T::is_one));
-    Ok((
-        CuSparseMatrix::new(
-            device,
-            format,
-            (dense.rows(), dense.cols()),
-            &starts,
-            &indexes,
-            values,
-        )?,
-        places,
-    ))
+    let is_pattern = values.iter().all(T::is_one);
+    let values = if is_pattern { None } else { Some(&values[..]) };
+    let shape = (dense.rows(), dense.cols());
+    let matrix = CuSparseMatrix::new(device, format, shape, &starts, &indexes, values)?;
+    Ok(Uploaded { matrix, places })
 }
 
-/// `full` with most elements, and all of every fifth row, set to zero.
-fn thinned(random: &mut Random, full: &Matrix<f64>, is_pattern: bool) -> Matrix<f64> {
-    let kept = |row, col| if is_pattern { 1.0 } else { full[(row, col)] };
+/// `full` with two thirds of its elements, and all of every fifth row, set to zero. For a pattern
+/// the others are set to 1.
+fn thin_out(random: &mut Random, full: &Matrix<f64>, is_pattern: bool) -> Matrix<f64> {
     Matrix::from_fn(full.rows(), full.cols(), |row, col| {
         if row % 5 == 1 || random.below(3) > 0 {
             0.0
+        } else if is_pattern {
+            1.0
         } else {
-            kept(row, col)
+            full[(row, col)]
         }
     })
 }
 
 pub fn products<T: Real>(device: &Device, case: u64) -> Result<()> {
-    let (random, [transpose_a, transpose_b]) = (&mut Random::new(case), transposes(case));
-    let (format, most) = (
-        [SparseFormat::Csr, SparseFormat::Csc][case as usize / 4 % 2],
-        [50, 3, 90][case as usize / 8 % 3],
-    );
-    let ([rows, cols, depth], scales) = (
-        [most; 3].map(|most| random.below(most)),
-        Scales::new(random),
-    );
-    let (alpha, beta, is_pattern) = (
-        T::narrow(scales.alpha),
-        T::narrow(scales.beta),
-        random.below(3) == 0,
-    );
-    let (a, b) = (
-        random_matrix(random, rows, depth),
-        random_matrix(random, depth, cols),
-    );
-    let (left, right) = (
-        Framed::<T>::new(device, random, &a, transpose_a)?,
-        Framed::new(device, random, &b, transpose_b)?,
-    );
-    let (left, right, before) = (
-        left.view()?,
-        right.view()?,
-        scales.before(random, rows, cols),
-    );
-    let wanted = |before: &Matrix<f64>, a: &Matrix<f64>, b: &Matrix<f64>, row, col| {
-        scales.after(
-            before[(row, col)],
-            (0..depth).map(|k| a[(row, k)] * b[(k, col)]),
-        )
-    };
+    let random = &mut Random::new(case);
+    let transposes = Transposes::of_case(case);
+    let &Variant { format, side_bound } = variant_of_case(&VARIANTS, case);
+    let rows = random.below(side_bound);
+    let cols = random.below(side_bound);
+    let depth = random.below(side_bound);
+    let scales = Scales::random(random);
+    let alpha = T::narrow(scales.alpha);
+    let beta = T::narrow(scales.beta);
+    let is_pattern = random.below(3) == 0;
 
-    let (thin, mut out) = (
-        thinned(random, &a, is_pattern),
-        Framed::new(device, random, &before, Transpose::No)?,
-    );
-    let (sparse, _) = upload(device, format, &thin, transpose_a)?;
+    let a = random_matrix(random, rows, depth);
+    let b = random_matrix(random, depth, cols);
+    let padded_a = Padded::<T>::new(device, random, &a, transposes.a)?;
+    let padded_b = Padded::new(device, random, &b, transposes.b)?;
+    let dense_a = padded_a.view()?;
+    let dense_b = padded_b.view()?;
+    let initial = scales.initial_output(random, rows, cols);
+
+    // Sparse times dense.
+    let thin_a = thin_out(random, &a, is_pattern);
+    let sparse_a = upload(device, format, &stored_form(&thin_a, transposes.a))?.matrix;
+    let mut out = Padded::new(device, random, &initial, Transpose::No)?;
     out.view_mut()?
-        .add_smat_mat(alpha, &sparse, transpose_a, &right, transpose_b, beta)?;
+        .add_smat_mat(alpha, &sparse_a, transposes.a, &dense_b, transposes.b, beta)?;
     out.expect("add_smat_mat", |row, col| {
-        wanted(&before, &thin, &b, row, col)
+        scales.blend(product_at(&thin_a, &b, row, col), initial[(row, col)])
     })?;
 
-    let (thin, mut out) = (
-        thinned(random, &b, is_pattern),
-        Framed::new(device, random, &before, Transpose::No)?,
-    );
-    let (sparse, _) = upload(device, format, &thin, transpose_b)?;
+    // Dense times sparse.
+    let thin_b = thin_out(random, &b, is_pattern);
+    let sparse_b = upload(device, format, &stored_form(&thin_b, transposes.b))?.matrix;
+    let mut out = Padded::new(device, random, &initial, Transpose::No)?;
     out.view_mut()?
-        .add_mat_smat(alpha, &left, transpose_a, &sparse, transpose_b, beta)?;
+        .add_mat_smat(alpha, &dense_a, transposes.a, &sparse_b, transposes.b, beta)?;
     out.expect("add_mat_smat", |row, col| {
-        wanted(&before, &a, &thin, row, col)
+        scales.blend(product_at(&a, &thin_b, row, col), initial[(row, col)])
     })?;
 
-    let thin = thinned(random, &before, is_pattern);
-    let (mut sparse, places) = upload(device, format, &thin, Transpose::No)?;
-    sparse.add_mat_mat(alpha, &left, transpose_a, &right, transpose_b, beta)?;
-    let wanted: Vec<_> = places
+    // Dense times dense, computed only at the stored elements of the result.
+    let thin_initial = thin_out(random, &initial, is_pattern);
+    let Uploaded { mut matrix, places } = upload(device, format, &thin_initial)?;
+    matrix.add_mat_mat(alpha, &dense_a, transposes.a, &dense_b, transposes.b, beta)?;
+    let wanted: Vec<f64> = places
         .iter()
-        .map(|&(row, col)| wanted(&thin, &a, &b, row, col))
+        .map(|&(row, col)| scales.blend(product_at(&a, &b, row, col), thin_initial[(row, col)]))
         .collect();
+    let got = matrix.values()?;
     compare(
         "CuSparseMatrix::add_mat_mat",
-        &sparse.values()?,
+        &got,
         &wanted,
         tolerance::<T>(),
     )
