@@ -13,12 +13,16 @@ pub use block_affine::BlockAffine;
 pub use mixture_prob::MixtureProb;
 pub use softmax::Softmax;
 
+use self::sealed::Stored;
 use crate::error::{Result, ensure};
 use crate::io::{self, Encoding};
-use crate::matrix::{CuMatrix, CuVector, Device};
+use crate::matrix::{CuBlockMatrix, CuMatrix, CuVector, Device, Transpose};
 use crate::model::{Component, nnet2};
 
-const RATE: &str = "<LearningRate>";
+// The tokens of the fields that several components have.
+const LEARNING_RATE: &str = "<LearningRate>";
+const WEIGHTS: &str = "<LinearParams>";
+const BIAS: &str = "<BiasParams>";
 
 /// A layer of a network. Matrices have one row for each frame. It cannot be implemented outside this crate.
 ///
@@ -33,7 +37,7 @@ pub trait Layer: Stored {
     /// The output for `input`.
     fn propagate(&self, input: &CuMatrix) -> Result<CuMatrix>;
 
-    /// The derivative by the input, from the derivative by the output.
+    /// The objective's derivative with respect to `input`, from that with respect to the output.
     fn backprop(&self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<CuMatrix>;
 
     /// One step of stochastic gradient ascent, with the gradient summed over the frames.
@@ -48,27 +52,25 @@ pub trait Layer: Stored {
     }
 }
 
-use sealed::Stored;
-
 mod sealed {
+    use crate::error::Result;
+    use crate::model::Component;
+
+    /// Other crates cannot name this trait, which keeps them from implementing `Layer`.
     pub trait Stored {
-        /// The layer as a file holds it.
-        fn component(&self) -> crate::Result<crate::model::Component>;
+        /// The layer as a file holds it, with its parameters copied from the device.
+        fn component(&self) -> Result<Component>;
     }
 }
 
 /// Writes the layers as a raw nnet2 network. Fails if their dimensions do not chain.
 pub fn write_network(name: &str, layers: &[&dyn Layer], encoding: Encoding) -> Result<()> {
-    io::write(
-        name,
-        &nnet2::Nnet::new(
-            layers
-                .iter()
-                .map(|layer| layer.component())
-                .collect::<Result<_>>()?,
-        )?,
-        encoding,
-    )
+    let components = layers
+        .iter()
+        .map(|layer| layer.component())
+        .collect::<Result<_>>()?;
+    let network = nnet2::Nnet::new(components)?;
+    io::write(name, &network, encoding)
 }
 
 /// Reads one whole component, whose type is `expected` or a variant of it that differs only in training.
@@ -87,15 +89,34 @@ fn read_component(name: &str, expected: nnet2::Type) -> Result<Component> {
             expected.name(),
             found.name()
         );
-        nnet2::Nnet::new(vec![component.clone()]).map(|_| component)
+        // Making a network of it checks that its sizes agree with each other.
+        nnet2::Nnet::new(vec![component.clone()])?;
+        Ok(component)
     })
 }
 
-fn check_bias(bias: &CuVector, (outputs, device): (usize, &Device)) -> Result<()> {
-    let (dim, place) = (bias.dim(), bias.device());
+/// Fails unless `bias` has one value for each of `outputs`, and is on the `device` of the weights.
+fn check_bias(bias: &CuVector, outputs: usize, device: &Device) -> Result<()> {
     ensure!(
-        dim == outputs && place == device,
-        "a bias of {dim} on {place} does not fit {outputs} outputs on {device}"
+        bias.dim() == outputs && bias.device() == device,
+        "a bias of {} on {} does not fit {outputs} outputs on {device}",
+        bias.dim(),
+        bias.device()
     );
     Ok(())
+}
+
+/// `frames * blocks`, or `frames` times the transpose of `blocks`, as a new matrix.
+fn times_blocks(
+    frames: &CuMatrix,
+    blocks: &CuBlockMatrix,
+    transpose: Transpose,
+) -> Result<CuMatrix> {
+    let cols = match transpose {
+        Transpose::No => blocks.cols(),
+        Transpose::Yes => blocks.rows(),
+    };
+    let mut product = CuMatrix::zeros(blocks.device(), frames.rows(), cols)?;
+    product.add_mat_block(1.0, frames, Transpose::No, blocks, transpose, 0.0)?;
+    Ok(product)
 }

@@ -1,4 +1,4 @@
-//! The softmax, which makes the probabilities that a mixture shares out.
+//! The softmax layer, nnet2's `SoftmaxComponent`.
 
 use super::{Layer, Stored};
 use crate::error::{Result, ensure};
@@ -13,7 +13,7 @@ pub struct Softmax {
 }
 
 impl Softmax {
-    /// For frames of `dim` values.
+    /// A softmax for frames of `dim` values.
     pub fn new(dim: usize) -> Self {
         Self { dim }
     }
@@ -36,21 +36,22 @@ impl Layer for Softmax {
         );
         let mut output = input.try_clone()?;
         output.softmax_per_row()?;
-        output.apply_floor(LEAST_PROBABILITY).map(|()| output)
+        output.apply_floor(LEAST_PROBABILITY)?;
+        Ok(output)
     }
 
     fn backprop(&self, input: &CuMatrix, output_derivative: &CuMatrix) -> Result<CuMatrix> {
-        let (mut shares, mut means) = (
-            self.propagate(input)?,
-            CuVector::zeros(input.device(), input.rows())?,
-        );
+        // For a frame with the output p and the output derivative d, this is p * d - p * sum(p * d).
+        let output = self.propagate(input)?;
         let mut derivative = output_derivative.try_clone()?;
-        derivative.mul_elements(&shares)?;
-        means.add_col_sum_mat(1.0, &derivative, 0.0)?;
-        shares.mul_rows_vec(&means)?;
-        derivative
-            .add_mat(-1.0, &shares, Transpose::No)
-            .map(|()| derivative)
+        derivative.mul_elements(&output)?;
+
+        let mut frame_sums = CuVector::zeros(input.device(), input.rows())?;
+        frame_sums.add_col_sum_mat(1.0, &derivative, 0.0)?;
+        let mut correction = output;
+        correction.mul_rows_vec(&frame_sums)?;
+        derivative.add_mat(-1.0, &correction, Transpose::No)?;
+        Ok(derivative)
     }
 
     fn update(&mut self, _input: &CuMatrix, _output_derivative: &CuMatrix) -> Result<()> {
@@ -60,9 +61,7 @@ impl Layer for Softmax {
 
 impl Stored for Softmax {
     fn component(&self) -> Result<Component> {
-        Ok(nnet2::component(
-            nnet2::Type::Softmax,
-            [("<Dim>", self.dim.into())],
-        ))
+        let fields = [("<Dim>", self.dim.into())];
+        Ok(nnet2::component(nnet2::Type::Softmax, fields))
     }
 }

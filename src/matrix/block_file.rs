@@ -1,17 +1,31 @@
-//! A block matrix as a file holds it.
+//! A block-diagonal matrix as a file holds it: the number of blocks, and then each as a matrix.
+//!
+//! ```text
+//! <CuBlockMatrix> 2  [
+//!   1 1 ]
+//!  [
+//!   10 ]
+//! </CuBlockMatrix>
+//! ```
 
 use super::Matrix;
 use crate::error::Result;
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::real::Real;
 
+const OPENING_TOKEN: &str = "<CuBlockMatrix>";
+const CLOSING_TOKEN: &str = "</CuBlockMatrix>";
+
+/// Which of the two forms a file has.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum BlockHeader {
+    /// `<CuBlockMatrix>` and `</CuBlockMatrix>` enclose the count and the blocks.
     Tokens,
-    /// Only the count, as MixtureProbComponent wrote it.
+    /// There are no tokens. Kaldi's `MixtureProbComponent` wrote this form.
     Bare,
 }
 
+/// The blocks of a matrix, and the form to write them in.
 #[derive(Clone, Debug)]
 pub struct BlockFile<T: Real> {
     pub header: BlockHeader,
@@ -19,20 +33,23 @@ pub struct BlockFile<T: Real> {
 }
 
 impl BlockHeader {
-    /// Also reads the number of blocks.
+    /// Reads all that comes before the blocks. Returns the form and the number of blocks.
     pub fn read(reader: &mut Reader) -> Result<(Self, usize)> {
-        let header = if reader.eat("<CuBlockMatrix>")? {
+        let header = if reader.eat(OPENING_TOKEN)? {
             Self::Tokens
         } else {
             Self::Bare
         };
-        Ok((header, reader.count()?))
+        let count = reader.count()?;
+        Ok((header, count))
     }
 
+    /// Reads the rest, after [`read`](Self::read). The steps are apart so that a caller can choose
+    /// `T` by looking at the first block.
     pub fn read_blocks<T: Real>(self, reader: &mut Reader, count: usize) -> Result<BlockFile<T>> {
         let blocks = reader.repeat(count, Matrix::decode)?;
         if self == Self::Tokens {
-            reader.expect("</CuBlockMatrix>")?;
+            reader.expect(CLOSING_TOKEN)?;
         }
         Ok(BlockFile {
             header: self,
@@ -51,12 +68,14 @@ impl<T: Real> Decode for BlockFile<T> {
 impl<T: Real> Encode for BlockFile<T> {
     fn encode(&self, writer: &mut Writer) {
         if self.header == BlockHeader::Tokens {
-            writer.token("<CuBlockMatrix>");
+            writer.token(OPENING_TOKEN);
         }
         writer.count(self.blocks.len());
-        self.blocks.iter().for_each(|block| block.encode(writer));
+        for block in &self.blocks {
+            block.encode(writer);
+        }
         if self.header == BlockHeader::Tokens {
-            writer.token("</CuBlockMatrix>");
+            writer.token(CLOSING_TOKEN);
         }
     }
 }

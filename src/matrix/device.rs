@@ -1,4 +1,4 @@
-//! Where matrices live and arithmetic runs.
+//! `Device`: the CPU or a GPU, where matrices live and their arithmetic runs.
 
 use std::fmt;
 use std::sync::Arc;
@@ -17,6 +17,7 @@ use crate::error::{Result, bail};
 #[derive(Clone)]
 pub struct Device(Arc<Backend>);
 
+/// What runs a device's operations: the CPU's threads, or a queue of work on a GPU.
 pub(crate) enum Backend {
     Cpu(Cpu),
     Gpu(Stream),
@@ -35,25 +36,31 @@ impl Device {
         Ok(Self::with_isa(Isa::chosen()?, threads))
     }
 
+    /// The CPU, with the kernels of one instruction set.
     pub(crate) fn with_isa(isa: Isa, threads: usize) -> Self {
         Self(Arc::new(Backend::Cpu(Cpu::new(isa, threads))))
     }
 
-    /// From `cpu`, `gpu` or `gpu:N`.
+    /// The device called `cpu`, `gpu` or `gpu:N`. `threads` applies only to the CPU.
     pub(crate) fn named(name: &str, threads: usize) -> Result<Self> {
-        match (name, name.strip_prefix("gpu:").map(str::parse)) {
-            ("cpu", _) => Self::cpu_with_threads(threads),
-            ("gpu", _) => Self::gpu(0),
-            (_, Some(Ok(ordinal))) => Self::gpu(ordinal),
-            _ => bail!("the device must be cpu, gpu or gpu:N, not {name}"),
+        if name == "cpu" {
+            return Self::cpu_with_threads(threads);
         }
+        if name == "gpu" {
+            return Self::gpu(0);
+        }
+        if let Some(number) = name.strip_prefix("gpu:")
+            && let Ok(ordinal) = number.parse()
+        {
+            return Self::gpu(ordinal);
+        }
+        bail!("the device must be cpu, gpu or gpu:N, not {name}")
     }
 
     /// A GPU, counted from 0. Fails with the cause if there is no driver or no such GPU.
     pub fn gpu(ordinal: usize) -> Result<Self> {
-        Ok(Self(Arc::new(Backend::Gpu(
-            Gpu::open(ordinal)?.main_stream(),
-        ))))
+        let stream = Gpu::open(ordinal)?.main_stream();
+        Ok(Self(Arc::new(Backend::Gpu(stream))))
     }
 
     /// The number of GPUs. Fails with the cause if there is no working driver.
@@ -79,7 +86,8 @@ impl Device {
     }
 }
 
-/// Devices are equal if they share their memory.
+/// Two devices are equal if they share their memory, so that one operation can use matrices of
+/// both. All CPU devices are equal, whatever their threads.
 impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
         match (self.backend(), other.backend()) {
@@ -93,18 +101,22 @@ impl PartialEq for Device {
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.backend() {
-            Backend::Cpu(Cpu {
-                isa, threads: 1, ..
-            }) => write!(f, "CPU ({}, 1 thread)", isa.name()),
-            Backend::Cpu(cpu) => write!(f, "CPU ({}, {} threads)", cpu.isa.name(), cpu.threads),
-            Backend::Gpu(Stream { gpu, .. }) => {
-                let (major, minor) = gpu.capability;
+            Backend::Cpu(cpu) => {
+                let plural = if cpu.threads == 1 { "" } else { "s" };
                 write!(
                     f,
-                    "GPU {} ({}, sm_{major}{minor}, {} MiB)",
-                    gpu.ordinal,
-                    gpu.name,
-                    gpu.memory >> 20
+                    "CPU ({}, {} thread{plural})",
+                    cpu.isa.name(),
+                    cpu.threads
+                )
+            }
+            Backend::Gpu(Stream { gpu, .. }) => {
+                let (major, minor) = gpu.capability;
+                let mebibytes = gpu.memory >> 20;
+                write!(
+                    f,
+                    "GPU {} ({}, sm_{major}{minor}, {mebibytes} MiB)",
+                    gpu.ordinal, gpu.name
                 )
             }
         }

@@ -1,46 +1,59 @@
-//! The feature files of HTK and Sphinx. Both are big-endian.
+//! Reads the feature files of two other toolkits, HTK and Sphinx. Both hold a short header and then
+//! f32 values, frame after frame. All their numbers are big-endian.
+
+use byteorder::{BigEndian, ByteOrder};
 
 use super::Matrix;
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Reader, non_negative};
 
+// The "parameter kind" in an HTK header is a basic kind in its low six bits, and flags above them.
+const HTK_BASIC_KIND: u16 = 0o77;
+const HTK_COMPRESSED: u16 = 0o2000;
+const HTK_VECTOR_QUANTISED: u16 = 0o40000;
+/// The basic kinds whose values are 16-bit integers: WAVEFORM, IREFC and DISCRETE.
+const HTK_INTEGER_KINDS: [u16; 3] = [0, 5, 10];
+
+/// A Sphinx file does not give the size of a frame. Kaldi assumes this one.
+const SPHINX_DIM: usize = 13;
+
+/// Features from an HTK file.
+#[derive(Debug)]
 pub struct HtkMatrix(Matrix);
+
+/// Features from a Sphinx file.
+#[derive(Debug)]
 pub struct SphinxMatrix(Matrix);
 
-fn big_endian_matrix(reader: &mut Reader, rows: usize, cols: usize) -> Result<Matrix> {
-    let values = reader.raw_values::<[u8; 4]>(rows * cols)?;
-    Matrix::new(
-        rows,
-        cols,
-        values.into_iter().map(f32::from_be_bytes).collect(),
-    )
+fn read_frames(reader: &mut Reader, frames: usize, dim: usize) -> Result<Matrix> {
+    let mut values = reader.raw_values::<f32>(frames * dim)?;
+    BigEndian::from_slice_f32(&mut values);
+    Matrix::new(frames, dim, values)
 }
 
 impl Decode for HtkMatrix {
     const HAS_MARK: bool = false;
 
     fn decode(reader: &mut Reader) -> Result<Self> {
-        const COMPRESSED: u16 = 0o2000;
-        const QUANTISED: u16 = 0o40000;
-        const INTEGER_KINDS: [u16; 3] = [0, 5, 10];
         let frames = non_negative(i32::from_be_bytes(reader.array()?))?;
-        let _period: [u8; 4] = reader.array()?;
+        let _frame_period = i32::from_be_bytes(reader.array()?);
         let frame_bytes = usize::from(u16::from_be_bytes(reader.array()?));
         let kind = u16::from_be_bytes(reader.array()?);
+        let basic_kind = kind & HTK_BASIC_KIND;
         ensure!(
-            kind & (COMPRESSED | QUANTISED) == 0,
+            kind & (HTK_COMPRESSED | HTK_VECTOR_QUANTISED) == 0,
             "compressed and vector-quantised HTK features are not supported"
         );
         ensure!(
-            !INTEGER_KINDS.contains(&(kind & 0o77)),
-            "HTK files of kind {} hold integers, not features",
-            kind & 0o77
+            !HTK_INTEGER_KINDS.contains(&basic_kind),
+            "HTK files of kind {basic_kind} hold integers, not features"
         );
         ensure!(
-            frame_bytes > 0 && frame_bytes % 4 == 0,
+            frame_bytes > 0 && frame_bytes.is_multiple_of(size_of::<f32>()),
             "an HTK frame of {frame_bytes} bytes does not hold floats"
         );
-        big_endian_matrix(reader, frames, frame_bytes / 4).map(Self)
+        let dim = frame_bytes / size_of::<f32>();
+        read_frames(reader, frames, dim).map(Self)
     }
 }
 
@@ -48,13 +61,12 @@ impl Decode for SphinxMatrix {
     const HAS_MARK: bool = false;
 
     fn decode(reader: &mut Reader) -> Result<Self> {
-        const DIM: usize = 13;
         let count = non_negative(i32::from_be_bytes(reader.array()?))?;
         ensure!(
-            count % DIM == 0,
-            "a Sphinx file holds frames of {DIM} values, but this one announces {count} values"
+            count.is_multiple_of(SPHINX_DIM),
+            "a Sphinx file holds frames of {SPHINX_DIM} values, but this one announces {count} values"
         );
-        big_endian_matrix(reader, count / DIM, DIM).map(Self)
+        read_frames(reader, count / SPHINX_DIM, SPHINX_DIM).map(Self)
     }
 }
 

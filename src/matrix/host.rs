@@ -1,4 +1,4 @@
-//! The matrix that files, tables and callers exchange.
+//! `Matrix`, the plain matrix in ordinary memory that files, tables and callers exchange.
 
 use std::ops::{Index, IndexMut, Range};
 
@@ -7,6 +7,9 @@ use super::sparse_file::{self, SparseFile};
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Encode, Reader, Writer, parse_range, split_axes};
 use crate::real::{Real, convert};
+
+/// Kaldi's usual frame shift is 10 ms. A matrix does not record its own.
+const FRAMES_PER_SECOND: f64 = 100.0;
 
 /// A matrix in ordinary memory, row after row with no gaps. Features have one row for each frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,7 +33,9 @@ impl<T: Real> Matrix<T> {
     /// The matrix whose element at `(row, col)` is `value(row, col)`.
     pub fn from_fn(rows: usize, cols: usize, mut value: impl FnMut(usize, usize) -> T) -> Self {
         let mut values = Vec::with_capacity(rows * cols);
-        (0..rows).for_each(|row| values.extend((0..cols).map(|col| value(row, col))));
+        for row in 0..rows {
+            values.extend((0..cols).map(|col| value(row, col)));
+        }
         Self { rows, cols, values }
     }
 
@@ -64,6 +69,7 @@ impl<T: Real> Matrix<T> {
         self.values
     }
 
+    /// A matrix of one row.
     pub(crate) fn from_row(values: Vec<T>) -> Self {
         Self {
             rows: 1,
@@ -72,7 +78,7 @@ impl<T: Real> Matrix<T> {
         }
     }
 
-    /// Takes whole rows of `cols > 0` values.
+    /// A matrix of as many rows as `values` holds. It must hold whole rows, and `cols` must not be 0.
     pub(crate) fn from_rows(cols: usize, values: Vec<T>) -> Self {
         debug_assert!(values.len().is_multiple_of(cols));
         Self {
@@ -82,6 +88,7 @@ impl<T: Real> Matrix<T> {
         }
     }
 
+    /// The rows, in order. A matrix without columns yields none.
     pub(crate) fn each_row(&self) -> std::slice::ChunksExact<'_, T> {
         self.values.chunks_exact(self.cols.max(1))
     }
@@ -90,6 +97,7 @@ impl<T: Real> Matrix<T> {
         self.values.chunks_exact_mut(self.cols.max(1))
     }
 
+    /// A copy in the precision `U`.
     pub(crate) fn convert<U: Real>(&self) -> Matrix<U> {
         Matrix {
             rows: self.rows,
@@ -98,10 +106,12 @@ impl<T: Real> Matrix<T> {
         }
     }
 
+    /// A copy of some rows and columns, which must lie in the matrix.
     pub(crate) fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Self {
         let mut values = Vec::with_capacity(rows.len() * cols.len());
-        rows.clone()
-            .for_each(|row| values.extend(&self.row(row)[cols.clone()]));
+        for row in rows.clone() {
+            values.extend(&self.row(row)[cols.clone()]);
+        }
         Self {
             rows: rows.len(),
             cols: cols.len(),
@@ -128,51 +138,62 @@ impl<T: Real> IndexMut<(usize, usize)> for Matrix<T> {
     }
 }
 
+/// Reads any of Kaldi's forms of a matrix: text or binary, of either precision, compressed or sparse.
 impl<T: Real> Decode for Matrix<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
         if sparse_file::is_next(reader)? {
             return SparseFile::decode(reader)?.to_dense();
         }
         if !reader.is_binary() {
-            let (mut rows, mut cols) = (0, 0);
-            let values = reader.bracketed_rows("a matrix", |len| {
-                ensure!(
-                    rows == 0 || len == cols,
-                    "row {} has {len} columns, but earlier rows have {cols}",
-                    rows + 1
-                );
-                (rows, cols) = (rows + 1, len);
-                Ok(())
-            })?;
-            return Self::new(rows, cols, values);
+            return read_text(reader);
         }
         if let Some(matrix) = compressed::read(reader)? {
-            return Self::new(matrix.rows, matrix.cols, convert(&matrix.values));
+            return Ok(matrix.convert());
         }
-        let double = reader.precision("FM", "DM", "a matrix")?;
-        let (rows, cols) = (reader.count()?, reader.count()?);
-        ensure!(
-            rows == 0 || cols > 0,
-            "a matrix cannot have {rows} rows and no columns"
-        );
-        Self::new(
-            rows,
-            if rows == 0 { 0 } else { cols },
-            reader.reals(rows * cols, double)?,
-        )
+        read_binary(reader)
     }
 
     fn speech_seconds(&self) -> f64 {
-        self.rows as f64 / 100.0
+        self.rows as f64 / FRAMES_PER_SECOND
     }
 
     fn select(self, range: &str) -> Result<Self> {
         let (rows, cols) = split_axes(range);
-        Ok(self.part(
-            parse_range(rows, self.rows, true)?,
-            parse_range(cols, self.cols, false)?,
-        ))
+        // As in Kaldi, a range of frames may end just past the last one. A range of columns may not.
+        let rows = parse_range(rows, self.rows, true)?;
+        let cols = parse_range(cols, self.cols, false)?;
+        Ok(self.part(rows, cols))
     }
+}
+
+/// Reads values between brackets, one row to a line. The first row sets the number of columns.
+fn read_text<T: Real>(reader: &mut Reader) -> Result<Matrix<T>> {
+    let mut rows = 0;
+    let mut cols = 0;
+    let values = reader.bracketed_rows("a matrix", |row_len| {
+        rows += 1;
+        ensure!(
+            rows == 1 || row_len == cols,
+            "row {rows} has {row_len} columns, but earlier rows have {cols}"
+        );
+        cols = row_len;
+        Ok(())
+    })?;
+    Matrix::new(rows, cols, values)
+}
+
+/// Reads `FM` (f32) or `DM` (f64), the two sizes, and the values row after row.
+fn read_binary<T: Real>(reader: &mut Reader) -> Result<Matrix<T>> {
+    let is_double = reader.precision("FM", "DM", "a matrix")?;
+    let rows = reader.count()?;
+    let cols = reader.count()?;
+    if rows == 0 {
+        // Kaldi has one empty matrix, of no rows and no columns.
+        return Ok(Matrix::default());
+    }
+    ensure!(cols > 0, "a matrix cannot have {rows} rows and no columns");
+    let values = reader.reals(rows * cols, is_double)?;
+    Matrix::new(rows, cols, values)
 }
 
 impl<T: Real> Encode for Matrix<T> {

@@ -1,4 +1,15 @@
-//! Kaldi's sparse matrix: `SM` and a list of sparse rows, or in text `rows=2 dim=9 [ 1 0.4 ] dim=9 [ ]`.
+//! A sparse matrix as Kaldi's files hold it: a list of rows, each with its dimension and the column
+//! and value of each stored element.
+//!
+//! ```text
+//! matrix    0  0.4  0  7
+//!           0  0    0  0
+//!
+//! text      rows=2 dim=4 [ 1 0.4 3 7 ] dim=4 [ ]
+//! binary    SM 2   SV 4 2  1 0.4 3 7   SV 4 0        (a row's second number counts its elements)
+//! ```
+
+use std::ops::Range;
 
 use super::Matrix;
 use crate::cpu::memory;
@@ -7,82 +18,124 @@ use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
 use crate::real::Real;
 
-/// In compressed rows.
+/// A sparse matrix in compressed sparse row (CSR) form.
 pub struct SparseFile<T> {
     pub cols: usize,
+    /// Row `r` has the elements `starts[r]..starts[r + 1]`.
     pub starts: Vec<usize>,
+    /// The column of each element. They rise within a row.
     pub indexes: Vec<usize>,
     pub values: Vec<T>,
+}
+
+/// What stands before a size in each encoding.
+struct SizeLabel {
+    binary_token: &'static str,
+    /// No space parts this from the number.
+    text_prefix: &'static str,
+}
+
+/// Opens the matrix, and gives its number of rows.
+const ROWS: SizeLabel = SizeLabel {
+    binary_token: "SM",
+    text_prefix: "rows=",
+};
+
+/// Opens a row, and gives its number of columns.
+const DIM: SizeLabel = SizeLabel {
+    binary_token: "SV",
+    text_prefix: "dim=",
+};
+
+impl SizeLabel {
+    /// Reads the label and its size.
+    fn read(&self, reader: &mut Reader) -> Result<usize> {
+        if reader.is_binary() {
+            reader.expect(self.binary_token)?;
+        } else {
+            reader.skip_space()?;
+            if !reader.eat_bytes(self.text_prefix.as_bytes())? {
+                return Err(reader.expected(self.text_prefix));
+            }
+        }
+        reader.count()
+    }
+
+    fn write(&self, writer: &mut Writer, size: usize) {
+        if writer.is_binary() {
+            writer.token(self.binary_token);
+        } else {
+            writer.bytes(self.text_prefix.as_bytes());
+        }
+        writer.count(size);
+    }
 }
 
 /// Whether a sparse matrix comes next.
 pub fn is_next(reader: &mut Reader) -> Result<bool> {
     if reader.is_binary() {
-        return reader.sees("SM");
+        return reader.sees(ROWS.binary_token);
     }
     reader.skip_space()?;
-    reader.starts_with(b"rows=")
-}
-
-fn read_size(reader: &mut Reader, token: &str, name: &str) -> Result<usize> {
-    if reader.is_binary() {
-        reader.expect(token)?;
-    } else if reader.skip_space()?.is_none() || !reader.eat_bytes(name.as_bytes())? {
-        return Err(reader.expected(name));
-    }
-    reader.count()
-}
-
-fn write_size(writer: &mut Writer, token: &str, name: &str, size: usize) {
-    if writer.is_binary() {
-        writer.token(token)
-    } else {
-        writer.bytes(name.as_bytes())
-    }
-    writer.count(size);
+    reader.starts_with(ROWS.text_prefix.as_bytes())
 }
 
 impl<T: Real> SparseFile<T> {
+    pub fn rows(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// Where the elements of `row` lie in `indexes` and `values`.
+    fn elements_of(&self, row: usize) -> Range<usize> {
+        self.starts[row]..self.starts[row + 1]
+    }
+
+    /// Reads one more row.
     fn read_row(&mut self, reader: &mut Reader) -> Result<()> {
-        let (dim, start) = (read_size(reader, "SV", "dim=")?, self.indexes.len());
+        let dim = DIM.read(reader)?;
         ensure!(
-            self.starts.len() == 1 || dim == self.cols,
+            self.rows() == 0 || dim == self.cols,
             "it has {dim} columns, but earlier rows have {}",
             self.cols
         );
         self.cols = dim;
-        let count = if reader.is_binary() {
-            Some(reader.count()?)
+        if reader.is_binary() {
+            for _ in 0..reader.count()? {
+                self.read_element(reader)?;
+            }
         } else {
-            reader.expect("[").map(|()| None)?
-        };
-        while count
-            .map_or_else(
-                || reader.eat("]"),
-                |count| Ok(self.indexes.len() == start + count),
-            )
-            .map(|end| !end)?
-        {
-            let index = reader.count()?;
-            ensure!(
-                index < dim,
-                "the column {index} lies outside its {dim} columns"
-            );
-            ensure!(
-                self.indexes[start..]
-                    .last()
-                    .is_none_or(|&last| last < index),
-                "the column {index} is out of order"
-            );
-            self.indexes.push(index);
-            self.values.push(reader.real()?);
+            reader.expect("[")?;
+            while !reader.eat("]")? {
+                self.read_element(reader)?;
+            }
         }
         self.starts.push(self.indexes.len());
         Ok(())
     }
 
+    /// Reads one more element of the row that is not finished yet.
+    fn read_element(&mut self, reader: &mut Reader) -> Result<()> {
+        let col = reader.count()?;
+        ensure!(
+            col < self.cols,
+            "the column {col} lies outside its {} columns",
+            self.cols
+        );
+        let row_start = self.starts[self.rows()];
+        if let Some(&previous) = self.indexes[row_start..].last() {
+            ensure!(previous < col, "the column {col} is out of order");
+        }
+        self.indexes.push(col);
+        self.values.push(reader.real()?);
+        Ok(())
+    }
+
+    /// The matrix with its zeros written out. A tiny file can describe a huge one, so there is a
+    /// limit on its size.
     pub fn to_dense(&self) -> Result<Matrix<T>> {
-        let (rows, cols, limit) = (self.starts.len() - 1, self.cols, limits::EXPANDED_WEIGHTS);
+        let rows = self.rows();
+        let cols = self.cols;
+        let limit = limits::EXPANDED_WEIGHTS;
         ensure!(
             rows * cols <= limit,
             "written out, this sparse {rows}x{cols} matrix is beyond the limit of {limit} values"
@@ -91,44 +144,48 @@ impl<T: Real> SparseFile<T> {
             rows == 0 || cols > 0,
             "a matrix cannot have {rows} rows and no columns"
         );
-        let mut values = memory::zeroed(rows * cols)?;
-        for (row, bounds) in self.starts.windows(2).enumerate() {
-            (bounds[0]..bounds[1])
-                .for_each(|at| values[row * cols + self.indexes[at]] = self.values[at]);
+        let mut dense = memory::zeroed(rows * cols)?;
+        for row in 0..rows {
+            for element in self.elements_of(row) {
+                dense[row * cols + self.indexes[element]] = self.values[element];
+            }
         }
-        Matrix::new(rows, cols, values)
+        Matrix::new(rows, cols, dense)
     }
 }
 
 impl<T: Real> Decode for SparseFile<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        let mut file = Self {
+        let rows = ROWS.read(reader)?;
+        let mut matrix = Self {
             cols: 0,
             starts: vec![0],
             indexes: Vec::new(),
             values: Vec::new(),
         };
-        for row in 0..read_size(reader, "SM", "rows=")? {
-            file.read_row(reader)
-                .map_err(|cause| error!("row {} of a sparse matrix: {cause}", row + 1))?;
+        for row in 1..=rows {
+            matrix
+                .read_row(reader)
+                .map_err(|cause| error!("row {row} of a sparse matrix: {cause}"))?;
         }
-        Ok(file)
+        Ok(matrix)
     }
 }
 
 impl<T: Real> Encode for SparseFile<T> {
     fn encode(&self, writer: &mut Writer) {
-        write_size(writer, "SM", "rows=", self.starts.len() - 1);
-        for bounds in self.starts.windows(2) {
-            write_size(writer, "SV", "dim=", self.cols);
+        ROWS.write(writer, self.rows());
+        for row in 0..self.rows() {
+            let elements = self.elements_of(row);
+            DIM.write(writer, self.cols);
             if writer.is_binary() {
-                writer.count(bounds[1] - bounds[0])
+                writer.count(elements.len());
             } else {
-                writer.token("[")
+                writer.token("[");
             }
-            for at in bounds[0]..bounds[1] {
-                writer.count(self.indexes[at]);
-                writer.real(self.values[at]);
+            for element in elements {
+                writer.count(self.indexes[element]);
+                writer.real(self.values[element]);
             }
             if !writer.is_binary() {
                 writer.token("]");

@@ -1,4 +1,4 @@
-//! A vector on a device.
+//! `CuVector`, a vector on a device. Inside, it is a matrix of one row.
 
 use super::{CuMatrix, CuSubMatrixMut, Device, Matrix, Readable, Transpose};
 use crate::error::{Result, ensure};
@@ -17,7 +17,8 @@ impl<T: Real> CuVector<T> {
 
     /// A copy of `values` on `device`.
     pub fn upload(device: &Device, values: &[T]) -> Result<Self> {
-        CuMatrix::from_host(device, Matrix::from_row(values.to_vec())).map(Self)
+        let row = Matrix::from_row(values.to_vec());
+        CuMatrix::from_host(device, row).map(Self)
     }
 
     /// Reads a Kaldi vector in any encoding and precision, by its extended file name.
@@ -55,7 +56,7 @@ impl<T: Real> CuVector<T> {
         &self.0
     }
 
-    /// The vector as a matrix of one row.
+    /// The vector as a mutable matrix of one row.
     pub fn as_row_mut(&mut self) -> CuSubMatrixMut<'_, T> {
         CuMatrix::over(&mut self.0.storage, self.0.layout)
     }
@@ -72,9 +73,9 @@ impl<T: Real> CuVector<T> {
             "the rows of a {matrix:?} do not fit a vector of {}",
             self.dim()
         );
-        self.0
-            .storage
-            .row_sums(alpha, matrix.operand(Transpose::Yes), beta)
+        // Each element of the result is the sum of one column, which is one row of the transpose.
+        let transposed = matrix.operand(Transpose::Yes);
+        self.0.storage.row_sums(alpha, transposed, beta)
     }
 
     /// `self = alpha * (the columns of matrix added up) + beta * self`. With `beta` 0, `self` is never read.
@@ -89,8 +90,8 @@ impl<T: Real> CuVector<T> {
             "the columns of a {matrix:?} do not fit a vector of {}",
             self.dim()
         );
-        self.0
-            .storage
-            .row_sums(alpha, matrix.operand(Transpose::No), beta)
+        // Each element of the result is the sum of one row.
+        let rows = matrix.operand(Transpose::No);
+        self.0.storage.row_sums(alpha, rows, beta)
     }
 }
