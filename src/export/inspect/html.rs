@@ -1,14 +1,21 @@
-//! A report as one page, with no script and no other file.
+//! Shows a report as one HTML page, which has no script and needs no other file.
+//!
+//! All text that comes from the inspected file goes through [`escaped`]. The classes are styled by
+//! `page.css`. Closing tags and quotes that HTML makes optional are left out.
 
+use super::heat_map::HeatMap;
 use super::layers::Layer;
-use super::picture::{self, HeatMap};
+use super::picture::{self, ROW_HEIGHT};
 use super::text::HEADINGS;
-use super::values::Tensor;
-use super::{Report, shown};
+use super::values::TensorSummary;
+use super::{Fact, Report, printable};
 use crate::io::number::show_digits;
 
-/// A layer's further tensors are only counted.
-const HISTOGRAMS: usize = 14;
+/// A layer's row shows at most this many histograms, and only counts its other tensors.
+const MAX_HISTOGRAMS: usize = 14;
+
+/// The significant digits of the ends of a range.
+const RANGE_DIGITS: usize = 3;
 
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;")
@@ -18,101 +25,115 @@ fn escaped(text: &str) -> String {
         .replace('\'', "&#39;")
 }
 
-fn range(min: f32, max: f32) -> String {
-    if min <= max {
-        format!("{} to {}", show_digits(min, 3), show_digits(max, 3))
+fn range_in_words(min: f32, max: f32) -> String {
+    if min > max {
+        return "no finite value".into();
+    }
+    let min = show_digits(min, RANGE_DIGITS);
+    let max = show_digits(max, RANGE_DIGITS);
+    format!("{min} to {max}")
+}
+
+fn fact_item(fact: &Fact) -> String {
+    // The command is long, so it gets a line to itself.
+    let class = if fact.name == "command" {
+        " class=wide"
     } else {
-        "no finite value".into()
-    }
+        ""
+    };
+    let label = fact.label();
+    let value = escaped(&fact.value_in_words());
+    format!("<div{class}><dt>{label}<dd>{value}</div>")
 }
 
-fn tensor(tensor: &Tensor) -> String {
-    let role = tensor.name.rsplit('.').next().unwrap_or_default();
+/// A tensor's histogram, beside its role and range. The tooltip has its full name and shape.
+fn tensor_figure(tensor: &TensorSummary) -> String {
+    let class = if tensor.nan_or_infinite > 0 {
+        "spoilt"
+    } else {
+        "sound"
+    };
+    let tooltip = format!("{} {:?}", escaped(&printable(&tensor.name)), tensor.shape);
+    let histogram = picture::histogram(&tensor.histogram);
+    let role = escaped(tensor.name.rsplit('.').next().unwrap_or_default());
+    let range = range_in_words(tensor.min, tensor.max);
     format!(
-        "<figure class={} title=\"{} {:?}\">{}<figcaption>{}<br>{}</figcaption></figure>",
-        if tensor.nan_or_infinite > 0 {
-            "spoilt"
-        } else {
-            "sound"
-        },
-        escaped(&shown(&tensor.name)),
-        tensor.shape,
-        picture::histogram(tensor),
-        escaped(role),
-        range(tensor.min, tensor.max)
+        "<figure class={class} title=\"{tooltip}\">{histogram}\
+         <figcaption>{role}<br>{range}</figcaption></figure>"
     )
 }
 
-fn row(layer: &Layer, most_work: u64) -> String {
-    let [name, kind, input, output, parameters, work] = layer.cells().map(|cell| escaped(&cell));
-    let mut figures: String = layer.tensors.iter().take(HISTOGRAMS).map(tensor).collect();
-    if layer.tensors.len() > HISTOGRAMS {
-        figures += &format!("and {} more", layer.tensors.len() - HISTOGRAMS);
+/// One row of the table. Behind the layer's cost is a bar, which is full at `highest_cost`.
+fn layer_row(layer: &Layer, highest_cost: u64) -> String {
+    let [name, kind, input_dim, output_dim, parameters, cost] =
+        layer.cells().map(|cell| escaped(&cell));
+    let descriptor = escaped(&layer.input);
+    let percent = 100.0 * layer.multiply_adds_per_second as f64 / highest_cost as f64;
+
+    let shown_tensors = layer.tensors.iter().take(MAX_HISTOGRAMS);
+    let mut figures: String = shown_tensors.map(tensor_figure).collect();
+    if layer.tensors.len() > MAX_HISTOGRAMS {
+        figures += &format!("and {} more", layer.tensors.len() - MAX_HISTOGRAMS);
     }
     format!(
-        "<tr><td title=\"{}\">{name}<td>{kind}<td>{input}<td>{output}<td>{parameters}\
-         <td class=work style=--share:{:.0}%>{work}<td><div>{figures}</div>\n",
-        escaped(&layer.input),
-        100.0 * layer.multiply_adds_per_second as f64 / most_work as f64
+        "<tr><td title=\"{descriptor}\">{name}<td>{kind}<td>{input_dim}<td>{output_dim}\
+         <td>{parameters}<td class=work style=--share:{percent:.0}%>{cost}\
+         <td><div>{figures}</div>\n"
     )
 }
 
-fn layers(layers: &[Layer]) -> String {
-    let most_work = layers
+/// The drawing of the graph, and beside it the table of layers.
+fn layers_section(layers: &[Layer]) -> String {
+    let highest_cost = layers
         .iter()
         .map(|layer| layer.multiply_adds_per_second)
         .fold(1, u64::max);
+    let graph = picture::graph(layers);
+    let headings = HEADINGS.join("<th>");
+    let rows: String = layers
+        .iter()
+        .map(|layer| layer_row(layer, highest_cost))
+        .collect();
     format!(
-        "<h2>Layers</h2><p>Data flows down the graph. Blue arcs skip layers, and orange ones lead back up, as a \
-         recurrence does.<div class=layers>{}<table><tr><th>{}<th>histograms\n{}</table></div>\n",
-        picture::graph(layers),
-        HEADINGS.join("<th>"),
-        layers
-            .iter()
-            .map(|layer| row(layer, most_work))
-            .collect::<String>()
+        "<h2>Layers</h2><p>Data flows down the graph. Blue arcs skip layers, and orange ones lead \
+         back up, as a recurrence does.<div class=layers>{graph}\
+         <table><tr><th>{headings}<th>histograms\n{rows}</table></div>\n"
     )
 }
 
-fn heat_map(map: &HeatMap) -> String {
-    let ([rows, cols], range, title) = (
-        map.shape,
-        range(map.tally.min, map.tally.max),
-        escaped(&map.title),
-    );
+fn heat_map_section(map: &HeatMap) -> String {
+    let HeatMap { rows, cols, .. } = map;
+    let title = escaped(&map.title);
+    let range = range_in_words(map.statistics.min, map.statistics.max);
+    let picture = map.svg();
     format!(
-        "<h2>{title}</h2><p>{rows} rows, to the right, of {cols} columns, upwards; {range}.</p>{}\n",
-        map.svg()
+        "<h2>{title}</h2><p>{rows} rows, to the right, of {cols} columns, upwards; {range}.</p>\
+         {picture}\n"
     )
 }
 
 impl Report {
+    /// The whole page. Its security policy forbids scripts and the loading of any other file.
     pub fn html(&self) -> String {
-        let fact = |(name, value): (String, String)| {
-            format!(
-                "<div{}><dt>{name}<dd>{}</div>",
-                if name == "command" { " class=wide" } else { "" },
-                escaped(&value)
-            )
-        };
-        let (title, facts) = (
-            escaped(&self.file),
-            self.facts_in_words().map(fact).collect::<String>(),
-        );
+        let title = escaped(&self.file);
+        let style = include_str!("page.css");
+        let facts: String = self.facts.iter().map(fact_item).collect();
         let mut page = format!(
             "<!doctype html><html lang=en><meta charset=utf-8>\n\
-             <meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
-             <title>{title}</title><style>:root{{--row:{}px}}\n{}</style>\n<h1>{title}</h1><dl>{facts}</dl>\n",
-            picture::ROW,
-            include_str!("page.css")
+             <meta http-equiv=Content-Security-Policy \
+             content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+             <title>{title}</title><style>:root{{--row:{ROW_HEIGHT}px}}\n{style}</style>\n\
+             <h1>{title}</h1><dl>{facts}</dl>\n"
         );
-        page.extend(
-            self.notes
-                .iter()
-                .map(|note| format!("<p class=note>{}</p>\n", escaped(note))),
-        );
-        page.extend((!self.layers.is_empty()).then(|| layers(&self.layers)));
-        page.extend(self.heat_maps.iter().map(heat_map));
+        for note in &self.notes {
+            page += &format!("<p class=note>{}</p>\n", escaped(note));
+        }
+        if !self.layers.is_empty() {
+            page += &layers_section(&self.layers);
+        }
+        for map in &self.heat_maps {
+            page += &heat_map_section(map);
+        }
         page
     }
 }

@@ -1,219 +1,173 @@
-//! The facts of a neural network, and the command that runs it.
+//! The facts of a neural network.
 
-use super::layers::{count_work, layers};
-use super::{Report, shown};
+use super::command::{Tool, pools_ahead};
+use super::layers::{count_multiply_adds, layers};
+use super::{Report, printable};
 use crate::error::Result;
 use crate::graph::{Builder, Framing, Graph, Op, Source};
 use crate::model::{ModelFile, Network};
 
-/// Pooling over this many frames or more is meant to take a whole utterance.
-const WHOLE_UTTERANCE: i32 = 5000;
+/// The default of `nnet3-xvector-compute --min-chunk-size`.
+const XVECTOR_MIN_FRAMES: usize = 100;
 
-/// As the file has it, with no layers merged, and its context.
-fn lowered(network: &Network) -> Result<(Graph, (i32, i32))> {
+/// A network's graph with no nodes merged, so that each node belongs to one layer of the file.
+struct Lowered {
+    graph: Graph,
+    /// The frames that an output needs to its left and to its right.
+    context: (i32, i32),
+}
+
+fn lower(network: &Network) -> Result<Lowered> {
     let mut builder = Builder::default();
-    let (output, context) = match network {
+    match network {
         Network::Nnet1(nnet) => {
             let features = builder.source(Source::Features, nnet.input_dim().unwrap_or(1))?;
-            (nnet.lower(&mut builder, features)?, None)
+            let output = nnet.lower(&mut builder, features)?;
+            let graph = builder.finish(output)?;
+            let context = graph.spliced_context();
+            Ok(Lowered { graph, context })
         }
         Network::Nnet2(nnet) => {
             let features = builder.source(Source::Features, nnet.input_dim()?)?;
-            (nnet.lower(&mut builder, features)?, Some(nnet.context()))
+            let output = nnet.lower(&mut builder, features)?;
+            let context = nnet.context();
+            let graph = builder.finish(output)?;
+            Ok(Lowered { graph, context })
         }
-        Network::Nnet3(nnet) => (
-            nnet.lower(&mut builder)?,
-            Some(
-                nnet.context()
-                    .map(|(left, right)| (left as i32, right as i32))?,
-            ),
-        ),
-    };
-    let graph = builder.finish(output)?;
-    let context = context.unwrap_or_else(|| graph.spliced_context());
-    Ok((graph, context))
-}
-
-/// One word of a shell command, which a tool will not take for an option.
-fn shell_word(name: &str) -> String {
-    let name = if name.starts_with("--") {
-        format!("./{name}")
-    } else {
-        name.to_owned()
-    };
-    let is_plain = name
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "_-+=:.,/".contains(c));
-    if is_plain {
-        name
-    } else {
-        format!("'{}'", name.replace('\'', "'\\''"))
+        Network::Nnet3(nnet) => {
+            let output = nnet.lower(&mut builder)?;
+            let (left, right) = nnet.context()?;
+            let context = (left as i32, right as i32);
+            let graph = builder.finish(output)?;
+            Ok(Lowered { graph, context })
+        }
     }
 }
 
+fn kind_name(model: &ModelFile) -> String {
+    let family = match model.network {
+        Network::Nnet1(_) => "nnet1",
+        Network::Nnet2(_) => "nnet2",
+        Network::Nnet3(_) => "nnet3",
+    };
+    if model.acoustic.is_some() {
+        format!("{family} acoustic model")
+    } else {
+        format!("{family} network")
+    }
+}
+
+/// The dimension of the features, or 0 if the graph reads none.
+fn input_dim(graph: &Graph) -> usize {
+    let mut nodes = graph.nodes.iter();
+    let features = nodes.find(|node| matches!(node.op, Op::Source(Source::Features)));
+    features.map_or(0, |node| node.dim)
+}
+
 impl Report {
-    pub(super) fn network(&mut self, model: ModelFile, subsampling: Option<usize>) -> Result<()> {
-        let family = match model.network {
-            Network::Nnet1(_) => "nnet1",
-            Network::Nnet2(_) => "nnet2",
-            Network::Nnet3(_) => "nnet3",
-        };
-        self.set(
-            "kind",
-            format!(
-                "{family} {}",
-                if model.acoustic.is_some() {
-                    "acoustic model"
-                } else {
-                    "network"
-                }
-            ),
-        );
-        self.layers = layers(&model)?;
+    pub(super) fn describe_network(
+        &mut self,
+        model: &ModelFile,
+        subsampling: Option<usize>,
+    ) -> Result<()> {
+        self.set("kind", kind_name(model));
+        self.layers = layers(model)?;
         if model.acoustic.is_some() {
             self.set("priors", model.priors().len());
         }
-        self.set(
-            "parameters",
-            self.layers
-                .iter()
-                .map(|layer| layer.parameters)
-                .sum::<usize>(),
-        );
-        self.check_age(&model.network);
-        self.check_weights(&model);
-        match lowered(&model.network) {
-            _ if self.layers.is_empty() => self.notes.push("It has no components.".into()),
-            Ok((graph, context)) => self.computation(&model, &graph, context, subsampling),
-            Err(error) => self.notes.push(format!(
+        let parameters: usize = self.layers.iter().map(|layer| layer.parameters).sum();
+        self.set("parameters", parameters);
+        self.note_outdated_components(&model.network);
+        self.note_non_finite_weights(&model.network);
+
+        if self.layers.is_empty() {
+            self.note("It has no components.");
+            return Ok(());
+        }
+        match lower(&model.network) {
+            Ok(lowered) => self.describe_computation(model, &lowered, subsampling),
+            Err(error) => self.note(format!(
                 "The compute tools cannot run it as it is: {error}."
             )),
         }
         Ok(())
     }
 
-    fn check_age(&mut self, network: &Network) {
-        if let outdated @ [first, ..] = &network.outdated()[..] {
+    fn note_outdated_components(&mut self, network: &Network) {
+        let outdated = network.outdated();
+        if let Some(first) = outdated.first() {
             self.kaldi_refuses(format!(
-                "Kaldi has dropped the form of {} of its components, the first of which is {}. See jebena upgrade.",
+                "Kaldi has dropped the form of {} of its components, the first of which is {}. \
+                 See jebena upgrade.",
                 outdated.len(),
-                shown(first)
+                printable(first)
             ));
         }
     }
 
-    fn check_weights(&mut self, model: &ModelFile) {
+    fn note_non_finite_weights(&mut self, network: &Network) {
         let mut total = 0;
-        for tensor in self
-            .layers
-            .iter()
-            .flat_map(|layer| &layer.tensors)
-            .filter(|tensor| tensor.nan_or_infinite > 0)
-        {
-            let (count, name) = (tensor.nan_or_infinite, shown(&tensor.name));
-            self.notes.push(format!(
-                "{name} is NaN or infinite in {count} of its {} values.",
-                tensor.len()
-            ));
-            total += count;
+        for tensor in self.layers.iter().flat_map(|layer| &layer.tensors) {
+            let count = tensor.nan_or_infinite;
+            if count > 0 {
+                self.notes.push(format!(
+                    "{} is NaN or infinite in {count} of its {} values.",
+                    printable(&tensor.name),
+                    tensor.len()
+                ));
+                total += count;
+            }
         }
         self.set("nan_or_infinite", total);
-        if matches!(&model.network, Network::Nnet1(nnet) if nnet.check_finite().is_err()) {
-            self.kaldi_refuses("Kaldi refuses an nnet1 network with such values.".into());
+
+        if let Network::Nnet1(nnet) = network
+            && nnet.check_finite().is_err()
+        {
+            self.kaldi_refuses("Kaldi refuses an nnet1 network with such values.");
         }
     }
 
-    fn computation(
+    /// The facts of running the network: its cost, dimensions, context and command.
+    fn describe_computation(
         &mut self,
         model: &ModelFile,
-        graph: &Graph,
-        context: (i32, i32),
+        lowered: &Lowered,
         subsampling: Option<usize>,
     ) {
-        let pools = |width| {
-            graph
-                .nodes
-                .iter()
-                .any(|node| matches!(node.op, Op::Window(window) if window.last >= width))
+        let graph = &lowered.graph;
+        let context = lowered.context;
+        let tool = self.choose_tool(model, graph, subsampling);
+
+        let framing = match tool {
+            Tool::Xvector => Framing::Embedding {
+                least: XVECTOR_MIN_FRAMES,
+            },
+            Tool::Nnet3 { subsampling, .. } => Framing::Frames {
+                context,
+                stride: subsampling,
+            },
+            _ => Framing::Frames { context, stride: 1 },
         };
-        let (mut framing, mut ivector_dim) = (Framing::Frames { context, stride: 1 }, None);
-        let tool = match &model.network {
-            Network::Nnet1(_) => {
-                let transform =
-                    std::path::Path::new(&self.file).with_extension("feature_transform");
-                match transform
-                    .to_str()
-                    .filter(|&name| name != self.file && transform.is_file())
-                {
-                    Some(name) => format!("nnet-forward --feature-transform={}", shell_word(name)),
-                    None => "nnet-forward".into(),
-                }
-            }
-            Network::Nnet2(_) if model.acoustic.is_some() => "nnet-am-compute".into(),
-            Network::Nnet2(_) => "nnet-compute".into(),
-            Network::Nnet3(_) if model.acoustic.is_none() && pools(WHOLE_UTTERANCE) => {
-                framing = Framing::Embedding { least: 100 };
-                "nnet3-xvector-compute".into()
-            }
-            Network::Nnet3(nnet) => {
-                let stride = subsampling.unwrap_or_else(|| self.guess_subsampling(model));
-                (framing, ivector_dim) = (
-                    Framing::Frames { context, stride },
-                    nnet.input_dim("ivector"),
-                );
-                let option = if stride > 1 {
-                    format!(" --frame-subsampling-factor={stride}")
-                } else {
-                    String::new()
-                };
-                format!(
-                    "nnet3-compute{option}{}",
-                    ivector_dim.map_or("", |_| " --ivectors=scp:ivectors.scp")
-                )
-            }
-        };
-        count_work(&mut self.layers, graph, framing);
-        self.set(
-            "multiply_adds_per_second",
-            self.layers
-                .iter()
-                .map(|layer| layer.multiply_adds_per_second)
-                .sum::<u64>(),
-        );
-        let features = graph
-            .nodes
+        count_multiply_adds(&mut self.layers, graph, framing);
+        let layer_costs = self
+            .layers
             .iter()
-            .find(|node| matches!(node.op, Op::Source(Source::Features)));
-        self.set("input_dim", features.map_or(0, |node| node.dim));
-        ivector_dim
-            .into_iter()
-            .for_each(|dim| self.set("ivector_dim", dim));
-        self.set("output_dim", graph.output_dim());
-        self.set("left_context", context.0);
-        self.set("right_context", context.1);
-        self.set("recurrent", graph.groups.iter().any(|group| group.is_cycle));
-        self.set("pools_frames", pools(1));
-        self.runs_with(&tool);
-    }
+            .map(|layer| layer.multiply_adds_per_second);
+        self.set("multiply_adds_per_second", layer_costs.sum::<u64>());
 
-    pub(super) fn runs_with(&mut self, tool: &str) {
-        self.set(
-            "command",
-            format!(
-                "jebena {tool} {} scp:feats.scp ark:output.ark",
-                shell_word(&self.file)
-            ),
-        );
-    }
-
-    /// The file does not hold the factor. Chain training leaves a second output, and no priors.
-    fn guess_subsampling(&mut self, model: &ModelFile) -> usize {
-        if !model.priors().is_empty() || self.layers.iter().all(|layer| layer.name != "output-xent")
+        self.set("input_dim", input_dim(graph));
+        if let Tool::Nnet3 { ivector_dim, .. } = tool
+            && let Some(dim) = ivector_dim
         {
-            return 1;
+            self.set("ivector_dim", dim);
         }
-        self.notes
-            .push("It looks like a chain model, so one output in 3 frames is assumed.".into());
-        3
+        self.set("output_dim", graph.output_dim());
+
+        let (left_context, right_context) = context;
+        self.set("left_context", left_context);
+        self.set("right_context", right_context);
+        self.set("recurrent", graph.groups.iter().any(|group| group.is_cycle));
+        self.set("pools_frames", pools_ahead(graph, 1));
+        self.set_command(&tool.name_and_options());
     }
 }

@@ -1,147 +1,102 @@
-//! The drawings of a page, as SVG. They hold numbers only, and no text from a file.
+//! Draws a network's graph and a tensor's histogram, as SVG. All lengths are in pixels.
+//!
+//! The drawings hold only numbers, and no text from the file, so they need no escaping.
 
 use std::collections::BTreeSet;
 
 use super::layers::Layer;
-use super::values::{Tally, Tensor};
-use crate::matrix::Matrix;
 
-/// The height of a row in the table of layers, which the graph stands beside.
-pub const ROW: usize = 30;
+/// The height of a row in the table of layers. The graph stands beside the table, and lines up.
+pub const ROW_HEIGHT: usize = 30;
 
-/// Each layer is a dot beside its row. What skips layers arcs to the left, and what goes back to the right.
+const GRAPH_WIDTH: i64 = 124;
+/// How far the column of dots is from the left edge.
+const DOT_X: i64 = 76;
+
+// An edge is a Bézier curve, and its *bend* is how far its control points lie to the side. The
+// curve itself goes three quarters as far, so these limits keep it inside the drawing.
+const MAX_LEFT_BEND: i64 = 96;
+const MAX_RIGHT_BEND: i64 = 60;
+/// The bend grows with the log of the rows that an edge spans, so that nested edges stay apart.
+const BEND_PER_LOG_ROWS: f32 = 22.0;
+
+// The control points of an edge from a layer to itself lie this far to the right, and this far
+// below and above its dot.
+const LOOP_BEND: i64 = 28;
+const LOOP_SPREAD: i64 = 18;
+
+const HISTOGRAM_HEIGHT: usize = 22;
+const BAR_WIDTH: usize = 2;
+
+/// A dot for each layer, beside its row of the table, and an edge from each layer that it reads.
 pub fn graph(layers: &[Layer]) -> String {
-    let (x, y) = (76, |place: usize| place * ROW + ROW / 2);
-    let mut svg = format!(
-        "<svg class=graph width=124 height={} role=img aria-label=graph>",
-        layers.len() * ROW
-    );
-    for (place, layer) in layers.iter().enumerate() {
-        for &source in layer.sources.iter().collect::<BTreeSet<_>>() {
-            let (from, to, bulge) = (
-                y(source),
-                y(place),
-                (22.0 * (source.abs_diff(place) as f32 + 1.0).ln()) as i32,
-            );
-            let (class, side, loop_height) = match place.checked_sub(source) {
-                Some(0) => ("back", x + 28, 18),
-                Some(1) => ("next", x, 0),
-                Some(_) => ("skip", x - bulge.min(96), 0),
-                None => ("back", x + bulge.min(60), 0),
-            };
-            let (leaves, arrives) = (from as i64 + loop_height, to as i64 - loop_height);
-            svg += &format!(
-                "<path class={class} d='M{x} {from}C{side} {leaves} {side} {arrives} {x} {to}'/>"
-            );
+    let height = layers.len() * ROW_HEIGHT;
+    let mut svg =
+        format!("<svg class=graph width={GRAPH_WIDTH} height={height} role=img aria-label=graph>");
+    for (reader, layer) in layers.iter().enumerate() {
+        // A layer may read another at several offsets, and still gets one edge.
+        let sources: BTreeSet<usize> = layer.sources.iter().copied().collect();
+        for source in sources {
+            svg += &edge(source, reader);
         }
     }
-    for (place, layer) in layers.iter().enumerate() {
-        let (class, radius) = if layer.parameters > 0 {
-            ("weighted", 5)
-        } else {
-            ("plain", 3)
-        };
-        svg += &format!(
-            "<circle class={class} cx={x} cy={} r='{radius}'/>",
-            y(place)
-        );
+    // The dots come last, to cover the ends of the edges.
+    for (index, layer) in layers.iter().enumerate() {
+        svg += &dot(index, layer);
     }
     svg + "</svg>"
 }
 
-pub fn histogram(tensor: &Tensor) -> String {
-    const HEIGHT: usize = 22;
-    let tallest = tensor.histogram.iter().copied().fold(1, usize::max);
-    let steps: String = tensor
-        .histogram
-        .iter()
-        .map(|count| format!("V{}h2", HEIGHT - (count * HEIGHT).div_ceil(tallest)))
-        .collect();
-    format!(
-        "<svg width={} height={HEIGHT}><path d='M0 {HEIGHT}{steps}V{HEIGHT}'/></svg>",
-        2 * Tensor::BINS
-    )
+/// The height of the middle of a row.
+fn dot_y(row: usize) -> i64 {
+    (row * ROW_HEIGHT + ROW_HEIGHT / 2) as i64
 }
 
-pub struct HeatMap {
-    pub title: String,
-    pub shape: [usize; 2],
-    pub tally: Tally,
-    /// At most as many values as can be seen, evenly picked.
-    sample: Matrix,
+/// A layer with parameters gets a large dot, and any other a small one.
+fn dot(row: usize, layer: &Layer) -> String {
+    let y = dot_y(row);
+    if layer.parameters > 0 {
+        format!("<circle class=weighted cx={DOT_X} cy={y} r='5'/>")
+    } else {
+        format!("<circle class=plain cx={DOT_X} cy={y} r='3'/>")
+    }
 }
 
-impl HeatMap {
-    const SHADES: usize = 24;
+/// The edge from the row `source` to the row `reader`. It is straight if it leads to the next row,
+/// bends left if it skips rows, and bends right if it leads back up.
+fn edge(source: usize, reader: usize) -> String {
+    let from = dot_y(source);
+    let to = dot_y(reader);
+    // A positive `bend` is to the right. `spread` moves the two control points apart in height.
+    let curve = |class: &str, bend: i64, spread: i64| {
+        let x = DOT_X + bend;
+        let controls = format!("{x} {} {x} {}", from + spread, to - spread);
+        format!("<path class={class} d='M{DOT_X} {from}C{controls} {DOT_X} {to}'/>")
+    };
 
-    /// `values` has at least one row.
-    pub fn new(title: String, values: &Matrix) -> Self {
-        let shape @ [rows, cols] = [values.rows(), values.cols()];
-        let (across, up) = (rows.min(400), cols.min(80));
-        let sample = Matrix::from_fn(across, up, |row, col| {
-            values[(row * rows / across, col * cols / up)]
-        });
-        Self {
-            title,
-            shape,
-            tally: Tally::EMPTY.with(values.as_slice()),
-            sample,
-        }
+    let rows_spanned = source.abs_diff(reader) as f32 + 1.0;
+    let bend = (BEND_PER_LOG_ROWS * rows_spanned.ln()) as i64;
+    if reader == source {
+        curve("back", LOOP_BEND, LOOP_SPREAD)
+    } else if reader == source + 1 {
+        curve("next", 0, 0)
+    } else if reader > source {
+        curve("skip", -bend.min(MAX_LEFT_BEND), 0)
+    } else {
+        curve("back", bend.min(MAX_RIGHT_BEND), 0)
     }
+}
 
-    /// Rows run to the right and columns upwards, as in a spectrogram. What is not finite is red.
-    pub fn svg(&self) -> String {
-        let (across, up, mut paths) = (
-            self.sample.rows(),
-            self.sample.cols(),
-            vec![String::new(); Self::SHADES + 1],
-        );
-        // A few extreme values, such as an energy, would leave all others one shade.
-        let mut sorted: Vec<f32> = self
-            .sample
-            .as_slice()
-            .iter()
-            .copied()
-            .filter(|value| value.is_finite())
-            .collect();
-        sorted.sort_by(f32::total_cmp);
-        let scale = Tally::EMPTY.with(&sorted[sorted.len() / 50..sorted.len() - sorted.len() / 50]);
-        let shade = |value: f32| {
-            if value.is_finite() {
-                scale.bin(value, Self::SHADES)
-            } else {
-                Self::SHADES
-            }
-        };
-        for col in 0..up {
-            let (shades, mut x) = (
-                Vec::from_iter((0..across).map(|row| shade(self.sample[(row, col)]))),
-                0,
-            );
-            for run in shades.chunk_by(usize::eq) {
-                paths[run[0]] += &format!("M{x} {}h{}", up - col, run.len());
-                x += run.len();
-            }
-        }
-        let size = format!(
-            "width={} height={}",
-            (across * 16).min(960),
-            (up * 16).min(160)
-        );
-        let mut svg = format!(
-            "<svg class=heat {size} viewBox='0 0.5 {across} {up}' preserveAspectRatio=none>"
-        );
-        for (shade, path) in paths
-            .iter()
-            .enumerate()
-            .filter(|(_, path)| !path.is_empty())
-        {
-            let colour = match shade {
-                Self::SHADES => "red".to_owned(),
-                _ => format!("oklch({}% 0.14 {})", 25 + shade * 3, 300 - shade * 8),
-            };
-            svg += &format!("<path stroke='{colour}' d='{path}'/>");
-        }
-        svg + "</svg>"
+/// A bar for each count. Heights are rounded up, so that a single outlier can be seen.
+pub fn histogram(counts: &[usize]) -> String {
+    let highest_count = counts.iter().copied().fold(1, usize::max);
+    // One outline goes along the tops of all bars. In SVG, y grows downwards.
+    let mut outline = format!("M0 {HISTOGRAM_HEIGHT}");
+    for count in counts {
+        let bar_height = (count * HISTOGRAM_HEIGHT).div_ceil(highest_count);
+        outline += &format!("V{}h{BAR_WIDTH}", HISTOGRAM_HEIGHT - bar_height);
     }
+    outline += &format!("V{HISTOGRAM_HEIGHT}");
+    let width = counts.len() * BAR_WIDTH;
+    format!("<svg width={width} height={HISTOGRAM_HEIGHT}><path d='{outline}'/></svg>")
 }

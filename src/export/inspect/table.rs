@@ -1,20 +1,51 @@
-//! The facts of a table, and of a single matrix or vector.
+//! The facts of a table, and of a file that holds one matrix or vector.
 
 use super::Report;
-use super::picture::HeatMap;
-use super::values::Tally;
+use super::heat_map::HeatMap;
+use super::values::Statistics;
 use crate::error::{Result, excerpt};
 use crate::io::{Decode, Reader, TableReader, non_negative};
 use crate::matrix::{Matrix, Object};
 
-const HEAT_MAPS: usize = 6;
-const MATRICES: &str = "matrices";
+/// Only this many matrices of a table are drawn.
+const MAX_HEAT_MAPS: usize = 6;
 
-/// Any object that a table may hold. Numbers that are no matrix make one row.
+/// The kinds of object that the entries of a table can be.
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Matrix,
+    CompressedMatrix,
+    Vector,
+    /// One integer or a list of them, in binary.
+    Integers,
+    /// A line of text in which every word is a number.
+    Numbers,
+    /// Any other line of text.
+    Words,
+}
+
+impl Content {
+    fn is_matrix(self) -> bool {
+        matches!(self, Self::Matrix | Self::CompressedMatrix)
+    }
+
+    fn plural(self) -> &'static str {
+        match self {
+            Self::Matrix => "matrices",
+            Self::CompressedMatrix => "compressed matrices",
+            Self::Vector => "vectors",
+            Self::Integers => "integers",
+            Self::Numbers => "numbers",
+            Self::Words => "words",
+        }
+    }
+}
+
+/// One object of any kind. A table does not declare its kind, so each entry is recognised anew.
 struct Entry {
-    /// In the plural.
-    holds: &'static str,
+    content: Content,
     is_binary: bool,
+    /// Its numbers. A list of them is one row, and words give an empty matrix.
     values: Matrix,
 }
 
@@ -22,153 +53,202 @@ impl Decode for Entry {
     fn decode(reader: &mut Reader) -> Result<Self> {
         let is_binary = reader.is_binary();
         let is_compressed = is_binary && reader.starts_with(b"CM")?;
-        let (holds, values) = match Object::array(reader)? {
-            Some(Object::Matrix(matrix)) => (
-                if is_compressed {
-                    "compressed matrices"
-                } else {
-                    MATRICES
-                },
-                matrix,
-            ),
-            Some(Object::DoubleMatrix(matrix)) => (MATRICES, matrix.convert()),
-            Some(Object::Vector(values)) => ("vectors", Matrix::from_row(values)),
-            Some(Object::DoubleVector(values)) => ("vectors", Matrix::from_row(values).convert()),
-            _ if is_binary => ("integers", binary_integers(reader)?),
-            _ => text_line(reader)?,
-        };
-        Ok(Self {
-            holds,
+        let entry = |content, values| Self {
+            content,
             is_binary,
             values,
+        };
+        Ok(match Object::array(reader)? {
+            Some(Object::Matrix(matrix)) if is_compressed => {
+                entry(Content::CompressedMatrix, matrix)
+            }
+            Some(Object::Matrix(matrix)) => entry(Content::Matrix, matrix),
+            Some(Object::DoubleMatrix(matrix)) => entry(Content::Matrix, matrix.convert()),
+            Some(Object::Vector(values)) => entry(Content::Vector, Matrix::from_row(values)),
+            Some(Object::DoubleVector(values)) => {
+                entry(Content::Vector, Matrix::from_row(values).convert())
+            }
+            _ if is_binary => entry(Content::Integers, read_binary_integers(reader)?),
+            _ => match read_line_of_numbers(reader)? {
+                Some(numbers) => entry(Content::Numbers, numbers),
+                None => entry(Content::Words, Matrix::default()),
+            },
         })
     }
 }
 
-fn binary_integers(reader: &mut Reader) -> Result<Matrix> {
-    // One integer looks like the length of a list, but no byte of size follows it.
+/// Reads one integer or a list of them, as one row.
+///
+/// In binary, each integer follows a byte that gives its size, and a list begins with its length.
+/// So the first integer is a length if such a byte comes next. A lone 0 counts as an empty list.
+fn read_binary_integers(reader: &mut Reader) -> Result<Matrix> {
+    const SIZE_BYTE: u8 = size_of::<i32>() as u8;
     let first = reader.int()?;
-    let values = match reader.peek()? {
-        Some(4) => reader.repeat(non_negative(first)?, Reader::int)?,
-        _ => Vec::from_iter((first != 0).then_some(first)),
+    let integers = if reader.peek()? == Some(SIZE_BYTE) {
+        reader.repeat(non_negative(first)?, Reader::int)?
+    } else if first == 0 {
+        Vec::new()
+    } else {
+        vec![first]
     };
-    Ok(Matrix::from_row(
-        values.into_iter().map(|value| value as f32).collect(),
-    ))
+    let values = integers.into_iter().map(|value| value as f32).collect();
+    Ok(Matrix::from_row(values))
 }
 
-fn text_line(reader: &mut Reader) -> Result<(&'static str, Matrix)> {
+/// Reads a line of text as one row. `None` if any of its words is not a number.
+fn read_line_of_numbers(reader: &mut Reader) -> Result<Option<Matrix>> {
     let line = reader.line()?.unwrap_or_default();
-    let numbers = String::from_utf8_lossy(&line)
+    let numbers: Option<Vec<f32>> = String::from_utf8_lossy(&line)
         .split_whitespace()
-        .map(str::parse)
-        .collect::<Result<_, _>>();
-    Ok(numbers.map_or_else(
-        |_| ("words", Matrix::default()),
-        |numbers| ("numbers", Matrix::from_row(numbers)),
-    ))
+        .map(|word| word.parse().ok())
+        .collect();
+    Ok(numbers.map(Matrix::from_row))
+}
+
+/// The least and the greatest of some sizes.
+struct SizeRange {
+    min: usize,
+    max: usize,
+}
+
+impl Default for SizeRange {
+    fn default() -> Self {
+        Self {
+            min: usize::MAX,
+            max: 0,
+        }
+    }
+}
+
+impl SizeRange {
+    fn include(&mut self, size: usize) {
+        self.min = self.min.min(size);
+        self.max = self.max.max(size);
+    }
+}
+
+/// What is known of the entries that have been read so far.
+#[derive(Default)]
+struct Totals {
+    entries: usize,
+    /// The different kinds of entry, in the order in which they first came.
+    contents: Vec<Content>,
+    total_rows: usize,
+    rows: SizeRange,
+    cols: SizeRange,
+    statistics: Statistics,
+}
+
+impl Totals {
+    fn add(&mut self, entry: &Entry) {
+        self.entries += 1;
+        if !self.contents.contains(&entry.content) {
+            self.contents.push(entry.content);
+        }
+        self.total_rows += entry.values.rows();
+        self.rows.include(entry.values.rows());
+        self.cols.include(entry.values.cols());
+        self.statistics.add(entry.values.as_slice());
+    }
+}
+
+/// The number with the fewest digits that reads back as `value`. A plain conversion to JSON's f64
+/// would show 0.1 as 0.10000000149.
+fn shortest_number(value: f32) -> Option<serde_json::Number> {
+    value.to_string().parse().ok()
 }
 
 impl Report {
-    pub(super) fn table(&mut self, specifier: &str) -> Result<()> {
-        let (mut tally, mut holds, mut sizes) = (Tally::EMPTY, Vec::new(), Vec::new());
-        let is_script = specifier
-            .split(':')
-            .next()
-            .is_some_and(|options| options.contains("scp"));
+    /// If an entry is damaged, this reports on those before it, and then returns the error.
+    pub(super) fn describe_table(&mut self, rspecifier: &str) -> Result<()> {
+        let options = rspecifier.split(':').next().unwrap_or_default();
+        let is_script = options.contains("scp");
         let kind = if is_script { "script file" } else { "archive" };
-        // The entries before a damaged one are still told of.
-        let outcome = TableReader::<Entry>::open(specifier)?.try_for_each(|entry| {
-            let (
-                key,
-                Entry {
-                    holds: own,
-                    is_binary,
-                    values,
-                },
-            ) = entry?;
-            if sizes.is_empty() {
-                self.begin(kind, is_binary);
-                self.set("first_key", excerpt(key.as_bytes()));
-            }
-            if !holds.contains(&own) {
-                holds.push(own);
-            }
-            if own.ends_with(MATRICES) && values.rows() > 0 && self.heat_maps.len() < HEAT_MAPS {
-                self.heat_maps
-                    .push(HeatMap::new(excerpt(key.as_bytes()), &values));
-            }
-            tally = tally.with(values.as_slice());
-            sizes.push([values.rows(), values.cols()]);
-            Ok(())
-        });
-        if sizes.is_empty() {
-            return outcome
-                .map(|()| self.facts = vec![("kind", kind.into()), ("entries", 0.into())]);
+
+        let mut totals = Totals::default();
+        let outcome = self.read_entries(rspecifier, kind, &mut totals);
+        if totals.entries == 0 {
+            outcome?;
+            // An empty table has no encoding, or any other fact.
+            self.facts.clear();
+            self.set("kind", kind);
+            self.set("entries", 0);
+            return Ok(());
         }
-        if !is_script && holds.contains(&"words") {
+        if !is_script && totals.contents.contains(&Content::Words) {
             self.set("kind", "text table");
         }
-        self.set("entries", sizes.len());
-        self.set("holds", holds.join(", "));
-        let axes: &[_] = match holds.iter().any(|own| own.ends_with(MATRICES)) {
-            true => {
-                self.set(
-                    "total_rows",
-                    sizes.iter().map(|size| size[0]).sum::<usize>(),
-                );
-                &[
-                    (0, "min_rows", "max_rows"),
-                    (1, "min_columns", "max_columns"),
-                ]
-            }
-            false if holds.contains(&"words") => return outcome,
-            false => &[(1, "min_length", "max_length")],
-        };
-        for &(axis, least, most) in axes {
-            self.set(least, sizes.iter().map(|size| size[axis]).min());
-            self.set(most, sizes.iter().map(|size| size[axis]).max());
-        }
-        self.range(tally);
+        self.describe_totals(&totals);
         outcome
     }
 
-    pub(super) fn array(&mut self, reader: &mut Reader) -> Result<()> {
-        let Entry { holds, values, .. } = Entry::decode(reader)?;
-        if holds.ends_with(MATRICES) {
-            self.set("kind", holds.replace(MATRICES, "matrix"));
-            self.set("rows", values.rows());
-            self.set("columns", values.cols());
-        } else {
-            self.set("kind", "vector");
-            self.set("length", values.cols());
+    /// Adds every entry to `totals`. The first one also begins the report, with this `kind`.
+    fn read_entries(&mut self, rspecifier: &str, kind: &str, totals: &mut Totals) -> Result<()> {
+        for keyed_entry in TableReader::<Entry>::open(rspecifier)? {
+            let (key, entry) = keyed_entry?;
+            if totals.entries == 0 {
+                self.begin(kind, entry.is_binary);
+                self.set("first_key", excerpt(key.as_bytes()));
+            }
+            let can_be_drawn = entry.content.is_matrix() && entry.values.rows() > 0;
+            if can_be_drawn && self.heat_maps.len() < MAX_HEAT_MAPS {
+                let title = excerpt(key.as_bytes());
+                self.heat_maps.push(HeatMap::new(title, &entry.values));
+            }
+            totals.add(&entry);
         }
-        self.range(Tally::EMPTY.with(values.as_slice()));
-        self.heat_maps
-            .extend((values.rows() > 0).then(|| HeatMap::new(self.file.clone(), &values)));
         Ok(())
     }
 
-    fn range(
-        &mut self,
-        Tally {
-            min,
-            max,
-            sum,
-            finite,
-            not_finite,
-        }: Tally,
-    ) {
-        if finite > 0 {
-            for (name, value) in [
-                ("min", min),
-                ("max", max),
-                ("mean", (sum / finite as f64) as f32),
-            ] {
-                // By way of the shortest text, so that 0.1 is not shown as 0.10000000149.
-                self.set(name, value.to_string().parse::<serde_json::Number>().ok());
-            }
+    fn describe_totals(&mut self, totals: &Totals) {
+        let contents = &totals.contents;
+        let names: Vec<&str> = contents.iter().map(|content| content.plural()).collect();
+        self.set("entries", totals.entries);
+        self.set("holds", names.join(", "));
+
+        if contents.iter().any(|content| content.is_matrix()) {
+            self.set("total_rows", totals.total_rows);
+            self.set("min_rows", totals.rows.min);
+            self.set("max_rows", totals.rows.max);
+            self.set("min_columns", totals.cols.min);
+            self.set("max_columns", totals.cols.max);
+            self.describe_values(&totals.statistics);
+        } else if !contents.contains(&Content::Words) {
+            self.set("min_length", totals.cols.min);
+            self.set("max_length", totals.cols.max);
+            self.describe_values(&totals.statistics);
         }
-        self.set("nan_or_infinite", not_finite);
+    }
+
+    /// A file that holds one matrix or vector.
+    pub(super) fn describe_array(&mut self, reader: &mut Reader) -> Result<()> {
+        let entry = Entry::decode(reader)?;
+        let values = &entry.values;
+        let kind = match entry.content {
+            Content::Matrix => "matrix",
+            Content::CompressedMatrix => "compressed matrix",
+            _ => "vector",
+        };
+        self.set("kind", kind);
+        if entry.content.is_matrix() {
+            self.set("rows", values.rows());
+            self.set("columns", values.cols());
+        } else {
+            self.set("length", values.cols());
+        }
+        self.describe_values(&Statistics::of(values.as_slice()));
+        if values.rows() > 0 {
+            self.heat_maps.push(HeatMap::new(self.file.clone(), values));
+        }
+        Ok(())
+    }
+
+    fn describe_values(&mut self, statistics: &Statistics) {
+        if let Some(mean) = statistics.mean() {
+            self.set("min", shortest_number(statistics.min));
+            self.set("max", shortest_number(statistics.max));
+            self.set("mean", shortest_number(mean));
+        }
+        self.set("nan_or_infinite", statistics.nan_or_infinite);
     }
 }

@@ -1,419 +1,330 @@
-//! The graph's operations out of nnet3's components.
+//! Builds the graph's multiplies and row operations out of nnet3's components.
+//!
+//! Each method adds components that read `input`, and returns the descriptor of their output.
 
+use super::descriptor::Descriptor;
 use crate::error::{Result, bail, ensure};
 use crate::graph::Linear;
 use crate::matrix::Matrix;
 use crate::model::Value;
-use crate::model::layers::{LEAST_MEAN_SQUARE, LEAST_PROBABILITY, expanded};
+use crate::model::layers::{expanded, product};
 use crate::model::nnet3::{Assembly, Type};
-use crate::ops::{Binary, Group, Reduction, RowOp, Stage, Unary};
+use crate::ops::{Group, Reduction, RowOp, Unary};
 
-#[derive(Clone)]
-pub struct Signal {
-    pub descriptor: String,
-    pub dim: usize,
-}
-
-impl Signal {
-    /// Wraps it in a function of descriptors, whose other arguments are `rest`.
-    pub fn inside(self, function: &str, rest: &str) -> Self {
-        Self {
-            descriptor: format!("{function}({}{rest})", self.descriptor),
-            ..self
-        }
-    }
-
-    fn join(function: &str, parts: &[Self], dim: usize) -> Self {
-        let descriptor = parts
-            .iter()
-            .map(|part| part.descriptor.as_str())
-            .collect::<Vec<_>>()
-            .join(", ");
-        let list = Self { descriptor, dim };
-        if parts.len() == 1 {
-            list
-        } else {
-            list.inside(function, "")
-        }
-    }
-
-    /// Only a component can read the result.
-    pub fn append(parts: &[Self]) -> Self {
-        Self::join("Append", parts, parts.iter().map(|part| part.dim).sum())
-    }
-
-    pub fn sum(terms: &[Self]) -> Self {
-        Self::join("Sum", terms, terms[0].dim)
-    }
-}
-
-pub fn check_stage(stage: &Stage) -> Result<()> {
-    match *stage {
-        Stage::Map(Unary::AbsPow(power)) if power != 1.0 && power != 2.0 => {
-            bail!("it has no nnet3 form: nothing there raises to the power {power}")
-        }
-        Stage::Map(Unary::Exp | Unary::Above(_)) => {
-            bail!("it has no nnet3 form: nothing there computes its function")
-        }
-        _ => Ok(()),
-    }
-}
-
-fn are_neighbours(groups: &[Group], dim: usize) -> bool {
-    groups.iter().all(|group| group.count > 0)
-        && groups.iter().flat_map(|group| group.columns()).eq(0..dim)
-}
-
+/// The fields of a component that differ from their defaults, each under its token.
 type Fields = Vec<(&'static str, Value)>;
 
+/// Single components.
 impl Assembly {
-    fn layer(&mut self, kind: Type, fields: Fields, x: Signal, dim: usize) -> Result<Signal> {
-        Ok(Signal {
-            descriptor: self.add(kind, fields, &x.descriptor)?,
-            dim,
-        })
-    }
-
-    fn pointwise(&mut self, kind: Type, x: Signal) -> Result<Signal> {
-        let dim = x.dim;
-        self.layer(kind, vec![("<Dim>", dim.into())], x, dim)
-    }
-
-    fn narrowing(&mut self, kind: Type, x: Signal, dim: usize) -> Result<Signal> {
-        self.layer(
-            kind,
-            vec![("<InputDim>", x.dim.into()), ("<OutputDim>", dim.into())],
-            x,
-            dim,
-        )
-    }
-
-    pub fn copy(&mut self, x: Signal) -> Result<Signal> {
-        self.pointwise(Type::NoOp, x)
-    }
-
-    /// The name of a node that holds `x`.
-    pub fn named(&mut self, x: Signal) -> Result<String> {
-        Ok(if self.has_columns(&x.descriptor) {
-            x
-        } else {
-            self.copy(x)?
-        }
-        .descriptor)
-    }
-
-    /// `x` is a node, or will be.
-    pub fn columns(&mut self, x: Signal, start: usize, dim: usize) -> Result<Signal> {
-        Ok(if dim == x.dim {
-            x
-        } else {
-            Signal {
-                descriptor: self.add_range(&x.descriptor, start, dim),
-                dim,
-            }
-        })
-    }
-
-    fn scale(&mut self, x: Signal, factors: Vec<f32>) -> Result<Signal> {
-        let dim = x.dim;
-        self.layer(Type::FixedScale, vec![("<Scales>", factors.into())], x, dim)
-    }
-
-    pub fn shift(&mut self, x: Signal, terms: Vec<f32>) -> Result<Signal> {
-        let dim = x.dim;
-        self.layer(Type::FixedBias, vec![("<Bias>", terms.into())], x, dim)
-    }
-
-    pub fn multiply(
+    pub(super) fn component(
         &mut self,
-        x: Signal,
-        Linear { weights, blocks }: &Linear,
+        kind: Type,
+        fields: Fields,
+        input: Descriptor,
+        output_dim: usize,
+    ) -> Result<Descriptor> {
+        let name = self.add(kind, fields, &input.text)?;
+        Ok(Descriptor::new(name, output_dim))
+    }
+
+    /// A component whose only field is its dimension.
+    pub(super) fn same_dim_component(
+        &mut self,
+        kind: Type,
+        input: Descriptor,
+    ) -> Result<Descriptor> {
+        let dim = input.dim;
+        self.component(kind, vec![("<Dim>", dim.into())], input, dim)
+    }
+
+    /// A component whose only fields are its input and output dimensions.
+    pub(super) fn reducing_component(
+        &mut self,
+        kind: Type,
+        input: Descriptor,
+        output_dim: usize,
+    ) -> Result<Descriptor> {
+        let fields = vec![
+            ("<InputDim>", input.dim.into()),
+            ("<OutputDim>", output_dim.into()),
+        ];
+        self.component(kind, fields, input, output_dim)
+    }
+
+    /// A new node that holds the value of `input`.
+    pub(super) fn copy(&mut self, input: Descriptor) -> Result<Descriptor> {
+        self.same_dim_component(Type::NoOp, input)
+    }
+
+    /// A node that holds `input`, and from which Kaldi can take a range of columns. It is a copy
+    /// unless `input` is such a node already.
+    pub(super) fn as_node(&mut self, input: Descriptor) -> Result<Descriptor> {
+        if self.has_columns(&input.text) {
+            return Ok(input);
+        }
+        self.copy(input)
+    }
+
+    /// `width` columns of `node`, from `start` on. In a cycle, `node` may be added only later.
+    pub(super) fn columns(&mut self, node: Descriptor, start: usize, width: usize) -> Descriptor {
+        if width == node.dim {
+            return node;
+        }
+        Descriptor::new(self.add_range(&node.text, start, width), width)
+    }
+}
+
+/// Multiplies.
+impl Assembly {
+    /// A dense or block-diagonal layer keeps its form. Any other, such as a convolution, is written
+    /// out as a dense one.
+    pub(super) fn multiply(
+        &mut self,
+        input: Descriptor,
+        linear: &Linear,
         bias: Vec<f32>,
-    ) -> Result<Signal> {
-        let (dim, first) = (bias.len(), &weights[0]);
-        let is_diagonal = blocks.iter().enumerate().all(|(index, block)| {
-            let matrix = &weights[block.weights];
-            (matrix.rows(), matrix.cols() * blocks.len()) == (first.rows(), x.dim)
-                && matches!(block.runs[..], [run] if (run.column, run.width) == (index * matrix.cols(), matrix.cols()))
-        });
+    ) -> Result<Descriptor> {
+        let output_dim = bias.len();
+        let block_count = linear.blocks.len();
         let mut fields = vec![("<BiasParams>", bias.into())];
-        let (kind, matrix): (_, Value) = if is_diagonal && blocks.len() == 1 {
-            (Type::Affine, first.clone().into())
-        } else if is_diagonal {
-            let mut stack = expanded(dim, first.cols())?;
-            let values = blocks
-                .iter()
-                .flat_map(|block| weights[block.weights].as_slice());
-            stack
-                .as_mut_slice()
-                .iter_mut()
-                .zip(values)
-                .for_each(|(place, value)| *place = *value);
-            fields.push(("<NumBlocks>", blocks.len().into()));
-            (Type::BlockAffine, stack.into())
+        let kind = if !is_block_diagonal(linear, input.dim) {
+            let weights = dense_weights(linear, output_dim, input.dim)?;
+            fields.push(("<LinearParams>", weights.into()));
+            Type::Affine
+        } else if block_count == 1 {
+            fields.push(("<LinearParams>", linear.weights[0].clone().into()));
+            Type::Affine
         } else {
-            let mut dense = expanded(dim, x.dim)?;
-            for (block, run) in blocks
-                .iter()
-                .flat_map(|block| block.runs.iter().map(move |run| (block, run)))
-            {
-                let matrix = &weights[block.weights];
-                for (row, k) in
-                    (0..matrix.rows()).flat_map(|row| (0..run.width).map(move |k| (row, k)))
-                {
-                    dense[(block.target + row, run.column + k)] += matrix[(row, run.depth + k)];
+            let weights = stacked_blocks(linear, output_dim)?;
+            fields.push(("<NumBlocks>", block_count.into()));
+            fields.push(("<LinearParams>", weights.into()));
+            Type::BlockAffine
+        };
+        self.component(kind, fields, input, output_dim)
+    }
+}
+
+/// Whether all blocks have one shape, and each reads its own equal share of the input, in order.
+fn is_block_diagonal(linear: &Linear, input_dim: usize) -> bool {
+    let block_rows = linear.weights[0].rows();
+    linear.blocks.iter().enumerate().all(|(index, block)| {
+        let weights = &linear.weights[block.weights];
+        let [run] = block.runs[..] else {
+            return false;
+        };
+        weights.rows() == block_rows
+            && weights.cols() * linear.blocks.len() == input_dim
+            && run.column == index * weights.cols()
+            && run.width == weights.cols()
+    })
+}
+
+/// The blocks of a block-diagonal layer, one below the other, as `BlockAffineComponent` holds them.
+fn stacked_blocks(linear: &Linear, output_dim: usize) -> Result<Matrix> {
+    let mut stack = expanded(output_dim, linear.weights[0].cols())?;
+    let values = linear
+        .blocks
+        .iter()
+        .flat_map(|block| linear.weights[block.weights].as_slice());
+    for (entry, value) in stack.as_mut_slice().iter_mut().zip(values) {
+        *entry = *value;
+    }
+    Ok(stack)
+}
+
+/// The one matrix that multiplies as `linear` does.
+fn dense_weights(linear: &Linear, output_dim: usize, input_dim: usize) -> Result<Matrix> {
+    let mut dense = expanded(output_dim, input_dim)?;
+    for block in &linear.blocks {
+        let weights = &linear.weights[block.weights];
+        for run in &block.runs {
+            for row in 0..weights.rows() {
+                for col in 0..run.width {
+                    dense[(block.target + row, run.column + col)] +=
+                        weights[(row, run.depth + col)];
                 }
             }
-            (Type::Affine, dense.into())
-        };
-        fields.push(("<LinearParams>", matrix));
-        self.layer(kind, fields, x, dim)
-    }
-
-    /// Each output is the sum of the columns of one group.
-    fn sum_columns(&mut self, x: Signal, groups: &[Group]) -> Result<Signal> {
-        let dim = groups.len();
-        if are_neighbours(groups, x.dim) {
-            let sizes: Vec<i32> = groups.iter().map(|group| group.count as i32).collect();
-            return self.layer(Type::SumGroup, vec![("<Sizes>", sizes.into())], x, dim);
-        }
-        let mut ones: Matrix = expanded(dim, x.dim)?;
-        groups
-            .iter()
-            .enumerate()
-            .for_each(|(row, group)| group.columns().for_each(|col| ones[(row, col)] += 1.0));
-        self.layer(
-            Type::FixedAffine,
-            vec![
-                ("<LinearParams>", ones.into()),
-                ("<BiasParams>", vec![0f32; dim].into()),
-            ],
-            x,
-            dim,
-        )
-    }
-
-    fn gather(&mut self, x: Signal, columns: &[u32]) -> Result<Signal> {
-        let (mut sorted, dim) = (columns.to_vec(), x.dim);
-        sorted.sort_unstable();
-        if !sorted.iter().copied().eq(0..dim as u32) {
-            let groups: Vec<_> = columns
-                .iter()
-                .map(|&start| Group {
-                    start,
-                    count: 1,
-                    step: 1,
-                })
-                .collect();
-            return self.sum_columns(x, &groups);
-        }
-        if sorted == columns {
-            return Ok(x);
-        }
-        let columns: Vec<i32> = columns.iter().map(|&column| column as i32).collect();
-        self.layer(Type::Permute, vec![("<ColumnMap>", columns.into())], x, dim)
-    }
-
-    pub fn softmax(&mut self, x: Signal, sizes: &[u32], log: bool) -> Result<Signal> {
-        let (whole, mut parts, mut start) = (
-            Signal {
-                dim: x.dim,
-                descriptor: self.named(x)?,
-            },
-            Vec::new(),
-            0,
-        );
-        for &size in sizes {
-            let block = self.columns(whole.clone(), start, size as usize)?;
-            parts.push(self.pointwise(if log { Type::LogSoftmax } else { Type::Softmax }, block)?);
-            start += size as usize;
-        }
-        if let [only] = &parts[..] {
-            Ok(only.clone())
-        } else {
-            self.copy(Signal::append(&parts))
         }
     }
+    Ok(dense)
+}
 
-    pub fn row_op(&mut self, x: Signal, op: &RowOp) -> Result<Signal> {
+/// Row operations.
+impl Assembly {
+    pub(super) fn row_op(&mut self, input: Descriptor, op: &RowOp) -> Result<Descriptor> {
         match op {
-            RowOp::Gather(columns) => self.gather(x, columns),
-            RowOp::Reduce(reduction, groups) => self.reduce(x, *reduction, groups),
-            RowOp::Softmax { sizes, log } => self.softmax(x, sizes, *log),
+            RowOp::Gather(columns) => self.gather(input, columns),
+            RowOp::Reduce(reduction, groups) => self.reduce(input, *reduction, groups),
+            RowOp::Softmax { sizes, log } => self.softmax(input, sizes, *log),
+            // nnet3's floor is fixed.
             &RowOp::Normalize {
                 block,
                 rms,
                 append_log,
-                ..
-            } => {
-                let dim = x.dim + usize::from(append_log) * x.dim / block;
-                let sizes = [("<InputDim>", x.dim.into()), ("<BlockDim>", block.into())];
-                let settings = [
-                    ("<TargetRms>", rms.into()),
-                    ("<AddLogStddev>", append_log.into()),
-                ];
-                self.layer(
-                    Type::Normalize,
-                    sizes.into_iter().chain(settings).collect(),
-                    x,
-                    dim,
-                )
-            }
+                floor: _,
+            } => self.normalize(input, block, rms, append_log),
             RowOp::SumToOne => {
                 bail!("it has no nnet3 form: nothing there divides a row by its sum")
             }
         }
     }
 
-    fn reduce(&mut self, x: Signal, reduction: Reduction, groups: &[Group]) -> Result<Signal> {
-        let (dim, size) = (groups.len(), groups[0].count as usize);
+    /// Scales each block of `block_dim` columns to the root mean square `target_rms`. With
+    /// `append_log`, each block is followed by the log of the root mean square that it had.
+    pub(super) fn normalize(
+        &mut self,
+        input: Descriptor,
+        block_dim: usize,
+        target_rms: f32,
+        append_log: bool,
+    ) -> Result<Descriptor> {
+        let mut output_dim = input.dim;
+        if append_log {
+            output_dim += input.dim / block_dim;
+        }
+        let fields = vec![
+            ("<InputDim>", input.dim.into()),
+            ("<BlockDim>", block_dim.into()),
+            ("<TargetRms>", target_rms.into()),
+            ("<AddLogStddev>", append_log.into()),
+        ];
+        self.component(Type::Normalize, fields, input, output_dim)
+    }
+
+    /// A separate softmax, or its log, on each block of columns. The blocks have these `sizes`.
+    pub(super) fn softmax(
+        &mut self,
+        input: Descriptor,
+        sizes: &[u32],
+        log: bool,
+    ) -> Result<Descriptor> {
+        let kind = if log { Type::LogSoftmax } else { Type::Softmax };
+        let whole = self.as_node(input)?;
+        let mut parts = Vec::new();
+        let mut start = 0;
+        for &size in sizes {
+            let block = self.columns(whole.clone(), start, size as usize);
+            parts.push(self.same_dim_component(kind, block)?);
+            start += size as usize;
+        }
+        match &parts[..] {
+            [only] => Ok(only.clone()),
+            _ => self.copy(Descriptor::append(&parts)),
+        }
+    }
+
+    /// Output column `i` is input column `columns[i]`.
+    pub(super) fn gather(&mut self, input: Descriptor, columns: &[u32]) -> Result<Descriptor> {
+        let dim = input.dim;
+        let mut sorted = columns.to_vec();
+        sorted.sort_unstable();
+        let is_permutation = sorted.iter().copied().eq(0..dim as u32);
+        if !is_permutation {
+            // No component drops or repeats columns, but a sum over groups of one column does.
+            let alone = |&start| Group {
+                start,
+                count: 1,
+                step: 1,
+            };
+            let groups: Vec<Group> = columns.iter().map(alone).collect();
+            return self.sum_groups(input, &groups);
+        }
+        if sorted == columns {
+            return Ok(input);
+        }
+        let column_map: Vec<i32> = columns.iter().map(|&column| column as i32).collect();
+        let fields = vec![("<ColumnMap>", column_map.into())];
+        self.component(Type::Permute, fields, input, dim)
+    }
+
+    /// Reduces each group of columns to one output column.
+    pub(super) fn reduce(
+        &mut self,
+        input: Descriptor,
+        reduction: Reduction,
+        groups: &[Group],
+    ) -> Result<Descriptor> {
         match reduction {
-            Reduction::Sum => return self.sum_columns(x, groups),
+            Reduction::Sum => self.sum_groups(input, groups),
             Reduction::Norm(1.0) => {
-                return self
-                    .map(x, Unary::AbsPow(1.0))
-                    .and_then(|x| self.sum_columns(x, groups));
+                let magnitudes = self.map(input, Unary::AbsPow(1.0))?;
+                self.sum_groups(magnitudes, groups)
             }
-            Reduction::Norm(2.0) | Reduction::Max => {}
+            Reduction::Norm(2.0) => {
+                let lined_up = self.line_up_groups(input, groups)?;
+                self.reducing_component(Type::Pnorm, lined_up, groups.len())
+            }
+            Reduction::Max => {
+                let lined_up = self.line_up_groups(input, groups)?;
+                let fields = max_pooling_fields(lined_up.dim, groups[0].count as usize);
+                self.component(Type::Maxpooling, fields, lined_up, groups.len())
+            }
             Reduction::Norm(p) => {
                 bail!("it has no nnet3 form: the p-norm there has p = 2, not {p}")
             }
             Reduction::LogSum => bail!("it has no nnet3 form: nothing there sums exponentials"),
         }
+    }
+
+    /// Rearranges the columns so that the groups follow each other. nnet3's p-norm and max pooling
+    /// need that, and need groups of one size.
+    fn line_up_groups(&mut self, input: Descriptor, groups: &[Group]) -> Result<Descriptor> {
+        let size = groups[0].count;
         ensure!(
-            groups.iter().all(|group| group.count as usize == size),
+            groups.iter().all(|group| group.count == size),
             "it has no nnet3 form: its groups differ in size"
         );
-        crate::model::layers::product(&[dim, size])?;
+        // Groups may overlap, so the result may be too wide for a layer. This checks that.
+        product(&[groups.len(), size as usize])?;
         let columns: Vec<u32> = groups
             .iter()
             .flat_map(|group| group.columns())
             .map(|column| column as u32)
             .collect();
-        let lined_up = self.gather(x, &columns)?;
-        if reduction != Reduction::Max {
-            return self.narrowing(Type::Pnorm, lined_up, dim);
-        }
-        let along = [
-            ("<InputXDim>", lined_up.dim),
-            ("<PoolXSize>", size),
-            ("<PoolXStep>", size),
-        ];
-        let across = [
-            "<InputYDim>",
-            "<InputZDim>",
-            "<PoolYSize>",
-            "<PoolZSize>",
-            "<PoolYStep>",
-            "<PoolZStep>",
-        ];
-        let fields = along
-            .into_iter()
-            .chain(across.map(|name| (name, 1)))
-            .map(|(name, size)| (name, size.into()));
-        self.layer(Type::Maxpooling, fields.collect(), lined_up, dim)
+        self.gather(input, &columns)
     }
 
-    pub fn stage(
-        &mut self,
-        x: Signal,
-        stage: &Stage,
-        operands: &mut impl Iterator<Item = Signal>,
-    ) -> Result<Signal> {
-        match stage {
-            Stage::Map(function) => self.map(x, *function),
-            Stage::Scale(factors) => self.scale(x, factors.clone()),
-            Stage::Shift(terms) => self.shift(x, terms.clone()),
-            Stage::With(op) => self.combine(
-                x,
-                *op,
-                operands.next().expect("each such stage has an operand"),
-            ),
+    /// Each output column is the sum of the columns of one group.
+    fn sum_groups(&mut self, input: Descriptor, groups: &[Group]) -> Result<Descriptor> {
+        let output_dim = groups.len();
+        if are_consecutive(groups, input.dim) {
+            let sizes: Vec<i32> = groups.iter().map(|group| group.count as i32).collect();
+            let fields = vec![("<Sizes>", sizes.into())];
+            return self.component(Type::SumGroup, fields, input, output_dim);
         }
-    }
-
-    fn combine(&mut self, x: Signal, op: Binary, y: Signal) -> Result<Signal> {
-        let dim = x.dim;
-        match op {
-            Binary::Add => self.copy(Signal::sum(&[x, y])),
-            Binary::Mul => self.narrowing(Type::ElementwiseProduct, Signal::append(&[x, y]), dim),
-            Binary::Max => {
-                let pairs: Vec<_> = (0..dim as u32)
-                    .map(|start| Group {
-                        start,
-                        count: 2,
-                        step: dim as u32,
-                    })
-                    .collect();
-                self.reduce(Signal::append(&[x, y]), Reduction::Max, &pairs)
+        // Any other groups are summed by a matrix, with a one for each member.
+        let mut members = expanded(output_dim, input.dim)?;
+        for (row, group) in groups.iter().enumerate() {
+            for col in group.columns() {
+                members[(row, col)] += 1.0;
             }
-            Binary::Assign => Ok(y),
         }
+        let fields = vec![
+            ("<LinearParams>", members.into()),
+            ("<BiasParams>", vec![0f32; output_dim].into()),
+        ];
+        self.component(Type::FixedAffine, fields, input, output_dim)
     }
+}
 
-    fn chain(&mut self, x: &Signal, functions: &[Unary]) -> Result<Signal> {
-        functions
-            .iter()
-            .try_fold(x.clone(), |x, &function| self.map(x, function))
-    }
+/// Whether no group is empty, and together they list the columns from 0 to `dim` in order.
+fn are_consecutive(groups: &[Group], dim: usize) -> bool {
+    groups.iter().all(|group| group.count > 0)
+        && groups.iter().flat_map(|group| group.columns()).eq(0..dim)
+}
 
-    pub fn map(&mut self, x: Signal, function: Unary) -> Result<Signal> {
-        use Unary::{AbsPow, Clamp, Log, Plus, Sigmoid, SoftHinge, Tanh, Times};
-        const NEGATE: Unary = Times(-1.0);
-        let dim = x.dim;
-        let terms = match function {
-            Sigmoid => return self.pointwise(Type::Sigmoid, x),
-            Tanh => return self.pointwise(Type::Tanh, x),
-            Unary::RELU => return self.pointwise(Type::RectifiedLinear, x),
-            Times(factor) => return self.scale(x, vec![factor; dim]),
-            Plus(term) => return self.shift(x, vec![term; dim]),
-            Log => return self.log(x),
-            AbsPow(2.0) => return self.combine(x.clone(), Binary::Mul, x),
-            AbsPow(1.0) => vec![
-                self.chain(&x, &[Unary::RELU])?,
-                self.chain(&x, &[NEGATE, Unary::RELU])?,
-            ],
-            SoftHinge => vec![
-                self.chain(&x, &[Unary::RELU])?,
-                self.chain(&x, &[AbsPow(1.0), Sigmoid, Log, NEGATE])?,
-            ],
-            // These are the floors that softmax, pooling and the log below have anyway.
-            Clamp(LEAST_PROBABILITY | -1e20, f32::INFINITY) => return Ok(x),
-            Clamp(low, high) => {
-                let mut terms = vec![x.clone()];
-                if low.is_finite() {
-                    terms.push(self.chain(&x, &[NEGATE, Plus(low), Unary::RELU])?);
-                }
-                if high.is_finite() {
-                    terms.push(self.chain(&x, &[Plus(-high), Unary::RELU, NEGATE])?);
-                }
-                terms
-            }
-            _ => return check_stage(&Stage::Map(function)).map(|()| x),
-        };
-        self.copy(Signal::sum(&terms))
-    }
-
-    /// The log, with Kaldi's floor. nnet3 has no such component, but a normalisation
-    /// of blocks of one column appends the log of each, and scaling moves its floor to the right place.
-    fn log(&mut self, x: Signal) -> Result<Signal> {
-        let (dim, factor) = (x.dim, LEAST_MEAN_SQUARE.sqrt() / LEAST_PROBABILITY);
-        let scaled = self.chain(&x, &[Unary::RELU, Unary::Times(factor)])?;
-        let pairs = self.row_op(
-            scaled,
-            &RowOp::Normalize {
-                block: 1,
-                rms: 1.0,
-                floor: 0.0,
-                append_log: true,
-            },
-        )?;
-        let odd_first: Vec<u32> = [1, 0]
-            .into_iter()
-            .flat_map(|first| (first..2 * dim as u32).step_by(2))
-            .collect();
-        let sorted = self.gather(pairs, &odd_first)?;
-        let logs = self.columns(sorted, 0, dim)?;
-        self.map(logs, Unary::Plus(-factor.ln()))
-    }
+/// nnet3 pools over three axes. These fields use the first alone, with pools that do not overlap.
+fn max_pooling_fields(input_dim: usize, pool_size: usize) -> Fields {
+    let sizes = [
+        ("<InputXDim>", input_dim),
+        ("<PoolXSize>", pool_size),
+        ("<PoolXStep>", pool_size),
+        ("<InputYDim>", 1),
+        ("<InputZDim>", 1),
+        ("<PoolYSize>", 1),
+        ("<PoolZSize>", 1),
+        ("<PoolYStep>", 1),
+        ("<PoolZStep>", 1),
+    ];
+    sizes.map(|(token, size)| (token, size.into())).into()
 }
