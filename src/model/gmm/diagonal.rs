@@ -1,10 +1,25 @@
-//! One mixture of Gaussians with diagonal covariances: a pdf, or an i-vector extractor's background model.
+//! One mixture of Gaussians with diagonal covariances: the model of one pdf, or an i-vector
+//! extractor's background model.
+//!
+//! A Gaussian's log-likelihood is linear in the frame `x` and in its squares:
+//!
+//! ```text
+//! log(weight * N(x; mean, variance))
+//!     = constant + sum over d of (mean[d] / variance[d] * x[d] - 0.5 / variance[d] * x[d]^2)
+//! ```
+//!
+//! So Kaldi stores those quotients in place of the means and variances, and one matrix multiply
+//! scores every Gaussian.
 
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::matrix::Matrix;
 
-/// The matrices have a row for each Gaussian, and at least one.
+/// The natural logarithm of 2 pi.
+const LOG_TWO_PI: f64 = 1.837_877_066_409_345_6;
+
+/// A mixture of at least one Gaussian. Each vector has an element, and each matrix a row, for each
+/// Gaussian.
 #[derive(Clone)]
 pub struct DiagGmm {
     /// The part of each log-likelihood that does not depend on the frame.
@@ -15,72 +30,98 @@ pub struct DiagGmm {
 }
 
 impl DiagGmm {
+    /// The dimension of a frame.
     pub fn dim(&self) -> usize {
         self.inverse_variances.cols()
     }
 
+    /// The number of Gaussians.
     pub fn gaussians(&self) -> usize {
         self.weights.len()
     }
 
-    /// The weights and bias that take a frame, followed by its squares, to every Gaussian's log-likelihood.
+    /// The weights and bias of an affine layer that scores the Gaussians of all `mixtures` in turn.
+    ///
+    /// The layer's input is a frame followed by its squares.
     pub fn as_affine(mixtures: &[Self]) -> Result<(Matrix, Vec<f32>)> {
-        let (mut weights, mut bias) = (Vec::new(), Vec::new());
+        let mut weights = Vec::new();
+        let mut bias = Vec::new();
         for mixture in mixtures {
             for gaussian in 0..mixture.gaussians() {
+                let inverse_variances = mixture.inverse_variances.row(gaussian);
                 weights.extend(mixture.means_over_variances.row(gaussian));
-                weights.extend(
-                    mixture
-                        .inverse_variances
-                        .row(gaussian)
-                        .iter()
-                        .map(|inverse| -0.5 * inverse),
-                );
+                weights.extend(inverse_variances.iter().map(|inverse| -0.5 * inverse));
             }
             bias.extend(&mixture.constants);
         }
-        Ok((
-            Matrix::new(
-                bias.len(),
-                2 * mixtures.first().map_or(0, Self::dim),
-                weights,
-            )?,
-            bias,
-        ))
+        let dim = mixtures.first().map_or(0, Self::dim);
+        let weights = Matrix::new(bias.len(), 2 * dim, weights)?;
+        Ok((weights, bias))
     }
 
-    /// The mix of f32 and f64 is Kaldi's, and decides the last bit of a copy.
-    fn constant(&self, gaussian: usize) -> Result<f32> {
-        const LOG_TAU: f64 = 1.837_877_066_409_345_6;
-        let start = self.weights[gaussian].ln() + (-0.5 * LOG_TAU * self.dim() as f64) as f32;
-        let columns = self
-            .means_over_variances
-            .row(gaussian)
-            .iter()
-            .zip(self.inverse_variances.row(gaussian));
-        let constant = columns.fold(start, |sum, (&mean, &inverse)| {
-            let term = 0.5 * f64::from(inverse.ln())
-                - 0.5 * f64::from(mean) * f64::from(mean) / f64::from(inverse);
-            (f64::from(sum) + term) as f32
-        });
+    /// Checks that the parts agree in size, and computes the constants.
+    fn new(
+        weights: Vec<f32>,
+        means_over_variances: Matrix,
+        inverse_variances: Matrix,
+    ) -> Result<Self> {
+        let rows = means_over_variances.rows();
+        let cols = means_over_variances.cols();
+        let shapes_agree = inverse_variances.rows() == rows && inverse_variances.cols() == cols;
+        ensure!(
+            !weights.is_empty() && weights.len() == rows && shapes_agree,
+            "a mixture has {} weights, {rows}x{cols} means and {}x{} variances",
+            weights.len(),
+            inverse_variances.rows(),
+            inverse_variances.cols()
+        );
+        let mut mixture = Self {
+            constants: Vec::with_capacity(rows),
+            weights,
+            means_over_variances,
+            inverse_variances,
+        };
+        for gaussian in 0..rows {
+            let constant = mixture.compute_constant(gaussian)?;
+            mixture.constants.push(constant);
+        }
+        Ok(mixture)
+    }
+
+    /// One Gaussian's log-likelihood of a frame of zeros, with the log of its weight.
+    ///
+    /// Each term is computed in f64, and the sum is rounded to f32 after each. Kaldi rounds at the
+    /// same places, so a copy of a model matches its copy to the last bit.
+    fn compute_constant(&self, gaussian: usize) -> Result<f32> {
+        let normaliser = (-0.5 * LOG_TWO_PI * self.dim() as f64) as f32;
+        let mut constant = self.weights[gaussian].ln() + normaliser;
+        let scaled_means = self.means_over_variances.row(gaussian);
+        let inverse_variances = self.inverse_variances.row(gaussian);
+        for (&scaled_mean, &inverse_variance) in scaled_means.iter().zip(inverse_variances) {
+            let scaled_mean = f64::from(scaled_mean);
+            let variance_term = 0.5 * f64::from(inverse_variance.ln());
+            let mean_term = 0.5 * scaled_mean * scaled_mean / f64::from(inverse_variance);
+            constant = (f64::from(constant) + (variance_term - mean_term)) as f32;
+        }
         ensure!(
             !constant.is_nan(),
             "Gaussian {gaussian} has a negative weight or variance, or one that is no number"
         );
-        Ok(if constant.is_infinite() {
-            f32::NEG_INFINITY
-        } else {
-            constant
-        })
+        if constant.is_infinite() {
+            // Minus infinity drops this Gaussian from the sum, where plus infinity would swamp it.
+            return Ok(f32::NEG_INFINITY);
+        }
+        Ok(constant)
     }
 }
 
 impl Decode for DiagGmm {
     fn decode(reader: &mut Reader) -> Result<Self> {
+        // Old files have <DiagGMMBegin> and <DiagGMMEnd>.
         if !reader.eat("<DiagGMMBegin>")? {
             reader.expect("<DiagGMM>")?;
         }
-        // As in Kaldi, the stored constants are not trusted.
+        // As in Kaldi, the stored constants are discarded and computed again.
         if reader.eat("<GCONSTS>")? {
             reader.vector::<f32>()?;
         }
@@ -93,30 +134,7 @@ impl Decode for DiagGmm {
         if !reader.eat("<DiagGMMEnd>")? {
             reader.expect("</DiagGMM>")?;
         }
-        let [means, variances] =
-            [&means_over_variances, &inverse_variances].map(|part| (part.rows(), part.cols()));
-        ensure!(
-            !weights.is_empty() && means.0 == weights.len() && means == variances,
-            "a mixture has {} weights, {}x{} means and {}x{} variances",
-            weights.len(),
-            means.0,
-            means.1,
-            variances.0,
-            variances.1
-        );
-        let mixture = Self {
-            constants: Vec::new(),
-            weights,
-            means_over_variances,
-            inverse_variances,
-        };
-        let constants = (0..mixture.gaussians())
-            .map(|gaussian| mixture.constant(gaussian))
-            .collect::<Result<_>>()?;
-        Ok(Self {
-            constants,
-            ..mixture
-        })
+        Self::new(weights, means_over_variances, inverse_variances)
     }
 }
 
@@ -124,16 +142,14 @@ impl Encode for DiagGmm {
     fn encode(&self, writer: &mut Writer) {
         writer.token("<DiagGMM>");
         writer.newline();
-        let parts: [(_, &dyn Encode); 4] = [
-            ("<GCONSTS>", &self.constants),
-            ("<WEIGHTS>", &self.weights),
-            ("<MEANS_INVVARS>", &self.means_over_variances),
-            ("<INV_VARS>", &self.inverse_variances),
-        ];
-        for (token, part) in parts {
-            writer.token(token);
-            part.encode(writer);
-        }
+        writer.token("<GCONSTS>");
+        writer.vector(&self.constants);
+        writer.token("<WEIGHTS>");
+        writer.vector(&self.weights);
+        writer.token("<MEANS_INVVARS>");
+        self.means_over_variances.encode(writer);
+        writer.token("<INV_VARS>");
+        self.inverse_variances.encode(writer);
         writer.token("</DiagGMM>");
         writer.newline();
     }

@@ -1,4 +1,6 @@
 //! Acoustic models made of one Gaussian mixture for each pdf.
+//!
+//! A pdf is an output distribution that many HMM states share. Each is one column of the scores.
 
 mod diagonal;
 
@@ -12,11 +14,11 @@ use crate::graph::{Builder, Expr};
 use crate::io::{Decode, Encode, FileKind, Reader, Writer};
 use crate::ops::{Reduction, Unary};
 
-/// There is at least one mixture, and all have one dimension.
+/// The mixture of each pdf. There is at least one, and all have the same dimension.
 #[derive(Clone)]
 pub struct Mixtures(Vec<DiagGmm>);
 
-/// A GMM's `final.mdl`.
+/// A whole GMM acoustic model, as in a recipe's `final.mdl`.
 #[derive(Clone)]
 pub struct GmmModel {
     pub transitions: TransitionModel,
@@ -24,57 +26,51 @@ pub struct GmmModel {
 }
 
 impl Mixtures {
+    /// The dimension of a frame.
     pub fn dim(&self) -> usize {
         self.0[0].dim()
     }
 
+    /// The number of pdfs.
     pub fn pdfs(&self) -> usize {
         self.0.len()
     }
 
+    /// The number of Gaussians in all mixtures together.
     pub fn gaussians(&self) -> usize {
         self.0.iter().map(DiagGmm::gaussians).sum()
     }
 
-    /// The log-likelihood of each pdf.
-    pub fn lower(&self, graph: &mut Builder, x: Expr) -> Result<Expr> {
+    /// Adds to `graph` the nodes that give the log-likelihood of each pdf.
+    ///
+    /// One affine layer scores all Gaussians, and a log-sum-exp then joins those of each pdf.
+    pub fn lower(&self, graph: &mut Builder, features: Expr) -> Result<Expr> {
         let (weights, bias) = DiagGmm::as_affine(&self.0)?;
         graph.set_name("gaussians");
-        let squares = graph.map(x.clone(), &[Unary::AbsPow(2.0)])?;
-        let moments = graph.append(vec![x, squares])?;
-        let likelihoods = graph.affine(moments, &Arc::new(weights), &bias)?;
+        let squares = graph.map(features.clone(), &[Unary::AbsPow(2.0)])?;
+        let with_squares = graph.append(vec![features, squares])?;
+        let by_gaussian = graph.affine(with_squares, &Arc::new(weights), &bias)?;
+
         graph.set_name("mixtures");
-        let mut end = 0;
-        graph.reduce(likelihoods, Reduction::LogSum, self.pdfs(), |pdf| {
+        let mut next_gaussian = 0;
+        graph.reduce(by_gaussian, Reduction::LogSum, self.pdfs(), |pdf| {
+            let first = next_gaussian;
             let count = self.0[pdf].gaussians();
-            end += count;
-            [end - count, count, 1]
+            next_gaussian += count;
+            [first, count, 1]
         })
     }
 }
 
 impl Decode for Mixtures {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        if !reader.eat("<DIMENSION>")? {
-            let (kind, error) = (
-                reader.kind_ahead()?,
-                reader.expected("the <DIMENSION> of a GMM"),
-            );
-            return Err(match kind {
-                Some(FileKind::Nnet2) => {
-                    error.with_hint("this is an nnet2 model, which nnet-am-info reads")
-                }
-                Some(FileKind::Nnet3) => {
-                    error.with_hint("this is an nnet3 model, which nnet3-am-info reads")
-                }
-                _ => error,
-            });
-        }
+        expect_start(reader)?;
         let dim = reader.count()?;
         reader.expect("<NUMPDFS>")?;
-        let (count, mut pdfs) = (reader.count()?, Vec::new());
-        ensure!(count > 0, "a GMM needs at least one pdf");
-        for pdf in 0..count {
+        let pdfs = reader.count()?;
+        ensure!(pdfs > 0, "a GMM needs at least one pdf");
+        let mut mixtures = Vec::new();
+        for pdf in 0..pdfs {
             let mixture = DiagGmm::decode(reader)
                 .map_err(|error| error.in_component(format_args!("pdf {pdf}")))?;
             ensure!(
@@ -82,10 +78,25 @@ impl Decode for Mixtures {
                 "pdf {pdf} has dimension {}, but the model has {dim}",
                 mixture.dim()
             );
-            pdfs.push(mixture);
+            mixtures.push(mixture);
         }
-        Ok(Self(pdfs))
+        Ok(Self(mixtures))
     }
+}
+
+/// Consumes the token that begins the mixtures. If a network stands there, the error says so.
+fn expect_start(reader: &mut Reader) -> Result<()> {
+    if reader.eat("<DIMENSION>")? {
+        return Ok(());
+    }
+    let found = reader.kind_ahead()?;
+    let error = reader.expected("the <DIMENSION> of a GMM");
+    let hint = match found {
+        Some(FileKind::Nnet2) => "this is an nnet2 model, which nnet-am-info reads",
+        Some(FileKind::Nnet3) => "this is an nnet3 model, which nnet3-am-info reads",
+        _ => return Err(error),
+    };
+    Err(error.with_hint(hint))
 }
 
 impl Encode for Mixtures {
@@ -94,21 +105,19 @@ impl Encode for Mixtures {
         writer.count(self.dim());
         writer.token("<NUMPDFS>");
         writer.count(self.pdfs());
-        self.0.iter().for_each(|mixture| mixture.encode(writer));
+        for mixture in &self.0 {
+            mixture.encode(writer);
+        }
     }
 }
 
 impl GmmModel {
+    /// The text of `gmm-info`.
     pub fn info(&self) -> String {
-        let Self {
-            transitions,
-            mixtures,
-        } = self;
-        let (dim, gaussians) = (mixtures.dim(), mixtures.gaussians());
-        format!(
-            "{}feature dimension {dim}\nnumber of gaussians {gaussians}\n",
-            transitions.info()
-        )
+        let mut text = self.transitions.info();
+        text += &format!("feature dimension {}\n", self.mixtures.dim());
+        text += &format!("number of gaussians {}\n", self.mixtures.gaussians());
+        text
     }
 }
 

@@ -1,48 +1,74 @@
 //! The states and transitions of each phone's HMM.
+//!
+//! Phones with the same HMM share an *entry*. This one has one emitting state, and the final state
+//! that emits nothing:
+//!
+//! ```text
+//! <TopologyEntry> <ForPhones> 1 2 3 </ForPhones>
+//! <State> 0 <PdfClass> 0 <Transition> 0 0.5 <Transition> 1 0.5 </State>
+//! <State> 1 </State>
+//! </TopologyEntry>
+//! ```
+//!
+//! The binary form has the same facts in another order, and no tokens. So each encoding has its own
+//! reader and writer.
 
 use std::collections::BTreeMap;
 
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::io::{Decode, Encode, Reader, Writer, non_negative};
 use crate::limits;
 
 /// The pdf class of a state that emits nothing.
-pub const NO_PDF: i32 = -1;
+const NO_PDF: i32 = -1;
+/// In a binary file, the entry of a number that is not a phone.
+const NO_ENTRY: i32 = -1;
+/// In a binary file, this stands before the count of entries if states have two pdf classes.
+const TWO_CLASSES_MARK: i32 = -1;
 
+/// The HMM of every phone.
 #[derive(Clone, Default)]
 pub struct Topology {
-    /// The entry of each phone.
-    phones: BTreeMap<i32, usize>,
+    /// For each phone, an index into `entries`.
+    entry_of_phone: BTreeMap<i32, usize>,
+    /// The states of each distinct HMM.
     entries: Vec<Vec<State>>,
 }
 
 #[derive(Clone)]
 pub struct State {
+    /// The pdf class of the transitions that leave the state.
     pub forward_class: i32,
+    /// The pdf class of the transition back to the state. It differs only in chain models.
     pub self_loop_class: i32,
-    /// The next state, and its probability.
-    pub transitions: Vec<(i32, f32)>,
+    pub transitions: Vec<Transition>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Transition {
+    pub next_state: i32,
+    pub probability: f32,
 }
 
 impl Topology {
+    /// The phones, in ascending order.
     pub fn phones(&self) -> impl ExactSizeIterator<Item = i32> + Clone {
-        self.phones.keys().copied()
+        self.entry_of_phone.keys().copied()
     }
 
+    /// The states of one phone's HMM.
     pub fn states(&self, phone: i32) -> Result<&[State]> {
-        let entry = self
-            .phones
-            .get(&phone)
-            .ok_or_else(|| error!("the topology has no phone {phone}"))?;
-        Ok(&self.entries[*entry])
+        let Some(&entry) = self.entry_of_phone.get(&phone) else {
+            bail!("the topology has no phone {phone}");
+        };
+        Ok(&self.entries[entry])
     }
 
-    /// Whether each state has one pdf class. Chain models have another for the self-loop.
-    pub fn is_hmm(&self) -> bool {
-        self.entries
-            .iter()
-            .flatten()
-            .all(|state| state.forward_class == state.self_loop_class)
+    /// Whether some state has a separate pdf class for its self-loop, as in chain models. Files
+    /// then hold two classes, or two pdfs, for every state.
+    pub fn has_self_loop_classes(&self) -> bool {
+        let mut states = self.entries.iter().flatten();
+        states.any(|state| state.forward_class != state.self_loop_class)
     }
 
     fn add_phone(&mut self, phone: i32, entry: usize) -> Result<()> {
@@ -51,18 +77,42 @@ impl Topology {
             "a phone must be from 1 to the limit of {}, not {phone}",
             limits::DIM
         );
-        ensure!(
-            self.phones.insert(phone, entry).is_none(),
-            "the topology lists phone {phone} twice"
-        );
+        let is_new = self.entry_of_phone.insert(phone, entry).is_none();
+        ensure!(is_new, "the topology lists phone {phone} twice");
         Ok(())
     }
 
-    fn read_text(&mut self, reader: &mut Reader) -> Result<()> {
+    /// Checks that there is a phone, and that each transition is possible and leads to a state.
+    fn check(&self) -> Result<()> {
+        ensure!(
+            !self.entry_of_phone.is_empty(),
+            "the topology has no phones"
+        );
+        for states in &self.entries {
+            for transition in states.iter().flat_map(|state| &state.transitions) {
+                let Transition {
+                    next_state,
+                    probability,
+                } = *transition;
+                let state_exists =
+                    usize::try_from(next_state).is_ok_and(|next| next < states.len());
+                ensure!(
+                    state_exists && probability > 0.0,
+                    "the topology has a transition to state {next_state} of {}, with probability {probability}",
+                    states.len()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn read_text(reader: &mut Reader) -> Result<Self> {
+        let mut topology = Self::default();
         while reader.eat("<TopologyEntry>")? {
+            let entry = topology.entries.len();
             reader.expect("<ForPhones>")?;
             while !reader.eat("</ForPhones>")? {
-                self.add_phone(reader.int()?, self.entries.len())?;
+                topology.add_phone(reader.int()?, entry)?;
             }
             let mut states = Vec::new();
             while reader.eat("<State>")? {
@@ -73,152 +123,191 @@ impl Topology {
                     states.len()
                 );
                 states.push(State::read_text(reader)?);
+                reader.expect("</State>")?;
             }
             reader.expect("</TopologyEntry>")?;
-            self.entries.push(states);
+            topology.entries.push(states);
         }
-        Ok(())
-    }
-
-    fn read_binary(&mut self, reader: &mut Reader) -> Result<()> {
-        let (phones, entry_of_phone, count) = (reader.ints()?, reader.ints()?, reader.int()?);
-        let is_hmm = count != -1;
-        let count = if is_hmm {
-            non_negative(count)?
-        } else {
-            reader.count()?
-        };
-        self.entries = reader.repeat(count, |reader| {
-            let states = reader.count()?;
-            reader.repeat(states, |reader| {
-                let forward_class = reader.int()?;
-                let (self_loop_class, count) = (
-                    if is_hmm { forward_class } else { reader.int()? },
-                    reader.count()?,
-                );
-                Ok(State {
-                    forward_class,
-                    self_loop_class,
-                    transitions: reader.repeat(count, State::read_transition)?,
-                })
-            })
-        })?;
-        for phone in phones {
-            match entry_of_phone
-                .get(phone as usize)
-                .map(|&entry| entry as usize)
-            {
-                Some(entry) if entry < count => self.add_phone(phone, entry)?,
-                _ => bail!("the topology has no entry for phone {phone}"),
-            }
-        }
-        Ok(())
+        Ok(topology)
     }
 
     fn write_text(&self, writer: &mut Writer) {
-        let is_hmm = self.is_hmm();
-        for (index, states) in self.entries.iter().enumerate() {
+        let two_classes = self.has_self_loop_classes();
+        for (entry, states) in self.entries.iter().enumerate() {
             writer.bytes(b"<TopologyEntry> \n<ForPhones> \n");
-            self.phones
-                .iter()
-                .filter(|phone| *phone.1 == index)
-                .for_each(|(&phone, _)| writer.int(phone));
+            for (&phone, &its_entry) in &self.entry_of_phone {
+                if its_entry == entry {
+                    writer.int(phone);
+                }
+            }
             writer.bytes(b"\n</ForPhones> \n");
             for (number, state) in states.iter().enumerate() {
-                writer.token(&match (state.forward_class, state.self_loop_class) {
-                    (NO_PDF, _) => format!("<State> {number}"),
-                    (class, _) if is_hmm => format!("<State> {number} <PdfClass> {class}"),
-                    (forward, self_loop) => {
-                        format!("<State> {number} <ForwardPdfClass> {forward} <SelfLoopPdfClass> {self_loop}")
-                    }
-                });
-                for &(next, probability) in &state.transitions {
-                    writer.token(&format!("<Transition> {next}"));
-                    writer.real(probability);
-                }
+                writer.token("<State>");
+                writer.count(number);
+                state.write_text(writer, two_classes);
                 writer.bytes(b"</State> \n");
             }
             writer.bytes(b"</TopologyEntry> \n");
         }
     }
 
+    /// Reads the list of phones, a table of entries that is indexed by phone, and the entries.
+    fn read_binary(reader: &mut Reader) -> Result<Self> {
+        let phones = reader.ints()?;
+        let entry_table = reader.ints()?;
+        let count_or_mark = reader.int()?;
+        let two_classes = count_or_mark == TWO_CLASSES_MARK;
+        let entry_count = if two_classes {
+            reader.count()?
+        } else {
+            non_negative(count_or_mark)?
+        };
+        let entries = reader.repeat(entry_count, |reader| {
+            let state_count = reader.count()?;
+            reader.repeat(state_count, |reader| {
+                State::read_binary(reader, two_classes)
+            })
+        })?;
+
+        let mut topology = Self {
+            entry_of_phone: BTreeMap::new(),
+            entries,
+        };
+        for phone in phones {
+            let entry = entry_table.get(phone as usize).copied().unwrap_or(NO_ENTRY);
+            match usize::try_from(entry) {
+                Ok(entry) if entry < entry_count => topology.add_phone(phone, entry)?,
+                _ => bail!("the topology has no entry for phone {phone}"),
+            }
+        }
+        Ok(topology)
+    }
+
     fn write_binary(&self, writer: &mut Writer) {
-        let (is_hmm, last) = (self.is_hmm(), self.phones().max().unwrap_or(0));
-        writer.ints(&self.phones().collect::<Vec<_>>());
-        writer.ints(
-            &(0..=last)
-                .map(|phone| self.phones.get(&phone).map_or(-1, |&entry| entry as i32))
-                .collect::<Vec<_>>(),
-        );
-        if !is_hmm {
-            writer.int(-1);
+        let phones: Vec<i32> = self.phones().collect();
+        let last_phone = phones.last().copied().unwrap_or(0);
+        let mut entry_table = vec![NO_ENTRY; last_phone as usize + 1];
+        for (&phone, &entry) in &self.entry_of_phone {
+            entry_table[phone as usize] = entry as i32;
+        }
+        writer.ints(&phones);
+        writer.ints(&entry_table);
+
+        let two_classes = self.has_self_loop_classes();
+        if two_classes {
+            writer.int(TWO_CLASSES_MARK);
         }
         writer.count(self.entries.len());
         for states in &self.entries {
             writer.count(states.len());
             for state in states {
-                writer.int(state.forward_class);
-                if !is_hmm {
-                    writer.int(state.self_loop_class);
-                }
-                writer.count(state.transitions.len());
-                for &(next, probability) in &state.transitions {
-                    writer.int(next);
-                    writer.real(probability);
-                }
+                state.write_binary(writer, two_classes);
             }
         }
     }
 }
 
+// In these methods, `two_classes` says whether the file gives the self-loop a class of its own.
 impl State {
-    fn read_transition(reader: &mut Reader) -> Result<(i32, f32)> {
-        Ok((reader.int()?, reader.real()?))
+    /// Whether the state has a pdf. The final state of an HMM has none.
+    pub fn is_emitting(&self) -> bool {
+        self.forward_class != NO_PDF
     }
 
     fn read_text(reader: &mut Reader) -> Result<Self> {
-        let mut state = Self {
-            forward_class: NO_PDF,
-            self_loop_class: NO_PDF,
-            transitions: Vec::new(),
-        };
+        let mut forward_class = NO_PDF;
+        let mut self_loop_class = NO_PDF;
         if reader.eat("<PdfClass>")? {
-            state.forward_class = reader.int()?;
-            state.self_loop_class = state.forward_class;
+            forward_class = reader.int()?;
+            self_loop_class = forward_class;
         } else if reader.eat("<ForwardPdfClass>")? {
-            state.forward_class = reader.int()?;
+            forward_class = reader.int()?;
             reader.expect("<SelfLoopPdfClass>")?;
-            state.self_loop_class = reader.int()?;
+            self_loop_class = reader.int()?;
         }
+        let mut transitions = Vec::new();
         while reader.eat("<Transition>")? {
-            state.transitions.push(Self::read_transition(reader)?);
+            transitions.push(Transition::read(reader)?);
         }
-        reader.expect("</State>")?;
-        Ok(state)
+        Ok(Self {
+            forward_class,
+            self_loop_class,
+            transitions,
+        })
+    }
+
+    fn write_text(&self, writer: &mut Writer, two_classes: bool) {
+        if self.is_emitting() {
+            if two_classes {
+                writer.token("<ForwardPdfClass>");
+                writer.int(self.forward_class);
+                writer.token("<SelfLoopPdfClass>");
+                writer.int(self.self_loop_class);
+            } else {
+                writer.token("<PdfClass>");
+                writer.int(self.forward_class);
+            }
+        }
+        for transition in &self.transitions {
+            writer.token("<Transition>");
+            transition.write(writer);
+        }
+    }
+
+    fn read_binary(reader: &mut Reader, two_classes: bool) -> Result<Self> {
+        let forward_class = reader.int()?;
+        let self_loop_class = if two_classes {
+            reader.int()?
+        } else {
+            forward_class
+        };
+        let count = reader.count()?;
+        let transitions = reader.repeat(count, Transition::read)?;
+        Ok(Self {
+            forward_class,
+            self_loop_class,
+            transitions,
+        })
+    }
+
+    fn write_binary(&self, writer: &mut Writer, two_classes: bool) {
+        writer.int(self.forward_class);
+        if two_classes {
+            writer.int(self.self_loop_class);
+        }
+        writer.count(self.transitions.len());
+        for transition in &self.transitions {
+            transition.write(writer);
+        }
+    }
+}
+
+impl Transition {
+    fn read(reader: &mut Reader) -> Result<Self> {
+        let next_state = reader.int()?;
+        let probability = reader.real()?;
+        Ok(Self {
+            next_state,
+            probability,
+        })
+    }
+
+    fn write(self, writer: &mut Writer) {
+        writer.int(self.next_state);
+        writer.real(self.probability);
     }
 }
 
 impl Decode for Topology {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        let mut topology = Self::default();
         reader.expect("<Topology>")?;
-        if reader.is_binary() {
-            topology.read_binary(reader)?
+        let topology = if reader.is_binary() {
+            Self::read_binary(reader)?
         } else {
-            topology.read_text(reader)?
-        }
+            Self::read_text(reader)?
+        };
         reader.expect("</Topology>")?;
-        ensure!(!topology.phones.is_empty(), "the topology has no phones");
-        for states in &topology.entries {
-            for &(next, probability) in states.iter().flat_map(|state| &state.transitions) {
-                let is_valid = (next as usize) < states.len() && probability > 0.0;
-                ensure!(
-                    is_valid,
-                    "the topology has a transition to state {next} of {}, with probability {probability}",
-                    states.len()
-                );
-            }
-        }
+        topology.check()?;
         Ok(topology)
     }
 }
@@ -228,9 +317,9 @@ impl Encode for Topology {
         writer.token("<Topology>");
         writer.newline();
         if writer.is_binary() {
-            self.write_binary(writer)
+            self.write_binary(writer);
         } else {
-            self.write_text(writer)
+            self.write_text(writer);
         }
         writer.token("</Topology>");
         writer.newline();

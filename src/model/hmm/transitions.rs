@@ -1,100 +1,145 @@
-//! The transition model: which pdfs each state of each phone can have, and its transitions' probabilities.
+//! The transition model: which pdfs each state of each phone can have, and the probabilities of its
+//! transitions.
+//!
+//! A *transition-state* is one combination of a phone, an HMM state and its pdfs. The transitions
+//! of all transition-states are numbered in turn from 1. Those numbers are the *transition-ids*
+//! that alignments and decoding graphs hold.
 
-use super::topology::{NO_PDF, State};
+use super::topology::State;
+use super::tree::{PdfPair, PdfSearch};
 use super::{Topology, Tree};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail, ensure};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
 
+/// The first part of a `.mdl` file, before its GMM or network.
 #[derive(Clone, Default)]
 pub struct TransitionModel {
     topology: Topology,
-    tuples: Vec<Tuple>,
-    /// One for each transition-id, which count from 1.
+    transition_states: Vec<TransitionState>,
+    /// Indexed by transition-id, so the first is unused.
     log_probabilities: Vec<f32>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Tuple {
+/// What a file calls a tuple, or a triple if it leaves out the self-loop's pdf.
+#[derive(Clone, Copy)]
+struct TransitionState {
     phone: i32,
-    state: i32,
-    forward_pdf: i32,
-    self_loop_pdf: i32,
+    hmm_state: i32,
+    pdfs: PdfPair,
 }
 
-impl Tuple {
-    fn state(self, topology: &Topology) -> Result<&State> {
-        let state = topology.states(self.phone)?.get(self.state as usize);
-        state.ok_or_else(|| {
-            error!(
-                "the topology's phone {} has no state {}",
-                self.phone, self.state
-            )
+impl TransitionState {
+    /// Looks up its HMM state.
+    fn state_in(self, topology: &Topology) -> Result<&State> {
+        let Self {
+            phone, hmm_state, ..
+        } = self;
+        match topology.states(phone)?.get(hmm_state as usize) {
+            Some(state) => Ok(state),
+            None => bail!("the topology's phone {phone} has no state {hmm_state}"),
+        }
+    }
+
+    fn read(reader: &mut Reader, has_self_loop_pdf: bool) -> Result<Self> {
+        let phone = reader.int()?;
+        let hmm_state = reader.int()?;
+        let forward = reader.int()?;
+        let self_loop = if has_self_loop_pdf {
+            reader.int()?
+        } else {
+            forward
+        };
+        let pdfs = PdfPair { forward, self_loop };
+        Ok(Self {
+            phone,
+            hmm_state,
+            pdfs,
         })
+    }
+
+    fn write(self, writer: &mut Writer, has_self_loop_pdf: bool) {
+        writer.int(self.phone);
+        writer.int(self.hmm_state);
+        writer.int(self.pdfs.forward);
+        if has_self_loop_pdf {
+            writer.int(self.pdfs.self_loop);
+        }
+        writer.newline();
     }
 }
 
 impl TransitionModel {
-    /// With the topology's own probabilities.
+    /// Lists every transition-state that the tree allows, with the topology's own probabilities.
     pub fn new(tree: &Tree, topology: Topology) -> Result<Self> {
-        let (mut tuples, mut log_probabilities, mut steps) = (Vec::new(), vec![0.0], 0);
         let phones: Vec<i32> = topology.phones().collect();
+        let mut search = PdfSearch::new(tree, &phones);
+        let mut transition_states = Vec::new();
+        let mut log_probabilities = vec![0.0];
         for &phone in &phones {
-            for (number, state) in topology
-                .states(phone)?
-                .iter()
-                .enumerate()
-                .filter(|state| state.1.forward_class != NO_PDF)
-            {
-                for (forward_pdf, self_loop_pdf) in tree.pdf_pairs(
-                    phone,
-                    [state.forward_class, state.self_loop_class],
-                    &phones,
-                    &mut steps,
-                )? {
-                    tuples.push(Tuple {
-                        phone,
-                        state: number as i32,
-                        forward_pdf,
-                        self_loop_pdf,
-                    });
-                    log_probabilities
-                        .extend(state.transitions.iter().map(|transition| transition.1.ln()));
+            for (hmm_state, state) in (0..).zip(topology.states(phone)?) {
+                if !state.is_emitting() {
+                    continue;
                 }
-                let limit = limits::DERIVED_ENTRIES;
-                ensure!(
-                    log_probabilities.len().max(tuples.len()) <= limit,
-                    "the tree has more transitions than the limit of {limit}"
-                );
+                for pdfs in search.pdf_pairs(phone, state)? {
+                    transition_states.push(TransitionState {
+                        phone,
+                        hmm_state,
+                        pdfs,
+                    });
+                    for transition in &state.transitions {
+                        log_probabilities.push(transition.probability.ln());
+                    }
+                    let limit = limits::DERIVED_ENTRIES;
+                    ensure!(
+                        log_probabilities.len() <= limit && transition_states.len() <= limit,
+                        "the tree has more transitions than the limit of {limit}"
+                    );
+                }
             }
         }
         ensure!(
-            !tuples.is_empty(),
+            !transition_states.is_empty(),
             "the tree has no pdf for any phone of the topology"
         );
         Ok(Self {
             topology,
-            tuples,
+            transition_states,
             log_probabilities,
         })
     }
 
+    /// The number of pdfs: one more than the highest that any state has.
     pub fn pdfs(&self) -> i64 {
-        self.tuples
+        let highest = self
+            .transition_states
             .iter()
-            .map(|tuple| i64::from(tuple.forward_pdf.max(tuple.self_loop_pdf)) + 1)
-            .max()
-            .unwrap_or(0)
+            .map(|state| state.pdfs.forward.max(state.pdfs.self_loop))
+            .max();
+        highest.map_or(0, |pdf| i64::from(pdf) + 1)
     }
 
+    /// The text of `hmm-info`.
     pub fn info(&self) -> String {
+        let phones = self.topology.phones().len();
+        let pdfs = self.pdfs();
+        let transition_ids = self.log_probabilities.len() - 1;
+        let transition_states = self.transition_states.len();
         format!(
-            "number of phones {}\nnumber of pdfs {}\nnumber of transition-ids {}\nnumber of transition-states {}\n",
-            self.topology.phones().len(),
-            self.pdfs(),
-            self.log_probabilities.len() - 1,
-            self.tuples.len()
+            "number of phones {phones}\n\
+             number of pdfs {pdfs}\n\
+             number of transition-ids {transition_ids}\n\
+             number of transition-states {transition_states}\n"
         )
+    }
+}
+
+/// The token that closes the list of transition-states.
+fn closing_token(has_self_loop_pdfs: bool) -> &'static str {
+    if has_self_loop_pdfs {
+        "</Tuples>"
+    } else {
+        "</Triples>"
     }
 }
 
@@ -102,44 +147,34 @@ impl Decode for TransitionModel {
     fn decode(reader: &mut Reader) -> Result<Self> {
         reader.expect("<TransitionModel>")?;
         let topology = Topology::decode(reader)?;
+
         let has_self_loop_pdfs = reader.eat("<Tuples>")?;
         if !has_self_loop_pdfs {
             reader.expect("<Triples>")?;
         }
-        let (count, mut transitions) = (reader.count()?, 0);
-        let tuples = reader.repeat(count, |reader| {
-            let (phone, state, forward_pdf) = (reader.int()?, reader.int()?, reader.int()?);
-            let tuple = Tuple {
-                phone,
-                state,
-                forward_pdf,
-                self_loop_pdf: if has_self_loop_pdfs {
-                    reader.int()?
-                } else {
-                    forward_pdf
-                },
-            };
-            transitions += tuple.state(&topology)?.transitions.len();
-            Ok(tuple)
-        })?;
-        reader.expect(if has_self_loop_pdfs {
-            "</Tuples>"
-        } else {
-            "</Triples>"
-        })?;
+        let count = reader.count()?;
+        let mut transition_states = Vec::new();
+        let mut transition_ids = 0;
+        for _ in 0..count {
+            let transition_state = TransitionState::read(reader, has_self_loop_pdfs)?;
+            transition_ids += transition_state.state_in(&topology)?.transitions.len();
+            transition_states.push(transition_state);
+        }
+        reader.expect(closing_token(has_self_loop_pdfs))?;
+
         reader.expect("<LogProbs>")?;
         let log_probabilities = reader.vector()?;
         let found = log_probabilities.len();
+        let needed = transition_ids + 1;
         ensure!(
-            found == transitions + 1,
-            "the transition model has {found} log-probabilities, where its transitions need {}",
-            transitions + 1
+            found == needed,
+            "the transition model has {found} log-probabilities, where its transitions need {needed}"
         );
         reader.expect("</LogProbs>")?;
         reader.expect("</TransitionModel>")?;
         Ok(Self {
             topology,
-            tuples,
+            transition_states,
             log_probabilities,
         })
     }
@@ -147,32 +182,31 @@ impl Decode for TransitionModel {
 
 impl Encode for TransitionModel {
     fn encode(&self, writer: &mut Writer) {
-        let line = |writer: &mut Writer, token| {
-            writer.token(token);
-            writer.newline();
-        };
-        let is_hmm = self.topology.is_hmm();
-        line(writer, "<TransitionModel>");
+        write_line(writer, "<TransitionModel>");
         self.topology.encode(writer);
-        writer.token(if is_hmm { "<Triples>" } else { "<Tuples>" });
-        writer.count(self.tuples.len());
-        writer.newline();
-        for tuple in &self.tuples {
-            let numbers = [
-                tuple.phone,
-                tuple.state,
-                tuple.forward_pdf,
-                tuple.self_loop_pdf,
-            ];
-            numbers[..if is_hmm { 3 } else { 4 }]
-                .iter()
-                .for_each(|&number| writer.int(number));
-            writer.newline();
+
+        let has_self_loop_pdfs = self.topology.has_self_loop_classes();
+        if has_self_loop_pdfs {
+            writer.token("<Tuples>");
+        } else {
+            writer.token("<Triples>");
         }
-        line(writer, if is_hmm { "</Triples>" } else { "</Tuples>" });
-        line(writer, "<LogProbs>");
+        writer.count(self.transition_states.len());
+        writer.newline();
+        for transition_state in &self.transition_states {
+            transition_state.write(writer, has_self_loop_pdfs);
+        }
+        write_line(writer, closing_token(has_self_loop_pdfs));
+
+        write_line(writer, "<LogProbs>");
         writer.vector(&self.log_probabilities);
-        line(writer, "</LogProbs>");
-        line(writer, "</TransitionModel>");
+        write_line(writer, "</LogProbs>");
+        write_line(writer, "</TransitionModel>");
     }
+}
+
+/// Writes a token on a line of its own.
+fn write_line(writer: &mut Writer, token: &str) {
+    writer.token(token);
+    writer.newline();
 }

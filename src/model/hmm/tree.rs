@@ -1,157 +1,239 @@
 //! The phonetic decision tree, as far as building a transition model needs it.
+//!
+//! The tree maps a window of phones and a pdf class to a pdf. Each node looks at one *key*: a
+//! position in the window, or -1 for the pdf class. With a window of three phones:
+//!
+//! ```text
+//! SE 0 [ 2 3 ] {               is the phone on the left 2 or 3?
+//!   CE 7                       yes: pdf 7
+//!   TE -1 2 ( CE 8 CE 9 ) }    no: pdf 8 for class 0, and pdf 9 for class 1
+//! ```
 
 use std::collections::BTreeSet;
 
+use super::topology::State;
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Reader};
 use crate::limits;
 
-/// The key that asks for the pdf class. The others are places in the window of phones.
-const PDF_CLASS: i32 = -1;
-const WIDEST_WINDOW: usize = 16;
+/// The key that asks for the pdf class.
+const PDF_CLASS_KEY: i32 = -1;
+/// The most phones in a window. Recipes use one to five.
+const MAX_WIDTH: usize = 16;
+/// The phone that stands in a window for what lies beyond the utterance.
+const NO_PHONE: i32 = 0;
 
+/// The phone at each position of a window, or `None` where it may be any.
+type Window = Vec<Option<i32>>;
+
+/// What Kaldi calls a `ContextDependency`.
 pub struct Tree {
+    /// The number of phones in a window.
     width: usize,
+    /// The position of the phone being modelled. The others are its context.
     centre: usize,
-    root: Branch,
+    root: Node,
 }
 
-enum Branch {
-    Nothing,
-    Pdf(i32),
-    /// Indexed by the key's value.
-    Table(i32, Vec<Branch>),
-    /// The sorted values for which the first branch is taken.
-    Split(i32, Vec<i32>, Box<[Branch; 2]>),
+enum Node {
+    /// `NULL` in a file: no pdf.
+    Empty,
+    /// `CE` in a file.
+    Leaf { pdf: i32 },
+    /// `TE` in a file: the key's value is the index of a child.
+    Table { key: i32, children: Vec<Node> },
+    /// `SE` in a file: a question whether the key's value is among `yes_values`, which are sorted.
+    Split {
+        key: i32,
+        yes_values: Vec<i32>,
+        yes: Box<Node>,
+        no: Box<Node>,
+    },
 }
 
-impl Branch {
+/// The pdfs of one HMM state in one context. They differ only in chain models.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PdfPair {
+    pub forward: i32,
+    pub self_loop: i32,
+}
+
+impl Node {
+    /// Reads a node with all below it. `depth` counts the nodes above it.
     fn read(reader: &mut Reader, depth: usize) -> Result<Self> {
         ensure!(
             depth < limits::TREE_DEPTH,
             "the tree is deeper than the limit of {}",
             limits::TREE_DEPTH
         );
-        let branch = if reader.eat("CE")? {
-            Self::Pdf(reader.int()?)
+        if reader.eat("CE")? {
+            Ok(Self::Leaf { pdf: reader.int()? })
         } else if reader.eat("TE")? {
-            let (key, count) = (reader.int()?, reader.count()?);
-            reader.expect("(")?;
-            let table = reader.repeat(count, |reader| Self::read(reader, depth + 1))?;
-            reader.expect(")")?;
-            Self::Table(key, table)
+            Self::read_table(reader, depth)
         } else if reader.eat("SE")? {
-            let (key, mut values) = (reader.int()?, reader.ints()?);
-            values.sort_unstable();
-            reader.expect("{")?;
-            let branches = Box::new([
-                Self::read(reader, depth + 1)?,
-                Self::read(reader, depth + 1)?,
-            ]);
-            reader.expect("}")?;
-            Self::Split(key, values, branches)
+            Self::read_split(reader, depth)
         } else if reader.eat("NULL")? {
-            Self::Nothing
+            Ok(Self::Empty)
         } else {
-            return Err(reader.expected("CE, TE, SE or NULL"));
-        };
-        Ok(branch)
+            Err(reader.expected("CE, TE, SE or NULL"))
+        }
+    }
+
+    fn read_table(reader: &mut Reader, depth: usize) -> Result<Self> {
+        let key = reader.int()?;
+        let count = reader.count()?;
+        reader.expect("(")?;
+        let children = reader.repeat(count, |reader| Self::read(reader, depth + 1))?;
+        reader.expect(")")?;
+        Ok(Self::Table { key, children })
+    }
+
+    fn read_split(reader: &mut Reader, depth: usize) -> Result<Self> {
+        let key = reader.int()?;
+        let mut yes_values = reader.ints()?;
+        yes_values.sort_unstable();
+        reader.expect("{")?;
+        let yes = Box::new(Self::read(reader, depth + 1)?);
+        let no = Box::new(Self::read(reader, depth + 1)?);
+        reader.expect("}")?;
+        Ok(Self::Split {
+            key,
+            yes_values,
+            yes,
+            no,
+        })
     }
 }
 
-impl Tree {
-    /// The pdfs that can be reached, where `window` leaves some phones open.
-    fn pdfs(&self, window: &[Option<i32>], class: i32, steps: &mut usize) -> Result<BTreeSet<i32>> {
-        let value = |key: i32| {
-            if key == PDF_CLASS {
-                Some(class)
+/// Finds the pdfs that a tree allows. It counts its steps over all calls, so that no tree can keep
+/// it busy without end.
+pub struct PdfSearch<'a> {
+    tree: &'a Tree,
+    /// The phones that may stand in a context.
+    phones: &'a [i32],
+    steps: usize,
+}
+
+impl<'a> PdfSearch<'a> {
+    pub fn new(tree: &'a Tree, phones: &'a [i32]) -> Self {
+        Self {
+            tree,
+            phones,
+            steps: 0,
+        }
+    }
+
+    /// The pairs of pdfs that a state of `phone` has in some context.
+    ///
+    /// Not every forward pdf occurs with every self-loop pdf, since both depend on the same
+    /// context. Trying every context would be slow. So this starts with all neighbours unknown,
+    /// and fills in one more only while both pdfs are still in doubt.
+    pub fn pdf_pairs(&mut self, phone: i32, state: &State) -> Result<BTreeSet<PdfPair>> {
+        let mut window: Window = vec![None; self.tree.width];
+        window[self.tree.centre] = Some(phone);
+
+        let mut pairs = BTreeSet::new();
+        if state.forward_class == state.self_loop_class {
+            for pdf in self.reachable_pdfs(&window, state.forward_class)? {
+                pairs.insert(PdfPair {
+                    forward: pdf,
+                    self_loop: pdf,
+                });
+            }
+            return Ok(pairs);
+        }
+
+        let mut pending = vec![window];
+        while let Some(window) = pending.pop() {
+            let forward_pdfs = self.reachable_pdfs(&window, state.forward_class)?;
+            let self_loop_pdfs = self.reachable_pdfs(&window, state.self_loop_class)?;
+            let both_in_doubt = forward_pdfs.len() > 1 && self_loop_pdfs.len() > 1;
+            if both_in_doubt && let Some(position) = self.nearest_unknown(&window) {
+                for &neighbour in [NO_PHONE].iter().chain(self.phones) {
+                    let mut filled = window.clone();
+                    filled[position] = Some(neighbour);
+                    pending.push(filled);
+                }
+                continue;
+            }
+            for &forward in &forward_pdfs {
+                for &self_loop in &self_loop_pdfs {
+                    pairs.insert(PdfPair { forward, self_loop });
+                }
+            }
+        }
+        Ok(pairs)
+    }
+
+    /// The position nearest to the centre whose phone is unknown. Trees ask most about those.
+    fn nearest_unknown(&self, window: &Window) -> Option<usize> {
+        (0..window.len())
+            .filter(|&position| window[position].is_none())
+            .min_by_key(|position| position.abs_diff(self.tree.centre))
+    }
+
+    /// The pdfs that a pdf class can have in `window`. A node that asks about an unknown phone
+    /// leads to all its children.
+    fn reachable_pdfs(&mut self, window: &Window, pdf_class: i32) -> Result<BTreeSet<i32>> {
+        let value_of = |key: i32| {
+            if key == PDF_CLASS_KEY {
+                Some(pdf_class)
             } else {
                 window.get(key as usize).copied().flatten()
             }
         };
-        let (mut pdfs, mut waiting) = (BTreeSet::new(), vec![&self.root]);
-        while let Some(branch) = waiting.pop() {
-            *steps += 1;
-            match branch {
-                Branch::Nothing => {}
-                Branch::Pdf(pdf) => drop(pdfs.insert(*pdf)),
-                Branch::Table(key, table) => match value(*key) {
-                    Some(value) => waiting.extend(table.get(value as usize)),
-                    None => waiting.extend(table),
+        let mut pdfs = BTreeSet::new();
+        let mut pending = vec![&self.tree.root];
+        while let Some(node) = pending.pop() {
+            self.steps += 1;
+            match node {
+                Node::Empty => {}
+                Node::Leaf { pdf } => {
+                    pdfs.insert(*pdf);
+                }
+                Node::Table { key, children } => match value_of(*key) {
+                    Some(value) => pending.extend(children.get(value as usize)),
+                    None => pending.extend(children),
                 },
-                Branch::Split(key, values, branches) => match value(*key) {
-                    Some(value) => {
-                        waiting.push(&branches[usize::from(values.binary_search(&value).is_err())])
+                Node::Split {
+                    key,
+                    yes_values,
+                    yes,
+                    no,
+                } => match value_of(*key) {
+                    Some(value) if yes_values.binary_search(&value).is_ok() => pending.push(yes),
+                    Some(_) => pending.push(no),
+                    None => {
+                        pending.push(yes);
+                        pending.push(no);
                     }
-                    None => waiting.extend(branches.iter()),
                 },
             }
         }
         ensure!(
-            *steps <= limits::TREE_STEPS,
+            self.steps <= limits::TREE_STEPS,
             "listing the tree's contexts takes more steps than the limit of {}",
             limits::TREE_STEPS
         );
         Ok(pdfs)
-    }
-
-    /// The pairs of pdfs that a phone's two pdf classes have together in some context of `phones`.
-    pub(super) fn pdf_pairs(
-        &self,
-        phone: i32,
-        classes: [i32; 2],
-        phones: &[i32],
-        steps: &mut usize,
-    ) -> Result<BTreeSet<(i32, i32)>> {
-        let mut window = vec![None; self.width];
-        window[self.centre] = Some(phone);
-        if classes[0] == classes[1] {
-            return Ok(self
-                .pdfs(&window, classes[0], steps)?
-                .into_iter()
-                .map(|pdf| (pdf, pdf))
-                .collect());
-        }
-        let (mut pairs, mut waiting) = (BTreeSet::new(), vec![window]);
-        while let Some(window) = waiting.pop() {
-            let (forward, self_loop) = (
-                self.pdfs(&window, classes[0], steps)?,
-                self.pdfs(&window, classes[1], steps)?,
-            );
-            let nearest_open = (0..self.width)
-                .filter(|&place| window[place].is_none())
-                .min_by_key(|place| place.abs_diff(self.centre));
-            match nearest_open.filter(|_| forward.len() > 1 && self_loop.len() > 1) {
-                None => pairs.extend(
-                    forward
-                        .iter()
-                        .flat_map(|&first| self_loop.iter().map(move |&second| (first, second))),
-                ),
-                // Phone 0 stands for the edge of the utterance.
-                Some(place) => waiting.extend([0].iter().chain(phones).map(|&neighbour| {
-                    let mut narrower = window.clone();
-                    narrower[place] = Some(neighbour);
-                    narrower
-                })),
-            }
-        }
-        Ok(pairs)
     }
 }
 
 impl Decode for Tree {
     fn decode(reader: &mut Reader) -> Result<Self> {
         reader.expect("ContextDependency")?;
-        let (width, centre) = (reader.count()?, reader.count()?);
+        let width = reader.count()?;
+        let centre = reader.count()?;
         ensure!(
-            centre < width && width <= WIDEST_WINDOW,
+            centre < width && width <= MAX_WIDTH,
             "a window of {width} phones with its centre at {centre} is not valid"
         );
+        // Old files have a second tree first, which nothing uses.
         if reader.eat("ToLength")? {
-            Branch::read(reader, 0)?;
+            Node::read(reader, 0)?;
         }
         reader.expect("ToPdf")?;
-        let root = Branch::read(reader, 0)?;
+        let root = Node::read(reader, 0)?;
         reader.expect("EndContextDependency")?;
         Ok(Self {
             width,

@@ -1,145 +1,166 @@
 //! Makes and changes nnet1 networks.
 
 use super::layouts::NETWORKS;
-use super::lower::is_bernoulli;
-use super::{Nnet, Type, component, dims, write_header};
-use crate::error::{Result, bail, ensure, error};
+use super::lower::has_bernoulli_outputs;
+use super::{Dims, Nnet, Type, new_component, write_header};
+use crate::error::{Result, bail, ensure};
 use crate::io::{self, Encoding};
 use crate::log::warning;
 use crate::matrix::Matrix;
+use crate::model::Component;
 
 impl Nnet {
+    /// A network that multiplies each frame by `matrix`.
     pub fn from_transform(matrix: Matrix) -> Result<Self> {
-        Self::checked(vec![component(
-            Type::LinearTransform,
-            (matrix.cols(), matrix.rows()),
-            [("linearity", matrix.into())],
-        )])
+        let dims = Dims {
+            input: matrix.cols(),
+            output: matrix.rows(),
+        };
+        let fields = [("linearity", matrix.into())];
+        Self::new(vec![new_component(Type::LinearTransform, dims, fields)])
     }
 
-    /// A shift to mean 0, and a scaling to this `deviation`.
+    /// A network that shifts each column to mean 0, and scales it to the standard `deviation`.
+    ///
+    /// Row 0 of the CMVN `statistics` has the sum of each column and then the number of frames.
+    /// Row 1 has the sums of squares. `learn_rate_coef` is stored for Kaldi's training.
     pub fn from_cmvn(
         statistics: &Matrix<f64>,
         deviation: f32,
         variance_floor: f32,
-        rate: f32,
+        learn_rate_coef: f32,
     ) -> Result<Self> {
-        let (rows, cols) = (statistics.rows(), statistics.cols());
+        let rows = statistics.rows();
+        let cols = statistics.cols();
         ensure!(
             rows == 2 && cols > 1,
             "CMVN statistics have 2 rows and at least 2 columns, not {rows}x{cols}"
         );
-        let (dim, count) = (cols - 1, statistics[(0, cols - 1)]);
+        let dim = cols - 1;
+        let count = statistics[(0, dim)];
         ensure!(count > 0.0, "the CMVN statistics count {count} frames");
-        let (mut shifts, mut scales) = (Vec::new(), Vec::new());
+
+        let mut shifts = Vec::new();
+        let mut scales = Vec::new();
         for col in 0..dim {
             let mean = (statistics[(0, col)] / count) as f32;
-            let variance = (statistics[(1, col)] / count - f64::from(mean * mean)) as f32;
+            let mean_square = statistics[(1, col)] / count;
+            let variance = (mean_square - f64::from(mean * mean)) as f32;
             if variance <= variance_floor {
                 warning!(
                     "Raising the variance {variance} of column {col} to the floor of {variance_floor}"
                 );
             }
+            let floored_variance = f64::from(variance.max(variance_floor));
             shifts.push(-mean);
-            scales.push(
-                (f64::from(deviation) / f64::from(variance.max(variance_floor)).sqrt()) as f32,
-            );
+            scales.push((f64::from(deviation) / floored_variance.sqrt()) as f32);
         }
+
         let layer = |kind, name, values: Vec<f32>| {
-            component(
-                kind,
-                (dim, dim),
-                [("<LearnRateCoef>", rate.into()), (name, values.into())],
-            )
+            let fields = [
+                ("<LearnRateCoef>", learn_rate_coef.into()),
+                (name, values.into()),
+            ];
+            new_component(kind, Dims::square(dim), fields)
         };
-        Self::checked(vec![
+        Self::new(vec![
             layer(Type::AddShift, "shift_data", shifts),
             layer(Type::Rescale, "scale_data", scales),
         ])
     }
 
+    /// This network followed by `other`, which must take as many columns as this one gives.
     pub fn append(mut self, other: Self) -> Result<Self> {
         self.components.extend(other.components);
-        Self::checked(self.components)
+        Self::new(self.components)
     }
 
-    pub fn remove(&mut self, first: usize, last: usize) -> Result<()> {
+    /// Removes a number of components from each end.
+    pub fn remove(&mut self, from_start: usize, from_end: usize) -> Result<()> {
         let count = self.components.len();
+        let removed = from_start.saturating_add(from_end);
         ensure!(
-            first + last <= count,
-            "cannot remove {} components from a network of {count}",
-            first + last
+            removed <= count,
+            "cannot remove {removed} components from a network of {count}"
         );
-        self.components.truncate(count - last);
-        self.components.drain(..first);
+        self.components.truncate(count - from_end);
+        self.components.drain(..from_start);
         Ok(())
     }
 
     pub fn ends_in_softmax(&self) -> bool {
-        self.components
-            .last()
-            .is_some_and(|last| matches!(Type::of(last), Type::Softmax | Type::BlockSoftmax))
+        let last_type = self.components.last().map(Type::of);
+        matches!(last_type, Some(Type::Softmax | Type::BlockSoftmax))
     }
 
     /// Removes a final softmax, and says whether there was one.
     pub fn remove_softmax(&mut self) -> bool {
-        self.ends_in_softmax() && self.components.pop().is_some()
+        let had_softmax = self.ends_in_softmax();
+        if had_softmax {
+            self.components.pop();
+        }
+        had_softmax
     }
 
-    /// As in Kaldi, this does not reach into nested networks.
+    /// Sets the share of values that each `Dropout` drops. As in Kaldi, nested networks keep theirs.
     pub fn set_dropout_rate(&mut self, rate: f32) -> Result<()> {
         ensure!(
             (0.0..1.0).contains(&rate),
             "the dropout rate must be at least 0 and less than 1, not {rate}"
         );
-        self.components
-            .iter_mut()
-            .filter(|c| Type::of(c) == Type::Dropout)
-            .for_each(|dropout| dropout.set("<DropoutRate>", rate));
+        for component in &mut self.components {
+            if Type::of(component) == Type::Dropout {
+                component.set("<DropoutRate>", rate);
+            }
+        }
         Ok(())
     }
 
-    /// A network inside the given or the first ParallelComponent. Both count from 1.
-    pub fn parallel_branch(&self, parallel: Option<usize>, branch: usize) -> Result<Self> {
-        let mut candidates = self
-            .components
-            .iter()
-            .zip(1..)
-            .filter(|(_, number)| parallel.is_none_or(|wanted| wanted == *number));
-        let Some((found, _)) = candidates.find(|(c, _)| Type::of(c) == Type::Parallel) else {
-            bail!(
-                "there is no ParallelComponent{}",
-                parallel
-                    .map(|number| format!(" at position {number}"))
-                    .unwrap_or_default()
-            );
-        };
-        let branches = found.networks(NETWORKS);
-        let components = branches
-            .get(branch.wrapping_sub(1))
-            .ok_or_else(|| error!("there is no network {branch} among its {}", branches.len()))?;
-        Ok(Self {
-            components: components.clone(),
-        })
+    /// Copies one network out of the `ParallelComponent` at `position`, or out of the first one.
+    ///
+    /// `position` and `branch` both count from 1.
+    pub fn parallel_branch(&self, position: Option<usize>, branch: usize) -> Result<Self> {
+        let branches = self.find_parallel(position)?.networks(NETWORKS);
+        ensure!(
+            (1..=branches.len()).contains(&branch),
+            "there is no network {branch} among its {}",
+            branches.len()
+        );
+        let components = branches[branch - 1].clone();
+        Ok(Self { components })
     }
 
-    /// Writes an RBM as the bare components that recipes join with `cat`.
+    fn find_parallel(&self, position: Option<usize>) -> Result<&Component> {
+        for (index, component) in self.components.iter().enumerate() {
+            let is_in_place = position.is_none_or(|position| position == index + 1);
+            if is_in_place && Type::of(component) == Type::Parallel {
+                return Ok(component);
+            }
+        }
+        match position {
+            Some(position) => bail!("there is no ParallelComponent at position {position}"),
+            None => bail!("there is no ParallelComponent"),
+        }
+    }
+
+    /// Writes this network, which must be one RBM, as an affine layer and its sigmoid.
+    ///
+    /// As in Kaldi's `rbm-convert-to-nnet`, the components are bare, for recipes to join with `cat`.
     pub fn write_rbm_as_layers(&self, name: &str, encoding: Encoding) -> Result<()> {
         let rbm = match &self.components[..] {
             [rbm] if Type::of(rbm) == Type::Rbm => rbm,
             _ => bail!("expected one <Rbm> component and nothing else"),
         };
-        let ((input, output), has_sigmoid) = (dims(rbm), is_bernoulli(rbm)?);
+        let dims = Dims::of(rbm);
+        let has_sigmoid = has_bernoulli_outputs(rbm)?;
+        // Kaldi writes no learning rates here, and this type's layout is the affine one without them.
+        let parameters = rbm.recast(Type::BiasedLinearity, &["linearity", "bias"]);
         io::write_with(name, encoding, |writer| {
-            write_header(
-                &component(Type::AffineTransform, (input, output), []),
-                writer,
-            );
+            write_header(Type::AffineTransform, dims, writer);
             writer.newline();
-            rbm.recast(Type::BiasedLinearity, &["linearity", "bias"])
-                .write_fields(writer);
+            parameters.write_fields(writer);
             if has_sigmoid {
-                write_header(&component(Type::Sigmoid, (output, output), []), writer);
+                write_header(Type::Sigmoid, Dims::square(dims.output), writer);
             }
             writer.newline();
         })

@@ -1,389 +1,391 @@
-//! What each nnet1 component computes.
+//! Lowers nnet1 components: adds to a graph the nodes that compute each one.
+//!
+//! Each function takes the expression for a component's input, and returns that for its output.
 
 use std::sync::Arc;
 
-use super::layouts::{BACKWARD_NAMES, FORWARD_NAMES, LSTM_NAMES, LstmNames, NETWORKS, SELECTOR};
-use super::{Nnet, Type, dims};
-use crate::error::{Result, bail, ensure, error};
+use super::layouts::{
+    BLOCK_SIZES, COLUMN_INDEXES, FRAME_OFFSETS, NETWORKS, POOL_WEIGHTS, SELECTOR,
+};
+use super::{Dims, Nnet, Type, recurrent};
+use crate::error::{Result, bail, ensure, excerpt};
 use crate::graph::{Builder, Expr, Time, Window};
 use crate::matrix::Matrix;
 use crate::model::Component;
-use crate::model::layers::{self, LEAST_PROBABILITY, Lstm, Pooling, Slide, quotient};
+use crate::model::layers::{self, LEAST_PROBABILITY, Pooling, Slide, quotient};
 use crate::ops::{Moments, Reduction, Unary};
 
+/// A `MultiBasisComponent` leaves out a basis whose weights add up to no more than this over the
+/// utterance. The number is Kaldi's.
+const MIN_BASIS_WEIGHT: f32 = 0.1;
+
 impl Nnet {
-    pub fn lower(&self, graph: &mut Builder, x: Expr) -> Result<Expr> {
-        lower_all(&self.components, graph, x)
+    /// Adds the whole network to `graph`, and returns its output. It fails if any sizes disagree.
+    pub fn lower(&self, graph: &mut Builder, input: Expr) -> Result<Expr> {
+        lower_network(&self.components, graph, input)
     }
 }
 
-fn lower_all(components: &[Component], graph: &mut Builder, mut x: Expr) -> Result<Expr> {
-    let outer = graph.name();
+/// Lowers a chain of components, which may be nested in another component.
+///
+/// Nodes are named by the path to their component, as in `2 (ParallelComponent)/1 (Sigmoid)`.
+fn lower_network(components: &[Component], graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let parent_name = graph.name();
+    let mut output = input;
     for (index, component) in components.iter().enumerate() {
-        let (label, (input, output)) = (component.label(index + 1), dims(component));
-        graph.set_name(format!("{outer}/{label}").trim_start_matches('/'));
-        let checked = || {
-            ensure!(
-                x.dim() == input,
-                "dimension mismatch: it takes {input} columns, but gets {}",
-                x.dim()
-            );
-            let y = lower(component, graph, x)?;
-            ensure!(
-                y.dim() == output,
-                "dimension mismatch: its header says {output} outputs, but its data gives {}",
-                y.dim()
-            );
-            Ok(y)
-        };
-        x = checked().map_err(|error: crate::Error| error.in_component(&label))?;
+        let label = component.label(index + 1);
+        graph.set_name(format!("{parent_name}/{label}").trim_start_matches('/'));
+        output =
+            lower_checked(component, graph, output).map_err(|error| error.in_component(&label))?;
     }
-    graph.set_name(&outer);
-    Ok(x)
+    graph.set_name(&parent_name);
+    Ok(output)
 }
 
-fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
-    let dim = x.dim();
-    match Type::of(c) {
-        Type::AffineTransform | Type::BiasedLinearity => {
-            graph.affine(x, c.matrix("linearity"), c.vector("bias"))
-        }
+/// Lowers one component, and checks its input and output against its header.
+fn lower_checked(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let dims = Dims::of(component);
+    ensure!(
+        input.dim() == dims.input,
+        "dimension mismatch: it takes {} columns, but gets {}",
+        dims.input,
+        input.dim()
+    );
+    let output = lower_component(component, graph, input)?;
+    ensure!(
+        output.dim() == dims.output,
+        "dimension mismatch: its header says {} outputs, but its data gives {}",
+        dims.output,
+        output.dim()
+    );
+    Ok(output)
+}
+
+fn lower_component(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    match Type::of(component) {
+        Type::AffineTransform | Type::BiasedLinearity => affine(component, graph, input),
         Type::LinearTransform | Type::AffineTransformNobias => {
-            graph.linear(x, c.matrix("linearity"))
+            graph.linear(input, component.matrix("linearity"))
         }
-        Type::Rbm => {
-            let y = graph.affine(x, c.matrix("linearity"), c.vector("bias"))?;
-            if is_bernoulli(c)? {
-                graph.map(y, &[Unary::Sigmoid])
-            } else {
-                Ok(y)
-            }
-        }
-        Type::Softmax | Type::HiddenSoftmax => layers::softmax(graph, x, false),
-        Type::BlockSoftmax => graph.softmax(x, &c.size_list("the block sizes", 1)?, false),
-        Type::Sigmoid => graph.map(x, &[Unary::Sigmoid]),
-        Type::Tanh => graph.map(x, &[Unary::Tanh]),
-        Type::ParametricRelu => {
-            let (above, below) = (
-                graph.map(x.clone(), &[Unary::RELU])?,
-                graph.map(x, &[Unary::Clamp(f32::NEG_INFINITY, 0.0)])?,
-            );
-            let (above, below) = (
-                graph.scale(above, c.vector("alpha"))?,
-                graph.scale(below, c.vector("beta"))?,
-            );
-            graph.add(above, below)
-        }
-        Type::Dropout => layers::dropout(graph, x, c.float("<DropoutRate>"), 0.0),
-        Type::LengthNorm => graph.normalize(x, dim, (dim as f32).sqrt().recip(), 0.0, false),
-        Type::Splice | Type::Expand => {
-            let offsets = c.offsets("the frame offsets")?;
-            graph.append(
-                offsets
-                    .iter()
-                    .map(|&offset| x.clone().at(Time::Clamped(offset)))
-                    .collect(),
-            )
-        }
-        Type::Copy => {
-            let columns = c.size_list("a column index", 1)?;
-            if let Some(index) = columns.iter().find(|&&index| index > dim) {
-                bail!("the column index {index} is beyond the input's dimension of {dim}");
-            }
-            graph.gather(x, columns.len(), |column| columns[column] - 1)
-        }
-        Type::AddShift => graph.shift(x, c.vector("shift_data")),
-        Type::Rescale => graph.scale(x, c.vector("scale_data")),
-        Type::KlHmm => kl_divergences(graph, x, &c.double_matrix("statistics").convert()),
-        Type::Convolutional => {
-            let axis = Slide::new(c.sizes(["<PatchStride>", "<PatchDim>", "<PatchStep>"])?)?;
-            layers::convolve_1d(graph, x, axis, c.matrix("filters"), c.vector("bias"))
-        }
-        Type::Convolutional2D => layers::convolve_2d(
-            graph,
-            x,
-            filter_axes(c)?,
-            c.int("<ConnectFmap>") == 1,
-            c.matrix("<Filters>"),
-            c.vector("<Bias>"),
-        ),
-        Type::AveragePooling | Type::MaxPooling => {
-            let [size, step, stride] = c.sizes(["<PoolSize>", "<PoolStep>", "<PoolStride>"])?;
-            layers::pool(
-                graph,
-                x,
-                &[Slide::new([quotient(dim, stride)?, size, step])?],
-                stride,
-                pooling(c),
-            )
-        }
-        Type::AveragePooling2D | Type::MaxPooling2D => {
-            let axes = pool_axes(c)?;
-            layers::pool(
-                graph,
-                x,
-                &axes,
-                quotient(dim, axes[0].len * axes[1].len)?,
-                pooling(c),
-            )
-        }
-        Type::FramePooling => frame_pooling(c, graph, &x),
-        Type::Recurrent => {
-            let (id, state) = graph.declare(dims(c).1)?;
-            let sum = with_past(
-                graph,
-                x,
-                (c.matrix("w_forward_"), c.vector("bias_")),
-                state.shifted(-1),
-                c.matrix("w_recurrent_"),
-            )?;
-            let new = graph.map(sum, &[Unary::Tanh])?;
-            graph.define(id, new).map(|()| state)
-        }
-        Type::LstmProjected => lstm(c, graph, x, LSTM_NAMES, -1),
-        Type::BlstmProjected => {
-            let (forward, backward) = (
-                lstm(c, graph, x.clone(), FORWARD_NAMES, -1)?,
-                lstm(c, graph, x, BACKWARD_NAMES, 1)?,
-            );
-            if sums_directions(c) {
-                graph.add(forward, backward)
-            } else {
-                graph.append(vec![forward, backward])
-            }
-        }
-        Type::SimpleSentenceAveraging => {
-            let summary = match c.flag("<OnlySumming>") {
-                true => graph
-                    .window(x.clone(), Window::UTTERANCE)?
-                    .at(Time::Fixed(0)),
-                false => utterance_mean(graph, x.clone(), c.float("<Shrinkage>"))?,
-            };
-            // A splice or a recurrence after this one needs it to end where the utterance does.
-            let zeros = graph.zeros_during(x, dim)?;
-            graph.add(zeros, summary)
-        }
-        Type::SentenceAveraging => {
-            let inner = lower_all(&c.networks(NETWORKS)[0], graph, x.clone())?;
-            let mean = utterance_mean(graph, inner, 0.0)?;
-            graph.append(vec![mean, x])
-        }
-        Type::Parallel => {
-            let (mut outputs, mut taken) = (Vec::new(), 0);
-            for branch in c.networks(NETWORKS) {
-                let input = x.columns(taken, input_dim(branch)?)?;
-                taken += input.dim();
-                outputs.push(lower_all(branch, graph, input)?);
-            }
-            ensure!(
-                taken == dim,
-                "dimension mismatch: its networks take {taken} columns of {dim}"
-            );
-            graph.append(outputs)
-        }
-        Type::MultiBasis => multi_basis(c, graph, &x),
+        Type::Rbm => rbm(component, graph, input),
+        Type::AddShift => graph.shift(input, component.vector("shift_data")),
+        Type::Rescale => graph.scale(input, component.vector("scale_data")),
+
+        Type::Sigmoid => graph.map(input, &[Unary::Sigmoid]),
+        Type::Tanh => graph.map(input, &[Unary::Tanh]),
+        Type::ParametricRelu => parametric_relu(component, graph, input),
+        Type::Softmax | Type::HiddenSoftmax => layers::softmax(graph, input, false),
+        Type::BlockSoftmax => graph.softmax(input, &component.size_list(BLOCK_SIZES, 1)?, false),
+        Type::Dropout => layers::dropout(graph, input, component.float("<DropoutRate>"), 0.0),
+        Type::LengthNorm => length_norm(graph, input),
+        Type::KlHmm => kl_hmm(component, graph, input),
+
+        Type::Splice | Type::Expand => splice(component, graph, &input),
+        Type::Copy => copy(component, graph, input),
+
+        Type::Convolutional => convolution(component, graph, input),
+        Type::Convolutional2D => convolution_2d(component, graph, input),
+        Type::AveragePooling => pool(component, graph, input, Pooling::Average),
+        Type::MaxPooling => pool(component, graph, input, Pooling::Max),
+        Type::AveragePooling2D => pool_2d(component, graph, input, Pooling::Average),
+        Type::MaxPooling2D => pool_2d(component, graph, input, Pooling::Max),
+        Type::FramePooling => frame_pooling(component, graph, &input),
+
+        Type::Recurrent => recurrent::simple(component, graph, input),
+        Type::LstmProjected => recurrent::lstm(component, graph, input),
+        Type::BlstmProjected => recurrent::blstm(component, graph, input),
+
+        Type::SimpleSentenceAveraging => simple_sentence_averaging(component, graph, input),
+        Type::SentenceAveraging => sentence_averaging(component, graph, input),
+        Type::Parallel => parallel(component, graph, &input),
+        Type::MultiBasis => multi_basis(component, graph, &input),
     }
 }
 
-fn pooling(c: &Component) -> Pooling {
-    if matches!(Type::of(c), Type::MaxPooling | Type::MaxPooling2D) {
-        Pooling::Max
+fn affine(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    graph.affine(
+        input,
+        component.matrix("linearity"),
+        component.vector("bias"),
+    )
+}
+
+/// The means of an RBM's hidden units, given the visible ones.
+fn rbm(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let activations = affine(component, graph, input)?;
+    if has_bernoulli_outputs(component)? {
+        graph.map(activations, &[Unary::Sigmoid])
     } else {
-        Pooling::Average
+        Ok(activations)
     }
 }
 
-pub(super) fn is_bernoulli(rbm: &Component) -> Result<bool> {
-    for kind in [rbm.word("visible type"), rbm.word("hidden type")] {
+/// Whether an RBM's hidden units are Bernoulli, and so need a sigmoid. Otherwise they are Gaussian.
+///
+/// It fails if the type of either the hidden or the visible units is unknown.
+pub(super) fn has_bernoulli_outputs(rbm: &Component) -> Result<bool> {
+    for unit_type in [rbm.word("visible type"), rbm.word("hidden type")] {
         ensure!(
-            kind == "bern" || kind == "gauss",
+            unit_type == "bern" || unit_type == "gauss",
             "expected bern or gauss, found {}",
-            crate::error::excerpt(kind.as_bytes())
+            excerpt(unit_type.as_bytes())
         );
     }
     Ok(rbm.word("hidden type") == "bern")
 }
 
-/// For some weeks of 2015 the directions were added, not joined. Only the projection's size shows it.
-pub(super) fn sums_directions(blstm: &Component) -> bool {
-    blstm.matrix("f_w_r_m_").rows() == dims(blstm).1
+/// `alpha * max(x, 0) + beta * min(x, 0)`, with an `alpha` and a `beta` for each column.
+fn parametric_relu(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let positive = graph.map(input.clone(), &[Unary::RELU])?;
+    let negative = graph.map(input, &[Unary::Clamp(f32::NEG_INFINITY, 0.0)])?;
+    let positive = graph.scale(positive, component.vector("alpha"))?;
+    let negative = graph.scale(negative, component.vector("beta"))?;
+    graph.add(positive, negative)
 }
 
-pub(super) fn filter_axes(c: &Component) -> Result<[Slide; 2]> {
-    Ok([
-        Slide::new(c.sizes(["<FmapXLen>", "<FiltXLen>", "<FiltXStep>"])?)?,
-        Slide::new(c.sizes(["<FmapYLen>", "<FiltYLen>", "<FiltYStep>"])?)?,
-    ])
+/// Scales each frame to a length of 1, which is a root mean square of `1 / sqrt(dim)`.
+fn length_norm(graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let dim = input.dim();
+    let target_rms = (dim as f32).sqrt().recip();
+    graph.normalize(input, dim, target_rms, 0.0, false)
 }
 
-pub(super) fn pool_axes(c: &Component) -> Result<[Slide; 2]> {
-    Ok([
-        Slide::new(c.sizes(["<FmapXLen>", "<PoolXLen>", "<PoolXStep>"])?)?,
-        Slide::new(c.sizes(["<FmapYLen>", "<PoolYLen>", "<PoolYStep>"])?)?,
-    ])
-}
+/// Minus the Kullback-Leibler divergence between the input and each HMM state's distribution.
+///
+/// With input `p` and state `q`, that is `sum(p * log q) - sum(p * log p)`. The first term is a
+/// matrix multiply, and the second is the same for every state.
+fn kl_hmm(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let counts: Matrix = component.double_matrix("statistics").convert();
+    let states = counts.rows();
+    let cross_term = graph.linear(input.clone(), &Arc::new(log_distributions(&counts)))?;
 
-fn input_dim(network: &[Component]) -> Result<usize> {
-    network
-        .first()
-        .map(|first| dims(first).0)
-        .ok_or_else(|| error!("a network inside it is empty"))
-}
-
-/// An affine function of the input, plus a linear one of the neighbouring frame's state where there is one.
-fn with_past(
-    graph: &mut Builder,
-    x: Expr,
-    (weights, bias): (&Arc<Matrix>, &[f32]),
-    past: Expr,
-    recurrent: &Arc<Matrix>,
-) -> Result<Expr> {
-    let (present, past) = (
-        graph.affine(x, weights, bias)?,
-        graph.linear(past.or_zero(), recurrent)?,
-    );
-    graph.add(past, present)
-}
-
-fn lstm(c: &Component, graph: &mut Builder, x: Expr, names: LstmNames, delay: i32) -> Result<Expr> {
-    let [
-        input,
-        recurrent,
-        bias,
-        to_input,
-        to_forget,
-        to_output,
-        projection,
-    ] = names;
-    let cells = c.size("<CellDim>")?;
-    let ((cell_id, cell), (output_id, output)) = (
-        graph.declare(cells)?,
-        graph.declare(c.matrix(projection).rows())?,
-    );
-    let sums = with_past(
-        graph,
-        x,
-        (c.matrix(input), c.vector(bias)),
-        output.shifted(delay),
-        c.matrix(recurrent),
+    let logs = graph.map(
+        input.clone(),
+        &[Unary::floor(LEAST_PROBABILITY), Unary::Log],
     )?;
-    let [candidate, gates @ ..] = sums.split([cells; 4])?;
-    let (peepholes, previous) = (
-        [to_input, to_forget, to_output].map(|name| c.vector(name)),
-        cell.shifted(delay).or_zero(),
-    );
-    let step = Lstm {
-        candidate,
-        gates,
-        peepholes,
-        masks: None,
-        previous,
-        clip: c.float("<CellClip>"),
+    let products = graph.mul(logs, input)?;
+    let own_term = graph.reduce_equally(products, Reduction::Sum, 1)?;
+    let own_term = graph.stretch(own_term, states)?;
+    graph.add(cross_term, own_term.scaled(-1.0))
+}
+
+/// The log of each count's share of its row. Floors keep the result finite.
+fn log_distributions(counts: &Matrix) -> Matrix {
+    let mut totals = Vec::new();
+    for row in 0..counts.rows() {
+        let total: f32 = counts.row(row).iter().sum();
+        totals.push(total.max(LEAST_PROBABILITY));
     }
-    .lower(graph)?;
-    let projected = graph.linear(step.output, c.matrix(projection))?;
-    graph.define(cell_id, step.cell)?;
-    graph.define(output_id, projected).map(|()| output)
+    Matrix::from_fn(counts.rows(), counts.cols(), |row, col| {
+        let share = counts[(row, col)] / totals[row];
+        share.max(LEAST_PROBABILITY).ln()
+    })
 }
 
-/// The sum over the utterance, divided by its length plus `shrinkage`.
-fn utterance_mean(graph: &mut Builder, x: Expr, shrinkage: f32) -> Result<Expr> {
-    let dim = x.dim();
-    let sums = graph.window(
-        x,
-        Window {
-            moments: Moments {
-                count: true,
-                squares: false,
-            },
-            ..Window::UTTERANCE
-        },
-    )?;
-    let [count, sum] = sums.split([1, dim])?;
-    let share = graph.map(count, &[Unary::Plus(shrinkage), Unary::AbsPow(-1.0)])?;
-    let share = graph.stretch(share, dim)?;
-    Ok(graph.mul(share, sum)?.at(Time::Fixed(0)))
+/// The frames at several offsets, side by side. Beyond its ends, the utterance repeats its first
+/// or its last frame.
+fn splice(component: &Component, graph: &mut Builder, input: &Expr) -> Result<Expr> {
+    let mut frames = Vec::new();
+    for &offset in component.offsets(FRAME_OFFSETS)? {
+        frames.push(input.clone().at(Time::Clamped(offset)));
+    }
+    graph.append(frames)
 }
 
-/// Minus the divergence of each state's distribution from the input's.
-fn kl_divergences(graph: &mut Builder, x: Expr, statistics: &Matrix) -> Result<Expr> {
-    let totals: Vec<f32> = (0..statistics.rows())
-        .map(|state| {
-            statistics
-                .row(state)
-                .iter()
-                .sum::<f32>()
-                .max(LEAST_PROBABILITY)
-        })
-        .collect();
-    let log_share = |state, col| {
-        (statistics[(state, col)] / totals[state])
-            .max(LEAST_PROBABILITY)
-            .ln()
-    };
-    let cross = graph.linear(
-        x.clone(),
-        &Arc::new(Matrix::from_fn(
-            statistics.rows(),
-            statistics.cols(),
-            log_share,
-        )),
-    )?;
-    let logs = graph.map(x.clone(), &[Unary::floor(LEAST_PROBABILITY), Unary::Log])?;
-    let terms = graph.mul(logs, x)?;
-    let own = graph.reduce_equally(terms, Reduction::Sum, 1)?;
-    let own = graph.stretch(own, statistics.rows())?;
-    graph.add(cross, own.scaled(-1.0))
+/// Takes the listed columns, which the file counts from 1.
+fn copy(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let dim = input.dim();
+    let indexes = component.size_list(COLUMN_INDEXES, 1)?;
+    if let Some(index) = indexes.iter().find(|&&index| index > dim) {
+        bail!("the column index {index} is beyond the input's dimension of {dim}");
+    }
+    graph.gather(input, indexes.len(), |column| indexes[column] - 1)
 }
 
-fn frame_pooling(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
-    let (dim, mut pools) = (c.size("<FeatureDim>")?, Vec::new());
-    for (first, weights) in c
-        .size_list("<FrameOffset>", 0)?
+/// Filters along frequency. The input is spliced frames, each `<PatchStride>` columns wide.
+fn convolution(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let axis = Slide::new(component.sizes(["<PatchStride>", "<PatchDim>", "<PatchStep>"])?)?;
+    let filters = component.matrix("filters");
+    layers::convolve_1d(graph, input, axis, filters, component.vector("bias"))
+}
+
+/// Filters over an image, which the file calls a feature map.
+fn convolution_2d(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let axes = filter_axes(component)?;
+    let channels_last = has_channels_last(component);
+    let filters = component.matrix("<Filters>");
+    let bias = component.vector("<Bias>");
+    layers::convolve_2d(graph, input, axes, channels_last, filters, bias)
+}
+
+/// Whether the input of a 2-D convolution is ordered by x, y, channel. Otherwise it is ordered by
+/// x, channel, y.
+pub(super) fn has_channels_last(convolution: &Component) -> bool {
+    convolution.int("<ConnectFmap>") == 1
+}
+
+/// How a 2-D convolution's filters slide along x and along y.
+pub(super) fn filter_axes(convolution: &Component) -> Result<[Slide; 2]> {
+    let x_axis = Slide::new(convolution.sizes(["<FmapXLen>", "<FiltXLen>", "<FiltXStep>"])?)?;
+    let y_axis = Slide::new(convolution.sizes(["<FmapYLen>", "<FiltYLen>", "<FiltYStep>"])?)?;
+    Ok([x_axis, y_axis])
+}
+
+/// How a 2-D pooling's window slides along x and along y.
+pub(super) fn pool_axes(pooling: &Component) -> Result<[Slide; 2]> {
+    let x_axis = Slide::new(pooling.sizes(["<FmapXLen>", "<PoolXLen>", "<PoolXStep>"])?)?;
+    let y_axis = Slide::new(pooling.sizes(["<FmapYLen>", "<PoolYLen>", "<PoolYStep>"])?)?;
+    Ok([x_axis, y_axis])
+}
+
+/// Pools along one axis. Each position on it has `<PoolStride>` channels, which stay apart.
+fn pool(component: &Component, graph: &mut Builder, input: Expr, pooling: Pooling) -> Result<Expr> {
+    let size = component.size("<PoolSize>")?;
+    let step = component.size("<PoolStep>")?;
+    let channels = component.size("<PoolStride>")?;
+    let len = quotient(input.dim(), channels)?;
+    let axis = Slide::new([len, size, step])?;
+    layers::pool(graph, input, &[axis], channels, pooling)
+}
+
+/// Pools over an image whose columns are ordered by x, y, channel.
+fn pool_2d(
+    component: &Component,
+    graph: &mut Builder,
+    input: Expr,
+    pooling: Pooling,
+) -> Result<Expr> {
+    let [x_axis, y_axis] = pool_axes(component)?;
+    let channels = quotient(input.dim(), x_axis.len * y_axis.len)?;
+    layers::pool(graph, input, &[x_axis, y_axis], channels, pooling)
+}
+
+/// The input is spliced frames. Each pool is a weighted sum of a run of them.
+fn frame_pooling(component: &Component, graph: &mut Builder, input: &Expr) -> Result<Expr> {
+    let frame_dim = component.size("<FeatureDim>")?;
+    let first_frames = component.size_list("<FrameOffset>", 0)?;
+    let mut pools = Vec::new();
+    for (first_frame, weights) in first_frames
         .into_iter()
-        .zip(c.vectors("weights"))
+        .zip(component.vectors(POOL_WEIGHTS))
     {
         ensure!(!weights.is_empty(), "a pool has no weights");
-        let frames = weights
-            .iter()
-            .enumerate()
-            .map(|(frame, &weight)| Ok(x.columns((first + frame) * dim, dim)?.scaled(weight)));
-        pools.push(Expr::Sum(frames.collect::<Result<_>>()?));
+        let mut terms = Vec::new();
+        for (index, &weight) in weights.iter().enumerate() {
+            let frame = input.columns((first_frame + index) * frame_dim, frame_dim)?;
+            terms.push(frame.scaled(weight));
+        }
+        pools.push(Expr::Sum(terms));
     }
     graph.append(pools)
 }
 
-fn multi_basis(c: &Component, graph: &mut Builder, x: &Expr) -> Result<Expr> {
-    /// A basis whose posteriors add up to no more than this over the utterance is left out.
-    const RARE: f32 = 0.1;
-    let (selector, bases) = (&c.networks(SELECTOR)[0], c.networks(NETWORKS));
-    let [for_bases, for_selector] = x.split([
-        x.dim().saturating_sub(input_dim(selector)?),
-        input_dim(selector)?,
-    ])?;
-    let posteriors = lower_all(selector, graph, for_selector)?;
+/// The sum over the whole utterance, at every frame.
+fn utterance_sum(graph: &mut Builder, input: Expr) -> Result<Expr> {
+    // The window of frame 0 covers the utterance.
+    Ok(graph.window(input, Window::UTTERANCE)?.at(Time::Fixed(0)))
+}
+
+/// The sum over the utterance divided by its length plus `shrinkage`, at every frame.
+fn utterance_mean(graph: &mut Builder, input: Expr, shrinkage: f32) -> Result<Expr> {
+    let dim = input.dim();
+    let moments = Moments {
+        count: true,
+        squares: false,
+    };
+    let window = Window {
+        moments,
+        ..Window::UTTERANCE
+    };
+    let [count, sum] = graph.window(input, window)?.split([1, dim])?;
+    let reciprocal = graph.map(count, &[Unary::Plus(shrinkage), Unary::AbsPow(-1.0)])?;
+    let reciprocal = graph.stretch(reciprocal, dim)?;
+    let mean = graph.mul(reciprocal, sum)?;
+    Ok(mean.at(Time::Fixed(0)))
+}
+
+/// Replaces each frame by the mean or the sum over the utterance.
+fn simple_sentence_averaging(
+    component: &Component,
+    graph: &mut Builder,
+    input: Expr,
+) -> Result<Expr> {
+    let dim = input.dim();
+    let summary = if component.flag("<OnlySumming>") {
+        utterance_sum(graph, input.clone())?
+    } else {
+        utterance_mean(graph, input.clone(), component.float("<Shrinkage>"))?
+    };
+    // The summary is defined at all times, but a later splice or recurrence must see where the
+    // utterance ends. Adding zeros that exist only during the input gives it those ends.
+    let zeros = graph.zeros_during(input, dim)?;
+    graph.add(zeros, summary)
+}
+
+/// Puts the nested network's mean output over the utterance in front of each frame.
+fn sentence_averaging(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
+    let nested_output = lower_network(&component.networks(NETWORKS)[0], graph, input.clone())?;
+    let mean = utterance_mean(graph, nested_output, 0.0)?;
+    graph.append(vec![mean, input])
+}
+
+fn nested_input_dim(network: &[Component]) -> Result<usize> {
+    match network.first() {
+        Some(first) => Ok(Dims::of(first).input),
+        None => bail!("a network inside it is empty"),
+    }
+}
+
+/// Gives each nested network the next columns of the input, and puts their outputs side by side.
+fn parallel(component: &Component, graph: &mut Builder, input: &Expr) -> Result<Expr> {
+    let mut outputs = Vec::new();
+    let mut columns_taken = 0;
+    for branch in component.networks(NETWORKS) {
+        let branch_input = input.columns(columns_taken, nested_input_dim(branch)?)?;
+        columns_taken += branch_input.dim();
+        outputs.push(lower_network(branch, graph, branch_input)?);
+    }
     ensure!(
-        posteriors.dim() == bases.len(),
+        columns_taken == input.dim(),
+        "dimension mismatch: its networks take {columns_taken} columns of {}",
+        input.dim()
+    );
+    graph.append(outputs)
+}
+
+/// A weighted sum of the outputs of several nested networks, the bases.
+///
+/// The selector reads the last columns of the input, and gives a weight for each basis at each
+/// frame. Every basis reads the other columns.
+fn multi_basis(component: &Component, graph: &mut Builder, input: &Expr) -> Result<Expr> {
+    let selector = &component.networks(SELECTOR)[0];
+    let bases = component.networks(NETWORKS);
+    let selector_dim = nested_input_dim(selector)?;
+    let basis_dim = input.dim().saturating_sub(selector_dim);
+    let [basis_input, selector_input] = input.split([basis_dim, selector_dim])?;
+
+    let weights = lower_network(selector, graph, selector_input)?;
+    ensure!(
+        weights.dim() == bases.len(),
         "dimension mismatch: its selector has {} outputs for {} bases",
-        posteriors.dim(),
+        weights.dim(),
         bases.len()
     );
-    let totals = graph.window(posteriors.clone(), Window::UTTERANCE)?;
-    let is_used = graph.map(totals, &[Unary::Above(RARE)])?;
-    let (weights, mut terms) = (
-        graph.mul(posteriors, is_used.at(Time::Fixed(0)))?,
-        Vec::new(),
-    );
+    let totals = graph.window(weights.clone(), Window::UTTERANCE)?;
+    let is_used = graph.map(totals, &[Unary::Above(MIN_BASIS_WEIGHT)])?;
+    let weights = graph.mul(weights, is_used.at(Time::Fixed(0)))?;
+
+    let output_dim = Dims::of(component).output;
+    let mut terms = Vec::new();
     for (index, basis) in bases.iter().enumerate() {
-        let y = lower_all(basis, graph, for_bases.clone())?;
+        let output = lower_network(basis, graph, basis_input.clone())?;
         ensure!(
-            y.dim() == dims(c).1,
-            "dimension mismatch: a basis has {} outputs, not {}",
-            y.dim(),
-            dims(c).1
+            output.dim() == output_dim,
+            "dimension mismatch: a basis has {} outputs, not {output_dim}",
+            output.dim()
         );
-        let weight = graph.stretch(weights.columns(index, 1)?, y.dim())?;
-        terms.push(graph.mul(y, weight)?);
+        let weight = graph.stretch(weights.columns(index, 1)?, output_dim)?;
+        terms.push(graph.mul(output, weight)?);
     }
     graph.append(vec![Expr::Sum(terms)])
 }

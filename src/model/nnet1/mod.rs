@@ -1,11 +1,25 @@
-//! nnet1: a chain of components, each stored as its marker, its output and input dimensions, and its data.
+//! nnet1, the first of Kaldi's three network libraries. A network is a chain of components.
+//!
+//! Each component begins with a header: a *marker* that names its type, its output dimension and
+//! its input dimension. The fields that `layouts.rs` lists come after that.
+//!
+//! ```text
+//! <Nnet>
+//! <AddShift> 2 2 <LearnRateCoef> 0 [ -1 -1 ] <!EndOfComponent>
+//! <Splice> 6 2 [ -1 0 1 ] <!EndOfComponent>
+//! </Nnet>
+//! ```
+//!
+//! Components are numbered from 1, as in `nnet-info`.
 
 mod edit;
 mod info;
 mod layouts;
 mod lower;
+mod recurrent;
 mod upgrade;
 
+pub(super) use layouts::FRAME_OFFSETS;
 pub use layouts::Type;
 pub(super) use upgrade::is_outdated;
 
@@ -15,9 +29,11 @@ use crate::graph::{Builder, Source};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::log::warning;
 
+// The names under which a component keeps the dimensions from its header.
 const INPUT: &str = "the input dimension";
 const OUTPUT: &str = "the output dimension";
 
+/// A network whose components agree in their dimensions. It may be empty.
 #[derive(Clone, Default)]
 pub struct Nnet {
     pub(super) components: Vec<Component>,
@@ -38,40 +54,68 @@ fn find_type(marker: &str) -> Option<Type> {
     })
 }
 
+/// Whether `token` begins a component. A file may begin so, with no `<Nnet>`.
 pub fn is_marker(token: &str) -> bool {
     find_type(token).is_some()
 }
 
-fn component<const N: usize>(
+/// The numbers of columns that a component takes and gives.
+#[derive(Clone, Copy)]
+struct Dims {
+    input: usize,
+    output: usize,
+}
+
+impl Dims {
+    /// The dimensions in a component's header. Reading has checked that they are positive.
+    fn of(component: &Component) -> Self {
+        Self {
+            input: component.int(INPUT) as usize,
+            output: component.int(OUTPUT) as usize,
+        }
+    }
+
+    /// For a component that gives as many columns as it takes.
+    fn square(dim: usize) -> Self {
+        Self {
+            input: dim,
+            output: dim,
+        }
+    }
+}
+
+/// A component's input and output dimensions.
+pub fn dims(component: &Component) -> (usize, usize) {
+    let Dims { input, output } = Dims::of(component);
+    (input, output)
+}
+
+/// Makes a component. Fields that are not given take their defaults.
+fn new_component<const N: usize>(
     kind: Type,
-    (input, output): (usize, usize),
+    dims: Dims,
     fields: [(&'static str, Value); N],
 ) -> Component {
-    Component::new(
-        kind,
-        [(INPUT, input.into()), (OUTPUT, output.into())]
-            .into_iter()
-            .chain(fields),
-    )
+    let header = [(INPUT, dims.input.into()), (OUTPUT, dims.output.into())];
+    Component::new(kind, header.into_iter().chain(fields))
 }
 
-/// Input and output. Reading has checked them.
-pub fn dims(component: &Component) -> (usize, usize) {
-    (
-        component.int(INPUT) as usize,
-        component.int(OUTPUT) as usize,
-    )
-}
-
+/// Reads components up to `</Nnet>` or the end of the file.
+///
+/// Both `<Nnet>` and `</Nnet>` are optional, because recipes build networks by joining bare
+/// components with `cat`.
 fn read_components(reader: &mut Reader) -> Result<Vec<Component>> {
-    let (mut components, mut is_open) = (Vec::new(), false);
+    let mut components = Vec::new();
+    let mut saw_opening = false;
     loop {
-        is_open |= reader.eat("<Nnet>")?;
+        if reader.eat("<Nnet>")? {
+            saw_opening = true;
+        }
         if reader.eat("</Nnet>")? {
             return Ok(components);
         }
         if reader.peek()?.is_none() {
-            if is_open {
+            if saw_opening {
                 warning!(
                     "The network has no closing </Nnet>, so it may have been cut after component {}",
                     components.len()
@@ -81,58 +125,66 @@ fn read_components(reader: &mut Reader) -> Result<Vec<Component>> {
         }
         let number = components.len() + 1;
         let Some(kind) = find_type(&reader.peek_token()?) else {
-            return Err(reader
-                .expected("a known type of nnet1 component")
-                .in_component(number));
+            let error = reader.expected("a known type of nnet1 component");
+            return Err(error.in_component(number));
         };
-        components.push(
-            read_component(reader, kind)
-                .map_err(|error| error.in_component(format_args!("{number} ({})", kind.name())))?,
-        );
+        let component = read_component(reader, kind)
+            .map_err(|error| error.in_component(format_args!("{number} ({})", kind.name())))?;
+        components.push(component);
     }
 }
 
+/// Reads one component, from its marker on.
 fn read_component(reader: &mut Reader, kind: Type) -> Result<Component> {
-    reader.token()?;
-    let dims = vec![
-        (OUTPUT, Value::Int(reader.int()?)),
-        (INPUT, Value::Int(reader.int()?)),
-    ];
-    let mut component = Component::read_fields(kind, reader, dims)?;
-    component.sizes([INPUT, OUTPUT])?;
+    let _marker = reader.token()?;
+    let output = reader.int()?;
+    let input = reader.int()?;
+    let header = vec![(OUTPUT, Value::Int(output)), (INPUT, Value::Int(input))];
+    let mut component = Component::read_fields(kind, reader, header)?;
+    // Check the header's dimensions here, so that `Dims::of` need not.
+    component.size(INPUT)?;
+    component.size(OUTPUT)?;
+
+    // Old files give the share of values that dropout keeps, and new ones the share that it drops.
     if component.has("<DropoutRetention>") {
-        component.set(
-            "<DropoutRate>",
-            (1.0 - component.number("<DropoutRetention>")) as f32,
-        );
+        let rate = 1.0 - component.number("<DropoutRetention>");
+        component.set("<DropoutRate>", rate as f32);
     }
-    // Kaldi takes whatever token follows these two for one of their settings.
-    let needs_end = matches!(kind, Type::Dropout | Type::SimpleSentenceAveraging);
-    component.had_dead_encoding |=
-        !reader.eat("<!EndOfComponent>")? && needs_end && reader.peek()?.is_some();
+
+    // Old files lack the end token. Kaldi cannot read these two types without it, unless the file
+    // ends there: it takes the next component's marker for one of their settings.
+    let has_end_token = reader.eat("<!EndOfComponent>")?;
+    let needs_end_token = matches!(kind, Type::Dropout | Type::SimpleSentenceAveraging);
+    if !has_end_token && needs_end_token && reader.peek()?.is_some() {
+        component.had_dead_encoding = true;
+    }
     Ok(component)
 }
 
+/// Whether all vectors and matrices of a component, and of those nested in it, are finite.
 fn is_finite(component: &Component) -> bool {
-    let mut parameters = component.fields.iter().filter_map(|field| field.1.floats());
-    parameters.all(|values| {
-        values
-            .iter()
-            .fold(true, |all, value| all & value.is_finite())
-    }) && component.nested().all(is_finite)
+    let mut parameters = component.fields().filter_map(|(_, value)| value.floats());
+    parameters.all(all_finite) && component.nested().all(is_finite)
 }
 
-fn write_header(component: &Component, writer: &mut Writer) {
-    writer.token(&format!("<{}>", component.name()));
-    writer.int(component.int(OUTPUT));
-    writer.int(component.int(INPUT));
+fn all_finite(values: &[f32]) -> bool {
+    // Unlike `all`, this never stops early, so the compiler can vectorise it.
+    values
+        .iter()
+        .fold(true, |finite, value| finite & value.is_finite())
+}
+
+fn write_header(kind: Type, dims: Dims, writer: &mut Writer) {
+    writer.token(&format!("<{}>", kind.name()));
+    writer.count(dims.output);
+    writer.count(dims.input);
 }
 
 fn write_components(components: &[Component], writer: &mut Writer) {
     writer.token("<Nnet>");
     writer.newline();
     for component in components {
-        write_header(component, writer);
+        write_header(Type::of(component), Dims::of(component), writer);
         writer.newline();
         component.write_fields(writer);
         writer.token("<!EndOfComponent>");
@@ -147,30 +199,32 @@ impl Nnet {
         &self.components
     }
 
-    /// `None` for an empty network, which passes anything through.
+    /// The dimension of a frame, or `None` for an empty network, which passes any input through.
     pub fn input_dim(&self) -> Option<usize> {
-        self.components.first().map(|first| dims(first).0)
+        self.components.first().map(|first| Dims::of(first).input)
     }
 
-    /// Kaldi refuses such a network as it reads it, and so do our tools.
+    /// Fails if a parameter is NaN or infinite.
+    ///
+    /// Kaldi refuses such a network as it reads it. Here the check is a separate step, so that a
+    /// broken network can still be inspected.
     pub fn check_finite(&self) -> Result<()> {
-        match self
-            .components
-            .iter()
-            .zip(1..)
-            .find(|(component, _)| !is_finite(component))
-        {
-            Some((c, number)) => {
-                Err(error!("its parameters hold NaN or infinity").in_component(c.label(number)))
+        for (index, component) in self.components.iter().enumerate() {
+            if !is_finite(component) {
+                let error = error!("its parameters hold NaN or infinity");
+                return Err(error.in_component(component.label(index + 1)));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
-    /// Lowering checks every size, so a network that lowers is whole.
-    fn checked(components: Vec<Component>) -> Result<Self> {
-        let (nnet, mut graph) = (Self { components }, Builder::default());
+    /// Makes a network, or fails if any sizes disagree.
+    ///
+    /// Lowering checks every size, so this lowers into a graph that it then discards.
+    fn new(components: Vec<Component>) -> Result<Self> {
+        let nnet = Self { components };
         if let Some(dim) = nnet.input_dim() {
+            let mut graph = Builder::default();
             let features = graph.source(Source::Features, dim)?;
             nnet.lower(&mut graph, features)?;
         }
@@ -180,7 +234,7 @@ impl Nnet {
 
 impl Decode for Nnet {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        Self::checked(read_components(reader)?)
+        Self::new(read_components(reader)?)
     }
 }
 

@@ -1,60 +1,48 @@
-//! Today's equivalents of the nnet1 components that Kaldi has dropped.
+//! Replaces the nnet1 components that Kaldi has dropped by ones that it can read, and that compute
+//! the same.
 
-use super::lower::{filter_axes, pool_axes, sums_directions};
-use super::{INPUT, Nnet, OUTPUT, Type, component, dims};
+use super::layouts::{COLUMN_INDEXES, FRAME_OFFSETS};
+use super::lower::{filter_axes, has_channels_last, pool_axes};
+use super::recurrent::sums_directions;
+use super::{Dims, INPUT, Nnet, OUTPUT, Type, new_component};
 use crate::error::Result;
 use crate::model::Component;
-use crate::model::layers::{expanded, product};
+use crate::model::layers::{Slide, expanded, product};
 use crate::model::upgrade::{Upgrade, upgrade_all};
 
+/// The number of a network's first component.
+const FIRST_NUMBER: usize = 1;
+
 impl Nnet {
+    /// Replaces each outdated component, and adds a line to `changes` for each.
     pub fn upgrade(&mut self, changes: &mut Vec<String>) -> Result<()> {
-        upgrade_all(&mut self.components, 1, changes, upgrade)
+        upgrade_all(&mut self.components, FIRST_NUMBER, changes, upgrade)
     }
 }
 
-pub fn is_outdated(c: &Component) -> bool {
-    c.had_dead_encoding
-        || !matches!(upgrade(&mut c.clone(), &mut Vec::new()), Ok(Upgrade::Keep))
-        || c.nested().any(is_outdated)
+/// Whether today's Kaldi cannot read the component as it was stored, or one nested in it.
+pub fn is_outdated(component: &Component) -> bool {
+    if component.had_dead_encoding {
+        return true;
+    }
+    let trial = upgrade(&mut component.clone(), &mut Vec::new());
+    let is_kept = matches!(trial, Ok(Upgrade::Keep));
+    !is_kept || component.nested().any(is_outdated)
 }
 
-fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
-    c.networks_mut()
-        .try_for_each(|nested| upgrade_all(nested, 1, changes, upgrade))?;
-    let renamed = |kind: Type| {
-        vec![c.recast(
-            kind,
-            &[
-                INPUT,
-                OUTPUT,
-                "<LearnRateCoef>",
-                "linearity",
-                "bias",
-                "the frame offsets",
-            ],
-        )]
-    };
-    Ok(Upgrade::Replace(match Type::of(c) {
-        Type::BiasedLinearity => renamed(Type::AffineTransform),
-        Type::AffineTransformNobias => renamed(Type::LinearTransform),
-        Type::Expand => renamed(Type::Splice),
-        Type::Convolutional2D => vec![dense_convolution(c)?],
-        Type::AveragePooling2D | Type::MaxPooling2D => lined_up_pooling(c)?,
-        Type::BlstmProjected if sums_directions(c) => {
-            let (dim, mut joined) = (dims(c).1, c.clone());
-            joined.set(OUTPUT, product(&[2, dim])?);
-            let mut sum = expanded(dim, 2 * dim)?;
-            (0..2 * dim).for_each(|col| sum[(col % dim, col)] = 1.0);
-            vec![
-                joined,
-                component(
-                    Type::LinearTransform,
-                    (2 * dim, dim),
-                    [("linearity", sum.into()), ("<LearnRateCoef>", 0f32.into())],
-                ),
-            ]
-        }
+/// Upgrades the nested networks in place, and says what becomes of the component itself.
+fn upgrade(component: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
+    for network in component.networks_mut() {
+        upgrade_all(network, FIRST_NUMBER, changes, upgrade)?;
+    }
+    let replacement = match Type::of(component) {
+        Type::BiasedLinearity => vec![renamed(component, Type::AffineTransform)],
+        Type::AffineTransformNobias => vec![renamed(component, Type::LinearTransform)],
+        Type::Expand => vec![renamed(component, Type::Splice)],
+        Type::Convolutional2D => vec![convolution_as_affine(component)?],
+        Type::AveragePooling2D => pooling_along_one_axis(component, Type::AveragePooling)?,
+        Type::MaxPooling2D => pooling_along_one_axis(component, Type::MaxPooling)?,
+        Type::BlstmProjected if sums_directions(component) => blstm_then_sum(component)?,
         Type::AffineTransform
         | Type::LinearTransform
         | Type::Splice
@@ -82,84 +70,135 @@ fn upgrade(c: &mut Component, changes: &mut Vec<String>) -> Result<Upgrade> {
         | Type::FramePooling
         | Type::Parallel
         | Type::MultiBasis => return Ok(Upgrade::Keep),
-    }))
+    };
+    Ok(Upgrade::Replace(replacement))
 }
 
-fn dense_convolution(c: &Component) -> Result<Component> {
-    let ((input, output), [across, down], filters) =
-        (dims(c), filter_axes(c)?, c.matrix("<Filters>"));
-    let (channels, channels_last, mut weights) = (
-        input / (across.len * down.len),
-        c.int("<ConnectFmap>") == 1,
-        expanded(output, input)?,
-    );
-    for row in 0..output {
-        let (position, filter) = (row / filters.rows(), row % filters.rows());
-        for (tap, &weight) in filters.row(filter).iter().enumerate() {
-            let x = position / down.positions() * across.step + tap / channels / down.size;
-            let (y, channel) = (
-                position % down.positions() * down.step + tap / channels % down.size,
-                tap % channels,
-            );
-            weights[(
-                row,
-                if channels_last {
-                    (x * down.len + y) * channels + channel
-                } else {
-                    (x * channels + channel) * down.len + y
-                },
-            )] = weight;
+/// The same component under its type's present name.
+fn renamed(component: &Component, kind: Type) -> Component {
+    let fields = [
+        INPUT,
+        OUTPUT,
+        "<LearnRateCoef>",
+        "linearity",
+        "bias",
+        FRAME_OFFSETS,
+    ];
+    component.recast(kind, &fields)
+}
+
+/// Replaces a BLSTM that adds its directions by one that puts them side by side, and a fixed matrix
+/// that adds the two halves.
+fn blstm_then_sum(blstm: &Component) -> Result<Vec<Component>> {
+    let dim = Dims::of(blstm).output;
+    let both_dim = product(&[2, dim])?;
+    let mut side_by_side = blstm.clone();
+    side_by_side.set(OUTPUT, both_dim);
+
+    let mut weights = expanded(dim, both_dim)?;
+    for row in 0..dim {
+        weights[(row, row)] = 1.0;
+        weights[(row, dim + row)] = 1.0;
+    }
+    let dims = Dims {
+        input: both_dim,
+        output: dim,
+    };
+    let fields = [
+        ("linearity", weights.into()),
+        ("<LearnRateCoef>", 0f32.into()),
+    ];
+    let sum = new_component(Type::LinearTransform, dims, fields);
+    Ok(vec![side_by_side, sum])
+}
+
+/// A place in an image.
+struct Pixel {
+    x: usize,
+    y: usize,
+}
+
+/// Where one pixel of a sliding window lies in the image.
+///
+/// `position` numbers the places of the window, and `member` the pixels in it. In both, y changes
+/// fastest.
+fn pixel_in_window([x_axis, y_axis]: [Slide; 2], position: usize, member: usize) -> Pixel {
+    let window_x = position / y_axis.positions() * x_axis.step;
+    let window_y = position % y_axis.positions() * y_axis.step;
+    Pixel {
+        x: window_x + member / y_axis.size,
+        y: window_y + member % y_axis.size,
+    }
+}
+
+/// Writes out a 2-D convolution as a dense matrix, with a row for each filter at each position.
+fn convolution_as_affine(convolution: &Component) -> Result<Component> {
+    let dims = Dims::of(convolution);
+    let axes = filter_axes(convolution)?;
+    let [x_axis, y_axis] = axes;
+    let channels = dims.input / (x_axis.len * y_axis.len);
+    let channels_last = has_channels_last(convolution);
+    let filters = convolution.matrix("<Filters>");
+    let filter_bias = convolution.vector("<Bias>");
+
+    let mut weights = expanded(dims.output, dims.input)?;
+    let mut bias = Vec::new();
+    for row in 0..dims.output {
+        let position = row / filters.rows();
+        let filter = row % filters.rows();
+        // A filter's weights are ordered by pixel, and then by channel.
+        for (index, &weight) in filters.row(filter).iter().enumerate() {
+            let pixel = pixel_in_window(axes, position, index / channels);
+            let channel = index % channels;
+            let column = if channels_last {
+                (pixel.x * y_axis.len + pixel.y) * channels + channel
+            } else {
+                (pixel.x * channels + channel) * y_axis.len + pixel.y
+            };
+            weights[(row, column)] = weight;
+        }
+        // The file's bias may be empty.
+        bias.push(filter_bias.get(filter).copied().unwrap_or(0.0));
+    }
+    let fields = [("linearity", weights.into()), ("bias", bias.into())];
+    Ok(new_component(Type::AffineTransform, dims, fields))
+}
+
+/// Replaces a 2-D pooling by a `Copy` that lists the pixels of each window one after another, and a
+/// pooling of type `kind` along that list.
+fn pooling_along_one_axis(pooling: &Component, kind: Type) -> Result<Vec<Component>> {
+    let dims = Dims::of(pooling);
+    let axes = pool_axes(pooling)?;
+    let [x_axis, y_axis] = axes;
+    let channels = dims.input / (x_axis.len * y_axis.len);
+    let window_area = x_axis.size * y_axis.size;
+    let listed_dim = product(&[dims.output, window_area])?;
+
+    let mut indexes = Vec::new();
+    for position in 0..x_axis.positions() * y_axis.positions() {
+        for member in 0..window_area {
+            let pixel = pixel_in_window(axes, position, member);
+            for channel in 0..channels {
+                let column = (pixel.x * y_axis.len + pixel.y) * channels + channel;
+                // `Copy` counts columns from 1.
+                indexes.push(column as i32 + 1);
+            }
         }
     }
-    let bias: Vec<f32> = (0..output)
-        .map(|row| {
-            c.vector("<Bias>")
-                .get(row % filters.rows())
-                .copied()
-                .unwrap_or(0.0)
-        })
-        .collect();
-    Ok(component(
-        Type::AffineTransform,
-        (input, output),
-        [("linearity", weights.into()), ("bias", bias.into())],
-    ))
-}
+    let copy_dims = Dims {
+        input: dims.input,
+        output: listed_dim,
+    };
+    let copy = new_component(Type::Copy, copy_dims, [(COLUMN_INDEXES, indexes.into())]);
 
-/// A copy that puts each window's members one after another, and a pooling along that one axis.
-fn lined_up_pooling(c: &Component) -> Result<Vec<Component>> {
-    let ((input, output), [across, down]) = (dims(c), pool_axes(c)?);
-    let (channels, area) = (input / (across.len * down.len), across.size * down.size);
-    let lined_up = product(&[output, area])?;
-    let columns = (0..lined_up).map(|column| {
-        let (window, member, channel) = (
-            column / channels / area,
-            column / channels % area,
-            column % channels,
-        );
-        let x = window / down.positions() * across.step + member / down.size;
-        let y = window % down.positions() * down.step + member % down.size;
-        ((x * down.len + y) * channels + channel + 1) as i32
-    });
-    let sizes = [
-        ("<PoolSize>", area.into()),
-        ("<PoolStep>", area.into()),
+    let pool_dims = Dims {
+        input: listed_dim,
+        output: dims.output,
+    };
+    let pool_fields = [
+        ("<PoolSize>", window_area.into()),
+        ("<PoolStep>", window_area.into()),
         ("<PoolStride>", channels.into()),
     ];
-    Ok(vec![
-        component(
-            Type::Copy,
-            (input, lined_up),
-            [("a column index", columns.collect::<Vec<_>>().into())],
-        ),
-        component(
-            if Type::of(c) == Type::MaxPooling2D {
-                Type::MaxPooling
-            } else {
-                Type::AveragePooling
-            },
-            (lined_up, output),
-            sizes,
-        ),
-    ])
+    Ok(vec![copy, new_component(kind, pool_dims, pool_fields)])
 }

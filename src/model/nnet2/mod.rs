@@ -1,4 +1,16 @@
-//! nnet2: a chain of components whose dimensions follow from their data.
+//! nnet2, the second of Kaldi's three network libraries. A network is a chain of components.
+//!
+//! Each component stands between two tokens that name its type. It has no header as in nnet1, so
+//! its dimensions follow from its fields, which `layouts.rs` lists.
+//!
+//! ```text
+//! <Nnet> <NumComponents> 2 <Components>
+//! <SpliceComponent> <InputDim> 2 <Context> [ -1 0 1 ] </SpliceComponent>
+//! <ScaleComponent> <Dim> 6 <Scale> 0.5 </ScaleComponent>
+//! </Components> </Nnet>
+//! ```
+//!
+//! Components are numbered from 0, as in `nnet-am-info`.
 
 mod edit;
 mod info;
@@ -10,23 +22,25 @@ pub use layouts::Type;
 pub(super) use upgrade::is_outdated;
 
 use super::{Component, Value};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::graph::{Builder, Source};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
 
+/// A network whose components agree in their dimensions. It may be empty.
 #[derive(Clone, Default)]
 pub struct Nnet {
     pub(super) components: Vec<Component>,
 }
 
-/// Fields that are not given take their defaults.
+/// Makes a component. Fields that are not given take their defaults.
 pub fn component<const N: usize>(kind: Type, fields: [(&'static str, Value); N]) -> Component {
     Component::new(kind, fields)
 }
 
 impl Type {
-    /// Whether it is a dense affine layer that training updates. These types differ only in how they were trained.
+    /// Whether it is a dense affine layer that training updates. These types differ only in how
+    /// they were trained.
     pub fn is_affine(self) -> bool {
         matches!(
             self,
@@ -40,90 +54,112 @@ impl Type {
     }
 }
 
-/// `number` is for messages.
+/// Reads one component. `number` is its place in the network, for errors.
 pub fn read_component(reader: &mut Reader, number: usize) -> Result<Component> {
-    let mut c = Component::read_bracketed(reader, Type::from_name, "nnet2", |name| {
-        format!("{number} ({name})")
-    })?;
-    if matches!(Type::of(&c), Type::Splice | Type::SpliceMax) && !c.has("<Context>") {
-        let range = || {
-            ensure!(
-                c.has("<LeftContext>") && c.has("<RightContext>"),
-                "<Context> is missing"
-            );
-            let least = -(limits::CONTEXT as i32);
-            Ok(-c.frames("<LeftContext>", least)?..=c.frames("<RightContext>", least)?)
-        };
-        let range = range().map_err(|error: crate::Error| error.in_component(c.label(number)))?;
-        c.set("<Context>", range.collect::<Vec<_>>());
+    let label = |name: &str| format!("{number} ({name})");
+    let mut component = Component::read_bracketed(reader, Type::from_name, "nnet2", label)?;
+    let is_splice = matches!(Type::of(&component), Type::Splice | Type::SpliceMax);
+    if is_splice && !component.has("<Context>") {
+        let offsets = offsets_from_range(&component)
+            .map_err(|error| error.in_component(component.label(number)))?;
+        component.set("<Context>", offsets);
     }
-    Ok(c)
+    Ok(component)
+}
+
+/// The offsets of an old splice, which gives only the frames of context on its left and its right.
+fn offsets_from_range(splice: &Component) -> Result<Vec<i32>> {
+    ensure!(
+        splice.has("<LeftContext>") && splice.has("<RightContext>"),
+        "<Context> is missing"
+    );
+    let least = -(limits::CONTEXT as i32);
+    let left = splice.frames("<LeftContext>", least)?;
+    let right = splice.frames("<RightContext>", least)?;
+    Ok((-left..=right).collect())
 }
 
 pub fn write_component(component: &Component, writer: &mut Writer) {
     component.write_bracketed(writer);
 }
 
+/// The offsets in time that each splice among `components` reads.
+fn splice_offsets(components: &[Component]) -> impl Iterator<Item = &[i32]> {
+    components
+        .iter()
+        .filter(|component| component.has("<Context>"))
+        .map(|splice| splice.ints("<Context>"))
+}
+
 impl Nnet {
-    /// Lowering checks every size, so a network that lowers is whole.
+    /// Makes a network, or fails if any sizes disagree.
     pub fn new(components: Vec<Component>) -> Result<Self> {
         let nnet = Self { components };
         nnet.dims()?;
         Ok(nnet)
     }
 
-    /// The input's dimension, and then each component's output's. Empty for an empty network.
+    /// The dimension of the input, and then of each component's output. An empty network has none.
+    ///
+    /// Lowering works out and checks every size, so this lowers into a graph that it then discards.
     pub fn dims(&self) -> Result<Vec<usize>> {
-        let (mut graph, mut dims) = (Builder::default(), Vec::new());
-        if !self.components.is_empty() {
-            let features = graph.source(Source::Features, self.input_dim()?)?;
-            dims.push(features.dim());
-            self.lower_each(&mut graph, features, |dim| dims.push(dim))?;
+        if self.components.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut graph = Builder::default();
+        let mut output = graph.source(Source::Features, self.input_dim()?)?;
+        let mut dims = vec![output.dim()];
+        for (number, component) in self.components.iter().enumerate() {
+            output = lower::lower_numbered(component, number, &mut graph, output)?;
+            dims.push(output.dim());
         }
         Ok(dims)
     }
 
+    /// The dimension of a frame. It fails for an empty network.
     pub fn input_dim(&self) -> Result<usize> {
-        ensure!(!self.components.is_empty(), "the network has no components");
-        lower::input_dim(&self.components[0])
-            .map_err(|error| error.in_component(self.components[0].label(0)))
+        let Some(first) = self.components.first() else {
+            bail!("the network has no components");
+        };
+        lower::input_dim(first).map_err(|error| error.in_component(first.label(0)))
     }
 
+    /// The dimension of the output, or 0 for an empty network.
     pub fn output_dim(&self) -> Result<usize> {
-        Ok(self.dims()?.pop().unwrap_or(0))
+        Ok(self.dims()?.last().copied().unwrap_or(0))
     }
 
-    /// The constant columns of a leading splice, and the contexts of all later splices.
+    /// If the network begins with a splice that has constant columns: how many it has, and the
+    /// offsets of each later splice.
+    ///
+    /// Constant columns are the last ones of the input, and usually hold an i-vector. The splice
+    /// passes them on once, and not once for each offset.
     pub fn constant_splice(&self) -> Option<(usize, Vec<Vec<i32>>)> {
-        let (first, later) = self
-            .components
-            .split_first()
-            .filter(|(first, _)| first.has("<ConstComponentDim>"))?;
-        let contexts = later
-            .iter()
-            .filter(|c| c.has("<Context>"))
-            .map(|c| c.ints("<Context>").to_vec());
-        Some((
-            first.int("<ConstComponentDim>") as usize,
-            contexts.collect(),
-        ))
-        .filter(|(dim, _)| *dim > 0)
+        let (first, later) = self.components.split_first()?;
+        if Type::of(first) != Type::Splice {
+            return None;
+        }
+        let constant_dim = first.int("<ConstComponentDim>") as usize;
+        if constant_dim == 0 {
+            return None;
+        }
+        let later_offsets = splice_offsets(later).map(<[i32]>::to_vec).collect();
+        Some((constant_dim, later_offsets))
     }
 
-    /// Frames to the left and to the right. One of them is negative if a context does not span 0.
+    /// How many frames to the left and to the right of a frame its output depends on.
+    ///
+    /// One of them is negative if all those frames lie on the other side.
     pub fn context(&self) -> (i32, i32) {
-        let splices = self
-            .components
-            .iter()
-            .filter(|c| c.has("<Context>"))
-            .map(|c| c.ints("<Context>"));
-        splices.fold((0, 0), |(left, right): (i32, i32), offsets| {
-            let (first, last) = (
-                offsets.iter().min().unwrap_or(&0),
-                offsets.iter().max().unwrap_or(&0),
-            );
-            (left.saturating_sub(*first), right.saturating_add(*last))
-        })
+        let mut left = 0i32;
+        let mut right = 0i32;
+        for offsets in splice_offsets(&self.components) {
+            let earliest = offsets.iter().copied().min().unwrap_or(0);
+            let latest = offsets.iter().copied().max().unwrap_or(0);
+            left = left.saturating_sub(earliest);
+            right = right.saturating_add(latest);
+        }
+        (left, right)
     }
 }
 
@@ -133,13 +169,16 @@ impl Decode for Nnet {
         reader.expect("<NumComponents>")?;
         let count = reader.count()?;
         reader.expect("<Components>")?;
-        let (mut components, mut offsets) = (Vec::new(), Builder::default());
+        let mut components = Vec::new();
+        // An old splice's range becomes a list of offsets, so a few bytes can ask for much memory.
+        // This builder is only there to hold all those lists to the limit on derived entries.
+        let mut budget = Builder::default();
         for number in 0..count {
-            components.push(read_component(reader, number)?);
-            // A pair of contexts unfolds into a list, so a few bytes could ask for much memory.
-            if let Some(Value::Ints(context)) = components[number].get("<Context>") {
-                offsets.reserve(&[context.len()])?;
+            let component = read_component(reader, number)?;
+            if let Some(Value::Ints(offsets)) = component.get("<Context>") {
+                budget.reserve(&[offsets.len()])?;
             }
+            components.push(component);
         }
         reader.expect("</Components>")?;
         reader.expect("</Nnet>")?;
@@ -149,13 +188,15 @@ impl Decode for Nnet {
 
 impl Encode for Nnet {
     fn encode(&self, writer: &mut Writer) {
-        writer.token("<Nnet> <NumComponents>");
+        writer.token("<Nnet>");
+        writer.token("<NumComponents>");
         writer.count(self.components.len());
         writer.token("<Components>");
         for component in &self.components {
             component.write_bracketed(writer);
             writer.newline();
         }
-        writer.token("</Components> </Nnet>");
+        writer.token("</Components>");
+        writer.token("</Nnet>");
     }
 }
