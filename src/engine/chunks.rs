@@ -1,242 +1,147 @@
-//! How an utterance is cut. This is policy above the planner, because Kaldi's output depends on it.
+//! Utterances, the chunks that they are computed in, and the tiles that a long chunk is cut into.
+//!
+//! A *frame* is a row of the utterance's features. A *time* counts frames from a chunk's origin,
+//! so that chunks at different places can have the same [`Shape`] and share one schedule. Here is
+//! the last chunk of a 10-frame utterance, for a model with 2 frames of context on each side and
+//! an output at every third frame:
+//!
+//! ```text
+//! frame        4   5   6   7   8   9   9   9      frames: 0..10, and the last one repeats
+//! time        -2  -1   0   1   2   3   4   5      origin: 6, supplied: -2..6
+//! outputs              ^           ^              first_output: 0, outputs: 2, stride: 3
+//! ```
+//!
+//! Where chunks are cut can change the output, so `chunking.rs` follows Kaldi in that. A *tile* is
+//! also a [`Chunk`], but is cut only where no value can change.
 
 use std::ops::Range;
 
-use crate::error::{Result, ensure};
 use crate::graph::{Reach, Supply, lcm};
+use crate::io::Key;
 use crate::matrix::Matrix;
 use crate::random::Random;
 
-/// Features with a plan for cutting them. There is at least one chunk, and each has at least one output.
+/// Features, and the chunks to compute them in.
 pub struct Utterance {
-    pub key: crate::io::Key,
+    pub key: Key,
     pub features: Matrix,
-    /// Rows for chunks to choose from; empty if the model takes none.
+    /// One i-vector to a row, for the chunks to choose from. Empty if the model takes none.
     pub ivectors: Matrix,
+    /// There is at least one. Their outputs, in this order, are the utterance's output.
     pub chunks: Vec<Chunk>,
 }
 
 /// Frames that are computed with no knowledge of any others.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Chunk {
-    /// The frames that may be read; supplied times beyond them repeat the nearest.
+    /// The frames that may be read. A supplied time beyond them repeats the nearest.
     pub frames: Range<usize>,
     /// The frame at time 0.
     pub origin: i64,
+    /// The row of [`Utterance::ivectors`] that it uses.
     pub ivector: usize,
     pub shape: Shape,
 }
 
-/// All that a schedule depends on.
+/// The times of a chunk's input and output, which are all that its schedule depends on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
+    /// The times at which there are features.
     pub supplied: Range<i32>,
+    /// The time of the first output.
     pub first_output: i32,
+    /// The number of outputs, which is at least 1.
     pub outputs: usize,
+    /// The frames from one output to the next.
     pub stride: usize,
 }
 
 impl Shape {
+    /// The time of each output.
     pub fn times(&self) -> impl Iterator<Item = i32> + use<> {
         self.span().step_by(self.stride)
     }
 
-    /// From the first output to just after the last.
+    /// The times from the first output to the last, both included.
     pub fn span(&self) -> Range<i32> {
-        self.first_output..self.first_output + ((self.outputs - 1) * self.stride) as i32 + 1
+        let last_output = self.first_output + ((self.outputs - 1) * self.stride) as i32;
+        self.first_output..last_output + 1
     }
 }
 
 impl Utterance {
+    /// What the graph's sources are filled from while `chunk` is computed.
     pub fn supply(&self, chunk: &Chunk) -> Supply<'_> {
         let ivector = if self.ivectors.rows() == 0 {
             &[]
         } else {
             self.ivectors.row(chunk.ivector)
         };
-        let seed = Random::seed_of(self.key.as_bytes());
         Supply {
             features: &self.features,
             frames: chunk.frames.clone(),
             origin: chunk.origin,
             ivector,
-            seed,
+            seed: Random::seed_of(self.key.as_bytes()),
         }
     }
 }
 
 impl Chunk {
-    /// An output for each frame of `outputs`, with `context` to the left and right. The edges of `frames` repeat.
-    pub fn spanning(frames: usize, outputs: Range<usize>, (left, right): (i32, i32)) -> Self {
+    /// A chunk with an output for each frame in `outputs`, and with `context` supplied around
+    /// them. The utterance has `frame_count` frames, of which the first and last repeat as needed.
+    pub fn spanning(frame_count: usize, outputs: Range<usize>, context: (i32, i32)) -> Self {
         let shape = Shape {
-            supplied: -left..outputs.len() as i32 + right,
+            supplied: -context.0..outputs.len() as i32 + context.1,
             first_output: 0,
             outputs: outputs.len(),
             stride: 1,
         };
         Self {
-            frames: 0..frames,
+            frames: 0..frame_count,
             origin: outputs.start as i64,
             ivector: 0,
             shape,
         }
     }
 
-    /// Nearly equal tiles of about `most` outputs or fewer, where that provably changes nothing.
-    pub fn tiles(&self, reach: Reach, most: usize) -> Vec<Self> {
-        let Shape {
-            outputs,
-            stride,
-            first_output,
-            ..
-        } = self.shape;
+    /// Cuts the chunk into nearly equal tiles of about `max_outputs` outputs or fewer. If that
+    /// could change a value, the only tile is the chunk itself.
+    pub fn tiles(&self, reach: Reach, max_outputs: usize) -> Vec<Self> {
         if !reach.is_local {
             return vec![self.clone()];
         }
-        let size = outputs
-            .div_ceil(outputs.div_ceil(most))
-            .next_multiple_of(lcm(reach.period, stride) / stride);
-        let tile = |skipped: usize| {
-            let (shift, margin) = ((skipped * stride) as i32, reach.frames as i32);
-            let mut shape = Shape {
-                outputs: size.min(outputs - skipped),
-                ..self.shape.clone()
-            };
-            // Frames out of reach are dropped, so that the tiles of a long utterance share one schedule.
-            let end = (self.shape.supplied.end - shift).min(shape.span().end + margin);
-            shape.supplied = (self.shape.supplied.start - shift).max(first_output - margin)..end;
-            Self {
-                origin: self.origin + i64::from(shift),
-                shape,
-                ..self.clone()
-            }
-        };
-        (0..outputs).step_by(size).map(tile).collect()
-    }
-}
-
-/// Which i-vectors an utterance has.
-#[derive(Clone, Copy)]
-pub enum Ivectors {
-    /// One, or none.
-    Fixed,
-    Online {
-        rows: usize,
-        period: usize,
-    },
-}
-
-/// The chunks of `nnet3-compute`, or of `nnet3-compute-batch`.
-#[derive(Clone)]
-pub struct Chunking {
-    pub context: (usize, usize),
-    pub subsampling: usize,
-    /// A multiple of the subsampling and of the model's modulus.
-    pub frames_per_chunk: usize,
-    pub extra: (usize, usize),
-    /// In place of `extra` at the start and at the end of the utterance.
-    pub extra_at_edges: (usize, usize),
-    /// As in `nnet3-compute-batch`, with whether a short utterance keeps its own length.
-    pub equal_chunks: Option<bool>,
-}
-
-impl Chunking {
-    pub fn cut(&self, frames: usize, ivectors: Ivectors, reach: Reach) -> Result<Vec<Chunk>> {
-        let (stride, outputs) = (self.subsampling, frames.div_ceil(self.subsampling));
-        let is_mergeable = reach.is_exact
-            && matches!(ivectors, Ivectors::Fixed)
-            && self.frames_per_chunk.is_multiple_of(reach.period);
-        let size = if is_mergeable {
-            outputs
-        } else {
-            self.frames_per_chunk / stride
-        };
-        let chunk = |first: usize| {
-            let used = size.min(outputs - first);
-            // The outputs that the chunk pretends to have, and the frames that it gets from its first output on.
-            let (begin, count, length) = match self.equal_chunks {
-                None => (first, used, (used - 1) * stride + 1),
-                Some(true) if outputs <= size => (0, used, used * stride),
-                Some(_) => (first.min(outputs.saturating_sub(size)), size, size * stride),
-            };
-            let left = self.context.0
-                + if begin == 0 {
-                    self.extra_at_edges.0
-                } else {
-                    self.extra.0
-                };
-            let right = self.context.1
-                + if begin + count >= outputs {
-                    self.extra_at_edges.1
-                } else {
-                    self.extra.1
-                };
-            let ivector = match (ivectors, self.equal_chunks) {
-                (Ivectors::Fixed, _) => 0,
-                (Ivectors::Online { rows, period }, Some(_)) => {
-                    ((begin + count / 2) * stride / period).min(rows - 1)
-                }
-                (Ivectors::Online { rows, period }, None) => {
-                    const TOLERATED_FRAMES: usize = 50;
-                    let middle = begin * stride + (length - 1) / 2;
-                    let beyond = (middle / period).saturating_sub(rows - 1);
-                    ensure!(
-                        beyond * period <= TOLERATED_FRAMES,
-                        "{rows} rows of online i-vectors at a period of {period} are too few for frame {middle}"
-                    );
-                    middle / period - beyond
-                }
-            };
-            let shape = Shape {
-                supplied: -(left as i32)..(length + right) as i32,
-                first_output: ((first - begin) * stride) as i32,
-                outputs: used,
-                stride,
-            };
-            Ok(Chunk {
-                frames: 0..frames,
-                origin: (begin * stride) as i64,
-                ivector,
-                shape,
-            })
-        };
-        (0..outputs).step_by(size).map(chunk).collect()
-    }
-}
-
-/// The chunks of `nnet3-xvector-compute`. Each has one output, at time 0.
-#[derive(Clone, Copy)]
-pub struct XvectorChunking {
-    pub size: Option<usize>,
-    pub least: usize,
-    /// Whether a chunk under `least` frames is padded, or dropped.
-    pub pad: bool,
-}
-
-impl XvectorChunking {
-    pub fn cut(self, frames: usize) -> Vec<Chunk> {
-        let size = self.size.unwrap_or(frames).max(1);
-        let parts = (0..frames)
-            .step_by(size)
-            .map(|first| first..frames.min(first + size));
-        let chunk = |frames: Range<usize>| {
-            let length = frames.len().max(self.least);
-            let shape = Shape {
-                supplied: 0..length as i32,
-                first_output: 0,
-                outputs: 1,
-                stride: 1,
-            };
-            Chunk {
-                origin: frames.start as i64 - (length - frames.len()) as i64 / 2,
-                frames,
-                ivector: 0,
-                shape,
-            }
-        };
-        parts
-            .filter(|part| self.pad || part.len() >= self.least)
-            .map(chunk)
+        let Shape {
+            outputs, stride, ..
+        } = self.shape;
+        // Each tile must start a whole number of the graph's periods after the one before.
+        let outputs_per_period = lcm(reach.period, stride) / stride;
+        let tile_count = outputs.div_ceil(max_outputs);
+        let tile_outputs = outputs
+            .div_ceil(tile_count)
+            .next_multiple_of(outputs_per_period);
+        (0..outputs)
+            .step_by(tile_outputs)
+            .map(|first| self.tile(first..outputs.min(first + tile_outputs), reach))
             .collect()
+    }
+
+    /// The tile that computes these of the chunk's outputs. Its origin moves on with them.
+    fn tile(&self, outputs: Range<usize>, reach: Reach) -> Self {
+        let shift = (outputs.start * self.shape.stride) as i32;
+        let mut shape = Shape {
+            outputs: outputs.len(),
+            ..self.shape.clone()
+        };
+        // Frames out of reach are not supplied, so the inner tiles of a chunk have the same shape.
+        let radius = reach.frames as i32;
+        let start = (self.shape.supplied.start - shift).max(shape.span().start - radius);
+        let end = (self.shape.supplied.end - shift).min(shape.span().end + radius);
+        shape.supplied = start..end;
+        Self {
+            origin: self.origin + i64::from(shift),
+            shape,
+            ..self.clone()
+        }
     }
 }

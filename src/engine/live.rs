@@ -1,179 +1,282 @@
-//! Runs one utterance as its frames arrive. Each turn is an ordinary chunk, whose schedule stops at the rows that
-//! earlier turns left behind.
+//! Runs one utterance while its frames are still arriving.
+//!
+//! Whenever enough frames have come for some new outputs, those are computed in a *turn*. A turn is
+//! an ordinary chunk, with one difference: recent rows of the inner nodes are *retained* from
+//! earlier turns, and its schedule reads those instead of computing them again. A recurrence
+//! carries its state over in the same way. Take `h(t)`, which reads `x(t-1)` and `x(t+1)`, and
+//! `y(t)`, which reads `h(t-1)` and `h(t)`:
+//!
+//! ```text
+//! frames pushed    computed                    read from earlier turns
+//! 0                nothing: y(0) needs x(1)
+//! 1 2              h(-1) h(0) h(1) y(0) y(1)
+//! 3                h(2) y(2)                   h(1)
+//! finish           h(3) y(3)                   h(2); and x(4) repeats x(3)
+//! ```
+//!
+//! The graph's [`Horizon`] says how long to wait, and how long to retain. Times in this file count
+//! from the start of the utterance, unless they are called relative.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::horizon::Horizon;
 use super::plan::Plan;
-use super::schedule::Retained;
+use super::schedule::{Request, RowId, Schedule};
 use super::{Engine, Exchange, Shape};
+use crate::cpu::memory;
 use crate::error::Result;
-use crate::graph::{NodeId, Op, Source, Supply};
+use crate::graph::{FrameContext, NodeId, Op, Source, Supply};
 use crate::matrix::Matrix;
+use crate::tuning;
 
-/// Outputs in one turn. All of a turn's rows stay in working memory until its end.
-const TURN: i64 = 128;
-
+/// The state of one utterance that is being run live. Its size does not grow with the utterance.
 pub struct Live {
     engine: Arc<Engine>,
     horizon: Horizon,
-    /// The times that repeat the first frame, and those that follow the last output.
-    padding: (i64, i64),
+    /// How many times are supplied before the first output, and after the last. Those beyond the
+    /// utterance repeat its first or last frame.
+    padding: FrameContext,
+    /// The frames from one output to the next.
     stride: i64,
+    /// Seeds the graph's noise.
     seed: u64,
+    /// The i-vector for the next turn. It may be replaced between pushes.
     pub ivector: Vec<f32>,
-    /// The last few of the `arrived` frames.
-    frames: VecDeque<Vec<f32>>,
-    arrived: i64,
+    /// The latest frames, as far back as a turn may still read.
+    recent_frames: VecDeque<Vec<f32>>,
+    /// How many frames have been pushed in all.
+    frame_count: i64,
+    /// The time of the first output that has not been returned yet.
     next_output: i64,
-    /// For each node, its recent rows by time.
-    rows: Vec<BTreeMap<i64, Box<[f32]>>>,
+    /// For each node, its retained rows by time.
+    retained: Vec<BTreeMap<i64, Box<[f32]>>>,
+}
+
+/// The times that one turn deals with.
+struct Turn {
+    first_output: i64,
+    last_output: i64,
+    outputs: usize,
+    /// The time that the turn's schedule calls 0. It is near the first output, so that the turns of
+    /// a steady stream look alike, and share a few schedules.
+    origin: i64,
+    /// Rows before this time are of no use to later turns.
+    retain_from: i64,
+}
+
+impl Turn {
+    fn relative(&self, time: i64) -> i32 {
+        (time - self.origin) as i32
+    }
+
+    fn absolute(&self, relative_time: i32) -> i64 {
+        self.origin + i64::from(relative_time)
+    }
+}
+
+/// A row that a turn has computed, and that later turns may read.
+struct NewRow {
+    node: NodeId,
+    time: i64,
+    values: Box<[f32]>,
 }
 
 impl Live {
-    /// `single` is the chunk that an utterance of one frame would be.
-    pub fn new(engine: Arc<Engine>, single: &Shape, ivector: Vec<f32>, seed: u64) -> Result<Self> {
+    /// Starts an utterance. Fails if the graph looks ahead without bound.
+    ///
+    /// `one_frame` is the shape of the chunk that an utterance of one frame would be. It gives the
+    /// padding and the stride.
+    pub fn new(
+        engine: Arc<Engine>,
+        one_frame: &Shape,
+        ivector: Vec<f32>,
+        seed: u64,
+    ) -> Result<Self> {
         Ok(Self {
-            horizon: Horizon::new(&engine.program, single.stride)?,
-            padding: (
-                (-single.supplied.start).into(),
-                (single.supplied.end - 1).into(),
-            ),
-            stride: single.stride as i64,
+            horizon: Horizon::new(&engine.program, one_frame.stride)?,
+            padding: FrameContext {
+                left: -one_frame.supplied.start,
+                right: one_frame.supplied.end - 1,
+            },
+            stride: one_frame.stride as i64,
             seed,
             ivector,
-            frames: VecDeque::new(),
-            arrived: 0,
+            recent_frames: VecDeque::new(),
+            frame_count: 0,
             next_output: 0,
-            rows: vec![BTreeMap::new(); engine.program.graph.nodes.len()],
+            retained: vec![BTreeMap::new(); engine.program.graph.nodes.len()],
             engine,
         })
     }
 
-    /// Returns the outputs that `features` settle.
+    /// Takes more frames, and returns the new outputs that no later frame can change.
     pub fn push(&mut self, features: &Matrix) -> Result<Matrix> {
-        self.frames
-            .extend((0..features.rows()).map(|row| features.row(row).to_vec()));
-        self.arrived += features.rows() as i64;
-        self.run_until(self.arrived.min(self.end()) - self.horizon.ahead as i64)
+        for row in 0..features.rows() {
+            self.recent_frames.push_back(features.row(row).to_vec());
+        }
+        self.frame_count += features.rows() as i64;
+        // If the utterance ended here, frames beyond `supplied_end` would not be used at all.
+        let certain_end = self.frame_count.min(self.supplied_end());
+        self.compute_outputs_before(certain_end - self.horizon.ahead as i64)
     }
 
+    /// Ends the utterance, and returns the outputs that were still waiting for context.
     pub fn finish(mut self) -> Result<Matrix> {
-        self.run_until(self.arrived)
+        self.compute_outputs_before(self.frame_count)
     }
 
     /// Where the supplied times end if no more frames come.
-    fn end(&self) -> i64 {
-        (self.arrived - 1).div_euclid(self.stride) * self.stride + 1 + self.padding.1
+    fn supplied_end(&self) -> i64 {
+        let last_output = (self.frame_count - 1).div_euclid(self.stride) * self.stride;
+        last_output + 1 + i64::from(self.padding.right)
     }
 
-    fn run_until(&mut self, end: i64) -> Result<Matrix> {
-        let outputs = ((end - self.next_output).max(0) as usize).div_ceil(self.stride as usize);
+    /// Computes the outputs from the next one up to the time `end`, in as many turns as it takes.
+    fn compute_outputs_before(&mut self, end: i64) -> Result<Matrix> {
+        let frames = (end - self.next_output).max(0) as usize;
+        let rows = frames.div_ceil(self.stride as usize);
         let cols = self.engine.output_dim();
-        let mut values = crate::cpu::memory::zeroed(outputs.saturating_mul(cols))?;
-        values
-            .chunks_mut(TURN as usize * cols)
-            .try_for_each(|values| self.take_turn(values))?;
-        Matrix::new(outputs, cols, values)
+        let mut values = memory::zeroed(rows.saturating_mul(cols))?;
+        for turn_output in values.chunks_mut(tuning::LIVE_TURN_OUTPUTS * cols) {
+            let turn = self.next_turn(turn_output.len() / cols);
+            let new_rows = self.run_turn(&turn, turn_output)?;
+            self.advance(&turn, new_rows);
+        }
+        Matrix::new(rows, cols, values)
     }
 
-    fn take_turn(&mut self, output: &mut [f32]) -> Result<()> {
-        let (engine, first) = (self.engine.clone(), self.next_output);
-        let (program, outputs) = (&engine.program, output.len() / engine.output_dim());
-        // Times count from near the first output, so that the turns of a steady stream share a few schedules.
-        let origin = first - first % self.horizon.period as i64;
-        let (behind, margin) = (self.horizon.behind as i64, program.reach.frames as i64);
-        let last = first + (outputs as i64 - 1) * self.stride;
-        let start = (first - behind - margin).max(-self.padding.0);
-        let end = (last + 1 + self.padding.1.max(self.horizon.ahead as i64)).min(self.end());
-        let relative = |t: i64| (t - origin) as i32;
-        let supplied = relative(start)..relative(end);
-        let shape = Shape {
-            supplied,
-            first_output: relative(first),
+    fn next_turn(&self, outputs: usize) -> Turn {
+        let first_output = self.next_output;
+        let last_output = first_output + (outputs as i64 - 1) * self.stride;
+        Turn {
+            first_output,
+            last_output,
             outputs,
+            origin: first_output - first_output % self.horizon.period as i64,
+            retain_from: last_output + self.stride - self.horizon.behind as i64,
+        }
+    }
+
+    /// The earliest frame that a row at `time` may read.
+    fn earliest_frame_for(&self, time: i64) -> i64 {
+        time - self.engine.reach().frames as i64
+    }
+
+    /// Describes a turn to the scheduler. Only the times that it can read count as supplied, so
+    /// the description does not depend on how long the stream has run.
+    fn request_for(&self, turn: &Turn) -> Request {
+        let earliest_row = turn.first_output - self.horizon.behind as i64;
+        let supplied_start = -i64::from(self.padding.left);
+        let start = self.earliest_frame_for(earliest_row).max(supplied_start);
+        let lookahead = i64::from(self.padding.right).max(self.horizon.ahead as i64);
+        let end = (turn.last_output + 1 + lookahead).min(self.supplied_end());
+        let shape = Shape {
+            supplied: turn.relative(start)..turn.relative(end),
+            first_output: turn.relative(turn.first_output),
+            outputs: turn.outputs,
             stride: self.stride as usize,
         };
-        let retained: Retained = self
-            .rows
+        let retained_times = self
+            .retained
             .iter()
-            .map(|rows| rows.keys().map(|&t| relative(t)).collect())
-            .collect();
-        let schedule = engine.schedules.get(program, (shape, retained))?;
-        let segments = [&*schedule];
-        let plan = Plan::new(program, &segments)?;
-
-        let oldest = last + self.stride - behind;
-        let mut kept = Vec::new();
-        let supply = |memory: &mut [f32]| {
-            plan.supply(program, memory, |_, node, t, row| {
-                self.fill(node, origin, t, row)
-            })
-        };
-        let mut keep = |memory: &[f32]| {
-            let varying = (0..self.rows.len())
-                .filter(|&node| self.horizon.varies[node] && program.is_intermediate(node));
-            for node in varying {
-                let times = schedule.nodes[node]
-                    .times
-                    .iter()
-                    .map(|&t| origin + i64::from(t));
-                for (t, place) in times
-                    .zip(plan.rows_of(program, node))
-                    .filter(|(t, _)| *t >= oldest)
-                {
-                    kept.push((node, t, Box::from(&memory[place])));
-                }
-            }
-        };
-        engine.execute(
-            &plan,
-            Exchange {
-                supply: &supply,
-                keep: Some(&mut keep),
-                output,
-            },
-        )?;
-
-        self.next_output = last + self.stride;
-        self.rows
-            .iter_mut()
-            .for_each(|rows| *rows = rows.split_off(&oldest));
-        for (node, t, row) in kept {
-            self.rows[node].insert(t, row);
+            .map(|rows| rows.keys().map(|&time| turn.relative(time)).collect());
+        Request {
+            shape,
+            retained: Some(retained_times.collect()),
         }
-        let wanted = (self.arrived - (oldest - margin)).max(1) as usize;
-        self.frames
-            .drain(..self.frames.len().saturating_sub(wanted));
-        Ok(())
     }
 
-    fn fill(&self, node: NodeId, origin: i64, t: i32, row: &mut [f32]) {
-        let time = origin + i64::from(t);
-        match &self.engine.program.graph.nodes[node].op {
+    /// Writes a turn's outputs, and returns the rows that it computed and that are worth retaining.
+    fn run_turn(&self, turn: &Turn, output: &mut [f32]) -> Result<Vec<NewRow>> {
+        let program = &self.engine.program;
+        let schedule = self.engine.schedules.get(program, self.request_for(turn))?;
+        let schedules = [&*schedule];
+        let plan = Plan::new(program, &schedules)?;
+
+        let fill_supplied_rows = |memory: &mut [f32]| {
+            plan.supply(program, memory, |_segment, row, values| {
+                self.fill_row(turn, row, values);
+            });
+        };
+        let mut new_rows = Vec::new();
+        let mut copy_new_rows = |memory: &[f32]| {
+            new_rows = self.rows_to_retain(turn, &schedule, &plan, memory);
+        };
+        let exchange = Exchange {
+            supply: &fill_supplied_rows,
+            keep: Some(&mut copy_new_rows),
+            output,
+        };
+        self.engine.execute(&plan, exchange)?;
+        Ok(new_rows)
+    }
+
+    /// Writes a row that the turn does not compute: that of a source, or a retained one.
+    fn fill_row(&self, turn: &Turn, row: RowId, values: &mut [f32]) {
+        let time = turn.absolute(row.time);
+        match &self.engine.program.graph.nodes[row.node].op {
             Op::Source(Source::Features) => {
-                let dropped = self.arrived - self.frames.len() as i64;
-                row.copy_from_slice(
-                    &self.frames[(time.clamp(dropped, self.arrived - 1) - dropped) as usize],
-                );
+                let oldest = self.frame_count - self.recent_frames.len() as i64;
+                let nearest = time.clamp(oldest, self.frame_count - 1);
+                values.copy_from_slice(&self.recent_frames[(nearest - oldest) as usize]);
             }
             Op::Source(source) => {
-                let (features, ivector) = (&Matrix::default(), &self.ivector);
-                source.fill(
-                    &Supply {
-                        features,
-                        frames: 0..0,
-                        origin,
-                        ivector,
-                        seed: self.seed,
-                    },
-                    t,
-                    row,
-                );
+                let without_features = Supply {
+                    features: &Matrix::default(),
+                    frames: 0..0,
+                    origin: turn.origin,
+                    ivector: &self.ivector,
+                    seed: self.seed,
+                };
+                source.fill(&without_features, row.time, values);
             }
-            _ => row.copy_from_slice(&self.rows[node][&time]),
+            _ => values.copy_from_slice(&self.retained[row.node][&time]),
         }
+    }
+
+    /// Copies the recent rows of the inner nodes out of working memory. Rows that follow from the
+    /// i-vector alone are left, since the next turn may have another.
+    fn rows_to_retain(
+        &self,
+        turn: &Turn,
+        schedule: &Schedule,
+        plan: &Plan,
+        memory: &[f32],
+    ) -> Vec<NewRow> {
+        let program = &self.engine.program;
+        let mut new_rows = Vec::new();
+        for (node, rows) in schedule.nodes.iter().enumerate() {
+            if !self.horizon.varies[node] || !program.is_intermediate(node) {
+                continue;
+            }
+            for (&relative_time, range) in rows.times.iter().zip(plan.rows_of(program, node)) {
+                let time = turn.absolute(relative_time);
+                if time >= turn.retain_from {
+                    let values = memory[range].into();
+                    new_rows.push(NewRow { node, time, values });
+                }
+            }
+        }
+        new_rows
+    }
+
+    /// Moves past a turn: retains its new rows, and drops the rows and frames that are too old.
+    fn advance(&mut self, turn: &Turn, new_rows: Vec<NewRow>) {
+        self.next_output = turn.last_output + self.stride;
+        for rows in &mut self.retained {
+            *rows = rows.split_off(&turn.retain_from);
+        }
+        for row in new_rows {
+            self.retained[row.node].insert(row.time, row.values);
+        }
+        // The last frame always stays, since the padding at the end repeats it.
+        let needed_frames = (self.frame_count - self.earliest_frame_for(turn.retain_from)).max(1);
+        let stale_frames = self
+            .recent_frames
+            .len()
+            .saturating_sub(needed_frames as usize);
+        self.recent_frames.drain(..stale_frames);
     }
 }
 
@@ -181,9 +284,11 @@ impl Live {
 mod tests {
     use super::*;
     use crate::engine::{Chunk, Utterance};
+    use crate::graph::{Builder, Graph};
     use crate::io::{self, Key};
     use crate::matrix::Device;
-    use crate::model::AnyModel;
+    use crate::model::nnet3::Nnet;
+    use crate::model::{ModelFile, Network};
     use crate::ops::Precision;
     use crate::pipeline::{Model, ModelOptions};
 
@@ -191,94 +296,94 @@ mod tests {
 
     #[test]
     fn a_model_that_looks_ahead_without_bound_is_refused() {
+        let device = Device::cpu().unwrap();
         for (name, reason) in [
             ("nnet3/blstm.mdl", "runs backward"),
             ("nnet1/blstm.nnet", "runs backward"),
             ("nnet1/sentence-averaging.nnet", "whole utterance"),
         ] {
-            let model = Model::open(
-                &format!("testdata/{name}"),
-                &Device::cpu().unwrap(),
-                &ModelOptions::default(),
-            );
-            let message = model.unwrap().stream().err().unwrap().to_string();
-            assert!(
-                message.starts_with("component ") && message.contains(reason),
-                "{message}"
-            );
+            let path = format!("testdata/{name}");
+            let model = Model::open(&path, &device, &ModelOptions::default()).unwrap();
+            let message = model.stream().err().unwrap().to_string();
+            assert!(message.starts_with("component "), "{message}");
+            assert!(message.contains(reason), "{message}");
         }
     }
 
     #[test]
-    fn no_row_is_computed_twice_and_none_waits_longer_than_the_context() {
-        for name in ["tdnnf.mdl", "tdnn-fast-lstmp.mdl", "sad.raw"] {
-            let file = || io::read(&format!("testdata/nnet3/{name}")).unwrap();
-            let crate::model::ModelFile {
-                network: crate::model::Network::Nnet3(nnet),
-                ..
-            } = file()
-            else {
-                panic!()
-            };
-            let ((left, right), recipe) = (
-                nnet.context().unwrap(),
-                ModelOptions::default()
-                    .recipe(AnyModel::Neural(file()))
-                    .unwrap(),
-            );
-            let [whole, live] = [(); 2].map(|()| {
-                let mut engine = Engine::new(
-                    recipe.graph.clone(),
-                    &Device::cpu().unwrap(),
-                    Precision::F32,
-                )
-                .unwrap();
-                engine.start_profile();
-                Arc::new(engine)
-            });
-            let chunk = |frames| Chunk::spanning(frames, 0..frames, (left as i32, right as i32));
-            let zeros = |rows, cols| Matrix::from_fn(rows, cols, |_, _| 0.0);
-            let (features, ivectors) = (
-                zeros(FRAMES, recipe.cutter.input_dim),
-                zeros(1, recipe.cutter.ivector_dim),
-            );
-            let mut stream =
-                Live::new(live.clone(), &chunk(1).shape, ivectors.row(0).to_vec(), 0).unwrap();
-            let (varies, ahead) = (stream.horizon.varies.clone(), stream.horizon.ahead);
-            assert!(
-                ahead == right || name == "sad.raw",
-                "{name} waits for {ahead} frames, not {right}"
-            );
-            for frame in 0..FRAMES {
-                assert_eq!(
-                    stream.push(&zeros(1, features.cols())).unwrap().rows(),
-                    usize::from(frame >= ahead)
-                );
-                assert!(
-                    stream
-                        .rows
-                        .iter()
-                        .all(|rows| rows.len() <= stream.horizon.behind + ahead + 1)
-                );
-            }
-            stream.finish().unwrap();
-            let utterance = Utterance {
-                key: Key::new("u"),
-                features,
-                ivectors,
-                chunks: vec![chunk(FRAMES)],
-            };
-            let utterance = Arc::new(utterance);
-            whole
-                .run_batch(&[whole.segment(&utterance, chunk(FRAMES)).unwrap()])
-                .unwrap();
-            for node in (0..varies.len()).filter(|&node| varies[node]) {
-                assert_eq!(
-                    live.profile.rows(node),
-                    whole.profile.rows(node),
-                    "{name}, node {node}"
-                );
-            }
+    fn a_stream_waits_only_for_the_right_context() {
+        for name in ["tdnnf.mdl", "tdnn-fast-lstmp.mdl"] {
+            let nnet = read_nnet3(name);
+            let (_, right_context) = nnet.context().unwrap();
+            check_stream(&nnet, right_context);
+        }
+    }
+
+    #[test]
+    fn a_stream_waits_for_the_windows_that_a_context_leaves_out() {
+        // Splices, then two statistics layers. Each extracts over a period and then pools.
+        let delay = (2 + 2 + 6) + (6 + 99) + (12 + 108);
+        check_stream(&read_nnet3("sad.raw"), delay);
+    }
+
+    fn read_nnet3(name: &str) -> Nnet {
+        let file: ModelFile = io::read(&format!("testdata/nnet3/{name}")).unwrap();
+        match file.network {
+            Network::Nnet3(nnet) => nnet,
+            _ => panic!("{name} is not an nnet3 model"),
+        }
+    }
+
+    /// An engine whose profile counts the rows that it computes.
+    fn counting_engine(graph: Graph) -> Arc<Engine> {
+        let mut engine = Engine::new(graph, &Device::cpu().unwrap(), Precision::F32).unwrap();
+        engine.start_profile();
+        Arc::new(engine)
+    }
+
+    /// Pushes frames one at a time. Checks that each output comes `delay` frames late, that the
+    /// retained rows stay few, and that no more rows are computed than for the whole utterance.
+    fn check_stream(nnet: &Nnet, delay: usize) {
+        let mut builder = Builder::default();
+        let output = nnet.lower(&mut builder).unwrap();
+        let graph = builder.finish(output).unwrap();
+        let (left, right) = nnet.context().unwrap();
+        let context = (left as i32, right as i32);
+        let chunk_of = |frames| Chunk::spanning(frames, 0..frames, context);
+        let zeros = |rows, cols| Matrix::from_fn(rows, cols, |_, _| 0.0);
+        let input_dim = nnet.input_dim("input").unwrap();
+        let ivector_dim = nnet.input_dim("ivector").unwrap_or(0);
+
+        let live_engine = counting_engine(graph.clone());
+        let ivector = vec![0.0; ivector_dim];
+        let mut live = Live::new(live_engine.clone(), &chunk_of(1).shape, ivector, 0).unwrap();
+        assert_eq!(live.horizon.ahead, delay);
+        let max_retained = live.horizon.behind + delay + 1;
+        for frame in 0..FRAMES {
+            let outputs = live.push(&zeros(1, input_dim)).unwrap();
+            assert_eq!(outputs.rows(), usize::from(frame >= delay));
+            assert!(live.retained.iter().all(|rows| rows.len() <= max_retained));
+        }
+        let varies = live.horizon.varies.clone();
+        assert_eq!(live.finish().unwrap().rows(), delay);
+
+        let whole_engine = counting_engine(graph);
+        let utterance = Arc::new(Utterance {
+            key: Key::new("utterance"),
+            features: zeros(FRAMES, input_dim),
+            ivectors: zeros(1, ivector_dim),
+            chunks: vec![chunk_of(FRAMES)],
+        });
+        // One segment, since tiles would compute their context twice.
+        let segment = whole_engine.segment(&utterance, chunk_of(FRAMES)).unwrap();
+        whole_engine.run_batch(&[segment]).unwrap();
+
+        let output_node = live_engine.program.graph.output;
+        assert!(varies[output_node]);
+        assert_eq!(live_engine.profile.rows(output_node), FRAMES as u64);
+        for node in (0..varies.len()).filter(|&node| varies[node]) {
+            let live_rows = live_engine.profile.rows(node);
+            assert_eq!(live_rows, whole_engine.profile.rows(node), "node {node}");
         }
     }
 }

@@ -1,6 +1,21 @@
-//! Runs a graph: utterances are cut into chunks, chunks are scheduled and batched, and a batch's plan runs on a device.
+//! Runs a graph on a device.
+//!
+//! An utterance passes through these forms, each of which has a module:
+//!
+//! ```text
+//! chunk      frames that are computed with no knowledge of any others, cut as Kaldi cuts them
+//! tile       part of a long chunk, cut only where that changes no value
+//! schedule   for one shape of tile, the rows of each node that are needed, and what each reads
+//! batch      tiles that run together, perhaps of several utterances
+//! plan       a batch's schedules side by side: steps, and offsets into working memory
+//! scores     the rows that a back end computed from the plans, sorted back into utterances
+//! ```
+//!
+//! [`Live`] runs an utterance whose frames are still arriving, with the same schedules and plans.
 
 mod arena;
+mod batcher;
+mod chunking;
 mod chunks;
 mod cpu_backend;
 mod diagonal;
@@ -10,13 +25,14 @@ mod live;
 mod plan;
 mod profile;
 mod program;
+mod runner;
 mod schedule;
 mod scores;
-mod stream;
 
 use std::sync::Arc;
 
-pub use chunks::{Chunk, Chunking, Ivectors, Shape, Utterance, XvectorChunking};
+pub use chunking::{Chunking, Ivectors, XvectorChunking};
+pub use chunks::{Chunk, Shape, Utterance};
 pub use live::Live;
 pub use scores::Scores;
 
@@ -25,22 +41,25 @@ use self::gpu_backend::GpuBackend;
 use self::plan::Plan;
 use self::profile::Profile;
 use self::program::Program;
-use self::schedule::{Retained, Schedule, Schedules};
-use self::scores::{Output, Piece, Spares};
+use self::schedule::{Request, Schedule, ScheduleCache};
+use self::scores::{BatchOutput, Piece, SpareBuffers};
 use crate::error::{Cause, Result, bail};
-use crate::graph::{Graph, Op, Reach};
+use crate::graph::{Graph, Op, Reach, Supply};
 use crate::matrix::{Backend, Device};
 use crate::ops::Precision;
+
+const FLOATS_PER_KIB: usize = 1024 / size_of::<f32>();
 
 /// A graph made ready for one device. It may be shared among threads.
 pub struct Engine {
     program: Program,
     executor: Executor,
-    schedules: Schedules,
-    spares: Arc<Spares>,
+    schedules: ScheduleCache,
+    spare_outputs: Arc<SpareBuffers>,
     profile: Profile,
 }
 
+/// The back end that holds the weights and runs the plans.
 enum Executor {
     Cpu(CpuBackend),
     Gpu(GpuBackend),
@@ -54,18 +73,20 @@ struct Segment {
     schedule: Arc<Schedule>,
 }
 
-/// What the host gives to a plan's run, and takes from it.
+/// What the host gives to the run of a plan, and what it takes from it.
 struct Exchange<'a> {
-    /// Fills the start of working memory.
+    /// Called before the first step, to fill the start of working memory.
     supply: &'a dyn Fn(&mut [f32]),
-    /// Sees all of working memory at the end.
+    /// Called after the last step with all of working memory, so that a live run can keep rows.
     keep: Option<Keeper<'a>>,
+    /// Receives the rows of the graph's output.
     output: &'a mut [f32],
 }
 
 type Keeper<'a> = &'a mut dyn FnMut(&[f32]);
 
 impl Engine {
+    /// Optimises the graph, and moves its weights to `device` in the layout that the kernels want.
     pub fn new(graph: Graph, device: &Device, precision: Precision) -> Result<Self> {
         let precision = Self::precision_on(device, precision)?;
         let (program, weights) = Program::new(graph.optimize()?)?;
@@ -77,18 +98,19 @@ impl Engine {
                 device, stream, precision, &program, weights,
             )?),
         };
+        // The weights as they were read have been freed, but the allocator may still hold them.
         crate::cpu::memory::release_unused();
-        let profile = Profile::new(&program);
         Ok(Self {
+            profile: Profile::new(&program),
             program,
             executor,
-            schedules: Schedules::default(),
-            spares: Arc::default(),
-            profile,
+            schedules: ScheduleCache::default(),
+            spare_outputs: Arc::default(),
         })
     }
 
-    /// What runs when `wanted` is asked for.
+    /// The precision that `device` runs when `wanted` is asked for. A CPU that lacks the
+    /// instructions for it uses f32. Fails if the precision belongs to the other kind of device.
     pub fn precision_on(device: &Device, wanted: Precision) -> Result<Precision> {
         match device.backend() {
             Backend::Cpu(_) if wanted == Precision::F16 => {
@@ -100,6 +122,7 @@ impl Engine {
         }
     }
 
+    /// How the optimised graph depends on time.
     pub fn reach(&self) -> Reach {
         self.program.reach
     }
@@ -113,14 +136,20 @@ impl Engine {
         self.profile.is_on = true;
     }
 
+    /// A table of the time that each node has taken since [`start_profile`](Self::start_profile).
     pub fn profile_report(&self) -> String {
         self.profile.report(&self.program)
     }
 
+    /// Pairs a chunk with its schedule. Fails if the chunk's outputs are not computable.
     fn segment(&self, utterance: &Arc<Utterance>, chunk: Chunk) -> Result<Segment> {
+        let request = Request {
+            shape: chunk.shape.clone(),
+            retained: None,
+        };
         let schedule = self
             .schedules
-            .get(&self.program, (chunk.shape.clone(), Retained::new()))
+            .get(&self.program, request)
             .map_err(|error| error.at_key(&utterance.key))?;
         Ok(Segment {
             utterance: utterance.clone(),
@@ -136,56 +165,66 @@ impl Engine {
         }
     }
 
-    /// Returns the rows of all segments, in order. A batch that a GPU has no room for is halved.
+    /// Returns the output rows of all the segments, in order.
+    ///
+    /// A batch that does not fit in a GPU's memory is run as two halves, again and again, down to
+    /// a chunk that cannot be cut.
     fn run_batch(&self, segments: &[Segment]) -> Result<Vec<Piece>> {
-        let schedules: Vec<_> = segments.iter().map(|segment| &*segment.schedule).collect();
-        let supplies: Vec<_> = segments
-            .iter()
-            .map(|segment| segment.utterance.supply(&segment.chunk))
-            .collect();
+        let schedules: Vec<&Schedule> = segments.iter().map(|segment| &*segment.schedule).collect();
         let plan = Plan::new(&self.program, &schedules)?;
-        let supply = |memory: &mut [f32]| {
-            plan.supply(&self.program, memory, |segment, node, t, row| {
-                if let Op::Source(source) = &self.program.graph.nodes[node].op {
-                    source.fill(&supplies[segment], t, row);
-                }
-            });
-        };
-        let mut output = Output::new(&self.spares, plan.output.rows * plan.output.cols)?;
-        let outcome = self.execute(
-            &plan,
-            Exchange {
-                supply: &supply,
-                keep: None,
-                output: output.values_mut(),
-            },
-        );
-        let error = match outcome {
-            Ok(()) => return Ok(vec![output.into_piece()]),
+        let out_of_memory = match self.run_plan(&plan, segments) {
+            Ok(piece) => return Ok(vec![piece]),
             Err(error) if error.cause() == Cause::DeviceMemory => error,
             Err(error) => return Err(error),
         };
-        drop(output);
-        let smaller = match segments {
-            [only] => {
-                let tiles = only
-                    .chunk
-                    .tiles(self.reach(), only.chunk.shape.outputs.div_ceil(2));
-                tiles
-                    .into_iter()
-                    .map(|tile| self.segment(&only.utterance, tile))
-                    .collect::<Result<_>>()?
-            }
+
+        let parts = match segments {
+            [only] => self.halve(only)?,
             _ => segments.to_vec(),
         };
-        if smaller.len() < 2 {
-            let hint = format!(
-                "a chunk that cannot be cut needs {} KiB",
-                plan.memory.div_ceil(256)
-            );
-            return Err(error.with_hint(hint).at_key(&segments[0].utterance.key));
+        if parts.len() < 2 {
+            let kib = plan.memory.div_ceil(FLOATS_PER_KIB);
+            return Err(out_of_memory
+                .with_hint(format!("a chunk that cannot be cut needs {kib} KiB"))
+                .at_key(&segments[0].utterance.key));
         }
-        let (first, second) = smaller.split_at(smaller.len() / 2);
-        Ok([self.run_batch(first)?, self.run_batch(second)?].concat())
+        let (first_half, second_half) = parts.split_at(parts.len() / 2);
+        let mut pieces = self.run_batch(first_half)?;
+        pieces.extend(self.run_batch(second_half)?);
+        Ok(pieces)
+    }
+
+    /// Runs the plan that was made for `segments`, with sources filled from their utterances.
+    fn run_plan(&self, plan: &Plan, segments: &[Segment]) -> Result<Piece> {
+        let supplies: Vec<Supply> = segments
+            .iter()
+            .map(|segment| segment.utterance.supply(&segment.chunk))
+            .collect();
+        let fill_sources = |memory: &mut [f32]| {
+            plan.supply(&self.program, memory, |segment, row, values| {
+                if let Op::Source(source) = &self.program.graph.nodes[row.node].op {
+                    source.fill(&supplies[segment], row.time, values);
+                }
+            });
+        };
+        let output_len = plan.output.rows * plan.output.cols;
+        let mut output = BatchOutput::new(&self.spare_outputs, output_len)?;
+        let exchange = Exchange {
+            supply: &fill_sources,
+            keep: None,
+            output: output.values_mut(),
+        };
+        self.execute(plan, exchange)?;
+        Ok(output.into_piece())
+    }
+
+    /// Cuts a segment into two tiles, or returns it whole if it cannot be cut.
+    fn halve(&self, segment: &Segment) -> Result<Vec<Segment>> {
+        let half = segment.chunk.shape.outputs.div_ceil(2);
+        let tiles = segment.chunk.tiles(self.reach(), half);
+        tiles
+            .into_iter()
+            .map(|tile| self.segment(&segment.utterance, tile))
+            .collect()
     }
 }

@@ -1,277 +1,366 @@
-//! Lays the schedules of a batch side by side: a list of steps, and the offset of every row that they read.
+//! Lays the schedules of a batch side by side, and gives every row a place in working memory.
 //!
-//! Working memory begins with a row of zeros, the rows of all sources and any recalled rows, which one copy can bring to a GPU.
+//! A plan is a list of *steps*. A step computes one node's rows of one round, for all the segments
+//! of the batch at once, so that they share each multiply. It finds its inputs through a table of
+//! *offsets* into working memory, with an entry for each tap and row. Nothing is copied to splice
+//! frames or to pad them.
+//!
+//! Take `h(t)`, which reads `x(t-1)` and `IfDefined(x(t+1))`, with rows 16 floats apart. Segment A
+//! wants times 1 and 2 of its frames 0 to 2. Segment B wants time 1 of its frames 0 to 2:
+//!
+//! ```text
+//! offset    0      16     32     48     64     80     96     112    128
+//! memory    zeros  xA(0)  xA(1)  xA(2)  xB(0)  xB(2)  hA(1)  hA(2)  hB(1)
+//!
+//! step for h      rows       hA(1)  hA(2)  hB(1)
+//!                 tap 0      16     32     64
+//!                 tap 1      48     0      80       xA(3) does not exist, so it reads the zeros
+//! ```
+//!
+//! Working memory starts with all that the host supplies: the row of zeros, the rows of the
+//! sources, and any rows that a live run recalls. One copy can bring those to a GPU.
 
 use std::ops::Range;
 
+use super::FLOATS_PER_KIB;
 use super::arena::Arena;
 use super::program::Program;
-use super::schedule::{Schedule, UNUSED, recalled_index};
+use super::schedule::{NodeRows, Read, ReadFrom, RowId, Schedule};
 use crate::error::{Result, ensure};
 use crate::graph::{NodeId, Op};
 use crate::limits;
 use crate::ops::Layout;
 
+const FLOATS_PER_MIB: usize = 1024 * FLOATS_PER_KIB;
+/// Where the row of zeros lies in working memory.
+const ZEROS_OFFSET: u32 = 0;
+
+/// All that a back end needs to run one batch.
 pub struct Plan<'a> {
+    /// In the order in which they must run.
     pub steps: Vec<Step>,
+    /// The tables of all the steps, end to end.
     pub offsets: Vec<u32>,
-    /// Floats of working memory, and how many at its start the host fills.
+    /// The floats of working memory.
     pub memory: usize,
+    /// How many floats at the start of working memory the host fills, by [`supply`](Self::supply).
     pub supplied: usize,
-    /// The output has a buffer of its own, with the segments in order.
+    /// The layout of the output, which has a buffer of its own. The segments lie in order.
     pub output: Layout,
-    segments: &'a [&'a Schedule],
-    places: Vec<Place>,
-    /// For each segment, where its recalled rows lie.
-    recalled: Vec<Vec<usize>>,
+    map: MemoryMap<'a>,
 }
 
-/// One node's rows of one round, from all segments. The positions are in the plan's offsets.
+/// Computes one node's rows of one round, for all the segments.
 pub struct Step {
     pub node: NodeId,
+    /// Where the rows go: in working memory, or in the output's buffer for the output node.
     pub out: Layout,
-    /// One run of `out.rows` offsets for each tap.
+    /// Where its table starts in [`Plan::offsets`]. The table has `out.rows` offsets for the first
+    /// tap, then as many for the next, and so on.
     pub taps_at: usize,
-    pub bounds_at: usize,
+    /// For a window: where the offsets of the rows that it sums start in [`Plan::offsets`].
     pub frames_at: usize,
-}
-
-/// Where a node's rows lie.
-#[derive(Default)]
-struct Place {
-    memory: Range<usize>,
-    /// The position in `memory` of row `r` of segment `s`, counted in rows, is `slots[first_slot[s] + r]`.
-    slots: Vec<u32>,
-    first_slot: Vec<usize>,
-    /// The slots of each round.
-    rounds: Vec<Range<usize>>,
-}
-
-impl Place {
-    fn new(node: NodeId, segments: &[&Schedule]) -> Self {
-        let schedules = || segments.iter().map(|segment| &segment.nodes[node]);
-        let (mut place, mut next) = (Self::default(), 0);
-        for rows in schedules() {
-            place.first_slot.push(place.slots.len());
-            place.slots.resize(place.slots.len() + rows.times.len(), 0);
-        }
-        let is_transient = schedules().all(|rows| rows.is_transient);
-        for round in 0..schedules().map(|rows| rows.rounds.len()).max().unwrap_or(0) {
-            let first = if is_transient { 0 } else { next };
-            next = first;
-            for (rows, first_slot) in schedules().zip(&place.first_slot) {
-                for row in rows.rounds.get(round).cloned().unwrap_or_default() {
-                    (place.slots[first_slot + row], next) = (next as u32, next + 1);
-                }
-            }
-            place.rounds.push(first..next);
-        }
-        place
-    }
-
-    fn stored_rows(&self) -> usize {
-        self.rounds.iter().map(|round| round.end).max().unwrap_or(0)
-    }
+    /// For a window: where its `out.rows + 1` bounds start in [`Plan::offsets`]. Row `r` sums the
+    /// rows whose offsets are `bounds[r]..bounds[r + 1]` entries after `frames_at`.
+    pub bounds_at: usize,
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(program: &Program, segments: &'a [&'a Schedule]) -> Result<Self> {
+    /// Plans a batch, given the schedule of each segment. Fails if it needs too much memory.
+    pub fn new(program: &Program, schedules: &'a [&'a Schedule]) -> Result<Self> {
         let graph = &program.graph;
-        let mut places: Vec<Place> = (0..graph.nodes.len())
-            .map(|node| Place::new(node, segments))
-            .collect();
-        let mut arena = Arena::after(
-            program
-                .wiring
-                .iter()
-                .map(|wiring| wiring.stride)
-                .max()
-                .unwrap_or(0),
-        );
-        let mut allot = |arena: &mut Arena, node: NodeId| {
-            places[node].memory =
-                arena.take(places[node].stored_rows() * program.wiring[node].stride);
-            places[node].memory.clone()
-        };
-        for node in
-            (0..graph.nodes.len()).filter(|&node| matches!(graph.nodes[node].op, Op::Source(_)))
-        {
-            allot(&mut arena, node);
-        }
-        let mut recall = |&(node, _): &(NodeId, i32)| arena.take(program.wiring[node].stride).start;
-        let recalled = segments
-            .iter()
-            .map(|segment| segment.recalled.iter().map(&mut recall).collect())
-            .collect();
-        let is_live = segments.iter().any(|segment| segment.is_live);
-        let (supplied, mut taken) = (arena.end, vec![0..0; graph.nodes.len()]);
-        for (group, dying) in graph.groups.iter().zip(&program.dying) {
-            group
-                .nodes
-                .clone()
-                .filter(|&node| program.is_intermediate(node))
-                .for_each(|node| taken[node] = allot(&mut arena, node));
-            dying
-                .iter()
-                .filter(|_| !is_live)
-                .for_each(|&node| arena.give_back(taken[node].clone()));
-        }
-        let (needs, limit) = (arena.end >> 18, limits::WORKSPACE >> 18);
+        let map = MemoryMap::new(program, schedules);
         ensure!(
-            arena.end <= limits::WORKSPACE,
-            "one chunk needs {needs} MiB of working memory, beyond the limit of {limit} MiB"
+            map.len <= limits::WORKSPACE,
+            "one chunk needs {} MiB of working memory, beyond the limit of {} MiB",
+            map.len / FLOATS_PER_MIB,
+            limits::WORKSPACE / FLOATS_PER_MIB
         );
-
-        let output = Layout::dense(places[graph.output].stored_rows(), graph.output_dim());
+        let output_rows = map.nodes[graph.output].slot_count();
         let mut plan = Self {
             steps: Vec::new(),
             offsets: Vec::new(),
-            memory: arena.end,
-            supplied,
-            output,
-            segments,
-            places,
-            recalled,
+            memory: map.len,
+            supplied: map.supplied_len,
+            output: Layout::dense(output_rows, graph.output_dim()),
+            map,
         };
-        for group in graph
-            .groups
-            .iter()
-            .filter(|group| !matches!(graph.nodes[group.nodes.start].op, Op::Source(_)))
-        {
-            for round in 0..group
-                .nodes
-                .clone()
-                .map(|node| plan.places[node].rounds.len())
-                .max()
-                .unwrap_or(0)
-            {
-                group
-                    .nodes
-                    .clone()
-                    .for_each(|node| plan.add_step(program, node, round));
+        for group in &graph.groups {
+            if graph.nodes[group.nodes.start].is_source() {
+                continue;
+            }
+            let members = plan.map.nodes[group.nodes.clone()].iter();
+            let round_count = members.map(|slots| slots.rounds.len()).max().unwrap_or(0);
+            for round in 0..round_count {
+                for node in group.nodes.clone() {
+                    plan.add_step(program, node, round);
+                }
             }
         }
         Ok(plan)
     }
 
-    fn add_step(&mut self, program: &Program, node: NodeId, round: usize) {
-        let (segments, recalled) = (self.segments, &self.recalled);
-        let (places, offsets, wiring) = (&self.places, &mut self.offsets, &program.wiring[node]);
-        let Some(slots) = places[node]
-            .rounds
-            .get(round)
-            .filter(|slots| !slots.is_empty())
-        else {
-            return;
-        };
-        let offsets_of = |tap: usize, segment: usize| {
-            let (source, stride) = (
-                &places[wiring.sources[tap]],
-                program.wiring[wiring.sources[tap]].stride,
-            );
-            let (start, slots) = (
-                source.memory.start,
-                &source.slots[source.first_slot[segment]..],
-            );
-            move |row: u32| {
-                if row == UNUSED {
-                    0
-                } else if let Some(index) = recalled_index(row) {
-                    recalled[segment][index] as u32
-                } else {
-                    (start + slots[row as usize] as usize * stride) as u32
-                }
-            }
-        };
-        let parts = || {
-            let all = segments
-                .iter()
-                .map(|segment| &segment.nodes[node])
-                .enumerate();
-            all.filter_map(|(index, rows)| Some((index, rows, rows.rounds.get(round)?.clone())))
-        };
-        let (taps_at, taps) = (offsets.len(), wiring.taps.len());
-        for tap in 0..taps {
-            for (segment, rows, span) in parts() {
-                let offset = offsets_of(tap, segment);
-                offsets.extend(span.map(|row| offset(rows.reads[row * taps + tap])));
-            }
-        }
-        let (frames_at, mut bounds) = (offsets.len(), Vec::new());
-        if let Op::Window(_) = program.graph.nodes[node].op {
-            bounds.push(0);
-            for (segment, rows, span) in parts() {
-                for row in span {
-                    let frames =
-                        &rows.frames[rows.bounds[row] as usize..rows.bounds[row + 1] as usize];
-                    offsets.extend(frames.iter().copied().map(offsets_of(0, segment)));
-                    bounds.push((offsets.len() - frames_at) as u32);
-                }
-            }
-        }
-        let bounds_at = offsets.len();
-        offsets.extend(bounds);
-        let out = match node == program.graph.output {
-            true => self.output,
-            false => Layout {
-                start: places[node].memory.start + slots.start * wiring.stride,
-                row_stride: wiring.stride,
-                ..Layout::dense(slots.len(), program.graph.nodes[node].dim)
-            },
-        };
-        self.steps.push(Step {
-            node,
-            out,
-            taps_at,
-            bounds_at,
-            frames_at,
-        });
-    }
-
-    /// Fills the first [`supplied`](Self::supplied) floats of working memory. `fill` takes a segment's index, a node
-    /// and a time.
+    /// Fills the first [`supplied`](Self::supplied) floats of working memory. It calls
+    /// `fill(segment, row, values)` for each row of a source, and for each recalled row.
     pub fn supply(
         &self,
         program: &Program,
         memory: &mut [f32],
-        fill: impl Fn(usize, NodeId, i32, &mut [f32]),
+        fill: impl Fn(usize, RowId, &mut [f32]),
     ) {
-        let nodes = &program.graph.nodes;
-        memory[..program
-            .wiring
-            .iter()
-            .map(|wiring| wiring.stride)
-            .max()
-            .unwrap_or(0)]
-            .fill(0.0);
-        for node in (0..nodes.len()).filter(|&node| matches!(nodes[node].op, Op::Source(_))) {
-            let mut rows = self.rows_of(program, node);
-            for (index, segment) in self.segments.iter().enumerate() {
-                segment.nodes[node]
-                    .times
-                    .iter()
-                    .zip(&mut rows)
-                    .for_each(|(&t, row)| fill(index, node, t, &mut memory[row]));
+        memory[..program.widest_row()].fill(0.0);
+        for node in program.source_nodes() {
+            let mut ranges = self.rows_of(program, node);
+            for (segment, schedule) in self.map.schedules.iter().enumerate() {
+                for (&time, range) in schedule.nodes[node].times.iter().zip(&mut ranges) {
+                    fill(segment, RowId { node, time }, &mut memory[range]);
+                }
             }
         }
-        for (index, (segment, starts)) in self.segments.iter().zip(&self.recalled).enumerate() {
-            for (&(node, t), &start) in segment.recalled.iter().zip(starts) {
-                fill(index, node, t, &mut memory[start..][..nodes[node].dim]);
+        for (segment, schedule) in self.map.schedules.iter().enumerate() {
+            for (&row, &start) in schedule.recalled.iter().zip(&self.map.recalled[segment]) {
+                let dim = program.graph.nodes[row.node].dim;
+                fill(segment, row, &mut memory[start..start + dim]);
             }
         }
     }
 
-    /// Where a node's rows lie in working memory, segment by segment.
+    /// Where each row of a node lies in working memory: the first segment's rows in the order of
+    /// its schedule, then the second's, and so on.
     pub fn rows_of(&self, program: &Program, node: NodeId) -> impl Iterator<Item = Range<usize>> {
-        let (place, stride, dim) = (
-            &self.places[node],
-            program.wiring[node].stride,
-            program.graph.nodes[node].dim,
-        );
-        place
-            .slots
-            .iter()
-            .map(move |&slot| place.memory.start + slot as usize * stride)
-            .map(move |start| start..start + dim)
+        let slots = &self.map.nodes[node];
+        let dim = program.graph.nodes[node].dim;
+        slots.slot_of_row.iter().map(move |&slot| {
+            let start = slots.offset_of(slot as usize);
+            start..start + dim
+        })
+    }
+
+    /// Adds the step for a node's rows of one round, unless it has none.
+    fn add_step(&mut self, program: &Program, node: NodeId, round: usize) {
+        let slots = &self.map.nodes[node];
+        let round_slots = slots.rounds.get(round).cloned().unwrap_or_default();
+        if round_slots.is_empty() {
+            return;
+        }
+        let out = if node == program.graph.output {
+            self.output
+        } else {
+            Layout {
+                start: slots.offset_of(round_slots.start),
+                row_stride: slots.stride,
+                ..Layout::dense(round_slots.len(), program.graph.nodes[node].dim)
+            }
+        };
+
+        let sources = &program.wiring[node].sources;
+        let taps_at = self.offsets.len();
+        self.add_tap_offsets(node, round, sources);
+        let frames_at = self.offsets.len();
+        let bounds = match program.graph.nodes[node].op {
+            Op::Window(_) => self.add_summed_offsets(node, round, sources[0]),
+            _ => Vec::new(),
+        };
+        let bounds_at = self.offsets.len();
+        self.offsets.extend(bounds);
+        self.steps.push(Step {
+            node,
+            out,
+            taps_at,
+            frames_at,
+            bounds_at,
+        });
+    }
+
+    /// Appends a step's table of offsets. `sources` has the node that each tap reads.
+    fn add_tap_offsets(&mut self, node: NodeId, round: usize, sources: &[NodeId]) {
+        let tap_count = sources.len();
+        for (tap, &source) in sources.iter().enumerate() {
+            for part in self.map.parts_of_step(node, round) {
+                let offset_of = self.map.offset_lookup(source, part.segment);
+                let reads = &part.schedule.reads;
+                let offsets = part.rows.map(|row| offset_of(reads[row * tap_count + tap]));
+                self.offsets.extend(offsets);
+            }
+        }
+    }
+
+    /// Appends the offsets of the rows of `source` that a window's step sums. Returns the bounds
+    /// that share those out among the step's rows.
+    fn add_summed_offsets(&mut self, node: NodeId, round: usize, source: NodeId) -> Vec<u32> {
+        let start = self.offsets.len();
+        let mut bounds = vec![0];
+        for part in self.map.parts_of_step(node, round) {
+            let offset_of = self.map.offset_lookup(source, part.segment);
+            for row in part.rows {
+                let summed = part.schedule.summed_by(row);
+                self.offsets
+                    .extend(summed.iter().map(|&read| offset_of(read)));
+                bounds.push((self.offsets.len() - start) as u32);
+            }
+        }
+        bounds
+    }
+}
+
+/// Where every row of a batch lies in working memory.
+struct MemoryMap<'a> {
+    /// The schedule of each segment.
+    schedules: &'a [&'a Schedule],
+    /// For each node.
+    nodes: Vec<Slots>,
+    /// For each segment, the offset of each row that it recalls.
+    recalled: Vec<Vec<usize>>,
+    /// The floats that the host supplies, and those of all working memory.
+    supplied_len: usize,
+    len: usize,
+}
+
+/// The rows that one segment contributes to a step.
+struct StepPart<'a> {
+    segment: usize,
+    /// All the rows of the step's node in that segment.
+    schedule: &'a NodeRows,
+    /// Those of them that are in the step's round.
+    rows: Range<usize>,
+}
+
+impl<'a> MemoryMap<'a> {
+    fn new(program: &Program, schedules: &'a [&'a Schedule]) -> Self {
+        let mut nodes: Vec<Slots> = (0..program.graph.nodes.len())
+            .map(|node| Slots::new(node, program.wiring[node].stride, schedules))
+            .collect();
+
+        // The row of zeros comes first. It is as wide as any row, so that any tap can read it.
+        let mut arena = Arena::new(program.widest_row());
+        for node in program.source_nodes() {
+            nodes[node].allocate(&mut arena);
+        }
+        let mut recalled = Vec::new();
+        for schedule in schedules {
+            let rows = schedule.recalled.iter();
+            let offsets = rows.map(|row| arena.take(program.wiring[row.node].stride).start);
+            recalled.push(offsets.collect());
+        }
+        let supplied_len = arena.len();
+
+        // A live run copies rows out after the last step, so it cannot reuse their memory.
+        let can_reuse = !schedules.iter().any(|schedule| schedule.is_live);
+        for (group, freed) in program.graph.groups.iter().zip(&program.freed_after) {
+            for node in group.nodes.clone() {
+                if program.is_intermediate(node) {
+                    nodes[node].allocate(&mut arena);
+                }
+            }
+            for &node in freed {
+                if can_reuse && program.is_intermediate(node) {
+                    arena.give_back(nodes[node].memory.clone());
+                }
+            }
+        }
+        Self {
+            schedules,
+            nodes,
+            recalled,
+            supplied_len,
+            len: arena.len(),
+        }
+    }
+
+    /// The segments that have rows of `node` in `round`, in order.
+    fn parts_of_step(&self, node: NodeId, round: usize) -> impl Iterator<Item = StepPart<'a>> {
+        let segments = self.schedules.iter().enumerate();
+        segments.filter_map(move |(segment, schedule)| {
+            let schedule = &schedule.nodes[node];
+            Some(StepPart {
+                segment,
+                schedule,
+                rows: schedule.rounds.get(round)?.clone(),
+            })
+        })
+    }
+
+    /// A function that gives the offset of what a tap of `source` reads, in one segment.
+    fn offset_lookup(&self, source: NodeId, segment: usize) -> impl Fn(Read) -> u32 {
+        let slots = &self.nodes[source];
+        let slot_of_row = &slots.slot_of_row[slots.first_row[segment]..];
+        let recalled = &self.recalled[segment];
+        move |read| match read.unpack() {
+            ReadFrom::Zeros => ZEROS_OFFSET,
+            ReadFrom::Recalled(index) => recalled[index] as u32,
+            ReadFrom::Row(row) => slots.offset_of(slot_of_row[row] as usize) as u32,
+        }
+    }
+}
+
+/// Where one node's rows lie. A *slot* is the room for one row.
+///
+/// The slots are sorted by round and then by segment, so that each step writes one solid block.
+/// For a [transient](NodeRows::is_transient) node, every round starts again at slot 0.
+struct Slots {
+    /// All the slots, in working memory. Empty for the output.
+    memory: Range<usize>,
+    /// The floats from one slot to the next.
+    stride: usize,
+    /// Row `r` of segment `s` is in slot `slot_of_row[first_row[s] + r]`.
+    slot_of_row: Vec<u32>,
+    first_row: Vec<usize>,
+    /// The slots of each round.
+    rounds: Vec<Range<usize>>,
+}
+
+impl Slots {
+    /// Gives each row of `node` its slot. The slots have no memory until they are allocated.
+    fn new(node: NodeId, stride: usize, schedules: &[&Schedule]) -> Self {
+        let mut first_row = Vec::with_capacity(schedules.len());
+        let mut row_count = 0;
+        let mut round_count = 0;
+        let mut is_transient = true;
+        for schedule in schedules {
+            let rows = &schedule.nodes[node];
+            first_row.push(row_count);
+            row_count += rows.times.len();
+            round_count = round_count.max(rows.rounds.len());
+            is_transient &= rows.is_transient;
+        }
+
+        let mut slot_of_row = vec![0; row_count];
+        let mut rounds = Vec::with_capacity(round_count);
+        let mut next_slot = 0;
+        for round in 0..round_count {
+            if is_transient {
+                next_slot = 0;
+            }
+            let first_slot = next_slot;
+            for (schedule, first_row) in schedules.iter().zip(&first_row) {
+                let Some(rows) = schedule.nodes[node].rounds.get(round) else {
+                    continue;
+                };
+                for row in rows.clone() {
+                    slot_of_row[first_row + row] = next_slot as u32;
+                    next_slot += 1;
+                }
+            }
+            rounds.push(first_slot..next_slot);
+        }
+        Self {
+            memory: 0..0,
+            stride,
+            slot_of_row,
+            first_row,
+            rounds,
+        }
+    }
+
+    fn slot_count(&self) -> usize {
+        self.rounds.iter().map(|slots| slots.end).max().unwrap_or(0)
+    }
+
+    fn allocate(&mut self, arena: &mut Arena) {
+        self.memory = arena.take(self.slot_count() * self.stride);
+    }
+
+    fn offset_of(&self, slot: usize) -> usize {
+        self.memory.start + slot * self.stride
     }
 }

@@ -1,4 +1,4 @@
-//! The time that each node's steps take.
+//! The time that each node's steps take, for `--profile`.
 
 use std::fmt::Write;
 use std::sync::atomic::AtomicU64;
@@ -11,86 +11,101 @@ use crate::error::excerpt;
 use crate::graph::Op;
 use crate::ops::RowOp;
 
+const NANOSECONDS_PER_MILLISECOND: f64 = 1e6;
+
+/// Totals for each node, to which any thread may add.
 pub struct Profile {
+    /// Nothing is timed or counted until this is set.
     pub is_on: bool,
-    /// Nanoseconds and rows, for each node.
-    totals: Vec<[AtomicU64; 2]>,
+    totals: Vec<Totals>,
+}
+
+#[derive(Default)]
+struct Totals {
+    nanoseconds: AtomicU64,
+    rows: AtomicU64,
 }
 
 impl Profile {
     pub fn new(program: &Program) -> Self {
+        let nodes = &program.graph.nodes;
         Self {
             is_on: false,
-            totals: program.wiring.iter().map(|_| Default::default()).collect(),
+            totals: nodes.iter().map(|_| Totals::default()).collect(),
         }
     }
 
+    /// Runs `work`, which carries out `step`, and adds its time and rows to the step's node.
     pub fn time<R>(&self, step: &Step, work: impl FnOnce() -> R) -> R {
         let start = self.is_on.then(Instant::now);
         let outcome = work();
         if let Some(start) = start {
-            let [nanoseconds, rows] = &self.totals[step.node];
-            nanoseconds.fetch_add(start.elapsed().as_nanos() as u64, Relaxed);
-            rows.fetch_add(step.out.rows as u64, Relaxed);
+            let nanoseconds = start.elapsed().as_nanos() as u64;
+            let totals = &self.totals[step.node];
+            totals.nanoseconds.fetch_add(nanoseconds, Relaxed);
+            totals.rows.fetch_add(step.out.rows as u64, Relaxed);
         }
         outcome
     }
 
-    #[cfg(test)]
+    /// How many rows of a node have been computed.
     pub fn rows(&self, node: usize) -> u64 {
-        self.totals[node][1].load(Relaxed)
+        self.totals[node].rows.load(Relaxed)
     }
 
+    /// A table with a line for each node that is computed, and one for their sum.
     pub fn report(&self, program: &Program) -> String {
         let mut text = format!(
             "{:<32} {:<10} {:>15} {:>9} {:>10} {:>8}\n",
             "step", "operation", "size", "rows", "ms", "Gflop/s"
         );
-        let (mut all_time, mut all_flops) = (0.0, 0.0);
-        for ((node, wiring), [nanoseconds, rows]) in program
-            .graph
-            .nodes
-            .iter()
-            .zip(&program.wiring)
-            .zip(&self.totals)
-        {
-            let operation = match node.op {
-                Op::Source(_) => continue,
-                Op::Copy => "pointwise",
-                Op::Linear(_) => "linear",
-                Op::Window(_) => "window",
-                Op::Row(RowOp::Gather(_)) => "gather",
-                Op::Row(RowOp::Reduce(..)) => "reduce",
-                Op::Row(RowOp::Softmax { .. }) => "softmax",
-                Op::Row(RowOp::Normalize { .. } | RowOp::SumToOne) => "normalize",
+        let mut total_nanoseconds = 0.0;
+        let mut total_flops = 0.0;
+        for (id, node) in program.graph.nodes.iter().enumerate() {
+            let Some(operation) = operation_name(&node.op) else {
+                continue;
             };
-            let (time, rows) = (nanoseconds.load(Relaxed) as f64, rows.load(Relaxed));
-            let flops = 2.0 * rows as f64 * wiring.multiply_adds as f64;
-            let size = format!(
-                "{} -> {}",
-                node.inputs.iter().map(|input| input.dim()).sum::<usize>(),
-                node.dim
-            );
+            let rows = self.rows(id);
+            let nanoseconds = self.totals[id].nanoseconds.load(Relaxed) as f64;
+            let flops = 2.0 * rows as f64 * program.wiring[id].multiply_adds as f64;
+            total_nanoseconds += nanoseconds;
+            total_flops += flops;
+
+            let name = excerpt(node.name.as_bytes());
+            let size = format!("{} -> {}", node.input_dim(), node.dim);
+            let milliseconds = nanoseconds / NANOSECONDS_PER_MILLISECOND;
+            // One flop in a nanosecond is one Gflop/s.
             let speed = if flops > 0.0 {
-                format!("{:.1}", flops / time)
+                format!("{:.1}", flops / nanoseconds)
             } else {
                 "-".to_owned()
             };
-            let name = excerpt(node.name.as_bytes());
             let _ = writeln!(
                 text,
-                "{name:<32} {operation:<10} {size:>15} {rows:>9} {:>10.2} {speed:>8}",
-                time / 1e6
+                "{name:<32} {operation:<10} {size:>15} {rows:>9} {milliseconds:>10.2} {speed:>8}"
             );
-            (all_time, all_flops) = (all_time + time, all_flops + flops);
         }
+        let milliseconds = total_nanoseconds / NANOSECONDS_PER_MILLISECOND;
+        let speed = total_flops / total_nanoseconds.max(1.0);
         let _ = writeln!(
             text,
-            "{:<69} {:>10.2} {:>8.1}",
-            "all steps",
-            all_time / 1e6,
-            all_flops / all_time.max(1.0)
+            "{:<69} {milliseconds:>10.2} {speed:>8.1}",
+            "all steps"
         );
         text
+    }
+}
+
+/// What the report calls an operation. `None` for a source, which has no step.
+fn operation_name(op: &Op) -> Option<&'static str> {
+    match op {
+        Op::Source(_) => None,
+        Op::Copy => Some("pointwise"),
+        Op::Linear(_) => Some("linear"),
+        Op::Window(_) => Some("window"),
+        Op::Row(RowOp::Gather(_)) => Some("gather"),
+        Op::Row(RowOp::Reduce(..)) => Some("reduce"),
+        Op::Row(RowOp::Softmax { .. }) => Some("softmax"),
+        Op::Row(RowOp::Normalize { .. } | RowOp::SumToOne) => Some("normalize"),
     }
 }

@@ -1,7 +1,10 @@
-//! An utterance's output, left where the batches put it so that writing it copies nothing.
+//! An utterance's output, left where the batches put it, so that writing it copies nothing.
+//!
+//! A batch writes all its rows into one buffer, which may span several utterances. Each of those
+//! holds a [`Piece`] of the buffer. When the last piece is dropped, a later batch gets the buffer.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::Utterance;
 use crate::cpu::memory::{self, Aligned};
@@ -9,7 +12,7 @@ use crate::error::Result;
 use crate::io::{Encode, Writer};
 use crate::matrix::Matrix;
 
-/// Things that are costly to make, waiting to be used again.
+/// Things that are costly to make, waiting to be used again by any thread.
 pub struct Stock<T>(Mutex<Vec<T>>);
 
 impl<T> Default for Stock<T> {
@@ -19,35 +22,40 @@ impl<T> Default for Stock<T> {
 }
 
 impl<T> Stock<T> {
+    /// The item that was put back last, and so is the likeliest to be in the caches.
     pub fn take(&self) -> Option<T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop()
+        self.items().pop()
     }
 
     pub fn put(&self, item: T) {
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(item);
+        self.items().push(item);
+    }
+
+    fn items(&self) -> MutexGuard<'_, Vec<T>> {
+        // The list stays valid even if a thread panics while it holds the lock.
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-pub type Spares = Stock<Aligned<f32>>;
+pub type SpareBuffers = Stock<Aligned<f32>>;
 
-/// The output of one batch. Its buffer returns to the spares.
-pub struct Output {
+/// The output of one batch. When it is dropped, its buffer returns to the spares.
+pub struct BatchOutput {
+    /// It may be longer than `len`, if an earlier batch was larger.
     buffer: Aligned<f32>,
     len: usize,
-    home: Arc<Spares>,
+    spares: Arc<SpareBuffers>,
 }
 
-impl Output {
-    pub fn new(spares: &Arc<Spares>, len: usize) -> Result<Self> {
+impl BatchOutput {
+    /// Room for `len` values. It may hold those of an earlier batch.
+    pub fn new(spares: &Arc<SpareBuffers>, len: usize) -> Result<Self> {
         let mut buffer = spares.take().unwrap_or_default();
         buffer.reserve(len)?;
         Ok(Self {
             buffer,
             len,
-            home: spares.clone(),
+            spares: spares.clone(),
         })
     }
 
@@ -55,6 +63,7 @@ impl Output {
         &mut self.buffer[..self.len]
     }
 
+    /// One piece that holds all the values.
     pub fn into_piece(self) -> Piece {
         Piece {
             range: 0..self.len,
@@ -63,16 +72,15 @@ impl Output {
     }
 }
 
-impl Drop for Output {
+impl Drop for BatchOutput {
     fn drop(&mut self) {
-        self.home.put(std::mem::take(&mut self.buffer));
+        self.spares.put(std::mem::take(&mut self.buffer));
     }
 }
 
-/// Whole rows of an output.
-#[derive(Clone)]
+/// Some whole rows of a batch's output.
 pub struct Piece {
-    output: Arc<Output>,
+    output: Arc<BatchOutput>,
     range: Range<usize>,
 }
 
@@ -81,17 +89,19 @@ impl Piece {
         &self.output.buffer[self.range.clone()]
     }
 
-    /// Splits off at most `len` values from the start.
+    /// Splits off the first `len` values, or all of them if there are fewer.
     pub fn take_front(&mut self, len: usize) -> Self {
         let start = self.range.start;
-        self.range.start += len.min(self.range.len());
+        let split = start + len.min(self.range.len());
+        self.range.start = split;
         Self {
             output: self.output.clone(),
-            range: start..self.range.start,
+            range: start..split,
         }
     }
 }
 
+/// The output for one utterance: a matrix whose rows lie in one or more pieces.
 pub struct Scores {
     pub utterance: Arc<Utterance>,
     pub rows: usize,
@@ -100,25 +110,28 @@ pub struct Scores {
 }
 
 impl Scores {
+    /// All the values, in order. Each slice holds whole rows.
     pub fn pieces(&self) -> impl Iterator<Item = &[f32]> {
         self.pieces.iter().map(Piece::values)
     }
 
+    /// Copies the pieces into one matrix.
     pub fn to_matrix(&self) -> Result<Matrix> {
-        let (mut values, mut filled) = (memory::zeroed(self.rows * self.cols)?, 0);
+        let mut values = memory::zeroed(self.rows * self.cols)?;
+        let mut filled = 0;
         for piece in self.pieces() {
-            values[filled..][..piece.len()].copy_from_slice(piece);
+            values[filled..filled + piece.len()].copy_from_slice(piece);
             filled += piece.len();
         }
         Matrix::new(self.rows, self.cols, values)
     }
 
+    /// Whether no value is infinite or NaN.
     pub fn is_finite(&self) -> bool {
-        // No early exit inside a piece, so that the loop runs on vectors.
         self.pieces().all(|piece| {
-            piece
-                .iter()
-                .fold(true, |all, value| all & value.is_finite())
+            // A loop with no early exit compiles to vector instructions.
+            let values = piece.iter();
+            values.fold(true, |all_finite, value| all_finite & value.is_finite())
         })
     }
 }

@@ -1,9 +1,19 @@
 //! Evenly spaced times in an utterance whose length is not known yet.
 //!
-//! The length enters through one number, the *end*, which is 0 for the shortest utterance.
+//! An exported model must take any length, so it cannot list its times as a schedule does. Instead
+//! the length enters through one number, the *end*, which is 0 for the shortest utterance. For a
+//! model with an output for each frame, the end is the time of the last output. A [`Grid`] starts
+//! at a fixed time, and may stop at a fixed distance from the end:
+//!
+//! ```text
+//! Grid { first: -3, step: 3, last: 4, grows: true }
+//!
+//! end = 0    -3 0 3         stops at 0 + 4
+//! end = 6    -3 0 3 6 9     stops at 6 + 4
+//! ```
 
 use super::Time;
-use super::reach::gcd;
+use super::integers::common_step;
 
 /// The times `first`, `first + step` ... that do not pass `last`. There is at least one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,36 +22,41 @@ pub struct Grid {
     /// 0 for a single time.
     pub step: i64,
     pub last: i64,
-    /// Whether `last` counts from the end.
+    /// Whether `last` counts from the end, so that a longer utterance has more times.
     pub grows: bool,
 }
 
-/// How an utterance is presented to a graph as one chunk.
+/// How a whole utterance is presented to a graph as one chunk.
 #[derive(Clone, Copy)]
 pub enum Framing {
-    /// An output every `stride` frames, the last of them at the end. The edge frames repeat to fill the context.
+    /// An output every `stride` frames, from time 0 to the end. The first and last frames are
+    /// repeated to fill the context.
     Frames { context: (i32, i32), stride: usize },
-    /// One output, at time 0. An utterance is padded on both sides to `least` frames, and the end counts those beyond.
+    /// One output, at time 0. A short utterance is padded on both sides to `least` frames. The
+    /// end is the number of frames beyond that minimum.
     Embedding { least: usize },
 }
 
 impl Framing {
+    /// The times at which there are features, padding included.
     pub fn supplied(self) -> Grid {
-        let (first, last) = match self {
-            Self::Frames {
-                context: (left, right),
-                ..
-            } => (-i64::from(left), right.into()),
-            Self::Embedding { least } => (0, least as i64 - 1),
-        };
-        Grid {
-            first,
-            step: 1,
-            last,
-            grows: true,
+        match self {
+            Self::Frames { context, .. } => Grid {
+                first: -i64::from(context.0),
+                step: 1,
+                last: i64::from(context.1),
+                grows: true,
+            },
+            Self::Embedding { least } => Grid {
+                first: 0,
+                step: 1,
+                last: least as i64 - 1,
+                grows: true,
+            },
         }
     }
 
+    /// The times at which the output is wanted.
     pub fn outputs(self) -> Grid {
         match self {
             Self::Frames { stride, .. } => Grid {
@@ -55,11 +70,8 @@ impl Framing {
     }
 }
 
-pub(super) fn common_step(a: i64, b: i64) -> i64 {
-    gcd(a.unsigned_abs() as usize, b.unsigned_abs() as usize) as i64
-}
-
 impl Grid {
+    /// The time `t` alone.
     pub fn single(t: i64) -> Self {
         Self {
             first: t,
@@ -81,38 +93,46 @@ impl Grid {
         }
     }
 
-    /// Whether, at every length, `other` begins no earlier and stops no later.
+    /// Whether `other` starts no earlier and stops no later, at every length of utterance. The
+    /// steps are not compared.
     pub fn spans(self, other: Self) -> bool {
-        self.first <= other.first && other.last <= self.last && (self.grows || !other.grows)
+        let grows_enough = self.grows || !other.grows;
+        self.first <= other.first && other.last <= self.last && grows_enough
     }
 
     /// The smallest grid that holds both.
     pub(super) fn union(self, other: Self) -> Self {
+        // The step must divide both steps, and also lead from one grid's times to the other's.
+        let shared_step = common_step(self.step, other.step);
         Self {
             first: self.first.min(other.first),
-            step: common_step(common_step(self.step, other.step), self.first - other.first),
+            step: common_step(shared_step, self.first - other.first),
             last: self.last.max(other.last),
             grows: self.grows || other.grows,
         }
     }
 
-    /// A grid that holds what `time` maps these times to.
+    /// A grid that holds every time that is read when these times are mapped by `time`.
     pub fn through(self, time: Time, framing: Framing) -> Self {
         match time {
             Time::Shift(frames) => self.shifted(frames.into()),
-            Time::Floor(period) => {
-                let (period, excess) = (i64::from(period), self.first.rem_euclid(period.into()));
-                match self.step % period {
-                    0 => self.shifted(-excess),
-                    _ => Self {
-                        first: self.first - excess,
-                        step: period,
-                        ..self
-                    },
-                }
-            }
+            Time::Floor(period) => self.rounded_down(period.into()),
             Time::Fixed(t) => Self::single(t.into()),
             Time::Clamped(_) => framing.supplied(),
+        }
+    }
+
+    /// A grid that holds each of these times, rounded down to a multiple of `period`.
+    fn rounded_down(self, period: i64) -> Self {
+        let excess = self.first.rem_euclid(period);
+        if self.step % period == 0 {
+            // Every time is rounded down by the same amount.
+            return self.shifted(-excess);
+        }
+        Self {
+            first: self.first - excess,
+            step: period,
+            ..self
         }
     }
 }

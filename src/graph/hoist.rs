@@ -1,29 +1,44 @@
-//! Splits a multiply whose taps need not all be computed equally often.
+//! Splits a dense multiply when some of its inputs can be multiplied more cheaply on their own.
+//!
+//! A multiply of inputs side by side is a sum of multiplies, one for each input. To *hoist* inputs
+//! is to move their term into a node of its own, whose result the original node adds. It pays in
+//! two cases:
+//!
+//! ```text
+//! recurrence   h(t) = tanh([W U] [x(t), h(t-1)] + b)
+//!  becomes     p(t) = W x(t) + b                 all frames in one multiply, before the cycle
+//!              h(t) = tanh(U h(t-1) + p(t))      frame by frame
+//!
+//! i-vector     y(t) = [W V] [x(t), ivector(0)] + b
+//!  becomes     p(0) = V ivector(0) + b           once for a chunk
+//!              y(t) = W x(t) + p(0)
+//! ```
 
-use std::sync::Arc;
+use std::ops::Range;
 
 use super::order::sort;
-use super::{Expr, Graph, Linear, Node, NodeId, Op, Time};
+use super::{Expr, Graph, Linear, Node, NodeId, Op, Time, whole_matrix_run};
+use crate::cpu::memory;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::ops::{Binary, Block, Run, Stage};
+use crate::ops::{Binary, Stage};
 
+/// Hoists out of each cycle the inputs that do not depend on it, and then out of every multiply
+/// the inputs that do not change with time.
 pub fn hoist(mut graph: Graph) -> Result<Graph> {
-    // The taps that do not depend on a cycle are multiplied for all frames at once, ahead of it.
     let group_of = graph.group_of();
-    for node in 0..graph.nodes.len() {
-        if graph.groups[group_of[node]].is_cycle {
-            split(&mut graph, node, None, |input| {
-                input
-                    .leaves()
-                    .iter()
-                    .all(|leaf| group_of[leaf.node] != group_of[node])
-            })?;
+    for (id, &group) in group_of.iter().enumerate() {
+        if !graph.groups[group].is_cycle {
+            continue;
         }
+        let is_outside_cycle = |input: &Expr| {
+            let leaves = input.leaves();
+            leaves.iter().all(|leaf| group_of[leaf.node] != group)
+        };
+        hoist_inputs(&mut graph, id, is_outside_cycle, Time::Shift(0))?;
     }
-    // An i-vector is multiplied once for a whole chunk.
-    for node in 0..graph.nodes.len() {
-        split(&mut graph, node, Some(Time::Fixed(0)), is_same_at_all_times)?;
+    for id in 0..graph.nodes.len() {
+        hoist_inputs(&mut graph, id, is_same_at_all_times, Time::Fixed(0))?;
     }
     sort(graph)
 }
@@ -36,75 +51,90 @@ fn is_same_at_all_times(expr: &Expr) -> bool {
     }
 }
 
-/// Moves the inputs that `leaves` picks to a multiply of their own, which is read at `time` and added.
-fn split(
+/// Moves the inputs that `should_hoist` picks to a new multiply, which node `id` reads at
+/// `read_at` and adds. Does nothing unless the node is a dense multiply with inputs of both kinds.
+fn hoist_inputs(
     graph: &mut Graph,
     id: NodeId,
-    time: Option<Time>,
-    leaves: impl Fn(&Expr) -> bool,
+    should_hoist: impl Fn(&Expr) -> bool,
+    read_at: Time,
 ) -> Result<()> {
     let node = &mut graph.nodes[id];
-    let Op::Linear(Linear { weights, blocks }) = &node.op else {
+    let Some(weights) = dense_weights(node) else {
         return Ok(());
     };
-    let dim = node.inputs.iter().map(Expr::dim).sum();
-    let is_dense = matches!(&blocks[..], [block] if block.runs == [Run { tap: 0, column: 0, width: dim, depth: 0 }]);
-    let leaving: Vec<bool> = node.inputs.iter().map(leaves).collect();
-    if !is_dense || !leaving.contains(&true) || !leaving.contains(&false) {
+    let mut hoisted = Part::default();
+    let mut staying = Part::default();
+    let mut first_column = 0;
+    for input in &node.inputs {
+        let part = if should_hoist(input) {
+            &mut hoisted
+        } else {
+            &mut staying
+        };
+        part.inputs.push(input.clone());
+        part.columns.push(first_column..first_column + input.dim());
+        first_column += input.dim();
+    }
+    if hoisted.inputs.is_empty() || staying.inputs.is_empty() {
         return Ok(());
     }
-    let part = |side: bool| -> Result<_> {
-        let (mut inputs, mut columns, mut start) = (Vec::new(), Vec::new(), 0);
-        for (input, &leaves) in node.inputs.iter().zip(&leaving) {
-            if leaves == side {
-                inputs.push(input.clone());
-                columns.push(start..start + input.dim());
-            }
-            start += input.dim();
-        }
-        let width = columns.iter().map(|range| range.len()).sum();
-        let mut values = crate::cpu::memory::zeroed(node.dim * width)?;
-        values.clear();
-        for row in 0..node.dim {
-            columns
-                .iter()
-                .for_each(|range| values.extend_from_slice(&weights[0].row(row)[range.clone()]));
-        }
-        let matrix = Matrix::new(node.dim, width, values)?;
-        let block = Block {
-            weights: 0,
-            target: 0,
-            runs: vec![Run {
-                tap: 0,
-                column: 0,
-                width,
-                depth: 0,
-            }],
-        };
-        Ok((
-            inputs,
-            Op::Linear(Linear {
-                weights: vec![Arc::new(matrix)],
-                blocks: vec![block],
-            }),
-        ))
-    };
-    let ((inputs, op), staying) = (part(true)?, part(false)?);
-    (node.inputs, node.op) = staying;
-    let mut hoisted = Node {
+
+    let mut new_node = Node {
         name: node.name.clone(),
         dim: node.dim,
-        op,
-        inputs,
+        op: hoisted.multiply(weights)?,
+        inputs: hoisted.inputs,
         ..Node::default()
     };
+    node.op = staying.multiply(weights)?;
+    node.inputs = staying.inputs;
+    // The bias moves too, since the new node is the cheaper place to add it.
     if let Some(Stage::Shift(_)) = node.stages.first() {
-        hoisted.stages.push(node.stages.remove(0));
+        new_node.stages.push(node.stages.remove(0));
     }
-    let hoisted = graph.push(hoisted);
-    graph.nodes[id].stages.insert(0, Stage::With(Binary::Add));
-    graph.nodes[id]
-        .operands
-        .insert(0, time.into_iter().fold(hoisted, Expr::at));
+
+    let hoisted_product = graph.push(new_node).at(read_at);
+    let node = &mut graph.nodes[id];
+    node.stages.insert(0, Stage::With(Binary::Add));
+    node.operands.insert(0, hoisted_product);
     Ok(())
+}
+
+/// The matrix of a node that multiplies its whole input by one matrix.
+fn dense_weights(node: &Node) -> Option<&Matrix> {
+    let Op::Linear(linear) = &node.op else {
+        return None;
+    };
+    match &linear.blocks[..] {
+        [block] if block.runs == [whole_matrix_run(0, node.input_dim())] => {
+            Some(&linear.weights[0])
+        }
+        _ => None,
+    }
+}
+
+/// Some of a multiply's inputs.
+#[derive(Default)]
+struct Part {
+    inputs: Vec<Expr>,
+    /// For each input, the columns of the weights that multiply it.
+    columns: Vec<Range<usize>>,
+}
+
+impl Part {
+    /// The multiply of these inputs alone, by their columns of `weights`.
+    fn multiply(&self, weights: &Matrix) -> Result<Op> {
+        let width = self.columns.iter().map(Range::len).sum();
+        // This reserves the room, and gives an error where `Vec::with_capacity` would abort.
+        let mut values = memory::zeroed(weights.rows() * width)?;
+        values.clear();
+        for row in 0..weights.rows() {
+            for columns in &self.columns {
+                values.extend_from_slice(&weights.row(row)[columns.clone()]);
+            }
+        }
+        let matrix = Matrix::new(weights.rows(), width, values)?;
+        Ok(Op::Linear(Linear::dense(matrix)))
+    }
 }

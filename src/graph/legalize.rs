@@ -1,4 +1,10 @@
-//! Brings nodes into the form that kernels take. Only a copy sums and scales its inputs; anything else reads plain taps.
+//! Brings nodes into the form that the kernels take.
+//!
+//! Only the kernel of [`Op::Copy`] can sum and scale its inputs. Every other kernel reads each
+//! input as one unscaled tap, and every operand is one tap, which may be scaled. An expression
+//! that is more than that gets a copy node of its own, which the kernel then reads.
+
+use std::sync::Arc;
 
 use super::order::sort;
 use super::{Expr, Graph, Node, Op};
@@ -7,61 +13,71 @@ use crate::ops::{Block, Run};
 
 pub fn legalize(mut graph: Graph) -> Result<Graph> {
     for id in 0..graph.nodes.len() {
+        // Taken out, so that it can be changed while nodes are added to the graph.
         let mut node = std::mem::take(&mut graph.nodes[id]);
-        let mut materialize = |expr: &mut Expr, may_scale: bool| {
-            if !matches!(expr.leaves()[..], [leaf] if may_scale || leaf.scale == 1.0) {
-                *expr = graph.push(Node {
-                    name: node.name.clone(),
-                    dim: expr.dim(),
-                    inputs: vec![expr.clone()],
-                    ..Node::default()
-                });
-            }
-        };
         if !matches!(node.op, Op::Copy) {
-            node.inputs
-                .iter_mut()
-                .for_each(|input| materialize(input, false));
+            for input in &mut node.inputs {
+                let is_legal = matches!(input.leaves()[..], [leaf] if leaf.scale == 1.0);
+                if !is_legal {
+                    *input = add_copy(&mut graph, &node.name, input);
+                }
+            }
         }
-        node.operands
-            .iter_mut()
-            .for_each(|operand| materialize(operand, true));
+        for operand in &mut node.operands {
+            if operand.leaves().len() != 1 {
+                *operand = add_copy(&mut graph, &node.name, operand);
+            }
+        }
         if let Op::Linear(linear) = &mut node.op {
-            let mut starts = vec![0];
-            node.inputs
-                .iter()
-                .enumerate()
-                .for_each(|(tap, input)| starts.push(starts[tap] + input.dim()));
-            linear
-                .blocks
-                .iter_mut()
-                .for_each(|block| cut_by_tap(block, &starts));
+            let boundaries = column_boundaries(&node.inputs);
+            for block in &mut linear.blocks {
+                cut_runs_by_tap(block, &boundaries);
+            }
         }
         graph.nodes[id] = node;
     }
     sort(graph)
 }
 
-/// `starts` holds the first column of each tap, and the end of the last.
-fn cut_by_tap(block: &mut Block, starts: &[usize]) {
-    for Run {
-        mut column,
-        width,
-        mut depth,
-        ..
-    } in std::mem::take(&mut block.runs)
-    {
-        let end = column + width;
+/// Adds a node that holds the value of `expr`, and returns a plain tap of it.
+fn add_copy(graph: &mut Graph, name: &Arc<str>, expr: &Expr) -> Expr {
+    graph.push(Node {
+        name: name.clone(),
+        dim: expr.dim(),
+        op: Op::Copy,
+        inputs: vec![expr.clone()],
+        ..Node::default()
+    })
+}
+
+/// The first column of each input when they lie side by side, and then the end of the last.
+fn column_boundaries(inputs: &[Expr]) -> Vec<usize> {
+    let mut boundaries = vec![0];
+    let mut end = 0;
+    for input in inputs {
+        end += input.dim();
+        boundaries.push(end);
+    }
+    boundaries
+}
+
+/// Cuts runs that count columns across all inputs into runs that each lie within one tap.
+///
+/// With taps of 40 columns, a run over columns 30..50 becomes 30..40 of tap 0 and 0..10 of tap 1.
+fn cut_runs_by_tap(block: &mut Block, boundaries: &[usize]) {
+    for run in std::mem::take(&mut block.runs) {
+        let end = run.column + run.width;
+        let mut column = run.column;
         while column < end {
-            let tap = starts.partition_point(|&start| start <= column) - 1;
-            let width = end.min(starts[tap + 1]) - column;
+            let tap = boundaries.partition_point(|&boundary| boundary <= column) - 1;
+            let width = end.min(boundaries[tap + 1]) - column;
             block.runs.push(Run {
                 tap,
-                column: column - starts[tap],
+                column: column - boundaries[tap],
                 width,
-                depth,
+                depth: run.depth + (column - run.column),
             });
-            (column, depth) = (column + width, depth + width);
+            column += width;
         }
     }
 }

@@ -1,8 +1,22 @@
-//! Which times are computable from the frames supplied, and so how much context a model has.
+//! At which times each node is computable, given the times at which features are supplied.
+//!
+//! The answer is a table with a flag for each node and time, filled from the sources to the
+//! output. The scheduler needs it because an optional tap is read only where it is computable.
+//! An nnet3 model's context is found from it too.
+//!
+//! ```text
+//! time                                     -1  0  1  2  3  4  5
+//! x, supplied at 0..5                       .  #  #  #  #  #  .
+//! h(t) reads x(t-1), x(t+1)                 .  .  #  #  #  .  .
+//! r(t) reads h(t), IfDefined(r(t-1))        .  .  #  #  #  .  .
+//! ```
+//!
+//! Here `r(1)` reads zeros in place of `r(0)`, and that is where the recurrence starts.
 
 use std::ops::Range;
 
-use super::{Expr, Graph, Node, NodeId, Op, Reach, Source, Time, Window};
+use super::expr::arm_index;
+use super::{Expr, Graph, Group, Node, NodeId, Op, Reach, Source, Time, Window};
 use crate::error::{Result, ensure};
 use crate::limits;
 
@@ -12,190 +26,223 @@ fn overlap(one: Range<i32>, other: Range<i32>) -> Range<i32> {
     one.start.max(other.start)..one.end.min(other.end)
 }
 
+/// Which rows of each node are computable, for one chunk.
 pub struct Computable {
-    pub supplied: Range<i32>,
-    /// The times that were looked at. All others count as not computable.
+    /// The times that the table covers. All others count as not computable.
     pub span: Range<i32>,
-    /// The work that it took: how often a tap was looked at, at most.
+    /// The work that the table took: an upper bound on how often a tap was looked at.
     pub steps: usize,
-    nodes: Vec<Vec<bool>>,
-    /// No node is computable outside its hull. That spares a model with a wide context most of the span.
-    hulls: Vec<Range<i32>>,
+    /// The times at which there are features.
+    supplied: Range<i32>,
+    /// The times at which there is an i-vector.
+    ivector_times: Range<i32>,
+    /// For each node, a flag for each time of `span`.
+    flags: Vec<Vec<bool>>,
+    /// For each node, a range outside which it is not computable. Only that range is searched,
+    /// which saves most of the span in a model with a wide context.
+    bounds: Vec<Range<i32>>,
 }
 
 impl Computable {
-    /// Exact for the times of `wanted` and all that those depend on.
+    /// Fills a table that is exact for the times in `wanted`, and for all that those depend on.
     pub fn new(
         graph: &Graph,
         reach: Reach,
         supplied: Range<i32>,
-        ivector: Range<i32>,
+        ivector_times: Range<i32>,
         wanted: Range<i32>,
     ) -> Result<Self> {
+        // A computable row may lie a radius outside the features, and read a radius further out.
+        // Time 0 is always covered, since i-vectors and constants are read there.
         let margin = 2 * reach.frames as i32 + 1;
-        let span = supplied.start.min(wanted.start).min(0) - margin
-            ..supplied.end.max(wanted.end).max(1) + margin;
-        let (entries, limit) = (
-            span.len().saturating_mul(graph.nodes.len()),
-            limits::PLAN_ENTRIES,
-        );
+        let start = supplied.start.min(wanted.start).min(0) - margin;
+        let end = supplied.end.max(wanted.end).max(1) + margin;
+        let span = start..end;
+
+        let node_count = graph.nodes.len();
         ensure!(
-            entries <= limit,
-            "{} nodes over {} frames are more than the limit of {limit} in one chunk",
-            graph.nodes.len(),
-            span.len()
+            span.len().saturating_mul(node_count) <= limits::PLAN_ENTRIES,
+            "{node_count} nodes over {} frames are more than the limit of {} in one chunk",
+            span.len(),
+            limits::PLAN_ENTRIES
         );
-        let nodes = graph
-            .nodes
-            .iter()
-            .map(|_| vec![false; span.len()])
-            .collect();
-        let mut times = Self {
-            nodes,
-            hulls: vec![span.clone(); graph.nodes.len()],
-            supplied,
+        let mut table = Self {
+            flags: (0..node_count).map(|_| vec![false; span.len()]).collect(),
+            bounds: vec![span.clone(); node_count],
             span,
             steps: 0,
+            supplied,
+            ivector_times,
         };
         for group in &graph.groups {
-            // Nothing ever stops being computable, so a cycle settles.
-            for is_forward in [true, false].into_iter().cycle() {
-                let mut grew = false;
-                for id in group.nodes.clone() {
-                    grew |= times.sweep(id, &graph.nodes[id], &ivector, is_forward)?;
-                }
-                if !(grew && group.is_cycle) {
-                    break;
-                }
-            }
+            table.fill_group(graph, group)?;
         }
-        Ok(times)
+        Ok(table)
     }
 
+    /// Fails if `steps`, which may be summed over several tables, is beyond the limit.
     pub fn check_steps(steps: usize) -> Result<()> {
-        let limit = limits::PLAN_STEPS;
         ensure!(
-            steps <= limit,
-            "finding the frames that can be computed takes more steps than the limit of {limit}"
+            steps <= limits::PLAN_STEPS,
+            "finding the frames that can be computed takes more steps than the limit of {}",
+            limits::PLAN_STEPS
         );
         Ok(())
     }
 
-    fn hull(&self, expr: &Expr) -> Range<i32> {
-        match *expr {
-            Expr::Tap { node, .. } => self.hulls[node].clone(),
-            Expr::At(Time::Shift(frames), ref inner) => {
-                let Range { start, end } = self.hull(inner);
-                start.saturating_sub(frames)..end.saturating_sub(frames)
-            }
-            Expr::At(Time::Floor(period), ref inner) => {
-                let Range { start, end } = self.hull(inner);
-                start..end.saturating_add(period)
-            }
-            Expr::At(Time::Clamped(_), _) => self.supplied.clone(),
-            Expr::Sum(ref terms) => terms
-                .iter()
-                .map(|term| self.hull(term))
-                .fold(ALL_TIMES, overlap),
-            _ => ALL_TIMES,
-        }
-    }
-
-    /// Returns whether any time was added.
-    fn sweep(
-        &mut self,
-        id: NodeId,
-        node: &Node,
-        ivector: &Range<i32>,
-        is_forward: bool,
-    ) -> Result<bool> {
-        let own = match node.op {
-            Op::Source(Source::Features) => self.supplied.clone(),
-            Op::Window(_) => ALL_TIMES,
-            _ => node
-                .exprs()
-                .map(|expr| self.hull(expr))
-                .fold(ALL_TIMES, overlap),
-        };
-        self.hulls[id] = overlap(own, self.span.clone());
-        let (mut grew, hull) = (false, self.hulls[id].clone());
-        self.steps += hull.len() * node.leaves().len().max(1);
-        Self::check_steps(self.steps)?;
-        for t in (0..hull.len() as i32).map(|step| {
-            if is_forward {
-                hull.start + step
-            } else {
-                hull.end - 1 - step
-            }
-        }) {
-            let index = (t - self.span.start) as usize;
-            let is_new = !self.nodes[id][index]
-                && node.operands.iter().all(|operand| self.expr(operand, t))
-                && match &node.op {
-                    Op::Source(Source::Features) => self.supplied.contains(&t),
-                    Op::Source(Source::Ivector) => ivector.contains(&t),
-                    Op::Source(source) => *source != Source::Absent,
-                    Op::Window(window) => {
-                        t % window.period == 0
-                            && self.frames(*window, &node.inputs[0], t).next().is_some()
-                    }
-                    _ => node.inputs.iter().all(|input| self.expr(input, t)),
-                };
-            self.nodes[id][index] |= is_new;
-            grew |= is_new;
-        }
-        Ok(grew)
-    }
-
+    /// Whether node `id` is computable at time `t`.
     pub fn node(&self, id: NodeId, t: i32) -> bool {
-        self.span.contains(&t) && self.nodes[id][(t - self.span.start) as usize]
+        self.span.contains(&t) && self.flags[id][(t - self.span.start) as usize]
     }
 
-    fn expr(&self, expr: &Expr, t: i32) -> bool {
-        match expr {
-            Expr::Tap { node, .. } => self.node(*node, t),
-            Expr::At(time, inner) => time
-                .apply(t, &self.supplied)
-                .is_some_and(|t| self.expr(inner, t)),
-            Expr::Sum(terms) => terms.iter().all(|term| self.expr(term, t)),
-            Expr::Else(first, fallback) => fallback
-                .as_ref()
-                .is_none_or(|fallback| self.expr(fallback, t) || self.expr(first, t)),
-            Expr::Switch(arms) => self.expr(&arms[t.rem_euclid(arms.len() as i32) as usize], t),
-        }
-    }
-
-    /// The times that a window at `t` sums.
-    pub fn frames(&self, window: Window, input: &Expr, t: i32) -> impl Iterator<Item = i32> {
+    /// The times that a window at `t` sums: those of its frames at which `input` is computable.
+    pub fn summed_frames(&self, window: Window, input: &Expr, t: i32) -> impl Iterator<Item = i32> {
+        let candidates = overlap(self.bounds_of_expr(input), self.span.clone());
         window
-            .frames(t, &overlap(self.hull(input), self.span.clone()))
-            .filter(move |&frame| self.expr(input, frame))
+            .frames(t, &candidates)
+            .filter(move |&frame| self.is_expr_computable(input, frame))
     }
 
-    /// Tells `read` the node and time of each leaf in turn, or `None` for a leaf that is not used at `t`.
+    /// Works out what `expr` reads at time `t`, and calls `read` once for each tap, from left to
+    /// right, with the tap's node and the time that it reads.
+    ///
+    /// The time is `None` for a tap in a branch that is not taken. Such taps are still reported,
+    /// so that the calls always line up with [`Expr::leaves`].
     pub fn resolve(&self, expr: &Expr, t: Option<i32>, read: &mut impl FnMut(NodeId, Option<i32>)) {
         match expr {
             Expr::Tap { node, .. } => read(*node, t),
             Expr::At(time, inner) => {
-                self.resolve(inner, t.and_then(|t| time.apply(t, &self.supplied)), read)
+                let inner_time = t.and_then(|t| time.apply(t, &self.supplied));
+                self.resolve(inner, inner_time, read);
             }
-            Expr::Sum(terms) => terms.iter().for_each(|term| self.resolve(term, t, read)),
-            Expr::Else(first, fallback) => {
-                let of_first = t.filter(|&t| self.expr(first, t));
-                self.resolve(first, of_first, read);
-                fallback
-                    .iter()
-                    .for_each(|fallback| self.resolve(fallback, t.xor(of_first), read));
-            }
-            Expr::Switch(arms) => {
-                for (index, arm) in arms.iter().enumerate() {
-                    self.resolve(
-                        arm,
-                        t.filter(|t| t.rem_euclid(arms.len() as i32) == index as i32),
-                        read,
-                    );
+            Expr::Sum(terms) => {
+                for term in terms {
+                    self.resolve(term, t, read);
                 }
             }
+            Expr::Else(first, fallback) => {
+                let takes_first = t.is_some_and(|t| self.is_expr_computable(first, t));
+                self.resolve(first, if takes_first { t } else { None }, read);
+                if let Some(fallback) = fallback {
+                    self.resolve(fallback, if takes_first { None } else { t }, read);
+                }
+            }
+            Expr::Switch(arms) => {
+                let taken = t.map(|t| arm_index(arms, t));
+                for (index, arm) in arms.iter().enumerate() {
+                    self.resolve(arm, if taken == Some(index) { t } else { None }, read);
+                }
+            }
+        }
+    }
+
+    /// Fills the flags of a group. A cycle is swept until nothing changes, which must happen
+    /// because flags are only ever set. The direction alternates, so that a recurrence in either
+    /// direction spreads over the whole chunk in few sweeps.
+    fn fill_group(&mut self, graph: &Graph, group: &Group) -> Result<()> {
+        let mut is_forward = true;
+        loop {
+            let mut changed = false;
+            for id in group.nodes.clone() {
+                changed |= self.sweep(id, &graph.nodes[id], is_forward)?;
+            }
+            if !group.is_cycle || !changed {
+                return Ok(());
+            }
+            is_forward = !is_forward;
+        }
+    }
+
+    /// Flags the times at which a node has become computable. Returns whether there were any.
+    fn sweep(&mut self, id: NodeId, node: &Node, is_forward: bool) -> Result<bool> {
+        let bounds = overlap(self.bounds_of_node(node), self.span.clone());
+        self.bounds[id] = bounds.clone();
+        self.steps += bounds.len() * node.leaves().len().max(1);
+        Self::check_steps(self.steps)?;
+
+        let mut changed = false;
+        for offset in 0..bounds.len() as i32 {
+            let t = if is_forward {
+                bounds.start + offset
+            } else {
+                bounds.end - 1 - offset
+            };
+            let index = (t - self.span.start) as usize;
+            if !self.flags[id][index] && self.has_all_that_it_reads(node, t) {
+                self.flags[id][index] = true;
+                changed = true;
+            }
+        }
+        Ok(changed)
+    }
+
+    fn has_all_that_it_reads(&self, node: &Node, t: i32) -> bool {
+        if !self.are_all_computable(&node.operands, t) {
+            return false;
+        }
+        match &node.op {
+            Op::Source(Source::Features) => self.supplied.contains(&t),
+            Op::Source(Source::Ivector) => self.ivector_times.contains(&t),
+            Op::Source(Source::Absent) => false,
+            Op::Source(Source::Constant(_) | Source::Noise(..)) => true,
+            Op::Window(window) if t % window.period != 0 => false,
+            Op::Window(window) => {
+                let mut frames = self.summed_frames(*window, &node.inputs[0], t);
+                frames.next().is_some()
+            }
+            Op::Copy | Op::Linear(_) | Op::Row(_) => self.are_all_computable(&node.inputs, t),
+        }
+    }
+
+    fn are_all_computable(&self, exprs: &[Expr], t: i32) -> bool {
+        exprs.iter().all(|expr| self.is_expr_computable(expr, t))
+    }
+
+    fn is_expr_computable(&self, expr: &Expr, t: i32) -> bool {
+        match expr {
+            Expr::Tap { node, .. } => self.node(*node, t),
+            Expr::At(time, inner) => time
+                .apply(t, &self.supplied)
+                .is_some_and(|t| self.is_expr_computable(inner, t)),
+            Expr::Sum(terms) => self.are_all_computable(terms, t),
+            Expr::Else(_, None) => true,
+            Expr::Else(first, Some(fallback)) => {
+                self.is_expr_computable(fallback, t) || self.is_expr_computable(first, t)
+            }
+            Expr::Switch(arms) => self.is_expr_computable(&arms[arm_index(arms, t)], t),
+        }
+    }
+
+    /// A range outside which `node` is not computable. It need not be tight.
+    fn bounds_of_node(&self, node: &Node) -> Range<i32> {
+        match node.op {
+            Op::Source(Source::Features) => self.supplied.clone(),
+            Op::Window(_) => ALL_TIMES,
+            _ => node
+                .exprs()
+                .map(|expr| self.bounds_of_expr(expr))
+                .fold(ALL_TIMES, overlap),
+        }
+    }
+
+    /// A range outside which `expr` is not computable. It need not be tight.
+    fn bounds_of_expr(&self, expr: &Expr) -> Range<i32> {
+        match expr {
+            Expr::Tap { node, .. } => self.bounds[*node].clone(),
+            Expr::At(Time::Shift(frames), inner) => {
+                let Range { start, end } = self.bounds_of_expr(inner);
+                start.saturating_sub(*frames)..end.saturating_sub(*frames)
+            }
+            Expr::At(Time::Floor(period), inner) => {
+                let Range { start, end } = self.bounds_of_expr(inner);
+                start..end.saturating_add(*period)
+            }
+            Expr::At(Time::Clamped(_), _) => self.supplied.clone(),
+            Expr::Sum(terms) => terms
+                .iter()
+                .map(|term| self.bounds_of_expr(term))
+                .fold(ALL_TIMES, overlap),
+            Expr::At(Time::Fixed(_), _) | Expr::Else(..) | Expr::Switch(_) => ALL_TIMES,
         }
     }
 }

@@ -1,0 +1,138 @@
+//! Builds the operations that work across the columns of one row.
+
+use super::{Builder, check_dim, check_dims_match};
+use crate::error::{Result, bail, ensure};
+use crate::graph::{Expr, Op};
+use crate::ops::{Group, Reduction, RowOp};
+
+/// What one group of a reduction counts toward the model's budget: its start, count and step.
+const ENTRIES_PER_GROUP: usize = 3;
+
+impl Builder {
+    /// Makes `dim` columns, of which column `c` is the input's column `column_of(c)`.
+    pub fn gather(
+        &mut self,
+        input: Expr,
+        dim: usize,
+        column_of: impl Fn(usize) -> usize,
+    ) -> Result<Expr> {
+        check_dim(dim)?;
+        self.reserve(&[dim])?;
+        let input_dim = input.dim();
+        let mut columns = Vec::with_capacity(dim);
+        for column in (0..dim).map(column_of) {
+            if column >= input_dim {
+                bail!("the column index {column} is beyond the input's dimension of {input_dim}");
+            }
+            columns.push(column as u32);
+        }
+        self.push(dim, Op::Row(RowOp::Gather(columns)), vec![input])
+    }
+
+    /// Repeats each column `times` times: `a b` becomes `a a b b`.
+    pub fn stretch(&mut self, input: Expr, times: usize) -> Result<Expr> {
+        let dim = input.dim().saturating_mul(times);
+        self.gather(input, dim, |column| column / times)
+    }
+
+    /// Makes `dim` columns, of which column `c` reduces the input's columns `group_of(c)`.
+    /// `group_of` is called once for each column, in order, and gives a start, a count and a step.
+    pub fn reduce(
+        &mut self,
+        input: Expr,
+        reduction: Reduction,
+        dim: usize,
+        group_of: impl FnMut(usize) -> [usize; 3],
+    ) -> Result<Expr> {
+        check_dim(dim)?;
+        self.reserve(&[dim, ENTRIES_PER_GROUP])?;
+        let mut groups = Vec::new();
+        for [start, count, step] in (0..dim).map(group_of) {
+            let last = start.saturating_add(count.saturating_sub(1).saturating_mul(step));
+            ensure!(
+                last < input.dim(),
+                "a group reaches column {last}, but the input's dimension is {}",
+                input.dim()
+            );
+            groups.push(Group {
+                start: start as u32,
+                count: count as u32,
+                // The check above does not bound the step of a single column.
+                step: if count > 1 { step as u32 } else { 1 },
+            });
+        }
+        self.push(dim, Op::Row(RowOp::Reduce(reduction, groups)), vec![input])
+    }
+
+    /// `dim` zeros that are computable exactly where `input` is. Each is a sum of no columns.
+    pub fn zeros_during(&mut self, input: Expr, dim: usize) -> Result<Expr> {
+        self.reduce(input, Reduction::Sum, dim, |_| [0, 0, 1])
+    }
+
+    /// Cuts the columns into `dim` equal groups of neighbours, and reduces each group.
+    pub fn reduce_equally(
+        &mut self,
+        input: Expr,
+        reduction: Reduction,
+        dim: usize,
+    ) -> Result<Expr> {
+        ensure!(
+            dim > 0 && input.dim().is_multiple_of(dim),
+            "the output dimension {dim} does not divide the input's {}",
+            input.dim()
+        );
+        let size = input.dim() / dim;
+        self.reduce(input, reduction, dim, |group| [group * size, size, 1])
+    }
+
+    /// Cuts the columns into groups of neighbours with these sizes, and sums each group.
+    pub fn sum_groups(&mut self, input: Expr, sizes: &[usize]) -> Result<Expr> {
+        check_dims_match("the list of groups", sizes.iter().sum(), input.dim())?;
+        let mut next_start = 0;
+        self.reduce(input, Reduction::Sum, sizes.len(), |group| {
+            let start = next_start;
+            next_start += sizes[group];
+            [start, sizes[group], 1]
+        })
+    }
+
+    /// Cuts the columns into blocks with these sizes, and takes the softmax of each, or its log.
+    pub fn softmax(&mut self, input: Expr, sizes: &[usize], log: bool) -> Result<Expr> {
+        let dim = input.dim();
+        check_dims_match("the list of blocks", sizes.iter().sum(), dim)?;
+        let sizes = sizes.iter().map(|&size| size as u32).collect();
+        self.push(dim, Op::Row(RowOp::Softmax { sizes, log }), vec![input])
+    }
+
+    /// Scales each `block` of columns to the root mean square `rms`. A block's mean square counts
+    /// as at least `floor`. With `append_log`, each block is followed by the log of its old RMS.
+    pub fn normalize(
+        &mut self,
+        input: Expr,
+        block: usize,
+        rms: f32,
+        floor: f32,
+        append_log: bool,
+    ) -> Result<Expr> {
+        let mut dim = input.dim();
+        ensure!(
+            block > 0 && dim.is_multiple_of(block),
+            "a block of {block} does not divide the dimension {dim}"
+        );
+        if append_log {
+            dim += dim / block;
+        }
+        let op = RowOp::Normalize {
+            block,
+            rms,
+            floor,
+            append_log,
+        };
+        self.push(dim, Op::Row(op), vec![input])
+    }
+
+    /// Divides each row by its sum, if that is positive.
+    pub fn sum_to_one(&mut self, input: Expr) -> Result<Expr> {
+        self.push(input.dim(), Op::Row(RowOp::SumToOne), vec![input])
+    }
+}
