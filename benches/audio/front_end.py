@@ -118,7 +118,7 @@ def main() -> None:
         parser.error(f"the workloads are {', '.join(names)}")
 
     blas = "mkl" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "openblas"
-    prefix = subprocess.check_output([ROOT / "benches/race/kaldi-prefix", blas], text=True).strip()
+    prefix = subprocess.check_output([ROOT / "scripts/kaldi-prefix", blas], text=True).strip()
     os.environ["PATH"] = f"{ROOT}/target/release:{prefix}/bin:{os.environ['PATH']}"
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])

@@ -109,7 +109,7 @@ def main() -> None:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
 
     blas = "mkl" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "openblas"
-    prefix = subprocess.check_output([here / "kaldi-prefix", blas], text=True).strip()
+    prefix = subprocess.check_output([here.parents[1] / "scripts/kaldi-prefix", blas], text=True).strip()
     os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
     heads = ["workload", f"Kaldi ({blas})", *(head for each in args.precisions for head in (each, "ratio", "error"))]
     print("|", " | ".join(heads), "|\n|" + " --- |" * len(heads))
