@@ -1,6 +1,20 @@
 //! A refusal names the file, the place and the cause.
 
-use crate::Shell;
+use crate::shell::Shell;
+
+/// The text of an nnet3 network whose one node, `a`, copies what the descriptor gives it.
+pub fn one_node_network(dim: usize, descriptor: &str) -> String {
+    format!(
+        "<Nnet3>\n\
+         input-node name=input dim={dim}\n\
+         component-node name=a component=c input={descriptor}\n\
+         output-node name=output input=a\n\
+         \n\
+         <NumComponents> 1\n\
+         <ComponentName> c <NoOpComponent> <Dim> {dim} </NoOpComponent>\n\
+         </Nnet3>\n"
+    )
+}
 
 #[test]
 fn damaged_files() {
@@ -31,13 +45,14 @@ fn damaged_files() {
     );
     shell.refuses(
         "echo 'k tables/feats.ark:6[0:99]' | copy-feats scp:- ark:-",
-        &["feats.ark", "key k", "0:99"],
+        &["feats.ark", "key k", "range", "0:99"],
     );
 }
 
 #[test]
 fn sizes_cost_no_more_memory_than_the_bytes_that_follow() {
     let shell = Shell::new();
+    // A binary matrix that claims 0x70000000 rows and as many columns, and holds one value.
     let huge = r"printf '\0BFM \4\0\0\0\x70\4\0\0\0\x70abcd'";
     shell.refuses(
         &format!("ulimit -d 200000; {huge} | copy-matrix - -"),
@@ -49,7 +64,7 @@ fn sizes_cost_no_more_memory_than_the_bytes_that_follow() {
     );
     shell.refuses(
         "echo '<Sigmoid> 2000000000 2000000000' | nnet-info -",
-        &["limit"],
+        &["limit of 1048576"],
     );
     shell.refuses(
         "yes '<SentenceAveragingComponent> 2 1' | nnet-info -",
@@ -93,12 +108,12 @@ fn failed_pipes_and_full_disks() {
     let shell = Shell::new();
     shell.refuses(
         "copy-feats 'ark:cat tables/feats.ark; exit 3 |' ark:-",
-        &["command failed", "3"],
+        &["command failed", "status: 3"],
     );
-    shell.refuses("nnet-info 'exit 4 |'", &["command failed", "4"]);
+    shell.refuses("nnet-info 'exit 4 |'", &["command failed", "status: 4"]);
     shell.refuses(
         "nnet-copy nnet1/dnn.nnet '| cat > /dev/null; exit 5'",
-        &["command failed", "5"],
+        &["command failed", "status: 5"],
     );
     shell.refuses(
         "nnet-forward nnet1/lstm.nnet ark:nnet1/feats.ark ark:/dev/full",
@@ -109,17 +124,9 @@ fn failed_pipes_and_full_disks() {
 #[test]
 fn nnet3_graphs_that_cannot_be() {
     let shell = Shell::new();
-    let refuses = |input: &str, parts: &[&str]| {
-        let nodes = format!(
-            "input-node name=input dim=4\ncomponent-node name=a component=c input={input}\noutput-node name=output input=a"
-        );
-        let model = format!(
-            "<Nnet3>\n{nodes}\n\n<NumComponents> 1 <ComponentName> c <NoOpComponent> <Dim> 4 </NoOpComponent> </Nnet3>"
-        );
-        shell.refuses(
-            &format!("echo '{model}' | nnet3-compute - ark:nnet3/feats4.ark ark:-"),
-            parts,
-        );
+    let refuses = |descriptor: &str, parts: &[&str]| {
+        shell.write("model", one_node_network(4, descriptor));
+        shell.refuses("nnet3-compute $OUT/model ark:nnet3/feats4.ark ark:-", parts);
     };
     refuses("nowhere", &["node a", "nowhere"]);
     refuses("Append(input, input)", &["node a", "8 columns", "takes 4"]);
@@ -130,6 +137,11 @@ fn nnet3_graphs_that_cannot_be() {
         &["component a", "delays cancel"],
     );
     refuses("IfDefined(Offset(a, -1))", &["component a", "no start"]);
+}
+
+#[test]
+fn nnet3_inputs_and_outputs_that_are_missing() {
+    let shell = Shell::new();
     shell.refuses(
         "cd nnet3; nnet3-compute tdnnf.mdl ark:feats10.ark ark:-",
         &["needs an i-vector of dimension 6"],

@@ -1,94 +1,128 @@
 //! Outputs after a failure, a kill, or a slip of the hand.
 
-use crate::Shell;
+use std::os::unix::process::ExitStatusExt;
+
+use crate::shell::{CLOSED_OUTPUT_STATUS, Shell};
+
+/// Runs a command whose files may hold `kibibytes` at most. Asserts that it tries to write more,
+/// which kills it in the middle of a write.
+#[track_caller]
+fn kill_while_writing(shell: &Shell, kibibytes: usize, command: &str) {
+    let output = shell.output(&format!(
+        "cd $OUT; ulimit -c 0 -f {kibibytes}; exec {command}"
+    ));
+    assert_eq!(
+        output.status.signal(),
+        Some(libc::SIGXFSZ),
+        "{command}\n{output:?}"
+    );
+}
 
 #[test]
 fn a_table_is_never_written_over_its_own_input() {
     let shell = Shell::new();
-    let before = shell.text(
-        "copy-feats ark:tables/feats.ark ark,scp:$OUT/a,$OUT/s; cd $OUT; ln -s a link; cksum a s",
-    );
-    for line in [
-        "copy-feats ark:a ark:a",
-        "copy-feats ark:a ark:link",
-        "copy-feats ark:- ark:./a < a",
-        "copy-feats ark:a ark:- >> a",
-        "add-deltas scp:s ark:a",
-        "copy-feats scp:s ark,scp:new,s",
-        "copy-feats ark:link ark,scp:a,s",
-        "copy-feats --write-num-frames=ark:a ark:a ark:new",
-        "select-voiced-frames ark:/dev/null scp:s ark:a",
+    shell.run("copy-feats ark:tables/feats.ark ark,scp:$OUT/in.ark,$OUT/in.scp");
+    shell.run("ln -s in.ark $OUT/link");
+    let checksums = || shell.text("cksum $OUT/in.ark $OUT/in.scp");
+    let before = checksums();
+    for command in [
+        "copy-feats ark:in.ark ark:in.ark",
+        "copy-feats ark:in.ark ark:link",
+        "copy-feats ark:- ark:./in.ark < in.ark",
+        "copy-feats ark:in.ark ark:- >> in.ark",
+        "add-deltas scp:in.scp ark:in.ark",
+        "copy-feats scp:in.scp ark,scp:new,in.scp",
+        "copy-feats ark:link ark,scp:in.ark,in.scp",
+        "copy-feats --write-num-frames=ark:in.ark ark:in.ark ark:new",
+        "select-voiced-frames ark:/dev/null scp:in.scp ark:in.ark",
     ] {
-        shell.refuses(&format!("cd $OUT; {line}"), &["is being read"]);
-        assert_eq!(shell.text("cd $OUT; cksum a s"), before, "{line}");
+        shell.refuses(&format!("cd $OUT; {command}"), &["is being read"]);
+        assert_eq!(checksums(), before, "{command}");
     }
-    shell.bytes("cd $OUT; copy-feats scp:s ark:b; copy-feats scp:s ark:b; cmp a b");
+    // A file that is not being read may be written over.
+    shell.run(
+        "cd $OUT
+         copy-feats scp:in.scp ark:copy
+         copy-feats scp:in.scp ark:copy
+         cmp in.ark copy",
+    );
+}
+
+/// A shell whose `$OUT/input` is a table of more vectors than a full file will take.
+fn shell_with_vectors(dim: usize) -> Shell {
+    let shell = Shell::new();
+    let values = "1 ".repeat(dim);
+    let table: Vec<_> = (0..5000)
+        .map(|key| format!("k{key} [ {values}]\n"))
+        .collect();
+    shell.write("input", table.concat());
+    shell
+}
+
+/// Asserts that every line of `$OUT/scp` is whole, and leads to a whole vector.
+#[track_caller]
+fn assert_entries_are_whole(shell: &Shell) {
+    let script_file = shell.text("cat $OUT/scp");
+    let vectors = shell.text("cd $OUT; copy-vector scp:scp ark,t:-");
+    assert!(script_file.ends_with('\n'));
+    assert!(script_file.lines().count() > 10);
+    assert_eq!(vectors.lines().count(), script_file.lines().count());
 }
 
 #[test]
-fn a_script_file_lists_only_whole_entries_when_space_runs_out() {
-    let shell = Shell::new();
-    // The archive fills up first, and with a long name the script file does.
-    for (values, archive) in [(300, "a".to_owned()), (1, "a".repeat(200))] {
-        shell.bytes(&format!(
-            "for n in $(seq 5000); do echo \"k$n [ {}]\"; done > $OUT/in",
-            "1 ".repeat(values)
-        ));
-        let copy = format!("ulimit -f 50; copy-vector ark:$OUT/in ark,scp,f:$OUT/{archive},$OUT/s");
-        assert!(!shell.run(&copy).status.success());
-        let listed = shell.text(
-            "copy-vector scp:$OUT/s ark,t:- | wc -l; wc -l < $OUT/s; tail -c 1 $OUT/s | wc -l",
-        );
-        let counts: Vec<usize> = listed
-            .lines()
-            .map(|line| line.trim().parse().unwrap())
-            .collect();
-        assert!(
-            counts[0] > 10 && counts[0] == counts[1] && counts[2] == 1,
-            "{counts:?}"
-        );
-    }
+fn a_script_file_lists_only_whole_entries_when_its_archive_fills_up() {
+    let shell = shell_with_vectors(300);
+    kill_while_writing(&shell, 50, "copy-vector ark:input ark,scp,f:archive,scp");
+    assert_entries_are_whole(&shell);
+}
+
+#[test]
+fn a_script_file_lists_only_whole_entries_when_it_fills_up_itself() {
+    let shell = shell_with_vectors(1);
+    // Each line holds the archive's name, so a long name makes the script file the larger one.
+    let archive = "a".repeat(200);
+    shell.refuses(
+        &format!("cd $OUT; ulimit -f 50; copy-vector ark:input ark,scp,f:{archive},scp"),
+        &["scp", "cannot write"],
+    );
+    assert_entries_are_whole(&shell);
 }
 
 #[test]
 fn a_killed_tool_leaves_the_old_file_or_none() {
     let shell = Shell::new();
-    shell.bytes("cp digits/chain/final.mdl $OUT/m");
-    // Passing the limit kills the process in the middle of its writing.
-    for line in [
-        "nnet3-am-copy m m",
-        "jebena convert m m.onnx",
-        "jebena convert m m.safetensors",
+    shell.run("cp digits/chain/final.mdl $OUT/model");
+    for command in [
+        "nnet3-am-copy model model",
+        "jebena convert model model.onnx",
+        "jebena convert model model.safetensors",
     ] {
-        assert!(
-            !shell
-                .run(&format!("cd $OUT; ulimit -c 0 -f 100; {line}"))
-                .status
-                .success()
-        );
-        assert_eq!(
-            shell.text("cmp $OUT/m digits/chain/final.mdl; ls $OUT"),
-            "m\n",
-            "{line}"
-        );
+        kill_while_writing(&shell, 100, command);
+        shell.run("cmp $OUT/model digits/chain/final.mdl");
+        // `ls` leaves out the hidden temporary file, which a killed tool cannot remove.
+        assert_eq!(shell.text("ls $OUT"), "model\n", "{command}");
     }
 }
 
 #[test]
 fn offsets_reach_past_4_gib() {
     let shell = Shell::new();
-    let far = "truncate -s 5000000000 $OUT/a; cat tables/fm.mat >> $OUT/a; echo k $OUT/a:5000000000 | copy-feats scp:- ark:-";
-    assert_eq!(
-        shell.bytes(far),
-        shell.bytes("echo k tables/fm.mat | copy-feats scp:- ark:-")
+    // The start of the file is a hole, which takes no space.
+    shell.run("truncate -s 5000000000 $OUT/big; cat tables/fm.mat >> $OUT/big");
+    shell.assert_same(
+        "echo k $OUT/big:5000000000 | copy-feats scp:- ark:-",
+        "echo k tables/fm.mat | copy-feats scp:- ark:-",
     );
 }
 
 #[test]
 fn every_kind_of_output_ends_silently_when_it_is_closed() {
     let shell = Shell::new();
-    shell.bytes("mkfifo $OUT/pipe");
-    for line in [
+    shell.run("mkfifo $OUT/pipe");
+    // Opens the pipe for reading as 3, sends standard output to it, and closes 3 again. So the
+    // pipe's only reader is gone before the tool starts.
+    let close_output = "exec 3<> $OUT/pipe > $OUT/pipe 3<&-";
+    for command in [
         "copy-feats --print-args=false ark:digits/sample/mfcc_hires.ark ark,t:-",
         "jebena score digits/chain digits/sample/sample1.wav ark,t:-",
         "jebena score --stream digits/chain digits/sample/sample1.wav ark,t:-",
@@ -97,11 +131,12 @@ fn every_kind_of_output_ends_silently_when_it_is_closed() {
         "jebena completions bash",
         "jebena devices",
     ] {
-        // The pipe's only reader is gone before the tool starts.
-        let output = shell.run(&format!("exec 3<> $OUT/pipe > $OUT/pipe 3<&-; {line}"));
-        assert!(
-            output.status.code() == Some(141) && output.stderr.is_empty(),
-            "{line}\n{output:?}"
+        let output = shell.output(&format!("{close_output}; {command}"));
+        assert_eq!(
+            output.status.code(),
+            Some(CLOSED_OUTPUT_STATUS),
+            "{command}"
         );
+        assert!(output.stderr.is_empty(), "{command}\n{output:?}");
     }
 }

@@ -1,41 +1,58 @@
 //! How the compute tools use threads, pipes and devices.
 
-use crate::{Shell, assert_close};
+use crate::compare::{assert_close, numbers};
+use crate::shell::{Shell, assert_contains, report_skipped};
 
-const DIGITS: &str =
-    "--feature-transform=digits/nnet1/final.feature_transform digits/nnet1/final.nnet";
-const CHAIN: &str = "--frame-subsampling-factor=3 --online-ivectors=ark:digits/sample/ivector_online.ark --online-ivector-period=10";
+const CHAIN_MODEL: &str = "digits/chain/final.mdl";
+const CHAIN_FEATURES: &str = "ark:digits/sample/mfcc_hires.ark";
+const COMPUTE_CHAIN: &str = "nnet3-compute --frame-subsampling-factor=3 \
+    --online-ivectors=ark:digits/sample/ivector_online.ark --online-ivector-period=10";
+
+/// A script that scores the three sample utterances in one run, which may put them in one batch.
+fn score_together(options: &str, wspecifier: &str) -> String {
+    format!("{COMPUTE_CHAIN} {options} {CHAIN_MODEL} {CHAIN_FEATURES} {wspecifier}")
+}
+
+/// A script that prints their scores in binary, each from a run of its own on one thread.
+fn score_apart(options: &str) -> String {
+    format!(
+        "copy-feats {CHAIN_FEATURES} ark,scp:$OUT/feats.ark,$OUT/feats.scp
+         for line in 1 2 3; do
+           sed -n ${{line}}p $OUT/feats.scp |
+             {COMPUTE_CHAIN} {options} --num-threads=1 {CHAIN_MODEL} scp:- ark:-
+         done"
+    )
+}
 
 #[test]
 fn output_does_not_depend_on_threads_or_on_the_batch() {
     let shell = Shell::new();
-    shell.bytes("copy-feats ark:digits/sample/mfcc_hires.ark ark,scp:$OUT/a,$OUT/s");
-    let compute = |threads, keys| {
-        format!(
-            "nnet3-compute --num-threads={threads} {CHAIN} digits/chain/final.mdl \"scp:{keys} $OUT/s |\" ark:-"
-        )
-    };
-    let alone = shell.bytes(&format!(
-        "for n in 1 2 3; do {}; done",
-        compute(1, "sed -n ${n}p")
-    ));
-    assert!(
-        [1, 2, 5]
-            .iter()
-            .all(|&threads| shell.bytes(&compute(threads, "cat")) == alone)
-    );
+    let apart = shell.bytes(&score_apart(""));
+    for threads in [1, 2, 5] {
+        let together = shell.bytes(&score_together(
+            &format!("--num-threads={threads}"),
+            "ark:-",
+        ));
+        assert!(together == apart, "{threads} threads");
+    }
 }
 
 #[test]
 fn a_pipe_that_waits_for_each_answer_gets_it() {
+    let shell = Shell::new();
+    shell.write("double.nnet", "<Rescale> 1 1 [ 2 ]\n");
     for threads in [1, 2] {
-        let line = format!(
-            "coproc nnet-forward --num-threads={threads} \"echo '<Rescale> 1 1 [ 2 ]' |\" ark:- ark,t:-
-             for n in 1 2 3; do
-               echo \"u$n [ $n ]\" >&${{COPROC[1]}}; read -t 60 key <&${{COPROC[0]}}; read -t 60 row <&${{COPROC[0]}}; echo $key $row
-             done"
-        );
-        assert_eq!(Shell::new().text(&line), "u1 [ 2 ]\nu2 [ 4 ]\nu3 [ 6 ]\n");
+        // The next utterance is sent only when the two lines of the last one's answer have come.
+        let answers = shell.text(&format!(
+            r#"coproc nnet-forward --num-threads={threads} $OUT/double.nnet ark:- ark,t:-
+               for n in 1 2 3; do
+                 echo "u$n [ $n ]" >&${{COPROC[1]}}
+                 read -t 60 key <&${{COPROC[0]}}
+                 read -t 60 row <&${{COPROC[0]}}
+                 echo $key $row
+               done"#
+        ));
+        assert_eq!(answers, "u1 [ 2 ]\nu2 [ 4 ]\nu3 [ 6 ]\n");
     }
 }
 
@@ -43,128 +60,128 @@ fn a_pipe_that_waits_for_each_answer_gets_it() {
 fn utterances_before_a_bad_one_are_kept() {
     let shell = Shell::new();
     shell.refuses(
-        "(cat nnet1/feats.ark; echo 'bad [ 1 ]') | nnet-forward nnet1/lstm.nnet ark:- ark:$OUT/a",
+        "(cat nnet1/feats.ark; echo 'bad [ 1 ]') | nnet-forward nnet1/lstm.nnet ark:- ark:$OUT/kept",
         &["key bad", "dimension 1", "12"],
     );
-    shell.bytes("nnet-forward nnet1/lstm.nnet ark:nnet1/feats.ark ark:- | cmp - $OUT/a");
+    shell.assert_same(
+        "cat $OUT/kept",
+        "nnet-forward nnet1/lstm.nnet ark:nnet1/feats.ark ark:-",
+    );
 }
 
 #[test]
 fn any_inner_node_can_be_read() {
     let shell = Shell::new();
-    let compute = |model| {
-        shell.bytes(&format!(
-            "nnet3-compute {CHAIN} {model} ark:digits/sample/mfcc_hires.ark ark:-"
-        ))
-    };
-    shell.bytes(
-        "echo 'output-node name=output input=prefinal-l' | nnet3-copy --nnet-config=- digits/chain/final.mdl $OUT/cut",
-    );
-    let edited = shell.text(&format!(
-        "nnet3-compute {CHAIN} $OUT/cut ark:digits/sample/mfcc_hires.ark ark,t:-"
+    let from_edited_model = shell.text(&format!(
+        "echo 'output-node name=output input=prefinal-l' |
+           nnet3-copy --nnet-config=- {CHAIN_MODEL} $OUT/edited
+         {COMPUTE_CHAIN} $OUT/edited {CHAIN_FEATURES} ark,t:-"
     ));
-    let chosen = shell.text(&format!(
-        "nnet3-compute {CHAIN} --output-node=prefinal-l digits/chain/final.mdl ark:digits/sample/mfcc_hires.ark ark,t:-"
-    ));
-    assert_close("prefinal-l", &chosen, &edited, 1e-4);
-    assert!(
-        compute("--output-node=output digits/chain/final.mdl") == compute("digits/chain/final.mdl")
+    let from_option = shell.text(&score_together("--output-node=prefinal-l", "ark,t:-"));
+    assert_close("prefinal-l", &from_option, &from_edited_model, 1e-4);
+    shell.assert_same(
+        &score_together("--output-node=output", "ark:-"),
+        &score_together("", "ark:-"),
     );
 }
 
 #[test]
 fn verbose_names_the_instruction_set_and_profile_each_step() {
-    let line = format!(
-        "JEBENA_ISA=portable nnet-forward --verbose=1 --profile {DIGITS} ark:digits/sample/fbank_cmn.ark ark:/dev/null 2>&1"
+    let shell = Shell::new();
+    let log = shell.text(
+        "cd digits
+         JEBENA_ISA=portable nnet-forward --verbose=1 --profile \
+            --feature-transform=nnet1/final.feature_transform \
+            nnet1/final.nnet ark:sample/fbank_cmn.ark ark:/dev/null 2>&1",
     );
-    let log = Shell::new().text(&line);
-    assert!(
-        log.contains("CPU (portable")
-            && log.contains("Gflop/s")
-            && log.matches("(AffineTransform)").count() == 4,
-        "{log}"
-    );
-    Shell::new().refuses("JEBENA_ISA=abacus jebena devices", &["abacus", "portable"]);
+    assert_contains(&log, &["CPU (portable", "Gflop/s"]);
+    assert_eq!(log.matches("(AffineTransform)").count(), 4, "{log}");
+    shell.refuses("JEBENA_ISA=abacus jebena devices", &["abacus", "portable"]);
 }
 
 #[test]
 fn a_missing_gpu_is_named_or_done_without() {
     let shell = Shell::new();
-    let line = |choice| {
+    // The first variable hides real GPUs, and the second the stand-in.
+    let forward = |use_gpu: &str| {
         format!(
-            "CUDA_VISIBLE_DEVICES= STANDIN_DEVICES=0 nnet-forward --use-gpu={choice} nnet1/lstm.nnet ark:nnet1/feats.ark ark:-"
+            "CUDA_VISIBLE_DEVICES= STANDIN_DEVICES=0 \
+             nnet-forward --use-gpu={use_gpu} nnet1/lstm.nnet ark:nnet1/feats.ark ark:-"
         )
     };
-    assert!(shell.bytes(&line("optional")) == shell.bytes(&line("no")));
-    shell.refuses(&line("yes"), &["--use-gpu", "CUDA driver"]);
-    shell.refuses(&line("wait"), &["--use-gpu", "CUDA driver"]);
+    shell.assert_same(&forward("optional"), &forward("no"));
+    shell.refuses(&forward("yes"), &["--use-gpu", "CUDA driver"]);
+    shell.refuses(&forward("wait"), &["--use-gpu", "CUDA driver"]);
 }
 
 #[test]
 fn a_full_gpu_shrinks_the_batch_or_says_so() {
     let shell = Shell::new();
     if !shell.text("jebena devices").contains("stand-in") {
-        return assert!(
-            std::io::Write::write_all(
-                &mut std::io::stderr(),
-                b"SKIPPED the full GPU: only the stand-in can be made small\n"
-            )
-            .is_ok()
-        );
+        report_skipped("the full GPU: only the stand-in can be made small");
+        return;
     }
-    shell.bytes(
-        "(echo 'long ['; seq 36000 | paste - - - - - - - - - - - - | sed 's/[0-9][0-9]*/0.&/g'; echo ']') > $OUT/long",
+    // 3000 frames of 12 values, which take 144,000 bytes.
+    shell.run(
+        "seq -f 0.%g 36000 | paste - - - - - - - - - - - - > $OUT/rows
+         (echo 'long ['; cat $OUT/rows; echo ']') > $OUT/long",
     );
-    let line = |memory, model| {
+    let forward = |gpu_bytes: usize, model: &str| {
         format!(
-            "STANDIN_MEMORY={memory} nnet-forward --use-gpu=yes nnet1/{model}.nnet ark:$OUT/long ark:-"
+            "STANDIN_MEMORY={gpu_bytes} \
+             nnet-forward --use-gpu=yes nnet1/{model}.nnet ark:$OUT/long ark:-"
         )
     };
-    assert!(shell.bytes(&line(60_000, "splice")) == shell.bytes(&line(1 << 30, "splice")));
-    shell.refuses(&line(60_000, "lstm"), &["out of memory", "key long"]);
-    shell.refuses(&line(100, "lstm"), &["out of memory", "does not fit"]);
+    // A feed-forward network can take the utterance in pieces, and a recurrent one cannot.
+    shell.assert_same(&forward(60_000, "splice"), &forward(1 << 30, "splice"));
+    shell.refuses(&forward(60_000, "lstm"), &["out of memory", "key long"]);
+    shell.refuses(&forward(100, "lstm"), &["out of memory", "does not fit"]);
+}
+
+/// The length of the difference between two vectors, relative to the length of the second.
+fn relative_error(got: &[f64], exact: &[f64]) -> f64 {
+    assert_eq!(got.len(), exact.len());
+    let squared_error: f64 = got
+        .iter()
+        .zip(exact)
+        .map(|(got, exact)| (got - exact).powi(2))
+        .sum();
+    let squared_length: f64 = exact.iter().map(|exact| exact * exact).sum();
+    (squared_error / squared_length).sqrt()
 }
 
 #[test]
 fn reduced_precisions_stay_close_and_do_not_depend_on_the_batch() {
     let shell = Shell::new();
-    shell.bytes("copy-feats ark:digits/sample/mfcc_hires.ark ark,scp:$OUT/a,$OUT/s");
-    let compute = |options: &str, keys: &str| {
-        format!(
-            "nnet3-compute {options} {CHAIN} digits/chain/final.mdl \"scp:{keys} $OUT/s |\" ark,t:-"
-        )
-    };
-    let numbers = |text: &str| {
-        text.split_whitespace()
-            .filter_map(|word| word.parse().ok())
-            .collect::<Vec<f64>>()
-    };
-    let exact = numbers(&shell.text(&compute("", "cat")));
-    for (precision, bounds) in [
-        ("--precision=int8", 1e-4..0.04),
-        ("--precision=bf16", 0.0..0.02),
-    ] {
-        let together = shell.text(&compute(&format!("{precision} --num-threads=3"), "cat"));
-        let alone = compute(&format!("{precision} --num-threads=1"), "sed -n ${n}p");
-        assert!(together == shell.text(&format!("for n in 1 2 3; do {alone}; done")));
-        let squares: f64 = numbers(&together)
-            .iter()
-            .zip(&exact)
-            .map(|(got, exact)| (got - exact).powi(2))
-            .sum();
-        let error = (squares / exact.iter().map(|value| value * value).sum::<f64>()).sqrt();
-        assert!(bounds.contains(&error), "{precision}: {error}");
-        shell.refuses(
-            &compute(&format!("{precision} --use-gpu=yes"), "cat"),
-            &["--precision", "CPU"],
-        );
+    let exact = numbers(&shell.text(&score_together("", "ark,t:-")));
+    // int8 must show some error, or it did not run. bf16 has none on a CPU that falls back to f32.
+    for (precision, allowed_errors) in [("int8", 1e-4..0.04), ("bf16", 0.0..0.02)] {
+        let option = format!("--precision={precision}");
+        shell.run(&score_together(
+            &format!("{option} --num-threads=3"),
+            "ark:$OUT/scores",
+        ));
+        shell.assert_same("cat $OUT/scores", &score_apart(&option));
+
+        let scores = numbers(&shell.text("copy-feats ark:$OUT/scores ark,t:-"));
+        let error = relative_error(&scores, &exact);
+        assert!(allowed_errors.contains(&error), "{precision}: {error}");
     }
-    let log = shell.text(&format!(
-        "JEBENA_ISA=portable {} 2>&1 >/dev/null",
-        compute("--precision=bf16", "cat")
-    ));
-    assert!(
-        log.contains("WARNING") && log.contains("running in f32"),
-        "{log}"
+}
+
+#[test]
+fn a_precision_that_the_device_lacks_is_named() {
+    let shell = Shell::new();
+    for precision in ["int8", "bf16"] {
+        let options = format!("--precision={precision} --use-gpu=yes");
+        shell.refuses(&score_together(&options, "ark:-"), &["--precision", "CPU"]);
+    }
+    shell.refuses(
+        "nnet-forward --precision=f16 nnet1/dnn.nnet ark:nnet1/feats.ark ark:-",
+        &["f16", "not on the CPU"],
     );
+
+    let bf16 = score_together("--precision=bf16", "ark:/dev/null");
+    let log = shell.text(&format!("JEBENA_ISA=portable {bf16} 2>&1"));
+    assert_contains(&log, &["WARNING", "running in f32"]);
 }

@@ -1,0 +1,222 @@
+//! WAV files in every encoding, and files that only pretend to be one.
+
+use std::fs;
+
+use byteorder::{LittleEndian, WriteBytesExt};
+
+use crate::shell::{Shell, testdata};
+
+/// Bytes before the first sample of a file that has only a format chunk and a data chunk.
+pub const HEADER_SIZE: usize = 44;
+const SAMPLE_RATE: u32 = 8000;
+
+// The codes by which a format chunk names its encoding.
+const PCM: u16 = 1;
+const FLOAT: u16 = 3;
+const MU_LAW: u16 = 7;
+/// The real code follows in an extension of the chunk.
+const EXTENSIBLE: u16 = 0xfffe;
+
+/// Speech as 16-bit PCM at 8 kHz.
+pub fn sample_wave() -> Vec<u8> {
+    fs::read(testdata().join("digits/sample/sample3.wav")).unwrap()
+}
+
+/// A file of one channel of 16-bit PCM at 8 kHz.
+pub fn plain_wave(samples: &[i16]) -> Vec<u8> {
+    wave(&format(PCM, 1, 16), &encode(samples, i16::to_le_bytes))
+}
+
+/// A tag, a size and a body, padded to an even length.
+fn chunk(tag: &str, body: &[u8]) -> Vec<u8> {
+    let mut chunk = tag.as_bytes().to_vec();
+    chunk.write_u32::<LittleEndian>(body.len() as u32).unwrap();
+    chunk.extend(body);
+    if body.len() % 2 == 1 {
+        chunk.push(0);
+    }
+    chunk
+}
+
+/// The body of a format chunk.
+fn format(encoding: u16, channels: u16, bits: u16) -> Vec<u8> {
+    let block_size = channels * bits / 8;
+    let bytes_per_second = SAMPLE_RATE * u32::from(block_size);
+    let mut body = Vec::new();
+    body.write_u16::<LittleEndian>(encoding).unwrap();
+    body.write_u16::<LittleEndian>(channels).unwrap();
+    body.write_u32::<LittleEndian>(SAMPLE_RATE).unwrap();
+    body.write_u32::<LittleEndian>(bytes_per_second).unwrap();
+    body.write_u16::<LittleEndian>(block_size).unwrap();
+    body.write_u16::<LittleEndian>(bits).unwrap();
+    body
+}
+
+/// The body of a format chunk for one channel of f32, in the extensible form.
+fn extensible_float_format() -> Vec<u8> {
+    let mut body = format(EXTENSIBLE, 1, 32);
+    body.write_u16::<LittleEndian>(22).unwrap(); // The size of the extension.
+    body.write_u16::<LittleEndian>(32).unwrap(); // The bits of a sample that are used.
+    body.write_u32::<LittleEndian>(0).unwrap(); // Where the loudspeakers stand.
+    body.write_u128::<LittleEndian>(FLOAT.into()).unwrap();
+    body
+}
+
+fn riff(chunks: &[Vec<u8>]) -> Vec<u8> {
+    chunk("RIFF", &[b"WAVE".to_vec(), chunks.concat()].concat())
+}
+
+fn wave(format: &[u8], data: &[u8]) -> Vec<u8> {
+    riff(&[chunk("fmt ", format), chunk("data", data)])
+}
+
+fn encode<const N: usize>(samples: &[i16], to_bytes: fn(i16) -> [u8; N]) -> Vec<u8> {
+    samples.iter().copied().flat_map(to_bytes).collect()
+}
+
+/// The same file as [`plain_wave`] gave, with every number's bytes reversed.
+fn to_big_endian(plain: &[u8]) -> Vec<u8> {
+    let mut file = [b"RIFX", &plain[4..]].concat();
+    let header_numbers = [
+        4..8,
+        16..20,
+        20..22,
+        22..24,
+        24..28,
+        28..32,
+        32..34,
+        34..36,
+        40..44,
+    ];
+    for number in header_numbers {
+        file[number].reverse();
+    }
+    for sample in file[HEADER_SIZE..].chunks_mut(2) {
+        sample.reverse();
+    }
+    file
+}
+
+/// Multiples of 256, which eight bits hold too. Their number is odd, so some files need padding.
+fn coarse_samples() -> Vec<i16> {
+    (0..2001)
+        .map(|index: i32| ((index * index % 251 - 125) * 256) as i16)
+        .collect()
+}
+
+/// The samples in each encoding and layout, with a name for each.
+fn every_encoding(samples: &[i16]) -> Vec<(&'static str, Vec<u8>)> {
+    let pcm8 = encode(samples, |sample| [(sample / 256 + 128) as u8]);
+    let pcm16 = encode(samples, i16::to_le_bytes);
+    let pcm24 = encode(samples, |sample| [0, sample as u8, (sample >> 8) as u8]);
+    let pcm32 = encode(samples, |sample| (i32::from(sample) << 16).to_le_bytes());
+    let float32 = encode(samples, |sample| {
+        (f32::from(sample) / 32768.0).to_le_bytes()
+    });
+    let float64 = encode(samples, |sample| {
+        (f64::from(sample) / 32768.0).to_le_bytes()
+    });
+    // The second channel is always 7.
+    let stereo = encode(samples, |sample| [sample as u8, (sample >> 8) as u8, 7, 0]);
+    let other_chunks = riff(&[
+        chunk("JUNK", b"odd"),
+        chunk("fmt ", &format(PCM, 1, 16)),
+        chunk("data", &pcm16),
+        chunk("LIST", b"INFOx"),
+    ]);
+    vec![
+        ("pcm8", wave(&format(PCM, 1, 8), &pcm8)),
+        ("pcm24", wave(&format(PCM, 1, 24), &pcm24)),
+        ("pcm32", wave(&format(PCM, 1, 32), &pcm32)),
+        ("float32", wave(&format(FLOAT, 1, 32), &float32)),
+        ("float64", wave(&format(FLOAT, 1, 64), &float64)),
+        ("stereo", wave(&format(PCM, 2, 16), &stereo)),
+        ("extensible", wave(&extensible_float_format(), &float32)),
+        ("other-chunks", other_chunks),
+        ("big-endian", to_big_endian(&plain_wave(samples))),
+    ]
+}
+
+#[test]
+fn every_encoding_gives_the_same_samples() {
+    let samples = coarse_samples();
+    let files = every_encoding(&samples);
+    // They share one archive, so the reader must also find where each ends.
+    let mut archive = Vec::new();
+    for (name, file) in &files {
+        archive.extend(format!("{name} ").bytes());
+        archive.extend(file);
+    }
+    let shell = Shell::new();
+    shell.write("all.ark", archive);
+
+    let wanted = [b"copy ".to_vec(), plain_wave(&samples)].concat();
+    for (name, _) in files {
+        // The segment runs from 0 to the end, in channel 0.
+        let copy = shell.bytes(&format!(
+            "echo copy {name} 0 -1 0 | extract-segments ark:$OUT/all.ark - ark:-"
+        ));
+        assert!(copy == wanted, "{name}");
+    }
+}
+
+/// A program that writes to a pipe cannot go back to fill in the length, and leaves a stand-in.
+#[test]
+fn a_file_of_unknown_length_is_read_to_its_end() {
+    let shell = Shell::new();
+    shell.run("echo \"piped cat $OUT/piped.wav |\" > $OUT/wav.scp");
+    let file = plain_wave(&coarse_samples());
+    let wanted = [b"copy ", &file[..]].concat();
+    for length in [0, 0x7fff_f000, u32::MAX] {
+        let mut piped = file.clone();
+        piped[HEADER_SIZE - 4..HEADER_SIZE].copy_from_slice(&length.to_le_bytes());
+        shell.write("piped.wav", piped);
+        let copy = shell.bytes("echo copy piped 0 -1 | extract-segments scp:$OUT/wav.scp - ark:-");
+        assert!(copy == wanted, "a length of {length:#x}");
+    }
+}
+
+/// Asserts that the file is refused by its name and key, and with all `parts`.
+#[track_caller]
+fn refuses_audio(shell: &Shell, file: &[u8], parts: &[&str]) {
+    shell.write("x", file);
+    shell.refuses(
+        "echo u $OUT/x | compute-fbank-feats --sample-frequency=8000 scp:- ark:-",
+        &[parts, &["$OUT/x", "key u"]].concat(),
+    );
+}
+
+#[test]
+fn other_audio_is_named_with_the_pipe_that_converts_it() {
+    let shell = Shell::new();
+    refuses_audio(
+        &shell,
+        b"ID3\x04\0\0\0\0\0\0",
+        &["MP3", "ffmpeg", "/x -f wav - |"],
+    );
+    refuses_audio(&shell, b"fLaC\0\0\0\x22", &["FLAC", "flac -cds", "/x |"]);
+    refuses_audio(
+        &shell,
+        b"NIST_1A\n   1024\n",
+        &["SPHERE", "sph2pipe -f wav"],
+    );
+    refuses_audio(
+        &shell,
+        &wave(&format(MU_LAW, 1, 8), b"ab"),
+        &["mu-law", "ffmpeg"],
+    );
+}
+
+#[test]
+fn damaged_audio_is_refused() {
+    let shell = Shell::new();
+    let nan = wave(&format(FLOAT, 1, 32), &f32::NAN.to_le_bytes());
+    refuses_audio(&shell, &nan, &["no number"]);
+    refuses_audio(&shell, &wave(&format(PCM, 0, 16), b"ab"), &["0 channels"]);
+    refuses_audio(&shell, b"", &["expected a WAV file", "end of the file"]);
+    // Every file that ends before its first whole sample.
+    let whole = sample_wave();
+    for length in 1..=HEADER_SIZE + 1 {
+        refuses_audio(&shell, &whole[..length], &["WAV"]);
+    }
+}
