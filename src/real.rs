@@ -9,7 +9,10 @@ pub trait Real: Precision {}
 impl Real for f32 {}
 impl Real for f64 {}
 
-/// What the crate needs of a [`Real`]. Not being exported, it also seals that trait.
+/// What the crate needs of a [`Real`].
+///
+/// This trait is not exported, so no other crate can implement it, nor therefore `Real`. The
+/// kernels rely on that: they take any `Real` to be f32 or f64.
 pub trait Precision:
     num_traits::Float
     + num_traits::NumAssign
@@ -25,10 +28,13 @@ pub trait Precision:
     + Send
     + Sync
 {
+    /// Whether this is f64.
     const IS_DOUBLE: bool;
 
+    /// The nearest value of this type.
     fn narrow(value: f64) -> Self;
 
+    /// The same value as an f64, which is exact.
     fn widen(self) -> f64 {
         self.into()
     }
@@ -50,9 +56,10 @@ impl Precision for f64 {
     }
 }
 
-pub(crate) fn convert<From: Real, To: Real>(values: &[From]) -> Vec<To> {
+/// A copy of `values` in another precision, or in the same one.
+pub(crate) fn convert<Source: Real, Target: Real>(values: &[Source]) -> Vec<Target> {
     values
         .iter()
-        .map(|value| To::narrow(value.widen()))
+        .map(|value| Target::narrow(value.widen()))
         .collect()
 }

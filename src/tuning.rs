@@ -63,3 +63,149 @@ pub const MAX_DIAGONAL_WORK: f64 = 0.7;
 /// A block's rows are rounded up to a multiple of this when its work is estimated. The kernels make
 /// this many outputs at once, so fewer cost as much.
 pub const DIAGONAL_BLOCK_ROWS: usize = 16;
+
+// The CPU's packed multiply. `cpu/pack.rs` explains tiles, panels, lines, slabs and bands.
+// `benches/race/race.py` times it in networks, and `cargo bench --bench products` on plain matrices.
+
+/// The most input columns that a tile sums before its sums return to memory. A deeper slab stores
+/// and reloads them less often, but its weights need more cache. Seen in `race` and `products`.
+pub const MAX_SLAB_DEPTH: usize = 640;
+
+/// The steps along the depth in one turn of the innermost loop. They share one prefetch and one
+/// branch. Seen in `race` and `products`.
+pub const TILE_UNROLL: usize = 4;
+
+/// The inputs of one band and slab, which stay in the second-level cache while every panel passes
+/// over them. Seen in `race` and `products`.
+pub const BAND_INPUT_FLOATS: usize = 42 << 10;
+
+/// The same for CPUs with AVX-512, which have twice that cache.
+pub const BAND_INPUT_FLOATS_AVX512: usize = 84 << 10;
+
+/// A shallower slab counts as this deep, which caps a band's height, since its outputs need room in
+/// the cache too. Seen in `race`.
+pub const MIN_BAND_ROW_FLOATS: usize = 256;
+
+/// A product of up to this many tiles of rows is one band, which spares it the divisions that find
+/// a band's height. Seen in the 32 x 32 pairs of `products`.
+pub const MAX_SINGLE_BAND_TILES: usize = 6;
+
+/// The floats of a right-hand matrix up to which packing it costs more than it gains: 32 x 32 is
+/// faster in place, and 64 x 64 is not. Seen in the pairs of `products`.
+pub const MAX_UNPACKED_FLOATS: usize = 2 << 10;
+
+/// The lines of a panel that are filled together when that takes a transpose, so that they stay in
+/// the first-level cache until they are full. Seen in `products` and `pruned`.
+pub const LINES_FILLED_TOGETHER: usize = 64;
+
+/// The outputs that are packed side by side from transposed weights, so that each read covers
+/// several cache lines. It is a multiple of every tile's width. Seen in `products`.
+pub const OUTPUTS_PACKED_TOGETHER: usize = 128;
+
+/// How many columns ahead of its reads the packing of a transposed matrix prefetches. Seen in
+/// `products` and `blocks`.
+pub const PACK_PREFETCH_COLUMNS: usize = 8;
+
+// How the CPU's threads share a product of matrices. `products` times one thread and two.
+
+/// The multiply-adds below which waking other threads costs more than it gains.
+pub const MIN_SHARED_MULTIPLY_ADDS: usize = 1 << 20;
+
+/// With fewer columns than this, each thread packs its own copy of the right-hand matrix, which is
+/// quicker than to wait for the others.
+pub const MIN_COLUMNS_PACKED_BY_ALL_THREADS: usize = 512;
+
+/// A side of an output that is no longer than this is too short to cut among threads. No benchmark
+/// has such a shape. Changing this, or the next two, changes the rounding of some products.
+pub const MAX_SHORT_SIDE: usize = 64;
+
+/// If both sides are short, the depth is cut into parts of at least this. Each part then has enough
+/// work to pay for a buffer of its own.
+pub const MIN_PART_DEPTH: usize = 2048;
+
+/// About the most parts that a depth is cut into, which bounds the memory of those buffers.
+pub const MAX_DEPTH_PARTS: usize = 64;
+
+// Block matrices on the CPU. Seen in `cargo bench --bench blocks`, and the `block` workload of
+// `race`.
+
+/// A block of up to this many elements would leave most lanes of a vector idle, so it is computed
+/// as scalar sums. Changing it changes their rounding.
+pub const MAX_TINY_BLOCK_ELEMENTS: usize = 16;
+
+/// The steps along the depth that each element of a tiny output block takes before the next does,
+/// so that all find those rows of the operands cached. Changing it changes their rounding.
+pub const TINY_BLOCK_SLAB_DEPTH: usize = 8;
+
+/// The same for larger output blocks.
+pub const INTO_BLOCKS_SLAB_DEPTH: usize = 128;
+
+/// A layer whose blocks have at most this many weights each runs in low bands. Each block reads a
+/// short piece of every row, and the CPU prefetches along only so many rows at once.
+pub const MAX_SMALL_BLOCK_WEIGHTS: usize = 1 << 14;
+
+/// The height of those bands, in tiles.
+pub const SMALL_BLOCK_BAND_TILES: usize = 4;
+
+// int8 and bf16 on the CPU. Seen in the int8 times of `race`. Each of these changes results.
+
+/// The words of an input row that are encoded together, so that a panel of that depth stays in the
+/// first-level cache.
+pub const REDUCED_SLAB_WORDS: usize = 256;
+
+/// A layer with a shallower block stays in f32, since scaling its sums would cost what it saves.
+pub const MIN_REDUCED_DEPTH: usize = 32;
+
+/// So does a layer with a block of fewer outputs, since encoding its inputs would.
+pub const MIN_REDUCED_OUTPUTS: usize = 16;
+
+/// So does a layer whose encoded weights would take more than this many times their memory in f32.
+pub const MAX_REDUCED_WORDS_PER_WEIGHT: usize = 2;
+
+// Sparse products on the CPU. `cargo bench --bench pruned` times layers, and `products` matrices.
+
+/// What one multiply-add of a sparse product costs, in dense f32 multiply-adds. This and the next
+/// three decide which layers run as sparse products, and so the rounding of those layers.
+pub const SPARSE_ENTRY_COST: usize = 4;
+
+/// What it costs, in the same unit, to transpose one input into a panel, or one output out of it.
+pub const SPARSE_COLUMN_COST: usize = 60;
+
+/// How many times as fast as in f32 the dense multiply is taken to be in int8.
+pub const INT8_SPEEDUP: usize = 3;
+
+/// The same for bf16.
+pub const BF16_SPEEDUP: usize = 2;
+
+/// The columns of the dense matrix that are taken at a time, whose sums must fit in registers.
+/// Changing it changes the rounding of a product into a sparse matrix.
+pub const SPARSE_PANEL_WIDTH: usize = 32;
+
+/// The panels of frames in one band of a sparse layer, which share one allocation.
+pub const SPARSE_BAND_PANELS: usize = 2;
+
+/// The rows of a product that are stored together in a transposed output: a cache line of f32.
+pub const SPARSE_ROWS_STORED_TOGETHER: usize = 16;
+
+/// How many rows ahead of its stores a sparse product prefetches its output.
+pub const SPARSE_PREFETCH_ROWS: usize = 2;
+
+// The CPU's other kernels. Seen in `race`, above all in its `pnorm` workload.
+
+/// The outputs in one band, so that the stages that follow a kernel find them cached.
+pub const ROW_KERNEL_BAND_FLOATS: usize = 1 << 14;
+
+/// The fewest rows in a band, however wide, so that it is worth handing to another thread.
+pub const MIN_ROW_KERNEL_BAND_ROWS: usize = 16;
+
+/// The rows that a scalar kernel takes at once. They share each index, and each mispredicted end of
+/// a loop.
+pub const SCALAR_KERNEL_ROWS: usize = 4;
+
+/// A reduction runs on vectors only if its sweeps (see `cpu/reduce.rs`) average this many outputs.
+/// Changing it changes the rounding of some 2-norms.
+pub const MIN_MEAN_SWEEP_LENGTH: usize = 4;
+
+/// A working buffer that grows takes one spare value for each of these, so that a somewhat larger
+/// batch need not fault in all its pages again. Seen in the times and peak memory of `race`.
+pub const VALUES_PER_SPARE_VALUE: usize = 8;

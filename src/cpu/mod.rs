@@ -1,29 +1,53 @@
-//! The CPU back end: a packed multiply, vector maths and row kernels. All SIMD `unsafe` is in this folder.
+//! The CPU back end: matrix multiplies, vector maths and row kernels.
+//!
+//! It has two clients. The engine runs a network's layers, whose weights are known as the model
+//! loads. The public matrices (`CuMatrix` and its kin) multiply operands that change with each
+//! call.
+//!
+//! | files | job |
+//! | --- | --- |
+//! | `choice` | Chooses the multiply for a layer. |
+//! | `linear`, `packed`, `tiny`, `reduced`, `sink` | A layer's multiply, with the stages fused into it. |
+//! | `pruned` | A layer whose weights are mostly zeros. |
+//! | `product`, `gemm`, `blocks`, `sparse` | Dense, block and sparse products of the public matrices. |
+//! | `pack`, `tile`, `target` | The packed multiply beneath both clients. Start reading at `pack`. |
+//! | `rows`, `reduce`, `dense`, `signal`, `maths` | Everything that is not a multiply. |
+//! | `simd` | The instruction sets. |
+//! | `views`, `memory`, `threads`, `system` | Operands, buffers, threads, and calls to the system. |
 
+mod blocks;
+mod choice;
 mod dense;
-mod epilogue;
 mod gemm;
 mod linear;
 mod maths;
 pub mod memory;
 mod pack;
+mod packed;
 mod product;
 mod pruned;
+mod reduce;
 mod reduced;
 mod rows;
 mod signal;
 mod simd;
+mod sink;
 mod sparse;
+mod system;
+mod target;
 mod threads;
 mod tile;
+mod tiny;
 mod views;
 
+pub use blocks::{multiply_by_blocks, multiply_into_blocks};
+pub use choice::{Multiply, choose_multiply};
 pub use dense::{gather, map, row_sums, softmax, zip};
 pub use linear::{Linear, Scratch};
-pub use product::{Product, multiply, multiply_by_blocks, multiply_into_blocks};
+pub use product::{Product, multiply};
 pub use pruned::Pruned;
 pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};
 pub use simd::Isa;
-pub use sparse::{Orientation, PANEL, SparseView, multiply_into_sparse, multiply_sparse};
+pub use sparse::{Orientation, SparseView, multiply_into_sparse, multiply_sparse};
 pub use threads::Cpu;
 pub use views::{Inputs, RowsMut, Sources, View};

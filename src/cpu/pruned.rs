@@ -1,157 +1,167 @@
-//! A linear step whose weights are mostly zeros, as a sparse product.
+//! A layer whose weights are mostly zeros, run as a sparse product.
+//!
+//! The layer computes `inputs * weights^T`, with a row for each frame. The sparse kernel wants the
+//! sparse matrix on the left, so this computes the transpose, `weights * inputs^T`. The frames then
+//! lie along the vectors, and each weight that is not zero serves a whole panel of them.
 
-use super::sparse::{PANEL, multiply_band};
+use super::sparse::{
+    Orientation, PANEL_WIDTH, PanelLine, PanelSource, SparseRows, SparseView, multiply_band,
+};
 use super::{Inputs, Isa, RowsMut, View};
 use crate::error::Result;
-use crate::ops::{Block, Precision, SparseLines};
+use crate::ops::{Blend, Block, SparseLines};
+use crate::tuning;
 
-/// In dense f32 multiply-adds: what a sparse one costs, and what it costs to turn one input or output into a panel and
-/// back. `cargo bench --bench pruned` measures the outcome.
-const ENTRY_COST: usize = 4;
-const COLUMN_COST: usize = 60;
-
+/// A layer's weights that are not zero.
 pub struct Pruned {
+    /// One line for each output. Its indexes count the columns of all taps, laid side by side.
     lines: SparseLines,
     values: Vec<f32>,
-    /// The first place of each tap among the inputs, and their number.
+    /// The index of each tap's first column, and at the end the number of columns.
     tap_starts: Vec<usize>,
 }
 
-impl Pruned {
-    /// `None` if the dense multiply in this precision is faster.
-    pub fn new(precision: Precision, weights: &[View<f32>], blocks: &[Block]) -> Option<Self> {
-        let runs = || blocks.iter().flat_map(|block| &block.runs);
-        let mut tap_starts = vec![0; runs().map(|run| run.tap + 2).max()?];
-        runs().for_each(|run| {
-            tap_starts[run.tap + 1] = tap_starts[run.tap + 1].max(run.column + run.width)
-        });
-        (1..tap_starts.len()).for_each(|tap| tap_starts[tap] += tap_starts[tap - 1]);
-        let outputs_of = |block: &Block| weights[block.weights].layout.rows;
-        let dense: usize = blocks
-            .iter()
-            .map(|block| outputs_of(block) * weights[block.weights].layout.cols)
-            .sum();
-        let speed = match precision {
-            Precision::Int8 => 3,
-            Precision::Bf16 => 2,
-            _ => 1,
-        };
-        let columns = tap_starts.last()? + blocks.iter().map(outputs_of).sum::<usize>();
-        let most = (dense / speed).checked_sub(COLUMN_COST * columns)? / ENTRY_COST;
-        // A convolution's blocks share their weights, which a list of entries would repeat. A first count spares a
-        // dense layer the list.
-        let rows = weights
-            .iter()
-            .flat_map(|matrix| (0..matrix.layout.rows).map(move |row| (matrix, row)));
-        let mut counts = rows.map(|(matrix, row)| {
-            (0..matrix.layout.cols)
-                .filter(|&k| matrix.get(row, k) != 0.0)
-                .count()
-        });
-        if weights.len() != blocks.len() || most > u32::MAX as usize {
-            return None;
+/// Whether a layer has the form that [`Pruned`] needs.
+pub fn can_run(weights: &[View<f32>], blocks: &[Block]) -> bool {
+    // The blocks of a convolution share their weights, which a list of entries would repeat.
+    let shares_weights = weights.len() != blocks.len();
+    let reads_nothing = blocks.iter().all(|block| block.runs.is_empty());
+    if shares_weights || reads_nothing {
+        return false;
+    }
+    // Line `n` makes output column `n`, so the blocks must fill the output in order.
+    let mut next_output = 0;
+    for block in blocks {
+        if block.target != next_output {
+            return false;
         }
-        counts.try_fold(most, usize::checked_sub)?;
+        next_output += weights[block.weights].layout.rows;
+    }
+    true
+}
 
-        let (mut lines, mut values) = (
-            SparseLines {
-                starts: vec![0],
-                entries: Vec::new(),
-            },
-            Vec::new(),
+/// For each tap, the number of its columns up to the last that a block reads.
+pub fn tap_widths(blocks: &[Block]) -> Vec<usize> {
+    let mut widths = Vec::new();
+    for run in blocks.iter().flat_map(|block| &block.runs) {
+        if widths.len() <= run.tap {
+            widths.resize(run.tap + 1, 0);
+        }
+        widths[run.tap] = widths[run.tap].max(run.column + run.width);
+    }
+    widths
+}
+
+impl Pruned {
+    /// The rows to give [`run`](Self::run) at a time.
+    pub const BAND_HEIGHT: usize = tuning::SPARSE_BAND_PANELS * PANEL_WIDTH;
+
+    /// Lists the weights that are not zero.
+    ///
+    /// # Panics
+    /// If the layer cannot run as a sparse product. [`choose_multiply`](super::choose_multiply)
+    /// never chooses this for such a layer.
+    pub fn new(weights: &[View<f32>], blocks: &[Block]) -> Self {
+        assert!(
+            can_run(weights, blocks),
+            "this layer cannot run as a sparse product"
         );
+        let mut tap_starts = vec![0];
+        for (tap, width) in tap_widths(blocks).into_iter().enumerate() {
+            tap_starts.push(tap_starts[tap] + width);
+        }
+
+        let lines = SparseLines {
+            starts: vec![0],
+            entries: Vec::new(),
+        };
+        let mut pruned = Self {
+            lines,
+            values: Vec::new(),
+            tap_starts,
+        };
         for block in blocks {
-            if block.target != lines.count() {
-                return None;
-            }
-            for output in 0..outputs_of(block) {
-                for (run, k) in block
-                    .runs
-                    .iter()
-                    .flat_map(|run| (0..run.width).map(move |k| (run, k)))
-                {
-                    let value = weights[block.weights].get(output, run.depth + k);
-                    if value != 0.0 {
-                        lines.entries.push([
-                            (tap_starts[run.tap] + run.column + k) as u32,
-                            values.len() as u32,
-                        ]);
-                        values.push(value);
-                    }
-                }
-                lines.starts.push(values.len() as u32);
+            let matrix = weights[block.weights];
+            for output in 0..matrix.layout.rows {
+                pruned.push_line(block, matrix, output);
             }
         }
-        Some(Self {
-            lines,
-            values,
-            tap_starts,
-        })
+        pruned
     }
 
-    pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) -> Result<()> {
-        let fill = |first: usize, frames: usize, panel: &mut [[f32; PANEL]]| {
-            for (tap, bounds) in self.tap_starts.windows(2).enumerate() {
-                // A few columns at a time, so that the lines being filled stay in the first cache.
-                for (piece, lines) in panel[bounds[0]..bounds[1]].chunks_mut(64).enumerate() {
-                    for frame in 0..frames.min(PANEL) {
-                        let values = &inputs.row(tap, first + frame)[64 * piece..];
-                        lines
-                            .iter_mut()
-                            .zip(values)
-                            .for_each(|(line, &value)| line[frame] = value);
-                    }
+    /// Appends the line for row `output` of a block's `matrix`.
+    fn push_line(&mut self, block: &Block, matrix: View<f32>, output: usize) {
+        for run in &block.runs {
+            let first_index = self.tap_starts[run.tap] + run.column;
+            for k in 0..run.width {
+                let value = matrix.get(output, run.depth + k);
+                if value != 0.0 {
+                    let index = (first_index + k) as u32;
+                    let position = self.values.len() as u32;
+                    self.lines.entries.push([index, position]);
+                    self.values.push(value);
                 }
             }
+        }
+        self.lines.starts.push(self.values.len() as u32);
+    }
+
+    /// Writes the product of one band of `inputs` to `out`.
+    pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) -> Result<()> {
+        let overwrite = Blend {
+            alpha: 1.0,
+            beta: 0.0,
         };
-        let (depth, sparse) = (
-            self.tap_starts[self.tap_starts.len() - 1],
-            (Some(&self.values[..]), &self.lines, 0),
-        );
+        let matrix = SparseView {
+            lines: &self.lines,
+            values: Some(&self.values[..]),
+        };
+        let weights = SparseRows {
+            matrix,
+            first_row: 0,
+        };
+        let frames = TransposedInputs {
+            inputs,
+            tap_starts: &self.tap_starts,
+        };
         multiply_band(
             isa,
-            (1.0, 0.0),
-            sparse,
-            (depth, fill),
-            (out.reborrow(), true),
+            overwrite,
+            weights,
+            &frames,
+            out.reborrow(),
+            Orientation::Transposed,
         )
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::ops::{Layout, Run};
+/// A layer's inputs as a matrix with a row for each column of each tap, and a column for each
+/// frame.
+struct TransposedInputs<'a> {
+    inputs: Inputs<'a>,
+    tap_starts: &'a [usize],
+}
 
-    #[test]
-    fn only_a_large_layer_with_few_values_runs_as_sparse() {
-        let is_sparse = |size: usize, one_in: usize| {
-            let values: Vec<_> = (0..size * size)
-                .map(|at| f32::from(at % one_in == 0))
-                .collect();
-            let block = Block {
-                weights: 0,
-                target: 0,
-                runs: vec![Run {
-                    tap: 0,
-                    column: 0,
-                    width: size,
-                    depth: 0,
-                }],
-            };
-            Pruned::new(
-                Precision::F32,
-                &[View {
-                    values: &values,
-                    layout: Layout::dense(size, size),
-                }],
-                &[block],
-            )
-            .is_some()
-        };
-        assert_eq!(
-            [is_sparse(300, 41), is_sparse(300, 2), is_sparse(20, 41)],
-            [true, false, false]
-        );
+impl PanelSource<f32> for TransposedInputs<'_> {
+    fn rows(&self) -> usize {
+        self.tap_starts[self.tap_starts.len() - 1]
+    }
+
+    #[inline]
+    fn fill(&self, first_frame: usize, frames: usize, panel: &mut [PanelLine<f32>]) {
+        // Each frame writes to every line, so a few lines are finished while they are cached.
+        const PIECE: usize = tuning::LINES_FILLED_TOGETHER;
+        for (tap, bounds) in self.tap_starts.windows(2).enumerate() {
+            let tap_lines = &mut panel[bounds[0]..bounds[1]];
+            for (piece, lines) in tap_lines.chunks_mut(PIECE).enumerate() {
+                // The `min` lets the compiler drop the bounds check of `line[frame]`.
+                for frame in 0..frames.min(PANEL_WIDTH) {
+                    let values = &self.inputs.row(tap, first_frame + frame)[piece * PIECE..];
+                    for (line, &value) in lines.iter_mut().zip(values) {
+                        line[frame] = value;
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,296 +1,249 @@
-//! Kernels that work a row at a time.
+//! The engine's kernels other than the multiply. Each works on a band of rows, a row at a time.
 
 use super::maths::{self, combine, update};
+use super::reduce::{self, Reducer};
 use super::simd::{Isa, Simd, Vector, dispatch};
 use super::{Inputs, RowsMut};
-use crate::ops::{Binary, Group, Moments, Reduction, RowOp, Stage, Unary};
+use crate::ops::{Binary, Moments, RowOp, Stage, Unary};
+use crate::tuning::SCALAR_KERNEL_ROWS;
 
-/// Lays the taps side by side, and sums those that share a target.
+/// Copies each tap, times its scale, to its target columns. Neighbouring taps with the same target
+/// are summed.
 pub fn copy_taps(isa: Isa, inputs: Inputs, out: &mut RowsMut) {
-    dispatch!(isa, s => for row in 0..out.rows {
-        let mut last_target = None;
-        for (index, tap) in inputs.taps.iter().enumerate() {
-            let op = if last_target.replace(tap.target) == Some(tap.target) { Binary::Add } else { Binary::Assign };
-            combine(s, op, &mut out.row(row)[tap.target..][..tap.width], tap.scale, inputs.row(index, row));
-        }
+    dispatch!(isa, simd => for row in 0..out.rows() {
+        copy_taps_of_row(simd, inputs, row, out.row(row));
     });
 }
 
+#[inline(always)]
+fn copy_taps_of_row<S: Simd>(simd: S, inputs: Inputs, row: usize, out: &mut [f32]) {
+    let mut previous_target = None;
+    for (index, tap) in inputs.taps.iter().enumerate() {
+        let op = if previous_target == Some(tap.target) {
+            Binary::Add
+        } else {
+            Binary::Assign
+        };
+        previous_target = Some(tap.target);
+        let columns = &mut out[tap.target..][..tap.width];
+        combine(simd, op, columns, tap.scale, inputs.row(index, row));
+    }
+}
+
+/// Applies `stages` in place. A row goes through all of them while it is in the first-level cache.
+///
+/// `operands` has a tap for each [`Stage::With`], in order.
 pub fn apply_stages(isa: Isa, stages: &[Stage], operands: Inputs, out: &mut RowsMut) {
     if stages.is_empty() {
         return;
     }
-    dispatch!(isa, s => for row in 0..out.rows {
-        let (values, mut operand) = (out.row(row), 0);
-        for stage in stages {
-            let (op, scale, others) = match stage {
-                Stage::Map(function) => {
-                    maths::map(s, *function, values);
-                    continue;
-                }
-                Stage::Scale(factors) => (Binary::Mul, 1.0, &factors[..]),
-                Stage::Shift(terms) => (Binary::Add, 1.0, &terms[..]),
-                Stage::With(op) => {
-                    operand += 1;
-                    (*op, operands.taps[operand - 1].scale, operands.row(operand - 1, row))
-                }
-            };
-            combine(s, op, values, scale, others);
-        }
-    });
-}
-
-/// Output row `r` sums the input rows `bounds[r]..bounds[r + 1]`, in that order and in f32, as Kaldi does.
-pub fn sum_frames(isa: Isa, moments: Moments, bounds: &[u32], inputs: Inputs, out: &mut RowsMut) {
-    dispatch!(isa, s => for row in 0..out.rows {
-        let frames = bounds[row] as usize..bounds[row + 1] as usize;
-        out.row(row).fill(0.0);
-        let (count, sums) = out.row(row).split_at_mut(usize::from(moments.count));
-        count.fill(frames.len() as f32);
-        let (sums, squares) = sums.split_at_mut(inputs.taps[0].width);
-        for frame in frames {
-            add_moments(s, inputs.row(0, frame), sums, squares);
-        }
+    dispatch!(isa, simd => for row in 0..out.rows() {
+        apply_stages_to_row(simd, stages, operands, row, out.row(row));
     });
 }
 
 #[inline(always)]
-fn add_moments<S: Simd>(s: S, frame: &[f32], sums: &mut [f32], squares: &mut [f32]) {
-    update!(s, sums, sum, x in frame => sum + x);
-    update!(s, squares, sum, x in frame => sum + x * x);
+fn apply_stages_to_row<S: Simd>(
+    simd: S,
+    stages: &[Stage],
+    operands: Inputs,
+    row: usize,
+    values: &mut [f32],
+) {
+    let mut next_tap = 0;
+    for stage in stages {
+        match stage {
+            Stage::Map(function) => maths::map(simd, *function, values),
+            Stage::Scale(factors) => combine(simd, Binary::Mul, values, 1.0, factors),
+            Stage::Shift(terms) => combine(simd, Binary::Add, values, 1.0, terms),
+            Stage::With(op) => {
+                let scale = operands.taps[next_tap].scale;
+                combine(simd, *op, values, scale, operands.row(next_tap, row));
+                next_tap += 1;
+            }
+        }
+    }
 }
 
-/// A [`RowOp`], with what can be worked out ahead.
-pub struct RowKernel {
-    op: RowOp,
-    /// How many outputs of a reduction, one after another, have groups that lie side by side. Those run as vectors.
-    sweeps: Vec<usize>,
+/// Sums frames over windows, for statistics pooling. Output row `r` holds the `moments` of the
+/// input rows `bounds[r]..bounds[r + 1]`. They are added in that order and in f32, as in Kaldi.
+pub fn sum_frames(isa: Isa, moments: Moments, bounds: &[u32], inputs: Inputs, out: &mut RowsMut) {
+    dispatch!(isa, simd => for row in 0..out.rows() {
+        let frames = bounds[row] as usize..bounds[row + 1] as usize;
+        sum_window(simd, moments, inputs, frames, out.row(row));
+    });
+}
+
+#[inline(always)]
+fn sum_window<S: Simd>(
+    simd: S,
+    moments: Moments,
+    inputs: Inputs,
+    frames: std::ops::Range<usize>,
+    out: &mut [f32],
+) {
+    out.fill(0.0);
+    let mut first_sum = 0;
+    if moments.count {
+        out[0] = frames.len() as f32;
+        first_sum = 1;
+    }
+    // `squares` is empty if they are not wanted.
+    let (sums, squares) = out[first_sum..].split_at_mut(inputs.taps[0].width);
+    for frame in frames {
+        let values = inputs.row(0, frame);
+        update!(simd, sums, sum, x in values => sum + x);
+        update!(simd, squares, sum, x in values => sum + x * x);
+    }
+}
+
+/// A [`RowOp`], prepared to run. It makes each output row from one input row.
+pub enum RowKernel {
+    Gather { columns: Vec<u32> },
+    Reduce(Reducer),
+    Softmax { sizes: Vec<u32>, log: bool },
+    Normalize(Normalize),
+    SumToOne,
+}
+
+/// The fields of [`RowOp::Normalize`].
+#[derive(Clone, Copy)]
+pub struct Normalize {
+    block: usize,
+    rms: f32,
+    floor: f32,
+    append_log: bool,
 }
 
 impl RowKernel {
     pub fn new(op: RowOp) -> Self {
-        let mut sweeps = Vec::new();
-        if let RowOp::Reduce(Reduction::Sum | Reduction::Max | Reduction::Norm(2.0), groups) = &op {
-            sweeps.extend(
-                groups
-                    .chunk_by(|a, b| {
-                        Group {
-                            start: a.start + 1,
-                            ..*a
-                        } == *b
-                    })
-                    .map(<[Group]>::len),
-            );
-            if sweeps.len() * 4 > groups.len() {
-                sweeps.clear();
-            }
-        }
-        Self { op, sweeps }
-    }
-
-    pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) {
-        if let RowOp::Reduce(Reduction::LogSum, groups) = &self.op {
-            return log_sum(isa, groups, inputs, out);
-        }
-        // Scalar kernels take four rows at once, which then share each index and each mispredicted loop.
-        let is_scalar =
-            matches!(self.op, RowOp::Gather(_) | RowOp::Reduce(..)) && self.sweeps.is_empty();
-        let fours = if is_scalar { out.rows / 4 * 4 } else { 0 };
-        for first in (0..fours).step_by(4) {
-            self.run_scalar::<4>(
-                std::array::from_fn(|row| inputs.row(0, first + row)),
-                out.rows_from(first),
-            );
-        }
-        dispatch!(isa, s => for row in fours..out.rows {
-            self.run_row(s, inputs.row(0, row), out.row(row));
-        });
-    }
-
-    fn run_scalar<const N: usize>(&self, inputs: [&[f32]; N], out: [&mut [f32]; N]) {
-        let inputs = inputs.map(|row| &row[..inputs[0].len()]);
-        match &self.op {
-            RowOp::Gather(columns) => {
-                let mut out = out.map(|row| &mut row[..columns.len()]);
-                for (at, &column) in columns.iter().enumerate() {
-                    out.iter_mut()
-                        .zip(inputs)
-                        .for_each(|(out, input)| out[at] = input[column as usize]);
-                }
-            }
-            RowOp::Reduce(reduction, groups) => reduce_singly(*reduction, groups, inputs, out),
-            _ => unreachable!("the others run on vectors"),
-        }
-    }
-
-    #[inline(always)]
-    fn run_row<S: Simd>(&self, s: S, input: &[f32], out: &mut [f32]) {
-        match &self.op {
-            RowOp::Gather(_) => self.run_scalar([input], [out]),
-            RowOp::Reduce(..) if self.sweeps.is_empty() => self.run_scalar([input], [out]),
-            RowOp::Reduce(reduction, groups) => {
-                let mut at = 0;
-                for &len in &self.sweeps {
-                    reduce_sweep(s, *reduction, groups[at], input, &mut out[at..][..len]);
-                    at += len;
-                }
-            }
-            RowOp::Softmax { sizes, log } => {
-                let mut at = 0;
-                for &size in sizes {
-                    softmax(
-                        s,
-                        &input[at..][..size as usize],
-                        &mut out[at..][..size as usize],
-                        *log,
-                    );
-                    at += size as usize;
-                }
-            }
-            &RowOp::Normalize {
+        match op {
+            RowOp::Gather(columns) => Self::Gather { columns },
+            RowOp::Reduce(reduction, groups) => Self::Reduce(Reducer::new(reduction, groups)),
+            RowOp::Softmax { sizes, log } => Self::Softmax { sizes, log },
+            RowOp::Normalize {
                 block,
                 rms,
                 floor,
                 append_log,
-            } => {
-                for (input, out) in input
-                    .chunks(block)
-                    .zip(out.chunks_mut(block + usize::from(append_log)))
-                {
-                    let mean_square = maths::sum_of_squares(s, input) / block as f32;
-                    let root = if mean_square < floor {
-                        floor
-                    } else {
-                        mean_square
-                    }
-                    .sqrt();
-                    combine(s, Binary::Assign, &mut out[..block], rms / root, input);
-                    if append_log {
-                        out[block] = root.ln();
-                    }
-                }
-            }
-            RowOp::SumToOne => {
-                let sum = maths::sum(s, input);
-                combine(
-                    s,
-                    Binary::Assign,
-                    out,
-                    if sum > 0.0 { 1.0 / sum } else { 1.0 },
-                    input,
-                );
-            }
+            } => Self::Normalize(Normalize {
+                block,
+                rms,
+                floor,
+                append_log,
+            }),
+            RowOp::SumToOne => Self::SumToOne,
+        }
+    }
+
+    pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) {
+        match self {
+            Self::Gather { columns } => gather(columns, inputs, out),
+            Self::Reduce(reducer) => reducer.run(isa, inputs, out),
+            Self::Softmax { sizes, log } => dispatch!(isa, simd => for row in 0..out.rows() {
+                softmax_in_blocks(simd, sizes, inputs.row(0, row), out.row(row), *log);
+            }),
+            Self::Normalize(options) => dispatch!(isa, simd => for row in 0..out.rows() {
+                normalize(simd, *options, inputs.row(0, row), out.row(row));
+            }),
+            Self::SumToOne => dispatch!(isa, simd => for row in 0..out.rows() {
+                sum_to_one(simd, inputs.row(0, row), out.row(row));
+            }),
         }
     }
 }
 
+/// `out[c] = input[columns[c]]`. It takes a few rows at once, which then share each index.
+fn gather(columns: &[u32], inputs: Inputs, out: &mut RowsMut) {
+    let grouped_rows = out.rows() / SCALAR_KERNEL_ROWS * SCALAR_KERNEL_ROWS;
+    for first_row in (0..grouped_rows).step_by(SCALAR_KERNEL_ROWS) {
+        gather_rows::<SCALAR_KERNEL_ROWS>(columns, inputs, first_row, out);
+    }
+    for row in grouped_rows..out.rows() {
+        gather_rows::<1>(columns, inputs, row, out);
+    }
+}
+
+fn gather_rows<const N: usize>(
+    columns: &[u32],
+    inputs: Inputs,
+    first_row: usize,
+    out: &mut RowsMut,
+) {
+    let input_rows = reduce::input_rows::<N>(inputs, first_row);
+    // Cutting the rows to length here takes their bounds checks out of the loop.
+    let mut out_rows = out
+        .rows_from::<N>(first_row)
+        .map(|row| &mut row[..columns.len()]);
+    for (out_col, &input_col) in columns.iter().enumerate() {
+        for (out, input) in out_rows.iter_mut().zip(&input_rows) {
+            out[out_col] = input[input_col as usize];
+        }
+    }
+}
+
+/// A separate softmax over each run of columns, whose lengths are `sizes`.
 #[inline(always)]
-pub(super) fn softmax<S: Simd>(s: S, input: &[f32], out: &mut [f32], log: bool) {
-    let top = s.splat(maths::max(s, input));
-    update!(s, out, _old, x in input => maths::exp(s, x - top));
-    let sum = maths::sum(s, out);
+fn softmax_in_blocks<S: Simd>(simd: S, sizes: &[u32], input: &[f32], out: &mut [f32], log: bool) {
+    let mut start = 0;
+    for &size in sizes {
+        let end = start + size as usize;
+        softmax(simd, &input[start..end], &mut out[start..end], log);
+        start = end;
+    }
+}
+
+/// Writes to `out` the softmax of `input` or, if `log` is set, the log of that.
+#[inline(always)]
+pub(super) fn softmax<S: Simd>(simd: S, input: &[f32], out: &mut [f32], log: bool) {
+    // Subtracting the maximum keeps the exponentials from overflowing.
+    let max = simd.splat(maths::max(simd, input));
+    update!(simd, out, _old, x in input => maths::exp(simd, x - max));
+    let sum = maths::sum(simd, out);
     if log {
-        let log_sum = s.splat(sum.ln());
-        update!(s, out, _old, x in input => x - top - log_sum);
+        let log_sum = simd.splat(sum.ln());
+        update!(simd, out, _old, x in input => x - max - log_sum);
     } else {
-        maths::map(s, Unary::Times(1.0 / sum), out);
+        maths::map(simd, Unary::Times(1.0 / sum), out);
     }
 }
 
-/// Groups are short, so the exponentials of a whole row are gathered and taken together.
-fn log_sum(isa: Isa, groups: &[Group], inputs: Inputs, out: &mut RowsMut) {
-    let mut terms = vec![0.0; groups.iter().map(|group| group.count as usize).sum()];
-    let mut sums = vec![0.0; groups.len()];
-    dispatch!(isa, s => for row in 0..out.rows {
-        let (input, tops, mut slots) = (inputs.row(0, row), out.row(row), terms.iter_mut());
-        for (group, top) in groups.iter().zip(&mut *tops) {
-            *top = group.columns().fold(f32::MIN, |top, column| if input[column] > top { input[column] } else { top });
-            group.columns().zip(&mut slots).for_each(|(column, slot)| *slot = input[column] - *top);
-        }
-        maths::map(s, Unary::Exp, &mut terms);
-        let mut terms = terms.iter();
-        groups.iter().zip(&mut sums).for_each(|(group, sum)| *sum = terms.by_ref().take(group.count as usize).sum());
-        maths::map(s, Unary::Log, &mut sums);
-        combine(s, Binary::Add, tops, 1.0, &sums);
-    });
-}
-
+/// Scales each block of columns to the wanted root mean square, and may append the log of its own.
 #[inline(always)]
-fn reduce_sweep<S: Simd>(s: S, reduction: Reduction, first: Group, input: &[f32], out: &mut [f32]) {
-    out.fill(if reduction == Reduction::Max {
-        f32::NEG_INFINITY
-    } else {
-        0.0
-    });
-    for column in first.columns() {
-        match reduction {
-            Reduction::Sum => update!(s, out, sum, x in input[column..] => sum + x),
-            Reduction::Max => update!(s, out, top, x in input[column..] => x.at_least(top)),
-            Reduction::Norm(_) => update!(s, out, sum, x in input[column..] => x.mul_add(x, sum)),
-            Reduction::LogSum => unreachable!("it has a kernel of its own"),
-        }
-    }
-    if let Reduction::Norm(_) = reduction {
-        update!(s, out, sum => sum.sqrt());
-    }
-}
-
-#[inline(always)]
-fn reduce_singly<const N: usize>(
-    reduction: Reduction,
-    groups: &[Group],
-    inputs: [&[f32]; N],
-    out: [&mut [f32]; N],
-) {
-    let same = |x| x;
-    match reduction {
-        Reduction::Sum => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x, same),
-        Reduction::Max => fold_groups(groups, inputs, out, f32::NEG_INFINITY, f32::max, same),
-        Reduction::LogSum => unreachable!("it has a kernel of its own"),
-        Reduction::Norm(0.0) => fold_groups(
-            groups,
-            inputs,
-            out,
-            0.0,
-            |count, x| count + f32::from(x != 0.0),
-            same,
-        ),
-        Reduction::Norm(1.0) => fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x.abs(), same),
-        Reduction::Norm(2.0) => {
-            fold_groups(groups, inputs, out, 0.0, |sum, x| sum + x * x, f32::sqrt)
-        }
-        Reduction::Norm(f32::INFINITY) => {
-            fold_groups(groups, inputs, out, 0.0, |top, x| x.abs().max(top), same)
-        }
-        // In f64, since a high power overflows long before its root would.
-        Reduction::Norm(p) => {
-            let add = |sum: f64, x: f32| sum + f64::from(x.abs()).powf(p.into());
-            fold_groups(groups, inputs, out, 0.0, add, |sum| {
-                sum.powf(1.0 / f64::from(p)) as f32
-            });
+fn normalize<S: Simd>(simd: S, options: Normalize, input: &[f32], out: &mut [f32]) {
+    let Normalize {
+        block,
+        rms,
+        floor,
+        append_log,
+    } = options;
+    let out_block = if append_log { block + 1 } else { block };
+    for (input, out) in input.chunks(block).zip(out.chunks_mut(out_block)) {
+        let mean_square = maths::sum_of_squares(simd, input) / block as f32;
+        // `f32::max` would replace a NaN with the floor.
+        let floored = if mean_square < floor {
+            floor
+        } else {
+            mean_square
+        };
+        let input_rms = floored.sqrt();
+        combine(
+            simd,
+            Binary::Assign,
+            &mut out[..block],
+            rms / input_rms,
+            input,
+        );
+        if append_log {
+            out[block] = input_rms.ln();
         }
     }
 }
 
+/// Divides a row by its sum, if that is positive.
 #[inline(always)]
-fn fold_groups<const N: usize, T: Copy>(
-    groups: &[Group],
-    inputs: [&[f32]; N],
-    out: [&mut [f32]; N],
-    empty: T,
-    add: impl Fn(T, f32) -> T,
-    finish: impl Fn(T) -> f32,
-) {
-    let mut out = out.map(|row| &mut row[..groups.len()]);
-    for (at, group) in groups.iter().enumerate() {
-        let mut sums = [empty; N];
-        for column in group.columns() {
-            sums.iter_mut()
-                .zip(inputs)
-                .for_each(|(sum, input)| *sum = add(*sum, input[column]));
-        }
-        out.iter_mut()
-            .zip(sums)
-            .for_each(|(out, sum)| out[at] = finish(sum));
-    }
+fn sum_to_one<S: Simd>(simd: S, input: &[f32], out: &mut [f32]) {
+    let sum = maths::sum(simd, input);
+    let scale = if sum > 0.0 { 1.0 / sum } else { 1.0 };
+    combine(simd, Binary::Assign, out, scale, input);
 }

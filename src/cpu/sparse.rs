@@ -1,20 +1,33 @@
-//! Products with a sparse matrix.
+//! Products in which one matrix is sparse.
+//!
+//! A row of `sparse * dense` is a weighted sum of the few rows of `dense` that the sparse row
+//! names. The dense matrix is taken [`PANEL_WIDTH`] columns at a time, and copied into a *panel*. A
+//! panel is contiguous whatever the matrix's strides, it stays in a cache while every sparse row
+//! reads it, and one row's sums over it fit in registers. With a width of 2:
+//!
+//! ```text
+//! sparse      dense       first panel    columns 0 and 1 of the product
+//!
+//! 5 . 7       a b c d     a b            5 * [a b] + 7 * [i j]
+//! . 2 .       e f g h     e f            2 * [e f]
+//!             i j k l     i j
+//! ```
+//!
+//! `dense * sparse` is the transpose of `sparse^T * dense^T`, so the same kernel computes it, and
+//! only stores its sums the other way round. See [`Orientation`].
 
-use super::product::rows_for_each_thread;
+use super::memory::{Aligned, CACHE_LINE};
 use super::simd::{dispatch, prefetch};
 use super::{Cpu, Isa, RowsMut, View};
-use crate::cpu::memory::Aligned;
 use crate::error::Result;
-use crate::ops::{Blend, SparseLines};
+use crate::ops::{Blend, Layout, SparseLines};
 use crate::real::Real;
+use crate::tuning;
 
-/// Columns of the dense matrix whose sums stay in registers.
-pub const PANEL: usize = 32;
+pub(super) const PANEL_WIDTH: usize = tuning::SPARSE_PANEL_WIDTH;
 
-#[inline(always)]
-fn blend<T: Real>((alpha, beta): (T, T), sum: T, out: &mut T) {
-    Blend { alpha, beta }.apply(sum, out);
-}
+/// One row of a panel.
+pub(super) type PanelLine<T> = [T; PANEL_WIDTH];
 
 /// A sparse matrix, by rows.
 #[derive(Clone, Copy)]
@@ -31,146 +44,242 @@ pub enum Orientation {
     Transposed,
 }
 
-/// Blends `sparse * dense`, or its transpose, into `out`.
+/// The rows of a sparse matrix from `first_row` on.
+#[derive(Clone, Copy)]
+pub(super) struct SparseRows<'a, T> {
+    pub matrix: SparseView<'a, T>,
+    pub first_row: usize,
+}
+
+/// The dense side of a sparse product, which can copy its columns into a panel.
+pub(super) trait PanelSource<T> {
+    fn rows(&self) -> usize;
+
+    /// Copies `width` columns, from `first_col` on, to the start of each line of `panel`. The rest
+    /// of a line may hold anything, since its sums are never stored.
+    fn fill(&self, first_col: usize, width: usize, panel: &mut [PanelLine<T>]);
+}
+
+impl<T: Real> PanelSource<T> for View<'_, T> {
+    fn rows(&self) -> usize {
+        self.layout.rows
+    }
+
+    #[inline]
+    fn fill(&self, first_col: usize, width: usize, panel: &mut [PanelLine<T>]) {
+        let col_stride = self.layout.col_stride;
+        for (row, line) in panel.iter_mut().enumerate() {
+            let values = &self.values[self.layout.at(row, first_col)..];
+            if let Some(whole_line) = values.first_chunk()
+                && col_stride == 1
+            {
+                // A copy of constant length is fastest, even if it takes more than `width`.
+                *line = *whole_line;
+            } else {
+                for col in 0..width {
+                    line[col] = values[col * col_stride];
+                }
+            }
+        }
+    }
+}
+
+/// Blends `sparse * dense`, or its transpose, into `out`. Each thread takes a band of `out`.
 pub fn multiply_sparse<T: Real>(
     cpu: &Cpu,
     blend: Blend<T>,
-    SparseView { lines, values }: SparseView<T>,
+    sparse: SparseView<T>,
     dense: View<T>,
     out: RowsMut<T>,
     orientation: Orientation,
 ) -> Result<()> {
-    let scales = (blend.alpha, blend.beta);
-    let is_turned = orientation == Orientation::Transposed;
-    let share = rows_for_each_thread(cpu, out.rows, lines.entries.len() * dense.layout.cols);
-    cpu.for_each(out.bands(share), |(first, band)| {
-        let (top, left) = if is_turned { (0, first) } else { (first, 0) };
-        let fill = |col: usize, width: usize, panel: &mut [[T; PANEL]]| {
-            for (row, line) in panel.iter_mut().enumerate() {
-                let values = &dense.values[dense.layout.at(row, left + col)..];
-                match values.first_chunk() {
-                    Some(adjacent) if dense.layout.col_stride == 1 => *line = *adjacent,
-                    _ => (0..width).for_each(|at| line[at] = values[at * dense.layout.col_stride]),
-                }
+    let multiply_adds = sparse.lines.entries.len() * dense.layout.cols;
+    let band_height = cpu.rows_per_thread(out.rows(), multiply_adds);
+    cpu.for_each(
+        out.bands(band_height),
+        |(first_row, band)| match orientation {
+            // The band's rows come from some rows of the sparse matrix.
+            Orientation::Plain => {
+                let sparse = SparseRows {
+                    matrix: sparse,
+                    first_row,
+                };
+                multiply_band(cpu.isa, blend, sparse, &dense, band, orientation)
             }
-        };
-        multiply_band(
-            cpu.isa,
-            scales,
-            (values, lines, top),
-            (dense.layout.rows, fill),
-            (band, is_turned),
-        )
-    })
+            // The band's rows come from some columns of the dense matrix.
+            Orientation::Transposed => {
+                let sparse = SparseRows {
+                    matrix: sparse,
+                    first_row: 0,
+                };
+                let dense = dense.part(0, dense.layout.rows, first_row, band.rows());
+                multiply_band(cpu.isa, blend, sparse, &dense, band, orientation)
+            }
+        },
+    )
 }
 
-/// One thread's part of [`multiply_sparse`], from line `top` on. `fill` copies some columns of the dense matrix, of
-/// `depth` rows, into a panel, which is contiguous whatever their strides, and small enough for a cache.
+/// Blends `sparse * dense`, or its transpose, into `out`, on this thread. The size of `out` says
+/// how many rows of `sparse` and how many columns of `dense` take part.
 pub(super) fn multiply_band<T: Real>(
     isa: Isa,
-    scales: (T, T),
-    (values, lines, top): (Option<&[T]>, &SparseLines, usize),
-    (depth, fill): (usize, impl Fn(usize, usize, &mut [[T; PANEL]])),
-    (mut out, is_turned): (RowsMut<T>, bool),
+    blend: Blend<T>,
+    sparse: SparseRows<T>,
+    dense: &impl PanelSource<T>,
+    mut out: RowsMut<T>,
+    orientation: Orientation,
 ) -> Result<()> {
-    /// Lines whose sums are turned together, so that each store fills a cache line.
-    const LINES: usize = 16;
-    let layout = if is_turned {
-        out.layout().transposed()
-    } else {
-        out.layout()
+    let layout = match orientation {
+        Orientation::Plain => out.layout(),
+        Orientation::Transposed => out.layout().transposed(),
     };
-    let (out, mut panel) = (out.as_mut_slice(), Aligned::<T>::zeroed(depth * PANEL)?);
-    let ((panel, _), mut sums) = (panel.as_chunks_mut::<PANEL>(), [[T::zero(); PANEL]; LINES]);
-    for col in (0..layout.cols).step_by(PANEL) {
-        let width = PANEL.min(layout.cols - col);
-        fill(col, width, panel);
-        dispatch!(isa, _s => for first in (0..layout.rows).step_by(LINES) {
-            let sums = &mut sums[..LINES.min(layout.rows - first)];
-            for (row, sums) in (first..).zip(&mut *sums) {
-                // Rows may lie too far apart for the CPU to guess.
-                let later = out.as_ptr().wrapping_add(layout.at(row + 2, col));
-                (0..=PANEL).step_by(64 / size_of::<T>()).for_each(|at| prefetch(later.wrapping_add(at)));
-                *sums = combine(lines.line(top + row), values, panel);
-                if !is_turned {
-                    out[layout.at(row, col)..][..width].iter_mut().zip(sums).for_each(|(out, sum)| blend(scales, *sum, out));
-                }
-            }
-            for at in 0..if is_turned { width } else { 0 } {
-                let out = out[layout.at(first, col + at)..].iter_mut();
-                out.zip(&*sums).for_each(|(out, sums)| blend(scales, sums[at], out));
-            }
-        });
+    let out = out.as_mut_slice();
+    let mut panel_memory = Aligned::<T>::zeroed(dense.rows() * PANEL_WIDTH)?;
+    let (panel, _) = panel_memory.as_chunks_mut::<PANEL_WIDTH>();
+    let mut sums = [[T::zero(); PANEL_WIDTH]; tuning::SPARSE_ROWS_STORED_TOGETHER];
+
+    for first_col in (0..layout.cols).step_by(PANEL_WIDTH) {
+        let width = PANEL_WIDTH.min(layout.cols - first_col);
+        dense.fill(first_col, width, panel);
+        let layout = layout.part(0, layout.rows, first_col, width);
+        let target = PanelTarget {
+            layout,
+            blend,
+            orientation,
+        };
+        dispatch!(isa, _simd => multiply_panel(sparse, panel, target, out, &mut sums));
     }
     Ok(())
 }
 
+/// Where and how the product with one panel goes into the output.
+#[derive(Clone, Copy)]
+struct PanelTarget<T> {
+    /// Where each element of that product lies. Its rows are adjacent if the output is transposed.
+    layout: Layout,
+    blend: Blend<T>,
+    orientation: Orientation,
+}
+
+/// Blends `sparse * panel` into `out`. `sums` is scratch memory for a group of rows.
+///
+/// A transposed output is stored a group at a time, so that each store fills a cache line.
 #[inline(always)]
-fn combine<T: Real>(
+fn multiply_panel<T: Real, const GROUP: usize>(
+    sparse: SparseRows<T>,
+    panel: &[PanelLine<T>],
+    target: PanelTarget<T>,
+    out: &mut [T],
+    sums: &mut [PanelLine<T>; GROUP],
+) {
+    let PanelTarget {
+        layout,
+        blend,
+        orientation,
+    } = target;
+    for first_row in (0..layout.rows).step_by(GROUP) {
+        let group = &mut sums[..GROUP.min(layout.rows - first_row)];
+        for (row, row_sums) in (first_row..).zip(&mut *group) {
+            // The rows of the output may lie too far apart for the CPU to foresee.
+            let later_row = out
+                .as_ptr()
+                .wrapping_add(layout.at(row + tuning::SPARSE_PREFETCH_ROWS, 0));
+            (0..=PANEL_WIDTH)
+                .step_by(CACHE_LINE / size_of::<T>())
+                .for_each(|col| prefetch(later_row.wrapping_add(col)));
+
+            let entries = sparse.matrix.lines.line(sparse.first_row + row);
+            *row_sums = weighted_sum(entries, sparse.matrix.values, panel);
+            if orientation == Orientation::Plain {
+                let out_row = &mut out[layout.at(row, 0)..][..layout.cols];
+                for (out, &sum) in out_row.iter_mut().zip(&*row_sums) {
+                    blend.apply(sum, out);
+                }
+            }
+        }
+        if orientation == Orientation::Transposed {
+            for col in 0..layout.cols {
+                let out_col = &mut out[layout.at(first_row, col)..];
+                for (out, row_sums) in out_col.iter_mut().zip(&*group) {
+                    blend.apply(row_sums[col], out);
+                }
+            }
+        }
+    }
+}
+
+/// The sum of the panel's lines that the `entries` of a sparse row name, each times its value.
+#[inline(always)]
+fn weighted_sum<T: Real>(
     entries: &[[u32; 2]],
     values: Option<&[T]>,
-    panel: &[[T; PANEL]],
-) -> [T; PANEL] {
-    let mut sums = [T::zero(); PANEL];
+    panel: &[PanelLine<T>],
+) -> PanelLine<T> {
+    let mut sums = [T::zero(); PANEL_WIDTH];
     for &[index, position] in entries {
         let value = values.map_or(T::one(), |values| values[position as usize]);
-        sums.iter_mut()
-            .zip(&panel[index as usize])
-            .for_each(|(sum, &x)| *sum += value * x);
+        for (sum, &element) in sums.iter_mut().zip(&panel[index as usize]) {
+            *sum += value * element;
+        }
     }
     sums
 }
 
-/// Blends into each element the dot product of row `line` of the first side and row `index` of the second. The
-/// elements lie in the order of `lines`.
+/// Blends `a * b^T` into a sparse matrix, and computes only the elements that it has.
+///
+/// The element at index `i` of line `n` is the dot product of row `n` of `a` and row `i` of `b`.
+/// `values` holds the elements in the order of `lines`.
 pub fn multiply_into_sparse<T: Real>(
     cpu: &Cpu,
-    Blend { alpha, beta }: Blend<T>,
+    blend: Blend<T>,
     a: View<T>,
     b: View<T>,
     values: &mut [T],
     lines: &SparseLines,
 ) -> Result<()> {
-    let scales = (alpha, beta);
-    let (depth, a, b) = (a.layout.cols, contiguous(a)?, contiguous(b)?);
-    let share = rows_for_each_thread(cpu, values.len(), values.len() * depth);
+    let depth = a.layout.cols;
+    let a_rows = contiguous_copy(a)?;
+    let b_rows = contiguous_copy(b)?;
+    let share = cpu.rows_per_thread(values.len(), values.len() * depth);
     cpu.for_each(values.chunks_mut(share).enumerate(), |(part, values)| {
         let mut line = 0;
-        dispatch!(cpu.isa, _s => for (at, value) in (part * share..).zip(values) {
-            while lines.starts[line + 1] as usize <= at {
+        dispatch!(cpu.isa, _simd => for (entry, value) in (part * share..).zip(values) {
+            // Move on to the line that holds this entry.
+            while lines.starts[line + 1] as usize <= entry {
                 line += 1;
             }
-            blend(scales, dot(&a[line * depth..][..depth], &b[lines.entries[at][0] as usize * depth..][..depth]), value);
+            let [index, _position] = lines.entries[entry];
+            let a_row = &a_rows[line * depth..][..depth];
+            let b_row = &b_rows[index as usize * depth..][..depth];
+            blend.apply(dot(a_row, b_row), value);
         });
         Ok(())
     })
 }
 
-fn contiguous<T: Real>(view: View<T>) -> Result<Aligned<T>> {
-    let mut copy = Aligned::zeroed(view.layout.rows * view.layout.cols)?;
-    for (row, values) in copy.chunks_mut(view.layout.cols.max(1)).enumerate() {
-        values
-            .iter_mut()
-            .enumerate()
-            .for_each(|(col, value)| *value = view.get(row, col));
+/// The rows of `matrix`, one after another with no gaps.
+fn contiguous_copy<T: Real>(matrix: View<T>) -> Result<Aligned<T>> {
+    let Layout { rows, cols, .. } = matrix.layout;
+    let mut copy = Aligned::zeroed(rows * cols)?;
+    for (row, values) in copy.chunks_mut(cols.max(1)).enumerate() {
+        for (col, value) in values.iter_mut().enumerate() {
+            *value = matrix.get(row, col);
+        }
     }
     Ok(copy)
 }
 
+/// A dot product in [`PANEL_WIDTH`] separate sums, which the compiler can keep in vectors.
 #[inline(always)]
 fn dot<T: Real>(a: &[T], b: &[T]) -> T {
-    let ((a, a_rest), (b, b_rest), mut sums) = (
-        a.as_chunks::<PANEL>(),
-        b.as_chunks::<PANEL>(),
-        [T::zero(); PANEL],
-    );
-    for (a, b) in a.iter().zip(b) {
-        (0..PANEL).for_each(|at| sums[at] += a[at] * b[at]);
+    let (a_chunks, a_rest) = a.as_chunks::<PANEL_WIDTH>();
+    let (b_chunks, b_rest) = b.as_chunks::<PANEL_WIDTH>();
+    let mut sums = [T::zero(); PANEL_WIDTH];
+    for (a, b) in a_chunks.iter().zip(b_chunks) {
+        for lane in 0..PANEL_WIDTH {
+            sums[lane] += a[lane] * b[lane];
+        }
     }
-    a_rest
-        .iter()
-        .zip(b_rest)
-        .map(|(&a, &b)| a * b)
-        .chain(sums)
-        .sum()
+    let last_products = a_rest.iter().zip(b_rest).map(|(&a, &b)| a * b);
+    last_products.chain(sums).sum()
 }

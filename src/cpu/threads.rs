@@ -2,22 +2,31 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
+use rayon::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Isa;
 use crate::error::{Result, error};
+use crate::tuning;
 
-const MOST_THREADS: usize = 1024;
+/// A larger request is cut to this, so that a mistyped option cannot exhaust the system's threads.
+const MAX_THREADS: usize = 1024;
 
 pub struct Cpu {
     pub isa: Isa,
     pub threads: usize,
-    /// With the process that started it: threads do not survive a fork.
-    pool: Mutex<Option<(u32, Arc<ThreadPool>)>>,
+    /// Started on first use, so that work on one thread never starts another.
+    pool: Mutex<Option<StartedPool>>,
+}
+
+/// Threads do not survive a fork, so a pool serves only the process that started it.
+struct StartedPool {
+    process_id: u32,
+    pool: Arc<ThreadPool>,
 }
 
 impl Cpu {
-    /// With 0 `threads`, their number follows the affinity mask.
+    /// If `threads` is 0, there is one for each core that this process may run on.
     pub fn new(isa: Isa, threads: usize) -> Self {
         let threads = if threads > 0 {
             threads
@@ -26,40 +35,58 @@ impl Cpu {
         };
         Self {
             isa,
-            threads: threads.min(MOST_THREADS),
+            threads: threads.min(MAX_THREADS),
             pool: Mutex::default(),
         }
     }
 
+    /// The pool of threads. The first call in each process starts it.
     pub fn pool(&self) -> Result<Arc<ThreadPool>> {
-        let (mut slot, process) = (
-            self.pool.lock().unwrap_or_else(PoisonError::into_inner),
-            std::process::id(),
-        );
-        if let Some((_, pool)) = slot.as_ref().filter(|(owner, _)| *owner == process) {
-            return Ok(pool.clone());
+        let mut slot = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let process_id = std::process::id();
+        if let Some(started) = slot.as_ref()
+            && started.process_id == process_id
+        {
+            return Ok(started.pool.clone());
         }
-        let pool = ThreadPoolBuilder::new().num_threads(self.threads).build();
-        let pool = Arc::new(
-            pool.map_err(|cause| error!("cannot start {} threads: {cause}", self.threads))?,
-        );
-        // Dropping the parent's pool would take locks that its threads may have held at the fork.
-        std::mem::forget(slot.replace((process, pool.clone())));
+
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(self.threads)
+            .build()
+            .map_err(|cause| error!("cannot start {} threads: {cause}", self.threads))?;
+        let pool = Arc::new(pool);
+        let parents_pool = slot.replace(StartedPool {
+            process_id,
+            pool: pool.clone(),
+        });
+        // Dropping it would take locks that the parent's threads may have held at the fork.
+        std::mem::forget(parents_pool);
         Ok(pool)
     }
 
-    /// Runs `work` on every item, sharing them among the threads if there are several of both.
+    /// Runs `work` on every item, in any order, and stops at an error. With one item or one thread
+    /// it runs on the caller's thread.
     pub fn for_each<T: Send>(
         &self,
-        items: impl ExactSizeIterator<Item = T>,
+        mut items: impl ExactSizeIterator<Item = T>,
         work: impl Fn(T) -> Result<()> + Sync,
     ) -> Result<()> {
-        use rayon::prelude::*;
         if self.threads == 1 || items.len() < 2 {
-            return items.into_iter().try_for_each(work);
+            return items.try_for_each(work);
         }
         let items: Vec<T> = items.collect();
+        // Each item is a job of its own, so that any idle thread can take it.
         self.pool()?
             .install(|| items.into_par_iter().with_max_len(1).try_for_each(&work))
+    }
+
+    /// How many of a product's `rows` each thread gets, and never zero. One thread gets them all if
+    /// the product has too few `multiply_adds` to be worth waking the others.
+    pub(super) fn rows_per_thread(&self, rows: usize, multiply_adds: usize) -> usize {
+        if multiply_adds < tuning::MIN_SHARED_MULTIPLY_ADDS {
+            rows.max(1)
+        } else {
+            rows.div_ceil(self.threads).max(1)
+        }
     }
 }

@@ -1,66 +1,113 @@
-//! The register-blocked core of the multiply. In f64 each value takes two lanes, and sizes still count floats, but
-//! for those along the inputs.
+//! The innermost loops of the packed multiply, which keep a tile of sums in registers.
 //!
-//! Every output is one chain of multiply-adds in the order of its inputs, whatever tile or thread it falls in.
-//! That is why a result never depends on its batch.
+//! `pack.rs` explains tiles, panels, lines and strips with an example. Here a strip is cut into
+//! tiles of [`TILE_ROWS`] rows, and one lower tile for the rest. Each shape of tile is compiled
+//! separately, so that its loops unroll and every sum has a register. With AVX2:
+//!
+//! ```text
+//! a strip of 14 rows by 13 columns = two tiles of 6 rows by 2 vectors + one of 2 rows by 2 vectors
+//!                                    (5 lanes of each second vector are stored)
+//! ```
+//!
+//! Every output is one chain of multiply-adds in the order of its inputs, whatever tile or thread
+//! it falls in. That is why a result never depends on its batch.
+//!
+//! The f64 kernel reuses the f32 code: one f64 fills two f32 lanes. Widths and strides of the
+//! weights and the output are therefore counted in f32 units. The depth, and positions in the
+//! inputs, are counted in elements.
 
-use super::simd::{Simd, Vector, prefetch};
+use std::ops::Range;
+
+use super::memory::FLOATS_PER_CACHE_LINE;
+use super::simd::{Isa, Simd, Vector, prefetch};
+use super::target::{Sums, Target};
 use crate::ops::Run;
 use crate::real::Real;
+use crate::tuning::{self, TILE_UNROLL};
 
+/// The rows of a full tile. With AVX2, 6 rows of 2 vectors, a line of weights and one input fill 15
+/// of the 16 registers. [`multiply`] lists the heights up to this.
 pub const TILE_ROWS: usize = 6;
-const UNROLL: usize = 4;
 
-/// What happens to the sums before they leave the registers, in this order. Pointers are to the strip's first column.
-/// f64 has only the bias.
-#[derive(Clone, Copy, Default)]
-pub struct Epilogue<'a> {
-    pub bias: Option<*const f32>,
-    pub floor: Option<f32>,
-    pub scale: Option<*const f32>,
-    pub shift: Option<*const f32>,
-    /// A factor, one pointer for each row, and the strip's first column in those rows.
-    pub bypass: Option<(f32, &'a [*const f32], usize)>,
+/// The number of input columns that `runs` cover.
+#[inline]
+pub fn depth_of(runs: &[Run]) -> usize {
+    runs.iter().map(|run| run.width).sum()
 }
 
-/// One panel's width of all the output rows at hand.
-#[derive(Clone, Copy)]
-pub struct Target<'a> {
-    pub out: *mut f32,
-    pub stride: usize,
-    pub rows: usize,
-    pub cols: usize,
-    /// Whether to go on from the sums in `out`, which is not read otherwise.
-    pub resume: bool,
-    pub epilogue: Epilogue<'a>,
+/// How many of `rows` to put in a band, if each row has `slab_floats` inputs in a slab.
+///
+/// A band is as high as the cache allows, then lowered so that all bands are about equal, and then
+/// rounded up to whole tiles.
+pub fn band_height(isa: Isa, rows: usize, slab_floats: usize) -> usize {
+    let has_avx512_widths = isa.widths::<f32>().vector > 8;
+    let cached_floats = if has_avx512_widths {
+        tuning::BAND_INPUT_FLOATS_AVX512
+    } else {
+        tuning::BAND_INPUT_FLOATS
+    };
+    let max_height = cached_floats / slab_floats.max(tuning::MIN_BAND_ROW_FLOATS);
+    let bands = rows.div_ceil(max_height).max(1);
+    rows.div_ceil(bands)
+        .next_multiple_of(TILE_ROWS)
+        .max(TILE_ROWS)
 }
 
+/// The operands of one call of [`multiply`]: a band of input rows, and one slab of one panel.
 #[derive(Clone, Copy)]
 pub struct Strip<'a> {
-    /// Where tap `t` of row `r` begins: `inputs[t * rows + r]`.
+    /// Tap `t` of row `r` begins at `inputs[t * target.rows + r]`.
     pub inputs: &'a [*const f32],
-    /// Values from one column of an input to the next.
+    /// The elements from one column of an input row to the next.
     pub input_step: usize,
+    /// Which input columns meet which lines of the panel.
     pub runs: &'a [Run],
     pub panel: *const f32,
-    /// Floats from the weights of one input column to the next, unless they are packed.
-    pub panel_step: Option<usize>,
-    /// The weights that the next strip will want; they are fetched meanwhile.
-    pub upcoming: *const f32,
+    /// The floats from one line of the panel to the next, for weights that are read where they lie.
+    /// `None` for packed weights, whose lines are adjacent.
+    pub line_step: Option<usize>,
+    /// The weights of the next strip. They are only prefetched, so any address will do.
+    pub next_weights: *const f32,
     pub target: Target<'a>,
 }
 
-/// Calls `$tiles::<_, _, ROWS, VECTORS>(s, strip, rows)` on the whole tiles of a strip, and then on the rest.
+/// Turns the size of a strip, known at run time, into the const parameters of `$kernel`.
+///
+/// It calls `$kernel::<$generics.., ROWS, VECTORS>($token, $strip, rows)` twice: for the rows that
+/// fill tiles of the greatest of the `heights`, and for the rows that are left. `enter` makes each
+/// shape a function of its own, with all the registers to itself.
 macro_rules! by_tile_shape {
-    ($tiles:ident::<$token:ty, $element:ty>($s:ident, $strip:ident), $simd:ty, [$($rows:literal)*]) => {{
-        const MOST_ROWS: usize = [$($rows),*].len();
-        let whole = $strip.target.rows / MOST_ROWS * MOST_ROWS;
-        for span in [0..whole, whole..$strip.target.rows] {
-            match (span.len().min(MOST_ROWS), $strip.target.cols.div_ceil(<$simd>::LANES)) {
-                $(($rows, 1) => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 1>($s, $strip, span)),
-                ($rows, 2) => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 2>($s, $strip, span)),
-                ($rows, 3) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 3>($s, $strip, span)),
-                ($rows, 4) if const { <$simd>::TILE_VECTORS > 2 } => $s.enter(#[inline(always)] || $tiles::<$token, $element, $rows, 4>($s, $strip, span)),)*
+    (
+        $kernel:ident::<$($generics:ty),*>($token:ident, $strip:ident),
+        simd: $simd:ty,
+        heights: [$($height:literal),*]
+    ) => {{
+        macro_rules! run_shape {
+            ($tile_rows:literal, $tile_vectors:literal, $rows:ident) => {
+                $token.enter(
+                    #[inline(always)]
+                    || $kernel::<$($generics,)* $tile_rows, $tile_vectors>($token, $strip, $rows),
+                )
+            };
+        }
+        const MAX_HEIGHT: usize = [$($height),*].len();
+        let rows_in_full_tiles = $strip.target.rows / MAX_HEIGHT * MAX_HEIGHT;
+        for rows in [0..rows_in_full_tiles, rows_in_full_tiles..$strip.target.rows] {
+            let height = rows.len().min(MAX_HEIGHT);
+            let vectors = $strip.target.cols.div_ceil(<$simd>::LANES);
+            match (height, vectors) {
+                $(
+                    ($height, 1) => run_shape!($height, 1, rows),
+                    ($height, 2) => run_shape!($height, 2, rows),
+                    // The guards keep wide shapes out of the code for narrow instruction sets.
+                    ($height, 3) if const { <$simd>::TILE_VECTORS > 2 } => {
+                        run_shape!($height, 3, rows)
+                    }
+                    ($height, 4) if const { <$simd>::TILE_VECTORS > 2 } => {
+                        run_shape!($height, 4, rows)
+                    }
+                )*
+                // No rows, or no columns.
                 _ => {}
             }
         }
@@ -68,240 +115,133 @@ macro_rules! by_tile_shape {
 }
 pub(super) use by_tile_shape;
 
+/// Multiplies the strip's inputs by its panel, applies the epilogue, and writes the target.
+///
 /// # Safety
-/// For every row of the target: the runs' columns are readable in the inputs, and its `cols` columns are writable in
-/// `out` and readable in the epilogue. The panel has whole vectors for `cols` at each of the runs' depths.
+/// - The target is valid for `S`, as [`Target`] defines it.
+/// - For each run and each row of the target, `inputs` has a pointer, from which the run's columns
+///   can be read as elements of type `T`.
+/// - At each depth of each run, the panel has a line of whole vectors that covers the target's
+///   columns.
 #[inline(always)]
-pub unsafe fn multiply<S: Simd, T: Real>(s: S, strip: &Strip) {
-    // SAFETY: the caller's promises, for some of the rows.
-    unsafe { by_tile_shape!(tiles::<S, T>(s, strip), S, [1 2 3 4 5 6]) }
+pub unsafe fn multiply<S: Simd, T: Real>(simd: S, strip: &Strip) {
+    // SAFETY: the caller's promises, and the macro picks the shape that fits the rows and columns.
+    unsafe {
+        by_tile_shape!(multiply_tiles::<S, T>(simd, strip), simd: S, heights: [1, 2, 3, 4, 5, 6])
+    }
 }
 
+/// Computes some `rows` of a strip, in tiles of `ROWS` rows by `VECTORS` vectors.
+///
+/// # Safety
+/// As for [`multiply`]. Besides, `rows` is a whole number of tiles inside the target, and the
+/// target's columns end in the last of the `VECTORS` vectors.
 #[inline(always)]
-unsafe fn tiles<S: Simd, T: Real, const R: usize, const C: usize>(
-    s: S,
+unsafe fn multiply_tiles<S: Simd, T: Real, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
     strip: &Strip,
-    span: std::ops::Range<usize>,
+    rows: Range<usize>,
 ) {
-    let (target, width) = (&strip.target, C * S::LANES);
-    let step = strip.panel_step.unwrap_or(width);
-    // The prefetches of all tiles together walk once over the upcoming weights.
-    let (mut upcoming, advance) = (
-        strip.upcoming,
-        (UNROLL * width).div_ceil(span.len() / R).min(16),
-    );
-    for row in span.step_by(R) {
-        // SAFETY: see `multiply`. Input pointers are offset only by columns of their runs.
+    let target = &strip.target;
+    let line_len = VECTORS * S::LANES;
+    let line_step = strip.line_step.unwrap_or(line_len);
+    let mut next_weights = strip.next_weights;
+    let prefetch_step = prefetch_step(TILE_UNROLL * line_len, rows.len() / ROWS);
+
+    for row in rows.step_by(ROWS) {
+        // SAFETY: the caller's promises. Pointers move only by the columns and depths of the runs.
         unsafe {
-            prefetch_ends::<S, R, C>(target, row);
-            let mut sums = start::<S, R, C>(s, target, row);
+            target.prefetch::<S, ROWS, VECTORS>(row);
+            let mut sums = target.start::<S, ROWS, VECTORS>(simd, row);
             for run in strip.runs {
-                let inputs = strip
-                    .inputs
-                    .as_ptr()
-                    .add(run.tap * target.rows + row)
-                    .cast::<[*const f32; R]>()
-                    .read();
-                // Unrolled only where the steps are constants: otherwise the addresses would spill from the registers.
-                let unrolled = if (strip.input_step, step) == (1, width) {
-                    run.width / UNROLL * UNROLL
+                let first_input = strip.inputs.as_ptr().add(run.tap * target.rows + row);
+                let inputs = first_input.cast::<[*const f32; ROWS]>().read();
+
+                // The loop is unrolled only if both steps are constants. With steps in variables,
+                // the addresses would spill from the registers.
+                let has_constant_steps = strip.input_step == 1 && line_step == line_len;
+                let unrolled = if has_constant_steps {
+                    run.width / TILE_UNROLL * TILE_UNROLL
                 } else {
                     0
                 };
-                let (mut at, mut weights) = (run.column, strip.panel.add(run.depth * step));
-                while at < run.column + unrolled {
-                    prefetch(upcoming);
-                    for k in 0..UNROLL {
-                        accumulate::<S, T, R, C>(
-                            s,
+                let mut column = run.column;
+                let mut line = strip.panel.add(run.depth * line_step);
+                while column < run.column + unrolled {
+                    prefetch(next_weights);
+                    for k in 0..TILE_UNROLL {
+                        let line = line.add(k * line_len);
+                        accumulate::<S, T, ROWS, VECTORS>(
+                            simd,
                             &mut sums,
                             inputs,
-                            at + k,
-                            weights.add(k * width),
+                            column + k,
+                            line,
                         );
                     }
-                    (at, weights, upcoming) = (
-                        at + UNROLL,
-                        weights.add(UNROLL * width),
-                        upcoming.wrapping_add(advance),
-                    );
+                    column += TILE_UNROLL;
+                    line = line.add(TILE_UNROLL * line_len);
+                    next_weights = next_weights.wrapping_add(prefetch_step);
                 }
-                at *= strip.input_step;
+
+                // The rest of the run, a column at a time.
+                let mut position = column * strip.input_step;
                 for _ in unrolled..run.width {
-                    accumulate::<S, T, R, C>(s, &mut sums, inputs, at, weights);
-                    (at, weights) = (at + strip.input_step, weights.wrapping_add(step));
+                    accumulate::<S, T, ROWS, VECTORS>(simd, &mut sums, inputs, position, line);
+                    position += strip.input_step;
+                    line = line.wrapping_add(line_step);
                 }
             }
-            finish::<S, T, R, C>(s, target, row, sums);
+            target.finish::<S, T, ROWS, VECTORS>(simd, row, sums);
         }
     }
 }
 
+/// The floats from one prefetch to the next, in a loop that reads `floats_per_turn` weights a turn.
+///
+/// All `tiles` of a strip read the same weights. If each prefetches its share, then together they
+/// pass once over the next strip's. A step longer than a cache line would leave gaps.
+#[inline(always)]
+pub fn prefetch_step(floats_per_turn: usize, tiles: usize) -> usize {
+    floats_per_turn.div_ceil(tiles).min(FLOATS_PER_CACHE_LINE)
+}
+
+/// One step along the depth: `sums[r] += inputs[r][position] * line`, for each row `r` of a tile.
+///
+/// # Safety
+/// `VECTORS` vectors are readable at `line`, and a `T` at `position` of each of the `inputs`.
 #[inline(always)]
 #[expect(
     clippy::needless_range_loop,
     reason = "constant ranges unroll most reliably"
 )]
-unsafe fn accumulate<S: Simd, T: Real, const R: usize, const C: usize>(
-    s: S,
-    sums: &mut [[S::V; C]; R],
-    inputs: [*const f32; R],
-    at: usize,
-    weights: *const f32,
+unsafe fn accumulate<S: Simd, T: Real, const ROWS: usize, const VECTORS: usize>(
+    simd: S,
+    sums: &mut Sums<S, ROWS, VECTORS>,
+    inputs: [*const f32; ROWS],
+    position: usize,
+    line: *const f32,
 ) {
-    // SAFETY: see `multiply`.
+    // SAFETY: the caller's promises.
     unsafe {
-        let mut line = [s.splat(0.0); C];
-        for c in 0..C {
-            line[c] = s.read(weights.add(c * S::LANES));
+        let mut weights = [simd.splat(0.0); VECTORS];
+        for vector in 0..VECTORS {
+            weights[vector] = simd.read(line.add(vector * S::LANES));
         }
-        for r in 0..R {
-            let value = inputs[r].cast::<T>().add(at);
+        for row in 0..ROWS {
+            let element = inputs[row].cast::<T>().add(position);
             let input = if T::IS_DOUBLE {
-                s.splat_double(*value.cast())
+                simd.splat_double(*element.cast())
             } else {
-                s.splat(*value.cast())
+                simd.splat(*element.cast())
             };
-            for c in 0..C {
-                let sum = sums[r][c];
-                sums[r][c] = if T::IS_DOUBLE {
-                    input.mul_add_doubles(line[c], sum)
+            for vector in 0..VECTORS {
+                let sum = sums[row][vector];
+                sums[row][vector] = if T::IS_DOUBLE {
+                    input.mul_add_doubles(weights[vector], sum)
                 } else {
-                    input.mul_add(line[c], sum)
+                    input.mul_add(weights[vector], sum)
                 };
-            }
-        }
-    }
-}
-
-/// Vector `c` of `cols` columns; the last may be short.
-#[inline(always)]
-pub unsafe fn read_column<S: Simd, const C: usize>(
-    s: S,
-    from: *const f32,
-    c: usize,
-    cols: usize,
-) -> S::V {
-    // SAFETY: the caller vouches for `cols` floats.
-    unsafe {
-        let from = from.add(c * S::LANES);
-        if c + 1 < C || cols == C * S::LANES {
-            s.read(from)
-        } else {
-            s.read_first(from, cols - c * S::LANES)
-        }
-    }
-}
-
-/// Asks for the lines that a tile's end, and the next tile's start, will touch.
-#[inline(always)]
-pub fn prefetch_ends<S: Simd, const R: usize, const C: usize>(target: &Target, row: usize) {
-    for r in 0..R {
-        for line in (0..C * S::LANES).step_by(16) {
-            prefetch(
-                target.out.wrapping_add(
-                    (row + r + usize::from(target.resume) * R) * target.stride + line,
-                ),
-            );
-            if let Some((_, rows, column)) = target.epilogue.bypass {
-                prefetch(rows[row + r].wrapping_add(column + line));
-            }
-        }
-    }
-}
-
-/// The sums that a tile starts from.
-#[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "constant ranges unroll most reliably"
-)]
-pub unsafe fn start<S: Simd, const R: usize, const C: usize>(
-    s: S,
-    target: &Target,
-    row: usize,
-) -> [[S::V; C]; R] {
-    let mut sums = [[s.splat(0.0); C]; R];
-    if target.resume {
-        for r in 0..R {
-            for c in 0..C {
-                // SAFETY: see `multiply`.
-                sums[r][c] = unsafe {
-                    read_column::<S, C>(
-                        s,
-                        target.out.add((row + r) * target.stride),
-                        c,
-                        target.cols,
-                    )
-                };
-            }
-        }
-    }
-    sums
-}
-
-#[inline(always)]
-#[expect(
-    clippy::needless_range_loop,
-    reason = "constant ranges unroll most reliably"
-)]
-pub unsafe fn finish<S: Simd, T: Real, const R: usize, const C: usize>(
-    s: S,
-    target: &Target,
-    row: usize,
-    mut sums: [[S::V; C]; R],
-) {
-    let Target {
-        out,
-        stride,
-        cols,
-        epilogue,
-        ..
-    } = *target;
-    macro_rules! each {
-        (|$sum:ident, $r:ident, $c:ident| $new:expr) => {
-            for $c in 0..C {
-                for $r in 0..R {
-                    let $sum = sums[$r][$c];
-                    sums[$r][$c] = $new;
-                }
-            }
-        };
-    }
-    // SAFETY: see `multiply`.
-    unsafe {
-        match epilogue.bias {
-            Some(bias) if T::IS_DOUBLE => {
-                each!(|sum, r, c| read_column::<S, C>(s, bias, c, cols)
-                    .mul_add_doubles(s.splat_double(1.0), sum))
-            }
-            Some(bias) => each!(|sum, r, c| sum + read_column::<S, C>(s, bias, c, cols)),
-            None => {}
-        }
-        if let Some(floor) = epilogue.floor {
-            each!(|sum, r, c| sum.at_least(s.splat(floor)));
-        }
-        if let Some(scale) = epilogue.scale {
-            each!(|sum, r, c| sum * read_column::<S, C>(s, scale, c, cols));
-        }
-        if let Some(shift) = epilogue.shift {
-            each!(|sum, r, c| sum + read_column::<S, C>(s, shift, c, cols));
-        }
-        if let Some((factor, rows, column)) = epilogue.bypass {
-            let rows = rows.as_ptr().add(row);
-            each!(
-                |sum, r, c| read_column::<S, C>(s, (*rows.add(r)).add(column), c, cols)
-                    .mul_add(s.splat(factor), sum)
-            );
-        }
-        for r in 0..R {
-            for c in 0..C {
-                let to = out.add((row + r) * stride + c * S::LANES);
-                if c + 1 < C || cols == C * S::LANES {
-                    sums[r][c].write(to)
-                } else {
-                    sums[r][c].write_first(to, cols - c * S::LANES)
-                }
             }
         }
     }

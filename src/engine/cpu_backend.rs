@@ -1,4 +1,5 @@
-//! Runs a plan on the CPU.
+//! Runs a plan on the CPU: one step after another, each cut into bands of rows that threads can
+//! share.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -9,21 +10,23 @@ use super::profile::Profile;
 use super::program::{Program, Weights};
 use super::scores::Stock;
 use crate::cpu::memory::Aligned;
-use crate::cpu::{self, Cpu, Inputs, RowsMut, Sources, View};
+use crate::cpu::{self, Cpu, Inputs, Isa, Multiply, RowsMut, Sources, View};
 use crate::error::Result;
 use crate::graph::Op;
-use crate::matrix::{Backend, CuBlockMatrix, Device, Values};
-use crate::ops::{Moments, Precision};
+use crate::matrix::{Backend, CuBlockMatrix, Device, Matrix, Values};
+use crate::ops::{Block, Moments, Precision};
+use crate::tuning;
 
-/// Rows that the kernels other than the multiply take at a time.
-const BAND: usize = 16;
-
+/// A program's kernels, with their weights packed.
 pub struct CpuBackend {
     device: Device,
+    /// One for each node of the graph.
     kernels: Vec<Kernel>,
+    /// The working memory of finished batches, which later ones reuse.
     workspaces: Stock<Aligned<f32>>,
 }
 
+/// A node's operation, ready to run.
 enum Kernel {
     Copy,
     Linear(cpu::Linear),
@@ -33,10 +36,13 @@ enum Kernel {
 }
 
 thread_local! {
+    /// Any thread of the pool may take a band, so the multiply's scratch memory is kept by thread.
+    /// It carries nothing from one call to the next.
     static SCRATCH: RefCell<cpu::Scratch> = RefCell::default();
 }
 
 impl CpuBackend {
+    /// Prepares a kernel for each node. The threads share the nodes, since packing takes time.
     pub fn new(
         device: &Device,
         cpu: &Cpu,
@@ -45,44 +51,19 @@ impl CpuBackend {
         weights: Weights,
     ) -> Result<Self> {
         let mut kernels: Vec<_> = weights.iter().map(|_| Kernel::Copy).collect();
-        cpu.for_each(
-            kernels.iter_mut().zip(weights).enumerate(),
-            |(node, (kernel, weights))| {
-                *kernel = match &program.graph.nodes[node].op {
-                    Op::Source(_) | Op::Copy => Kernel::Copy,
-                    Op::Row(op) => Kernel::Row(cpu::RowKernel::new(op.clone())),
-                    Op::Window(window) => Kernel::SumFrames(window.moments),
-                    Op::Linear(linear) => {
-                        let weights = CuBlockMatrix::from_host(
-                            device,
-                            weights.into_iter().map(Arc::unwrap_or_clone).collect(),
-                        )?;
-                        let (Values::Host(values), layouts) = weights.into_parts() else {
-                            unreachable!("the device is the CPU")
-                        };
-                        let views: Vec<_> = layouts
-                            .into_iter()
-                            .map(|layout| View {
-                                values: &values,
-                                layout,
-                            })
-                            .collect();
-                        let precision = program.wiring[node].precision(precision);
-                        match cpu::Pruned::new(precision, &views, &linear.blocks) {
-                            Some(pruned) => Kernel::Pruned(pruned),
-                            None => Kernel::Linear(cpu::Linear::new(
-                                cpu.isa,
-                                precision,
-                                &views,
-                                1.0,
-                                &linear.blocks,
-                            )?),
-                        }
-                    }
-                };
-                Ok(())
-            },
-        )?;
+        let jobs = kernels.iter_mut().zip(weights).enumerate();
+        cpu.for_each(jobs, |(node, (kernel, matrices))| {
+            *kernel = match &program.graph.nodes[node].op {
+                Op::Source(_) | Op::Copy => Kernel::Copy,
+                Op::Row(op) => Kernel::Row(cpu::RowKernel::new(op.clone())),
+                Op::Window(window) => Kernel::SumFrames(window.moments),
+                Op::Linear(linear) => {
+                    let precision = program.wiring[node].precision(precision);
+                    Kernel::for_layer(device, cpu.isa, precision, matrices, &linear.blocks)?
+                }
+            };
+            Ok(())
+        })?;
         Ok(Self {
             device: device.clone(),
             kernels,
@@ -97,6 +78,7 @@ impl CpuBackend {
         cpu
     }
 
+    /// Runs one batch. `exchange` supplies its inputs, and receives its output.
     pub fn run(
         &self,
         program: &Program,
@@ -108,21 +90,25 @@ impl CpuBackend {
         memory.reserve(plan.memory)?;
         (exchange.supply)(&mut memory);
         for step in &plan.steps {
-            let (sources, out) = match step.node == program.graph.output {
-                true => (
+            // The last node writes straight into the caller's buffer.
+            let (sources, out) = if step.node == program.graph.output {
+                (
                     Sources::whole(&memory),
                     RowsMut::new(exchange.output, step.out),
-                ),
-                false => Sources::around(&mut memory, step.out),
+                )
+            } else {
+                Sources::around(&mut memory, step.out)
             };
             profile.time(step, || self.run_step(program, plan, step, sources, out))?;
         }
-        exchange.keep.into_iter().for_each(|keep| keep(&memory));
+        if let Some(keep) = exchange.keep {
+            keep(&memory);
+        }
         self.workspaces.put(memory);
         Ok(())
     }
 
-    /// Other threads take bands of the step's rows only if they have no batch of their own.
+    /// Runs one step, a band of rows at a time. Threads that have no batch of their own take bands.
     fn run_step(
         &self,
         program: &Program,
@@ -131,36 +117,30 @@ impl CpuBackend {
         sources: Sources,
         out: RowsMut,
     ) -> Result<()> {
-        let (cpu, kernel, wiring) = (
-            self.cpu(),
-            &self.kernels[step.node],
-            &program.wiring[step.node],
-        );
+        let cpu = self.cpu();
+        let kernel = &self.kernels[step.node];
+        let wiring = &program.wiring[step.node];
         let stages = &program.graph.nodes[step.node].stages;
-        let all = Inputs {
+        let step_taps = Inputs {
             sources,
             taps: &wiring.taps,
             offsets: &plan.offsets[step.taps_at..],
             pitch: step.out.rows,
         };
-        let height = match kernel {
-            Kernel::Linear(linear) => linear.band_height(out.rows),
-            Kernel::Pruned(_) => 2 * cpu::PANEL,
-            _ => BAND.max((1 << 14) / out.cols).next_multiple_of(4),
-        };
-        cpu.for_each(out.bands(height), |(first, mut band)| {
-            let all = all.skip_rows(first);
-            let (inputs, operands) = (
-                Inputs {
-                    taps: &all.taps[..wiring.inputs],
-                    ..all
-                },
-                all.skip_taps(wiring.inputs),
-            );
+
+        let band_height = kernel.band_height(&out);
+        cpu.for_each(out.bands(band_height), |(first_row, mut band)| {
+            // The first taps are the operation's inputs, and the rest are the operands of its
+            // stages.
+            let band_taps = step_taps.skip_rows(first_row);
+            let inputs = band_taps.take_taps(wiring.inputs);
+            let operands = band_taps.skip_taps(wiring.inputs);
             match kernel {
                 Kernel::Linear(linear) => {
+                    // This kernel applies the stages itself, since it can fuse some of them.
                     SCRATCH.with_borrow_mut(|scratch| {
-                        linear.run(inputs, false, (stages, operands), &mut band, scratch)
+                        let accumulate = false;
+                        linear.multiply(inputs, accumulate, stages, operands, &mut band, scratch);
                     });
                     return Ok(());
                 }
@@ -168,21 +148,66 @@ impl CpuBackend {
                 Kernel::Copy => cpu::copy_taps(cpu.isa, inputs, &mut band),
                 Kernel::Row(row) => row.run(cpu.isa, inputs, &mut band),
                 Kernel::SumFrames(moments) => {
+                    // One table lists the frames of all windows, and `bounds` each row's range in
+                    // it.
                     let frames = Inputs {
                         offsets: &plan.offsets[step.frames_at..],
                         ..inputs
                     };
-                    cpu::sum_frames(
-                        cpu.isa,
-                        *moments,
-                        &plan.offsets[step.bounds_at + first..],
-                        frames,
-                        &mut band,
-                    );
+                    let bounds = &plan.offsets[step.bounds_at + first_row..];
+                    cpu::sum_frames(cpu.isa, *moments, bounds, frames, &mut band);
                 }
             }
             cpu::apply_stages(cpu.isa, stages, operands, &mut band);
             Ok(())
         })
+    }
+}
+
+impl Kernel {
+    /// Packs a layer's weights for the multiply that suits it, and frees the originals.
+    fn for_layer(
+        device: &Device,
+        isa: Isa,
+        precision: Precision,
+        matrices: Vec<Arc<Matrix>>,
+        blocks: &[Block],
+    ) -> Result<Self> {
+        let matrices = matrices.into_iter().map(Arc::unwrap_or_clone).collect();
+        let (Values::Host(values), layouts) =
+            CuBlockMatrix::from_host(device, matrices)?.into_parts()
+        else {
+            unreachable!("the device is the CPU")
+        };
+        let weights: Vec<_> = layouts
+            .into_iter()
+            .map(|layout| View {
+                values: &values,
+                layout,
+            })
+            .collect();
+
+        Ok(
+            match cpu::choose_multiply(isa, precision, &weights, blocks) {
+                Multiply::Packed => Self::Linear(cpu::Linear::packed(isa, &weights, 1.0, blocks)?),
+                Multiply::Reduced(plan) => {
+                    Self::Linear(cpu::Linear::reduced(isa, plan, &weights, blocks)?)
+                }
+                Multiply::Sparse => Self::Pruned(cpu::Pruned::new(&weights, blocks)),
+            },
+        )
+    }
+
+    /// How many rows of `out` to compute at a time.
+    fn band_height(&self, out: &RowsMut) -> usize {
+        match self {
+            Self::Linear(linear) => linear.band_height(out.rows()),
+            Self::Pruned(_) => cpu::Pruned::BAND_HEIGHT,
+            Self::Copy | Self::Row(_) | Self::SumFrames(_) => {
+                let rows_that_fit = tuning::ROW_KERNEL_BAND_FLOATS / out.cols();
+                let rows = rows_that_fit.max(tuning::MIN_ROW_KERNEL_BAND_ROWS);
+                rows.next_multiple_of(tuning::SCALAR_KERNEL_ROWS)
+            }
+        }
     }
 }

@@ -1,140 +1,241 @@
-//! Turns floats into words: bytes with their own range, or bf16.
+//! Turns floats into words of bytes or of bf16.
+//!
+//! A bf16 is the upper half of an f32, and needs nothing else. Bytes need scales. An input `x`
+//! becomes an unsigned byte `p`, and a weight `w` a signed byte `q`:
+//!
+//! ```text
+//! x ~ min + input_step * p                 w ~ weight_step * q
+//!
+//! sum(x * w) ~ input_step * weight_step * sum(p * q)      the only sum made in the inner loop
+//!            + min * rounded_sum                          rounded_sum = weight_step * sum(q)
+//!            + mean * sum_error                           sum_error = sum(w) - rounded_sum
+//! ```
+//!
+//! The third term corrects the rounding of the weights exactly for inputs that all equal their
+//! mean. So an error in a weight is multiplied only by an input's distance from the mean.
 
 use crate::cpu::simd::dot::{Dot, Format};
 use crate::cpu::simd::{Simd, Vector};
 
-/// Adding this leaves the nearest integer in the low bits of a float.
+/// 1.5 * 2^23. The floats near it are exactly the integers, so adding it rounds a small value, and
+/// leaves the result in the low bits, in two's complement.
 const ROUNDER: f32 = 12_582_912.0;
 
-/// The three numbers that undo the quantising of a row of inputs, or of an output's weights. A product is
-/// `inputs[0] * weights[0] * (the sum of the bytes' products) + inputs[1] * weights[1] + inputs[2] * weights[2]`.
+/// What it takes to decode one row of inputs from bytes.
+#[derive(Clone, Copy, Default)]
+pub struct InputScales {
+    pub step: f32,
+    pub min: f32,
+    pub mean: f32,
+}
+
+/// What it takes to decode the weights of one output from bytes. A panel begins with a line of
+/// each.
+#[derive(Clone, Copy, Default)]
+pub struct WeightScales {
+    step: f32,
+    rounded_sum: f32,
+    sum_error: f32,
+}
+
+impl WeightScales {
+    pub const STEP_LINE: usize = 0;
+    pub const ROUNDED_SUM_LINE: usize = 1;
+    pub const SUM_ERROR_LINE: usize = 2;
+    pub const HEADER_LINES: usize = 3;
+
+    pub fn into_header(self) -> [f32; Self::HEADER_LINES] {
+        [self.step, self.rounded_sum, self.sum_error]
+    }
+}
+
+/// Encodes one row of inputs: the `parts`, of `depth` values in all, one after another.
 ///
-/// Inputs have their step, minimum and mean; weights their step, their rounded sum, and what rounding took from the
-/// sum. With the third term, an error in the weights meets only the inputs' spread about their mean.
-pub type Scales = [f32; 3];
-
-#[inline(always)]
-fn to_bf16(value: f32) -> u16 {
-    let bits = value.to_bits();
-    let nearest_even = bits.wrapping_add(0x7fff + ((bits >> 16) & 1));
-    (if value.is_nan() {
-        bits | 0x40_0000
-    } else {
-        nearest_even
-    } >> 16) as u16
-}
-
-#[inline(always)]
-fn fill_bf16<'a>(parts: impl Iterator<Item = &'a [f32]>, words: &mut [f32]) {
-    let mut rest: &mut [u16] = bytemuck::cast_slice_mut(words);
-    for part in parts {
-        let halves;
-        (halves, rest) = rest.split_at_mut(part.len());
-        halves
-            .iter_mut()
-            .zip(part)
-            .for_each(|(half, &value)| *half = to_bf16(value));
-    }
-    rest.fill(0);
-}
-
-/// The least value, the greatest, and the sum, which is not finite if any value is not.
-#[inline(always)]
-fn statistics<'a, S: Simd>(s: S, parts: impl Iterator<Item = &'a [f32]>) -> [f32; 3] {
-    let mut tail = [f32::INFINITY, f32::NEG_INFINITY, 0.0];
-    // Two sets, since each addition waits for the one before.
-    let mut sets = [[s.splat(tail[0]), s.splat(tail[1]), s.splat(0.0)]; 2];
-    for part in parts {
-        let pairs = part.chunks_exact(2 * S::LANES);
-        for &x in pairs.remainder() {
-            tail = [
-                if x < tail[0] { x } else { tail[0] },
-                if x > tail[1] { x } else { tail[1] },
-                tail[2] + x,
-            ];
-        }
-        for pair in pairs {
-            for (index, set) in sets.iter_mut().enumerate() {
-                let x = s.load(&pair[index * S::LANES..]);
-                *set = [set[0].at_most(x), set[1].at_least(x), set[2] + x];
-            }
-        }
-    }
-    let [a, b] = sets;
-    [
-        s.fold_lanes(a[0].at_most(b[0]).at_most(s.splat(tail[0])), |x, y| {
-            if x < y { x } else { y }
-        }),
-        s.fold_lanes(a[1].at_least(b[1]).at_least(s.splat(tail[1])), |x, y| {
-            if x > y { x } else { y }
-        }),
-        s.fold_lanes(a[2] + b[2], |x, y| x + y) + tail[2],
-    ]
-}
-
-/// Encodes `parts`, `depth` values in all, side by side. Bytes past them stay as they are: their weights are zero.
+/// Any bytes of `words` past them keep what they held, which is harmless, as their weights are
+/// zero.
 #[inline(always)]
 pub fn inputs<'a, D: Dot>(
-    d: D,
+    dot: D,
     parts: impl Iterator<Item = &'a [f32]> + Clone,
     depth: usize,
     words: &mut [f32],
-) -> Scales {
-    let Format::Bytes { top } = D::FORMAT else {
+) -> InputScales {
+    let Format::Bytes { max_input } = D::FORMAT else {
         fill_bf16(parts, words);
-        return Scales::default();
+        return InputScales::default();
     };
-    let [least, most, sum] = statistics(d.simd(), parts.clone());
-    let step = ((most - least) / f32::from(top)).max(f32::MIN_POSITIVE);
-    let (inverse, mut rest) = (step.recip(), bytemuck::cast_slice_mut::<f32, u8>(words));
+    let Statistics { min, max, sum } = statistics(dot.simd(), parts.clone());
+    let step = ((max - min) / f32::from(max_input)).max(f32::MIN_POSITIVE);
+    let inverse_step = step.recip();
+    let mut unfilled: &mut [u8] = bytemuck::cast_slice_mut(words);
     for part in parts {
-        let bytes;
-        (bytes, rest) = rest.split_at_mut(part.len());
-        bytes
-            .iter_mut()
-            .zip(part)
-            .for_each(|(byte, x)| *byte = ((x - least) * inverse + ROUNDER).to_bits() as u8);
+        let (bytes, rest) = unfilled.split_at_mut(part.len());
+        unfilled = rest;
+        for (byte, value) in bytes.iter_mut().zip(part) {
+            *byte = ((value - min) * inverse_step + ROUNDER).to_bits() as u8;
+        }
     }
-    [step, least, sum / depth as f32]
+    InputScales {
+        step,
+        min,
+        mean: sum / depth as f32,
+    }
 }
 
-/// Encodes one output's weights, which zeros pad to the length of `words`.
+/// Encodes the weights of one output. `values` is padded with zeros to fill `words`.
 #[inline(always)]
-pub fn weights<D: Dot>(d: D, values: &[f32], words: &mut [f32]) -> Scales {
-    let Format::Bytes { top } = D::FORMAT else {
+pub fn weights<D: Dot>(dot: D, values: &[f32], words: &mut [f32]) -> WeightScales {
+    let Format::Bytes { max_input } = D::FORMAT else {
         fill_bf16([values].into_iter(), words);
-        return Scales::default();
+        return WeightScales::default();
     };
-    let [least, most, sum] = statistics(d.simd(), [values].into_iter());
-    let mut step = (most.max(-least) / 127.0).max(f32::MIN_POSITIVE);
+    let Statistics { min, max, sum } = statistics(dot.simd(), [values].into_iter());
+    let mut step = (max.max(-min) / f32::from(i8::MAX)).max(f32::MIN_POSITIVE);
     if D::CHAIN > 1 {
-        // Half a word of each link of a chain shares 16 bits, and rounding may add a half to each of those weights.
-        let room = (usize::from(i16::MAX.unsigned_abs()) / usize::from(top) - D::CHAIN) as f32;
-        let mut greatest = [0.0f32; 2];
-        for chain in values.chunks_exact(4 * D::CHAIN) {
-            let (mut signed, mut sizes) = ([0.0f32; 4], [0.0f32; 4]);
-            for word in chain.chunks_exact(4) {
-                (0..4).for_each(|i| {
-                    (signed[i], sizes[i]) = (signed[i] + word[i], sizes[i] + word[i].abs())
-                });
-            }
-            for (half, greatest) in greatest.iter_mut().enumerate() {
-                // Twice the sum of the positive weights or of the negative ones, whichever is larger.
-                let twice = sizes[2 * half]
-                    + sizes[2 * half + 1]
-                    + (signed[2 * half] + signed[2 * half + 1]).abs();
-                *greatest = if twice > *greatest { twice } else { *greatest };
+        step = step.max(least_step_for_chains::<D>(values, max_input));
+    }
+    let inverse_step = step.recip();
+    let bytes: &mut [i8] = bytemuck::cast_slice_mut(words);
+    for (byte, value) in bytes.iter_mut().zip(values) {
+        *byte = (value * inverse_step + ROUNDER).to_bits() as i8;
+    }
+    let byte_sum: i32 = bytes.iter().map(|&byte| i32::from(byte)).sum();
+    let rounded_sum = step * byte_sum as f32;
+    WeightScales {
+        step,
+        rounded_sum,
+        sum_error: sum - rounded_sum,
+    }
+}
+
+/// The smallest step of the weights with which no 16-bit sum of a chain can overflow.
+///
+/// A chain of [`Dot::CHAIN`] words has two such sums: one of the first two bytes of each word, and
+/// one of the last two. Inputs are never negative. So a sum is largest if `max_input` meets all its
+/// positive weights, or all its negative ones, and zero meets the others.
+#[inline(always)]
+fn least_step_for_chains<D: Dot>(weights: &[f32], max_input: u8) -> f32 {
+    const BYTES_PER_WORD: usize = 4;
+
+    // Twice the largest sum of weights of one sign, for each half of a word.
+    let mut largest = [0.0f32; 2];
+    for chain in weights.chunks_exact(BYTES_PER_WORD * D::CHAIN) {
+        let mut sums = [0.0f32; BYTES_PER_WORD];
+        let mut abs_sums = [0.0f32; BYTES_PER_WORD];
+        for word in chain.chunks_exact(BYTES_PER_WORD) {
+            for byte in 0..BYTES_PER_WORD {
+                sums[byte] += word[byte];
+                abs_sums[byte] += word[byte].abs();
             }
         }
-        step = step.max(greatest[0].max(greatest[1]) / 2.0 / room);
+        for (half, largest) in largest.iter_mut().enumerate() {
+            let sum = sums[2 * half] + sums[2 * half + 1];
+            let abs_sum = abs_sums[2 * half] + abs_sums[2 * half + 1];
+            // The weights of the lesser sign cancel here, and the others count twice.
+            *largest = greater(abs_sum + sum.abs(), *largest);
+        }
     }
-    let (inverse, bytes) = (step.recip(), bytemuck::cast_slice_mut::<f32, i8>(words));
-    bytes
-        .iter_mut()
-        .zip(values)
-        .for_each(|(byte, value)| *byte = (value * inverse + ROUNDER).to_bits() as i8);
-    let rounded = step * bytes.iter().map(|&byte| i32::from(byte)).sum::<i32>() as f32;
-    [step, rounded, sum - rounded]
+
+    // Rounding may add a half to each of a sum's `2 * CHAIN` bytes.
+    let max_byte_sum = i16::MAX as usize / usize::from(max_input) - D::CHAIN;
+    largest[0].max(largest[1]) / 2.0 / max_byte_sum as f32
+}
+
+/// Writes the `parts` one after another as bf16, and pads `words` with zeros.
+#[inline(always)]
+fn fill_bf16<'a>(parts: impl Iterator<Item = &'a [f32]>, words: &mut [f32]) {
+    let mut unfilled: &mut [u16] = bytemuck::cast_slice_mut(words);
+    for part in parts {
+        let (halves, rest) = unfilled.split_at_mut(part.len());
+        unfilled = rest;
+        for (half, &value) in halves.iter_mut().zip(part) {
+            *half = to_bf16(value);
+        }
+    }
+    unfilled.fill(0);
+}
+
+/// The bits of the nearest bf16, with ties to even.
+#[inline(always)]
+fn to_bf16(value: f32) -> u16 {
+    /// Set in a NaN, which would turn into infinity if all its mantissa were in the lower half.
+    const QUIET_BIT: u32 = 0x40_0000;
+
+    let bits = value.to_bits();
+    let last_kept_bit = (bits >> 16) & 1;
+    let rounded = bits.wrapping_add(0x7fff + last_kept_bit);
+    let bits = if value.is_nan() {
+        bits | QUIET_BIT
+    } else {
+        rounded
+    };
+    (bits >> 16) as u16
+}
+
+/// The range and the sum of some values: as scalars, or lane by lane as vectors.
+#[derive(Clone, Copy)]
+struct Statistics<T> {
+    min: T,
+    max: T,
+    /// It is not finite if any value is not, which carries a NaN through to the product.
+    sum: T,
+}
+
+#[inline(always)]
+fn statistics<'a, S: Simd>(simd: S, parts: impl Iterator<Item = &'a [f32]>) -> Statistics<f32> {
+    // Values at the end of a part that do not fill a pair of vectors go into `tail`.
+    let mut tail = Statistics {
+        min: f32::INFINITY,
+        max: f32::NEG_INFINITY,
+        sum: 0.0,
+    };
+    // Each addition waits for the one before it, so two sets are kept going side by side.
+    let empty = Statistics {
+        min: simd.splat(tail.min),
+        max: simd.splat(tail.max),
+        sum: simd.splat(0.0),
+    };
+    let mut sets = [empty; 2];
+    for part in parts {
+        let pairs = part.chunks_exact(2 * S::LANES);
+        for &value in pairs.remainder() {
+            tail.min = lesser(value, tail.min);
+            tail.max = greater(value, tail.max);
+            tail.sum += value;
+        }
+        for pair in pairs {
+            for (index, set) in sets.iter_mut().enumerate() {
+                let values = simd.load(&pair[index * S::LANES..]);
+                set.min = set.min.at_most(values);
+                set.max = set.max.at_least(values);
+                set.sum = set.sum + values;
+            }
+        }
+    }
+
+    let [first, second] = sets;
+    let mins = first.min.at_most(second.min).at_most(simd.splat(tail.min));
+    let maxes = first
+        .max
+        .at_least(second.max)
+        .at_least(simd.splat(tail.max));
+    Statistics {
+        min: simd.fold_lanes(mins, lesser),
+        max: simd.fold_lanes(maxes, greater),
+        sum: simd.fold_lanes(first.sum + second.sum, |a, b| a + b) + tail.sum,
+    }
+}
+
+/// One instruction, where `f32::min` takes several to treat NaN specially.
+#[inline(always)]
+fn lesser(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
+}
+
+/// The counterpart of [`lesser`].
+#[inline(always)]
+fn greater(a: f32, b: f32) -> f32 {
+    if a > b { a } else { b }
 }
 
 #[cfg(test)]
@@ -143,16 +244,12 @@ mod tests {
 
     #[test]
     fn bf16_rounds_to_the_nearest_and_ties_to_even() {
-        let cases = [
-            (0x3f80_7fff, 0x3f80),
-            (0x3f80_8000, 0x3f80),
-            (0x3f80_8001, 0x3f81),
-            (0xbf81_8000, 0xbf82),
-        ];
-        cases
-            .iter()
-            .for_each(|&(bits, half)| assert_eq!(to_bf16(f32::from_bits(bits)), half, "{bits:x}"));
+        let round = |bits| to_bf16(f32::from_bits(bits));
+        assert_eq!(round(0x3f80_7fff), 0x3f80);
+        assert_eq!(round(0x3f80_8000), 0x3f80);
+        assert_eq!(round(0x3f80_8001), 0x3f81);
+        assert_eq!(round(0xbf81_8000), 0xbf82);
         assert_eq!(to_bf16(f32::MAX), 0x7f80);
-        assert_eq!(to_bf16(f32::from_bits(0x7f80_0001)), 0x7fc0);
+        assert_eq!(round(0x7f80_0001), 0x7fc0);
     }
 }

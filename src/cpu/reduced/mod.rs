@@ -1,227 +1,173 @@
-//! Multiplies in int8 or bf16.
+//! The packed multiply of a layer in int8 or bf16.
 //!
-//! Each row of inputs is encoded by itself, so a result never depends on what shares its batch.
+//! It has the panels, slabs and tiles of the f32 multiply, which `cpu/pack.rs` explains. But each
+//! 32-bit lane holds a *word* of several narrow values: four bytes, or two bf16. One instruction
+//! multiplies two words, value by value, and adds the products to the lane's sum. So a line of a
+//! panel covers several steps of the depth. In int8, with outputs `a` and `b` and a depth of 8:
+//!
+//! ```text
+//! step of a          step of b             a header of three lines: see `WeightScales`
+//! rounded sum of a   rounded sum of b
+//! sum error of a     sum error of b
+//! [a0 a1 a2 a3]      [b0 b1 b2 b3]         a line for each word of the depth
+//! [a4 a5 a6 a7]      [b4 b5 b6 b7]
+//! ```
+//!
+//! The weights are encoded as the model loads, and the inputs as it runs. Each row of inputs is
+//! encoded by itself, so a result never depends on what shares its batch.
 
 mod encode;
+mod plan;
 mod tile;
 
-use std::collections::HashMap;
-
-use self::encode::Scales;
-use self::tile::{HEADER, Strip};
-use super::epilogue::Sink;
+use self::encode::{InputScales, WeightScales};
+pub use self::plan::Plan;
+use self::plan::{Panels, Slab};
+use self::tile::Strip;
+use super::memory::{Aligned, FLOATS_PER_CACHE_LINE};
 use super::simd::Simd;
 use super::simd::dot::{AnyDot, Dot, dispatch_dot};
+use super::sink::Sink;
+use super::tile::depth_of;
 use super::{Inputs, View};
-use crate::cpu::memory::Aligned;
 use crate::error::Result;
-use crate::ops::{Block, Run};
 
-/// Words of a row that are encoded together, so that a panel of them stays in the first cache.
-pub const SLAB_WORDS: usize = 256;
-/// Smaller blocks gain nothing.
-const LEAST_DEPTH: usize = 32;
-const LEAST_OUTPUTS: usize = 16;
-
+/// The large blocks of a layer, with their weights encoded and packed for `dot`.
 pub struct Reduced {
     dot: AnyDot,
-    packed: Aligned<f32>,
+    /// Words travel as the bits of floats.
+    panels: Aligned<f32>,
     slabs: Vec<Slab>,
 }
 
-/// Inputs of a block that share one range.
-struct Slab {
-    runs: Vec<Run>,
-    words: usize,
-    /// Where its panels start in `packed`.
-    start: usize,
-    target: usize,
-    outputs: usize,
-    is_first: bool,
-    is_last: bool,
-}
-
+/// The encoded inputs of one slab. A thread reuses the memory from one multiply to the next.
 #[derive(Default)]
 pub struct Scratch {
     words: Vec<f32>,
-    scales: Vec<Scales>,
-}
-
-fn depth_of(runs: &[Run]) -> usize {
-    runs.iter().map(|run| run.width).sum()
-}
-
-/// Cuts long runs evenly, and joins short ones of one width: as a rule, those are frames of one layer.
-fn group(runs: &[Run], most: usize) -> Vec<Vec<Run>> {
-    let mut groups: Vec<Vec<Run>> = Vec::new();
-    for &run in runs.iter().filter(|run| run.width > 0) {
-        let piece = run
-            .width
-            .div_ceil(run.width.div_ceil(most))
-            .next_multiple_of(32);
-        for at in (0..run.width).step_by(piece) {
-            let part = Run {
-                column: run.column + at,
-                depth: run.depth + at,
-                width: piece.min(run.width - at),
-                ..run
-            };
-            match groups.last_mut() {
-                Some(last)
-                    if last[0].width == part.width && (last.len() + 1) * part.width <= most / 2 =>
-                {
-                    last.push(part)
-                }
-                _ => groups.push(vec![part]),
-            }
-        }
-    }
-    groups
+    /// One for each row.
+    scales: Vec<InputScales>,
 }
 
 impl Reduced {
-    /// `None` if the blocks are better left in f32.
-    pub fn new(dot: AnyDot, weights: &[View<f32>], blocks: &[&Block]) -> Result<Option<Self>> {
-        let pays = |block: &&Block| {
-            depth_of(&block.runs) >= LEAST_DEPTH
-                && weights[block.weights].layout.rows >= LEAST_OUTPUTS
-        };
-        if blocks.is_empty() || !blocks.iter().all(pays) {
-            return Ok(None);
+    /// Encodes the `weights` that `plan` was made for.
+    pub fn new(plan: Plan, weights: &[View<f32>]) -> Result<Self> {
+        let mut panels = Aligned::zeroed(plan.packed_len)?;
+        let Plan {
+            dot,
+            slabs,
+            distinct_panels,
+            ..
+        } = plan;
+        for source in &distinct_panels {
+            let matrix = weights[source.matrix];
+            dispatch_dot!(dot, dot => pack(dot, matrix, source, &mut panels[source.start..]));
         }
-        dispatch_dot!(dot, d => Self::pack(dot, d, weights, blocks))
+        Ok(Self { dot, panels, slabs })
     }
 
-    #[inline(always)]
-    fn pack<D: Dot>(
-        dot: AnyDot,
-        d: D,
-        weights: &[View<f32>],
-        blocks: &[&Block],
-    ) -> Result<Option<Self>> {
-        let (per_word, lanes) = (D::FORMAT.per_word(), D::S::LANES);
-        // The blocks of a convolution share their panels.
-        let (mut slabs, mut distinct, mut len) = (Vec::new(), HashMap::new(), 0);
-        for block in blocks {
-            let (groups, outputs) = (
-                group(&block.runs, SLAB_WORDS * per_word),
-                weights[block.weights].layout.rows,
-            );
-            let last = groups.len() - 1;
-            for (index, runs) in groups.into_iter().enumerate() {
-                let words = depth_of(&runs)
-                    .div_ceil(per_word)
-                    .next_multiple_of(D::CHAIN);
-                let columns: Vec<_> = runs.iter().map(|run| (run.depth, run.width)).collect();
-                let (start, _) = *distinct
-                    .entry((block.weights, columns))
-                    .or_insert((len, words));
-                len = len.max(start + (HEADER + words) * outputs.next_multiple_of(lanes));
-                let (is_first, is_last) = (index == 0, index == last);
-                slabs.push(Slab {
-                    runs,
-                    words,
-                    start,
-                    target: block.target,
-                    outputs,
-                    is_first,
-                    is_last,
-                });
-            }
-        }
-        if len
-            > 2 * weights
-                .iter()
-                .map(|matrix| matrix.layout.rows * matrix.layout.cols)
-                .sum::<usize>()
-        {
-            return Ok(None);
-        }
-        let (mut packed, tile) = (Aligned::zeroed(len)?, lanes * D::S::TILE_VECTORS);
-        for ((matrix, columns), (start, words)) in distinct {
-            let (
-                View {
-                    values: all,
-                    layout,
-                },
-                mut encoded,
-            ) = (weights[matrix], vec![0.0; words]);
-            assert!(
-                layout.col_stride == 1,
-                "each output's weights lie side by side"
-            );
-            let mut values = Vec::new();
-            for output in 0..layout.rows {
-                values.clear();
-                columns.iter().for_each(|&(depth, width)| {
-                    values.extend(&all[layout.at(output, depth)..][..width])
-                });
-                values.resize(words * per_word, 0.0);
-                let scales = encode::weights(d, &values, &mut encoded);
-                let first = output / tile * tile;
-                let width = tile.min(layout.rows - first).next_multiple_of(lanes);
-                let lines = packed[start + first * (HEADER + words)..].chunks_exact_mut(width);
-                scales
-                    .iter()
-                    .chain(&encoded)
-                    .zip(lines)
-                    .for_each(|(&word, line)| line[output - first] = word);
-            }
-        }
-        Ok(Some(Self { dot, packed, slabs }))
-    }
-
+    /// Multiplies one band of `inputs` into `sink`.
     pub fn run(&self, inputs: Inputs, sink: &mut Sink, scratch: &mut Scratch) {
         for slab in &self.slabs {
-            dispatch_dot!(self.dot, d => self.run_slab(d, slab, inputs, sink, scratch));
+            dispatch_dot!(self.dot, dot => {
+                // SAFETY: these are this layer's own slab and dot product.
+                unsafe { self.run_slab(dot, slab, inputs, sink, scratch) }
+            });
         }
     }
 
+    /// # Safety
+    /// `dot` is the token in `self.dot`, and `slab` is one of `self.slabs`.
     #[inline(always)]
-    fn run_slab<D: Dot>(
+    unsafe fn run_slab<D: Dot>(
         &self,
-        d: D,
+        dot: D,
         slab: &Slab,
         inputs: Inputs,
         sink: &mut Sink,
         scratch: &mut Scratch,
     ) {
-        // An odd number of cache lines apart, so that the rows spread over all cache sets.
-        let (rows, depth, pitch) = (
-            sink.rows(),
-            depth_of(&slab.runs),
-            (slab.words.div_ceil(16) | 1) * 16,
-        );
-        scratch
-            .words
-            .resize(scratch.words.len().max(rows * pitch), 0.0);
-        scratch.scales.clear();
-        for (row, words) in scratch.words.chunks_exact_mut(pitch).take(rows).enumerate() {
-            let parts = slab
-                .runs
-                .iter()
-                .map(|run| &inputs.row(run.tap, row)[run.column..][..run.width]);
-            scratch
-                .scales
-                .push(encode::inputs(d, parts, depth, &mut words[..slab.words]));
-        }
-        let tile = D::S::LANES * D::S::TILE_VECTORS;
-        for first in (0..slab.outputs).step_by(tile) {
+        let pitch = scratch.encode_rows(dot, slab, inputs, sink.rows());
+        let tile_width = D::S::LANES * D::S::TILE_VECTORS;
+        for first_output in (0..slab.outputs).step_by(tile_width) {
+            let cols = tile_width.min(slab.outputs - first_output);
+            let panel_start = slab.start + first_output * lines_per_panel(slab.words);
             let strip = Strip {
                 inputs: scratch.words.as_ptr(),
                 pitch,
                 words: slab.words,
                 scales: &scratch.scales,
-                panel: self.packed[slab.start + first * (HEADER + slab.words)..].as_ptr(),
-                target: sink.target(
-                    slab.target + first,
-                    tile.min(slab.outputs - first),
-                    slab.is_first,
-                    slab.is_last,
-                ),
+                panel: self.panels[panel_start..].as_ptr(),
+                target: sink.target(slab.target + first_output, cols, slab.position),
             };
-            // SAFETY: the sink checks the target, all rows were just encoded, and `pack` made this panel for `D`.
-            unsafe { tile::multiply(d, &strip) };
+            // SAFETY: the sink checks the target, and all its rows were just encoded. The plan made
+            // room for this slab's panels in the shapes of `D`.
+            unsafe { tile::multiply(dot, &strip) };
+        }
+    }
+}
+
+impl Scratch {
+    /// Encodes the slab's columns of `rows` input rows. Returns the words from one row to the next.
+    #[inline(always)]
+    fn encode_rows<D: Dot>(&mut self, dot: D, slab: &Slab, inputs: Inputs, rows: usize) -> usize {
+        // Rows that lie an odd number of cache lines apart spread over all the sets of the cache.
+        let cache_lines = slab.words.div_ceil(FLOATS_PER_CACHE_LINE) | 1;
+        let pitch = cache_lines * FLOATS_PER_CACHE_LINE;
+        if self.words.len() < rows * pitch {
+            self.words.resize(rows * pitch, 0.0);
+        }
+
+        let depth = depth_of(&slab.runs);
+        self.scales.clear();
+        for (row, words) in self.words.chunks_exact_mut(pitch).take(rows).enumerate() {
+            let parts = slab
+                .runs
+                .iter()
+                .map(|run| &inputs.row(run.tap, row)[run.column..][..run.width]);
+            let scales = encode::inputs(dot, parts, depth, &mut words[..slab.words]);
+            self.scales.push(scales);
+        }
+        pitch
+    }
+}
+
+/// The lines of a panel that is `words` deep, with its header.
+#[inline(always)]
+fn lines_per_panel(words: usize) -> usize {
+    WeightScales::HEADER_LINES + words
+}
+
+/// Encodes the columns of `matrix` that `source` names, and writes their panels to `packed`.
+#[inline(always)]
+fn pack<D: Dot>(dot: D, matrix: View<f32>, source: &Panels, packed: &mut [f32]) {
+    let layout = matrix.layout;
+    assert!(
+        layout.col_stride == 1,
+        "each output's weights must be adjacent"
+    );
+    let tile_width = D::S::LANES * D::S::TILE_VECTORS;
+    let mut weights = Vec::new();
+    let mut words = vec![0.0; source.words];
+    for output in 0..layout.rows {
+        weights.clear();
+        for columns in &source.columns {
+            weights.extend(&matrix.values[layout.at(output, columns.start)..][..columns.len()]);
+        }
+        weights.resize(source.words * D::FORMAT.values_per_word(), 0.0);
+        let header = encode::weights(dot, &weights, &mut words).into_header();
+
+        // This output is one column of its panel.
+        let first_output = output / tile_width * tile_width;
+        let line_len = tile_width
+            .min(layout.rows - first_output)
+            .next_multiple_of(D::S::LANES);
+        let panel = &mut packed[first_output * lines_per_panel(source.words)..];
+        for (&word, line) in header
+            .iter()
+            .chain(&words)
+            .zip(panel.chunks_exact_mut(line_len))
+        {
+            line[output - first_output] = word;
         }
     }
 }

@@ -1,17 +1,28 @@
 //! AVX2 with FMA: 16 registers of 8 lanes.
 //!
-//! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with both.
-//! One that takes a pointer also rests on the promise that its trait asks of the caller.
+//! Every `unsafe` below is sound for the same reason: the token, and so any vector, exists only on
+//! a CPU with AVX2 and FMA. A method that takes a pointer also relies on the `# Safety` section of
+//! its trait.
 #![expect(
     clippy::undocumented_unsafe_blocks,
     reason = "all have the same reason, given above"
 )]
 
-use std::arch::x86_64::*;
+use std::arch::x86_64::{
+    __m256, __m256i, _CMP_LT_OQ, _mm256_add_epi16, _mm256_add_epi32, _mm256_add_ps,
+    _mm256_and_si256, _mm256_blendv_ps, _mm256_castpd_ps, _mm256_castps_pd, _mm256_castps_si256,
+    _mm256_castsi256_ps, _mm256_cmp_ps, _mm256_cmpgt_epi32, _mm256_cvtepi32_ps, _mm256_div_ps,
+    _mm256_fmadd_pd, _mm256_fmadd_ps, _mm256_loadu_ps, _mm256_madd_epi16, _mm256_maddubs_epi16,
+    _mm256_maskload_ps, _mm256_maskstore_ps, _mm256_max_ps, _mm256_min_ps, _mm256_mul_ps,
+    _mm256_or_si256, _mm256_set1_epi16, _mm256_set1_epi32, _mm256_set1_pd, _mm256_set1_ps,
+    _mm256_setr_epi32, _mm256_slli_epi32, _mm256_sqrt_ps, _mm256_srli_epi32, _mm256_storeu_ps,
+    _mm256_sub_ps,
+};
 
 use super::dot::Format;
 use super::{Simd, Vector, operators};
 
+/// The token. Its private field leaves `detect` as the only way to make one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Avx2(());
 
@@ -24,7 +35,24 @@ impl Avx2 {
     }
 }
 
-impl Simd for Avx2 {
+impl F32x8 {
+    /// The same bits, as integers.
+    #[inline(always)]
+    fn to_bits(self) -> __m256i {
+        unsafe { _mm256_castps_si256(self.0) }
+    }
+
+    /// The same bits, as floats.
+    ///
+    /// # Safety
+    /// The CPU must have this instruction set.
+    #[inline(always)]
+    unsafe fn from_bits(bits: __m256i) -> Self {
+        unsafe { Self(_mm256_castsi256_ps(bits)) }
+    }
+}
+
+unsafe impl Simd for Avx2 {
     type V = F32x8;
     const LANES: usize = 8;
     const TILE_VECTORS: usize = 2;
@@ -60,7 +88,12 @@ impl Simd for Avx2 {
     }
 }
 
-operators!(F32x8: Add add _mm256_add_ps, Sub sub _mm256_sub_ps, Mul mul _mm256_mul_ps, Div div _mm256_div_ps);
+operators!(F32x8:
+    Add add _mm256_add_ps,
+    Sub sub _mm256_sub_ps,
+    Mul mul _mm256_mul_ps,
+    Div div _mm256_div_ps
+);
 
 impl Vector for F32x8 {
     #[inline(always)]
@@ -81,15 +114,14 @@ impl Vector for F32x8 {
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
         unsafe {
-            let (x, factor, term) = (
-                _mm256_castps_pd(self.0),
-                _mm256_castps_pd(factor.0),
-                _mm256_castps_pd(term.0),
-            );
-            Self(_mm256_castpd_ps(_mm256_fmadd_pd(x, factor, term)))
+            let value = _mm256_castps_pd(self.0);
+            let factor = _mm256_castps_pd(factor.0);
+            let term = _mm256_castps_pd(term.0);
+            Self(_mm256_castpd_ps(_mm256_fmadd_pd(value, factor, term)))
         }
     }
 
+    // If either operand is NaN, the maximum and the minimum give the second. So `self` goes second.
     #[inline(always)]
     fn at_least(self, bound: Self) -> Self {
         unsafe { Self(_mm256_max_ps(bound.0, self.0)) }
@@ -108,67 +140,56 @@ impl Vector for F32x8 {
     #[inline(always)]
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
         unsafe {
-            Self(_mm256_blendv_ps(
-                otherwise.0,
-                then.0,
-                _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0),
-            ))
+            let is_less = _mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0);
+            Self(_mm256_blendv_ps(otherwise.0, then.0, is_less))
         }
     }
 
     #[inline(always)]
     fn and_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm256_castsi256_ps(_mm256_and_si256(
-                _mm256_castps_si256(self.0),
-                _mm256_set1_epi32(mask as i32),
-            )))
+            let mask = _mm256_set1_epi32(mask as i32);
+            Self::from_bits(_mm256_and_si256(self.to_bits(), mask))
         }
     }
 
     #[inline(always)]
     fn or_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm256_castsi256_ps(_mm256_or_si256(
-                _mm256_castps_si256(self.0),
-                _mm256_set1_epi32(mask as i32),
-            )))
+            let mask = _mm256_set1_epi32(mask as i32);
+            Self::from_bits(_mm256_or_si256(self.to_bits(), mask))
         }
     }
 
     #[inline(always)]
     fn into_exponent(self) -> Self {
-        unsafe {
-            Self(_mm256_castsi256_ps(_mm256_slli_epi32::<23>(
-                _mm256_castps_si256(self.0),
-            )))
-        }
+        unsafe { Self::from_bits(_mm256_slli_epi32::<23>(self.to_bits())) }
     }
 
     #[inline(always)]
     fn out_of_exponent(self) -> Self {
-        unsafe {
-            Self(_mm256_castsi256_ps(_mm256_srli_epi32::<23>(
-                _mm256_castps_si256(self.0),
-            )))
-        }
+        unsafe { Self::from_bits(_mm256_srli_epi32::<23>(self.to_bits())) }
     }
 }
 
+/// A mask that selects the first `count` lanes.
+///
+/// # Safety
+/// The CPU must have AVX2.
 #[inline(always)]
 unsafe fn first_lanes(count: usize) -> __m256i {
     unsafe {
-        _mm256_cmpgt_epi32(
-            _mm256_set1_epi32(count as i32),
-            _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7),
-        )
+        let lane_numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+        _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), lane_numbers)
     }
 }
 
-/// `vpmaddubsw` saturates, so inputs have 7 bits. Summing four of its results in 16 bits spares three widenings.
+/// AVX2 has no dot product of four bytes. `vpmaddubsw` sums two products into 16 bits, and would
+/// saturate on inputs of 8 bits, so inputs have 7. Its results are added up in 16 bits over a chain
+/// of four words, which spares three of four widenings to 32 bits.
 impl super::dot::Dot for Avx2 {
     type S = Self;
-    const FORMAT: Format = Format::Bytes { top: 127 };
+    const FORMAT: Format = Format::Bytes { max_input: 127 };
     const CHAIN: usize = 4;
 
     #[inline(always)]
@@ -179,32 +200,31 @@ impl super::dot::Dot for Avx2 {
     #[inline(always)]
     fn dot(self, sum: F32x8, inputs: F32x8, weights: F32x8) -> F32x8 {
         unsafe {
-            let pairs = _mm256_maddubs_epi16(
-                _mm256_castps_si256(inputs.0),
-                _mm256_castps_si256(weights.0),
-            );
-            in_order(_mm256_add_epi16(_mm256_castps_si256(sum.0), pairs))
+            let pair_sums = _mm256_maddubs_epi16(inputs.to_bits(), weights.to_bits());
+            keep_in_order(_mm256_add_epi16(sum.to_bits(), pair_sums))
         }
     }
 
     #[inline(always)]
-    fn widen(self, sum: F32x8, chain: F32x8) -> F32x8 {
+    fn add_chain(self, sum: F32x8, chain: F32x8) -> F32x8 {
         unsafe {
-            let wide = _mm256_madd_epi16(_mm256_castps_si256(chain.0), _mm256_set1_epi16(1));
-            in_order(_mm256_add_epi32(_mm256_castps_si256(sum.0), wide))
+            // A multiply-add by ones adds each lane's two 16-bit sums into 32 bits.
+            let widened = _mm256_madd_epi16(chain.to_bits(), _mm256_set1_epi16(1));
+            keep_in_order(_mm256_add_epi32(sum.to_bits(), widened))
         }
     }
 
     #[inline(always)]
     fn to_float(self, sum: F32x8) -> F32x8 {
-        unsafe { F32x8(_mm256_cvtepi32_ps(_mm256_castps_si256(sum.0))) }
+        unsafe { F32x8(_mm256_cvtepi32_ps(sum.to_bits())) }
     }
 }
 
-/// Costs no instruction. Without it the compiler regroups integer sums into trees, which spill from the registers.
+/// Passes `sum` through an empty piece of assembly, which the compiler cannot see through. Without
+/// it, the compiler regroups integer sums into trees, which spill from the registers.
 #[inline]
 #[target_feature(enable = "avx2")]
-fn in_order(mut sum: __m256i) -> F32x8 {
+fn keep_in_order(mut sum: __m256i) -> F32x8 {
     unsafe {
         std::arch::asm!("/* {0} */", inout(ymm_reg) sum, options(nomem, nostack, preserves_flags))
     };

@@ -1,17 +1,27 @@
 //! AVX-512: 32 registers of 16 lanes.
 //!
-//! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with AVX-512F.
-//! One that takes a pointer also rests on the promise that its trait asks of the caller.
+//! Every `unsafe` below is sound for the same reason: the token, and so any vector, exists only on
+//! a CPU with AVX-512F. A method that takes a pointer also relies on the `# Safety` section of its
+//! trait.
 #![expect(
     clippy::undocumented_unsafe_blocks,
     reason = "all have the same reason, given above"
 )]
 
-use std::arch::x86_64::*;
+use std::arch::x86_64::{
+    __m512, __m512bh, __m512i, __mmask16, _CMP_LT_OQ, _mm512_add_ps, _mm512_and_si512,
+    _mm512_castpd_ps, _mm512_castps_pd, _mm512_castps_si512, _mm512_castsi512_ps,
+    _mm512_cmp_ps_mask, _mm512_cvtepi32_ps, _mm512_div_ps, _mm512_dpbf16_ps, _mm512_dpbusd_epi32,
+    _mm512_fmadd_pd, _mm512_fmadd_ps, _mm512_loadu_ps, _mm512_mask_blend_ps, _mm512_mask_storeu_ps,
+    _mm512_maskz_loadu_ps, _mm512_max_ps, _mm512_min_ps, _mm512_mul_ps, _mm512_or_si512,
+    _mm512_set1_epi32, _mm512_set1_pd, _mm512_set1_ps, _mm512_slli_epi32, _mm512_sqrt_ps,
+    _mm512_srli_epi32, _mm512_storeu_ps, _mm512_sub_ps,
+};
 
 use super::dot::Format;
 use super::{Simd, Vector, operators};
 
+/// The token. Its private field leaves `detect` as the only way to make one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Avx512(());
 
@@ -24,7 +34,24 @@ impl Avx512 {
     }
 }
 
-impl Simd for Avx512 {
+impl F32x16 {
+    /// The same bits, as integers.
+    #[inline(always)]
+    fn to_bits(self) -> __m512i {
+        unsafe { _mm512_castps_si512(self.0) }
+    }
+
+    /// The same bits, as floats.
+    ///
+    /// # Safety
+    /// The CPU must have this instruction set.
+    #[inline(always)]
+    unsafe fn from_bits(bits: __m512i) -> Self {
+        unsafe { Self(_mm512_castsi512_ps(bits)) }
+    }
+}
+
+unsafe impl Simd for Avx512 {
     type V = F32x16;
     const LANES: usize = 16;
     const TILE_VECTORS: usize = 4;
@@ -60,7 +87,12 @@ impl Simd for Avx512 {
     }
 }
 
-operators!(F32x16: Add add _mm512_add_ps, Sub sub _mm512_sub_ps, Mul mul _mm512_mul_ps, Div div _mm512_div_ps);
+operators!(F32x16:
+    Add add _mm512_add_ps,
+    Sub sub _mm512_sub_ps,
+    Mul mul _mm512_mul_ps,
+    Div div _mm512_div_ps
+);
 
 impl Vector for F32x16 {
     #[inline(always)]
@@ -81,15 +113,14 @@ impl Vector for F32x16 {
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
         unsafe {
-            let (x, factor, term) = (
-                _mm512_castps_pd(self.0),
-                _mm512_castps_pd(factor.0),
-                _mm512_castps_pd(term.0),
-            );
-            Self(_mm512_castpd_ps(_mm512_fmadd_pd(x, factor, term)))
+            let value = _mm512_castps_pd(self.0);
+            let factor = _mm512_castps_pd(factor.0);
+            let term = _mm512_castps_pd(term.0);
+            Self(_mm512_castpd_ps(_mm512_fmadd_pd(value, factor, term)))
         }
     }
 
+    // If either operand is NaN, the maximum and the minimum give the second. So `self` goes second.
     #[inline(always)]
     fn at_least(self, bound: Self) -> Self {
         unsafe { Self(_mm512_max_ps(bound.0, self.0)) }
@@ -108,59 +139,46 @@ impl Vector for F32x16 {
     #[inline(always)]
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
         unsafe {
-            Self(_mm512_mask_blend_ps(
-                _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0),
-                otherwise.0,
-                then.0,
-            ))
+            let is_less = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0);
+            Self(_mm512_mask_blend_ps(is_less, otherwise.0, then.0))
         }
     }
 
     #[inline(always)]
     fn and_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm512_castsi512_ps(_mm512_and_si512(
-                _mm512_castps_si512(self.0),
-                _mm512_set1_epi32(mask as i32),
-            )))
+            let mask = _mm512_set1_epi32(mask as i32);
+            Self::from_bits(_mm512_and_si512(self.to_bits(), mask))
         }
     }
 
     #[inline(always)]
     fn or_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(_mm512_castsi512_ps(_mm512_or_si512(
-                _mm512_castps_si512(self.0),
-                _mm512_set1_epi32(mask as i32),
-            )))
+            let mask = _mm512_set1_epi32(mask as i32);
+            Self::from_bits(_mm512_or_si512(self.to_bits(), mask))
         }
     }
 
     #[inline(always)]
     fn into_exponent(self) -> Self {
-        unsafe {
-            Self(_mm512_castsi512_ps(_mm512_slli_epi32::<23>(
-                _mm512_castps_si512(self.0),
-            )))
-        }
+        unsafe { Self::from_bits(_mm512_slli_epi32::<23>(self.to_bits())) }
     }
 
     #[inline(always)]
     fn out_of_exponent(self) -> Self {
-        unsafe {
-            Self(_mm512_castsi512_ps(_mm512_srli_epi32::<23>(
-                _mm512_castps_si512(self.0),
-            )))
-        }
+        unsafe { Self::from_bits(_mm512_srli_epi32::<23>(self.to_bits())) }
     }
 }
 
+/// A mask that selects the first `count` lanes, of 16.
 #[inline(always)]
 fn first_lanes(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as __mmask16
 }
 
-/// Defines the token of an extension, and the part of its `Dot` that all share.
+/// Defines `$token`, for the extension of AVX-512 that is called `$feature`, and implements `Dot`
+/// for it with `$methods`. The token exists only on a CPU with that extension.
 macro_rules! extension {
     ($token:ident, $feature:tt, $format:expr, { $($methods:item)* }) => {
         #[derive(Clone, Copy)]
@@ -168,7 +186,9 @@ macro_rules! extension {
 
         impl $token {
             pub fn detect(simd: Avx512) -> Option<Self> {
-                (is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!($feature)).then_some(Self(simd))
+                let has_bytes_and_words = is_x86_feature_detected!("avx512bw");
+                let has_extension = is_x86_feature_detected!($feature);
+                (has_bytes_and_words && has_extension).then_some(Self(simd))
             }
         }
 
@@ -197,35 +217,27 @@ macro_rules! extension {
     };
 }
 
-extension!(Vnni, "avx512vnni", Format::Bytes { top: 255 }, {
+// `vpdpbusd` adds the products of four unsigned and four signed bytes to a 32-bit integer.
+extension!(Vnni, "avx512vnni", Format::Bytes { max_input: 255 }, {
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {
-            let (inputs, weights) = (
-                _mm512_castps_si512(inputs.0),
-                _mm512_castps_si512(weights.0),
-            );
-            F32x16(_mm512_castsi512_ps(_mm512_dpbusd_epi32(
-                _mm512_castps_si512(sum.0),
-                inputs,
-                weights,
-            )))
+            let sum = _mm512_dpbusd_epi32(sum.to_bits(), inputs.to_bits(), weights.to_bits());
+            F32x16::from_bits(sum)
         }
     }
 
     fn to_float(self, sum: F32x16) -> F32x16 {
-        unsafe { F32x16(_mm512_cvtepi32_ps(_mm512_castps_si512(sum.0))) }
+        unsafe { F32x16(_mm512_cvtepi32_ps(sum.to_bits())) }
     }
 });
 
+// `vdpbf16ps` adds the products of two pairs of bf16 to an f32.
 extension!(Bf16, "avx512bf16", Format::Bf16, {
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {
             let inputs = std::mem::transmute::<__m512, __m512bh>(inputs.0);
-            F32x16(_mm512_dpbf16_ps(
-                sum.0,
-                inputs,
-                std::mem::transmute::<__m512, __m512bh>(weights.0),
-            ))
+            let weights = std::mem::transmute::<__m512, __m512bh>(weights.0);
+            F32x16(_mm512_dpbf16_ps(sum.0, inputs, weights))
         }
     }
 });

@@ -1,17 +1,26 @@
 //! Dot products of narrow numbers, which the reduced precisions multiply with.
 //!
-//! Each 32-bit lane of a vector holds a *word*: four bytes, or two bf16 values. Words and integer sums travel as the
-//! bits of floats, so that they need no loads and broadcasts of their own.
+//! Each 32-bit lane of a vector holds a *word*: four bytes, or two bf16 values. The dot product of
+//! two words multiplies their values in pairs, and adds the products to the lane's sum:
+//!
+//! ```text
+//! sum += x0 * w0 + x1 * w1 + x2 * w2 + x3 * w3     for the words [x0 x1 x2 x3] and [w0 w1 w2 w3]
+//! ```
+//!
+//! Words and integer sums travel as the bits of floats, so that they need no vector type, loads or
+//! broadcasts of their own.
 
 use super::{Isa, Simd, portable::Portable};
 #[cfg(target_arch = "x86_64")]
 use super::{avx2::Avx2, avx512};
 use crate::ops::Precision;
 
+/// What a word holds.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
-    /// Unsigned inputs from 0 to `top`, times signed weights.
-    Bytes { top: u8 },
+    /// Four bytes. Inputs are unsigned, from 0 to `max_input`, and weights are signed.
+    Bytes { max_input: u8 },
+    /// Two bf16 values.
     #[cfg_attr(
         not(any(test, target_arch = "x86_64")),
         expect(dead_code, reason = "only AVX-512 has it")
@@ -20,17 +29,24 @@ pub enum Format {
 }
 
 impl Format {
-    pub const fn per_word(self) -> usize {
-        if let Self::Bf16 = self { 2 } else { 4 }
+    pub const fn values_per_word(self) -> usize {
+        match self {
+            Self::Bytes { .. } => 4,
+            Self::Bf16 => 2,
+        }
     }
 }
 
-pub type VectorOf<D> = <<D as Dot>::S as Simd>::V;
+type VectorOf<D> = <<D as Dot>::S as Simd>::V;
 
+/// The token of a dot product. Like that of [`Simd`], it exists only on a CPU that can run it.
 pub trait Dot: Copy {
+    /// The instruction set whose vectors it works on.
     type S: Simd;
     const FORMAT: Format;
-    /// Words whose products are summed in 16 bits before [`widen`](Self::widen); 1 if `dot` sums in 32 at once.
+    /// The number of words in a *chain*. If it is above 1, [`dot`](Self::dot) sums in 16 bits, and
+    /// [`add_chain`](Self::add_chain) must move that sum into 32 bits after so many words. If it is
+    /// 1, `dot` sums in 32 bits itself.
     const CHAIN: usize = 1;
 
     fn simd(self) -> Self::S;
@@ -41,6 +57,7 @@ pub trait Dot: Copy {
         self.simd().enter(work)
     }
 
+    /// Adds to each lane of `sum` the dot product of that lane's two words.
     fn dot(
         self,
         sum: VectorOf<Self>,
@@ -48,19 +65,20 @@ pub trait Dot: Copy {
         weights: VectorOf<Self>,
     ) -> VectorOf<Self>;
 
+    /// Adds the 16-bit sums of a finished chain to the 32-bit `sum`. It is unused without chains.
     #[inline(always)]
-    fn widen(self, sum: VectorOf<Self>, _chain: VectorOf<Self>) -> VectorOf<Self> {
+    fn add_chain(self, sum: VectorOf<Self>, _chain: VectorOf<Self>) -> VectorOf<Self> {
         sum
     }
 
-    /// The value of a finished sum.
+    /// Converts a finished sum to floats. Sums of bf16 are floats already.
     #[inline(always)]
     fn to_float(self, sum: VectorOf<Self>) -> VectorOf<Self> {
         sum
     }
 }
 
-/// A dot product that this CPU runs.
+/// A dot product that this CPU runs, with its token.
 #[derive(Clone, Copy)]
 pub enum AnyDot {
     #[cfg(target_arch = "x86_64")]
@@ -70,6 +88,8 @@ pub enum AnyDot {
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
     Portable(Portable<4, 2>),
+    /// This and the next have the shapes of AVX-512 in plain Rust, so that tests cover them
+    /// anywhere.
     #[cfg(test)]
     WideBytes(Portable<16, 4>),
     #[cfg(test)]
@@ -77,7 +97,7 @@ pub enum AnyDot {
 }
 
 impl AnyDot {
-    /// `None` means f32.
+    /// The fastest dot product for `precision`. `None` if the multiply has to be in f32.
     pub fn new(isa: Isa, precision: Precision) -> Option<Self> {
         match (precision, isa) {
             #[cfg(target_arch = "x86_64")]

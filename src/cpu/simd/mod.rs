@@ -1,45 +1,75 @@
-//! Vectors of floats, with one file for each instruction set. Kernels are written once, against [`Simd`].
+//! Vectors of floats, with one file for each instruction set. Kernels are written once, against
+//! [`Simd`].
 //!
-//! A token such as [`avx2::Avx2`] can be made only on a CPU that has the instructions, and a vector only from a
-//! token. That is what makes the operations safe.
+//! Running an instruction that the CPU lacks is undefined behaviour. So each instruction set has a
+//! *token*, such as `Avx2`: an empty value that can be made only on a CPU that has the
+//! instructions. A vector can be made only from a token. Holding either proves that its operations
+//! are safe.
+//!
+//! ```text
+//! #[inline(always)]
+//! fn double<S: Simd>(simd: S, values: &mut [f32]) {        a kernel takes a token
+//!     let x = simd.load(values);
+//!     simd.store(x + x, values);
+//! }
+//!
+//! dispatch!(isa, simd => double(simd, values));            an `Isa` holds one of the tokens
+//! ```
+//!
+//! `dispatch!` compiles its body once for each instruction set, in a function that enables that
+//! set. Only code that is inlined there can use the instructions directly. That is why kernels, and
+//! all that they call, are `#[inline(always)]`.
 
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub mod avx512;
 pub mod dot;
+mod isa;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
 pub mod portable;
 
 use std::ops::{Add, Div, Mul, Sub};
 
-use crate::error::{Result, error};
-use crate::ops::Precision;
+pub(super) use self::isa::dispatch;
+pub use self::isa::{Isa, Widths, floats_per_element};
 
-pub const MAX_LANES: usize = 16;
+/// The floats in the widest vector.
+const MAX_LANES: usize = 16;
 
-pub trait Simd: Copy + Send + Sync {
+/// The token of an instruction set, which makes its vectors.
+///
+/// # Safety
+/// A value of this type exists only on a CPU that has the instructions. `V` holds exactly `LANES`
+/// floats, which is a power of two from 2 to [`MAX_LANES`]. `TILE_VECTORS` is from 2 to 4.
+pub unsafe trait Simd: Copy + Send + Sync {
     type V: Vector;
+    /// The floats in a vector.
     const LANES: usize;
-    /// Vectors across a tile of the multiply: as many as the registers hold.
+    /// The vectors across a tile of the multiply: as many as the registers have room for.
     const TILE_VECTORS: usize;
 
-    /// Compiles `work`, which must be `#[inline(always)]`, as a function of its own for this instruction set.
+    /// Runs `work` inside a function of its own that is compiled for this instruction set. `work`
+    /// gains from that only if it is `#[inline(always)]`.
     fn enter<R>(self, work: impl FnOnce() -> R) -> R;
 
+    /// A vector with `value` in every lane.
     fn splat(self, value: f32) -> Self::V;
-    /// The f64 multiply keeps a value in each pair of lanes.
+
+    /// A vector with the bits of `value` in every pair of lanes, for the f64 multiply.
     fn splat_double(self, value: f64) -> Self::V;
 
+    /// Reads a whole vector, which need not be aligned.
+    ///
     /// # Safety
     /// `LANES` floats must be readable at `from`.
     unsafe fn read(self, from: *const f32) -> Self::V;
 
-    /// Reads `count <= LANES` floats; the other lanes are zero.
+    /// Reads `count` floats into the first lanes. The other lanes are zero.
     ///
     /// # Safety
-    /// `count` floats must be readable at `from`.
+    /// `count` must be at most `LANES`, and that many floats must be readable at `from`.
     #[inline(always)]
     unsafe fn read_first(self, from: *const f32, count: usize) -> Self::V {
         let mut lanes = [0.0; MAX_LANES];
@@ -50,7 +80,7 @@ pub trait Simd: Copy + Send + Sync {
         }
     }
 
-    /// Loads as much of the start of `from` as fits.
+    /// Reads the start of `from`. If that is shorter than a vector, the other lanes are zero.
     #[inline(always)]
     fn load(self, from: &[f32]) -> Self::V {
         // SAFETY: no more than `from.len()` floats are read.
@@ -63,7 +93,7 @@ pub trait Simd: Copy + Send + Sync {
         }
     }
 
-    /// Stores as much as fits at the start of `to`.
+    /// Writes `value` to the start of `to`, or as many of its lanes as fit there.
     #[inline(always)]
     fn store(self, value: Self::V, to: &mut [f32]) {
         // SAFETY: no more than `to.len()` floats are written.
@@ -76,6 +106,7 @@ pub trait Simd: Copy + Send + Sync {
         }
     }
 
+    /// Combines all lanes into one value: the upper half with the lower half, again and again.
     #[inline(always)]
     fn fold_lanes(self, value: Self::V, combine: impl Fn(f32, f32) -> f32) -> f32 {
         let mut lanes = [0.0; MAX_LANES];
@@ -91,13 +122,18 @@ pub trait Simd: Copy + Send + Sync {
     }
 }
 
+/// A vector of floats. Every operation works lane by lane.
 pub trait Vector:
     Copy + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
+    /// Writes the whole vector, to an address that need not be aligned.
+    ///
     /// # Safety
     /// A whole vector must be writable at `to`.
     unsafe fn write(self, to: *mut f32);
 
+    /// Writes the first `count` lanes.
+    ///
     /// # Safety
     /// `count` floats, at most a vector of them, must be writable at `to`.
     #[inline(always)]
@@ -110,22 +146,34 @@ pub trait Vector:
         }
     }
 
-    /// `self * factor + term`
+    /// `self * factor + term`. It rounds once where the CPU has an instruction for it, and twice in
+    /// the portable code.
     fn mul_add(self, factor: Self, term: Self) -> Self;
-    /// The same on the f64 in each pair of lanes.
+
+    /// The same, with each pair of lanes taken as one f64.
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self;
-    /// The greater one; NaN if `self` is.
+
+    /// The greater of the two. It is NaN if `self` is.
     fn at_least(self, bound: Self) -> Self;
-    /// The lesser one; NaN if `self` is.
+
+    /// The lesser of the two. It is NaN if `self` is.
     fn at_most(self, bound: Self) -> Self;
+
     fn sqrt(self) -> Self;
-    /// `then` in the lanes where `self < other`.
+
+    /// `if self < other { then } else { otherwise }`. A comparison with NaN is false.
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self;
+
+    /// Keeps only the bits that are set in `mask`.
     fn and_bits(self, mask: u32) -> Self;
+
+    /// Sets the bits that are set in `mask`.
     fn or_bits(self, mask: u32) -> Self;
-    /// Shifts the bits left by 23, which moves an integer into the exponent.
+
+    /// Shifts the bits left by 23, which moves an integer from the low bits into the exponent.
     fn into_exponent(self) -> Self;
-    /// Shifts the bits right by 23.
+
+    /// Shifts the bits right by 23, which moves the sign and the exponent into the low bits.
     fn out_of_exponent(self) -> Self;
 }
 
@@ -147,121 +195,8 @@ macro_rules! operators {
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use operators;
 
-/// An instruction set that this CPU runs.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Isa {
-    #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2),
-    #[cfg(target_arch = "aarch64")]
-    Neon(neon::Neon),
-    Portable(portable::Portable<4, 2>),
-    /// The shapes of AVX-512 in plain Rust, so that tests cover them on any CPU.
-    #[cfg(test)]
-    Wide(portable::Portable<16, 4>),
-}
-
-/// Evaluates `$body` with `$simd` bound to the token of `$isa`, compiled for that instruction set.
-macro_rules! dispatch {
-    ($isa:expr, $simd:ident => $body:expr) => {{
-        use $crate::cpu::simd::{Isa, Simd};
-        match $isa {
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx512($simd) => $simd.enter(
-                #[inline(always)]
-                || $body,
-            ),
-            #[cfg(target_arch = "x86_64")]
-            Isa::Avx2($simd) => $simd.enter(
-                #[inline(always)]
-                || $body,
-            ),
-            #[cfg(target_arch = "aarch64")]
-            Isa::Neon($simd) => $simd.enter(
-                #[inline(always)]
-                || $body,
-            ),
-            Isa::Portable($simd) => $simd.enter(
-                #[inline(always)]
-                || $body,
-            ),
-            #[cfg(test)]
-            Isa::Wide($simd) => $simd.enter(
-                #[inline(always)]
-                || $body,
-            ),
-        }
-    }};
-}
-pub(super) use dispatch;
-
-impl Isa {
-    /// Fastest first.
-    pub fn available() -> Vec<Self> {
-        let candidates = [
-            #[cfg(target_arch = "x86_64")]
-            avx512::Avx512::detect().map(Self::Avx512),
-            #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Self::Avx2),
-            #[cfg(target_arch = "aarch64")]
-            neon::Neon::detect().map(Self::Neon),
-            Some(Self::Portable(portable::Portable)),
-            #[cfg(test)]
-            Some(Self::Wide(portable::Portable)),
-        ];
-        candidates.into_iter().flatten().collect()
-    }
-
-    /// The fastest one, or the one that `JEBENA_ISA` names.
-    pub fn chosen() -> Result<Self> {
-        let available = Self::available();
-        let Some(wanted) = std::env::var_os("JEBENA_ISA").filter(|name| !name.is_empty()) else {
-            return Ok(available[0]);
-        };
-        available
-            .iter()
-            .copied()
-            .find(|isa| wanted.eq_ignore_ascii_case(isa.name()))
-            .ok_or_else(|| {
-                let names: Vec<_> = available.iter().map(|isa| isa.name()).collect();
-                error!(
-                    "JEBENA_ISA is {}, but this CPU runs only {}",
-                    wanted.display(),
-                    names.join(", ")
-                )
-            })
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512(_) => "avx512",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(_) => "avx2",
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon(_) => "neon",
-            Self::Portable(_) => "portable",
-            #[cfg(test)]
-            Self::Wide(_) => "wide",
-        }
-    }
-
-    /// What runs when `wanted` is asked for.
-    pub fn precision(self, wanted: Precision) -> Precision {
-        dot::AnyDot::new(self, wanted).map_or(Precision::F32, |_| wanted)
-    }
-
-    /// The lanes of a vector, and the columns of a tile.
-    pub(super) fn widths(self) -> (usize, usize) {
-        fn of<S: Simd>(_: S) -> (usize, usize) {
-            (S::LANES, S::LANES * S::TILE_VECTORS)
-        }
-        dispatch!(self, simd => of(simd))
-    }
-}
-
-/// Asks for a cache line. Any address will do.
+/// Asks for the cache line at `at` to be fetched into the second-level cache. Any address will do,
+/// since nothing is read. It does nothing on CPUs other than x86-64.
 #[inline(always)]
 pub fn prefetch<T>(at: *const T) {
     #[cfg(target_arch = "x86_64")]

@@ -1,16 +1,23 @@
 //! NEON: 32 registers of 4 lanes.
 //!
-//! Every `unsafe` block below rests on one fact: the token, and so any vector, exists only on a CPU with NEON.
-//! One that takes a pointer also rests on the promise that its trait asks of the caller.
+//! Every `unsafe` below is sound for the same reason: the token, and so any vector, exists only on
+//! a CPU with NEON. A method that takes a pointer also relies on the `# Safety` section of its
+//! trait.
 #![expect(
     clippy::undocumented_unsafe_blocks,
     reason = "all have the same reason, given above"
 )]
 
-use std::arch::aarch64::*;
+use std::arch::aarch64::{
+    float32x4_t, vaddq_f32, vandq_u32, vbslq_f32, vcltq_f32, vdivq_f32, vdupq_n_f32, vdupq_n_f64,
+    vdupq_n_u32, vfmaq_f32, vfmaq_f64, vld1q_f32, vmaxq_f32, vminq_f32, vmulq_f32, vorrq_u32,
+    vreinterpretq_f32_f64, vreinterpretq_f32_u32, vreinterpretq_f64_f32, vreinterpretq_u32_f32,
+    vshlq_n_u32, vshrq_n_u32, vsqrtq_f32, vst1q_f32, vsubq_f32,
+};
 
 use super::{Simd, Vector, operators};
 
+/// The token. Its private field leaves `detect` as the only way to make one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neon(());
 
@@ -23,7 +30,7 @@ impl Neon {
     }
 }
 
-impl Simd for Neon {
+unsafe impl Simd for Neon {
     type V = F32x4;
     const LANES: usize = 4;
     const TILE_VECTORS: usize = 4;
@@ -54,7 +61,12 @@ impl Simd for Neon {
     }
 }
 
-operators!(F32x4: Add add vaddq_f32, Sub sub vsubq_f32, Mul mul vmulq_f32, Div div vdivq_f32);
+operators!(F32x4:
+    Add add vaddq_f32,
+    Sub sub vsubq_f32,
+    Mul mul vmulq_f32,
+    Div div vdivq_f32
+);
 
 impl Vector for F32x4 {
     #[inline(always)]
@@ -70,12 +82,10 @@ impl Vector for F32x4 {
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
         unsafe {
-            let (x, factor, term) = (
-                vreinterpretq_f64_f32(self.0),
-                vreinterpretq_f64_f32(factor.0),
-                vreinterpretq_f64_f32(term.0),
-            );
-            Self(vreinterpretq_f32_f64(vfmaq_f64(term, x, factor)))
+            let value = vreinterpretq_f64_f32(self.0);
+            let factor = vreinterpretq_f64_f32(factor.0);
+            let term = vreinterpretq_f64_f32(term.0);
+            Self(vreinterpretq_f32_f64(vfmaq_f64(term, value, factor)))
         }
     }
 
@@ -102,38 +112,32 @@ impl Vector for F32x4 {
     #[inline(always)]
     fn and_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(vreinterpretq_f32_u32(vandq_u32(
-                vreinterpretq_u32_f32(self.0),
-                vdupq_n_u32(mask),
-            )))
+            let bits = vreinterpretq_u32_f32(self.0);
+            Self(vreinterpretq_f32_u32(vandq_u32(bits, vdupq_n_u32(mask))))
         }
     }
 
     #[inline(always)]
     fn or_bits(self, mask: u32) -> Self {
         unsafe {
-            Self(vreinterpretq_f32_u32(vorrq_u32(
-                vreinterpretq_u32_f32(self.0),
-                vdupq_n_u32(mask),
-            )))
+            let bits = vreinterpretq_u32_f32(self.0);
+            Self(vreinterpretq_f32_u32(vorrq_u32(bits, vdupq_n_u32(mask))))
         }
     }
 
     #[inline(always)]
     fn into_exponent(self) -> Self {
         unsafe {
-            Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(
-                vreinterpretq_u32_f32(self.0),
-            )))
+            let bits = vreinterpretq_u32_f32(self.0);
+            Self(vreinterpretq_f32_u32(vshlq_n_u32::<23>(bits)))
         }
     }
 
     #[inline(always)]
     fn out_of_exponent(self) -> Self {
         unsafe {
-            Self(vreinterpretq_f32_u32(vshrq_n_u32::<23>(
-                vreinterpretq_u32_f32(self.0),
-            )))
+            let bits = vreinterpretq_u32_f32(self.0);
+            Self(vreinterpretq_f32_u32(vshrq_n_u32::<23>(bits)))
         }
     }
 }

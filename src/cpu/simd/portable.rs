@@ -1,10 +1,12 @@
-//! Plain Rust on small arrays, for any CPU.
+//! Vectors as small arrays in plain Rust, for any CPU. The compiler may still find instructions for
+//! them.
 
 use std::ops::{Add, Div, Mul, Sub};
 
 use super::dot::Format;
-use super::{Simd, Vector};
+use super::{MAX_LANES, Simd, Vector};
 
+/// The token, which anyone may make. Its shape is a parameter so that tests can imitate AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Portable<const LANES: usize, const TILE_VECTORS: usize>;
 
@@ -12,25 +14,45 @@ pub struct Portable<const LANES: usize, const TILE_VECTORS: usize>;
 pub struct Lanes<const N: usize>([f32; N]);
 
 impl<const N: usize> Lanes<N> {
+    /// The vector whose lane `n` is `value_of(n)`.
     #[inline(always)]
-    fn each(lane: impl Fn(usize) -> f32) -> Self {
+    fn from_fn(value_of: impl Fn(usize) -> f32) -> Self {
         let mut lanes = [0.0; N];
         for (index, value) in lanes.iter_mut().enumerate() {
-            *value = lane(index);
+            *value = value_of(index);
         }
         Self(lanes)
     }
 
+    /// The f64 in the pair of lanes that `lane` belongs to.
+    #[inline(always)]
+    fn double_at(self, lane: usize) -> f64 {
+        bytemuck::cast([self.0[lane & !1], self.0[lane | 1]])
+    }
+
     #[inline(always)]
     fn map_bits(self, change: impl Fn(u32) -> u32) -> Self {
-        Self::each(|i| f32::from_bits(change(self.0[i].to_bits())))
+        Self::from_fn(|lane| f32::from_bits(change(self.0[lane].to_bits())))
     }
 }
 
-impl<const N: usize, const VECTORS: usize> Simd for Portable<N, VECTORS> {
+/// The half of `value` that `lane` holds, when a pair of lanes holds it.
+#[inline(always)]
+fn half_of_double(value: f64, lane: usize) -> f32 {
+    bytemuck::cast::<f64, [f32; 2]>(value)[lane % 2]
+}
+
+// SAFETY: it needs no special instructions, and a shape that the trait forbids does not compile.
+unsafe impl<const N: usize, const VECTORS: usize> Simd for Portable<N, VECTORS> {
     type V = Lanes<N>;
-    const LANES: usize = N;
-    const TILE_VECTORS: usize = VECTORS;
+    const LANES: usize = {
+        assert!(N.is_power_of_two() && N >= 2 && N <= MAX_LANES);
+        N
+    };
+    const TILE_VECTORS: usize = {
+        assert!(VECTORS >= 2 && VECTORS <= 4);
+        VECTORS
+    };
 
     #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
@@ -44,7 +66,7 @@ impl<const N: usize, const VECTORS: usize> Simd for Portable<N, VECTORS> {
 
     #[inline(always)]
     fn splat_double(self, value: f64) -> Lanes<N> {
-        Lanes::each(|i| bytemuck::cast::<f64, [f32; 2]>(value)[i % 2])
+        Lanes::from_fn(|lane| half_of_double(value, lane))
     }
 
     #[inline(always)]
@@ -54,6 +76,7 @@ impl<const N: usize, const VECTORS: usize> Simd for Portable<N, VECTORS> {
     }
 }
 
+/// Implements arithmetic operators lane by lane.
 macro_rules! operators {
     ($($operator:ident $method:ident),*) => {$(
         impl<const N: usize> $operator for Lanes<N> {
@@ -61,7 +84,7 @@ macro_rules! operators {
 
             #[inline(always)]
             fn $method(self, other: Self) -> Self {
-                Self::each(|i| self.0[i].$method(other.0[i]))
+                Self::from_fn(|lane| self.0[lane].$method(other.0[lane]))
             }
         }
     )*};
@@ -82,11 +105,9 @@ impl<const N: usize> Vector for Lanes<N> {
 
     #[inline(always)]
     fn mul_add_doubles(self, factor: Self, term: Self) -> Self {
-        let double =
-            |lanes: Self, i: usize| bytemuck::cast::<_, f64>([lanes.0[i & !1], lanes.0[i | 1]]);
-        Self::each(|i| {
-            bytemuck::cast::<_, [f32; 2]>(double(self, i) * double(factor, i) + double(term, i))
-                [i % 2]
+        Self::from_fn(|lane| {
+            let result = self.double_at(lane) * factor.double_at(lane) + term.double_at(lane);
+            half_of_double(result, lane)
         })
     }
 
@@ -102,16 +123,16 @@ impl<const N: usize> Vector for Lanes<N> {
 
     #[inline(always)]
     fn sqrt(self) -> Self {
-        Self::each(|i| self.0[i].sqrt())
+        Self::from_fn(|lane| self.0[lane].sqrt())
     }
 
     #[inline(always)]
     fn if_less(self, other: Self, then: Self, otherwise: Self) -> Self {
-        Self::each(|i| {
-            if self.0[i] < other.0[i] {
-                then.0[i]
+        Self::from_fn(|lane| {
+            if self.0[lane] < other.0[lane] {
+                then.0[lane]
             } else {
-                otherwise.0[i]
+                otherwise.0[lane]
             }
         })
     }
@@ -139,7 +160,7 @@ impl<const N: usize> Vector for Lanes<N> {
 
 impl<const N: usize, const VECTORS: usize> super::dot::Dot for Portable<N, VECTORS> {
     type S = Self;
-    const FORMAT: Format = Format::Bytes { top: 255 };
+    const FORMAT: Format = Format::Bytes { max_input: 255 };
 
     #[inline(always)]
     fn simd(self) -> Self {
@@ -148,22 +169,22 @@ impl<const N: usize, const VECTORS: usize> super::dot::Dot for Portable<N, VECTO
 
     #[inline(always)]
     fn dot(self, sum: Lanes<N>, inputs: Lanes<N>, weights: Lanes<N>) -> Lanes<N> {
-        Lanes::each(|i| {
-            let (inputs, weights) = (inputs.0[i].to_bits(), weights.0[i].to_bits());
+        Lanes::from_fn(|lane| {
+            let input_word = inputs.0[lane].to_bits();
+            let weight_word = weights.0[lane].to_bits();
             let product = |shift: u32| {
-                i32::from((inputs >> shift) as u8) * i32::from((weights >> shift) as i8)
+                let input = (input_word >> shift) as u8;
+                let weight = (weight_word >> shift) as i8;
+                i32::from(input) * i32::from(weight)
             };
-            f32::from_bits(
-                sum.0[i]
-                    .to_bits()
-                    .wrapping_add_signed(product(0) + product(8) + product(16) + product(24)),
-            )
+            let dot = product(0) + product(8) + product(16) + product(24);
+            f32::from_bits(sum.0[lane].to_bits().wrapping_add_signed(dot))
         })
     }
 
     #[inline(always)]
     fn to_float(self, sum: Lanes<N>) -> Lanes<N> {
-        Lanes::each(|i| sum.0[i].to_bits() as i32 as f32)
+        Lanes::from_fn(|lane| sum.0[lane].to_bits() as i32 as f32)
     }
 }
 
@@ -184,13 +205,14 @@ impl super::dot::Dot for EmulatedBf16 {
     /// The upper pair is added first, and subnormal values count as zero.
     fn dot(self, sum: Lanes<16>, inputs: Lanes<16>, weights: Lanes<16>) -> Lanes<16> {
         let flush = |value: f32| if value.is_subnormal() { 0.0 } else { value };
-        let half =
-            |word: f32, shift: u32| flush(f32::from_bits((word.to_bits() << shift) & 0xffff_0000));
-        Lanes::each(|i| {
-            let add = |sum: f32, shift: u32| {
-                flush(half(inputs.0[i], shift).mul_add(half(weights.0[i], shift), sum))
-            };
-            add(add(flush(sum.0[i]), 0), 16)
+        let upper = |word: f32| flush(f32::from_bits(word.to_bits() & 0xffff_0000));
+        let lower = |word: f32| flush(f32::from_bits(word.to_bits() << 16));
+        Lanes::from_fn(|lane| {
+            let input_word = inputs.0[lane];
+            let weight_word = weights.0[lane];
+            let sum = flush(sum.0[lane]);
+            let sum = flush(upper(input_word).mul_add(upper(weight_word), sum));
+            flush(lower(input_word).mul_add(lower(weight_word), sum))
         })
     }
 }

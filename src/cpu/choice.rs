@@ -1,0 +1,149 @@
+//! Chooses the multiply for a layer, as the model loads.
+
+use super::simd::dot::AnyDot;
+use super::{Isa, View, pruned, reduced, tile, tiny};
+use crate::ops::{Block, Precision};
+use crate::tuning;
+
+/// The ways in which the CPU can multiply by a layer's weights.
+pub enum Multiply {
+    /// The packed multiply in f32, built by [`Linear::packed`](super::Linear::packed).
+    ///
+    /// It serves dense, block-diagonal and convolutional layers alike. They differ only in their
+    /// list of blocks, and a dense layer has one.
+    Packed,
+    /// The packed multiply in int8 or bf16, built by [`Linear::reduced`](super::Linear::reduced).
+    Reduced(reduced::Plan),
+    /// A sparse product in f32 that skips the zeros, built by [`Pruned::new`](super::Pruned::new).
+    Sparse,
+}
+
+/// The fastest multiply for a layer that `precision` allows.
+///
+/// Each of `weights` has one row for each output of the `blocks` that use it.
+pub fn choose_multiply(
+    isa: Isa,
+    precision: Precision,
+    weights: &[View<f32>],
+    blocks: &[Block],
+) -> Multiply {
+    if is_faster_as_sparse(precision, weights, blocks) {
+        return Multiply::Sparse;
+    }
+
+    // This is `None` for f32, and for a precision that this CPU lacks.
+    let Some(dot) = AnyDot::new(isa, precision) else {
+        return Multiply::Packed;
+    };
+    // Tiny blocks are scalar sums in f32 either way, so they have no say.
+    let large_blocks = tiny::without_tiny_blocks(weights, blocks);
+    let repays_encoding = |block: &&Block| {
+        let outputs = weights[block.weights].layout.rows;
+        let depth = tile::depth_of(&block.runs);
+        outputs >= tuning::MIN_REDUCED_OUTPUTS && depth >= tuning::MIN_REDUCED_DEPTH
+    };
+    if large_blocks.is_empty() || !large_blocks.iter().all(repays_encoding) {
+        return Multiply::Packed;
+    }
+
+    // Blocks that cut one matrix into different slabs each need an encoded copy of it.
+    let plan = reduced::Plan::new(dot, weights, &large_blocks);
+    let weight_count: usize = weights.iter().map(element_count).sum();
+    if plan.packed_len() > tuning::MAX_REDUCED_WORDS_PER_WEIGHT * weight_count {
+        return Multiply::Packed;
+    }
+    Multiply::Reduced(plan)
+}
+
+/// Whether a sparse product would cost less than the dense one does in `precision`.
+fn is_faster_as_sparse(precision: Precision, weights: &[View<f32>], blocks: &[Block]) -> bool {
+    if !pruned::can_run(weights, blocks) {
+        return false;
+    }
+
+    // Costs are for one frame, in dense f32 multiply-adds.
+    let matrices = || blocks.iter().map(|block| &weights[block.weights]);
+    let speedup = match precision {
+        Precision::Int8 => tuning::INT8_SPEEDUP,
+        Precision::Bf16 => tuning::BF16_SPEEDUP,
+        Precision::F32 | Precision::F16 => 1,
+    };
+    let dense_cost = matrices().map(element_count).sum::<usize>() / speedup;
+    let outputs: usize = matrices().map(|matrix| matrix.layout.rows).sum();
+    let inputs: usize = pruned::tap_widths(blocks).iter().sum();
+    let transposing_cost = tuning::SPARSE_COLUMN_COST * (inputs + outputs);
+    let Some(budget) = dense_cost.checked_sub(transposing_cost) else {
+        return false;
+    };
+
+    // A sparse matrix numbers its entries with a u32.
+    let max_entries = budget / tuning::SPARSE_ENTRY_COST;
+    max_entries <= u32::MAX as usize && has_at_most_nonzeros(weights, max_entries)
+}
+
+/// It stops at the row that passes the limit, so most of a dense layer is never read.
+fn has_at_most_nonzeros(weights: &[View<f32>], limit: usize) -> bool {
+    let mut nonzeros = 0;
+    for matrix in weights {
+        for row in 0..matrix.layout.rows {
+            nonzeros += (0..matrix.layout.cols)
+                .filter(|&col| matrix.get(row, col) != 0.0)
+                .count();
+            if nonzeros > limit {
+                return false;
+            }
+        }
+    }
+    true
+}
+
+fn element_count(matrix: &View<f32>) -> usize {
+    matrix.layout.rows * matrix.layout.cols
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cpu::simd::portable::Portable;
+    use crate::ops::{Layout, Run};
+
+    /// The choice for a square layer in which every `spacing`-th weight is not zero.
+    fn choose(precision: Precision, size: usize, spacing: usize) -> Multiply {
+        let values: Vec<_> = (0..size * size)
+            .map(|at| f32::from(at % spacing == 0))
+            .collect();
+        let weights = View {
+            values: &values,
+            layout: Layout::dense(size, size),
+        };
+        let run = Run {
+            tap: 0,
+            column: 0,
+            width: size,
+            depth: 0,
+        };
+        let block = Block {
+            weights: 0,
+            target: 0,
+            runs: vec![run],
+        };
+        choose_multiply(Isa::Portable(Portable), precision, &[weights], &[block])
+    }
+
+    #[test]
+    fn only_a_large_layer_with_few_values_runs_as_sparse() {
+        assert!(matches!(choose(Precision::F32, 300, 41), Multiply::Sparse));
+        assert!(matches!(choose(Precision::F32, 300, 2), Multiply::Packed));
+        assert!(matches!(choose(Precision::F32, 20, 41), Multiply::Packed));
+    }
+
+    #[test]
+    fn a_reduced_precision_needs_a_large_layer_and_the_instructions() {
+        assert!(matches!(
+            choose(Precision::Int8, 300, 1),
+            Multiply::Reduced(_)
+        ));
+        assert!(matches!(choose(Precision::Int8, 20, 1), Multiply::Packed));
+        assert!(matches!(choose(Precision::Bf16, 300, 1), Multiply::Packed));
+    }
+}
