@@ -1,204 +1,343 @@
-"""Holds `jebena convert` to ONNX Runtime, to the safetensors package and to Kaldi's nnet3-compute.
+"""Checks the files that `jebena convert` writes, with ONNX Runtime, the safetensors package and Kaldi's nnet3-compute.
 
     check.py JEBENA
 
-It takes the models of testdata, random ones, and those that the cases in ../shared compute with.
+The models are those of testdata, random ones, and those that the conformance cases compute with. The cases in
+../shared are included if that folder exists.
+
+Each `check_*` function converts one job's model, and returns the worst error of the result. It returns None if
+`convert` refused the model for an accepted reason, and raises an exception if anything else is wrong.
 """
 
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import corpus
 import numpy as np
 import onnx
 import onnxruntime
 import safetensors.numpy
-from corpus import ROOT, WHOLE, own_jobs, random_jobs, read_table, recorded_jobs, table
+from archives import make_archive, read_archive
 
 JEBENA = Path(sys.argv[1]).resolve()
-SHARED = ROOT.parent / "shared"
+SHARED = corpus.ROOT.parent / "shared"
+DIGITS = corpus.ROOT / "testdata/digits"
+
+# ONNX files are run on batches of this size, with utterances of each of these lengths.
+BATCH_SIZE = 2
 LENGTHS = (1, 2, 3, 4, 11, 40, 123)
-BATCH = 2
+# This LSTM doubles a rounding error every few frames. Even Kaldi and jebena differ on it after about thirty.
+CHAOTIC_MODEL = "lstm_5-8-16_T20_S3_delay1"
+CHAOTIC_LENGTHS = (1, 2, 3, 4, 11)
 RANDOM_NETWORKS = 150
-# This LSTM doubles a rounding error every few frames, so that Kaldi and jebena, too, part after some thirty.
-CHAOTIC, CHAOTIC_LENGTHS = "lstm_5-8-16_T20_S3_delay1", (1, 2, 3, 4, 11)
-# nnet1's log(x + 1e-20) becomes log(max(x, 1e-20)) in nnet3, which shows only below this.
-LEAST_LOG = -35
-LEAST_CONVERTED = 0.98
+
+TOLERANCE = 1e-4
+# For trained models, and for those that pool standard deviations.
+LOOSE_TOLERANCE = 1e-3
+# Larger models are the trained ones.
+MAX_UNTRAINED_BYTES = 100_000
+# nnet1's log(x + 1e-20) becomes log(max(x, 1e-20)) in nnet3. The two differ only below this value.
+MIN_COMPARED_LOG = -35
+# Where `convert` warns that the edges of an utterance will differ, this many frames at each are left out.
+EDGE_FRAMES = 45
+# At least this share of the conformance models must convert to ONNX.
+MIN_CONVERTED_SHARE = 0.98
 
 
 def run(*command, stdin=b""):
+    """The output of a command that must succeed."""
     outcome = subprocess.run(command, input=stdin, capture_output=True, check=False)
     assert outcome.returncode == 0, outcome.stderr.decode(errors="replace")[-400:]
     return outcome.stdout
 
 
-def convert(options, model, excuse):
-    """The converted file and the log. A refusal must name a component and give the excuse, and has no file."""
+def run_tool(job, options, utterances):
+    """What jebena's own compute tool gives for the job's unconverted model."""
+    command = [JEBENA, job.tool, "--num-threads=1", *options, job.model, "ark:-", "ark:-"]
+    return read_archive(run(*command, stdin=make_archive(utterances)))
+
+
+def convert(options, model, accepted_reason):
+    """Returns the converted file, which is empty if `convert` refused the model, and the log."""
     outcome = subprocess.run([JEBENA, "convert", *options, model, "-"], capture_output=True, check=False)
     log = outcome.stderr.decode()
-    assert outcome.returncode == 0 or (excuse in log and ", component " in log and not outcome.stdout), log
+    if outcome.returncode != 0:
+        assert accepted_reason in log, log
+        assert ", component " in log, f"the refusal names no component: {log}"
+        assert not outcome.stdout, f"the refusal left a file: {log}"
     return outcome.stdout, log
 
 
-def distance(got, wanted):
+def worst_error(got, wanted):
+    """The largest |got - wanted| / (1 + |wanted|). NaN and infinity must be matched exactly."""
     assert got.shape == wanted.shape, f"the shape is {got.shape}, not {wanted.shape}"
+    is_same = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
     with np.errstate(invalid="ignore"):
-        agrees = (got == wanted) | (np.isnan(got) & np.isnan(wanted))
-        return np.nan_to_num(np.where(agrees, 0, abs(got - wanted) / (1 + abs(wanted))), nan=np.inf).max(initial=0)
+        errors = np.where(is_same, 0, abs(got - wanted) / (1 + abs(wanted)))
+    return np.nan_to_num(errors, nan=np.inf).max(initial=0)
 
 
-def utterances(job, length, count):
-    frames = np.arange(count * length) + length
-    return job.features.take(frames, axis=0, mode="wrap").reshape(count, length, -1)
+def make_batch(job, length, count):
+    """`count` utterances of `length` frames. They start at a row of the job's features that depends on the length."""
+    rows = length + np.arange(count * length)
+    return job.features.take(rows, axis=0, mode="wrap").reshape(count, length, -1)
 
 
 def tolerance(job):
-    """Trained models are the ones over 100 kB."""
     model = job.model.read_bytes()
-    return 1e-3 if len(model) > 100_000 or b"<OutputStddevs> T" in model else 1e-4
+    if len(model) > MAX_UNTRAINED_BYTES or b"<OutputStddevs> T" in model:
+        return LOOSE_TOLERANCE
+    return TOLERANCE
 
 
-def in_onnx_runtime(job):
-    is_xvector = "xvector" in job.tool
-    model, _ = convert(["--to=onnx", *job.options] + ["--xvector"] * is_xvector, job.model, "stays random")
+def lengths_to_compare(job, metadata):
+    lengths = CHAOTIC_LENGTHS if CHAOTIC_MODEL in job.name else LENGTHS
+    if "xvector" not in job.tool:
+        return lengths
+    # The tool fails on an utterance that leaves no frame to pool, even after padding.
+    needed = int(metadata["left_context"]) + int(metadata["right_context"]) + 1
+    padded_to = int(metadata["min_chunk_size"])
+    return [length for length in lengths if max(length, padded_to) >= needed]
+
+
+def run_tool_on_batches(job, batches, ivectors):
+    """The tool's output for each batch. `ivectors` has a row for each utterance of a batch, or is empty."""
+    options = list(job.options)
+    if "nnet3" in job.tool:
+        options.append(corpus.ONE_CHUNK)
+    with tempfile.NamedTemporaryFile() as ivector_file:
+        if ivectors.size > 0:
+            ivector_file.write(make_archive(list(ivectors) * len(batches)))
+            ivector_file.flush()
+            options.append(f"--ivectors=ark:{ivector_file.name}")
+        outputs = run_tool(job, options, [utterance for batch in batches for utterance in batch])
+    return [np.stack(outputs[start : start + BATCH_SIZE]) for start in range(0, len(outputs), BATCH_SIZE)]
+
+
+def check_onnx(job):
+    """Compares the ONNX file, in ONNX Runtime, with jebena's tool."""
+    options = ["--to=onnx", *job.options]
+    if "xvector" in job.tool:
+        options.append("--xvector")
+    model, _ = convert(options, job.model, accepted_reason="stays random")
     if not model:
         return None
+
     onnx.checker.check_model(model, full_check=True)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, settings)
-    about = session.get_modelmeta().custom_metadata_map
-    nodes = onnx.load_from_string(model).graph.node
-    assert any(node.op_type == "Scan" for node in nodes) == (about["recurrent"] == "true")
-    ivectors = np.random.default_rng(1).standard_normal((BATCH, int(about["ivector_dim"])), "f4")
-    # The tool fails on an utterance that leaves no frame to pool.
-    needed = int(about["left_context"]) + int(about["right_context"]) + 1 if is_xvector else 0
-    lengths = CHAOTIC_LENGTHS if CHAOTIC in job.name else LENGTHS
-    lengths = [length for length in lengths if max(length, int(about.get("min_chunk_size", 0))) >= needed]
-    batches = [utterances(job, length, BATCH) for length in lengths]
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(table(list(ivectors) * len(batches)))
-        file.flush()
-        options = job.options + [WHOLE] * ("nnet3" in job.tool) + [f"--ivectors=ark:{file.name}"] * bool(ivectors.size)
-        features = table([features for batch in batches for features in batch])
-        wanted = read_table(
-            run(JEBENA, job.tool, "--num-threads=1", *options, job.model, "ark:-", "ark:-", stdin=features)
-        )
+    session_options = onnxruntime.SessionOptions()
+    session_options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(model, session_options)
+    metadata = session.get_modelmeta().custom_metadata_map
+    has_scan = any(node.op_type == "Scan" for node in onnx.load_from_string(model).graph.node)
+    assert has_scan == (metadata["recurrent"] == "true")
+
+    batches = [make_batch(job, length, BATCH_SIZE) for length in lengths_to_compare(job, metadata)]
+    ivectors = np.random.default_rng(1).standard_normal((BATCH_SIZE, int(metadata["ivector_dim"])), "f4")
     worst = 0
-    for index, batch in enumerate(batches):
-        [got] = session.run(["output"], {"features": batch} | ({"ivector": ivectors} if ivectors.size else {}))
-        worst = max(worst, distance(got, np.stack(wanted[BATCH * index :][:BATCH])))
+    for batch, wanted in zip(batches, run_tool_on_batches(job, batches, ivectors), strict=True):
+        inputs = {"features": batch}
+        if ivectors.size > 0:
+            inputs["ivector"] = ivectors
+        [got] = session.run(["output"], inputs)
+        worst = max(worst, worst_error(got, wanted))
     return worst
 
 
-def through_safetensors(job):
-    """Unchanged weights give the plain copy, and changed ones come back out as they went in."""
+def with_weights(model, weights):
+    """The bytes of the file `model`, with `weights` in place of its own."""
+    return run(JEBENA, "convert", "--weights=/dev/stdin", model, "-", stdin=safetensors.numpy.save(weights))
+
+
+def check_safetensors(job):
+    """Unchanged weights must give the plain copy, and changed ones must come back out as they went in."""
     weights = safetensors.numpy.load(run(JEBENA, "convert", "--to=safetensors", job.model, "-"))
-    with_weights = [JEBENA, "convert", "--weights=/dev/stdin", job.model, "-"]
-    copy = run(JEBENA, "convert", "--to=kaldi", job.model, "-")
-    assert run(*with_weights, stdin=safetensors.numpy.save(weights)) == copy, "the copy differs"
+    plain_copy = run(JEBENA, "convert", "--to=kaldi", job.model, "-")
+    assert with_weights(job.model, weights) == plain_copy, "the copy differs"
+
     changed = {name: values * np.float32(0.5) + np.float32(0.25) for name, values in weights.items()}
-    model = run(*with_weights, stdin=safetensors.numpy.save(changed))
-    back = safetensors.numpy.load(run(JEBENA, "convert", "--to=safetensors", "-", "-", stdin=model))
-    return max((distance(back[name], values) for name, values in changed.items()), default=0)
+    changed_model = with_weights(job.model, changed)
+    read_back = safetensors.numpy.load(run(JEBENA, "convert", "--to=safetensors", "-", "-", stdin=changed_model))
+    return max((worst_error(read_back[name], values) for name, values in changed.items()), default=0)
 
 
-def as_nnet3(job, nnet3_compute):
+def check_nnet3(nnet3_compute, job):
+    """Compares the nnet3 form, in the command `nnet3_compute`, with jebena's tool on the original."""
+    # A converted acoustic model keeps its priors apart, and gives log-posteriors.
     options = [option for option in job.options if not option.startswith("--divide-by-priors")]
-    model, log = convert(["--to=nnet3", *options], job.model, "no nnet3 form")
+    model, log = convert(["--to=nnet3", *options], job.model, accepted_reason="no nnet3 form")
     if not model:
         return None
-    options += ["--apply-log"] * (job.tool == "nnet-am-compute")
-    features = table(utterances(job, 123, 1))
-    [wanted] = read_table(
-        run(JEBENA, job.tool, "--num-threads=1", *options, job.model, "ark:-", "ark:-", stdin=features)
-    )
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(model)
-        file.flush()
-        [got] = read_table(run(*nnet3_compute, WHOLE, file.name, "ark:-", "ark:-", stdin=features))
+    if job.tool == "nnet-am-compute":
+        options.append("--apply-log")
+
+    utterances = make_batch(job, max(LENGTHS), 1)
+    [wanted] = run_tool(job, options, utterances)
+    with tempfile.NamedTemporaryFile() as model_file:
+        model_file.write(model)
+        model_file.flush()
+        command = [*nnet3_compute, corpus.ONE_CHUNK, model_file.name, "ark:-", "ark:-"]
+        [got] = read_archive(run(*command, stdin=make_archive(utterances)))
+
     if job.tool == "nnet-forward" and any(option.startswith("--apply-log") for option in options):
-        got, wanted = np.maximum(got, LEAST_LOG), np.maximum(wanted, LEAST_LOG)
-    inner = slice(45, -45) if "will differ" in log else slice(None)
-    return distance(got[inner], wanted[inner])
+        got = np.maximum(got, MIN_COMPARED_LOG)
+        wanted = np.maximum(wanted, MIN_COMPARED_LOG)
+    if "will differ" in log:
+        got = got[EDGE_FRAMES:-EDGE_FRAMES]
+        wanted = wanted[EDGE_FRAMES:-EDGE_FRAMES]
+    return worst_error(got, wanted)
 
 
-def digits_in_kaldi(kaldi):
-    """As acoustic models, with Kaldi on both sides. Returns the number of failures."""
-    digits, failures = SHARED / "models/digits", 0
-    nnet1 = [f"--feature-transform={digits}/nnet1/final.feature_transform", "--apply-log"]
-    nnet1 += [f"--class-frame-counts={digits}/nnet1/ali_train_pdf.counts", digits / "nnet1/final.nnet"]
-    nnet2 = [digits / "nnet2/final.mdl"]
-    for source, original, options, features in [
-        (
-            [f"--transition-model={digits}/nnet1/final.mdl", *nnet1],
-            ["nnet-forward", *nnet1],
-            ["--use-priors"],
-            "fbank_cmn",
-        ),
-        (nnet2, ["nnet-am-compute", "--apply-log", *nnet2], [], "lda"),
-    ]:
-        model, tables = (
-            run(JEBENA, "convert", "--to=nnet3", *source, "-"),
-            [f"ark:{digits}/sample/{features}.ark", "ark:-"],
-        )
-        got = read_table(run(kaldi / "nnet3-compute", *options, "-", *tables, stdin=model))
-        worst = max(map(distance, got, read_table(run(kaldi / original[0], *original[1:], *tables))))
-        failures += worst > 1e-3
-        print(f"{'FAIL ' * int(worst > 1e-3)}digits, nnet3-compute against {original[0]}: worst {worst:.1e} of 1e-03")
+def passes_in_kaldi(kaldi, *, convert_arguments, nnet3_options, tool, tool_arguments, features):
+    """Whether Kaldi's nnet3-compute gives for a converted model what Kaldi's `tool` gives for the original."""
+    tables = [f"ark:{features}", "ark:-"]
+    model = run(JEBENA, "convert", "--to=nnet3", *convert_arguments, "-")
+    got = read_archive(run(kaldi / "nnet3-compute", *nnet3_options, "-", *tables, stdin=model))
+    wanted = read_archive(run(kaldi / tool, *tool_arguments, *tables))
+    worst = max(worst_error(*pair) for pair in zip(got, wanted, strict=True))
+
+    passes = worst <= LOOSE_TOLERANCE
+    verdict = "" if passes else "FAIL "
+    print(f"{verdict}digits, nnet3-compute against {tool}: worst {worst:.1e} of {LOOSE_TOLERANCE:.0e}")
+    return passes
+
+
+def nnet1_digits_pass(kaldi):
+    """The trained nnet1 recogniser, converted to an acoustic model."""
+    network_arguments = [
+        f"--feature-transform={DIGITS}/nnet1/final.feature_transform",
+        f"--class-frame-counts={DIGITS}/nnet1/ali_train_pdf.counts",
+        "--apply-log",
+        DIGITS / "nnet1/final.nnet",
+    ]
+    return passes_in_kaldi(
+        kaldi,
+        convert_arguments=[f"--transition-model={DIGITS}/nnet1/final.mdl", *network_arguments],
+        nnet3_options=["--use-priors"],
+        tool="nnet-forward",
+        tool_arguments=network_arguments,
+        features=DIGITS / "sample/fbank_cmn.ark",
+    )
+
+
+def nnet2_digits_pass(kaldi):
+    """The trained nnet2 recogniser, which is an acoustic model already."""
+    model = DIGITS / "nnet2/final.mdl"
+    return passes_in_kaldi(
+        kaldi,
+        convert_arguments=[model],
+        nnet3_options=[],
+        tool="nnet-am-compute",
+        tool_arguments=["--apply-log", model],
+        features=DIGITS / "sample/lda.ark",
+    )
+
+
+@dataclass
+class Summary:
+    """The results of one check on many jobs. Several jobs may have the same model."""
+
+    jobs: int
+    models: int
+    failures: int = 0
+    refused: dict[bytes, str] = field(default_factory=dict)
+    """For each model that was refused, the name of one of its jobs."""
+    worst_errors: dict[float, float] = field(default_factory=dict)
+    """For each tolerance, the worst error among the jobs that passed it."""
+
+    @property
+    def converted(self):
+        return self.models - len(self.refused)
+
+    def show(self, title):
+        errors = ", ".join(f"{error:.1e} of {limit:.0e}" for limit, error in sorted(self.worst_errors.items()))
+        counts = f"{self.converted} of {self.models} models in {self.jobs} ways, {self.failures} failed"
+        print(f"{title}: {counts}; worst {errors}")
+        for name in sorted(self.refused.values()):
+            print(f"    refused {name}")
+        sys.stdout.flush()
+
+
+def first_of_each(jobs, key):
+    """Leaves out each job whose `key` an earlier one has."""
+    distinct = {}
+    for job in jobs:
+        distinct.setdefault(key(job), job)
+    return list(distinct.values())
+
+
+def model_bytes(job):
+    return job.model.read_bytes()
+
+
+def run_check(title, check, jobs, pool):
+    """Runs `check` on each distinct job, prints the failures and a summary, and returns the summary."""
+    jobs = first_of_each(jobs, corpus.Job.identity)
+    summary = Summary(jobs=len(jobs), models=len(first_of_each(jobs, model_bytes)))
+    attempts = [pool.submit(check, job) for job in jobs]
+    for job, attempt in zip(jobs, attempts, strict=True):
+        outcome = attempt.exception() or attempt.result()
+        limit = tolerance(job)
+        if outcome is None:
+            summary.refused.setdefault(model_bytes(job), job.name)
+        elif isinstance(outcome, Exception) or outcome > limit:
+            summary.failures += 1
+            print(f"FAIL {job.name} {' '.join(job.options)}: {outcome}")
+        else:
+            summary.worst_errors[limit] = max(summary.worst_errors.get(limit, 0), outcome)
+    summary.show(title)
+    return summary
+
+
+def check_other_formats(source, jobs, nnet3_compute, pool):
+    """Checks safetensors and nnet3 on the jobs that they apply to. Returns the number of failures."""
+    networks = [job for job in jobs if "gmm" not in job.tool]
+    # The weights do not depend on the options, so one job for each model is enough.
+    weights = run_check(f"{source}, safetensors", check_safetensors, first_of_each(networks, model_bytes), pool)
+    older_networks = [job for job in networks if "nnet3" not in job.tool]
+    nnet3 = run_check(f"{source}, nnet3", partial(check_nnet3, nnet3_compute), older_networks, pool)
+    return weights.failures + nnet3.failures
+
+
+def check_without_kaldi(folder, pool):
+    """Checks the models of testdata, and random ones. Returns the number of failures."""
+    jobs = corpus.testdata_jobs(JEBENA)
+    failures = run_check("testdata, ONNX", check_onnx, jobs, pool).failures
+    failures += check_other_formats("testdata", jobs, [JEBENA, "nnet3-compute"], pool)
+    jobs = corpus.random_jobs(JEBENA, folder, RANDOM_NETWORKS)
+    failures += run_check("random, ONNX", check_onnx, jobs, pool).failures
     return failures
 
 
-def hold(title, check, jobs, pool):
-    """Returns the share of the models that were converted, and the number of failures."""
+def check_with_kaldi(folder, pool):
+    """Checks the digit recognisers, and the models of the conformance cases. Returns the number of failures."""
+    kaldi = corpus.conform.kaldi_programs()
+    failures = [nnet1_digits_pass(kaldi), nnet2_digits_pass(kaldi)].count(False)
 
-    jobs = list({job.identity(): job for job in reversed(jobs)}.values())
-    failures, refused, worst = 0, {}, Counter()
-    for job, attempt in [(job, pool.submit(check, job)) for job in jobs]:
-        outcome = attempt.exception() or attempt.result()
-        if outcome is None:
-            refused[job.model.read_bytes()] = job.name
-        elif isinstance(outcome, Exception) or outcome > tolerance(job):
-            failures += 1
-            print(f"FAIL {job.name} {' '.join(job.options)}: {outcome}")
-        else:
-            worst[tolerance(job)] = max(worst[tolerance(job)], outcome)
-    models = len({job.model.read_bytes() for job in jobs})
-    errors = ", ".join(f"{error:.1e} of {limit:.0e}" for limit, error in sorted(worst.items()))
-    print(f"{title}: {models - len(refused)} of {models} models in {len(jobs)} ways, {failures} failed; worst {errors}")
-    print("".join(f"    refused {name}\n" for name in sorted(refused.values())), end="", flush=True)
-    return 1 - len(refused) / models, failures
-
-
-def hold_all(source, jobs, nnet3_compute, pool):
-    share, failures = hold(f"{source}, ONNX", in_onnx_runtime, jobs, pool)
-    jobs = [job for job in jobs if "gmm" not in job.tool]
-    models = list({job.model.read_bytes(): job for job in jobs}.values())
-    failures += hold(f"{source}, safetensors", through_safetensors, models, pool)[1]
-    older = [job for job in jobs if "nnet3" not in job.tool]
-    failures += hold(f"{source}, nnet3", lambda job: as_nnet3(job, nnet3_compute), older, pool)[1]
-    return share, failures
+    case_folders = [corpus.CONFORMANCE]
+    if SHARED.is_dir():
+        case_folders += [SHARED / "conformance", SHARED / "models/digits"]
+    else:
+        print("SKIPPED the third parties' models: there is no ../shared")
+    jobs = corpus.conformance_jobs(JEBENA, kaldi, case_folders, folder, pool)
+    onnx_summary = run_check("conformance, ONNX", check_onnx, jobs, pool)
+    failures += onnx_summary.failures
+    converted_share = onnx_summary.converted / onnx_summary.models
+    if converted_share < MIN_CONVERTED_SHARE:
+        print(f"FAIL only {converted_share:.1%} of the models convert to ONNX")
+        failures += 1
+    return failures + check_other_formats("conformance", jobs, [kaldi / "nnet3-compute"], pool)
 
 
 def main():
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
-        _, failures = hold_all("testdata", list(own_jobs(JEBENA)), [JEBENA, "nnet3-compute"], pool)
-        jobs = list(random_jobs(JEBENA, Path(folder), RANDOM_NETWORKS))
-        failures += hold("random, ONNX", in_onnx_runtime, jobs, pool)[1]
-        if not SHARED.is_dir():
-            print("SKIPPED the conformance models and Kaldi's nnet3-compute: there is no ../shared")
-            return failures > 0
-        kaldi = Path(run(SHARED / "tools/kaldi-prefix").decode().strip(), "bin")
-        failures += digits_in_kaldi(kaldi)
-        jobs = recorded_jobs(JEBENA, kaldi, [SHARED / "conformance", SHARED / "models/digits"], Path(folder), pool)
-        share, more_failures = hold_all("conformance", jobs, [kaldi / "nnet3-compute"], pool)
-    if share < LEAST_CONVERTED:
-        print(f"FAIL only {share:.1%} of the models convert to ONNX")
-    return bool(failures + more_failures > 0 or share < LEAST_CONVERTED)
+        failures = check_without_kaldi(Path(folder), pool)
+        failures += check_with_kaldi(Path(folder), pool)
+    return 1 if failures > 0 else 0
 
 
 if __name__ == "__main__":

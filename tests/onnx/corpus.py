@@ -1,20 +1,28 @@
-"""The models to convert, each with the options and the features that it is run with."""
+"""The models to convert, each with the tool, the options and the features that it is run with.
+
+They come from three sources: the files in testdata, random networks, and the conformance cases.
+"""
 
 import json
 import os
 import random
 import re
-import shutil
-import struct
 import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import tomllib
+import random_networks
+from archives import make_archive, read_archive
 
 ROOT = Path(__file__).resolve().parents[2]
-TOOLS = [
+CONFORMANCE = ROOT / "tests/conformance"
+sys.path.append(str(CONFORMANCE))
+import conform
+
+COMPUTE_TOOLS = [
     "gmm-compute-likes",
     "nnet-forward",
     "nnet-compute",
@@ -23,10 +31,8 @@ TOOLS = [
     "nnet3-compute-batch",
     "nnet3-xvector-compute",
 ]
-WHOLE = "--frames-per-chunk=100000"
-INNER_NODES = {"testdata/digits/chain/final.mdl": "tdnnf2.relu", "testdata/nnet3/xvector.raw": "tdnn6.affine"}
-# Those that change the network. The others choose chunks, i-vectors and devices.
-OPTIONS = [
+# The options of those tools that change what the network computes. The others choose chunks, i-vectors and devices.
+NETWORK_OPTIONS = [
     "feature-transform",
     "class-frame-counts",
     "prior-scale",
@@ -43,167 +49,161 @@ OPTIONS = [
     "extra-right-context",
     "min-chunk-size",
 ]
+# Has an nnet3 tool take the utterance as one chunk, as an ONNX file does.
+ONE_CHUNK = "--frames-per-chunk=100000"
+# These models are converted a second time, with an inner node as their output.
+INNER_NODES = {"testdata/digits/chain/final.mdl": "tdnnf2.relu", "testdata/nnet3/xvector.raw": "tdnn6.affine"}
+# A job has at most this many frames of features.
+FRAMES = 300
 
 
 @dataclass
 class Job:
+    """One way to run one model."""
+
     name: str
     tool: str
     options: list[str]
     model: Path
     features: np.ndarray
+    """Rows to make utterances of."""
 
     def identity(self):
-        files = [Path(option.split("=")[-1]) for option in self.options]
-        options = [
-            file.read_bytes() if file.is_absolute() else text for file, text in zip(files, self.options, strict=True)
-        ]
+        """Equal for two jobs that run the same network in the same way. Files count by their contents."""
+        options = []
+        for option in self.options:
+            value = Path(option.split("=")[-1])
+            options.append(value.read_bytes() if value.is_absolute() else option)
         return self.model.read_bytes(), self.tool, *options
 
 
-def read_table(data):
-    """The matrices or vectors of a binary archive."""
-    entries, at = [], 0
-    while at < len(data):
-        at = data.index(b" \0B", at) + 3
-        axes = {b"FV ": 1, b"FM ": 2}[data[at : at + 3]]
-        shape = struct.unpack_from("<" + "xi" * axes, data, at + 3)
-        entries.append(np.frombuffer(data, "<f4", np.prod(shape), at + 3 + 5 * axes).reshape(shape))
-        at += 3 + 5 * axes + entries[-1].nbytes
-    return entries
+def network_options(options):
+    """Those of a tool's `options` that are in NETWORK_OPTIONS, in that spelling."""
+    kept = []
+    for option in options:
+        name, equals_sign, value = option.removeprefix("--").partition("=")
+        name = name.lower().replace("_", "-")
+        if name in NETWORK_OPTIONS:
+            kept.append(f"--{name}{equals_sign}{value}")
+    return kept
 
 
-def table(entries):
-    def entry(key, values):
-        sizes = b"".join(struct.pack("<bi", 4, size) for size in values.shape)
-        return b"u%03d \0BF%c " % (key, b" VM"[values.ndim]) + sizes + values.astype("<f4").tobytes()
-
-    return b"".join(entry(key, values) for key, values in enumerate(entries))
+def noise(dim):
+    return np.random.default_rng(0).standard_normal((FRAMES, dim), "f4")
 
 
-def own_jobs(jebena):
-    """The models in testdata, on noise."""
+def inspect(jebena, file):
+    return json.loads(subprocess.check_output([jebena, "inspect", "--json", file]))
 
-    def inspect(file):
-        return json.loads(subprocess.check_output([jebena, "inspect", "--json", file]))
 
+def testdata_jobs(jebena):
+    """The models in testdata, on noise. Each is run by the command that `jebena inspect` suggests."""
+    jobs = []
     for model in sorted((ROOT / "testdata").rglob("*")):
-        if model.suffix in (".raw", ".nnet", ".mdl"):
-            about = inspect(model)
-            if "command" in about:
-                _, tool, *options = about["command"].split()[:-3]
-                if tool == "nnet-forward" and options:
-                    about = inspect(options[0].removeprefix("--feature-transform="))
-                features = np.random.default_rng(0).standard_normal((300, about["input_dim"]), "f4")
-                yield Job(str(model.relative_to(ROOT)), tool, kept(options), model, features)
-                if node := INNER_NODES.get(str(model.relative_to(ROOT))):
-                    yield Job(
-                        str(model.relative_to(ROOT)), tool, [*kept(options), f"--output-node={node}"], model, features
-                    )
+        if model.suffix not in (".raw", ".nnet", ".mdl"):
+            continue
+        report = inspect(jebena, model)
+        if "command" not in report:
+            continue
+        _jebena, tool, *options, _model, _features, _output = report["command"].split()
+        if tool == "nnet-forward" and options:
+            # The features go into the transform, so that decides their dimension.
+            report = inspect(jebena, options[0].removeprefix("--feature-transform="))
 
-
-def random_config(draw):
-    """Three layers that read each other through any descriptors, with recurrence and pooling."""
-
-    def moved(name, depth):
-        if depth == 0:
-            return name
-        inner, other = moved(name, depth - 1), moved(name, depth - 1)
-        forms = [f"Offset({inner}, {draw.randint(-4, 4)})"] * 4 + [f"Round({inner}, {draw.randint(2, 4)})"]
-        return draw.choice([*forms, f"Switch({inner}, {other})"])
-
-    def optional(names):
-        one, other = (moved(draw.choice(names), draw.randint(1, 2)) for _ in range(2))
-        fixed = f"ReplaceIndex({draw.choice(names)}, t, {draw.randint(-1, 3)})"
-        return draw.choice([f"IfDefined(Sum({one}, {other}))", f"Failover({one}, {other})", f"IfDefined({fixed})"])
-
-    def layer(name, kind, settings, source):
-        return f"component name={name} type={kind}Component {settings}\ncomponent-node name={name} component={name} input={source}\n"
-
-    names, config = ["input"], ""
-    for name in ("x", "y", "z"):
-        parts = [moved(names[-1], draw.randint(0, 2)), optional(names)]
-        delays = [sign * draw.randint(1, 3) for sign in [draw.choice((-1, 1))] * draw.randint(0, 2)]
-        for past in (f"Offset({name}, {delay})" for delay in delays):
-            parts.append(draw.choice([f"IfDefined({past})", f"Failover({past}, {moved(names[-1], 1)})"]))
-        if draw.random() < 0.3:
-            period = draw.randint(1, 3)
-            left, right = period * draw.randint(0, 3), period * draw.randint(1, 3)
-            settings = f"input-dim=5 input-period={period} left-context={left} right-context={right}"
-            blocks = f"input-dim=4 output-period={period} include-variance=false"
-            config += layer(f"{name}.blocks", "StatisticsExtraction", blocks, names[-1])
-            config += layer(f"{name}.means", "StatisticsPooling", settings, f"{name}.blocks")
-            parts.append(f"Round({name}.means, {period})")
-        settings = f"input-dim={4 * len(parts)} output-dim=4 param-stddev=0.2"
-        config += layer(f"{name}.affine", "Affine", settings, f"Append({', '.join(parts)})")
-        config += layer(name, "Tanh", "dim=4", f"{name}.affine")
-        names.append(name)
-    return config + f"output-node name=output input={moved('z', 1)}\n"
+        name = str(model.relative_to(ROOT))
+        options = network_options(options)
+        features = noise(report["input_dim"])
+        jobs.append(Job(name, tool, options, model, features))
+        if name in INNER_NODES:
+            jobs.append(Job(name, tool, [*options, f"--output-node={INNER_NODES[name]}"], model, features))
+    return jobs
 
 
 def random_jobs(jebena, folder, count):
-    """Those of `count` random nnet3 networks that nnet3-compute can run."""
-    empty = b"<Nnet3> \ninput-node name=input dim=4\noutput-node name=output input=input\n\n<NumComponents> 0 </Nnet3> "
-    features = np.random.default_rng(0).standard_normal((300, 4), "f4")
-    trial = table([features[:length] for length in (*range(1, 13), 40, 123)])
+    """Makes `count` random nnet3 networks in `folder`, and returns the jobs of those that nnet3-compute can run."""
+    features = noise(random_networks.DIM)
+    trial_lengths = [*range(1, 13), 40, 123]
+    trial_archive = make_archive([features[:length] for length in trial_lengths])
+    config = folder / "config"
+
+    jobs = []
     for number in range(count):
-        draw, config, model = random.Random(number), folder / "config", folder / f"random{number}.raw"
-        config.write_text(random_config(draw))
+        rng = random.Random(number)
+        model = folder / f"random{number}.raw"
+        config.write_text(random_networks.random_config(rng))
+        make = [jebena, "nnet3-copy", f"--nnet-config={config}", "-", model]
+        subprocess.run(make, input=random_networks.EMPTY_NETWORK, capture_output=True, check=True)
+
+        options = [f"--frame-subsampling-factor={rng.randint(1, 4)}", f"--extra-left-context={rng.choice((0, 0, 5))}"]
+        compute = [jebena, "nnet3-compute", ONE_CHUNK, *options, model, "ark:-", "ark:-"]
+        trial = subprocess.run(compute, input=trial_archive, capture_output=True, check=False)
+        if trial.returncode == 0:
+            jobs.append(Job(model.name, "nnet3-compute", options, model, features))
+    return jobs
+
+
+def make_recording_tools(folder, jebena, kaldi):
+    """Fills a folder for PATH with jebena's tools, but with the script `record` in place of each compute tool."""
+    folder.mkdir()
+    subprocess.run([jebena, "link", folder], check=True, capture_output=True)
+    (folder / "jebena").symlink_to(jebena)
+    conform.write_script(folder / "kaldi", f'PATH="{kaldi}:$PATH" exec "$@"')
+    recorder = Path(__file__).with_name("record").resolve()
+    for tool in COMPUTE_TOOLS:
+        (folder / tool).unlink()
+        (folder / tool).symlink_to(recorder)
+
+
+def computing_cases(case_folders):
+    """The conformance cases that succeed in running one of jebena's compute tools, as opposed to Kaldi's."""
+    calls_tool = re.compile(rf"(?<!kaldi )\b({'|'.join(COMPUTE_TOOLS)}) ")
+    cases = conform.find_cases(case_folders)
+    return [case for case in cases if case.compare != "refusal" and calls_tool.search(case.run)]
+
+
+def record_case(case, jebena, tools, records):
+    """Runs a case for the sake of what `record` leaves in `records`. Whether it passes does not matter here."""
+    environment = os.environ | case.group.environment()
+    environment["PATH"] = f"{tools}:{environment['PATH']}"
+    environment |= {"JEBENA": jebena, "RECORDS": records, "CASE": case.full_name}
+    with tempfile.TemporaryDirectory() as scratch:
+        case.group.link_files_into(Path(scratch))
         subprocess.run(
-            [jebena, "nnet3-copy", f"--nnet-config={config}", "-", model], input=empty, capture_output=True, check=True
+            ["bash", "-c", case.run], cwd=scratch, env=environment, input=b"", capture_output=True, check=False
         )
-        options = [f"--frame-subsampling-factor={draw.randint(1, 4)}", f"--extra-left-context={draw.choice((0, 0, 5))}"]
-        compute = [jebena, "nnet3-compute", WHOLE, *options, model, "ark:-", "ark:-"]
-        if subprocess.run(compute, input=trial, capture_output=True, check=False).returncode == 0:
-            yield Job(model.name, "nnet3-compute", options, model, features)
 
 
-def kept(options):
-    split = [option.partition("=") for option in options]
-    options = [(name[2:].lower().replace("_", "-"), sign + value) for name, sign, value in split]
-    return [f"--{name}{value}" for name, value in options if name in OPTIONS]
-
-
-def recorded_jobs(jebena, kaldi, groups, folder, pool):
-    """Many cases make their model on the way, so each runs with the compute tools replaced by a recorder."""
-    tools, records = folder / "tools", folder / "records"
-    tools.mkdir()
-    records.mkdir()
-    subprocess.run([jebena, "link", tools], check=True, capture_output=True)
-    (tools / "jebena").symlink_to(jebena)
-    (tools / "kaldi").write_text(f'#!/bin/sh\nPATH="{kaldi}:$PATH" exec "$@"\n')
-    (tools / "kaldi").chmod(0o755)
-    for tool in TOOLS:
-        (tools / tool).unlink()
-        (tools / tool).symlink_to(Path(__file__).with_name("record").resolve())
-    computes = re.compile(rf"(?<!kaldi )\b({'|'.join(TOOLS)}) ")
-    cases = [
-        (manifest.parent, case)
-        for group in groups
-        for manifest in sorted(group.rglob("cases.toml"))
-        for case in tomllib.loads(manifest.read_text())["case"]
-        if case["compare"] != "refusal" and computes.search(case["run"])
-    ]
-
-    def record(number):
-        (group, case), scratch = cases[number], folder / f"case{number}"
-        name = f"{group.name}/{case['name']}"
-        scratch.mkdir()
-        for item in group.iterdir():
-            (scratch / item.name).symlink_to(item)
-        settings = {"PATH": f"{tools}:{os.environ['PATH']}", "JEBENA": jebena, "RECORDS": records, "CASE": name}
-        line = ["bash", "-c", case["run"]]
-        subprocess.run(line, cwd=scratch, env=os.environ | settings, input=b"", capture_output=True, check=False)
-        shutil.rmtree(scratch)
-        return name
-
-    names, jobs = set(pool.map(record, range(len(cases)))), []
+def read_records(records):
+    """A job for each recorded call that had any features."""
+    jobs = []
     for command in records.glob("*/command"):
         name, tool, *options = command.read_text().splitlines()
-        rows = [rows for rows in read_table(command.with_name("features").read_bytes()) if rows.size]
-        if rows:
-            tool = tool.removesuffix("-batch")
-            jobs.append(Job(name, tool, kept(options), command.with_name("model"), np.concatenate(rows)[:300].copy()))
-    missed = names - {job.name.split(": ")[0] for job in jobs}
-    assert not missed, f"no model was recorded for {sorted(missed)}"
+        utterances = read_archive(command.with_name("features").read_bytes())
+        utterances = [utterance for utterance in utterances if utterance.size > 0]
+        if not utterances:
+            continue
+        features = np.concatenate(utterances)[:FRAMES].copy()
+        model = command.with_name("model")
+        jobs.append(Job(name, tool.removesuffix("-batch"), network_options(options), model, features))
     return sorted(jobs, key=lambda job: job.name)
+
+
+def conformance_jobs(jebena, kaldi, case_folders, folder, pool):
+    """The calls of compute tools that the cases in `case_folders` make. Their files are kept in `folder`.
+
+    Many cases build their model in a pipe, so the only way to get it is to run the case and record the call.
+    """
+    tools = folder / "tools"
+    make_recording_tools(tools, jebena, kaldi)
+    records = folder / "records"
+    records.mkdir()
+
+    cases = computing_cases(case_folders)
+    for recording in [pool.submit(record_case, case, jebena, tools, records) for case in cases]:
+        recording.result()
+    jobs = read_records(records)
+
+    # `record` names a job "CASE: MODEL".
+    missed = {case.full_name for case in cases} - {job.name.split(": ")[0] for job in jobs}
+    assert not missed, f"no model was recorded for {sorted(missed)}"
+    return jobs
