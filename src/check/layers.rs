@@ -13,7 +13,9 @@ use std::sync::Arc;
 
 use super::operands::pick;
 use crate::error::Result;
-use crate::graph::{Builder, Expr, Graph, Noise, Source, Term, Time, Window};
+use crate::graph::{
+    Builder, ColumnGroup, Declared, Expr, Graph, Noise, Source, Term, Time, Window,
+};
 use crate::matrix::Matrix;
 use crate::ops::{Binary, Moments, Reduction, Unary};
 use crate::random::Random;
@@ -201,7 +203,11 @@ impl Maker<'_> {
             Kind::StridedPooling => self.builder.reduce(input, reduction, dim, |group| {
                 let start = group % input_dim;
                 let members = (input_dim - start).div_ceil(count);
-                [start, members, count]
+                ColumnGroup {
+                    start,
+                    count: members,
+                    step: count,
+                }
             }),
             Kind::BlockSoftmax => {
                 let is_log = count.is_multiple_of(2);
@@ -325,7 +331,7 @@ impl Maker<'_> {
             })
         };
         self.builder
-            .convolve(patches, (&filters, &bias), PARTS + 1, terms_at)
+            .convolve(patches, &filters, &bias, PARTS + 1, terms_at)
     }
 
     fn dropout(&mut self, input: Expr, sizes: Sizes) -> Result<Expr> {
@@ -369,7 +375,10 @@ impl Maker<'_> {
         self.runs_backward |= runs_backward;
         let direction = if runs_backward { 1 } else { -1 };
 
-        let (state_node, state) = self.builder.declare(sizes.dim)?;
+        let Declared {
+            id: state_node,
+            value: state,
+        } = self.builder.declare(sizes.dim)?;
         let fed_back = state.shifted(direction * sizes.count as i32).or_zero();
         let bypass = state.shifted(direction * 3).or_zero();
         // `input` may exist at all times, and then the recurrence would have no first frame.

@@ -37,7 +37,7 @@ mod window;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub use builder::{Builder, Term, check_dim};
+pub use builder::{Builder, ColumnGroup, Declared, Term, check_dim};
 pub use context::FrameContext;
 pub use demand::Demand;
 pub use expr::{Expr, Leaf, Time};

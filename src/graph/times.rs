@@ -91,7 +91,7 @@ impl Computable {
     }
 
     /// Whether node `id` is computable at time `t`.
-    pub fn node(&self, id: NodeId, t: i32) -> bool {
+    pub fn is_node_computable(&self, id: NodeId, t: i32) -> bool {
         self.span.contains(&t) && self.flags[id][(t - self.span.start) as usize]
     }
 
@@ -200,7 +200,7 @@ impl Computable {
 
     fn is_expr_computable(&self, expr: &Expr, t: i32) -> bool {
         match expr {
-            Expr::Tap { node, .. } => self.node(*node, t),
+            Expr::Tap { node, .. } => self.is_node_computable(*node, t),
             Expr::At(time, inner) => time
                 .apply(t, &self.supplied)
                 .is_some_and(|t| self.is_expr_computable(inner, t)),

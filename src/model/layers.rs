@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Component;
 use crate::cpu::memory;
 use crate::error::{Result, ensure};
-use crate::graph::{Builder, Expr, Noise, Term};
+use crate::graph::{Builder, ColumnGroup, Expr, Noise, Term};
 use crate::limits;
 use crate::matrix::{CuMatrix, Device, Matrix, Transpose};
 use crate::ops::{Reduction, Unary};
@@ -105,11 +105,12 @@ pub fn pool(
             outer * positions * inner,
             |column| {
                 let (line, channel) = (column / inner, column % inner);
-                [
-                    (line / positions * axis.len + line % positions * axis.step) * inner + channel,
-                    axis.size,
-                    inner,
-                ]
+                let first_line = line / positions * axis.len + line % positions * axis.step;
+                ColumnGroup {
+                    start: first_line * inner + channel,
+                    count: axis.size,
+                    step: inner,
+                }
             },
         )?;
         inner *= positions;
@@ -140,7 +141,7 @@ pub fn convolve_1d(
         filters.cols(),
         axis.size
     );
-    graph.convolve(x, (filters, bias), axis.positions(), |position| {
+    graph.convolve(x, filters, bias, axis.positions(), |position| {
         (0..frames).map(move |frame| Term {
             column: frame * axis.len + position * axis.step,
             width: axis.size,
@@ -174,7 +175,8 @@ pub fn convolve_2d(
     }
     graph.convolve(
         x,
-        (filters, bias),
+        filters,
+        bias,
         across.positions() * down.positions(),
         |position| {
             let (left, top) = (
@@ -199,7 +201,7 @@ pub fn repeat_filters(
     count: usize,
 ) -> Result<Expr> {
     let width = filters.cols();
-    graph.convolve(x, (filters, bias), count, |part| {
+    graph.convolve(x, filters, bias, count, |part| {
         [Term {
             column: part * width,
             width,

@@ -182,7 +182,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::graph::{Builder, Expr, Source};
+    use crate::graph::{Builder, Declared, Expr, Source};
     use crate::matrix::Matrix;
 
     /// A layer of one column that reads `inputs`. Being a multiply, it is merged with no other.
@@ -228,7 +228,7 @@ mod tests {
     fn a_round_has_as_many_rows_as_the_delay_allows() {
         let mut builder = Builder::default();
         let x = builder.source(Source::Features, 1).unwrap();
-        let (id, r) = builder.declare(1).unwrap();
+        let Declared { id, value: r } = builder.declare(1).unwrap();
         let next = layer(&mut builder, [x, r.shifted(-3).or_zero()]);
         builder.define(id, next).unwrap();
         let shape = Shape {

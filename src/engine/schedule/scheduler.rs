@@ -154,7 +154,10 @@ impl<'a> Scheduler<'a> {
     fn check_outputs_are_computable(&self) -> Result<()> {
         let shape = &self.request.shape;
         for time in shape.times() {
-            if !self.computable.node(self.program.graph.output, time) {
+            if !self
+                .computable
+                .is_node_computable(self.program.graph.output, time)
+            {
                 bail!(
                     "the output at time {time} is not computable from {} frames and the inputs given",
                     shape.supplied.len()

@@ -80,7 +80,8 @@ impl Builder {
     pub fn convolve<Terms: IntoIterator<Item = Term>>(
         &mut self,
         input: Expr,
-        (filters, bias): (&Arc<Matrix>, &[f32]),
+        filters: &Arc<Matrix>,
+        bias: &[f32],
         positions: usize,
         terms_at: impl Fn(usize) -> Terms,
     ) -> Result<Expr> {

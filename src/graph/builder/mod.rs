@@ -20,6 +20,7 @@ mod rows;
 use std::sync::Arc;
 
 pub use linear::Term;
+pub use rows::ColumnGroup;
 
 use super::{Expr, Graph, Node, NodeId, Noise, Op, Source, Time, Window, order};
 use crate::error::{Result, ensure};
@@ -37,6 +38,13 @@ pub struct Builder {
     name: Arc<str>,
     /// The table entries that have been [reserved](Self::reserve) so far.
     derived_entries: usize,
+}
+
+/// A node that may be read, but has not been [defined](Builder::define) yet.
+pub struct Declared {
+    pub id: NodeId,
+    /// All its columns.
+    pub value: Expr,
 }
 
 /// Fails unless a layer may have `dim` columns.
@@ -155,11 +163,11 @@ impl Builder {
     }
 
     /// Adds a node that may be read before [`define`](Self::define) says what it is, as a cycle
-    /// needs. Returns the id to define it by, and its value.
-    pub fn declare(&mut self, dim: usize) -> Result<(NodeId, Expr)> {
+    /// needs.
+    pub fn declare(&mut self, dim: usize) -> Result<Declared> {
         let id = self.nodes.len();
         let value = self.push(dim, Op::Copy, Vec::new())?;
-        Ok((id, value))
+        Ok(Declared { id, value })
     }
 
     /// Gives a [declared](Self::declare) node its value.

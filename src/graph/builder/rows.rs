@@ -8,6 +8,25 @@ use crate::ops::{Group, Reduction, RowOp};
 /// What one group of a reduction counts toward the model's budget: its start, count and step.
 const ENTRIES_PER_GROUP: usize = 3;
 
+/// `count` columns of a reduction's input: `start`, `start + step`, and so on.
+#[derive(Clone, Copy)]
+pub struct ColumnGroup {
+    pub start: usize,
+    pub count: usize,
+    pub step: usize,
+}
+
+impl ColumnGroup {
+    /// `count` columns side by side, from `start` on.
+    pub fn neighbours(start: usize, count: usize) -> Self {
+        Self {
+            start,
+            count,
+            step: 1,
+        }
+    }
+}
+
 impl Builder {
     /// Makes `dim` columns, of which column `c` is the input's column `column_of(c)`.
     pub fn gather(
@@ -36,18 +55,18 @@ impl Builder {
     }
 
     /// Makes `dim` columns, of which column `c` reduces the input's columns `group_of(c)`.
-    /// `group_of` is called once for each column, in order, and gives a start, a count and a step.
+    /// `group_of` is called once for each column, in order.
     pub fn reduce(
         &mut self,
         input: Expr,
         reduction: Reduction,
         dim: usize,
-        group_of: impl FnMut(usize) -> [usize; 3],
+        group_of: impl FnMut(usize) -> ColumnGroup,
     ) -> Result<Expr> {
         check_dim(dim)?;
         self.reserve(&[dim, ENTRIES_PER_GROUP])?;
         let mut groups = Vec::new();
-        for [start, count, step] in (0..dim).map(group_of) {
+        for ColumnGroup { start, count, step } in (0..dim).map(group_of) {
             let last = start.saturating_add(count.saturating_sub(1).saturating_mul(step));
             ensure!(
                 last < input.dim(),
@@ -66,7 +85,9 @@ impl Builder {
 
     /// `dim` zeros that are computable exactly where `input` is. Each is a sum of no columns.
     pub fn zeros_during(&mut self, input: Expr, dim: usize) -> Result<Expr> {
-        self.reduce(input, Reduction::Sum, dim, |_| [0, 0, 1])
+        self.reduce(input, Reduction::Sum, dim, |_| {
+            ColumnGroup::neighbours(0, 0)
+        })
     }
 
     /// Cuts the columns into `dim` equal groups of neighbours, and reduces each group.
@@ -82,7 +103,9 @@ impl Builder {
             input.dim()
         );
         let size = input.dim() / dim;
-        self.reduce(input, reduction, dim, |group| [group * size, size, 1])
+        self.reduce(input, reduction, dim, |group| {
+            ColumnGroup::neighbours(group * size, size)
+        })
     }
 
     /// Cuts the columns into groups of neighbours with these sizes, and sums each group.
@@ -92,7 +115,7 @@ impl Builder {
         self.reduce(input, Reduction::Sum, sizes.len(), |group| {
             let start = next_start;
             next_start += sizes[group];
-            [start, sizes[group], 1]
+            ColumnGroup::neighbours(start, sizes[group])
         })
     }
 

@@ -10,7 +10,7 @@ pub use diagonal::DiagGmm;
 
 use super::hmm::TransitionModel;
 use crate::error::{Result, ensure};
-use crate::graph::{Builder, Expr};
+use crate::graph::{Builder, ColumnGroup, Expr};
 use crate::io::{Decode, Encode, FileKind, Reader, Writer};
 use crate::ops::{Reduction, Unary};
 
@@ -57,7 +57,7 @@ impl Mixtures {
             let first = next_gaussian;
             let count = self.0[pdf].gaussians();
             next_gaussian += count;
-            [first, count, 1]
+            ColumnGroup::neighbours(first, count)
         })
     }
 }

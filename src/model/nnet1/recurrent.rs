@@ -7,7 +7,7 @@
 use super::Dims;
 use super::layouts::{BACKWARD_NAMES, FORWARD_NAMES, LSTM_NAMES, LstmNames};
 use crate::error::Result;
-use crate::graph::{Builder, Expr};
+use crate::graph::{Builder, Declared, Expr};
 use crate::model::Component;
 use crate::model::layers::Lstm;
 use crate::ops::Unary;
@@ -18,7 +18,10 @@ const NEXT_FRAME: i32 = 1;
 
 /// `state[t] = tanh(w_forward * input[t] + bias + w_recurrent * state[t - 1])`.
 pub fn simple(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    let (state_id, state) = graph.declare(Dims::of(component).output)?;
+    let Declared {
+        id: state_id,
+        value: state,
+    } = graph.declare(Dims::of(component).output)?;
     let previous = state.shifted(PREVIOUS_FRAME).or_zero();
     let weights = component.matrix("w_forward_");
     let from_input = graph.affine(input, weights, component.vector("bias_"))?;
@@ -68,8 +71,14 @@ fn lstm_direction(
 ) -> Result<Expr> {
     let cell_dim = component.size("<CellDim>")?;
     let projection = component.matrix(names.projection);
-    let (cell_id, cell) = graph.declare(cell_dim)?;
-    let (output_id, output) = graph.declare(projection.rows())?;
+    let Declared {
+        id: cell_id,
+        value: cell,
+    } = graph.declare(cell_dim)?;
+    let Declared {
+        id: output_id,
+        value: output,
+    } = graph.declare(projection.rows())?;
 
     let weights = component.matrix(names.input_weights);
     let from_input = graph.affine(input, weights, component.vector(names.bias))?;

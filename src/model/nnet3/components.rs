@@ -6,7 +6,7 @@ use super::Type;
 use super::attention::Attention;
 use super::statistics::batch_moments_in_use;
 use crate::error::{Result, ensure, error};
-use crate::graph::{Builder, Expr, Source, Term, Time, Window};
+use crate::graph::{Builder, ColumnGroup, Expr, Source, Term, Time, Window};
 use crate::model::Component;
 use crate::model::layers::{self, LEAST_MEAN_SQUARE, Lstm, Pooling, Slide, product, quotient};
 use crate::ops::{Moments, Reduction, Unary};
@@ -105,8 +105,11 @@ pub fn lower(c: &Component, graph: &mut Builder, x: Expr) -> Result<Expr> {
         Type::SumBlock => {
             let output = c.size("<OutputDim>")?;
             let blocks = quotient(dim, output)?;
-            let sums =
-                graph.reduce(x, Reduction::Sum, output, |column| [column, blocks, output])?;
+            let sums = graph.reduce(x, Reduction::Sum, output, |column| ColumnGroup {
+                start: column,
+                count: blocks,
+                step: output,
+            })?;
             graph.map(sums, &[Unary::Times(c.float("<Scale>"))])
         }
         Type::ElementwiseProduct => {
@@ -332,7 +335,8 @@ fn time_height_convolution(c: &Component, graph: &mut Builder, x: &Expr) -> Resu
     )?;
     graph.convolve(
         frames,
-        (filters, c.vector("<BiasParams>")),
+        filters,
+        c.vector("<BiasParams>"),
         positions,
         |position| {
             let times = &times;

@@ -7,7 +7,7 @@ use super::descriptor::{Descriptor, Move};
 use super::node::{Node, NodeKind};
 use super::{Index, Nnet, Type};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Builder, Computable, Expr, NodeId, Source, Time, lcm};
+use crate::graph::{Builder, Computable, Declared, Expr, NodeId, Source, Time, lcm};
 use crate::limits;
 
 /// Kaldi's rows have an index x beside the time. Each value of it that is read gets nodes of its own.
@@ -92,7 +92,9 @@ impl Nnet {
                 )?;
                 steps += computable.steps;
                 Computable::check_steps(steps)?;
-                let exists: Vec<bool> = times.map(|t| computable.node(graph.output, t)).collect();
+                let exists: Vec<bool> = times
+                    .map(|t| computable.is_node_computable(graph.output, t))
+                    .collect();
                 worst = worst.zip(exists.iter().position(|&exists| exists)).map(
                     |((left, right), first)| {
                         (
@@ -121,7 +123,7 @@ impl<'a> Lowering<'a> {
         if let Some(known) = self.declared.get(&(&node.name, x)) {
             return Ok(known.clone());
         }
-        let (id, value) = self.graph.declare(dim)?;
+        let Declared { id, value } = self.graph.declare(dim)?;
         self.declared.insert((&node.name, x), value.clone());
         self.undefined.push((node, x, id));
         Ok(value)
