@@ -16,9 +16,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 TOOLKIT = Path(importlib.import_module("nvidia").__path__[0])
 NVRTC = ctypes.CDLL(str(TOOLKIT / "cuda_nvrtc/lib/libnvrtc.so.12"))
+ARCHITECTURES = ("sm_75", "sm_90")
 
 
 def fetch(program: ctypes.c_void_p, what: str) -> str:
+    """Gets a program's "PTX" or "ProgramLog". NVRTC has one call for the size of each, and one for its text."""
     size = ctypes.c_size_t()
     getattr(NVRTC, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
     text = ctypes.create_string_buffer(size.value)
@@ -30,20 +32,30 @@ def compile_to_ptx(source: Path) -> str:
     options = [b"-arch=compute_75", b"-std=c++17", b"-I" + bytes(ROOT / "kernels")]
     program = ctypes.c_void_p()
     NVRTC.nvrtcCreateProgram(ctypes.byref(program), source.read_bytes(), source.name.encode(), 0, None, None)
-    if NVRTC.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options)):
+    c_options = (ctypes.c_char_p * len(options))(*options)
+    status = NVRTC.nvrtcCompileProgram(program, len(options), c_options)
+    if status != 0:
         sys.exit(fetch(program, "ProgramLog"))
     return fetch(program, "PTX")
 
 
+def check_assembles(ptx: Path) -> None:
+    ptxas = TOOLKIT / "cuda_nvcc/bin/ptxas"
+    for architecture in ARCHITECTURES:
+        subprocess.run([ptxas, "-arch", architecture, "-o", os.devnull, ptx], check=True)
+
+
 def main() -> None:
-    for source in sorted([*ROOT.glob("kernels/*.cu"), *ROOT.glob("benches/**/*.cu")]):
-        ptx, text = source.with_suffix(".ptx"), compile_to_ptx(source)
-        if "--check" not in sys.argv:
+    only_check = "--check" in sys.argv
+    sources = [*ROOT.glob("kernels/*.cu"), *ROOT.glob("benches/**/*.cu")]
+    for source in sorted(sources):
+        ptx = source.with_suffix(".ptx")
+        text = compile_to_ptx(source)
+        if not only_check:
             ptx.write_text(text)
         elif not ptx.exists() or ptx.read_text() != text:
             sys.exit(f"{ptx.relative_to(ROOT)} is stale: run scripts/ptx.py")
-        for arch in ("sm_75", "sm_90"):
-            subprocess.run([TOOLKIT / "cuda_nvcc/bin/ptxas", "-arch", arch, "-o", os.devnull, ptx], check=True)
+        check_assembles(ptx)
 
 
 if __name__ == "__main__":

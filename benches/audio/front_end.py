@@ -16,18 +16,22 @@ import sys
 import time
 import wave
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 DIGITS = ROOT / "testdata/digits"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jebena", "audio")
-RECORDINGS, REPEATS = 20, 10
+RECORDINGS = 20
+REPEATS = 10  # how many utterances share each recording
+SPEECH_RATE = 8000  # of the sample speech, in Hz
 
-NARROW = "--config=chain/conf/mfcc.conf"
-WIDE = f"{NARROW} --sample-frequency=16000 --high-freq=-400"
+# Parts of the command lines.
+MFCC_8K = "--config=chain/conf/mfcc.conf"
+MFCC_16K = f"{MFCC_8K} --sample-frequency=16000 --high-freq=-400"
 IVECTORS = "ivector-extract-online2 --config=chain/conf/ivector_extractor.conf"
-LARGE = "--diag-ubm=large.dubm --ivector-extractor=large.ie"
+LARGE_EXTRACTOR = "--diag-ubm=large.dubm --ivector-extractor=large.ie"
 NETWORK = (
     "nnet3-compute --use-gpu=no --frame-subsampling-factor=3 --online-ivectors=ark:ivectors.ark "
     "--online-ivector-period=10 chain/final.mdl"
@@ -36,14 +40,14 @@ NETWORK = (
 
 @dataclass
 class Workload:
-    kaldi: list[str]
-    # If it is not Kaldi's one command.
-    ours: str | None = None
+    kaldi: list[str]  # Kaldi's commands, run one after another
+    ours: str | None = None  # jebena's command, if it differs from Kaldi's first
 
 
 def score(options: str) -> Workload:
+    """Audio to scores, which takes three of Kaldi's tools and one of ours."""
     tools = [
-        f"compute-mfcc-feats {NARROW} {options} scp:8000.scp ark:mfcc.ark",
+        f"compute-mfcc-feats {MFCC_8K} {options} scp:8000.scp ark:mfcc.ark",
         f"{IVECTORS} --num-threads=1 ark:spk2utt ark,s,cs:mfcc.ark ark:ivectors.ark",
         f"{NETWORK} ark:mfcc.ark ark:/dev/null",
     ]
@@ -51,18 +55,21 @@ def score(options: str) -> Workload:
 
 
 WORKLOADS = {
-    "mfcc-8k": Workload([f"compute-mfcc-feats {NARROW} scp:8000.scp ark:/dev/null"]),
-    "mfcc-16k": Workload([f"compute-mfcc-feats {WIDE} scp:16000.scp ark:/dev/null"]),
-    "mfcc-16k-dither": Workload([f"compute-mfcc-feats {WIDE} --dither=1 scp:16000.scp ark:/dev/null"]),
-    "mfcc-resampled": Workload([f"compute-mfcc-feats {NARROW} scp:16000.scp ark:/dev/null"]),
+    "mfcc-8k": Workload([f"compute-mfcc-feats {MFCC_8K} scp:8000.scp ark:/dev/null"]),
+    "mfcc-16k": Workload([f"compute-mfcc-feats {MFCC_16K} scp:16000.scp ark:/dev/null"]),
+    "mfcc-16k-dither": Workload([f"compute-mfcc-feats {MFCC_16K} --dither=1 scp:16000.scp ark:/dev/null"]),
+    "mfcc-resampled": Workload([f"compute-mfcc-feats {MFCC_8K} scp:16000.scp ark:/dev/null"]),
     "ivectors": Workload([f"{IVECTORS} --num-threads=1 ark:spk2utt ark,s,cs:feats.ark ark:/dev/null"]),
-    "ivectors-large": Workload([f"{IVECTORS} --num-threads=1 {LARGE} ark:spk2utt ark,s,cs:feats.ark ark:/dev/null"]),
+    "ivectors-large": Workload(
+        [f"{IVECTORS} --num-threads=1 {LARGE_EXTRACTOR} ark:spk2utt ark,s,cs:feats.ark ark:/dev/null"]
+    ),
     "score": score(""),
     "score-dither": score("--dither=1"),
 }
 
 
-def seconds(commands: list[str]) -> float:
+def run(commands: list[str]) -> float:
+    """Runs commands in the cache folder, and returns the seconds that they took together."""
     start = time.perf_counter()
     for command in commands:
         done = subprocess.run(command.split(), cwd=CACHE, stderr=subprocess.PIPE, text=True, check=False)
@@ -71,31 +78,51 @@ def seconds(commands: list[str]) -> float:
     return time.perf_counter() - start
 
 
-def write_audio(rate: int, keys: list[str]) -> None:
-    """The sample speech at many speeds and levels, over a little noise, in utterances of 2 to 10 seconds."""
+def read_speech() -> Sequence[int]:
+    """The samples of all the sample speech, joined."""
     speech = array("h")
     for path in sorted(DIGITS.glob("sample/*.wav")):
         with wave.open(str(path)) as sample:
             speech.frombytes(sample.readframes(sample.getnframes()))
-    for recording in range(RECORDINGS):
-        rng, length = random.Random(recording), int(rate * (2 + 8 * recording / (RECORDINGS - 1)))
-        step, level = rng.uniform(0.8, 1.25) * 8000 / rate, rng.uniform(0.2, 0.9)
-        samples = (level * speech[int(at * step) % len(speech)] + rng.uniform(-40, 40) for at in range(length))
-        with wave.open(str(CACHE / f"{rate}-{recording}.wav"), "w") as out:
-            out.setparams((1, 2, rate, 0, "NONE", ""))
-            out.writeframes(array("h", map(int, samples)).tobytes())
-    lines = (f"{key} {rate}-{index % RECORDINGS}.wav\n" for index, key in enumerate(keys))
+    return speech
+
+
+def make_recording(speech: Sequence[int], rate: int, number: int) -> bytes:
+    """The speech at a random speed and level, over a little noise. The first lasts 2 seconds and the last 10."""
+    rng = random.Random(number)
+    seconds = 2 + 8 * number / (RECORDINGS - 1)
+    step = rng.uniform(0.8, 1.25) * SPEECH_RATE / rate
+    level = rng.uniform(0.2, 0.9)
+    samples = array("h")
+    for index in range(int(rate * seconds)):
+        voice = speech[int(index * step) % len(speech)]
+        noise = rng.uniform(-40, 40)
+        samples.append(int(level * voice + noise))
+    return samples.tobytes()
+
+
+def write_audio(rate: int, keys: list[str]) -> None:
+    """Writes the recordings at one sample rate, and a script file that deals them out to the keys."""
+    speech = read_speech()
+    for number in range(RECORDINGS):
+        with wave.open(str(CACHE / f"{rate}-{number}.wav"), "w") as out:
+            out.setnchannels(1)
+            out.setsampwidth(2)
+            out.setframerate(rate)
+            out.writeframes(make_recording(speech, rate, number))
+    lines = [f"{key} {rate}-{index % RECORDINGS}.wav\n" for index, key in enumerate(keys)]
     (CACHE / f"{rate}.scp").write_text("".join(lines))
 
 
 def build() -> None:
+    """Writes the audio, and has Kaldi make its features and an extractor of 512 Gaussians and 100 dimensions."""
     keys = [f"u{index:04}" for index in range(RECORDINGS * REPEATS)]
     (CACHE / "spk2utt").write_text("".join(f"{key} {key}\n" for key in keys))
     for rate in (8000, 16000):
         write_audio(rate, keys)
-    seconds(
+    run(
         [
-            f"compute-mfcc-feats {NARROW} scp:8000.scp ark:feats.ark",
+            f"compute-mfcc-feats {MFCC_8K} scp:8000.scp ark:feats.ark",
             f"subset-feats --n={RECORDINGS} ark:feats.ark ark:few.ark",
             "apply-cmvn-online chain/ivector/global_cmvn.stats ark:few.ark ark:normalised.ark",
             "splice-feats --config=chain/ivector/splice.conf ark:normalised.ark ark:spliced.ark",
@@ -105,6 +132,39 @@ def build() -> None:
             "ivector-extractor-init --ivector-dim=100 --use-weights=false large.ubm large.ie",
         ]
     )
+
+
+def set_up_environment(blas: str) -> None:
+    """Puts jebena and Kaldi on PATH, and keeps both to one core."""
+    kaldi_prefix = subprocess.check_output([ROOT / "scripts/kaldi-prefix", blas], text=True).strip()
+    os.environ["PATH"] = f"{ROOT}/target/release:{kaldi_prefix}/bin:{os.environ['PATH']}"
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["MKL_NUM_THREADS"] = "1"
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
+def set_up_cache() -> None:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    model_link = CACHE / "chain"
+    model_link.unlink(missing_ok=True)
+    model_link.symlink_to(DIGITS / "chain")
+    # `build` writes this file last.
+    if not (CACHE / "large.ie").exists():
+        build()
+
+
+def race(name: str, workload: Workload, runs: int) -> None:
+    """Prints the workload's row of the table."""
+    our_command = f"jebena {workload.ours or workload.kaldi[0]}"
+    kaldi_times = []
+    our_times = []
+    # The sides take turns, so that a slow spell of the machine falls on both.
+    for _ in range(runs):
+        kaldi_times.append(run(workload.kaldi))
+        our_times.append(run([our_command]))
+    kaldi = min(kaldi_times)
+    ours = min(our_times)
+    print(f"| {name} | {kaldi:.3f} s | {ours:.3f} s | **{kaldi / ours:.1f}** |", flush=True)
 
 
 def main() -> None:
@@ -118,24 +178,14 @@ def main() -> None:
         parser.error(f"the workloads are {', '.join(names)}")
 
     blas = "mkl" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "openblas"
-    prefix = subprocess.check_output([ROOT / "scripts/kaldi-prefix", blas], text=True).strip()
-    os.environ["PATH"] = f"{ROOT}/target/release:{prefix}/bin:{os.environ['PATH']}"
-    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    CACHE.mkdir(parents=True, exist_ok=True)
-    (CACHE / "chain").unlink(missing_ok=True)
-    (CACHE / "chain").symlink_to(DIGITS / "chain")
-    if not (CACHE / "large.ie").exists():
-        build()
+    set_up_environment(blas)
+    set_up_cache()
 
-    print(f"| workload | Kaldi ({blas}) | jebena | ratio |\n|" + " --- |" * 4)
+    print(f"| workload | Kaldi ({blas}) | jebena | ratio |")
+    print("| --- | --- | --- | --- |")
     for name, workload in WORKLOADS.items():
         if name in chosen:
-            ours = [f"jebena {workload.ours or workload.kaldi[0]}"]
-            # The sides take turns, so that a slow spell of the machine falls on both.
-            rounds = [(seconds(workload.kaldi), seconds(ours)) for _ in range(args.runs)]
-            kaldi, jebena = (min(side) for side in zip(*rounds, strict=True))
-            print(f"| {name} | {kaldi:.3f} s | {jebena:.3f} s | **{kaldi / jebena:.1f}** |", flush=True)
+            race(name, workload, args.runs)
     if "stream" in chosen:
         example = ROOT / "target/release/examples/stream_latency"
         subprocess.run([example, "chain", "8000-10.wav"], cwd=CACHE, check=True)

@@ -7,7 +7,7 @@ peer. It also prints each workload's arithmetic, to set against peak.c. Needs nu
 import random
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import onnx
@@ -16,15 +16,23 @@ from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
 RNG = np.random.default_rng(0)
+ROUNDS = 3
+# As the end of a Slice, any number past the last row means all the rest.
+PAST_THE_END = 1 << 30
 
 
 class Net:
-    """Builds a graph whose input is "x". Methods take and return the names of values."""
+    """Builds a graph whose input is "x", with one row a frame. Methods take and return the names of values."""
 
     def __init__(self, dim: int, utterances: int = 24) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
-        self.dim, self.utterances, self.multiply_adds, self.subsampling, self.context = dim, utterances, 0.0, 1, 0
+        self.output = "x"
+        self.dim = dim
+        self.utterances = utterances
+        self.multiply_adds = 0.0  # for each input frame
+        self.subsampling = 1  # input frames for each row of the latest layer
+        self.context = 0  # input frames that the layers consume at the two edges
 
     def constant(self, value: object) -> str:
         name = f"c{len(self.constants)}"
@@ -32,89 +40,148 @@ class Net:
         return name
 
     def op(self, kind: str, *inputs: str, **attributes: object) -> str:
-        name = f"n{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, inputs, [name], **attributes))
-        return name
+        """Adds a node. The last one added is the graph's output."""
+        self.output = f"n{len(self.nodes)}"
+        self.nodes.append(helper.make_node(kind, inputs, [self.output], **attributes))
+        return self.output
 
     def random(self, *shape: int, scale: float = 1.0) -> str:
         return self.constant((RNG.standard_normal(shape) * scale).astype("f4"))
 
-    def rows(self, x: str, start: int, end: int, step: int = 1) -> str:
-        return self.op("Slice", x, *(self.constant([value]) for value in (start, end or 1 << 30, 0, step)))
+    def rows(self, value: str, drop_first: int = 0, drop_last: int = 0, step: int = 1) -> str:
+        starts = self.constant([drop_first])
+        ends = self.constant([-drop_last if drop_last else PAST_THE_END])
+        axes = self.constant([0])
+        steps = self.constant([step])
+        return self.op("Slice", value, starts, ends, axes, steps)
 
-    def linear(self, x: str, inputs: int, outputs: int, taps: int = 1, gap: int = 1, bias: bool = True) -> str:
+    def subsample(self, value: str, factor: int) -> str:
+        self.subsampling *= factor
+        return self.rows(value, step=factor)
+
+    def linear(self, value: str, inputs: int, outputs: int, taps: int = 1, gap: int = 1, bias: bool = True) -> str:
+        """A layer that reads `taps` rows, which lie `gap` rows apart."""
         span = (taps - 1) * gap
         self.context += span * self.subsampling
         self.multiply_adds += inputs * outputs * taps / self.subsampling
         if taps > 1:
-            x = self.op("Concat", *(self.rows(x, tap * gap, tap * gap - span) for tap in range(taps)), axis=1)
-        y = self.op("MatMul", x, self.random(inputs * taps, outputs, scale=(inputs * taps) ** -0.5))
-        return self.op("Add", y, self.random(outputs, scale=0.1)) if bias else y
+            shifted = [self.rows(value, drop_first=tap * gap, drop_last=span - tap * gap) for tap in range(taps)]
+            value = self.op("Concat", *shifted, axis=1)
+        weights = self.random(inputs * taps, outputs, scale=(inputs * taps) ** -0.5)
+        product = self.op("MatMul", value, weights)
+        if not bias:
+            return product
+        return self.op("Add", product, self.random(outputs, scale=0.1))
 
-    def relu_batchnorm(self, x: str, dim: int) -> str:
-        return self.op("Add", self.op("Mul", self.op("Relu", x), self.random(dim)), self.random(dim, scale=0.1))
+    def relu_batchnorm(self, value: str, dim: int) -> str:
+        rectified = self.op("Relu", value)
+        scaled = self.op("Mul", rectified, self.random(dim))
+        return self.op("Add", scaled, self.random(dim, scale=0.1))
+
+    def model(self) -> onnx.ModelProto:
+        inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["T", self.dim])]
+        outputs = [helper.make_tensor_value_info(self.output, onnx.TensorProto.FLOAT, None)]
+        graph = helper.make_graph(self.nodes, "g", inputs, outputs, self.constants)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
+
+    def utterance_lengths(self) -> list[int]:
+        """The same numbers of frames as in workloads.py."""
+        rng = random.Random(1)
+        return [rng.randint(200, 1800) for _ in range(self.utterances)]
 
 
-def tdnnf(dim: int = 1536, bottleneck: int = 160) -> tuple[Net, str]:
-    net = Net(220)
-    x = net.relu_batchnorm(net.linear("x", 220, dim), dim)
+def tdnnf(dim: int = 1536, bottleneck: int = 160) -> Net:
+    net = Net(dim=220)
+    hidden = net.linear("x", 220, dim)
+    hidden = net.relu_batchnorm(hidden, dim)
     for layer in range(2, 18):
+        # Layer 5 reads one frame, and those above it read frames three apart. So a third of the frames suffice.
+        taps = 2
         if layer == 5:
-            x, net.subsampling = net.rows(x, 0, 0, 3), 3
-        taps = 1 if layer == 5 else 2
-        y = net.linear(net.linear(x, dim, bottleneck, taps, bias=False), bottleneck, dim, taps)
-        bypass = net.op("Mul", x if taps == 1 else net.rows(x, 1, -1), net.constant(np.float32(0.66)))
-        x = net.op("Add", net.relu_batchnorm(y, dim), bypass)
-    x = net.relu_batchnorm(net.linear(net.linear(x, dim, 256, bias=False), 256, dim), dim)
-    return net, net.linear(net.linear(x, dim, 256), 256, 6024)
+            hidden = net.subsample(hidden, 3)
+            taps = 1
+        narrow = net.linear(hidden, dim, bottleneck, taps, bias=False)
+        wide = net.linear(narrow, bottleneck, dim, taps)
+        if taps > 1:
+            hidden = net.rows(hidden, drop_first=1, drop_last=1)
+        bypass = net.op("Mul", hidden, net.constant(np.float32(0.66)))
+        hidden = net.op("Add", net.relu_batchnorm(wide, dim), bypass)
+    hidden = net.linear(hidden, dim, 256, bias=False)
+    hidden = net.linear(hidden, 256, dim)
+    hidden = net.relu_batchnorm(hidden, dim)
+    hidden = net.linear(hidden, dim, 256)
+    net.linear(hidden, 256, 6024)
+    return net
 
 
-def dnn() -> tuple[Net, str]:
-    net = Net(40, utterances=8)
-    x = net.op("Sigmoid", net.linear("x", 40, 2048, 11))
+def dnn() -> Net:
+    net = Net(dim=40, utterances=8)
+    hidden = net.op("Sigmoid", net.linear("x", 40, 2048, taps=11))
     for _ in range(5):
-        x = net.op("Sigmoid", net.linear(x, 2048, 2048))
-    return net, net.op("LogSoftmax", net.linear(x, 2048, 3370), axis=1)
+        hidden = net.op("Sigmoid", net.linear(hidden, 2048, 2048))
+    net.op("LogSoftmax", net.linear(hidden, 2048, 3370), axis=1)
+    return net
 
 
-def xvector() -> tuple[Net, str]:
-    net, x = Net(30), "x"
-    for layer in ((30, 512, 5, 1), (512, 512, 3, 2), (512, 512, 3, 3), (512, 512, 1, 1), (512, 1500, 1, 1)):
-        x = net.relu_batchnorm(net.linear(x, *layer), layer[1])
-    moments = (net.op("ReduceMean", each, axes=[0]) for each in (x, net.op("Mul", x, x)))
-    return net, net.op("Concat", *moments, axis=1)
+def xvector() -> Net:
+    net = Net(dim=30)
+    hidden = net.relu_batchnorm(net.linear("x", 30, 512, taps=5), 512)
+    hidden = net.relu_batchnorm(net.linear(hidden, 512, 512, taps=3, gap=2), 512)
+    hidden = net.relu_batchnorm(net.linear(hidden, 512, 512, taps=3, gap=3), 512)
+    hidden = net.relu_batchnorm(net.linear(hidden, 512, 512), 512)
+    hidden = net.relu_batchnorm(net.linear(hidden, 512, 1500), 1500)
+    squares = net.op("Mul", hidden, hidden)
+    mean = net.op("ReduceMean", hidden, axes=[0])
+    mean_square = net.op("ReduceMean", squares, axes=[0])
+    net.op("Concat", mean, mean_square, axis=1)
+    return net
 
 
-def pnorm() -> tuple[Net, str]:
-    net, x = Net(360), "x"
+def pnorm() -> Net:
+    net = Net(dim=360)
+    hidden = "x"
     for inputs in (360, 400, 400, 400):
-        x = net.op("Reshape", net.linear(x, inputs, 2000), net.constant([-1, 400, 5]))
-        x = net.op("LpNormalization", net.op("ReduceL2", x, axes=[2], keepdims=0), axis=1)
-    x = net.op("Reshape", net.op("Softmax", net.linear(x, 400, 12000), axis=1), net.constant([-1, 4000, 3]))
-    return net, net.op("Log", net.op("ReduceSum", x, net.constant([2]), keepdims=0))
+        groups = net.op("Reshape", net.linear(hidden, inputs, 2000), net.constant([-1, 400, 5]))
+        norms = net.op("ReduceL2", groups, axes=[2], keepdims=0)
+        hidden = net.op("LpNormalization", norms, axis=1)
+    mixtures = net.op("Softmax", net.linear(hidden, 400, 12000), axis=1)
+    groups = net.op("Reshape", mixtures, net.constant([-1, 4000, 3]))
+    posteriors = net.op("ReduceSum", groups, net.constant([2]), keepdims=0)
+    net.op("Log", posteriors)
+    return net
 
 
-def measure(build: Callable[[], tuple[Net, str]]) -> str:
-    (net, output), seeded = build(), random.Random(1)
-    lengths = [seeded.randint(200, 1800) for _ in range(net.utterances)]
+def one_thread_session(model: str | bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options)
+
+
+def best_seconds(model_path: str, features: Sequence[object]) -> float:
+    """The best time to score all the utterances."""
+    session = one_thread_session(model_path)
+    times = []
+    for _ in range(ROUNDS):
+        start = time.perf_counter()
+        for utterance in features:
+            session.run(None, {"x": utterance})
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def measure(build: Callable[[], Net]) -> str:
+    """Times one workload in f32 and int8, and returns its line of the report."""
+    net = build()
+    lengths = net.utterance_lengths()
     features = [RNG.standard_normal((frames + net.context, net.dim), dtype="f4") for frames in lengths]
-    inputs = [helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["T", net.dim])]
-    outputs = [helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)]
-    graph = helper.make_graph(net.nodes, "g", inputs, outputs, net.constants)
-    line = f"{build.__name__:8} {sum(lengths)} frames, {2 * net.multiply_adds * sum(lengths) / 1e9:.0f} Gflop"
+    gflop = 2 * net.multiply_adds * sum(lengths) / 1e9
+    line = f"{build.__name__:8} {sum(lengths)} frames, {gflop:.0f} Gflop"
     with tempfile.TemporaryDirectory() as folder:
-        onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9), f"{folder}/f32")
+        onnx.save(net.model(), f"{folder}/f32")
         quantize_dynamic(f"{folder}/f32", f"{folder}/int8", weight_type=QuantType.QInt8)
         for precision in ("f32", "int8"):
-            options, times = onnxruntime.SessionOptions(), []
-            options.intra_op_num_threads = 1
-            session = onnxruntime.InferenceSession(f"{folder}/{precision}", options)
-            for _ in range(3):
-                start = time.perf_counter()
-                for utterance in features:
-                    session.run(None, {"x": utterance})
-                times.append(time.perf_counter() - start)
-            line += f"  {precision} {min(times):.2f} s"
+            seconds = best_seconds(f"{folder}/{precision}", features)
+            line += f"  {precision} {seconds:.2f} s"
     return line
 
 

@@ -20,101 +20,168 @@ import tempfile
 import time
 from array import array
 from pathlib import Path
+from typing import NamedTuple
 
 from chart import chart
 from workloads import WORKLOADS
 
+ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jebena", "workloads")
-Sample = tuple[list[bytes], list[float]]
+# Outputs are compared on about this many values of each entry, which keeps the cache small.
+SAMPLED_VALUES = 4000
+BINARY_MARK = b" \0B"
+FLOAT_BYTES = 4
 
 
-def run(command: list[str], folder: Path, output: str) -> tuple[float, int]:
-    """Returns wall seconds and peak resident MiB."""
-    env = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
-    env["OPENBLAS_NUM_THREADS"] = env["MKL_NUM_THREADS"] = "1"
+class Cost(NamedTuple):
+    """What one run took. The least of several is the quickest."""
+
+    seconds: float
+    peak_mib: int
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_mib} MiB"
+
+
+class Sample(NamedTuple):
+    """Enough of an archive to compare it with another."""
+
+    headers: list[bytes]  # the key and shape of each entry
+    values: list[float]
+
+
+def run(command: list[str], folder: Path, output: str) -> Cost:
+    """Runs a tool on one core, with `output` as the archive that it writes."""
+    env = dict(os.environ)
+    # Let OpenBLAS choose its kernels for this processor.
+    env.pop("OPENBLAS_CORETYPE", None)
+    env.pop("OPENBLAS_L2_SIZE", None)
+    env["OPENBLAS_NUM_THREADS"] = "1"
+    env["MKL_NUM_THREADS"] = "1"
     pin = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
-    with tempfile.TemporaryFile() as log, tempfile.NamedTemporaryFile("r") as peak:
-        measure = ["/usr/bin/time", "-f", "%M", "-o", peak.name]
+    with tempfile.TemporaryFile() as log, tempfile.NamedTemporaryFile("r") as peak_kib:
+        measure = ["/usr/bin/time", "-f", "%M", "-o", peak_kib.name]
         start = time.perf_counter()
-        code = subprocess.call([*measure, *pin, *command, f"ark:{output}"], cwd=folder, env=env, stderr=log)
+        status = subprocess.call([*measure, *pin, *command, f"ark:{output}"], cwd=folder, env=env, stderr=log)
         seconds = time.perf_counter() - start
-        if code:
+        if status:
             log.seek(0)
             sys.exit(f"{shlex.join(command)} failed: {log.read().decode(errors='replace')[-300:]}")
-        return seconds, int(peak.read()) >> 10
+        return Cost(seconds, int(peak_kib.read()) // 1024)
 
 
-def sample(ark: Path) -> Sample:
-    """Returns the keys and shapes of a binary float archive, and about 4000 of each entry's values."""
-    headers: list[bytes] = []
-    values: list[float] = []
-    data, at = ark.read_bytes(), 0
-    while at < len(data):
-        kind = data.index(b" \0B", at) + 3
-        dims = struct.unpack_from("<xixi" if data[kind : kind + 2] == b"FM" else "<xi", data, kind + 3)
-        body, count = kind + 3 + 5 * len(dims), math.prod(dims)
-        headers.append(data[at:body])
-        at = body + 4 * count
-        values += array("f", data[body:at])[:: (count // 4000) | 1]
-    return headers, values
+def sample(archive: Path) -> Sample:
+    """Samples a binary archive of float matrices or vectors."""
+    result = Sample(headers=[], values=[])
+    data = archive.read_bytes()
+    entry_start = 0
+    while entry_start < len(data):
+        # An entry is a key, the mark, "FM " or "FV ", each dimension after its size byte, and the values.
+        token_start = data.index(BINARY_MARK, entry_start) + len(BINARY_MARK)
+        shape_format = "<xixi" if data.startswith(b"FM", token_start) else "<xi"
+        shape_start = token_start + len(b"FM ")
+        count = math.prod(struct.unpack_from(shape_format, data, shape_start))
+        values_start = shape_start + struct.calcsize(shape_format)
+        entry_end = values_start + FLOAT_BYTES * count
+
+        # The step is odd, so that it does not keep to the even columns.
+        step = (count // SAMPLED_VALUES) | 1
+        result.headers.append(data[entry_start:values_start])
+        result.values.extend(array("f", data[values_start:entry_end])[::step])
+        entry_start = entry_end
+    return result
 
 
 def sampled_output(command: list[str], folder: Path) -> Sample:
-    with tempfile.NamedTemporaryFile() as ark:
-        run(command, folder, ark.name)
-        return sample(Path(ark.name))
+    with tempfile.NamedTemporaryFile() as archive:
+        run(command, folder, archive.name)
+        return sample(Path(archive.name))
 
 
-def relative_error(got: Sample, want: Sample) -> float:
-    (got_headers, a), (want_headers, b) = got, want
-    if got_headers != want_headers:
+def relative_error(actual: Sample, expected: Sample) -> float:
+    """The root-mean-square difference, over the standard deviation of the expected values."""
+    if actual.headers != expected.headers:
         return math.inf
-    mean = sum(b) / len(b)
-    return math.dist(a, b) / math.dist(b, [mean] * len(b))
+    mean = sum(expected.values) / len(expected.values)
+    spread = math.dist(expected.values, [mean] * len(expected.values))
+    return math.dist(actual.values, expected.values) / spread
+
+
+def kaldi_output(name: str, kaldi_command: list[str]) -> Sample:
+    """Kaldi's output on a workload. On first use, this builds the workload and runs Kaldi."""
+    folder = CACHE / name
+    cached = folder / "wanted.pickle"
+    if not cached.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        WORKLOADS[name].build(folder)
+        # A plain tuple, so that the cache does not depend on this module's classes.
+        cached.write_bytes(pickle.dumps(tuple(sampled_output(kaldi_command, folder))))
+    return Sample(*pickle.loads(cached.read_bytes()))
+
+
+def best_costs(commands: list[list[str]], folder: Path, runs: int) -> list[Cost]:
+    """The best run of each command. They take turns, so that a slow spell of the machine falls on all of them."""
+    costs: list[list[Cost]] = [[] for _ in commands]
+    for _ in range(runs):
+        for command, command_costs in zip(commands, costs, strict=True):
+            command_costs.append(run(command, folder, os.devnull))
+    return [min(command_costs) for command_costs in costs]
+
+
+def print_row(cells: list[str]) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
 
 
 def race(name: str, subject: Path, precisions: list[str], runs: int) -> dict[str, float]:
-    """Prints the workload's row of the table, and returns its ratios."""
-    workload, folder = WORKLOADS[name], CACHE / name
-    tool, *rest = workload.command.split()
-    kaldi = [tool, *workload.kaldi_best.split(), *rest]
-    ours = [[str(subject), tool, f"--precision={precision}", *rest] for precision in precisions]
-    wanted = folder / "wanted.pickle"
-    if not wanted.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        workload.build(folder)
-        wanted.write_bytes(pickle.dumps(sampled_output(kaldi, folder)))
-    errors = [relative_error(sampled_output(side, folder), pickle.loads(wanted.read_bytes())) for side in ours]
-    # The sides take turns, so that a slow spell of the machine falls on all of them.
-    rounds = [[run(side, folder, os.devnull) for side in [kaldi, *ours]] for _ in range(runs)]
-    (kaldi_seconds, kaldi_mib), *best = (min(side) for side in zip(*rounds, strict=True))
-    cells, ratios = [name, f"{kaldi_seconds:.2f} s, {kaldi_mib} MiB"], {}
-    for precision, (seconds, mib), error in zip(precisions, best, errors, strict=True):
-        ratios[precision] = kaldi_seconds / seconds
-        cells += [f"{seconds:.2f} s, {mib} MiB", f"**{ratios[precision]:.2f}**", f"{error:.1e}"]
-    print("|", " | ".join(cells), "|", flush=True)
+    """Prints the workload's row of the table, and returns Kaldi's time over ours for each precision."""
+    workload = WORKLOADS[name]
+    folder = CACHE / name
+    tool, *arguments = workload.command.split()
+    kaldi_command = [tool, *workload.kaldi_best.split(), *arguments]
+    our_commands = [[str(subject), tool, f"--precision={precision}", *arguments] for precision in precisions]
+
+    expected = kaldi_output(name, kaldi_command)
+    errors = [relative_error(sampled_output(command, folder), expected) for command in our_commands]
+    kaldi_cost, *our_costs = best_costs([kaldi_command, *our_commands], folder, runs)
+
+    cells = [name, str(kaldi_cost)]
+    ratios = {}
+    for precision, cost, error in zip(precisions, our_costs, errors, strict=True):
+        ratios[precision] = kaldi_cost.seconds / cost.seconds
+        cells += [str(cost), f"**{ratios[precision]:.2f}**", f"{error:.1e}"]
+    print_row(cells)
     return ratios
 
 
-def main() -> None:
-    here = Path(__file__).resolve().parent
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
-    parser.add_argument("--subject", type=Path, default=here.parent.parent / "target/release/jebena")
+    parser.add_argument("--subject", type=Path, default=ROOT / "target/release/jebena")
     parser.add_argument("--precisions", nargs="+", choices=["f32", "bf16", "int8"], default=["f32", "int8"])
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     args = parser.parse_args()
-    if unknown := set(args.workloads) - set(WORKLOADS):
+    unknown = set(args.workloads) - set(WORKLOADS)
+    if unknown:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    return args
 
+
+def main() -> None:
+    args = parse_arguments()
     blas = "mkl" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "openblas"
-    prefix = subprocess.check_output([here.parents[1] / "scripts/kaldi-prefix", blas], text=True).strip()
-    os.environ["PATH"] = f"{prefix}/bin:{os.environ['PATH']}"
-    heads = ["workload", f"Kaldi ({blas})", *(head for each in args.precisions for head in (each, "ratio", "error"))]
-    print("|", " | ".join(heads), "|\n|" + " --- |" * len(heads))
-    names = args.workloads or WORKLOADS
-    ratios = {name: race(name, args.subject.resolve(), args.precisions, args.runs) for name in names}
+    kaldi_prefix = subprocess.check_output([ROOT / "scripts/kaldi-prefix", blas], text=True).strip()
+    os.environ["PATH"] = f"{kaldi_prefix}/bin:{os.environ['PATH']}"
+
+    headings = ["workload", f"Kaldi ({blas})"]
+    for precision in args.precisions:
+        headings += [precision, "ratio", "error"]
+    print_row(headings)
+    print_row(["---"] * len(headings))
+
+    ratios = {}
+    for name in args.workloads or WORKLOADS:
+        ratios[name] = race(name, args.subject.resolve(), args.precisions, args.runs)
     if args.chart:
         args.chart.write_text(chart(ratios))
 

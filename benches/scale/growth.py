@@ -8,6 +8,7 @@ Needs 6 GB of temporary space.
 
 import argparse
 import os
+import struct
 import subprocess
 import sys
 import tempfile
@@ -15,85 +16,123 @@ import time
 import wave
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 CHAIN = ROOT / "testdata/digits/chain"
+SECONDS_PER_HOUR = 3600
+FRAMES_PER_SECOND = 100
+FLOAT_BYTES = 4
+# A virtual machine is slow to touch memory for the first time, so one run is not enough.
+RUNS = 2
+
+# A job takes its size, which is 1 or 10. It makes its files in the current folder, and returns jebena's arguments.
+Job = Callable[[int], str]
+
+
+class Cost(NamedTuple):
+    """What one run took. The least of several is the quickest."""
+
+    seconds: float
+    peak_mib: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.peak_mib:.0f} MiB"
 
 
 def audio(size: int) -> str:
+    """Scores one recording of `size` hours."""
     with wave.open(str(ROOT / "testdata/digits/sample/sample1.wav")) as sample, wave.open("long.wav", "w") as out:
         out.setparams(sample.getparams())
         speech = sample.readframes(sample.getnframes())
-        for _ in range(size * 3600 * sample.getframerate() // sample.getnframes()):
+        repeats = size * SECONDS_PER_HOUR * sample.getframerate() // sample.getnframes()
+        for _ in range(repeats):
             out.writeframesraw(speech)
     return f"score {CHAIN} long.wav ark:/dev/null"
 
 
 def recurrent(size: int) -> str:
+    """Runs a recurrent layer over one utterance of `size` hours."""
+    frames = size * SECONDS_PER_HOUR * FRAMES_PER_SECOND
+    dim = 40
     with open("feats.ark", "wb") as out:
-        out.write(b"long \0BFM \4" + (size * 360_000).to_bytes(4, "little") + b"\4" + (40).to_bytes(4, "little"))
-        out.truncate(out.tell() + size * 360_000 * 40 * 4)
-    row = "0.01 " * 40 + "\n"
-    Path("rnn").write_text(f"<RecurrentComponent> 40 40 [ {row * 40} ] [ {row * 40} ] [ {row} ]")
+        # The header of a binary float matrix. Extending the file then fills it with zeros.
+        out.write(b"long \0BFM " + struct.pack("<bibi", 4, frames, 4, dim))
+        out.truncate(out.tell() + frames * dim * FLOAT_BYTES)
+    row = "0.01 " * dim + "\n"
+    Path("rnn").write_text(f"<RecurrentComponent> {dim} {dim} [ {row * dim} ] [ {row * dim} ] [ {row} ]")
     return "nnet-forward rnn ark:feats.ark ark:/dev/null"
 
 
 def script(size: int) -> str:
-    entry = b"key [ 1 2 3\n 4 5 6 ]\n"
-    Path("in.ark").write_bytes(entry * size * 100_000)
+    """Reads, looks up and writes script files of 100,000 lines for each unit of `size`."""
+    utterances = size * 100_000
+    key = b"key "
+    entry = key + b"[ 1 2 3\n 4 5 6 ]\n"
+    Path("in.ark").write_bytes(entry * utterances)
     Path("stats").write_text("[ 1 2 3 2\n 9 9 9 0 ]")
     with open("in.scp", "w") as features, open("stats.scp", "w") as stats:
-        for index in range(size * 100_000):
-            features.write(f"u{index} in.ark:{index * len(entry) + 4}\n")
+        for index in range(utterances):
+            offset = index * len(entry) + len(key)
+            features.write(f"u{index} in.ark:{offset}\n")
             stats.write(f"u{index} stats:0\n")
     return "apply-cmvn scp:stats.scp scp:in.scp ark,scp:out.ark,out.scp"
 
 
 def components(size: int) -> str:
-    dim, layers = 64, size * 100
+    """Runs an nnet3 network of 100 residual layers for each unit of `size`."""
+    dim = 64
     row = "0.01 " * dim + "\n"
     affine = f"<FixedAffineComponent> <LinearParams> [ {row * dim} ] <BiasParams> [ {row} ] </FixedAffineComponent>"
     norm = f"<NormalizeComponent> <InputDim> {dim} <TargetRms> 1 <AddLogStddev> F </NormalizeComponent>"
-    nodes, parts, last = [f"input-node name=input dim={dim}"], [], "input"
-    for layer in range(layers):
-        nodes.append(f"component-node name=a{layer} component=a{layer} input={last}")
-        nodes.append(f"component-node name=n{layer} component=n{layer} input=Sum(a{layer}, {last})")
-        parts.append(f"<ComponentName> a{layer} {affine}\n<ComponentName> n{layer} {norm}")
-        last = f"n{layer}"
-    lines = ["<Nnet3>", *nodes, f"output-node name=output input={last}", "", f"<NumComponents> {2 * layers}", *parts]
-    Path("deep").write_text("\n".join([*lines, "</Nnet3>"]))
+    nodes = [f"input-node name=input dim={dim}"]
+    definitions = []
+    source = "input"
+    for layer in range(size * 100):
+        nodes.append(f"component-node name=a{layer} component=a{layer} input={source}")
+        nodes.append(f"component-node name=n{layer} component=n{layer} input=Sum(a{layer}, {source})")
+        definitions.append(f"<ComponentName> a{layer} {affine}")
+        definitions.append(f"<ComponentName> n{layer} {norm}")
+        source = f"n{layer}"
+    nodes.append(f"output-node name=output input={source}")
+    lines = ["<Nnet3>", *nodes, "", f"<NumComponents> {len(definitions)}", *definitions, "</Nnet3>"]
+    Path("deep").write_text("\n".join(lines))
     Path("feats.ark").write_text(f"key [ {row * 1000} ]")
     return "nnet3-compute deep ark:feats.ark ark:/dev/null"
 
 
 def text_model(size: int) -> str:
-    row = "-0.0123456 " * 3000 + "\n"
+    """Loads a text model of `size` layers, each with 9 million weights."""
+    dim = 3000
+    row = "-0.0123456 " * dim + "\n"
     with open("wide", "w") as out:
         for _ in range(size):
-            out.writelines(["<AffineTransform> 3000 3000 [\n", *[row] * 3000, f"]\n[ {row} ]\n"])
+            out.write(f"<AffineTransform> {dim} {dim} [\n")
+            out.writelines([row] * dim)
+            out.write(f"]\n[ {row} ]\n")
     Path("feats.ark").write_text(f"key [ {row * 10} ]")
     return "nnet-forward wide ark:feats.ark ark:/dev/null"
 
 
-# Each makes its files in the current folder, and returns the command.
-JOBS: dict[str, Callable[[int], str]] = {
-    job.__name__: job for job in (audio, recurrent, script, components, text_model)
-}
+JOBS: dict[str, Job] = {job.__name__: job for job in (audio, recurrent, script, components, text_model)}
 
 
-def measure(subject: Path, job: Callable[[int], str], size: int) -> tuple[float, float]:
-    """Seconds and peak MiB. GNU time starts the tool, since a child of ours would inherit our own peak."""
+def run(command: list[str]) -> Cost:
+    """Runs a command under GNU time. A direct child of this process would inherit its peak memory."""
+    start = time.perf_counter()
+    done = subprocess.run(["time", "--format=%M", *command], stderr=subprocess.PIPE, text=True, check=False)
+    seconds = time.perf_counter() - start
+    if done.returncode:
+        sys.exit(done.stderr)
+    peak_kib = int(done.stderr.split()[-1])
+    return Cost(seconds, peak_kib / 1024)
+
+
+def measure(subject: Path, job: Job, size: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        command, runs = ["time", "--format=%M", str(subject), *job(size).split()], []
-        # A virtual machine is slow to touch memory for the first time.
-        for _ in range(2):
-            start = time.perf_counter()
-            done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
-            if done.returncode:
-                sys.exit(done.stderr)
-            runs.append((time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024))
-        return min(runs)
+        arguments = job(size).split()
+        return min(run([str(subject), *arguments]) for _ in range(RUNS))
 
 
 def main() -> None:
@@ -103,11 +142,14 @@ def main() -> None:
     args = parser.parse_args()
     subject = args.subject.resolve()
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    print("| job | usual size | ten times | time grows | memory grows |\n|" + " --- |" * 5)
+    print("| job | usual size | ten times | time grows | memory grows |")
+    print("| --- | --- | --- | --- | --- |")
     for name in args.jobs or JOBS:
-        (short, small), (long, large) = (measure(subject, JOBS[name], size) for size in (1, 10))
-        sizes = f"{short:.2f} s, {small:.0f} MiB | {long:.2f} s, {large:.0f} MiB"
-        print(f"| {name} | {sizes} | {long / short:.1f} | {large / small:.1f} |", flush=True)
+        usual = measure(subject, JOBS[name], size=1)
+        tenfold = measure(subject, JOBS[name], size=10)
+        time_growth = tenfold.seconds / usual.seconds
+        memory_growth = tenfold.peak_mib / usual.peak_mib
+        print(f"| {name} | {usual} | {tenfold} | {time_growth:.1f} | {memory_growth:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

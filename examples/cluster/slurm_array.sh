@@ -6,5 +6,7 @@
 #     sbatch --wait examples/cluster/slurm_array.sh MODEL_DIR wav.scp OUT_DIR
 #     sort OUT_DIR/scores.*.scp >OUT_DIR/scores.scp
 set -euo pipefail
+model=$1
+audio=$2
 out=$3/scores.$SLURM_ARRAY_TASK_ID
-exec jebena score --shard=slurm "$1" "scp:$2" "ark,scp:$out.ark,$out.scp"
+exec jebena score --shard=slurm "$model" "scp:$audio" "ark,scp:$out.ark,$out.scp"
