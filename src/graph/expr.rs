@@ -94,17 +94,23 @@ struct Path {
     distance: usize,
     is_fixed: bool,
     is_optional: bool,
+    is_clamped: bool,
 }
 
 impl Path {
     fn through(mut self, time: Time) -> Self {
         match time {
-            Time::Shift(frames) | Time::Clamped(frames) => {
+            Time::Shift(frames) => self.distance += frames.unsigned_abs() as usize,
+            Time::Clamped(frames) => {
                 self.distance += frames.unsigned_abs() as usize;
+                self.is_clamped = true;
             }
             Time::Floor(period) => self.distance += period as usize - 1,
             Time::Fixed(t) => {
-                self.distance = t.unsigned_abs() as usize;
+                // A fixed time makes the shifts above it irrelevant, unless they lead to a clamp.
+                // That needs its own time to be supplied, so a tile must keep those frames.
+                let above = if self.is_clamped { self.distance } else { 0 };
+                self.distance = above.max(t.unsigned_abs() as usize);
                 self.is_fixed = true;
             }
         }

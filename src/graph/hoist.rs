@@ -47,6 +47,8 @@ fn is_same_at_all_times(expr: &Expr) -> bool {
     match expr {
         Expr::At(Time::Fixed(_), _) => true,
         Expr::Tap { .. } | Expr::Switch(_) => false,
+        // Whatever it reads, a clamped shift is computable only at the supplied times.
+        Expr::At(Time::Clamped(_), _) => false,
         _ => expr.children().all(is_same_at_all_times),
     }
 }
