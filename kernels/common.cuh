@@ -1,77 +1,150 @@
-// What all kernels share. Every kernel takes one struct of 8-byte fields, mirrored in src/cuda, and runs 256 threads.
+// What all kernels share.
+//
+// Every kernel runs in thread blocks of THREADS threads, and takes one struct of arguments. Each
+// struct that the host fills has a #[repr(C)] twin of the same name in src/cuda, and both sides
+// assert the same size. Scalars travel as doubles, so one twin serves the f32 and the f64 kernel.
 #pragma once
 
 typedef long long i64;
-constexpr int THREADS = 256, WARP = 32, WARPS = THREADS / WARP;
+
+constexpr int THREADS = 256;
+constexpr int WARP = 32;  // A warp is 32 threads that run in step. Its threads are called lanes.
+constexpr int WARPS = THREADS / WARP;
+constexpr unsigned ALL_LANES = ~0u;
+
 #define KERNEL_ENTRY extern "C" __global__ void __launch_bounds__(THREADS)
-// Few enough registers for two blocks on a multiprocessor, so that one multiplies while the other waits at a barrier.
+// Limits the registers so that two thread blocks fit on a multiprocessor. One can then multiply
+// while the other waits at a barrier.
 #define TILED_ENTRY extern "C" __global__ void __launch_bounds__(THREADS, 2)
 
-// A kernel for each precision: NAME_f32 and NAME_f64 call NAME with its Args.
-#define BOTH_PRECISIONS(name, Args)                        \
-  KERNEL_ENTRY name##_f32(Args<float> args) { name(args); } \
-  KERNEL_ENTRY name##_f64(Args<double> args) { name(args); }
-
-template <class T> struct Strided {
+// A matrix in device memory. A transpose swaps the strides, and a stride of 0 repeats a vector.
+template <class T>
+struct Strided {
   T* values;
-  i64 rows, cols, row_stride, col_stride;
-  __device__ T& operator()(i64 row, i64 col) const { return values[row * row_stride + col * col_stride]; }
-};
+  i64 rows;
+  i64 cols;
+  i64 row_stride;
+  i64 col_stride;
 
-// The numbers are those of src/cuda/codes.rs.
+  __device__ T& operator()(i64 row, i64 col) const {
+    return values[row * row_stride + col * col_stride];
+  }
+};
+static_assert(sizeof(Strided<float>) == 40);
+
+// The numbers are those of src/cuda/codes.rs. The functions are defined in src/ops.rs.
 enum Unary { SIGMOID, TANH, EXP, LOG, SOFT_HINGE, ABS_POW, CLAMP, ABOVE, TIMES, PLUS };
 enum Binary { ADD, MUL, MAX, ASSIGN };
 
-template <class T> __device__ T infinity() { return T(__int_as_float(0x7f800000)); }
+// A function of one value, with its parameters.
+struct Function {
+  int code;         // a Unary
+  float parameter;  // the power, lower limit, threshold, factor or term
+  float upper;      // the upper limit of CLAMP
+};
+static_assert(sizeof(Function) == 12);
 
-template <class T> __device__ T apply_unary(int function, T first, T second, T x) {
-  switch (function) {
-    case SIGMOID: return 1 / (1 + exp(-x));
-    case TANH: return tanh(x);
-    case EXP: return exp(x);
-    case LOG: return log(x);
-    case SOFT_HINGE: return x > 10 ? x : log1p(exp(x));
-    case ABS_POW: return first == 2 ? x * x : x == 0 && first < 0 ? 0 : pow(fabs(x), first);
-    case CLAMP: return x < first ? first : x > second ? second : x;
-    case ABOVE: return x > first;
-    case TIMES: return x * first;
-    default: return x + first;
+// NVRTC has no standard headers, so infinity is made from its bits.
+template <class T>
+__device__ T infinity() {
+  return T(__int_as_float(0x7f800000));
+}
+
+template <class T>
+__device__ T apply_unary(Function function, T x) {
+  T parameter = function.parameter;
+  T upper = function.upper;
+  switch (function.code) {
+    case SIGMOID:
+      return 1 / (1 + exp(-x));
+    case TANH:
+      return tanh(x);
+    case EXP:
+      return exp(x);
+    case LOG:
+      return log(x);
+    case SOFT_HINGE:
+      return x > 10 ? x : log1p(exp(x));
+    case ABS_POW:
+      if (parameter == 2) return x * x;
+      if (x == 0 && parameter < 0) return 0;
+      return pow(fabs(x), parameter);
+    case CLAMP:
+      if (x < parameter) return parameter;
+      return x > upper ? upper : x;
+    case ABOVE:
+      return x > parameter;
+    case TIMES:
+      return x * parameter;
+    default:  // PLUS
+      return x + parameter;
   }
 }
 
-template <class T> __device__ T apply_binary(int op, T x, T y) {
-  return op == ADD ? x + y : op == MUL ? x * y : op == MAX ? (x < y ? y : x) : y;
+// This is one expression so that it compiles to selections. With branches the compiler would fuse
+// the addition with a caller's multiplication, which changes the rounding.
+template <class T>
+__device__ T apply_binary(int op, T x, T y) {
+  return op == ADD   ? x + y
+         : op == MUL ? x * y
+         : op == MAX ? (x < y ? y : x)
+                     : y;  // ASSIGN
 }
 
-// With beta 0 the old value is never read.
-template <class T> __device__ void blend(T& out, T alpha, T value, T beta) {
-  out = beta == 0 ? alpha * value : alpha * value + beta * out;
+// How a result is combined with what the output holds: out = alpha * value + beta * out.
+struct Blend {
+  double alpha;
+  double beta;
+
+  // With beta 0 the old value is never read, so it may be NaN.
+  template <class T>
+  __device__ void store(T& out, T value) const {
+    out = T(beta) == 0 ? T(alpha) * value : T(alpha) * value + T(beta) * out;
+  }
+};
+static_assert(sizeof(Blend) == 16);
+
+// Calls work(row, col) once for each element, on a grid of any size. Neighbouring threads take
+// neighbouring columns, so that a warp reads and writes adjacent memory.
+template <class Work>
+__device__ void for_each_element(i64 rows, i64 cols, Work work) {
+  i64 thread = i64(blockIdx.x) * THREADS + threadIdx.x;
+  for (i64 element = thread; element < rows * cols; element += i64(gridDim.x) * THREADS) {
+    work(element / cols, element % cols);
+  }
 }
 
-// Calls work(row, col) for each element, with neighbouring threads on neighbouring columns.
-template <class Work> __device__ void for_each_element(i64 rows, i64 cols, Work work) {
-  for (i64 at = i64(blockIdx.x) * THREADS + threadIdx.x; at < rows * cols; at += i64(gridDim.x) * THREADS)
-    work(at / cols, at % cols);
-}
-
-// Calls work(item, lane) on all the lanes of one warp for each item.
-template <class Work> __device__ void for_each_by_warp(i64 items, Work work) {
-  for (i64 item = i64(blockIdx.x) * WARPS + threadIdx.x / WARP; item < items; item += i64(gridDim.x) * WARPS)
+// Gives each item to one warp, on a grid of any size. All its lanes call work(item, lane).
+template <class Work>
+__device__ void for_each_by_warp(i64 items, Work work) {
+  i64 warp = i64(blockIdx.x) * WARPS + threadIdx.x / WARP;
+  for (i64 item = warp; item < items; item += i64(gridDim.x) * WARPS) {
     work(item, int(threadIdx.x % WARP));
+  }
 }
 
-// Combines value(0) ... value(count - 1) across a warp. Every lane gets the result.
-template <class T, class Value> __device__ T warp_fold(int op, T start, i64 count, int lane, Value value) {
-  T result = start;
-  for (i64 at = lane; at < count; at += WARP) result = apply_binary<T>(op, result, value(at));
-  for (int distance = WARP / 2; distance; distance /= 2)
-    result = apply_binary(op, result, __shfl_xor_sync(~0u, result, distance));
+// Combines value(0) ... value(count - 1) with the Binary `op`. All lanes of a warp must call it,
+// and all get the result. Each lane folds every 32nd value, and then the lanes merge in pairs.
+template <class T, class Value>
+__device__ T warp_fold(int op, T identity, i64 count, int lane, Value value) {
+  T result = identity;
+  for (i64 index = lane; index < count; index += WARP) {
+    result = apply_binary<T>(op, result, value(index));
+  }
+  for (int distance = WARP / 2; distance > 0; distance /= 2) {
+    result = apply_binary(op, result, __shfl_xor_sync(ALL_LANES, result, distance));
+  }
   return result;
 }
 
-// One warp's softmax. `store` may overwrite `in`.
-template <class T, class Store> __device__ void warp_softmax(const T* in, i64 count, bool take_log, int lane, Store store) {
-  T top = warp_fold(MAX, -infinity<T>(), count, lane, [&](i64 at) { return in[at]; });
-  T sum = warp_fold(ADD, T(0), count, lane, [&](i64 at) { return exp(in[at] - top); });
-  for (i64 at = lane; at < count; at += WARP) store(at, take_log ? in[at] - top - log(sum) : exp(in[at] - top) / sum);
+// One warp computes the softmax of `count` values, or its log, and calls store(index, result).
+// The largest value is subtracted first, so exp cannot overflow. `store` may overwrite `in`.
+template <class T, class Store>
+__device__ void warp_softmax(const T* in, i64 count, bool take_log, int lane, Store store) {
+  T largest = warp_fold(MAX, -infinity<T>(), count, lane, [&](i64 index) { return in[index]; });
+  T sum = warp_fold(ADD, T(0), count, lane, [&](i64 index) { return exp(in[index] - largest); });
+  for (i64 index = lane; index < count; index += WARP) {
+    T shifted = in[index] - largest;
+    store(index, take_log ? shifted - log(sum) : exp(shifted) / sum);
+  }
 }

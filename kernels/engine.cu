@@ -1,135 +1,281 @@
-// The engine's steps. Each reads rows in place through a table of offsets, and runs its stages before it stores.
+// The engine's steps. src/cuda/steps launches them, and src/ops.rs defines the operations.
+//
+// A step computes some rows of one node of the graph. It reads its inputs where they lie in working
+// memory, through a table of offsets, so nothing is copied to splice or pad. Each result passes
+// through the node's stages (bias, ReLU and the like) while it is still in a register.
+#include "half_tile.cuh"
 #include "panels.cuh"
+#include "plain_tile.cuh"
 
-struct Tap { int column, width, target; float scale; };
+// `width` columns of another node's rows, from `column` on. They lie at `target` in the input.
+struct Tap {
+  int column;
+  int width;
+  int target;
+  float scale;
+};
+static_assert(sizeof(Tap) == 16);
 
 enum StageKind { MAP, WITH_VECTOR, WITH_OPERAND };
-struct Stage { int kind, code, index; float first, second; };  // index: into the vectors, or the operand's tap
 
-enum Reduction { GROUP_SUM, GROUP_MAX, GROUP_NORM, GROUP_LOG_SUM };
+struct Stage {
+  int kind;           // a StageKind
+  Function function;  // for MAP
+  int op;             // for the other kinds: a Binary
+  int source;         // where the vector starts in `vectors`, or the operand's tap
+};
+static_assert(sizeof(Stage) == 24);
 
+// What the arguments of every step begin with.
 struct Step {
   float* out;
-  i64 rows, cols, stride;
+  i64 rows;
+  i64 cols;
+  i64 out_stride;
   const float* memory;
-  const unsigned* offsets;  // tap t of row r reads the row at memory + offsets[t * rows + r]
-  const unsigned *bounds, *frames;  // for step_sum_frames
+  const unsigned* offsets;  // For row r, tap t reads the row at memory + offsets[t * rows + r].
   const Tap* taps;
   const Stage* stages;
+  i64 stage_count;
   const float* vectors;
-  const unsigned* table;  // each kernel says what it makes of the table, `size`, `code` and the two numbers
-  i64 stage_count, size, code;
-  double first, second;
 
-  __device__ const float* input(int tap, i64 row) const { return memory + offsets[tap * rows + row] + taps[tap].column; }
+  __device__ const float* input(int tap, i64 row) const {
+    return memory + offsets[tap * rows + row] + taps[tap].column;
+  }
 
+  // Applies the stages to one result, and writes it.
   __device__ void store(i64 row, i64 col, float value) const {
     for (int index = 0; index < stage_count; index++) {
       Stage stage = stages[index];
-      if (stage.kind == MAP) value = apply_unary(stage.code, stage.first, stage.second, value);
-      else if (stage.kind == WITH_VECTOR) value = apply_binary(stage.code, value, vectors[stage.index + col]);
-      else value = apply_binary(stage.code, value, taps[stage.index].scale * input(stage.index, row)[col]);
+      if (stage.kind == MAP) {
+        value = apply_unary(stage.function, value);
+      } else if (stage.kind == WITH_VECTOR) {
+        value = apply_binary(stage.op, value, vectors[stage.source + col]);
+      } else {
+        float operand = taps[stage.source].scale * input(stage.source, row)[col];
+        value = apply_binary(stage.op, value, operand);
+      }
     }
-    out[row * stride + col] = value;
+    out[row * out_stride + col] = value;
   }
 };
+static_assert(sizeof(Step) == 80);
 
-struct LinearStep { Step step; const float* weights; Panels table; };
+// Multiplies the taps' rows by weights: a dense, block-diagonal or convolutional layer.
+struct LinearStepArgs {
+  Step step;
+  const float* weights;
+  PanelTable table;
+};
+static_assert(sizeof(LinearStepArgs) == 112);
 
-template <class Tile> __device__ void step_linear(const LinearStep& args) {
-  multiply_panels<Tile>(args.table, args.weights, args.step.rows, 1, [&](int tap, i64 row) { return args.step.input(tap, row); },
-                        [&](i64 row, i64 col, float sum) { args.step.store(row, col, sum); });
+template <class Tile>
+__device__ void step_linear(const LinearStepArgs& args) {
+  auto input = [&](int tap, i64 row) { return args.step.input(tap, row); };
+  auto store = [&](i64 row, i64 col, float sum) { args.step.store(row, col, sum); };
+  multiply_panels<Tile>(args.table, args.weights, args.step.rows, /* col_stride */ 1, input, store);
 }
-TILED_ENTRY step_linear_f32(LinearStep args) { step_linear<PlainTile<float, 128, 64>>(args); }
-TILED_ENTRY step_linear_f16(LinearStep args) { step_linear<HalfTile<64>>(args); }
+TILED_ENTRY step_linear_f32(LinearStepArgs args) { step_linear<PlainTile<float, 128, 64>>(args); }
+TILED_ENTRY step_linear_f16(LinearStepArgs args) { step_linear<HalfTile<64>>(args); }
 
-// table: the first tap of each column. size: the number of input taps.
-KERNEL_ENTRY step_copy(Step step) {
+// Lays the scaled taps side by side. Neighbouring taps with the same target are summed.
+struct CopyStepArgs {
+  Step step;
+  const unsigned* first_taps;  // for each output column
+  i64 input_taps;              // The taps after these are operands of the stages.
+};
+static_assert(sizeof(CopyStepArgs) == 96);
+
+KERNEL_ENTRY step_copy(CopyStepArgs args) {
+  const Step& step = args.step;
   for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
-    int tap = step.table[col], target = step.taps[tap].target;
+    int first_tap = args.first_taps[col];
+    int target = step.taps[first_tap].target;
     float sum = 0;
-    for (; tap < step.size && step.taps[tap].target == target; tap++)
+    for (int tap = first_tap; tap < args.input_taps && step.taps[tap].target == target; tap++) {
       sum += step.taps[tap].scale * step.input(tap, row)[col - target];
+    }
     step.store(row, col, sum);
   });
 }
 
-// table: the input column of each column.
-KERNEL_ENTRY step_gather(Step step) {
-  for_each_element(step.rows, step.cols, [&](i64 row, i64 col) { step.store(row, col, step.input(0, row)[step.table[col]]); });
+// Picks an input column for each output column.
+struct GatherStepArgs {
+  Step step;
+  const unsigned* columns;
+};
+static_assert(sizeof(GatherStepArgs) == 88);
+
+KERNEL_ENTRY step_gather(GatherStepArgs args) {
+  const Step& step = args.step;
+  for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
+    step.store(row, col, step.input(0, row)[args.columns[col]]);
+  });
 }
 
-// table: start, count and step of each column's group. code: a Reduction. first: the norm's p.
-KERNEL_ENTRY step_reduce(Step step) {
+// `count` input columns: start, start + step, and so on.
+struct Group {
+  unsigned start;
+  unsigned count;
+  unsigned step;
+};
+static_assert(sizeof(Group) == 12);
+
+// The values of a group in one row.
+struct GroupValues {
+  const float* first;
+  unsigned count;
+  unsigned step;
+
+  // Replaces `result` with combine(result, value), for each value in order.
+  template <class Combine>
+  __device__ float fold(float result, Combine combine) const {
+    for (unsigned index = 0; index < count; index++) result = combine(result, first[index * step]);
+    return result;
+  }
+};
+
+__device__ inline float group_max(GroupValues values) {
+  return values.fold(-infinity<float>(), [](float largest, float x) { return fmaxf(largest, x); });
+}
+
+// log(sum(exp(x))). The largest value is subtracted first, so exp cannot overflow.
+__device__ inline float group_log_sum(GroupValues values) {
+  float largest = group_max(values);
+  if (largest == -infinity<float>()) return largest;
+  float total = values.fold(0, [&](float sum, float x) { return sum + expf(x - largest); });
+  return largest + logf(total);
+}
+
+// The p-norm. With p = 0 it counts the values that are not zero.
+__device__ inline float group_norm(GroupValues values, float p) {
+  if (p == 2) return sqrtf(values.fold(0, [](float sum, float x) { return sum + x * x; }));
+  if (p == 0) return values.fold(0, [](float count, float x) { return count + (x != 0); });
+  float largest = values.fold(0, [](float so_far, float x) { return fmaxf(so_far, fabsf(x)); });
+  if (p == infinity<float>() || largest == 0) return largest;
+  // The values are taken relative to the largest, since a high power overflows long before its root.
+  auto add_power = [&](float sum, float x) { return sum + powf(fabsf(x) / largest, p); };
+  return largest * powf(values.fold(0, add_power), 1 / p);
+}
+
+enum Reduction { GROUP_SUM, GROUP_MAX, GROUP_NORM, GROUP_LOG_SUM };
+
+// Reduces a group of input columns to each output column.
+struct ReduceStepArgs {
+  Step step;
+  const Group* groups;
+  int reduction;  // a Reduction
+  float p;        // for GROUP_NORM
+};
+static_assert(sizeof(ReduceStepArgs) == 96);
+
+KERNEL_ENTRY step_reduce(ReduceStepArgs args) {
+  const Step& step = args.step;
   for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
-    const unsigned* group = step.table + 3 * col;
-    const float* in = step.input(0, row) + group[0];
-    bool seeks_top = step.code == GROUP_MAX || step.code == GROUP_LOG_SUM;
-    float p = step.first, result = seeks_top ? -infinity<float>() : 0;
-    for (unsigned at = 0; at < group[1]; at++) {
-      float x = in[at * group[2]];
-      if (step.code == GROUP_SUM) result += x;
-      else if (seeks_top) result = fmaxf(result, x);
-      else if (p == 2) result += x * x;
-      else if (p == 0) result += x != 0;
-      else result = fmaxf(result, fabsf(x));
-    }
-    if (step.code == GROUP_LOG_SUM && result > -infinity<float>()) {
-      float sum = 0;
-      for (unsigned at = 0; at < group[1]; at++) sum += expf(in[at * group[2]] - result);
-      result += logf(sum);
-    }
-    if (step.code == GROUP_NORM && p == 2) result = sqrtf(result);
-    if (step.code == GROUP_NORM && p != 2 && p != 0 && p != infinity<float>() && result > 0) {
-      float sum = 0;  // relative to the largest, since a high power overflows long before its root would
-      for (unsigned at = 0; at < group[1]; at++) sum += powf(fabsf(in[at * group[2]]) / result, p);
-      result *= powf(sum, 1 / p);
+    Group group = args.groups[col];
+    GroupValues values = {step.input(0, row) + group.start, group.count, group.step};
+    float result;
+    if (args.reduction == GROUP_SUM) {
+      result = values.fold(0, [](float sum, float x) { return sum + x; });
+    } else if (args.reduction == GROUP_MAX) {
+      result = group_max(values);
+    } else if (args.reduction == GROUP_NORM) {
+      result = group_norm(values, args.p);
+    } else {
+      result = group_log_sum(values);
     }
     step.store(row, col, result);
   });
 }
 
-// table: where each of `size` runs of columns starts, and the end. code: whether to take the log.
-KERNEL_ENTRY step_softmax(Step step) {
-  for_each_by_warp(step.rows * step.size, [&](i64 item, int lane) {
-    i64 row = item / step.size, start = step.table[item % step.size], end = step.table[item % step.size + 1];
-    warp_softmax(step.input(0, row) + start, end - start, step.code, lane,
-                 [&](i64 col, float value) { step.store(row, start + col, value); });
+// A softmax of each block of columns. Block i has those from starts[i] up to starts[i + 1].
+struct SoftmaxStepArgs {
+  Step step;
+  const unsigned* starts;
+  i64 blocks;
+  i64 take_log;
+};
+static_assert(sizeof(SoftmaxStepArgs) == 104);
+
+KERNEL_ENTRY step_softmax(SoftmaxStepArgs args) {
+  const Step& step = args.step;
+  for_each_by_warp(step.rows * args.blocks, [&](i64 item, int lane) {
+    i64 row = item / args.blocks;
+    i64 block = item % args.blocks;
+    i64 start = args.starts[block];
+    i64 end = args.starts[block + 1];
+    auto store = [&](i64 col, float value) { step.store(row, start + col, value); };
+    warp_softmax(step.input(0, row) + start, end - start, args.take_log, lane, store);
   });
 }
 
-// size: the block. code: 1 to append the log. first: the rms wanted. second: the floor of the mean square.
-KERNEL_ENTRY step_normalize(Step step) {
-  i64 width = step.size + step.code, blocks = step.cols / width;
+// Scales each block of columns so that its root mean square becomes target_rms.
+struct NormalizeStepArgs {
+  Step step;
+  i64 block_dim;
+  i64 append_log;  // 1 if the log of its old root mean square follows each block, else 0
+  float target_rms;
+  float min_mean_square;
+};
+static_assert(sizeof(NormalizeStepArgs) == 104);
+
+KERNEL_ENTRY step_normalize(NormalizeStepArgs args) {
+  const Step& step = args.step;
+  i64 out_block_dim = args.block_dim + args.append_log;
+  i64 blocks = step.cols / out_block_dim;
   for_each_by_warp(step.rows * blocks, [&](i64 item, int lane) {
-    i64 row = item / blocks, block = item % blocks;
-    const float* in = step.input(0, row) + block * step.size;
-    float mean_square = warp_fold(ADD, 0.f, step.size, lane, [&](i64 col) { return in[col] * in[col]; }) / step.size;
-    float root = sqrtf(mean_square < float(step.second) ? float(step.second) : mean_square);
-    for (i64 col = lane; col < width; col += WARP)
-      step.store(row, block * width + col, col < step.size ? in[col] * (float(step.first) / root) : logf(root));
+    i64 row = item / blocks;
+    i64 block = item % blocks;
+    const float* in = step.input(0, row) + block * args.block_dim;
+    auto square = [&](i64 col) { return in[col] * in[col]; };
+    float mean_square = warp_fold(ADD, 0.f, args.block_dim, lane, square) / args.block_dim;
+    float rms = sqrtf(mean_square < args.min_mean_square ? args.min_mean_square : mean_square);
+    for (i64 col = lane; col < out_block_dim; col += WARP) {
+      float value = col < args.block_dim ? in[col] * (args.target_rms / rms) : logf(rms);
+      step.store(row, block * out_block_dim + col, value);
+    }
   });
 }
 
+// Divides each row by its sum, if that is positive.
 KERNEL_ENTRY step_sum_to_one(Step step) {
   for_each_by_warp(step.rows, [&](i64 row, int lane) {
     const float* in = step.input(0, row);
     float sum = warp_fold(ADD, 0.f, step.cols, lane, [&](i64 col) { return in[col]; });
-    for (i64 col = lane; col < step.cols; col += WARP) step.store(row, col, sum > 0 ? in[col] / sum : in[col]);
+    for (i64 col = lane; col < step.cols; col += WARP) {
+      step.store(row, col, sum > 0 ? in[col] / sum : in[col]);
+    }
   });
 }
 
-// Row r sums the rows at frames[bounds[r]] up to frames[bounds[r + 1]]. code: 1 if their count comes first.
-// Columns beyond the tap's width sum squares.
-KERNEL_ENTRY step_sum_frames(Step step) {
+// Sums rows of tap 0 over time. Output row r sums the rows at the offsets from frames[bounds[r]] up
+// to frames[bounds[r + 1]]. Its columns are the number of those rows (if asked for), the sums, and
+// the sums of squares (if the output is wide enough).
+struct SumFramesStepArgs {
+  Step step;
+  const unsigned* bounds;
+  const unsigned* frames;
+  i64 count_cols;  // 1 or 0
+};
+static_assert(sizeof(SumFramesStepArgs) == 104);
+
+KERNEL_ENTRY step_sum_frames(SumFramesStepArgs args) {
+  const Step& step = args.step;
   for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
     Tap tap = step.taps[0];
-    i64 at = col - step.code;
-    float sum = at < 0 ? step.bounds[row + 1] - step.bounds[row] : 0;
-    for (unsigned frame = step.bounds[row]; at >= 0 && frame < step.bounds[row + 1]; frame++) {
-      float x = step.memory[step.frames[frame] + tap.column + at % tap.width];
-      sum += at < tap.width ? x : __fmul_rn(x, x);  // not fused, as on the CPU: a small variance shows the difference
+    i64 sum_col = col - args.count_cols;
+    float result = 0;
+    if (sum_col < 0) {
+      result = args.bounds[row + 1] - args.bounds[row];
+    } else {
+      bool sums_squares = sum_col >= tap.width;
+      for (unsigned frame = args.bounds[row]; frame < args.bounds[row + 1]; frame++) {
+        float x = step.memory[args.frames[frame] + tap.column + sum_col % tap.width];
+        // __fmul_rn is never fused with the addition. The CPU does not fuse them either, and a
+        // small variance would show the difference.
+        result += sums_squares ? __fmul_rn(x, x) : x;
+      }
     }
-    step.store(row, col, sum);
+    step.store(row, col, result);
   });
 }

@@ -1,13 +1,20 @@
-//! The arithmetic that every back end implements, as plain data. The graph is written in these terms too.
+//! The arithmetic that every back end implements, as plain data.
+//!
+//! The graph is written in these terms, and so are the operations of the public matrices. Nothing
+//! here holds a matrix's values. A [`Layout`] says where they lie in some buffer, which may be on
+//! the CPU or on a GPU, so both back ends take the same descriptions.
 
-/// The numbers that a network multiplies with. All else is computed in f32, as are the layers that read the features.
+/// The type of number that a network's layers multiply in.
+///
+/// Everything else is computed in f32. So are the layers that read the features, whose columns
+/// differ too much in scale for fewer bits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
     /// Kaldi's own.
     #[default]
     F32,
-    /// Needs a CPU with AVX-512 bf16, and is f32 on others.
+    /// Needs a CPU with AVX-512 bf16. Other CPUs compute in f32 instead.
     Bf16,
     /// On any CPU. The weights are quantised as the model loads, and each frame's inputs as it runs.
     Int8,
@@ -41,22 +48,25 @@ pub enum Unary {
     SoftHinge,
     /// `|x|^p`, and 0 where that would divide by zero.
     AbsPow(f32),
-    /// NaN stays NaN.
+    /// Keeps `x` between a lower and an upper limit. NaN stays NaN.
     Clamp(f32, f32),
     /// 1 above the threshold, else 0.
     Above(f32),
+    /// `x * factor`
     Times(f32),
+    /// `x + term`
     Plus(f32),
 }
 
 impl Unary {
     pub const RELU: Self = Self::floor(0.0);
 
+    /// Raises anything below `least` to it.
     pub const fn floor(least: f32) -> Self {
         Self::Clamp(least, f32::INFINITY)
     }
 
-    /// The definition, which the kernels answer to.
+    /// The function's definition. The tests compare every back end with it.
     pub fn apply(self, x: f64) -> f64 {
         match self {
             Self::Sigmoid => 1.0 / (1.0 + (-x).exp()),
@@ -77,6 +87,7 @@ impl Unary {
     }
 }
 
+/// A function of two values.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Binary {
     Add,
@@ -119,28 +130,34 @@ impl<T: num_traits::Float> Blend<T> {
     }
 }
 
-/// Element-by-element work that follows an operation. A list of these is what gets fused.
+/// Element-by-element work on the result of a node's operation, such as a bias or a ReLU.
+///
+/// A back end applies a node's stages in order to each result before it stores it. That saves a
+/// pass over memory for each.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Stage {
     Map(Unary),
-    /// One factor for each column.
+    /// Multiplies each column by its own factor.
     Scale(Vec<f32>),
-    /// One term for each column.
+    /// Adds to each column its own term.
     Shift(Vec<f32>),
-    /// Combines with the next operand.
+    /// Combines with the same element of an operand, which is another node's rows. A node has one
+    /// operand for each stage of this kind, in the same order.
     With(Binary),
 }
 
 /// Makes each output row from one input row.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RowOp {
-    /// The input column of each output column.
+    /// Output column `i` is the input column that entry `i` names.
     Gather(Vec<u32>),
-    /// The input columns of each output column.
+    /// Output column `i` is the reduction of the input columns of group `i`.
     Reduce(Reduction, Vec<Group>),
-    /// Separately on runs of columns of these sizes.
+    /// Cuts the row into blocks of these sizes, and takes the softmax of each, or its log.
     Softmax { sizes: Vec<u32>, log: bool },
-    /// Scales each run of `block` columns by `rms / sqrt(max(mean square, floor))`, and may append the log of that root.
+    /// Cuts the row into blocks of `block` columns, and scales each by
+    /// `rms / sqrt(max(mean square, floor))`. With `append_log`, the log of that square root
+    /// follows each block as one more column.
     Normalize {
         block: usize,
         rms: f32,
@@ -151,6 +168,7 @@ pub enum RowOp {
     SumToOne,
 }
 
+/// Makes one value from a [`Group`] of them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Reduction {
     Sum,
@@ -161,7 +179,7 @@ pub enum Reduction {
     LogSum,
 }
 
-/// The columns `start`, `start + step`, and so on.
+/// `count` columns: `start`, `start + step`, and so on.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Group {
     pub start: u32,
@@ -175,59 +193,72 @@ impl Group {
     }
 }
 
-/// Columns of another node's rows. Which rows is for a table of offsets to say, so nothing is copied to splice or pad.
+/// One input of a node: `width` columns of another node's rows, from `column` on, times `scale`.
+///
+/// A tap does not say which rows. A plan's table of offsets does, so the rows are read where they
+/// lie, and nothing is copied to splice or pad. A layer that splices frames `t - 1` and `t + 1` of
+/// 40 features has two taps of width 40, with the targets 0 and 40.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tap {
     pub column: usize,
     pub width: usize,
     pub scale: f32,
-    /// Where these columns lie in the operation's input. Neighbouring taps with one target are summed.
+    /// The column of the operation's input at which these begin. Neighbouring taps with the same
+    /// target are summed.
     pub target: usize,
 }
 
-/// Output columns from `target` on, made by one weight matrix (one row for each of them).
+/// A part of a multiply: the output columns that one weight matrix makes, one for each of its rows.
 ///
-/// A dense layer is one block. A block-diagonal one has a matrix for each block, and a convolution one for all.
+/// A dense layer is one block. A block-diagonal layer has a weight matrix for each block. In a
+/// convolution the blocks share one matrix, and read different columns.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Block {
+    /// The index of the weight matrix.
     pub weights: usize,
+    /// The first output column.
     pub target: usize,
+    /// The input columns that it reads. The products of all runs are summed.
     pub runs: Vec<Run>,
 }
 
 impl Block {
-    /// The weights and blocks that multiply the rows of one tap by a block-diagonal matrix.
+    /// Describes `input * matrix`, for one tap and a block-diagonal matrix. Returns where each
+    /// weight matrix lies, and the blocks that use them.
     pub fn of_diagonal(diagonal: &[DiagonalBlock]) -> (Vec<Layout>, Vec<Self>) {
-        let describe = |(weights, block): (usize, &DiagonalBlock)| {
-            let runs = vec![Run {
-                tap: 0,
-                column: block.row,
-                width: block.layout.rows,
-                depth: 0,
-            }];
-            (
-                block.layout.transposed(),
-                Self {
-                    weights,
-                    target: block.col,
-                    runs,
-                },
-            )
-        };
-        diagonal.iter().enumerate().map(describe).unzip()
+        let mut matrices = Vec::with_capacity(diagonal.len());
+        let mut blocks = Vec::with_capacity(diagonal.len());
+        for (index, block) in diagonal.iter().enumerate() {
+            // A weight matrix has a row for each output, where this block has a column.
+            matrices.push(block.layout.transposed());
+            blocks.push(Self {
+                weights: index,
+                target: block.col,
+                runs: vec![Run {
+                    tap: 0,
+                    column: block.row,
+                    width: block.layout.rows,
+                    depth: 0,
+                }],
+            });
+        }
+        (matrices, blocks)
     }
 }
 
-/// `width` columns of a tap from `column` on meet the weights' columns from `depth` on.
+/// Adjacent input columns of a [`Block`], and the columns of its weights that multiply them.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Run {
     pub tap: usize,
+    /// The first input column, counted within the tap.
     pub column: usize,
     pub width: usize,
+    /// The first column of the weight matrix.
     pub depth: usize,
 }
 
-/// Which sums over frames to make, in this order: the count, the values, their squares. The values always come.
+/// Which sums over frames to make. The output has the count of frames if `count` is set, then the
+/// sums of the values, then the sums of their squares if `squares` is set.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Moments {
     pub count: bool,
@@ -235,12 +266,18 @@ pub struct Moments {
 }
 
 impl Moments {
-    pub fn dim(self, input: usize) -> usize {
-        usize::from(self.count) + input * (1 + usize::from(self.squares))
+    /// The columns of the output, for an input of `input_dim` columns.
+    pub fn dim(self, input_dim: usize) -> usize {
+        let count_cols = if self.count { 1 } else { 0 };
+        let square_cols = if self.squares { input_dim } else { 0 };
+        count_cols + input_dim + square_cols
     }
 }
 
-/// Where a matrix lies in a buffer. A transpose swaps the strides, and a stride of 0 repeats a vector.
+/// Where a matrix lies in a buffer: element `(row, col)` is at
+/// `start + row * row_stride + col * col_stride`.
+///
+/// A transpose swaps the strides, and a stride of 0 repeats a vector.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Layout {
     pub start: usize,
@@ -251,6 +288,7 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Row after row, with no gaps, from the start of the buffer.
     pub fn dense(rows: usize, cols: usize) -> Self {
         Self {
             start: 0,
@@ -261,6 +299,7 @@ impl Layout {
         }
     }
 
+    /// An element's index in the buffer.
     pub fn at(self, row: usize, col: usize) -> usize {
         self.start + row * self.row_stride + col * self.col_stride
     }
@@ -269,7 +308,12 @@ impl Layout {
         self.rows == 0 || self.cols == 0
     }
 
-    /// One past the last element.
+    /// Whether each row is one run of memory.
+    pub fn has_adjacent_columns(self) -> bool {
+        self.col_stride == 1 || self.cols <= 1
+    }
+
+    /// One past the index of the last element: the least length of a buffer that holds the matrix.
     pub fn end(self) -> usize {
         if self.is_empty() {
             0
@@ -288,6 +332,16 @@ impl Layout {
         }
     }
 
+    /// Matrix `index` of a stack whose first matrix this is. The matrices of a stack follow each
+    /// other with no gaps.
+    pub fn in_stack(self, index: usize) -> Self {
+        Self {
+            start: self.start + index * self.rows * self.cols,
+            ..self
+        }
+    }
+
+    /// `rows` rows from `row` on, and `cols` columns from `col` on.
     pub fn part(self, row: usize, rows: usize, col: usize, cols: usize) -> Self {
         Self {
             start: self.at(row, col),
@@ -298,11 +352,14 @@ impl Layout {
     }
 }
 
-/// One block of a block-diagonal matrix: where it stands in the whole, and where its values lie.
+/// One block of a block-diagonal matrix.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct DiagonalBlock {
+    /// The row of the whole matrix at which the block begins.
     pub row: usize,
+    /// The column of the whole matrix at which the block begins.
     pub col: usize,
+    /// Where its values lie.
     pub layout: Layout,
 }
 
@@ -316,14 +373,72 @@ impl DiagonalBlock {
     }
 }
 
-/// The rows, or the columns, of a sparse matrix.
+/// One product of a batch: what it takes of the two operands, and where its result goes.
+///
+/// The operands `a` and `b` are stacks of matrices, each given by the [`Layout`] of its first. A
+/// plain matrix is a stack of one. The product takes `out.rows` rows of one matrix of `a`, and
+/// `out.cols` columns of one matrix of `b`. For results of 2 x 3:
+///
+/// ```text
+///                                        a_matrix  a_row  b_matrix  b_col  out.start
+/// two tensors, matrix by matrix   first     0        0       0        0        0
+///                                 second    1        0       1        0        6
+/// a block-diagonal result         first     0        0       0        0        0
+///                                 second    0        2       0        3        6
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Placement {
+    pub a_matrix: usize,
+    pub a_row: usize,
+    pub b_matrix: usize,
+    pub b_col: usize,
+    pub out: Layout,
+}
+
+impl Placement {
+    /// The product of two whole matrices, one from each stack.
+    pub fn of_matrices(a_matrix: usize, b_matrix: usize, out: Layout) -> Self {
+        Self {
+            a_matrix,
+            a_row: 0,
+            b_matrix,
+            b_col: 0,
+            out,
+        }
+    }
+
+    /// The part of a product of two plain matrices that falls inside `block`.
+    pub fn of_block(block: &DiagonalBlock) -> Self {
+        Self {
+            a_row: block.row,
+            b_col: block.col,
+            ..Self::of_matrices(0, 0, block.layout)
+        }
+    }
+
+    /// The product's left operand, in the stack whose first matrix is `a`.
+    pub fn left(&self, a: Layout) -> Layout {
+        let matrix = a.in_stack(self.a_matrix);
+        matrix.part(self.a_row, self.out.rows, 0, a.cols)
+    }
+
+    /// The product's right operand, in the stack whose first matrix is `b`.
+    pub fn right(&self, b: Layout) -> Layout {
+        let matrix = b.in_stack(self.b_matrix);
+        matrix.part(0, b.rows, self.b_col, self.out.cols)
+    }
+}
+
+/// Where a sparse matrix has elements. A *line* is a row or a column, whichever it is stored by.
 pub struct SparseLines {
+    /// Line `i` has the entries from `starts[i]` up to, but not including, `starts[i + 1]`.
     pub starts: Vec<u32>,
-    /// Each element's index in its line, and its position among the values.
+    /// For each element, its index along its line and then its position among the values.
     pub entries: Vec<[u32; 2]>,
 }
 
 impl SparseLines {
+    /// The number of lines.
     pub fn count(&self) -> usize {
         self.starts.len() - 1
     }

@@ -18,8 +18,6 @@ pub trait Precision:
     + num_traits::NumAssign
     + std::iter::Sum
     + bytemuck::Pod
-    + cudarc::driver::DeviceRepr
-    + cudarc::driver::ValidAsZeroBits
     + Into<f64>
     + FromStr
     + Default

@@ -209,3 +209,33 @@ pub const MIN_MEAN_SWEEP_LENGTH: usize = 4;
 /// A working buffer that grows takes one spare value for each of these, so that a somewhat larger
 /// batch need not fault in all its pages again. Seen in the times and peak memory of `race`.
 pub const VALUES_PER_SPARE_VALUE: usize = 8;
+
+/// The numbers of the CUDA back end. They are reasoned from how GPUs work, and none has been timed
+/// on one. `benches/race/gpu.py` shows their effect, with `--blocks` for the block products.
+pub mod gpu {
+    /// The most thread blocks for each multiprocessor in a kernel that loops over elements. Eight
+    /// blocks of 256 threads are as many as any multiprocessor holds, so more would only queue.
+    pub const BLOCKS_PER_MULTIPROCESSOR: usize = 8;
+
+    /// The thread blocks of a tiled multiply that a multiprocessor holds at once, which
+    /// `TILED_ENTRY` in `kernels/common.cuh` arranges. A product with fewer splits its depth.
+    pub const TILES_PER_MULTIPROCESSOR: usize = 2;
+
+    /// The least depth of one split. A shallower one would write and add up partial sums for too
+    /// few multiply-adds.
+    pub const MIN_SPLIT_DEPTH: usize = 64;
+
+    /// A matrix of up to this many elements gets a lane for each output, since it would leave nearly
+    /// all of a 64 x 64 tile idle.
+    pub const MAX_LANE_JOB_ELEMENTS: usize = 128;
+
+    /// A smaller product is never tried on cuBLAS: the trial would cost more than it could gain.
+    pub const MIN_CUBLAS_MULTIPLY_ADDS: usize = 1 << 27;
+
+    /// The batches under way at once, each with its own thread, stream and memory. With two, the
+    /// copies of one overlap the kernels of the other.
+    pub const BATCHES_IN_FLIGHT: usize = 2;
+
+    /// Pinning memory is slow, so a pinned buffer gets its length divided by this as room to grow.
+    pub const PINNED_HEADROOM_DIVISOR: usize = 4;
+}

@@ -9,12 +9,13 @@
 //! | `choice` | Chooses the multiply for a layer. |
 //! | `linear`, `packed`, `tiny`, `reduced`, `sink` | A layer's multiply, with the stages fused into it. |
 //! | `pruned` | A layer whose weights are mostly zeros. |
-//! | `product`, `gemm`, `blocks`, `sparse` | Dense, block and sparse products of the public matrices. |
+//! | `product`, `gemm`, `batch`, `blocks`, `sparse` | Dense, batched, block and sparse products of the public matrices. |
 //! | `pack`, `tile`, `target` | The packed multiply beneath both clients. Start reading at `pack`. |
 //! | `rows`, `reduce`, `dense`, `signal`, `maths` | Everything that is not a multiply. |
 //! | `simd` | The instruction sets. |
 //! | `views`, `memory`, `threads`, `system` | Operands, buffers, threads, and calls to the system. |
 
+mod batch;
 mod blocks;
 mod choice;
 mod dense;
@@ -40,7 +41,8 @@ mod tile;
 mod tiny;
 mod views;
 
-pub use blocks::{multiply_by_blocks, multiply_into_blocks};
+pub use batch::multiply_batch;
+pub use blocks::multiply_by_blocks;
 pub use choice::{Multiply, choose_multiply};
 pub use dense::{gather, map, row_sums, softmax, zip};
 pub use linear::{Linear, Scratch};

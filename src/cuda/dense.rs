@@ -1,141 +1,152 @@
-//! Launches the element, row and column kernels of `kernels/dense.cu`.
+//! The element, row and column operations of a matrix, which `kernels/dense.cu` computes. They are
+//! those of the same names on the CPU.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Buffer;
-use super::codes::{self, Strided, typed};
-use super::driver::WARP;
+use super::codes::{self, Blend, Function, Strided};
+use super::driver::Module;
+use super::stream::Grid;
+use super::{View, ViewMut};
 use crate::error::Result;
-use crate::ops::{Binary, Layout, Unary};
+use crate::ops::{self, Binary, Unary};
 use crate::real::Real;
 
-/// A strided matrix in a buffer.
-#[derive(Clone, Copy)]
-pub struct View<'a, T> {
-    pub buffer: &'a Buffer<T>,
-    pub layout: Layout,
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct MapArgs {
+    out: Strided,
+    function: Function,
+    padding: u32,
 }
-
-impl<T: Real> View<'_, T> {
-    pub(super) fn strided(self) -> Strided {
-        let Layout {
-            start,
-            rows,
-            cols,
-            row_stride,
-            col_stride,
-        } = self.layout;
-        assert!(
-            self.layout.end() <= self.buffer.len(),
-            "a view lies outside its buffer"
-        );
-        let [rows, cols, row_stride, col_stride] =
-            [rows, cols, row_stride, col_stride].map(|size| size as u64);
-        Strided {
-            values: self.buffer.address(start),
-            rows,
-            cols,
-            row_stride,
-            col_stride,
-        }
-    }
-}
+const _: () = assert!(size_of::<MapArgs>() == 56);
 
 #[repr(C)]
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-struct Args {
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct ZipArgs {
+    out: Strided,
+    other: Strided,
+    op: i64,
+    scale: f64,
+}
+const _: () = assert!(size_of::<ZipArgs>() == 96);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct SoftmaxArgs {
+    out: Strided,
+    take_log: u64,
+}
+const _: () = assert!(size_of::<SoftmaxArgs>() == 48);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct RowSumsArgs {
+    out: Strided,
+    input: Strided,
+    blend: Blend,
+}
+const _: () = assert!(size_of::<RowSumsArgs>() == 96);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct GatherArgs {
     out: Strided,
     input: Strided,
     indexes: u64,
-    code: i64,
-    first: f64,
-    second: f64,
+    of_rows: u64,
 }
+const _: () = assert!(size_of::<GatherArgs>() == 96);
 
-/// The matrix to be written. The operations are those of the same names on the CPU; their caller checks the shapes.
-pub struct Dense<'a, T>(pub &'a mut Buffer<T>, pub Layout);
-
-impl<T: Real> Dense<'_, T> {
-    fn launch(self, name: &'static str, threads: usize, args: Args) -> Result<()> {
-        let (stream, out) = (
-            self.0.stream(),
-            View {
-                buffer: self.0,
-                layout: self.1,
-            }
-            .strided(),
-        );
-        // SAFETY: the views lie inside their buffers, and have the shapes that the kernel assumes.
-        unsafe {
-            stream.launch(
-                typed::<T>(name),
-                stream.grid_for(threads),
-                Args { out, ..args },
-            )
-        }
-    }
-
-    fn for_each_element(self, name: &'static str, args: Args) -> Result<()> {
-        let elements = self.1.rows * self.1.cols;
-        self.launch(name, elements, args)
-    }
-
+impl<T: Real> ViewMut<'_, T> {
+    /// `self = function(self)`
     pub fn map(self, function: Unary) -> Result<()> {
-        let (code, first, second) = codes::unary(function);
-        self.for_each_element(
-            "dense_map",
-            Args {
-                code: code.into(),
-                first: first.into(),
-                second: second.into(),
-                ..Args::default()
-            },
-        )
-    }
-
-    pub fn zip(self, op: Binary, scale: T, other: Option<View<T>>) -> Result<()> {
-        let input = other.map(View::strided).unwrap_or_default();
-        self.for_each_element(
-            "dense_zip",
-            Args {
-                input,
-                code: codes::binary(op).into(),
-                first: scale.widen(),
-                ..Args::default()
-            },
-        )
-    }
-
-    pub fn softmax(self, log: bool) -> Result<()> {
-        let threads = self.1.rows * WARP;
-        self.launch(
-            "dense_softmax",
-            threads,
-            Args {
-                code: log.into(),
-                ..Args::default()
-            },
-        )
-    }
-
-    pub fn row_sums(self, alpha: T, input: View<T>, beta: T) -> Result<()> {
-        let args = Args {
-            input: input.strided(),
-            first: alpha.widen(),
-            second: beta.widen(),
-            ..Args::default()
+        let args = MapArgs {
+            out: self.as_view().strided(),
+            function: function.into(),
+            padding: 0,
         };
-        self.launch("dense_row_sums", input.layout.rows * WARP, args)
+        // SAFETY: `strided` checked the one matrix that the kernel touches.
+        unsafe { self.launch("dense_map", self.element_grid(), args) }
     }
 
+    /// `self = self <op> scale * other`, element by element. `None` stands for a matrix of ones.
+    pub fn zip(self, op: Binary, scale: T, other: Option<View<T>>) -> Result<()> {
+        let other = match other {
+            Some(other) => other.resized(self.layout.rows, self.layout.cols).strided(),
+            None => Strided::default(),
+        };
+        let args = ZipArgs {
+            out: self.as_view().strided(),
+            other,
+            op: codes::binary(op).into(),
+            scale: scale.widen(),
+        };
+        // SAFETY: `strided` checked both matrices, in the shape of `self`.
+        unsafe { self.launch("dense_zip", self.element_grid(), args) }
+    }
+
+    /// Replaces each row with its softmax, or with the log of that.
+    pub fn softmax(self, take_log: bool) -> Result<()> {
+        assert!(
+            self.layout.has_adjacent_columns(),
+            "a softmax needs adjacent columns"
+        );
+        let args = SoftmaxArgs {
+            out: self.as_view().strided(),
+            take_log: take_log.into(),
+        };
+        let grid = self.buffer.stream().grid_for_warps(self.layout.rows);
+        // SAFETY: `strided` checked the matrix, and its columns are adjacent as the kernel assumes.
+        unsafe { self.launch("dense_softmax", grid, args) }
+    }
+
+    /// `self = alpha * sums + beta * self`, where `self` is one row with a column for each row of
+    /// `input`.
+    pub fn row_sums(self, blend: ops::Blend<T>, input: View<T>) -> Result<()> {
+        let args = RowSumsArgs {
+            out: self.as_view().resized(1, input.layout.rows).strided(),
+            input: input.strided(),
+            blend: blend.into(),
+        };
+        let grid = self.buffer.stream().grid_for_warps(input.layout.rows);
+        // SAFETY: `strided` checked the input, and that there is room for each row's sum.
+        unsafe { self.launch("dense_row_sums", grid, args) }
+    }
+
+    /// Row `i` becomes row `indexes[i]` of `input`. Without `of_rows`, the same for columns.
     pub fn gather(self, indexes: &[u32], of_rows: bool, input: View<T>) -> Result<()> {
-        let indexes = self.0.stream().upload(indexes)?;
-        let args = Args {
+        if self.layout.is_empty() {
+            return Ok(());
+        }
+        let index_end = indexes.iter().max().map_or(0, |&last| last as usize + 1);
+        let input = if of_rows {
+            assert_eq!(indexes.len(), self.layout.rows, "one index for each row");
+            input.resized(index_end, self.layout.cols)
+        } else {
+            assert_eq!(indexes.len(), self.layout.cols, "one index for each column");
+            input.resized(self.layout.rows, index_end)
+        };
+        let indexes = self.buffer.stream().upload(indexes)?;
+        let args = GatherArgs {
+            out: self.as_view().strided(),
             input: input.strided(),
             indexes: indexes.address(0),
-            code: of_rows.into(),
-            ..Args::default()
+            of_rows: of_rows.into(),
         };
-        self.for_each_element("dense_gather", args)
+        // SAFETY: `strided` checked the output, and the input as far as the largest index.
+        unsafe { self.launch("dense_gather", self.element_grid(), args) }
+    }
+
+    fn element_grid(&self) -> Grid {
+        let elements = self.layout.rows * self.layout.cols;
+        self.buffer.stream().grid_for_elements(elements)
+    }
+
+    /// # Safety
+    /// As for [`Stream::launch`](super::Stream::launch).
+    unsafe fn launch(&self, name: &'static str, grid: Grid, args: impl Pod) -> Result<()> {
+        let kernel = Module::Dense.kernel_for::<T>(name);
+        // SAFETY: the caller's promise.
+        unsafe { self.buffer.stream().launch(kernel, grid, args) }
     }
 }

@@ -1,17 +1,35 @@
-//! The CUDA back end. The driver is loaded at run time, and the kernels are the committed PTX of `kernels/`.
+//! The CUDA back end. The driver is loaded at run time and the kernels are the committed PTX of
+//! `kernels/`, so neither building nor running needs the CUDA toolkit.
 //!
-//! Every kernel takes one struct of 8-byte fields. Its twin here must match it field for field.
+//! Work is queued on a [`Stream`], and reads and writes [`Buffer`]s. Each kernel takes one struct
+//! of arguments. That struct, and each entry of a table, is declared twice under one name: in
+//! `kernels/`, and here with `#[repr(C)]`. Both sides assert the same size. In these twins a `u64`
+//! that stands for a pointer is an address on the device.
+//!
+//! A kernel checks no bounds. So each function that launches one first asserts that all it will
+//! touch lies inside its buffers. A failed assertion is a bug in the caller, which has already
+//! compared the shapes that its user gave.
 
 mod blas;
 mod codes;
 mod dense;
 mod driver;
+mod jobs;
+mod memory;
+mod panels;
+mod pieces;
 mod products;
 mod sparse;
 mod steps;
+mod stream;
+mod views;
 
-pub use dense::{Dense, View};
-pub use driver::{Buffer, Gpu, Pinned, Stream};
-pub use products::{Panels, Pieces, multiply, multiply_by_blocks, multiply_into_blocks};
+pub use driver::Gpu;
+pub use memory::{Buffer, Pinned};
+pub use panels::{BlockWeights, Panels, multiply_by_blocks};
+pub use pieces::{Pieces, multiply_batch};
+pub use products::multiply;
 pub use sparse::{SparseLines, multiply_into_sparse, multiply_sparse};
-pub use steps::{Launch, StepKernel};
+pub use steps::{Launch, Offsets, StepKernel, StepWiring};
+pub use stream::Stream;
+pub use views::{Product, View, ViewMut};

@@ -1,6 +1,10 @@
-//! Runs a plan on a GPU. Weights are uploaded once, and only a batch's sources and output cross the bus.
+//! Runs a plan on a GPU.
 //!
-//! Two batches are under way at a time, each on its own stream, so that the copies of one overlap the other's kernels.
+//! The weights are uploaded once. For each batch, the host copies the sources and the table of
+//! offsets to the device, queues a kernel for each step, and copies the output back.
+//!
+//! Two batches are under way at a time, each with its own thread and [`Workspace`], so that the
+//! copies of one overlap the kernels of the other.
 
 use std::sync::Arc;
 
@@ -9,52 +13,25 @@ use bytemuck::Pod;
 use super::Exchange;
 use super::plan::Plan;
 use super::profile::Profile;
-use super::program::{Program, Weights};
+use super::program::{Program, Weights, Wiring};
 use super::scores::Stock;
 use crate::cpu::{Cpu, Isa};
-use crate::cuda::{Buffer, Launch, Panels, Pinned, StepKernel, Stream};
+use crate::cuda::{Buffer, Launch, Offsets, Panels, Pinned, StepKernel, StepWiring, Stream, View};
 use crate::error::{Cause, Result};
-use crate::graph::Op;
-use crate::matrix::{CuBlockMatrix, Device, Values};
+use crate::graph::{Node, Op};
+use crate::matrix::{CuBlockMatrix, Device, Matrix, Values};
 use crate::ops::Precision;
+use crate::tuning;
 
 pub struct GpuBackend {
-    main: Stream,
-    /// `None` for sources.
+    /// The stream that the weights were uploaded on.
+    main_stream: Stream,
+    /// One for each node. A source has none, since the host fills its rows.
     kernels: Vec<Option<StepKernel>>,
+    /// Those that no batch is using.
     workspaces: Stock<Workspace>,
-    /// The threads that feed the streams.
+    /// The threads that prepare the batches and queue their work.
     pub feeders: Cpu,
-}
-
-struct Workspace {
-    stream: Stream,
-    memory: Mirror<f32>,
-    offsets: Mirror<u32>,
-    output: Mirror<f32>,
-}
-
-/// A buffer on the device, and pinned memory for the part of it that the host sees.
-struct Mirror<T>(Option<Buffer<T>>, Option<Pinned<T>>);
-
-impl<T: Pod> Mirror<T> {
-    fn reserve(
-        &mut self,
-        stream: &Stream,
-        len: usize,
-        shared: usize,
-    ) -> Result<(&mut Buffer<T>, &mut [T])> {
-        let buffer = self.0.take().filter(|buffer| buffer.len() >= len);
-        let buffer = self
-            .0
-            .insert(buffer.map_or_else(|| stream.zeroed(len), Ok)?);
-        // Pinning is slow, so it leaves room to grow.
-        let pinned = self.1.take().filter(|pinned| pinned.len() >= shared);
-        let pinned = self
-            .1
-            .insert(pinned.map_or_else(|| stream.pinned(shared + shared / 4), Ok)?);
-        Ok((buffer, &mut pinned.values()?[..shared]))
-    }
 }
 
 impl GpuBackend {
@@ -66,51 +43,27 @@ impl GpuBackend {
         weights: Weights,
     ) -> Result<Self> {
         let mut kernels = Vec::new();
-        for ((node, wiring), weights) in
-            program.graph.nodes.iter().zip(&program.wiring).zip(weights)
-        {
-            let precision = wiring.precision(precision);
-            let wiring = (&wiring.taps[..], wiring.inputs, &node.stages[..]);
-            let kernel = || match &node.op {
-                Op::Source(_) => Ok(None),
-                Op::Copy => StepKernel::copy(stream, wiring).map(Some),
-                Op::Row(op) => StepKernel::row(stream, wiring, op).map(Some),
-                Op::Window(window) => {
-                    StepKernel::sum_frames(stream, wiring, window.moments).map(Some)
-                }
-                Op::Linear(linear) => {
-                    let weights = CuBlockMatrix::from_host(
-                        device,
-                        weights.into_iter().map(Arc::unwrap_or_clone).collect(),
-                    )?;
-                    let (Values::Gpu(values), layouts) = weights.into_parts() else {
-                        unreachable!("the device is a GPU")
-                    };
-                    StepKernel::linear(
-                        stream,
-                        wiring,
-                        values,
-                        Panels::new(stream, &layouts, &linear.blocks)?,
-                        precision,
-                    )
-                    .map(Some)
-                }
-            };
-            kernels.push(kernel().map_err(|error| {
+        for (id, matrices) in weights.into_iter().enumerate() {
+            let node = &program.graph.nodes[id];
+            let wiring = &program.wiring[id];
+            let kernel = upload_node(device, stream, precision, node, wiring, matrices);
+            kernels.push(kernel.map_err(|error| {
                 error
                     .with_hint("the model does not fit")
                     .in_component(&node.name)
             })?);
         }
+        // The batches read the weights from other streams, which do not wait for this one.
         stream.synchronize()?;
         Ok(Self {
-            main: stream.clone(),
+            main_stream: stream.clone(),
             kernels,
             workspaces: Stock::default(),
-            feeders: Cpu::new(Isa::available()[0], 2),
+            feeders: Cpu::new(Isa::available()[0], tuning::gpu::BATCHES_IN_FLIGHT),
         })
     }
 
+    /// Runs one batch, and returns when its output is in host memory.
     pub fn run(
         &self,
         program: &Program,
@@ -120,96 +73,185 @@ impl GpuBackend {
     ) -> Result<()> {
         let mut workspace = match self.workspaces.take() {
             Some(workspace) => workspace,
-            None => {
-                let stream = self.main.gpu.new_stream()?;
-                Workspace {
-                    stream,
-                    memory: Mirror(None, None),
-                    offsets: Mirror(None, None),
-                    output: Mirror(None, None),
-                }
-            }
+            None => Workspace::new(self.main_stream.gpu.new_stream()?),
         };
-        let outcome = self.run_in(&mut workspace, (program, plan), exchange, profile);
+        let outcome = self.run_in(&mut workspace, program, plan, exchange, profile);
         // Pinned memory must outlive the copies from it, also after a failure.
-        let finished = workspace.stream.synchronize();
+        let synchronized = workspace.stream.synchronize();
         match &outcome {
             Ok(()) => self.workspaces.put(workspace),
+            // The engine will try again with a smaller batch. Free the idle workspaces for it.
             Err(error) if error.cause() == Cause::DeviceMemory => {
-                while self.workspaces.take().is_some() {}
+                while let Some(idle) = self.workspaces.take() {
+                    drop(idle);
+                }
             }
             Err(_) => {}
         }
-        outcome.and(finished)
+        outcome.and(synchronized)
     }
 
     fn run_in(
         &self,
         workspace: &mut Workspace,
-        (program, plan): (&Program, &Plan),
-        Exchange {
-            supply,
-            keep,
-            output,
-        }: Exchange,
+        program: &Program,
+        plan: &Plan,
+        exchange: Exchange,
         profile: &Profile,
     ) -> Result<()> {
-        let (stream, shared) = (
-            &workspace.stream,
-            if keep.is_some() {
-                plan.memory
-            } else {
-                plan.supplied
-            },
-        );
-        let (memory, staged) = workspace.memory.reserve(stream, plan.memory, shared)?;
-        let (offsets, staged_offsets) =
-            workspace
-                .offsets
-                .reserve(stream, plan.offsets.len(), plan.offsets.len())?;
-        let (result, staged_result) =
-            workspace
-                .output
-                .reserve(stream, output.len(), output.len())?;
-        supply(staged);
-        memory.write(0, &staged[..plan.supplied])?;
-        staged_offsets.copy_from_slice(&plan.offsets);
-        offsets.write(0, staged_offsets)?;
+        let stream = &workspace.stream;
+        // The host fills only the start of working memory, but a live stream reads all of it back.
+        let host_floats = if exchange.keep.is_some() {
+            plan.memory
+        } else {
+            plan.supplied
+        };
+        let offset_count = plan.offsets.len();
+        let output_floats = exchange.output.len();
+        let memory = workspace.memory.reserve(stream, plan.memory, host_floats)?;
+        let offsets = workspace
+            .offsets
+            .reserve(stream, offset_count, offset_count)?;
+        let output = workspace
+            .output
+            .reserve(stream, output_floats, output_floats)?;
+
+        (exchange.supply)(memory.host);
+        memory.device.write(0, &memory.host[..plan.supplied])?;
+        offsets.host.copy_from_slice(&plan.offsets);
+        let offsets = Offsets::upload(offsets.host, offsets.device)?;
+
         for step in &plan.steps {
             let Some(kernel) = &self.kernels[step.node] else {
                 continue;
             };
-            let out = (
-                if step.node == program.graph.output {
-                    &*result
-                } else {
-                    &*memory
-                },
-                step.out,
-            );
+            let out_buffer = if step.node == program.graph.output {
+                &*output.device
+            } else {
+                &*memory.device
+            };
             let launch = Launch {
-                memory,
+                memory: memory.device,
                 offsets,
-                out,
+                out: View {
+                    buffer: out_buffer,
+                    layout: step.out,
+                },
                 taps_at: step.taps_at,
                 bounds_at: step.bounds_at,
                 frames_at: step.frames_at,
             };
             profile.time(step, || {
                 kernel.launch(stream, &launch)?;
+                // A launch only queues the kernel, so a profile must wait for it.
                 if profile.is_on {
-                    stream.synchronize()
-                } else {
-                    Ok(())
+                    stream.synchronize()?;
                 }
+                Ok(())
             })?;
         }
-        result.read(0, staged_result)?;
-        output.copy_from_slice(staged_result);
-        if let Some(keep) = keep {
-            memory.read(0, staged)?;
-            keep(staged);
+
+        output.device.read(0, output.host)?;
+        exchange.output.copy_from_slice(output.host);
+        if let Some(keep) = exchange.keep {
+            memory.device.read(0, memory.host)?;
+            keep(memory.host);
         }
         Ok(())
+    }
+}
+
+/// Puts a node's tables and weight matrices on the device. A source needs no kernel.
+fn upload_node(
+    device: &Device,
+    stream: &Stream,
+    precision: Precision,
+    node: &Node,
+    wiring: &Wiring,
+    matrices: Vec<Arc<Matrix>>,
+) -> Result<Option<StepKernel>> {
+    let step_wiring = StepWiring {
+        taps: &wiring.taps,
+        input_taps: wiring.inputs,
+        stages: &node.stages,
+        dim: node.dim,
+    };
+    let kernel = match &node.op {
+        Op::Source(_) => return Ok(None),
+        Op::Copy => StepKernel::copy(stream, step_wiring)?,
+        Op::Row(op) => StepKernel::row(stream, step_wiring, op)?,
+        Op::Window(window) => StepKernel::sum_frames(stream, step_wiring, window.moments)?,
+        Op::Linear(linear) => {
+            // A block matrix puts all the matrices into one buffer.
+            let matrices = matrices.into_iter().map(Arc::unwrap_or_clone).collect();
+            let (values, layouts) = CuBlockMatrix::from_host(device, matrices)?.into_parts();
+            let Values::Gpu(values) = values else {
+                unreachable!("the device is a GPU")
+            };
+            let panels = Panels::new(stream, &layouts, &linear.blocks)?;
+            let precision = wiring.precision(precision);
+            StepKernel::linear(stream, step_wiring, values, panels, precision)?
+        }
+    };
+    Ok(Some(kernel))
+}
+
+/// The stream and the memory of one batch. Later batches reuse it.
+struct Workspace {
+    stream: Stream,
+    memory: Mirror<f32>,
+    offsets: Mirror<u32>,
+    output: Mirror<f32>,
+}
+
+impl Workspace {
+    fn new(stream: Stream) -> Self {
+        Self {
+            stream,
+            memory: Mirror::default(),
+            offsets: Mirror::default(),
+            output: Mirror::default(),
+        }
+    }
+}
+
+/// A buffer on the device, and pinned memory for the part of it that the host reads or writes. Both
+/// grow on demand.
+#[derive(Default)]
+struct Mirror<T> {
+    device: Option<Buffer<T>>,
+    host: Option<Pinned<T>>,
+}
+
+/// Both sides of a [`Mirror`], large enough for one batch.
+struct Reserved<'a, T> {
+    device: &'a mut Buffer<T>,
+    host: &'a mut [T],
+}
+
+impl<T: Pod> Mirror<T> {
+    /// A side that is too small is freed before its successor is allocated, so the two never take
+    /// memory at once. Its contents are lost.
+    fn reserve(
+        &mut self,
+        stream: &Stream,
+        device_len: usize,
+        host_len: usize,
+    ) -> Result<Reserved<'_, T>> {
+        self.device.take_if(|buffer| buffer.len() < device_len);
+        let device = match &mut self.device {
+            Some(buffer) => buffer,
+            vacant => vacant.insert(stream.zeroed(device_len)?),
+        };
+        self.host.take_if(|pinned| pinned.len() < host_len);
+        let headroom = host_len / tuning::gpu::PINNED_HEADROOM_DIVISOR;
+        let host = match &mut self.host {
+            Some(pinned) => pinned,
+            vacant => vacant.insert(stream.pinned(host_len + headroom)?),
+        };
+        Ok(Reserved {
+            device,
+            host: &mut host.values()?[..host_len],
+        })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::arithmetic::{check_product, shape};
 use super::dense::check_size;
-use super::storage::{Operand, Place};
+use super::storage::{Batch, Operand, Place, cached};
 use super::{
     BlockFile, BlockHeader, CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Matrix, Readable,
     Storage, Transpose, Values, Writable,
@@ -15,7 +15,7 @@ use crate::cuda;
 use crate::error::{Result, ensure, error};
 use crate::io::number::show;
 use crate::io::{self, Encoding};
-use crate::ops::{Blend, Block, DiagonalBlock, Layout};
+use crate::ops::{Blend, Block, DiagonalBlock, Layout, Placement};
 use crate::real::Real;
 
 /// A block-diagonal matrix on a [`Device`]. The blocks may differ in size, and lie in one allocation.
@@ -35,16 +35,10 @@ use crate::real::Real;
 pub struct CuBlockMatrix<T: Real = f32> {
     storage: Storage<T>,
     blocks: Vec<DiagonalBlock>,
-    /// A GPU's block tables, each uploaded at its first use. There are panels for each transpose.
-    pieces: OnceLock<cuda::Pieces>,
+    /// The products that `add_mat_mat` computes, one for each block. Made at its first use.
+    batch: OnceLock<Batch>,
+    /// A GPU's tables for multiplying by the matrix and by its transpose, uploaded at first use.
     panels: [OnceLock<cuda::Panels>; 2],
-}
-
-pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
-    match cell.get() {
-        Some(value) => Ok(value),
-        None => make().map(|value| cell.get_or_init(|| value)),
-    }
 }
 
 /// Places blocks along the diagonal and in memory, and counts their elements.
@@ -72,7 +66,7 @@ impl<T: Real> CuBlockMatrix<T> {
         Self {
             storage,
             blocks,
-            pieces: OnceLock::new(),
+            batch: OnceLock::new(),
             panels: Default::default(),
         }
     }
@@ -278,14 +272,11 @@ impl<T: Real> CuBlockMatrix<T> {
     ) -> Result<()> {
         let (a, b) = (a.operand(transpose_a), b.operand(transpose_b));
         check_product((self.rows(), self.cols()), shape(a.layout), shape(b.layout))?;
-        let table = match &self.storage.values {
-            Values::Host(_) => None,
-            Values::Gpu(buffer) => Some(cached(&self.pieces, || {
-                cuda::Pieces::new(buffer.stream(), &self.blocks)
-            })?),
-        };
+        let batch = self
+            .batch
+            .get_or_init(|| self.blocks.iter().map(Placement::of_block).collect());
         self.storage
-            .multiply_into((&self.blocks, table), (alpha, beta), a, b)
+            .multiply_batch(batch, Blend { alpha, beta }, a, b)
     }
 }
 
@@ -341,15 +332,15 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
             }
             (device, Place::Gpu(result)) => {
                 let values = values.on_gpu(device)?.buffer;
-                let table = cached(&b.panels[usize::from(is_transposed)], || {
+                let panels = cached(&b.panels[usize::from(is_transposed)], || {
                     let (weights, blocks) = Block::of_diagonal(&blocks());
                     cuda::Panels::new(values.stream(), &weights, &blocks)
                 })?;
                 cuda::multiply_by_blocks(
-                    (alpha, beta),
+                    Blend { alpha, beta },
                     a.on_gpu(device)?,
-                    (values, table),
-                    (result, out),
+                    cuda::BlockWeights { values, panels },
+                    cuda::ViewMut::new(result, out),
                 )
             }
         }

@@ -4,10 +4,9 @@ use std::fmt;
 use std::sync::OnceLock;
 
 use super::arithmetic::{check_product, shape};
-use super::block::cached;
 use super::dense::check_size;
 use super::sparse_file::SparseFile;
-use super::storage::{Operand, Place};
+use super::storage::{Operand, Place, cached};
 use super::{Backend, CuMatrix, Device, Readable, Storage, Transpose, Writable};
 use crate::cpu::memory;
 use crate::cpu::{self, RowsMut};
@@ -253,8 +252,12 @@ impl<T: Real> CuSparseMatrix<T> {
                 &self.own.lines,
             ),
             (device, Place::Gpu(values)) => {
-                let sides = (lines.on_gpu(device)?, others.on_gpu(device)?);
-                cuda::multiply_into_sparse((alpha, beta), sides, (values, self.own.gpu()))
+                let product = cuda::Product {
+                    a: lines.on_gpu(device)?,
+                    b: others.on_gpu(device)?,
+                    blend: Blend { alpha, beta },
+                };
+                cuda::multiply_into_sparse(product, self.own.gpu(), values)
             }
         }
     }
@@ -342,6 +345,8 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
             "a {sparse:?} cannot be multiplied into a {self:?}"
         );
         let (index, values, layout) = (sparse.index(transpose)?, sparse.operand(), self.layout);
+        let (alpha, beta) = scales;
+        let blend = Blend { alpha, beta };
         match self.storage.borrow_mut().place() {
             (device, Place::Cpu(cpu, out)) => {
                 let values = values
@@ -355,10 +360,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
                 };
                 cpu::multiply_sparse(
                     cpu,
-                    Blend {
-                        alpha: scales.0,
-                        beta: scales.1,
-                    },
+                    blend,
                     cpu::SparseView {
                         lines: &index.lines,
                         values,
@@ -373,15 +375,13 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
                     .map(|values| values.on_gpu(device))
                     .transpose()?
                     .map(|view| view.buffer);
-                let out = (
-                    out,
-                    if is_turned {
-                        layout.transposed()
-                    } else {
-                        layout
-                    },
-                );
-                cuda::multiply_sparse(scales, (values, index.gpu()), dense.on_gpu(device)?, out)
+                let layout = if is_turned {
+                    layout.transposed()
+                } else {
+                    layout
+                };
+                let out = cuda::ViewMut::new(out, layout);
+                cuda::multiply_sparse(blend, index.gpu(), values, dense.on_gpu(device)?, out)
             }
         }
     }

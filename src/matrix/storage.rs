@@ -1,13 +1,14 @@
 //! The memory behind a matrix, and the one place that sends an operation to the CPU or to a GPU.
 
 use std::borrow::{Borrow, BorrowMut};
+use std::sync::OnceLock;
 
 use super::{Backend, Device, Matrix};
 use crate::cpu::memory;
 use crate::cpu::{self, Cpu, RowsMut};
-use crate::cuda::{self, Buffer, Dense};
+use crate::cuda::{self, Buffer, ViewMut};
 use crate::error::{Error, Result, error};
-use crate::ops::{Binary, Blend, DiagonalBlock, Layout, Precision, Unary};
+use crate::ops::{Binary, Blend, Layout, Placement, Precision, Unary};
 use crate::real::Real;
 
 /// The memory that a [`CuMatrix`](super::CuMatrix) owns and its views borrow.
@@ -139,7 +140,7 @@ impl<T: Real> Storage<T> {
     pub(super) fn map(&mut self, out: Layout, function: Unary) -> Result<()> {
         match self.place().1 {
             Place::Cpu(cpu, values) => cpu::map(cpu.isa, function, RowsMut::new(values, out)),
-            Place::Gpu(buffer) => Dense(buffer, out).map(function)?,
+            Place::Gpu(buffer) => ViewMut::new(buffer, out).map(function)?,
         }
         Ok(())
     }
@@ -161,7 +162,7 @@ impl<T: Real> Storage<T> {
                 );
             }
             (device, Place::Gpu(buffer)) => {
-                Dense(buffer, out).zip(
+                ViewMut::new(buffer, out).zip(
                     op,
                     scale,
                     other.map(|other| other.on_gpu(device)).transpose()?,
@@ -174,7 +175,7 @@ impl<T: Real> Storage<T> {
     pub(super) fn softmax(&mut self, out: Layout, log: bool) -> Result<()> {
         match self.place().1 {
             Place::Cpu(cpu, values) => cpu::softmax(cpu.isa, log, RowsMut::new(values, out)),
-            Place::Gpu(buffer) => Dense(buffer, out).softmax(log)?,
+            Place::Gpu(buffer) => ViewMut::new(buffer, out).softmax(log)?,
         }
         Ok(())
     }
@@ -185,11 +186,8 @@ impl<T: Real> Storage<T> {
                 cpu::row_sums(alpha, input.on_host(device)?, beta, values)
             }
             (device, Place::Gpu(buffer)) => {
-                Dense(buffer, Layout::dense(1, input.layout.rows)).row_sums(
-                    alpha,
-                    input.on_gpu(device)?,
-                    beta,
-                )?;
+                let out = ViewMut::new(buffer, Layout::dense(1, input.layout.rows));
+                out.row_sums(Blend { alpha, beta }, input.on_gpu(device)?)?;
             }
         }
         Ok(())
@@ -210,7 +208,7 @@ impl<T: Real> Storage<T> {
                 RowsMut::new(values, out),
             ),
             (device, Place::Gpu(buffer)) => {
-                Dense(buffer, out).gather(indexes, of_rows, input.on_gpu(device)?)?
+                ViewMut::new(buffer, out).gather(indexes, of_rows, input.on_gpu(device)?)?
             }
         }
         Ok(())
@@ -239,50 +237,67 @@ impl<T: Real> Storage<T> {
                 cpu::multiply(cpu, product, precision, RowsMut::new(values, out))
             }
             (device, Place::Gpu(buffer)) => {
-                let blend = (
-                    (alpha, beta),
-                    bias.map(|bias| bias.on_gpu(device)).transpose()?,
-                );
-                cuda::multiply(
-                    blend,
-                    precision,
-                    (a.on_gpu(device)?, b.on_gpu(device)?),
-                    (buffer, out),
-                )
+                let bias = bias.map(|bias| bias.on_gpu(device)).transpose()?;
+                let product = cuda::Product {
+                    a: a.on_gpu(device)?,
+                    b: b.on_gpu(device)?,
+                    blend: Blend { alpha, beta },
+                };
+                cuda::multiply(product, bias, precision, ViewMut::new(buffer, out))
             }
         }
     }
 
-    /// A GPU takes the `table` of `blocks` if the caller keeps one.
-    pub(super) fn multiply_into(
+    /// Blends each product of `batch` into this storage. `a` and `b` are the first matrices of
+    /// their stacks.
+    pub(super) fn multiply_batch(
         &mut self,
-        (blocks, table): (&[DiagonalBlock], Option<&cuda::Pieces>),
-        scales: (T, T),
+        batch: &Batch,
+        blend: Blend<T>,
         a: Operand<T>,
         b: Operand<T>,
     ) -> Result<()> {
         match self.place() {
-            (device, Place::Cpu(cpu, values)) => cpu::multiply_into_blocks(
-                cpu,
-                Blend {
-                    alpha: scales.0,
-                    beta: scales.1,
-                },
-                a.on_host(device)?,
-                b.on_host(device)?,
-                values,
-                blocks,
-            ),
+            (device, Place::Cpu(cpu, values)) => {
+                let a = a.on_host(device)?;
+                let b = b.on_host(device)?;
+                cpu::multiply_batch(cpu, blend, a, b, values, &batch.placements)
+            }
             (device, Place::Gpu(buffer)) => {
-                let (a, b) = (a.on_gpu(device)?, b.on_gpu(device)?);
-                match table {
-                    Some(table) => cuda::multiply_into_blocks(scales, a, b, (buffer, table)),
-                    None => {
-                        let table = cuda::Pieces::new(buffer.stream(), blocks)?;
-                        cuda::multiply_into_blocks(scales, a, b, (buffer, &table))
-                    }
-                }
+                let product = cuda::Product {
+                    a: a.on_gpu(device)?,
+                    b: b.on_gpu(device)?,
+                    blend,
+                };
+                let pieces = cached(&batch.pieces, || {
+                    cuda::Pieces::new(buffer.stream(), &batch.placements)
+                })?;
+                cuda::multiply_batch(product, pieces, buffer)
             }
         }
     }
+}
+
+/// A batch of products into one storage. Keeping it saves a GPU from uploading its table again.
+pub(super) struct Batch {
+    placements: Vec<Placement>,
+    pieces: OnceLock<cuda::Pieces>,
+}
+
+impl FromIterator<Placement> for Batch {
+    fn from_iter<I: IntoIterator<Item = Placement>>(placements: I) -> Self {
+        Self {
+            placements: placements.into_iter().collect(),
+            pieces: OnceLock::new(),
+        }
+    }
+}
+
+/// The value in `cell`, which `make` supplies the first time. A failure leaves the cell empty.
+pub(super) fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    if let Some(value) = cell.get() {
+        return Ok(value);
+    }
+    let value = make()?;
+    Ok(cell.get_or_init(|| value))
 }

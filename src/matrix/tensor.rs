@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::arithmetic::{check_product, shape};
 use super::dense::check_size;
-use super::storage::Operand;
+use super::storage::{Batch, Operand};
 use super::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Storage, Transpose};
 use crate::error::{Result, ensure, error};
-use crate::ops::{DiagonalBlock, Layout, Precision};
+use crate::ops::{Blend, Layout, Placement, Precision};
 use crate::real::Real;
 
 /// An n-dimensional array on a [`Device`]: matrices, its last two dimensions, stacked along the leading ones.
@@ -36,7 +36,7 @@ pub enum Pairing {
     Matching,
 }
 
-/// The number of elements.
+/// Checks that a tensor may have this shape, and returns its number of elements.
 fn check_shape(shape: &[usize]) -> Result<usize> {
     ensure!(
         shape.len() >= 2,
@@ -145,59 +145,49 @@ impl<T: Real> CuTensor<T> {
             self.shape == wanted,
             "a product of {wanted:?} does not fit a {self:?}"
         );
-        let (out, left, right) = (self.first(Transpose::No), a.0.first(a.1), b.0.first(b.1));
-        // Matrix `i` of a stack begins at a multiple of its first one's strides. So a stack is one tall or wide matrix,
-        // of which each product takes some rows and columns, just as those into the blocks of a diagonal do.
-        let size = |layout: Layout| layout.rows * layout.cols;
-        let (rows_apart, cols_apart) = (
-            size(left) / left.row_stride.max(1),
-            size(right) / right.col_stride.max(1),
-        );
-        let block = |index: usize| {
-            let count = b.0.num_matrices();
-            let (in_a, in_b) = if pairing == Pairing::All {
-                (index / count, index % count)
-            } else {
-                (index, index)
-            };
-            DiagonalBlock {
-                row: in_a * rows_apart,
-                col: in_b * cols_apart,
-                layout: Layout {
-                    start: index * size(out),
-                    ..out
-                },
+        if self.stacked().is_empty() {
+            return Ok(());
+        }
+        let (a, transpose_a) = a;
+        let (b, transpose_b) = b;
+        let left = Operand {
+            storage: &a.storage,
+            layout: a.first(transpose_a),
+        };
+        let right = Operand {
+            storage: &b.storage,
+            layout: b.first(transpose_b),
+        };
+
+        // If every matrix of `a` meets the same one of `b`, they are the rows of one tall product.
+        let b_count = b.num_matrices();
+        if b_count == 1 && transpose_a == Transpose::No {
+            let out = self.stacked();
+            let sides = (left.with(a.stacked()), right);
+            return self
+                .storage
+                .multiply(out, ((alpha, beta), None), Precision::F32, sides);
+        }
+
+        let first_out = self.first(Transpose::No);
+        let place = |index: usize| {
+            let out = first_out.in_stack(index);
+            match pairing {
+                Pairing::All => Placement::of_matrices(index / b_count, index % b_count, out),
+                Pairing::Matching => Placement::of_matrices(index, index, out),
             }
         };
-        let (left, right) = (
-            Operand {
-                storage: &a.0.storage,
-                layout: left,
-            },
-            Operand {
-                storage: &b.0.storage,
-                layout: right,
-            },
-        );
-        match (b.0.num_matrices(), a.1) {
-            _ if self.stacked().is_empty() => Ok(()),
-            (1, Transpose::No) => {
-                let (out, sides) = (self.stacked(), (left.with(a.0.stacked()), right));
-                self.storage
-                    .multiply(out, ((alpha, beta), None), Precision::F32, sides)
-            }
-            _ => {
-                let blocks: Vec<_> = (0..self.num_matrices()).map(block).collect();
-                self.storage
-                    .multiply_into((&blocks, None), (alpha, beta), left, right)
-            }
-        }
+        let batch: Batch = (0..self.num_matrices()).map(place).collect();
+        self.storage
+            .multiply_batch(&batch, Blend { alpha, beta }, left, right)
     }
 
+    /// The dimensions that the matrices are stacked along.
     fn leading(&self) -> &[usize] {
         &self.shape[..self.shape.len() - 2]
     }
 
+    /// Where the first matrix lies, or its transpose.
     fn first(&self, transpose: Transpose) -> Layout {
         let layout = Layout::dense(
             self.shape[self.shape.len() - 2],
@@ -224,32 +214,31 @@ impl<T: Real> CuTensor<T> {
             index < self.num_matrices(),
             "there is no matrix {index} in a {self:?}"
         );
-        let first = self.first(Transpose::No);
-        Ok(first.part(index * first.rows, first.rows, 0, first.cols))
+        Ok(self.first(Transpose::No).in_stack(index))
     }
 }
 
+/// The shape of the product of two tensors. Fails if they cannot be multiplied.
 fn product_shape<T: Real>(
     (a, transpose_a): (&CuTensor<T>, Transpose),
     (b, transpose_b): (&CuTensor<T>, Transpose),
     pairing: Pairing,
 ) -> Result<Vec<usize>> {
-    let (left, right) = (shape(a.first(transpose_a)), shape(b.first(transpose_b)));
-    check_product((left.0, right.1), left, right)?;
-    ensure!(
-        pairing == Pairing::All || a.leading() == b.leading(),
-        "a {a:?} does not pair with a {b:?}"
-    );
-    Ok([
-        a.leading(),
-        if pairing == Pairing::All {
-            b.leading()
-        } else {
-            &[]
-        },
-        &[left.0, right.1],
-    ]
-    .concat())
+    let left = a.first(transpose_a);
+    let right = b.first(transpose_b);
+    check_product((left.rows, right.cols), shape(left), shape(right))?;
+    let mut dims = a.leading().to_vec();
+    match pairing {
+        Pairing::All => dims.extend(b.leading()),
+        Pairing::Matching => {
+            ensure!(
+                a.leading() == b.leading(),
+                "a {a:?} does not pair with a {b:?}"
+            );
+        }
+    }
+    dims.extend([left.rows, right.cols]);
+    Ok(dims)
 }
 
 impl<T: Real> fmt::Debug for CuTensor<T> {

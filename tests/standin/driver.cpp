@@ -1,127 +1,308 @@
-// A strict stand-in for libcuda. Every call finishes before it returns; streams and events are empty handles.
-#include <cuda.h>  // checks each signature below and adds the _v2 suffixes
+// A strict stand-in for libcuda, which runs the source of our kernels on the CPU. docs/gpu.md says
+// what it can show, and lists its settings. Every call finishes before it returns, so contexts,
+// streams and events are handles with nothing behind them.
+#include <cuda.h>  // It checks each signature below, and adds the _v2 suffixes.
 #include <link.h>
-#include <sys/mman.h>
+
+#include <climits>
+#include <csignal>
+#include <list>
+#include <mutex>
+#include <sstream>
+
 #include "device.h"
+#include "guarded_memory.h"
 
-#define API(name, params, ...) \
-  CUresult name params { std::lock_guard hold(lock); __VA_ARGS__; return CUDA_SUCCESS; }
-#define REQUIRE(ok, code) \
-  if (!(ok)) return fprintf(stderr, "stand-in: %s needs %s\n", __func__, #ok), CUDA_ERROR_##code
-static std::recursive_mutex lock;
-static size_t setting(const char* name, size_t otherwise) { return getenv(name) ? atoll(getenv(name)) : otherwise; }
+// Unless `condition` holds, says so and returns the error CUDA_ERROR_<code>.
+#define REQUIRE(condition, code)                                        \
+  do {                                                                  \
+    if (!(condition)) {                                                 \
+      fprintf(stderr, "stand-in: %s needs %s\n", __func__, #condition); \
+      return CUDA_ERROR_##code;                                         \
+    }                                                                   \
+  } while (false)
 
-// A buffer lies between two guard regions, as near the upper one as 16-byte alignment allows. All of it starts as NaN.
-struct Buffer { char *low, *high; size_t size; };
-static std::map<CUdeviceptr, Buffer> buffers;
-static size_t used, capacity = setting("STANDIN_MEMORY", 4ull << 30), page = getpagesize();
-static char* guarded(size_t size) {
-  size_t guard = 1 << 20;
-  auto base = (char*)mmap(0, size + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (base == MAP_FAILED || mprotect(base + guard, size, PROT_READ | PROT_WRITE)) perror("stand-in: mmap"), abort();
-  return base + guard;
-}
-static bool on_device(CUdeviceptr p, size_t n) {
-  auto b = buffers.upper_bound(p);
-  return b != buffers.begin() && (--b, p + n <= b->first + b->second.size);
-}
-static bool margins_intact(CUdeviceptr p, Buffer b) {
-  auto poison = [](char c) { return c == '\xff'; };
-  return std::all_of(b.low, (char*)p, poison) && std::all_of((char*)p + b.size, b.high, poison);
-}
-static int poison_shared(dl_phdr_info* object, size_t, void* inside) {
-  for (auto& h : std::span(object->dlpi_phdr, object->dlpi_phnum))
-    if (h.p_type == PT_TLS && size_t(inside) - size_t(object->dlpi_tls_data) < h.p_memsz)
-      return memset(object->dlpi_tls_data, 0xff, h.p_memsz), 1;
-  return 0;
+static size_t setting(const char* variable, size_t otherwise) {
+  const char* text = getenv(variable);
+  return text ? atoll(text) : otherwise;
 }
 
-// The one argument is unpacked by the kernel's own signature. tests/standin/build lists the kernels in kernels.inc.
-template <class Args> static std::function<void(void**)> binder(void (*kernel)(Args)) {
-  return [=](void** raw) { sim::body = [kernel, args = *(Args*)raw[0]] { kernel(args); }; };
-}
-struct CUfunc_st { std::string name; std::function<void(void**)> bind; size_t max_threads = 1024; };
-struct CUmod_st { std::string ptx; std::list<CUfunc_st> functions; };
-static std::map<std::string, std::function<void(void**)>> kernels;
-#define KERNEL(name) static bool has_##name = kernels.emplace(#name, binder(name)).second;
-#include "kernels.inc"
+static std::mutex driver_mutex;  // Guards the memory, the modules and the fibres.
+static DeviceMemory device_memory;
+static const size_t capacity = setting("STANDIN_MEMORY", 4ull << 30);
 
-API(cuInit, (unsigned), REQUIRE(setting("STANDIN_DEVICES", 1), NO_DEVICE))
-API(cuGetErrorString, (CUresult, const char** text), *text = "see stderr")
-API(cuDeviceGetCount, (int* count), *count = 1)
-API(cuDeviceGet, (CUdevice* device, int ordinal), REQUIRE(ordinal == 0, INVALID_DEVICE); *device = 0)
-API(cuDeviceGetName, (char* name, int size, CUdevice), snprintf(name, size, "stand-in"))
-API(cuDeviceTotalMem, (size_t* bytes, CUdevice), *bytes = capacity)
-API(cuDeviceGetAttribute, (int* value, CUdevice_attribute key, CUdevice),
-    std::map<int, int> known{{CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 7}, {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 5},
-        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2}, {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, setting("STANDIN_POOLS", 1) > 0}};
-    REQUIRE(known.count(key), INVALID_VALUE); *value = known[key])
-API(cuDevicePrimaryCtxRetain, (CUcontext* context, CUdevice), *context = CUcontext(8))
-API(cuDevicePrimaryCtxRelease, (CUdevice))
-API(cuCtxGetCurrent, (CUcontext* context), *context = CUcontext(8))
-API(cuCtxSetCurrent, (CUcontext))
-API(cuCtxSynchronize, ())
-API(cuStreamCreate, (CUstream* stream, unsigned), *stream = CUstream(8))
-API(cuStreamDestroy, (CUstream))
-API(cuStreamSynchronize, (CUstream))
-API(cuStreamWaitEvent, (CUstream, CUevent, unsigned))
-API(cuEventCreate, (CUevent* event, unsigned), *event = CUevent(8))
-API(cuEventDestroy, (CUevent))
-API(cuEventRecord, (CUevent, CUstream))
-API(cuEventSynchronize, (CUevent))
-API(cuMemAlloc, (CUdeviceptr* p, size_t n), REQUIRE(n > 0, INVALID_VALUE); REQUIRE(n <= capacity - used, OUT_OF_MEMORY);
-    size_t span = (n + page - 1) / page * page; char* low = (char*)memset(guarded(span), 0xff, span);
-    *p = CUdeviceptr(low + span - n) & ~15ull; buffers[*p] = {low, low + span, n}; used += n)
-API(cuMemFree, (CUdeviceptr p), if (!p) return CUDA_SUCCESS; REQUIRE(buffers.count(p), INVALID_VALUE);
-    Buffer b = buffers.extract(p).mapped(); used -= b.size;  // the addresses stay reserved, so a later use faults
-    mmap(b.low, b.high - b.low, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0))
-API(cuMemAllocAsync, (CUdeviceptr* p, size_t n, CUstream), *p = 0; if (n) return cuMemAlloc(p, n))
-API(cuMemFreeAsync, (CUdeviceptr p, CUstream), return cuMemFree(p))
-API(cuMemHostAlloc, (void** p, size_t n, unsigned), REQUIRE(n <= capacity, OUT_OF_MEMORY); *p = memset(malloc(n), 0xff, n))
-API(cuMemFreeHost, (void* p), free(p))
-#define RANGE(p) if (!n) return CUDA_SUCCESS; REQUIRE(on_device(p, n), INVALID_VALUE)
-API(cuMemsetD8Async, (CUdeviceptr to, unsigned char byte, size_t n, CUstream), RANGE(to); memset((void*)to, byte, n))
-API(cuMemcpyHtoDAsync, (CUdeviceptr to, const void* from, size_t n, CUstream), RANGE(to); memcpy((void*)to, from, n))
-API(cuMemcpyDtoHAsync, (void* to, CUdeviceptr from, size_t n, CUstream), RANGE(from); memcpy(to, (void*)from, n))
-API(cuMemcpyDtoDAsync, (CUdeviceptr to, CUdeviceptr from, size_t n, CUstream), RANGE(to); return cuMemcpyDtoHAsync((void*)to, from, n, 0))
-API(cuModuleLoadData, (CUmodule* m, const void* ptx), REQUIRE(strstr((char*)ptx, ".target"), INVALID_PTX); *m = new CUmod_st{(char*)ptx})
-API(cuModuleUnload, (CUmodule m), delete m)
-
-CUresult cuModuleGetFunction(CUfunction* f, CUmodule m, const char* name) {
-  std::lock_guard hold(lock);
-  size_t entry = m->ptx.find(".entry " + std::string(name) + "("), shared = 0, n;
-  REQUIRE(entry != m->ptx.npos && kernels.count(name), NOT_FOUND);
-  *f = &m->functions.emplace_back(name, kernels[name]);
-  std::istringstream text(m->ptx.substr(entry, m->ptx.find(".entry ", entry + 1) - entry));
-  for (std::string line; getline(text, line);) {
-    if (sscanf(line.c_str(), " .shared %*[^[][%zu]", &n) == 1) shared += n;
-    sscanf(line.c_str(), " .maxntid %zu", &(*f)->max_threads);  // from __launch_bounds__
-  }
-  REQUIRE(shared <= 48 * 1024, INVALID_PTX);
+// Gives out a handle that is not null, and that nobody looks behind.
+template <class Handle>
+static CUresult make_empty_handle(Handle* handle) {
+  *handle = reinterpret_cast<Handle>(8);
   return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-                        unsigned dynamic_shared, CUstream, void** args, void**) {
-  std::lock_guard hold(lock);
-  REQUIRE(gx && gy && gz && gx <= INT_MAX && gy <= 65535 && gz <= 65535, INVALID_VALUE);
-  REQUIRE(bx && by && bz && bz <= 64 && 1.0 * bx * by * bz <= f->max_threads, INVALID_VALUE);
-  REQUIRE(dynamic_shared == 0, NOT_SUPPORTED);
-  f->bind(args);
-  static unsigned fibres = 0, stack = 64 << 10, reverse = setting("STANDIN_REVERSE", 0);
-  while (fibres < bx * by * bz) sim::spawn(sim::threads[fibres++], guarded(stack), stack);
-  sim::kernel = f->name, gridDim = {gx, gy, gz}, blockDim = {bx, by, bz};
-  struct sigaction before, fault = {};
-  fault.sa_handler = [](int) { sim::die("illegal address"); }, fault.sa_flags = SA_ONSTACK;
-  sigaction(SIGSEGV, &fault, &before);
-  __shared__ char anchor;
-  for (size_t i = 0, blocks = size_t(gx) * gy * gz; i < blocks; i++) {
-    size_t b = reverse ? blocks - 1 - i : i;
-    blockIdx = {unsigned(b % gx), unsigned(b / gx % gy), unsigned(b / gx / gy)};
-    dl_iterate_phdr(poison_shared, &anchor);
-    sim::run_block(bx * by * bz, reverse);
+// ---- The device
+
+CUresult cuInit(unsigned) {
+  REQUIRE(setting("STANDIN_DEVICES", 1), NO_DEVICE);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorString(CUresult, const char** text) {
+  *text = "see stderr";
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) {
+  *count = 1;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice* device, int ordinal) {
+  REQUIRE(ordinal == 0, INVALID_DEVICE);
+  *device = 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice) {
+  snprintf(name, size, "stand-in");
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice) {
+  *bytes = capacity;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+  std::map<CUdevice_attribute, int> known = {
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 7},
+      {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 5},
+      // So few that small tests both fill the device and leave it partly idle.
+      {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 2},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, setting("STANDIN_POOLS", 1) > 0},
+  };
+  REQUIRE(known.count(attribute), INVALID_VALUE);
+  *value = known[attribute];
+  return CUDA_SUCCESS;
+}
+
+// ---- Contexts, streams and events
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  return make_empty_handle(context);
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxGetCurrent(CUcontext* context) { return make_empty_handle(context); }
+CUresult cuCtxSetCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxSynchronize() { return CUDA_SUCCESS; }
+CUresult cuStreamCreate(CUstream* stream, unsigned) { return make_empty_handle(stream); }
+CUresult cuStreamDestroy(CUstream) { return CUDA_SUCCESS; }
+CUresult cuStreamSynchronize(CUstream) { return CUDA_SUCCESS; }
+CUresult cuStreamWaitEvent(CUstream, CUevent, unsigned) { return CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent* event, unsigned) { return make_empty_handle(event); }
+CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
+CUresult cuEventRecord(CUevent, CUstream) { return CUDA_SUCCESS; }
+CUresult cuEventSynchronize(CUevent) { return CUDA_SUCCESS; }
+
+// ---- Memory. An address on the device is an ordinary pointer.
+
+static char* pointer(CUdeviceptr address) { return reinterpret_cast<char*>(address); }
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t size) {
+  std::lock_guard hold(driver_mutex);
+  REQUIRE(size > 0, INVALID_VALUE);
+  REQUIRE(size <= capacity - device_memory.used(), OUT_OF_MEMORY);
+  *address = reinterpret_cast<CUdeviceptr>(device_memory.allocate(size));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  if (!address) return CUDA_SUCCESS;
+  std::lock_guard hold(driver_mutex);
+  REQUIRE(device_memory.is_allocated(pointer(address)), INVALID_VALUE);
+  device_memory.release(pointer(address));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t size, CUstream) {
+  *address = 0;
+  return size > 0 ? cuMemAlloc(address, size) : CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream) { return cuMemFree(address); }
+
+CUresult cuMemHostAlloc(void** memory, size_t size, unsigned) {
+  REQUIRE(size <= capacity, OUT_OF_MEMORY);
+  *memory = malloc(size);
+  REQUIRE(*memory, OUT_OF_MEMORY);
+  memset(*memory, sim::POISON, size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void* memory) {
+  free(memory);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char byte, size_t size, CUstream) {
+  if (size == 0) return CUDA_SUCCESS;
+  std::lock_guard hold(driver_mutex);
+  REQUIRE(device_memory.contains(pointer(to), size), INVALID_VALUE);
+  memset(pointer(to), byte, size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t size, CUstream) {
+  if (size == 0) return CUDA_SUCCESS;
+  std::lock_guard hold(driver_mutex);
+  REQUIRE(device_memory.contains(pointer(to), size), INVALID_VALUE);
+  memcpy(pointer(to), from, size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t size, CUstream) {
+  if (size == 0) return CUDA_SUCCESS;
+  std::lock_guard hold(driver_mutex);
+  REQUIRE(device_memory.contains(pointer(from), size), INVALID_VALUE);
+  memcpy(to, pointer(from), size);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) {
+  if (size == 0) return CUDA_SUCCESS;
+  std::lock_guard hold(driver_mutex);
+  REQUIRE(device_memory.contains(pointer(to), size), INVALID_VALUE);
+  REQUIRE(device_memory.contains(pointer(from), size), INVALID_VALUE);
+  memcpy(pointer(to), pointer(from), size);
+  return CUDA_SUCCESS;
+}
+
+// ---- Kernels. The PTX is never run. It is read only for the names and the limits of its kernels.
+
+// Makes one thread's work out of the address of a launch's one argument.
+using Binder = std::function<std::function<void()>(const void* argument)>;
+static std::map<std::string, Binder> compiled_kernels;
+
+template <class Args>
+static bool register_kernel(const char* name, void (*kernel)(Args)) {
+  compiled_kernels[name] = [kernel](const void* argument) {
+    Args args = *static_cast<const Args*>(argument);
+    return [kernel, args] { kernel(args); };
+  };
+  return true;
+}
+
+// tests/standin/build writes kernels.inc, which includes each .cu file and lists its kernels.
+#define KERNEL(name) static bool is_registered_##name = register_kernel(#name, name);
+#include "kernels.inc"
+
+// What cuda.h's CUfunction and CUmodule point to.
+struct CUfunc_st {
+  std::string name;
+  Binder bind;
+  size_t max_threads = sim::MAX_THREADS;
+};
+struct CUmod_st {
+  std::string ptx;
+  std::list<CUfunc_st> functions;
+};
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  const char* ptx = static_cast<const char*>(image);
+  REQUIRE(strstr(ptx, ".target"), INVALID_PTX);
+  *module = new CUmod_st{ptx};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+  std::lock_guard hold(driver_mutex);
+  delete module;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  constexpr size_t MAX_SHARED_BYTES = 48 * 1024;  // CUDA's limit for static shared memory
+  std::lock_guard hold(driver_mutex);
+  size_t start = module->ptx.find(".entry " + std::string(name) + "(");
+  REQUIRE(start != std::string::npos && compiled_kernels.count(name), NOT_FOUND);
+  size_t end = module->ptx.find(".entry ", start + 1);
+  *function = &module->functions.emplace_back(name, compiled_kernels[name]);
+
+  size_t shared_bytes = 0;
+  std::istringstream lines(module->ptx.substr(start, end - start));
+  for (std::string line; getline(lines, line);) {
+    size_t size;
+    // For example: .shared .align 4 .b8 warp_sums[1024];
+    if (sscanf(line.c_str(), " .shared %*[^[][%zu]", &size) == 1) shared_bytes += size;
+    // What __launch_bounds__ becomes: .maxntid 256, 1, 1
+    if (sscanf(line.c_str(), " .maxntid %zu", &size) == 1) (*function)->max_threads = size;
   }
-  sigaction(SIGSEGV, &before, nullptr);
-  for (auto [p, buffer] : buffers) REQUIRE(margins_intact(p, buffer), ILLEGAL_ADDRESS);
+  REQUIRE(shared_bytes <= MAX_SHARED_BYTES, INVALID_PTX);
+  return CUDA_SUCCESS;
+}
+
+// Fills all shared memory with NaN, so that a thread block cannot rely on what the last one left.
+// Shared memory is this library's thread-local segment: the one that holds `marker`.
+static void poison_shared_memory() {
+  __shared__ char marker;
+  auto poison_if_ours = [](dl_phdr_info* library, size_t, void* address) {
+    size_t offset = size_t(address) - size_t(library->dlpi_tls_data);
+    for (const auto& segment : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+      if (segment.p_type == PT_TLS && offset < segment.p_memsz) {
+        memset(library->dlpi_tls_data, sim::POISON, segment.p_memsz);
+        return 1;  // ends the search
+      }
+    }
+    return 0;
+  };
+  dl_iterate_phdr(poison_if_ours, &marker);
+}
+
+// Fibres are started when a launch first needs them, and then kept.
+static void start_fibres(unsigned count) {
+  constexpr size_t STACK_BYTES = 64 << 10;
+  static unsigned started = 0;
+  for (; started < count; started++) {
+    sim::spawn(sim::threads[started], map_between_guards(STACK_BYTES), STACK_BYTES);
+  }
+}
+
+// Runs the thread blocks one after another. A fault ends the process, and names the thread.
+static void run_grid(unsigned threads) {
+  static const bool reverse = setting("STANDIN_REVERSE", 0);
+  struct sigaction on_fault = {};
+  on_fault.sa_handler = [](int) { sim::die("illegal address"); };
+  on_fault.sa_flags = SA_ONSTACK;
+  struct sigaction previous;
+  sigaction(SIGSEGV, &on_fault, &previous);
+
+  size_t blocks = size_t(gridDim.x) * gridDim.y * gridDim.z;
+  for (size_t turn = 0; turn < blocks; turn++) {
+    size_t block = reverse ? blocks - 1 - turn : turn;
+    blockIdx.x = block % gridDim.x;
+    blockIdx.y = block / gridDim.x % gridDim.y;
+    blockIdx.z = block / gridDim.x / gridDim.y;
+    poison_shared_memory();
+    sim::run_block(threads, reverse);
+  }
+  sigaction(SIGSEGV, &previous, nullptr);
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                        unsigned block_x, unsigned block_y, unsigned block_z,
+                        unsigned dynamic_shared_bytes, CUstream, void** arguments, void**) {
+  std::lock_guard hold(driver_mutex);
+  // The limits are those of a real GPU.
+  REQUIRE(grid_x > 0 && grid_y > 0 && grid_z > 0, INVALID_VALUE);
+  REQUIRE(grid_x <= INT_MAX && grid_y <= 65535 && grid_z <= 65535, INVALID_VALUE);
+  double threads = double(block_x) * block_y * block_z;  // cannot overflow
+  REQUIRE(threads > 0 && threads <= function->max_threads && block_z <= 64, INVALID_VALUE);
+  REQUIRE(dynamic_shared_bytes == 0, NOT_SUPPORTED);
+
+  sim::kernel_name = function->name;
+  sim::kernel_body = function->bind(arguments[0]);
+  gridDim = {grid_x, grid_y, grid_z};
+  blockDim = {block_x, block_y, block_z};
+  start_fibres(threads);
+  run_grid(threads);
+  REQUIRE(device_memory.margins_are_intact(), ILLEGAL_ADDRESS);
   return CUDA_SUCCESS;
 }
