@@ -1,19 +1,35 @@
-//! The one error type. Each layer adds the one fact that it knows: the byte, the component, the key, the file.
+//! The one error type.
+//!
+//! Each layer adds the one fact that it knows as the error passes through it: the reader adds the byte, the model
+//! the component, the table the key, and the opener the file.
 
 use std::fmt::{self, Display};
+use std::panic::AssertUnwindSafe;
 
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong and where, as one line:
+/// What went wrong, and where.
+///
+/// It displays as one line, such as
 /// `final.mdl, byte 48213, component tdnn3.affine: expected <BiasParams>, found <RankIn>`.
+/// A program can ask for each of those facts, and need not parse the text.
+///
+/// ```
+/// use jebena::{ErrorKind, ModelFile};
+///
+/// let error = ModelFile::read("absent.mdl").unwrap_err();
+/// assert_eq!(error.kind(), ErrorKind::System);
+/// assert_eq!(error.file(), Some("absent.mdl"));
+/// ```
 pub struct Error(Box<Details>);
 
-#[derive(Default)]
 struct Details {
+    kind: ErrorKind,
     problem: String,
     hint: Option<String>,
-    cause: Cause,
+    /// Nothing changes it once it is stored, so a panic cannot leave it half changed.
+    source: Option<AssertUnwindSafe<std::io::Error>>,
     file: Option<String>,
     line: Option<usize>,
     byte: Option<u64>,
@@ -21,46 +37,101 @@ struct Details {
     component: Option<String>,
 }
 
-/// The causes that some caller reacts to.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(crate) enum Cause {
-    #[default]
-    Other,
-    ClosedStdout,
+/// The class of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file or an argument is malformed, does not fit the model, or is beyond a limit. Failures that have no kind
+    /// of their own are counted here too.
+    InvalidInput,
+    /// An option does not exist, has an impossible value, or does not apply to the model.
+    InvalidOption,
+    /// The operating system refused something. The error's `source` is the [`std::io::Error`].
+    System,
+    /// The program that was reading standard output has closed it.
+    ClosedOutput,
+    /// A GPU has too little memory.
     DeviceMemory,
-    /// A command that was not allowed to run.
-    Pipe,
+    /// A name stands for a shell command, and the [`Context`](crate::io::Context) allows none.
+    PipeRefused,
+    /// An [`Interrupt`](crate::Interrupt) ended the work.
     Interrupted,
-    /// With its `errno`.
-    System(i32),
 }
 
 impl Error {
+    /// The class of the error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The name of the file, table or folder that is at fault.
+    pub fn file(&self) -> Option<&str> {
+        self.0.file.as_deref()
+    }
+
+    /// The line of a config or a script file, counted from 1.
+    pub fn line(&self) -> Option<usize> {
+        self.0.line
+    }
+
+    /// How far the file had been read, in bytes.
+    pub fn byte(&self) -> Option<u64> {
+        self.0.byte
+    }
+
+    /// The key of the table's entry.
+    pub fn key(&self) -> Option<&str> {
+        self.0.key.as_deref()
+    }
+
+    /// The component of a network: its name, or its number and type.
+    pub fn component(&self) -> Option<&str> {
+        self.0.component.as_deref()
+    }
+
     pub(crate) fn new(problem: impl Display) -> Self {
         Self(Box::new(Details {
+            kind: ErrorKind::InvalidInput,
             problem: problem.to_string(),
-            ..Details::default()
+            hint: None,
+            source: None,
+            file: None,
+            line: None,
+            byte: None,
+            key: None,
+            component: None,
         }))
     }
 
-    /// `action` completes "cannot".
-    pub(crate) fn system(action: &str, cause: &std::io::Error) -> Self {
-        Self::new(format_args!("cannot {action}: {cause}"))
-            .caused_by(cause.raw_os_error().map_or(Cause::Other, Cause::System))
+    /// A refusal by the operating system. The message is "cannot", then `action`, then the system's own words.
+    pub(crate) fn system(action: &str, source: std::io::Error) -> Self {
+        let mut error = Self::new(format_args!("cannot {action}: {source}"));
+        error.0.source = Some(AssertUnwindSafe(source));
+        error.of_kind(ErrorKind::System)
     }
 
-    /// Whether the input is at fault, so that a table's option `p` may pass over it.
-    pub(crate) fn is_of_input(&self) -> bool {
-        !matches!(self.0.cause, Cause::Pipe | Cause::Interrupted)
-    }
-
-    pub(crate) fn caused_by(mut self, cause: Cause) -> Self {
-        self.0.cause = cause;
+    pub(crate) fn of_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
         self
     }
 
-    pub(crate) fn cause(&self) -> Cause {
-        self.0.cause
+    /// Whether a table's option `p` (permissive) may pass over the entry that caused this error.
+    pub(crate) fn is_of_input(&self) -> bool {
+        !matches!(self.kind(), ErrorKind::PipeRefused | ErrorKind::Interrupted)
+    }
+
+    /// Names options as `--num-ceps` and not as `num_ceps`, for a caller who wrote them that way.
+    pub(crate) fn in_kaldi_spelling(mut self) -> Self {
+        if self.kind() == ErrorKind::InvalidOption {
+            self.0.problem = kaldi_spelling(&self.0.problem);
+            self.0.hint = self.0.hint.as_deref().map(kaldi_spelling);
+        }
+        self
+    }
+
+    /// For a key that the library made up, which would mean nothing to the caller.
+    pub(crate) fn take_key(&mut self) -> Option<String> {
+        self.0.key.take()
     }
 
     // In all of the following the innermost fact wins, so a nested component is not blamed on its parent.
@@ -98,63 +169,88 @@ impl Error {
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let details = &self.0;
+        let shown = |text: &str| excerpt(text.as_bytes());
         let places = [
-            details.file.clone(),
-            details.line.map(|line| format!("line {line}")),
-            details.byte.map(|byte| format!("byte {byte}")),
-            details
-                .key
-                .as_ref()
-                .map(|key| format!("key {}", excerpt(key.as_bytes()))),
-            details
-                .component
-                .as_ref()
-                .map(|name| format!("component {}", excerpt(name.as_bytes()))),
+            self.file().map(str::to_owned),
+            self.line().map(|line| format!("line {line}")),
+            self.byte().map(|byte| format!("byte {byte}")),
+            self.key().map(|key| format!("key {}", shown(key))),
+            self.component()
+                .map(|name| format!("component {}", shown(name))),
         ];
         let places: Vec<String> = places.into_iter().flatten().collect();
         if !places.is_empty() {
             write!(f, "{}: ", places.join(", "))?;
         }
-        f.write_str(&details.problem)?;
-        details
-            .hint
-            .iter()
-            .try_for_each(|hint| write!(f, "; {hint}"))
+        f.write_str(&self.0.problem)?;
+        if let Some(hint) = &self.0.hint {
+            write!(f, "; {hint}")?;
+        }
+        Ok(())
     }
 }
 
+/// The same as `Display`, so that `unwrap` and a `main` that returns an error print the readable line.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         Display::fmt(self, f)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        let AssertUnwindSafe(source) = self.0.source.as_ref()?;
+        Some(source)
+    }
+}
+
+/// Turns each option name in backquotes, such as `num_ceps`, into Kaldi's spelling, such as --num-ceps.
+pub(crate) fn kaldi_spelling(message: &str) -> String {
+    let is_name_character = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let mut spelled = String::new();
+    for (index, part) in message.split('`').enumerate() {
+        let is_quoted = index % 2 == 1;
+        if !is_quoted {
+            spelled += part;
+        } else if part.chars().all(is_name_character) {
+            spelled += &format!("--{}", part.replace('_', "-"));
+        } else {
+            spelled += &format!("`{part}`");
+        }
+    }
+    spelled
+}
 
 /// Bytes from a file, made short and safe to show on a terminal.
 pub(crate) fn excerpt(bytes: &[u8]) -> String {
-    const SHOWN: usize = 120;
+    /// About a line of a terminal.
+    const SHOWN_BYTES: usize = 120;
+    let shown = &bytes[..bytes.len().min(SHOWN_BYTES)];
     let mut text = String::new();
-    for c in String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN)]).chars() {
-        if c.is_control() {
-            text.extend(c.escape_default())
+    for character in String::from_utf8_lossy(shown).chars() {
+        if character.is_control() {
+            text.extend(character.escape_default());
         } else {
-            text.push(c)
+            text.push(character);
         }
     }
-    if bytes.len() > SHOWN {
+    if bytes.len() > SHOWN_BYTES {
         text.push_str("...");
     }
     text
 }
 
+/// An error with a formatted message.
 macro_rules! error {
     ($($text:tt)*) => { $crate::error::Error::new(format_args!($($text)*)) };
 }
+
+/// Returns an error with a formatted message.
 macro_rules! bail {
     ($($text:tt)*) => { return Err($crate::error::error!($($text)*)) };
 }
+
+/// Returns an error unless a condition holds.
 macro_rules! ensure {
     ($holds:expr, $($text:tt)*) => {
         let holds: bool = $holds;
@@ -163,4 +259,50 @@ macro_rules! ensure {
         }
     };
 }
-pub(crate) use {bail, ensure, error};
+
+/// An error about options. The message names each one by its field, in backquotes, and the command line respells it.
+macro_rules! option_error {
+    ($($text:tt)*) => {
+        $crate::error::error!($($text)*).of_kind($crate::error::ErrorKind::InvalidOption)
+    };
+}
+
+/// Returns an error about options unless a condition holds.
+macro_rules! ensure_option {
+    ($holds:expr, $($text:tt)*) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err($crate::error::option_error!($($text)*));
+        }
+    };
+}
+pub(crate) use {bail, ensure, ensure_option, error, option_error};
+
+pub(crate) type Cause = ErrorKind;
+
+impl Error {
+    pub(crate) fn cause(&self) -> Cause {
+        self.kind()
+    }
+
+    pub(crate) fn caused_by(self, cause: Cause) -> Self {
+        self.of_kind(cause)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_errors_about_options_are_respelled() {
+        let about_options = option_error!("`num_ceps` is beyond `num_mel_bins` in `a b`");
+        assert_eq!(
+            about_options.in_kaldi_spelling().to_string(),
+            "--num-ceps is beyond --num-mel-bins in `a b`"
+        );
+        let other = error!("the command echo `date` failed");
+        assert_eq!(
+            other.in_kaldi_spelling().to_string(),
+            "the command echo `date` failed"
+        );
+    }
+}

@@ -3,207 +3,206 @@
 //! A result and a refusal are both fine: a finding is a panic, a hang, or too much memory. Nothing here reads the disk
 //! or runs a command, since the input stands in for all files.
 
-use std::path::Path;
-
 use crate::error::Result;
 use crate::export;
 use crate::features::FeatureExtractor;
-use crate::io::scope::Scope;
-use crate::io::snapshot::{self, Files};
+use crate::file::{Edit, Family, ModelFile};
 use crate::io::{
-    self, Decode, Encoding, TableLookup, TableReader, Token, Tokens, Wave, WaveStream,
+    self, Context, Decode, Encoding, MemoryFiles, TableLookup, TableReader, Token, Tokens, Wave,
+    WaveStream,
 };
 use crate::matrix::{
     BlockFile, CompressedMatrix, Compression, Device, HtkMatrix, Matrix, Object, SphinxMatrix,
 };
 use crate::model::hmm::{Topology, TransitionModel, Tree};
-use crate::model::nnet3::Nnet;
-use crate::model::{AnyModel, ModelFile, Network};
-use crate::pipeline::{FolderOptions, Model, ModelFolder, ModelOptions};
+use crate::pipeline::{FolderContents, Model, ModelFolder, ModelOptions};
 
+/// The name of the first file in a target's input.
 const INPUT: &str = "input";
-const NOWHERE: &str = "/dev/null";
 /// Followed by a name and a line end, this begins a further file.
 const NEXT_FILE: &[u8] = b"\n=== ";
 
-fn files(mut rest: &[u8]) -> Files {
-    let (mut files, mut name) = (Files::new(), INPUT.to_owned());
+/// Runs one target. Returns whether the input was accepted.
+pub fn run(target: &str, bytes: &[u8]) -> bool {
+    let context = &Context::new().with_files(split_into_files(bytes));
+    let outcome = match target {
+        "tables" => tables(context),
+        "compressed" => compressed(context),
+        "nnet1" | "nnet2" | "nnet3" | "gmm" => model(context),
+        "edits" => edits(context),
+        "wave" => wave(context),
+        "safetensors" => safetensors(bytes),
+        "folder" => folder(context),
+        _ => panic!("there is no target {target}"),
+    };
+    // Showing an error must not panic either.
+    outcome.map_err(|error| error.to_string()).is_ok()
+}
+
+fn split_into_files(mut rest: &[u8]) -> MemoryFiles {
+    let mut files = MemoryFiles::default();
+    let mut name = INPUT.to_owned();
     while let Some(end) = rest
         .windows(NEXT_FILE.len())
         .position(|window| window == NEXT_FILE)
     {
-        files.insert(name, rest[..end].to_vec().into());
-        let mut parts = rest[end + NEXT_FILE.len()..].splitn(2, |&byte| byte == b'\n');
-        (name, rest) = (
-            String::from_utf8_lossy(parts.next().unwrap_or_default()).into(),
-            parts.next().unwrap_or_default(),
-        );
+        files.insert(name, rest[..end].to_vec());
+        let mut name_and_rest = rest[end + NEXT_FILE.len()..].splitn(2, |&byte| byte == b'\n');
+        name = String::from_utf8_lossy(name_and_rest.next().unwrap_or_default()).into();
+        rest = name_and_rest.next().unwrap_or_default();
     }
-    files.insert(name, rest.to_vec().into());
+    files.insert(name, rest.to_vec());
     files
 }
 
-/// Returns whether the input was accepted.
-pub fn run(target: &str, bytes: &[u8]) -> bool {
-    let work = || match target {
-        "tables" => tables(),
-        "compressed" => compressed(),
-        "nnet1" | "nnet2" | "nnet3" | "gmm" => model(),
-        "edits" => edits(),
-        "wave" => wave(),
-        "safetensors" => safetensors(bytes),
-        "folder" => folder(),
-        _ => panic!("there is no target {target}"),
-    };
-    let outcome = Scope {
-        allow_pipes: false,
-        is_interrupted: || false,
+/// For a step that may be refused without ending the target, so that the later steps are tried too.
+fn attempt<T>(_outcome: Result<T>) {}
+
+fn inspect(context: &Context) -> Result<()> {
+    let report = export::inspect(context, INPUT, None)?;
+    report.text();
+    report.html();
+    report.json()?;
+    Ok(())
+}
+
+/// Accepts an input that is a table of numbers, as an archive or as a script file.
+fn tables(context: &Context) -> Result<()> {
+    attempt(table(context, "ark,s,cs,p:input"));
+    let as_archive = table(context, "ark:input");
+    let as_script = table(context, "scp:input");
+    as_archive.or(as_script)
+}
+
+fn table(context: &Context, specifier: &str) -> Result<()> {
+    fn read_as<T: Decode>(context: &Context, specifier: &str) -> Result<()> {
+        TableReader::<T>::open_in(context, specifier)?.try_for_each(|entry| entry.map(drop))
     }
-    .run(|| snapshot::replay(&files(bytes), work));
-    outcome.map_err(|error| error.to_string()).is_ok()
-}
-
-fn inspect() -> Result<()> {
-    let report = export::inspect(INPUT, None)?;
-    drop((report.text(), report.html()));
-    report.json().map(drop)
-}
-
-fn tables() -> Result<()> {
-    fn read_as<T: Decode>(specifier: &str) -> Result<()> {
-        TableReader::<T>::open(specifier)?.try_for_each(|entry| entry.map(drop))
-    }
-    let outcomes = ["ark:input", "scp:input", "ark,s,cs,p:input"].map(|specifier| {
-        let _ = (
-            read_as::<Matrix<f64>>(specifier),
-            read_as::<Vec<f32>>(specifier),
-            read_as::<f32>(specifier),
-        );
-        let _ = (read_as::<Token>(specifier), read_as::<Tokens>(specifier));
-        let _ = (
-            read_as::<HtkMatrix>(specifier),
-            read_as::<SphinxMatrix>(specifier),
-            export::inspect(specifier, None),
-        );
-        let mut table = TableLookup::<Object>::open(specifier)?;
-        table
-            .keys()?
-            .iter()
-            .try_for_each(|key| table.get(key).map(drop))
-    });
-    let [archive, script, _] = outcomes;
-    archive.or(script)
-}
-
-fn compressed() -> Result<()> {
-    let _ = (inspect(), io::read::<BlockFile<f32>>(INPUT));
-    let matrix: Matrix = io::read(INPUT)?;
-    for method in 1..=7 {
-        io::write(
-            NOWHERE,
-            &CompressedMatrix::new(&matrix, Compression::numbered(method)?)?,
-            Encoding::Text,
-        )?;
+    attempt(read_as::<Matrix<f64>>(context, specifier));
+    attempt(read_as::<Vec<f32>>(context, specifier));
+    attempt(read_as::<f32>(context, specifier));
+    attempt(read_as::<Token>(context, specifier));
+    attempt(read_as::<Tokens>(context, specifier));
+    attempt(read_as::<HtkMatrix>(context, specifier));
+    attempt(read_as::<SphinxMatrix>(context, specifier));
+    attempt(export::inspect(context, specifier, None));
+    let mut table = TableLookup::<Object>::open_in(context, specifier)?;
+    for key in table.keys()? {
+        table.get(key)?;
     }
     Ok(())
 }
 
-fn compute(model: AnyModel) -> Result<()> {
+fn compressed(context: &Context) -> Result<()> {
+    attempt(inspect(context));
+    attempt(context.read::<BlockFile<f32>>(INPUT));
+    let matrix: Matrix = context.read(INPUT)?;
+    // Kaldi's numbers for its methods of compression.
+    for method in 1..=7 {
+        let compressed = CompressedMatrix::new(&matrix, Compression::numbered(method)?)?;
+        io::to_bytes(&compressed, Encoding::Text)?;
+    }
+    Ok(())
+}
+
+fn model(context: &Context) -> Result<()> {
+    attempt(inspect(context));
+    // An input with these two files is for nnet3-am-init.
+    if let (Ok(tree), Ok(topology)) = (
+        context.read::<Tree>("tree"),
+        context.read::<Topology>("topo"),
+    ) {
+        TransitionModel::new(&tree, topology)?.info();
+        return Ok(());
+    }
+    let file: ModelFile = context.read(INPUT)?;
+    if file.family() != Family::Gmm {
+        let options = ModelOptions::default();
+        attempt(file.to_safetensors());
+        attempt(file.to_bytes(Encoding::Binary));
+        attempt(file.info());
+        attempt(file.clone().upgrade());
+        attempt(file.to_onnx(&options));
+        attempt(file.to_nnet3(&options, None));
+    }
+    compute(file)
+}
+
+/// Runs a model on a few frames, whole and as a stream.
+fn compute(file: ModelFile) -> Result<()> {
     let model = Model::new(
-        model,
+        file,
         &Device::cpu_with_threads(1)?,
         &ModelOptions::default(),
     )?;
     let features = Matrix::from_fn(4, model.input_dim(), |_, _| 0.5);
     model.compute(&features, Some(&vec![0.5; model.ivector_dim()]))?;
-    let _ = model
-        .stream()
-        .and_then(|mut stream| stream.push(&features).and_then(|_| stream.finish()));
+    attempt(model.stream().and_then(|mut stream| {
+        stream.push(&features)?;
+        stream.finish()
+    }));
     Ok(())
 }
 
-fn describe_and_copy(mut model: ModelFile) -> Result<()> {
-    export::to_safetensors(&model).and(model.write(NOWHERE, Encoding::Binary))?;
-    let acoustic = model.acoustic.take();
-    match model.network {
-        Network::Nnet1(mut nnet) => Ok(nnet.info()).and(nnet.upgrade(&mut Vec::new())),
-        Network::Nnet2(network) => {
-            let mut model = ModelFile { network, acoustic };
-            model.info().and(model.network.upgrade(&mut Vec::new()))
-        }
-        Network::Nnet3(network) => network
-            .info()
-            .and(ModelFile { network, acoustic }.acoustic_info())
-            .map(drop),
-    }
-}
-
-fn model() -> Result<()> {
-    let _ = inspect();
-    if let (Ok(tree), Ok(topology)) = (io::read::<Tree>("tree"), io::read::<Topology>("topo")) {
-        return TransitionModel::new(&tree, topology).map(|transitions| drop(transitions.info()));
-    }
-    if let AnyModel::Neural(model) = io::read(INPUT)? {
-        let is_nnet3 = matches!(model.network, Network::Nnet3(_));
-        let recipe = || ModelOptions::default().recipe(io::read(INPUT)?);
-        let _ = (describe_and_copy(model), recipe().and_then(export::to_onnx));
-        let _ = (!is_nnet3).then(|| recipe().and_then(export::to_nnet3));
-    }
-    compute(io::read(INPUT)?)
-}
-
-fn edits() -> Result<()> {
-    let mut nnet: Nnet = io::read_bytes(include_bytes!(
+/// The input is a config for a fixed nnet3 network, and its file `edits` holds directives.
+fn edits(context: &Context) -> Result<()> {
+    let mut file = ModelFile::from_bytes(include_bytes!(
         "../testdata/nnet3/descriptor-recurrence.raw"
     ))?;
-    nnet.apply_config(&io::read_lines(INPUT)?)?;
-    nnet.apply_edits(&io::read_lines("edits").unwrap_or_default())?;
-    let _ = (nnet.info(), io::write(NOWHERE, &nnet, Encoding::Text));
-    compute(AnyModel::Neural(ModelFile {
-        network: Network::Nnet3(nnet),
-        acoustic: None,
-    }))
+    let config = context.read_lines(INPUT)?.join("\n");
+    file.edit(Edit::Config {
+        text: config,
+        context: context.clone(),
+    })?;
+    let directives = context.read_lines("edits").unwrap_or_default().join("\n");
+    file.edit(Edit::Directives(directives))?;
+    attempt(file.info());
+    attempt(file.to_bytes(Encoding::Text));
+    compute(file)
 }
 
-fn wave() -> Result<()> {
-    let mut stream = WaveStream::open(INPUT)?;
+fn wave(context: &Context) -> Result<()> {
+    let mut stream = WaveStream::open(context, INPUT)?;
     while let Ok(Some(_)) = stream.next_piece() {}
-    let wave: Wave = io::read(INPUT)?;
-    io::write(NOWHERE, &wave, Encoding::Binary)?;
+    let wave: Wave = context.read(INPUT)?;
+    io::to_bytes(&wave, Encoding::Binary)?;
     let extractor = FeatureExtractor::mfcc(&[
         "--sample-frequency=8000",
         "--allow-downsample",
         "--allow-upsample",
     ])?;
-    extractor
-        .compute(wave.channel(0), wave.sample_rate())
-        .map(drop)
+    extractor.compute(wave.channel(0), wave.sample_rate())?;
+    Ok(())
 }
 
+/// The input holds the weights of a fixed nnet1 network.
 fn safetensors(bytes: &[u8]) -> Result<()> {
-    let mut model = io::read_bytes(include_bytes!("../testdata/nnet1/lstm.nnet"))?;
-    export::load_weights(&mut model, bytes)?;
-    compute(AnyModel::Neural(model))
+    let mut file = ModelFile::from_bytes(include_bytes!("../testdata/nnet1/lstm.nnet"))?;
+    file.load_safetensors(bytes)?;
+    compute(file)
 }
 
-fn folder() -> Result<()> {
-    let folder = ModelFolder::open(
-        Path::new("m"),
+/// The input's files make up a model folder named `m`.
+fn folder(context: &Context) -> Result<()> {
+    let folder = ModelFolder::new(
+        FolderContents::read("m", context)?,
         &Device::cpu_with_threads(1)?,
-        &FolderOptions::default(),
     )?;
-    let (samples, rate) = (
-        Vec::from_iter((0..900).map(|at| (at * at % 2001) as f32)),
-        folder.features().sample_rate(),
-    );
-    let _ = folder
-        .stream(rate)
-        .and_then(|mut stream| stream.push(&samples).and_then(|_| stream.finish()));
-    folder.score(&samples, rate).map(drop)
+    // A few frames of something like noise.
+    let samples: Vec<f32> = (0..900).map(|at| (at * at % 2001) as f32).collect();
+    let sample_rate = folder.features().sample_rate();
+    attempt(folder.stream(sample_rate).and_then(|mut stream| {
+        stream.push(&samples)?;
+        stream.finish()
+    }));
+    folder.score(&samples, sample_rate)?;
+    Ok(())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::path::Path;
+
     use super::*;
     use crate::random::Random;
 

@@ -1,23 +1,35 @@
 //! Reads, copies and runs Kaldi acoustic models, with Kaldi's numbers, on the CPU or on CUDA.
 //!
+//! - [`ModelFile`] is a model of any family as data: read, describe, edit, upgrade, export and write it.
+//! - [`Model`] runs one on features, which [`FeatureExtractor`] makes.
 //! - [`ModelFolder`] goes from audio to scores, whole or live.
-//! - [`Model`] runs a network of any family, or a GMM, on features, which [`FeatureExtractor`] makes.
 //! - [`io`] reads and writes Kaldi's files and tables.
 //! - [`CuMatrix`], [`CuVector`], [`CuBlockMatrix`], [`CuSparseMatrix`] and [`CuTensor`] do arithmetic on a [`Device`].
 //! - [`components`] has a few layers built on those, with gradients.
+//!
+//! The library prints nothing. Its warnings go to the [`log`](::log) crate, and so show if the program has a logger.
+//!
+//! # Cargo features
+//!
+//! All are on by default. With none, the crate still reads, edits, writes and runs models.
+//!
+//! - `cuda`: GPUs.
+//! - `export`: ONNX, safetensors and conversion to nnet3.
+//! - `cli`: the `jebena` command. It needs `export`.
 //!
 //! `docs/architecture.md` says how the modules fit together.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 #![deny(unsafe_code)]
+// Some of the inner modules' functions have no caller but the tools. The full build finds what is really unused.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, unused_macros))]
 
 #[cfg(target_endian = "big")]
 compile_error!("Kaldi's binary files are little-endian, and are read as they lie in memory");
 
-#[doc(hidden)]
-#[allow(missing_docs)]
-pub mod binding;
+#[cfg(any(test, feature = "cli"))]
 mod check;
+#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
 pub mod components;
@@ -27,12 +39,15 @@ mod cpu;
 mod cuda;
 mod engine;
 mod error;
+#[cfg(feature = "export")]
 mod export;
 mod features;
-#[cfg(any(test, fuzzing))]
+mod file;
+#[cfg(all(any(test, fuzzing), feature = "cli"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod graph;
+mod interrupt;
 pub mod io;
 mod limits;
 mod log;
@@ -40,17 +55,26 @@ mod matrix;
 mod model;
 mod ops;
 mod pipeline;
-mod progress;
+
 mod random;
 mod real;
 mod tuning;
 
-pub use error::{Error, Result};
-pub use features::FeatureExtractor;
+pub use error::{Error, ErrorKind, Result};
+pub use features::{
+    FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions, SpectrumOptions, WindowType,
+};
+pub use file::{ComponentInfo, Edit, Family, ModelFile, TransitionModel, Weight};
+pub use interrupt::Interrupt;
+pub use io::options::Options;
 pub use matrix::{
     CuBlockMatrix, CuMatrix, CuSparseMatrix, CuSubMatrix, CuSubMatrixMut, CuTensor, CuVector,
-    Device, Matrix, Pairing, PendingProduct, Readable, SparseFormat, Storage, Transpose, Writable,
+    Device, Matrix, Object, Pairing, PendingProduct, Readable, SparseFormat, Storage, Transpose,
+    Writable,
 };
 pub use ops::Precision;
-pub use pipeline::{AudioStream, FolderOptions, FrameStream, Model, ModelFolder, ModelOptions};
+pub use pipeline::{
+    AudioStream, ChunkOptions, FolderContents, FolderOptions, FrameStream, Ivectors, Model,
+    ModelFolder, ModelOptions, OutputOptions, Utterance,
+};
 pub use real::Real;

@@ -1,50 +1,37 @@
-//! Diagnostics on standard error, with the prefixes that Kaldi's recipes search for.
+//! Diagnostics, sent through the `log` crate.
 //!
-//! The library is silent until a tool has introduced itself.
+//! The library prints nothing itself. The command line installs a logger that prints lines as Kaldi does, and the
+//! Python package one that raises warnings.
 
-use std::fmt::Arguments;
-use std::io::Write;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicI32, Ordering};
+/// The target of warnings that name options in backquotes, which the command line respells as it does in errors.
+pub(crate) const ABOUT_OPTIONS: &str = "jebena::options";
 
-static TOOL: OnceLock<&'static str> = OnceLock::new();
-static VERBOSITY: AtomicI32 = AtomicI32::new(0);
-
-pub(crate) fn speak_as(tool: &'static str) {
-    TOOL.get_or_init(|| tool);
-}
-
-pub(crate) fn set_verbosity(level: i32) {
-    VERBOSITY.store(level, Ordering::Relaxed);
-}
-
+/// Kaldi's `--verbose`, as far as the library tells its levels apart.
 pub(crate) fn verbosity() -> i32 {
-    VERBOSITY.load(Ordering::Relaxed)
-}
-
-/// Writes at once, so that the lines of tools in one pipeline do not mix.
-pub(crate) fn print(text: &str) {
-    // A closed standard error leaves nowhere to report to.
-    crate::progress::around(|| drop(std::io::stderr().write_all(text.as_bytes())));
-}
-
-pub(crate) fn emit(severity: &str, text: Arguments) {
-    if let Some(tool) = TOOL.get() {
-        print(&format!("{severity} ({tool}) {text}\n"));
+    match ::log::max_level() {
+        ::log::LevelFilter::Trace => 2,
+        ::log::LevelFilter::Debug => 1,
+        _ => 0,
     }
 }
 
-macro_rules! log {
-    ($($text:tt)*) => { $crate::log::emit("LOG", format_args!($($text)*)) };
+/// Kaldi's `LOG`: what was done.
+macro_rules! log_line {
+    ($($text:tt)*) => { ::log::info!($($text)*) };
 }
+
+/// Kaldi's `WARNING`: the result may not be what the user wants.
 macro_rules! warning {
-    ($($text:tt)*) => { $crate::log::emit("WARNING", format_args!($($text)*)) };
+    ($($text:tt)*) => { ::log::warn!($($text)*) };
 }
+
+/// A warning that names options by their fields, in backquotes.
+macro_rules! option_warning {
+    ($($text:tt)*) => { ::log::warn!(target: $crate::log::ABOUT_OPTIONS, $($text)*) };
+}
+
+/// Kaldi's `VLOG[1]`: detail that `--verbose=1` shows.
 macro_rules! verbose {
-    ($($text:tt)*) => {
-        if $crate::log::verbosity() >= 1 {
-            $crate::log::emit("VLOG[1]", format_args!($($text)*))
-        }
-    };
+    ($($text:tt)*) => { ::log::debug!($($text)*) };
 }
-pub(crate) use {log, verbose, warning};
+pub(crate) use {log_line as log, option_warning, verbose, warning};

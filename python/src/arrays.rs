@@ -1,7 +1,6 @@
 //! Between NumPy's arrays and the library's values. The Python half has already made each array contiguous.
 
-use jebena::binding::Object;
-use jebena::{Matrix, Real};
+use jebena::{Matrix, Object, Real};
 use numpy::ndarray::Array2;
 use numpy::{
     Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
@@ -9,6 +8,15 @@ use numpy::{
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+/// Features or scores: a row for each frame.
+pub type Rows<'py> = Bound<'py, PyArray2<f32>>;
+
+/// Copies the values, since another thread may write to the array once the interpreter is free.
+pub fn to_vector<T: Element + Copy>(array: &PyReadonlyArray1<T>) -> PyResult<Vec<T>> {
+    Ok(array.as_slice()?.to_vec())
+}
+
+/// Copies the values, as [`to_vector`] does.
 pub fn to_matrix<T: Real + Element>(array: &PyReadonlyArray2<T>) -> PyResult<Matrix<T>> {
     let matrix = Matrix::new(
         array.shape()[0],
@@ -50,9 +58,9 @@ impl Array<'_> {
         Ok(match self {
             Self::Matrix(array) => Object::Matrix(to_matrix(array)?),
             Self::DoubleMatrix(array) => Object::DoubleMatrix(to_matrix(array)?),
-            Self::Vector(array) => Object::Vector(array.as_slice()?.to_vec()),
-            Self::DoubleVector(array) => Object::DoubleVector(array.as_slice()?.to_vec()),
-            Self::Integers(array) => Object::Integers(array.as_slice()?.to_vec()),
+            Self::Vector(array) => Object::Vector(to_vector(array)?),
+            Self::DoubleVector(array) => Object::DoubleVector(to_vector(array)?),
+            Self::Integers(array) => Object::Integers(to_vector(array)?),
         })
     }
 }

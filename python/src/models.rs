@@ -1,21 +1,148 @@
-//! Models, their streams, and features.
+//! Models, model folders and features.
 
-use jebena::binding::{Files, Inputs, Loaded, Request};
-use jebena::{FeatureExtractor, Matrix};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
+use jebena::io::{Context, MemoryFiles};
+use jebena::{
+    Device, FbankOptions, FeatureExtractor, FeatureOptions, FolderContents, Ivectors, MfccOptions,
+    ModelFile, ModelFolder, ModelOptions, Options, Utterance,
+};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use crate::arrays::{from_matrix, to_matrix};
-use crate::call;
-use crate::tables::{Closable, closed, encoding};
+use crate::arrays::{Rows, from_matrix, to_matrix, to_vector};
+use crate::call::{call, context, on_signals};
+use crate::closable::Closable;
+use crate::streams::{AudioStream, FrameStream};
+use crate::tables::encoding;
 
-type Scores<'py> = Bound<'py, PyArray2<f32>>;
+/// Keyword arguments, which the Python half passes as words such as `--num-ceps=20`. Pickles hold that form.
+#[derive(FromPyObject)]
+#[pyo3(transparent)]
+pub struct Keywords(Vec<String>);
+
+/// One keyword argument, spelled as its caller did.
+struct Keyword<'a> {
+    name: String,
+    value: &'a str,
+}
+
+impl Keywords {
+    /// A config file comes first, so that the other keywords win.
+    fn parse(&self) -> Vec<Keyword<'_>> {
+        let mut keywords = Vec::new();
+        for word in &self.0 {
+            let (name, value) = word.split_once('=').unwrap_or((word, ""));
+            keywords.push(Keyword {
+                name: name.trim_start_matches("--").replace('-', "_"),
+                value,
+            });
+        }
+        keywords.sort_by_key(|keyword| keyword.name != "config");
+        keywords
+    }
+
+    fn apply(&self, options: &mut impl Options, context: &Context) -> jebena::Result<()> {
+        for Keyword { name, value } in self.parse() {
+            options.set(&name, value, context)?;
+        }
+        Ok(())
+    }
+}
+
+/// What `jebena.load` was asked to open.
+struct Source {
+    name: String,
+    keywords: Keywords,
+}
+
+/// A source as data.
+enum Contents {
+    File {
+        file: ModelFile,
+        options: ModelOptions,
+    },
+    Folder(FolderContents),
+}
+
+impl Source {
+    fn read(&self, context: &Context) -> jebena::Result<Contents> {
+        if !context.is_folder(&self.name) {
+            let mut options = ModelOptions::default();
+            self.keywords.apply(&mut options, context)?;
+            return Ok(Contents::File {
+                file: context.read(&self.name)?,
+                options,
+            });
+        }
+        let mut folder = FolderContents::read(&self.name, context)?;
+        for Keyword { name, value } in self.keywords.parse() {
+            if name == "output_node" {
+                folder.select_output(value);
+            } else {
+                folder.features.set(&name, value, context)?;
+            }
+        }
+        Ok(Contents::Folder(folder))
+    }
+}
+
+impl Contents {
+    fn file(&self) -> &ModelFile {
+        match self {
+            Self::File { file, .. } => file,
+            Self::Folder(folder) => &folder.model,
+        }
+    }
+
+    fn options_mut(&mut self) -> &mut ModelOptions {
+        match self {
+            Self::File { options, .. } => options,
+            Self::Folder(folder) => &mut folder.options,
+        }
+    }
+}
+
+/// One utterance as the Python half passes it: the features, the i-vectors if any, and their period.
+/// A single i-vector is one row, with a period of 0.
+#[derive(FromPyObject)]
+struct UtteranceArrays<'py>(
+    PyReadonlyArray2<'py, f32>,
+    Option<PyReadonlyArray2<'py, f32>>,
+    usize,
+);
+
+impl UtteranceArrays<'_> {
+    fn to_utterance(&self) -> PyResult<Utterance> {
+        let Self(features, ivectors, period) = self;
+        let ivectors = match ivectors {
+            None => Ivectors::None,
+            Some(row) if *period == 0 => Ivectors::Fixed(to_matrix(row)?.into_vec()),
+            Some(rows) => Ivectors::Online {
+                rows: to_matrix(rows)?,
+                period: *period,
+            },
+        };
+        Ok(Utterance::new(to_matrix(features)?, ivectors))
+    }
+}
+
+/// A parameter's name, shape and values, as the Python half takes them.
 type Weight<'py> = (String, Vec<usize>, Bound<'py, PyArray1<f32>>);
 
+/// A model that is ready to run, with the bytes of its files. A pickle holds those, and every other form of the model
+/// is made from them.
 #[pyclass(frozen, module = "jebena._native")]
-pub struct Model(Loaded);
+pub struct Model {
+    source: Source,
+    files: MemoryFiles,
+    /// Such as "nnet3 folder".
+    kind: String,
+    device: Device,
+    model: jebena::Model,
+    folder: Option<ModelFolder>,
+}
 
 #[pymethods]
 impl Model {
@@ -23,77 +150,66 @@ impl Model {
     #[new]
     fn new(
         py: Python,
-        source: (String, Vec<String>),
+        source: (String, Keywords),
         engine: (String, usize, String),
         allow_pipes: bool,
         files: Option<Vec<(String, PyBackedBytes)>>,
     ) -> PyResult<Self> {
-        let files = files.map(|files| {
-            files
-                .iter()
-                .map(|(name, bytes)| (name.clone(), bytes.to_vec().into()))
-                .collect::<Files>()
-        });
-        let ((name, options), (device, threads, precision)) = (source, engine);
-        let request = Request {
-            name,
-            options,
-            device,
-            threads,
-            precision,
+        let (name, keywords) = source;
+        let (device, threads, precision) = engine;
+        let context = match files {
+            Some(files) => context(allow_pipes).with_files(to_memory_files(files)),
+            None => context(allow_pipes).recording(),
         };
-        call(py, allow_pipes, || Loaded::open(request, files)).map(Self)
+        call(py, || {
+            let device = Device::named(&device, threads)?;
+            Self::open(Source { name, keywords }, device, &precision, &context)
+        })
     }
 
     fn files<'py>(&self, py: Python<'py>) -> Vec<(&str, Bound<'py, PyBytes>)> {
-        self.0
-            .files()
+        self.files
             .iter()
-            .map(|(name, bytes)| (name.as_str(), PyBytes::new(py, bytes.as_ref())))
+            .map(|(name, bytes)| (name, PyBytes::new(py, bytes)))
             .collect()
     }
 
+    /// The dimensions of the features, the i-vector and the output.
     fn dims(&self) -> (usize, usize, usize) {
-        let model = &self.0.model;
-        (model.input_dim(), model.ivector_dim(), model.output_dim())
+        (
+            self.model.input_dim(),
+            self.model.ivector_dim(),
+            self.model.output_dim(),
+        )
     }
 
     /// The kind of model, the device, and the precision in use.
     fn description(&self) -> (&str, String, String) {
-        (
-            self.0.kind,
-            self.0.device.to_string(),
-            format!("{:?}", self.0.model.precision()).to_lowercase(),
-        )
+        let precision = format!("{:?}", self.model.precision()).to_lowercase();
+        (&self.kind, self.device.to_string(), precision)
     }
 
     fn is_embedding(&self) -> bool {
-        self.0.is_embedding()
+        self.model.gives_embeddings()
     }
 
     /// `None` unless it is a folder.
     fn sample_rate(&self) -> Option<u32> {
-        self.0
-            .folder()
-            .ok()
-            .map(|folder| folder.features().sample_rate())
+        Some(self.folder.as_ref()?.features().sample_rate())
     }
 
-    /// An i-vector is one row, with a period of 0, or a row for each period of frames.
     fn compute<'py>(
         &self,
         py: Python<'py>,
-        utterances: Vec<(PyReadonlyArray2<f32>, Option<PyReadonlyArray2<f32>>, usize)>,
-    ) -> PyResult<Vec<Scores<'py>>> {
-        let mut inputs = Vec::new();
-        for (features, ivectors, period) in utterances {
-            inputs.push(Inputs {
-                features: to_matrix(&features)?,
-                ivectors: ivectors.as_ref().map(to_matrix).transpose()?,
-                period,
-            });
-        }
-        Ok(call(py, false, || self.0.compute(inputs))?
+        utterances: Vec<UtteranceArrays>,
+    ) -> PyResult<Vec<Rows<'py>>> {
+        let utterances = utterances
+            .iter()
+            .map(UtteranceArrays::to_utterance)
+            .collect::<PyResult<_>>()?;
+        let model = self.model.with_interrupt(on_signals());
+        let outputs = call(py, || model.compute_all(utterances))?;
+        Ok(outputs
             .into_iter()
             .map(|scores| from_matrix(py, scores))
             .collect())
@@ -104,113 +220,130 @@ impl Model {
         py: Python<'py>,
         samples: PyReadonlyArray1<f32>,
         sample_rate: u32,
-    ) -> PyResult<Scores<'py>> {
-        scores_of(py, samples, |samples| {
-            self.0.folder()?.score(samples, sample_rate)
-        })
+    ) -> PyResult<Rows<'py>> {
+        let folder = self.interruptible_folder()?;
+        let samples = to_vector(&samples)?;
+        let scores = call(py, || folder.score(&samples, sample_rate))?;
+        Ok(from_matrix(py, scores))
     }
 
     fn audio_stream(&self, py: Python, sample_rate: u32) -> PyResult<AudioStream> {
-        call(py, false, || self.0.folder()?.stream(sample_rate))
-            .map(|stream| AudioStream(Closable::new(stream)))
+        let folder = self.interruptible_folder()?;
+        let stream = call(py, || folder.stream(sample_rate))?;
+        Ok(AudioStream(Closable::new(stream)))
     }
 
     fn frame_stream(&self, py: Python) -> PyResult<FrameStream> {
-        call(py, false, || self.0.model.stream()).map(|stream| FrameStream(Closable::new(stream)))
+        let model = self.model.with_interrupt(on_signals());
+        let stream = call(py, || model.stream())?;
+        Ok(FrameStream(Closable::new(stream)))
     }
 
     fn weights<'py>(&self, py: Python<'py>) -> PyResult<Vec<Weight<'py>>> {
-        let weights = call(py, false, || self.0.weights())?;
-        Ok(weights
-            .into_iter()
-            .map(|(name, shape, values)| (name, shape, values.into_pyarray(py)))
-            .collect())
+        let contents = call(py, || self.contents())?;
+        let mut arrays = Vec::new();
+        for weight in call(py, || contents.file().weights())? {
+            arrays.push((
+                weight.name,
+                weight.shape,
+                weight.values.into_owned().into_pyarray(py),
+            ));
+        }
+        Ok(arrays)
     }
 
     fn save(&self, py: Python, name: &str, binary: bool, allow_pipes: bool) -> PyResult<()> {
-        call(py, allow_pipes, || self.0.save(name, encoding(binary)))
+        call(py, || {
+            context(allow_pipes).write(name, self.contents()?.file(), encoding(binary))
+        })
     }
 
     fn to_onnx(&self, py: Python, name: &str, allow_pipes: bool) -> PyResult<()> {
-        call(py, allow_pipes, || self.0.to_onnx(name))
+        call(py, || {
+            let mut contents = self.contents()?;
+            let options = contents.options_mut().clone();
+            context(allow_pipes).write_bytes(name, &contents.file().to_onnx(&options)?)
+        })
     }
 }
 
-/// Works on a copy, since another thread may write to the array once the interpreter is free.
-fn scores_of<'py>(
-    py: Python<'py>,
-    samples: PyReadonlyArray1<f32>,
-    work: impl FnOnce(&[f32]) -> jebena::Result<Matrix> + Send,
-) -> PyResult<Scores<'py>> {
-    let samples = samples.as_slice()?.to_vec();
-    Ok(from_matrix(py, call(py, false, || work(&samples))?))
+impl Model {
+    fn open(
+        source: Source,
+        device: Device,
+        precision: &str,
+        context: &Context,
+    ) -> jebena::Result<Self> {
+        let mut contents = source.read(context)?;
+        contents
+            .options_mut()
+            .set("precision", precision, context)?;
+        let mut kind = contents.file().family().to_string();
+        let mut folder = None;
+        let model = match contents {
+            Contents::File { file, options } => jebena::Model::new(file, &device, &options)?,
+            Contents::Folder(contents) => {
+                kind += " folder";
+                folder
+                    .insert(ModelFolder::new(contents, &device)?)
+                    .model()
+                    .clone()
+            }
+        };
+        Ok(Self {
+            source,
+            files: context.recorded(),
+            kind,
+            device,
+            model,
+            folder,
+        })
+    }
+
+    /// Reads the source again, from the bytes that were kept.
+    fn contents(&self) -> jebena::Result<Contents> {
+        self.source
+            .read(&context(false).with_files(self.files.clone()))
+    }
+
+    fn interruptible_folder(&self) -> PyResult<ModelFolder> {
+        match &self.folder {
+            Some(folder) => Ok(folder.with_interrupt(on_signals())),
+            None => Err(PyValueError::new_err(format!(
+                "{}: only a model folder knows how to make features of audio",
+                self.source.name
+            ))),
+        }
+    }
 }
 
-#[pyclass(frozen, module = "jebena._native")]
-pub struct AudioStream(Closable<jebena::AudioStream>);
-
-#[pymethods]
-impl AudioStream {
-    fn push<'py>(&self, py: Python<'py>, samples: PyReadonlyArray1<f32>) -> PyResult<Scores<'py>> {
-        let samples = samples.as_slice()?.to_vec();
-        Ok(from_matrix(
-            py,
-            self.0.with(py, false, |stream| stream.push(&samples))?,
-        ))
+fn to_memory_files(files: Vec<(String, PyBackedBytes)>) -> MemoryFiles {
+    let mut memory = MemoryFiles::default();
+    for (name, bytes) in files {
+        memory.insert(name, bytes.to_vec());
     }
-
-    fn finish<'py>(&self, py: Python<'py>) -> PyResult<Scores<'py>> {
-        Ok(from_matrix(
-            py,
-            self.0
-                .close(py, jebena::AudioStream::finish)?
-                .ok_or_else(closed)?,
-        ))
-    }
-}
-
-#[pyclass(frozen, module = "jebena._native")]
-pub struct FrameStream(Closable<jebena::FrameStream>);
-
-#[pymethods]
-impl FrameStream {
-    fn set_ivector(&self, py: Python, ivector: PyReadonlyArray1<f32>) -> PyResult<()> {
-        let ivector = ivector.as_slice()?.to_vec();
-        self.0
-            .with(py, false, |stream| stream.set_ivector(&ivector))
-    }
-
-    fn push<'py>(&self, py: Python<'py>, features: PyReadonlyArray2<f32>) -> PyResult<Scores<'py>> {
-        let features = to_matrix(&features)?;
-        Ok(from_matrix(
-            py,
-            self.0.with(py, false, |stream| stream.push(&features))?,
-        ))
-    }
-
-    fn finish<'py>(&self, py: Python<'py>) -> PyResult<Scores<'py>> {
-        Ok(from_matrix(
-            py,
-            self.0
-                .close(py, jebena::FrameStream::finish)?
-                .ok_or_else(closed)?,
-        ))
-    }
+    memory
 }
 
 #[pyfunction]
 pub fn features<'py>(
     py: Python<'py>,
     is_mfcc: bool,
-    options: Vec<String>,
+    options: Keywords,
     samples: PyReadonlyArray1<f32>,
     sample_rate: u32,
-) -> PyResult<Scores<'py>> {
-    let (options, make) = (
-        Vec::from_iter(options.iter().map(String::as_str)),
-        [FeatureExtractor::fbank, FeatureExtractor::mfcc],
-    );
-    scores_of(py, samples, |samples| {
-        make[usize::from(is_mfcc)](&options)?.compute(samples, sample_rate)
-    })
+) -> PyResult<Rows<'py>> {
+    let keywords = options;
+    let samples = to_vector(&samples)?;
+    let mut options: FeatureOptions = if is_mfcc {
+        MfccOptions::default().into()
+    } else {
+        FbankOptions::default().into()
+    };
+    let features = call(py, || {
+        keywords.apply(&mut options, &context(false))?;
+        let extractor = FeatureExtractor::new(options)?.with_interrupt(on_signals());
+        extractor.compute(&samples, sample_rate)
+    })?;
+    Ok(from_matrix(py, features))
 }

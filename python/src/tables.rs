@@ -1,135 +1,89 @@
-//! Tables and single files. Keys are bytes here.
+//! Tables and single files. Keys are bytes here, and the Python half turns them into text.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-use jebena::Matrix;
-use jebena::binding::{self, Object};
 use jebena::io::{self, Encoding, Wave};
-use numpy::PyArray2;
-use pyo3::exceptions::PyValueError;
+use jebena::{Matrix, Object};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, from_matrix, from_object};
-use crate::call;
-
-/// Something that threads take turns with, until it is closed. It is locked only while the interpreter is not.
-pub struct Closable<T>(Mutex<Option<T>>);
-
-impl<T: Send> Closable<T> {
-    pub fn new(open: T) -> Self {
-        Self(Mutex::new(Some(open)))
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn with<R: Send>(
-        &self,
-        py: Python,
-        allow_pipes: bool,
-        work: impl FnOnce(&mut T) -> jebena::Result<R> + Send,
-    ) -> PyResult<R> {
-        call(py, allow_pipes, || {
-            self.lock().as_mut().map(work).transpose()
-        })?
-        .ok_or_else(closed)
-    }
-
-    /// `None` if it was closed before.
-    pub fn close<R: Send>(
-        &self,
-        py: Python,
-        work: impl FnOnce(T) -> jebena::Result<R> + Send,
-    ) -> PyResult<Option<R>> {
-        call(py, false, || self.lock().take().map(work).transpose())
-    }
-}
-
-pub fn closed() -> PyErr {
-    PyValueError::new_err("it is already closed")
-}
+use crate::arrays::{Array, Rows, from_matrix, from_object};
+use crate::call::{call, context};
+use crate::closable::Closable;
 
 #[pyclass(frozen, module = "jebena._native")]
-pub struct TableReader(Closable<io::TableReader<Object>>, bool);
+pub struct TableReader(Closable<io::TableReader<Object>>);
 
 #[pymethods]
 impl TableReader {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
-        Ok(Self(
-            Closable::new(call(py, allow_pipes, || io::TableReader::open(specifier))?),
-            allow_pipes,
-        ))
+        let reader = call(py, || {
+            io::TableReader::open_in(&context(allow_pipes), specifier)
+        })?;
+        Ok(Self(Closable::new(reader)))
     }
 
+    /// The next key and array, or `None` at the end.
     fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<(Vec<u8>, Bound<'py, PyAny>)>> {
-        let entry = self
-            .0
-            .with(py, self.1, |reader| reader.next().transpose())?;
+        let entry = self.0.with(py, |reader| reader.next().transpose())?;
         Ok(entry.map(|(key, object)| (key.as_bytes().to_vec(), from_object(py, object))))
     }
 }
 
 #[pyclass(frozen, module = "jebena._native")]
-pub struct TableLookup(Closable<io::TableLookup<Object>>, bool);
+pub struct TableLookup(Closable<io::TableLookup<Object>>);
 
 #[pymethods]
 impl TableLookup {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
-        Ok(Self(
-            Closable::new(call(py, allow_pipes, || io::TableLookup::open(specifier))?),
-            allow_pipes,
-        ))
+        let table = call(py, || {
+            io::TableLookup::open_in(&context(allow_pipes), specifier)
+        })?;
+        Ok(Self(Closable::new(table)))
     }
 
     fn get<'py>(&self, py: Python<'py>, key: &[u8]) -> PyResult<Option<Bound<'py, PyAny>>> {
-        Ok(self
-            .0
-            .with(py, self.1, |table| table.get(key))?
-            .map(|object| from_object(py, object)))
+        let object = self.0.with(py, |table| table.get(key))?;
+        Ok(object.map(|object| from_object(py, object)))
     }
 
     fn keys(&self, py: Python) -> PyResult<Vec<Vec<u8>>> {
-        Ok(self
-            .0
-            .with(py, self.1, binding::keys)?
-            .iter()
-            .map(|key| key.as_bytes().to_vec())
-            .collect())
+        let keys = self.0.with(py, io::TableLookup::keys)?;
+        Ok(keys.iter().map(|key| key.as_bytes().to_vec()).collect())
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
-        self.0.close(py, |_| Ok(())).map(drop)
+        self.0.close(py, |_| Ok(()))?;
+        Ok(())
     }
 }
 
 #[pyclass(frozen, module = "jebena._native")]
-pub struct TableWriter(Closable<io::TableWriter>, bool);
+pub struct TableWriter(Closable<io::TableWriter>);
 
 #[pymethods]
 impl TableWriter {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
-        Ok(Self(
-            Closable::new(call(py, allow_pipes, || {
-                io::TableWriter::create(specifier)
-            })?),
-            allow_pipes,
-        ))
+        let writer = call(py, || {
+            io::TableWriter::create_in(&context(allow_pipes), specifier)
+        })?;
+        Ok(Self(Closable::new(writer)))
     }
 
     fn write(&self, py: Python, key: &[u8], array: Array, compress: bool) -> PyResult<()> {
         let object = array.to_object()?;
-        self.0.with(py, self.1, |writer| match compress {
-            true => writer.write(key, &object.compressed()?),
-            false => writer.write(key, &object),
+        self.0.with(py, |writer| {
+            if compress {
+                writer.write(key, &object.compressed()?)
+            } else {
+                writer.write(key, &object)
+            }
         })
     }
 
     fn close(&self, py: Python) -> PyResult<()> {
-        self.0.close(py, io::TableWriter::finish).map(drop)
+        self.0.close(py, io::TableWriter::finish)?;
+        Ok(())
     }
 }
 
@@ -143,7 +97,8 @@ pub fn encoding(binary: bool) -> Encoding {
 
 #[pyfunction]
 pub fn read<'py>(py: Python<'py>, name: &str, allow_pipes: bool) -> PyResult<Bound<'py, PyAny>> {
-    Ok(from_object(py, call(py, allow_pipes, || io::read(name))?))
+    let object = call(py, || context(allow_pipes).read(name))?;
+    Ok(from_object(py, object))
 }
 
 #[pyfunction]
@@ -155,8 +110,8 @@ pub fn write(
     allow_pipes: bool,
 ) -> PyResult<()> {
     let object = array.to_object()?;
-    call(py, allow_pipes, || {
-        io::write(name, &object, encoding(binary))
+    call(py, || {
+        context(allow_pipes).write(name, &object, encoding(binary))
     })
 }
 
@@ -166,16 +121,14 @@ pub fn read_wave<'py>(
     py: Python<'py>,
     name: &str,
     allow_pipes: bool,
-) -> PyResult<(Bound<'py, PyArray2<f32>>, u32)> {
-    let (samples, rate) = call(py, allow_pipes, || {
-        let wave: Wave = io::read(name)?;
+) -> PyResult<(Rows<'py>, u32)> {
+    let (samples, sample_rate) = call(py, || {
+        let wave: Wave = context(allow_pipes).read(name)?;
         let channels: Vec<_> = (0..wave.channels())
             .map(|channel| wave.channel(channel))
             .collect();
-        Ok((
-            Matrix::new(channels.len(), channels[0].len(), channels.concat())?,
-            wave.sample_rate(),
-        ))
+        let samples = Matrix::new(channels.len(), channels[0].len(), channels.concat())?;
+        Ok((samples, wave.sample_rate()))
     })?;
-    Ok((from_matrix(py, samples), rate))
+    Ok((from_matrix(py, samples), sample_rate))
 }

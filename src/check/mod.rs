@@ -137,6 +137,8 @@ pub fn cpus() -> Vec<Device> {
 
 #[cfg(test)]
 mod tests {
+    use std::io::Write;
+
     use super::*;
 
     /// Runs every check on `times` as many cases as `jebena devices --check` does.
@@ -163,7 +165,7 @@ mod tests {
             Ok(gpu) => run_all(&gpu, 2),
             Err(error) if std::env::var_os("JEBENA_REQUIRE_GPU").is_some() => panic!("{error}"),
             // The test harness would capture and hide an `eprintln!`.
-            Err(error) => crate::log::print(&format!("SKIPPED the GPU checks: {error}\n")),
+            Err(error) => writeln!(std::io::stderr(), "SKIPPED the GPU checks: {error}").unwrap(),
         }
     }
 }

@@ -7,7 +7,7 @@ use crate::error::{Result, bail};
 use crate::io::{self, Key};
 use crate::matrix::{Device, Matrix};
 use crate::ops::Precision;
-use crate::pipeline::{Cut, IvectorInput, ModelOptions, Recipe};
+use crate::pipeline::{Cut, Ivectors, ModelOptions, Recipe, Utterance};
 use crate::random::Random;
 
 /// These are built into the program, so that an installed one can check itself.
@@ -29,12 +29,14 @@ const TOLERANCE: f64 = 1e-3;
 /// Runs one of the [`MODEL_FILES`] on random features, and compares with the f64 evaluator.
 pub fn built_in(device: &Device, case: u64) -> Result<()> {
     let bytes = MODEL_FILES[case as usize % MODEL_FILES.len()];
-    let Recipe { graph, cutter } = ModelOptions::default().recipe(io::read_bytes(bytes)?)?;
+    let Recipe { graph, cutter } = Recipe::new(io::read_bytes(bytes)?, &ModelOptions::default())?;
 
     let mut random = Random::new(case);
     let features = Matrix::from_fn(FRAMES, cutter.input_dim, |_, _| random.gaussian());
-    let ivector = IvectorInput::Fixed(random.gaussians(cutter.ivector_dim, 1.0));
-    let Cut::Ready(utterance) = cutter.cut(&Key::new("check"), features, ivector)? else {
+    let ivector = Ivectors::Fixed(random.gaussians(cutter.ivector_dim, 1.0));
+    let Cut::Ready(utterance) =
+        cutter.cut(&Key::new("check"), Utterance::new(features, ivector))?
+    else {
         bail!("the network gives no output")
     };
 

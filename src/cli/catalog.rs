@@ -3,8 +3,8 @@
 use clap::{ArgMatches, Command};
 
 use super::{
-    Outcome, Tool, audio, completions, convert, devices, gemm, hmm, inspect, link, nnet1, nnet2,
-    nnet3, nnet3_compute, tables, upgrade,
+    Job, Outcome, Tool, audio, completions, convert, devices, gemm, hmm, inspect, link, nnet1,
+    nnet2, nnet3, nnet3_compute, tables, upgrade,
 };
 use crate::error::{Error, Result};
 
@@ -16,7 +16,7 @@ pub struct Entry {
     pub ignored: &'static [&'static [&'static str]],
     /// Whether it works through a table, and so takes `--shard`.
     pub maps_table: bool,
-    pub run: fn(&ArgMatches) -> Result<Outcome>,
+    pub run: fn(&ArgMatches, &Job) -> Result<Outcome>,
 }
 
 const fn entry<T: Tool>(name: &'static str, example: &'static str) -> Entry {
@@ -26,7 +26,7 @@ const fn entry<T: Tool>(name: &'static str, example: &'static str) -> Entry {
         command: T::command,
         ignored: T::IGNORED,
         maps_table: false,
-        run: |matches| T::from_arg_matches(matches).map_err(Error::new)?.run(),
+        run: |matches, job| T::from_arg_matches(matches).map_err(Error::new)?.run(job),
     }
 }
 

@@ -4,7 +4,8 @@ use clap::{Command, Parser};
 use clap_complete::Shell;
 
 use super::catalog::TOOLS;
-use super::{Outcome, Tool, options, print};
+use super::job::Job;
+use super::{Outcome, Tool, options};
 use crate::error::Result;
 
 /// Print a script with which a shell completes jebena's tools and options
@@ -14,7 +15,7 @@ pub struct Completions {
 }
 
 impl Tool for Completions {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let tools = TOOLS
             .iter()
             .flat_map(|(_, entries)| *entries)
@@ -27,6 +28,6 @@ impl Tool for Completions {
         );
         clap_complete::generate(self.shell, &mut command, "jebena", &mut script);
         let script = String::from_utf8_lossy(&script);
-        print(&script)
+        job.print(&script)
     }
 }

@@ -4,15 +4,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use super::Outcome;
+use super::flags::{Flags, Selection};
+use super::job::{Entries, skip};
+use super::{Job, Outcome};
 use crate::cpu::{Cpu, Isa};
 use crate::engine::{Engine, Scores};
 use crate::error::{Result, ensure, error};
-use crate::io::{Entries, Key, TableWriter, skip};
-use crate::log::{self, log, verbose, warning};
+use crate::file::ModelFile;
+use crate::io::{Key, TableWriter};
+use crate::log::{log, verbose, warning};
 use crate::matrix::{Device, Matrix};
-use crate::ops::{Precision, PrecisionName};
-use crate::pipeline::{Cut, IvectorInput, Model, Recipe};
+use crate::ops::Precision;
+use crate::pipeline::{Cut, Ivectors, Model, ModelOptions, Utterance};
+
+/// The frame rate of nearly all features, from which a tool reckons its speed.
+const FRAMES_PER_SECOND: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum UseGpu {
@@ -22,6 +28,13 @@ enum UseGpu {
     Wait,
 }
 
+struct PrecisionFlag;
+
+impl Selection for PrecisionFlag {
+    const NAMES: Option<&[&[&str]]> = Some(&[&["precision"]]);
+}
+
+// Where and how a model runs.
 #[derive(clap::Args)]
 pub struct EngineOptions {
     /// `optional` takes a GPU if one works; `yes` and `wait` fail if none does
@@ -30,14 +43,14 @@ pub struct EngineOptions {
     /// Threads on the CPU; 0 for as many as this process may run
     #[arg(long, default_value_t = 0, value_name = "N")]
     num_threads: usize,
-    /// The numbers to multiply with; bf16 and int8 on the CPU, and f16 on a GPU, are faster and less exact
-    #[arg(long, default_value = "f32", value_name = "TYPE")]
-    precision: PrecisionName,
+    #[command(flatten)]
+    precision: Flags<ModelOptions, PrecisionFlag>,
     /// Print each step's time and Gflop/s to standard error
     #[arg(long)]
     profile: bool,
 }
 
+// The arguments of a tool that runs a model on a table of features.
 #[derive(clap::Args)]
 pub struct Run {
     #[command(flatten)]
@@ -49,11 +62,11 @@ pub struct Run {
     output: String,
 }
 
-/// What a tool does around the computation.
-pub trait Habits: Send + 'static {
+/// What a tool does to each utterance, before and after the model runs.
+pub trait Hooks: Send + 'static {
     /// The utterance's i-vectors, or `None` to skip it.
-    fn admit(&mut self, _key: &Key, _features: &Matrix) -> Result<Option<IvectorInput>> {
-        Ok(Some(IvectorInput::None))
+    fn admit(&mut self, _key: &Key, _features: &Matrix) -> Result<Option<Ivectors>> {
+        Ok(Some(Ivectors::None))
     }
 
     fn write(scores: &Scores, writer: &mut TableWriter) -> Result<()> {
@@ -61,32 +74,35 @@ pub trait Habits: Send + 'static {
     }
 }
 
-pub struct Plain;
+/// Takes every utterance, and writes its scores as they are.
+pub struct NoHooks;
 
-impl Habits for Plain {}
+impl Hooks for NoHooks {}
+
+/// A device that has been chosen, and the start of the work on it.
+pub struct Session {
+    pub device: Device,
+    pub precision: Precision,
+    start: Instant,
+    is_profiled: bool,
+}
 
 impl EngineOptions {
-    fn device(&self, precision: Precision) -> Result<Device> {
-        if matches!(precision, Precision::Bf16 | Precision::Int8) {
-            let wants_gpu = matches!(self.use_gpu, UseGpu::Yes | UseGpu::Wait);
-            ensure!(
-                !wants_gpu,
-                "--precision=bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU"
-            );
-        } else if self.use_gpu != UseGpu::No {
-            // The first that opens: an old or busy GPU may stand before a good one.
-            let mut gpus = (0..Device::gpu_count().unwrap_or(0).max(1)).map(Device::gpu);
-            match gpus.clone().find(Result::is_ok).or_else(|| gpus.next()) {
-                Some(Err(error)) if self.use_gpu == UseGpu::Optional => {
-                    log!("Using the CPU: {error}")
-                }
-                Some(gpu) => {
-                    return gpu.map_err(|error| error!("--use-gpu asks for a GPU, but {error}"));
-                }
-                None => {}
-            }
+    /// Chooses the device. This comes before the model is read, so that a wrong choice fails at once.
+    pub fn start(&self, job: &Job) -> Result<Session> {
+        let start = Instant::now();
+        let precision = self.precision.resolve(job)?.precision;
+        let device = self.device(precision)?;
+        if Engine::precision_on(&device, precision)? != precision {
+            warning!("--precision=bf16 needs a CPU with AVX-512 bf16; running in f32");
         }
-        Device::cpu_with_threads(self.num_threads)
+        verbose!("Running on {device}");
+        Ok(Session {
+            device,
+            precision,
+            start,
+            is_profiled: self.profile,
+        })
     }
 
     /// The threads for work on the CPU around the model.
@@ -94,31 +110,34 @@ impl EngineOptions {
         threads(self.num_threads)
     }
 
-    /// `model` names the file in messages.
-    pub fn load(&self, model: &str, recipe: impl FnOnce() -> Result<Recipe>) -> Result<Loaded> {
-        let precision = self.precision.into();
-        let (start, device) = (Instant::now(), self.device(precision)?);
-        let used = Engine::precision_on(&device, precision)?;
-        if used != precision {
-            warning!("--precision=bf16 needs a CPU with AVX-512 bf16; running in f32");
+    fn device(&self, precision: Precision) -> Result<Device> {
+        let needs_gpu = matches!(self.use_gpu, UseGpu::Yes | UseGpu::Wait);
+        if matches!(precision, Precision::Bf16 | Precision::Int8) {
+            ensure!(
+                !needs_gpu,
+                "--precision=bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU"
+            );
+        } else if self.use_gpu != UseGpu::No {
+            match first_working_gpu() {
+                Ok(gpu) => return Ok(gpu),
+                Err(error) if needs_gpu => {
+                    return Err(error!("--use-gpu asks for a GPU, but {error}"));
+                }
+                Err(error) => log!("Using the CPU: {error}"),
+            }
         }
-        verbose!("Running on {device}");
-        let Recipe { graph, cutter } = recipe()?;
-        let mut engine =
-            Engine::new(graph, &device, precision).map_err(|error| error.in_file(model))?;
-        if self.profile {
-            engine.start_profile();
-        }
-        Ok(Loaded {
-            model: Model {
-                engine: Arc::new(engine),
-                cutter,
-                precision: used,
-            },
-            start,
-            profile: self.profile,
-        })
+        Device::cpu_with_threads(self.num_threads)
     }
+}
+
+/// An old or busy GPU may stand before a good one. If none opens, the error is the first one's.
+fn first_working_gpu() -> Result<Device> {
+    Device::gpu(0).or_else(|error| {
+        let mut others = 1..Device::gpu_count().unwrap_or(0);
+        others
+            .find_map(|ordinal| Device::gpu(ordinal).ok())
+            .ok_or(error)
+    })
 }
 
 /// The value of `--num-threads`, where 0 is as many as this process may run.
@@ -127,75 +146,89 @@ pub fn threads(asked: usize) -> Result<usize> {
 }
 
 impl Run {
-    pub fn score<H: Habits>(
+    /// Scores the table of features with the model that `read_model` gives.
+    pub fn score<H: Hooks>(
         &self,
-        recipe: impl FnOnce() -> Result<Recipe>,
-        mut habits: H,
+        job: &Job,
+        mut options: ModelOptions,
+        read_model: impl FnOnce(&str) -> Result<ModelFile>,
+        mut hooks: H,
     ) -> Result<Outcome> {
-        let loaded = self.engine.load(&self.model, recipe)?;
-        let admit = move |key: &Key, features| {
-            Ok(habits
-                .admit(key, &features)?
-                .map(|ivectors| (features, ivectors)))
-        };
-        loaded.score(
-            Entries::open(&self.features)?.then(admit),
-            &self.output,
-            H::write,
-        )
+        let session = self.engine.start(job)?;
+        options.precision = session.precision;
+        let mut model = Model::new(read_model(&self.model)?, &session.device, &options)?;
+        session.prepare(&mut model)?;
+        let utterances = Entries::open(job, &self.features)?.then(move |key, features| {
+            let ivectors = hooks.admit(key, &features)?;
+            Ok(ivectors.map(|ivectors| Utterance::new(features, ivectors)))
+        });
+        session.score(job, &model, utterances, &self.output, H::write)
     }
 }
 
-pub struct Loaded {
-    pub model: Model,
-    start: Instant,
-    profile: bool,
-}
+impl Session {
+    /// Must see the model before it is cloned.
+    pub fn prepare(&self, model: &mut Model) -> Result<()> {
+        if self.is_profiled {
+            model.start_profile()?;
+        }
+        Ok(())
+    }
 
-impl Loaded {
+    /// Runs the model on each utterance, and has `write` put the scores in the table `output`.
     pub fn score(
         &self,
-        inputs: Entries<(Matrix, IvectorInput)>,
+        job: &Job,
+        model: &Model,
+        utterances: Entries<Utterance>,
         output: &str,
         write: fn(&Scores, &mut TableWriter) -> Result<()>,
     ) -> Result<Outcome> {
-        let (cutter, skipped) = (self.model.cutter.clone(), Arc::new(AtomicUsize::new(0)));
-        let cut = inputs.then(move |key, (features, ivectors)| {
-            let frames = features.rows();
-            match cutter.cut(key, features, ivectors)? {
+        let cutter = model.cutter.clone();
+        let cut = utterances.then(move |key, utterance| {
+            let frames = utterance.features.rows();
+            match cutter.cut(key, utterance)? {
                 Cut::Ready(utterance) => Ok(Some(utterance)),
                 Cut::TooShort => skip(key, format_args!("its {frames} frames give no output")),
             }
         });
-        let skips = skipped.clone();
-        let utterances = cut.filter_map(move |entry| {
-            let utterance = entry.map(|(_, utterance)| utterance).transpose();
-            skips.fetch_add(utterance.is_none().into(), Ordering::Relaxed);
-            utterance
+        // The engine reads its input on a thread of its own.
+        let skipped = Arc::new(AtomicUsize::new(0));
+        let skip_counter = skipped.clone();
+        let ready = cut.filter_map(move |entry| match entry {
+            Ok((_, Some(utterance))) => Some(Ok(utterance)),
+            Ok((_, None)) => {
+                skip_counter.fetch_add(1, Ordering::Relaxed);
+                None
+            }
+            Err(error) => Some(Err(error)),
         });
-        let (mut writer, mut done, mut frames) = (TableWriter::create(output)?, 0, 0);
-        self.model.engine.stream(utterances, |scores| {
-            (done, frames) = (done + 1, frames + scores.utterance.features.rows());
+
+        let mut writer = job.create_table(output)?;
+        let mut done = 0;
+        let mut frames = 0;
+        model.engine.stream(ready, |scores| {
+            done += 1;
+            frames += scores.utterance.features.rows();
             write(&scores, &mut writer)?;
             // The other end may be waiting for this answer before it sends more.
             writer.flush()
         })?;
         writer.finish()?;
-        self.print_profile();
-        let (seconds, skipped) = (
-            self.start.elapsed().as_secs_f64(),
-            skipped.load(Ordering::Relaxed),
-        );
+
+        self.print_profile(job, model);
+        let seconds = self.start.elapsed().as_secs_f64();
         log!(
-            "Done {done} utterances, failed for {skipped}; {frames} frames in {seconds:.2} s, {:.0} times real time",
-            frames as f64 / 100.0 / seconds
+            "Done {done} utterances, failed for {}; {frames} frames in {seconds:.2} s, {:.0} times real time",
+            skipped.load(Ordering::Relaxed),
+            frames as f64 / FRAMES_PER_SECOND / seconds
         );
-        Ok(Outcome::after(done))
+        Ok(job.outcome(done))
     }
 
-    pub fn print_profile(&self) {
-        if self.profile {
-            log::print(&self.model.engine.profile_report());
+    pub fn print_profile(&self, job: &Job, model: &Model) {
+        if self.is_profiled {
+            job.report(&model.engine.profile_report());
         }
     }
 }

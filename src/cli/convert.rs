@@ -2,13 +2,12 @@
 
 use clap::Parser;
 
-use super::{Binary, Outcome, Tool, given};
+use super::flags::{Flags, Selection};
+use super::{Binary, Job, Outcome, Tool, given};
 use crate::error::{Error, Result, bail, ensure};
+use crate::file::{Edit, Family, ModelFile, TransitionModel};
 use crate::log::log;
-use crate::model::hmm::TransitionModel;
-use crate::model::{Acoustic, AnyModel, ModelFile, Network};
-use crate::pipeline::{Choices, Nnet1Options, refuse};
-use crate::{export, io};
+use crate::pipeline::{ModelOptions, names};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Target {
@@ -16,6 +15,22 @@ enum Target {
     Safetensors,
     Nnet3,
     Kaldi,
+}
+
+/// The options that say what a converted model computes. It takes an utterance whole, and so has no chunks.
+struct ConvertFlags;
+
+impl Selection for ConvertFlags {
+    const NAMES: Option<&[&[&str]]> = Some(&[
+        names::NNET1,
+        names::NNET3_OUTPUT,
+        &["divide_by_priors", "xvector", "min_chunk_size"],
+        &[
+            "frame_subsampling_factor",
+            "extra_left_context",
+            "extra_right_context",
+        ],
+    ]);
 }
 
 /// Convert a model to ONNX, to safetensors and back, or to nnet3
@@ -35,8 +50,22 @@ pub struct Convert {
     /// With --to=nnet3, for nnet1: make an acoustic model, whose priors are the class frame counts
     #[arg(long, value_name = "FILE")]
     transition_model: Option<String>,
-    #[command(flatten)]
-    choices: Choices,
+    #[command(
+        flatten,
+        next_help_heading = "What the converted model computes, as in each family's compute tool"
+    )]
+    options: Flags<ModelOptions, ConvertFlags>,
+}
+
+impl Tool for Convert {
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let target = self.target()?;
+        let model = job.read(&self.model)?;
+        self.convert(job, model, target)
+            .map_err(|error| error.in_file(&self.model))?;
+        log!("Wrote {}", self.output);
+        Ok(Outcome::Done)
+    }
 }
 
 impl Convert {
@@ -54,125 +83,64 @@ impl Convert {
         })
     }
 
-    fn check_options(&self, network: &Network, target: Target) -> Result<()> {
-        self.choices.check(network)?;
-        let transitions = given(&self.transition_model).map(|_| "--transition-model");
-        refuse(
-            transitions.filter(|_| !matches!(network, Network::Nnet1(_))),
-            "an nnet2 or nnet3 network",
-        )?;
-        match target {
-            Target::Onnx => refuse(transitions, "ONNX"),
-            Target::Nnet3 => refuse(self.choices.first_beyond_nnet1(), "--to=nnet3"),
-            _ => refuse(
-                self.choices.first().or(transitions),
-                "a copy of the weights",
-            ),
-        }
-    }
-
-    /// An acoustic model gives log-posteriors and keeps its priors apart, as nnet3's decoders expect.
-    fn as_nnet3(&self, mut model: ModelFile, mut around: Nnet1Options) -> Result<ModelFile> {
-        let acoustic = match (&model.network, given(&self.transition_model)) {
-            (Network::Nnet3(_), _) => return Ok(model),
-            (Network::Nnet1(nnet), Some(name)) => {
-                around.apply_log |= nnet.ends_in_softmax() && !around.no_softmax;
-                let terms = around
-                    .priors
-                    .take()
-                    .map(|priors| priors.terms())
-                    .transpose()?
-                    .unwrap_or_default();
-                // A class that is switched off gets a huge prior.
-                let priors = terms.iter().map(|term| (-term).exp().min(1e30)).collect();
-                Some(Acoustic {
-                    transitions: io::read::<TransitionModel>(name)?,
-                    priors,
-                })
-            }
-            _ => {
-                around.apply_log |= model.acoustic.is_some();
-                model.acoustic.take()
-            }
-        };
-        let nnet = export::to_nnet3(self.choices.recipe(model, around)?)?;
-        if let Some(Acoustic {
-            transitions,
-            priors,
-        }) = &acoustic
-        {
-            let (outputs, pdfs) = (nnet.output_dim()?, transitions.pdfs());
-            ensure!(
-                pdfs <= outputs as i64,
-                "the transition model has {pdfs} pdfs, but the network {outputs} outputs"
-            );
-            ensure!(
-                [0, outputs].contains(&priors.len()),
-                "there are {} priors for {outputs} outputs",
-                priors.len()
-            );
-        }
-        Ok(ModelFile {
-            network: Network::Nnet3(nnet),
-            acoustic,
-        })
-    }
-
-    fn convert(&self, model: AnyModel, target: Target) -> Result<()> {
-        let AnyModel::Neural(mut model) = model else {
-            ensure!(target == Target::Onnx, "a GMM converts only to ONNX");
-            refuse(given(&self.weights).map(|_| "--weights"), "a GMM")?;
-            refuse(
-                given(&self.transition_model).map(|_| "--transition-model"),
-                "a GMM",
-            )?;
-            return export::write_bytes(
-                &self.output,
-                &export::to_onnx(self.choices.any_recipe(model)?)?,
-            );
-        };
-        self.check_options(&model.network, target)?;
+    fn convert(&self, job: &Job, mut model: ModelFile, target: Target) -> Result<()> {
+        let options = self.options.resolve(job)?;
+        self.check_options(&options, model.family(), target)?;
         if let Some(name) = given(&self.weights) {
-            let bytes = std::fs::read(name).map_err(|cause| Error::system("read it", &cause));
-            let changed = bytes.and_then(|bytes| export::load_weights(&mut model, &bytes));
-            log!(
-                "Took {} changed parameters from {name}",
-                changed.map_err(|error| error.in_file(name))?
-            );
+            load_weights(&mut model, name).map_err(|error| error.in_file(name))?;
         }
-        let around = self.choices.nnet1.open()?;
+        let encoding = self.binary.encoding();
         match target {
-            Target::Onnx => export::write_bytes(
-                &self.output,
-                &export::to_onnx(self.choices.recipe(model, around)?)?,
-            ),
-            Target::Safetensors => {
-                export::write_bytes(&self.output, &export::to_safetensors(&model)?)
+            Target::Onnx => job.write_bytes(&self.output, &model.to_onnx(&options)?),
+            Target::Safetensors => job.write_bytes(&self.output, &model.to_safetensors()?),
+            Target::Nnet3 => {
+                let transitions =
+                    given(&self.transition_model).map(|name| job.read::<TransitionModel>(name));
+                job.write(
+                    &self.output,
+                    &model.to_nnet3(&options, transitions.transpose()?)?,
+                    encoding,
+                )
             }
-            Target::Nnet3 => self
-                .as_nnet3(model, around)?
-                .write(&self.output, self.binary.encoding()),
             Target::Kaldi => {
                 // As nnet3-copy does. nnet3-am-copy keeps the mode.
-                if let ModelFile {
-                    network: Network::Nnet3(nnet),
-                    acoustic: None,
-                } = &mut model
-                {
-                    nnet.set_batch_norm_test_mode(false);
+                if model.family() == Family::Nnet3 && model.transition_model().is_none() {
+                    model.edit(Edit::SetBatchNormTestMode(false))?;
                 }
-                model.write(&self.output, self.binary.encoding())
+                job.write(&self.output, &model, encoding)
             }
         }
+    }
+
+    /// Refuses an option that this conversion would pass over.
+    fn check_options(&self, options: &ModelOptions, family: Family, target: Target) -> Result<()> {
+        if family == Family::Gmm {
+            ensure!(target == Target::Onnx, "a GMM converts only to ONNX");
+            ensure!(
+                given(&self.weights).is_none(),
+                "--weights does not apply to a GMM"
+            );
+        }
+        options.check_for(family)?;
+        let result = match target {
+            Target::Nnet3 => return Ok(()),
+            Target::Onnx => "ONNX",
+            Target::Safetensors | Target::Kaldi => "a copy of the weights",
+        };
+        if target != Target::Onnx {
+            options.allow_only(&[], result)?;
+        }
+        ensure!(
+            given(&self.transition_model).is_none(),
+            "--transition-model does not apply to {result}"
+        );
+        Ok(())
     }
 }
 
-impl Tool for Convert {
-    fn run(self) -> Result<Outcome> {
-        let target = self.target()?;
-        self.convert(io::read(&self.model)?, target)
-            .map_err(|error| error.in_file(&self.model))?;
-        log!("Wrote {}", self.output);
-        Ok(Outcome::Done)
-    }
+fn load_weights(model: &mut ModelFile, name: &str) -> Result<()> {
+    let bytes = std::fs::read(name).map_err(|cause| Error::system("read it", cause))?;
+    let changed = model.load_safetensors(&bytes)?;
+    log!("Took {changed} changed parameters from {name}");
+    Ok(())
 }

@@ -2,10 +2,10 @@
 
 use clap::Parser;
 
+use super::job::Job;
 use super::{Outcome, Tool};
 use crate::check::{self, CHECKS};
 use crate::error::{Result, ensure};
-use crate::io::print;
 use crate::matrix::Device;
 
 /// List the CPU and each GPU, and check their arithmetic if asked
@@ -17,7 +17,7 @@ pub struct Devices {
 }
 
 impl Tool for Devices {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let mut devices: Vec<_> = if self.check {
             check::cpus()
         } else {
@@ -30,7 +30,7 @@ impl Tool for Devices {
         devices.extend((0..*gpus.as_ref().unwrap_or(&0)).map(Device::gpu));
         let mut failures = 0;
         for device in devices {
-            print(&device.as_ref().map_or_else(
+            job.print(&device.as_ref().map_or_else(
                 |error| format!("A GPU cannot be used: {error}\n"),
                 |device| format!("{device}\n"),
             ))?;
@@ -41,7 +41,7 @@ impl Tool for Devices {
             for check in CHECKS {
                 let outcome = check.run(&device, 0..check.cases);
                 failures += usize::from(outcome.is_err());
-                print(&format!(
+                job.print(&format!(
                     "  {:<48}{}\n",
                     check.name,
                     outcome.map_or_else(|error| format!("FAILED, {error}"), |()| "ok".to_owned())
@@ -49,7 +49,7 @@ impl Tool for Devices {
             }
         }
         if let Err(error) = gpus {
-            print(&format!("No GPU: {error}\n"))?;
+            job.print(&format!("No GPU: {error}\n"))?;
         }
         ensure!(failures == 0, "{failures} checks failed");
         Ok(Outcome::Done)

@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use clap::Parser;
 
+use super::job::Job;
 use super::{Outcome, Tool};
 use crate::cpu::memory;
 use crate::error::{Result, bail, ensure};
-use crate::io::print;
 use crate::matrix::{CuMatrix, CuSubMatrix, Device, Matrix, Transpose};
 use crate::ops::Precision;
 use crate::random::Random;
@@ -296,7 +296,13 @@ impl<'a, T: Real> Burner<'a, T> {
 
 impl Gemm {
     /// Prints and returns the speed of `count` multiplies that took `busy` seconds.
-    fn report(&self, span: &str, seconds: f64, (count, busy): (u64, f64)) -> Result<f64> {
+    fn report(
+        &self,
+        job: &Job,
+        span: &str,
+        seconds: f64,
+        (count, busy): (u64, f64),
+    ) -> Result<f64> {
         let gflops = 2e-9
             * [self.m, self.n, self.k]
                 .map(|size| size as f64)
@@ -304,7 +310,7 @@ impl Gemm {
                 .product::<f64>()
             * count as f64
             / busy.max(1e-9);
-        print(&match self.json {
+        job.print(&match self.json {
             true => format!(
                 "{{\"span\":\"{span}\",\"seconds\":{seconds:.3},\"multiplies\":{count},\"gflops\":{gflops:.3}}}\n"
             ),
@@ -315,7 +321,7 @@ impl Gemm {
         Ok(gflops)
     }
 
-    fn burn<T: Real>(&self, device: &Device) -> Result<f64> {
+    fn burn<T: Real>(&self, job: &Job, device: &Device) -> Result<f64> {
         let (mut burner, start, mut total) =
             (Burner::<T>::new(self, device)?, Instant::now(), (0, 0.0));
         let now = || start.elapsed().as_secs_f64();
@@ -326,15 +332,15 @@ impl Gemm {
                 burner.compare_with_first()?;
             }
             burner.verify_later_ones()?;
-            self.report("interval", now(), interval)?;
+            self.report(job, "interval", now(), interval)?;
             total = (total.0 + interval.0, total.1 + interval.1);
         }
-        self.report("total", now(), total)
+        self.report(job, "total", now(), total)
     }
 }
 
 impl Tool for Gemm {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         ensure!(
             self.m.min(self.n).min(self.k) > 0,
             "--m, --n and --k must be at least 1"
@@ -347,8 +353,8 @@ impl Tool for Gemm {
         let device = Device::named(&self.device, self.num_threads)?;
         crate::log::log!("Running on {device}");
         let gflops = match self.kind {
-            Type::F32 | Type::F16 => self.burn::<f32>(&device),
-            Type::F64 => self.burn::<f64>(&device),
+            Type::F32 | Type::F16 => self.burn::<f32>(job, &device),
+            Type::F64 => self.burn::<f64>(job, &device),
         }?;
         ensure!(
             gflops >= self.target_gflops,

@@ -2,9 +2,9 @@
 
 use clap::Parser;
 
-use super::{Binary, Outcome, Tool, print};
+use super::job::Job;
+use super::{Binary, Outcome, Tool};
 use crate::error::Result;
-use crate::io;
 use crate::model::hmm::TransitionModel;
 
 /// Count the phones, pdfs and transitions of any acoustic model
@@ -14,8 +14,8 @@ pub struct Info {
 }
 
 impl Tool for Info {
-    fn run(self) -> Result<Outcome> {
-        print(&io::read::<TransitionModel>(&self.model)?.info())
+    fn run(self, job: &Job) -> Result<Outcome> {
+        job.print(&job.read::<TransitionModel>(&self.model)?.info())
     }
 }
 
@@ -29,10 +29,10 @@ pub struct Copy {
 }
 
 impl Tool for Copy {
-    fn run(self) -> Result<Outcome> {
-        io::write(
+    fn run(self, job: &Job) -> Result<Outcome> {
+        job.write(
             &self.output,
-            &io::read::<TransitionModel>(&self.input)?,
+            &job.read::<TransitionModel>(&self.input)?,
             self.binary.encoding(),
         )
         .map(|()| Outcome::Done)

@@ -4,7 +4,8 @@ use std::num::NonZeroU16;
 
 use clap::Parser;
 
-use super::{Outcome, Tool, given, print};
+use super::job::Job;
+use super::{Outcome, Tool, given};
 use crate::error::Result;
 use crate::export;
 
@@ -25,17 +26,18 @@ pub struct Inspect {
 }
 
 impl Tool for Inspect {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let report = export::inspect(
+            &job.context,
             &self.file,
             self.frame_subsampling_factor
                 .map(|factor| factor.get().into()),
         )?;
         let page = given(&self.html);
         page.iter()
-            .try_for_each(|name| export::write_bytes(name, report.html().as_bytes()))?;
+            .try_for_each(|name| job.write_bytes(name, report.html().as_bytes()))?;
         if page != Some("-") {
-            print(&if self.json {
+            job.print(&if self.json {
                 report.json()?
             } else {
                 report.text()

@@ -2,17 +2,14 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
 use clap::Parser;
 
 use super::catalog::kaldi_tools;
+use super::job::Job;
 use super::{Outcome, Tool};
 use crate::error::{Result, ensure, error};
 use crate::log::log;
-
-/// Where links lead, if not to the running executable.
-pub static PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
 /// Make a link to jebena under the name of each of Kaldi's tools
 #[derive(Parser)]
@@ -22,13 +19,13 @@ pub struct Link {
 }
 
 impl Tool for Link {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let failed = |cause: std::io::Error| {
             error!("cannot make links in {}: {cause}", self.folder.display())
         };
-        let program = PROGRAM
-            .get()
-            .cloned()
+        let program = job
+            .program
+            .clone()
             .map_or_else(std::env::current_exe, Ok)
             .map_err(failed)?;
         let links: Vec<PathBuf> = kaldi_tools()

@@ -6,9 +6,11 @@ mod completions;
 mod compute;
 mod convert;
 mod devices;
+mod flags;
 mod gemm;
 mod hmm;
 mod inspect;
+mod job;
 mod link;
 mod nnet1;
 mod nnet2;
@@ -22,12 +24,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use self::catalog::{Entry, TOOLS};
+use self::job::Job;
 use self::options::Parsed;
-use crate::error::{Cause, Result, error};
+use crate::error::{ErrorKind, Result, error};
+use crate::io::Encoding;
 use crate::io::options::given;
-use crate::io::{self, Encoding, Shard};
-use crate::{log, progress};
 
+/// Kaldi's status for an error.
 const FAILURE: u8 = 255;
 /// Kaldi's status for a usage text, and for a run that found nothing to do.
 const NOTHING_DONE: u8 = 1;
@@ -38,23 +41,13 @@ trait Tool: clap::Parser {
     /// Kaldi's options that tune what we do not have. They are accepted, and change nothing.
     const IGNORED: &[&[&str]] = &[];
 
-    fn run(self) -> Result<Outcome>;
+    fn run(self, job: &Job) -> Result<Outcome>;
 }
 
 #[derive(PartialEq)]
 enum Outcome {
     Done,
     NothingDone,
-}
-
-impl Outcome {
-    fn after(entries: usize) -> Self {
-        if entries > 0 || Shard::is_left_out() {
-            Self::Done
-        } else {
-            Self::NothingDone
-        }
-    }
 }
 
 /// For tools that write one file.
@@ -81,61 +74,91 @@ fn encoding(binary: bool) -> Encoding {
 
 /// Runs a command line, whose first word is the program's name, and returns the exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    progress::start();
-    let outcome = run(&arguments.into_iter().collect::<Vec<_>>());
-    progress::stop();
+    run_job(Job::new(None), arguments)
+}
+
+/// [`main`], when the command is a script at `program`, and not this process's own executable.
+pub fn main_of(program: PathBuf, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    run_job(Job::new(Some(program)), arguments)
+}
+
+fn run_job(mut job: Job, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    let mut tool_name = "jebena";
+    let outcome = match choose_tool(&arguments) {
+        Ok(Choice::Tool { entry, words }) => {
+            tool_name = entry.name;
+            run_tool(entry, &words, &mut job)
+        }
+        Ok(Choice::Listing) => job.print(&catalog::listing()),
+        Ok(Choice::Version) => job.print(&version()),
+        Err(error) => Err(error),
+    };
+    job.progress.stop();
     match outcome {
         Ok(Outcome::Done) => 0,
         Ok(Outcome::NothingDone) => NOTHING_DONE,
-        Err(error) if error.cause() == Cause::ClosedStdout => CLOSED_OUTPUT,
+        Err(error) if error.kind() == ErrorKind::ClosedOutput => CLOSED_OUTPUT,
         Err(error) => {
-            log::speak_as("jebena");
-            log::emit("ERROR", format_args!("{error}"));
+            job.report(&format!(
+                "ERROR ({tool_name}) {}\n",
+                error.in_kaldi_spelling()
+            ));
             FAILURE
         }
     }
 }
 
-/// [`main`], when the command is a script at `program`, and not this process's own executable.
-pub fn main_of(program: PathBuf, arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    link::PROGRAM.get_or_init(|| program);
-    main(arguments)
+/// What the start of a command line asks for.
+enum Choice<'a> {
+    Tool {
+        entry: &'static Entry,
+        words: Vec<&'a str>,
+    },
+    Listing,
+    Version,
 }
 
-fn find(name: &str) -> Option<&'static Entry> {
-    TOOLS
-        .iter()
-        .flat_map(|(_, entries)| *entries)
-        .find(|entry| entry.name == name)
-}
-
-fn run(arguments: &[OsString]) -> Result<Outcome> {
-    let words = arguments.iter().skip(1).map(|word| {
-        word.to_str()
-            .ok_or_else(|| error!("the argument {} is not UTF-8", word.display()))
-    });
-    let words = words.collect::<Result<Vec<_>>>()?;
+/// The tool is named by the program, if that is a link of a tool's name, and else by the first argument.
+fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
+    let mut words = Vec::new();
+    for argument in arguments.iter().skip(1) {
+        let not_text = || error!("the argument {} is not UTF-8", argument.display());
+        words.push(argument.to_str().ok_or_else(not_text)?);
+    }
     let program = arguments
         .first()
         .and_then(|path| Path::new(path).file_name()?.to_str());
-    let (entry, words) = match (program.and_then(find), &words[..]) {
-        (Some(entry), words) => (entry, words),
-        (None, [] | ["--help" | "-h" | "help"]) => return print(&catalog::listing()),
-        (None, ["--version" | "-V"]) => return print(&version()),
-        (None, [name, words @ ..]) => (
-            find(name).ok_or_else(|| {
-                error!("there is no tool named {name}; a bare `jebena` lists them")
-            })?,
-            words,
-        ),
-    };
-    log::speak_as(entry.name);
-    match options::parse(entry, words)? {
-        Parsed::Run(matches) => (entry.run)(&matches),
-        Parsed::Help(text) => print(&text),
-        Parsed::Version => print(&version()),
+    if let Some(entry) = program.and_then(find) {
+        return Ok(Choice::Tool { entry, words });
+    }
+    match words[..] {
+        [] | ["--help" | "-h" | "help"] => Ok(Choice::Listing),
+        ["--version" | "-V"] => Ok(Choice::Version),
+        [name, ref rest @ ..] => match find(name) {
+            Some(entry) => Ok(Choice::Tool {
+                entry,
+                words: rest.to_vec(),
+            }),
+            None => Err(error!(
+                "there is no tool named {name}; a bare `jebena` lists them"
+            )),
+        },
+    }
+}
+
+fn find(name: &str) -> Option<&'static Entry> {
+    let mut entries = TOOLS.iter().flat_map(|(_, entries)| *entries);
+    entries.find(|entry| entry.name == name)
+}
+
+fn run_tool(entry: &Entry, words: &[&str], job: &mut Job) -> Result<Outcome> {
+    match options::parse(entry, words, job)? {
+        Parsed::Run(matches) => (entry.run)(&matches, job),
+        Parsed::Help(text) => job.print(&text),
+        Parsed::Version => job.print(&version()),
         Parsed::Usage(text) => {
-            log::print(&text);
+            job.report(&text);
             Ok(Outcome::NothingDone)
         }
     }
@@ -143,8 +166,4 @@ fn run(arguments: &[OsString]) -> Result<Outcome> {
 
 fn version() -> String {
     format!("jebena {}\n", env!("CARGO_PKG_VERSION"))
-}
-
-fn print(text: &str) -> Result<Outcome> {
-    io::print(text).map(|()| Outcome::Done)
 }

@@ -2,28 +2,47 @@
 
 use clap::Parser;
 
-use super::compute::{Habits, Run};
-use super::options::parse_list;
-use super::{Binary, Outcome, Tool, encoding, given, print};
+use super::compute::{Hooks, Run};
+use super::flags::{Flags, Selection};
+use super::job::Job;
+use super::{Binary, Outcome, Tool, encoding, given};
 use crate::engine::Scores;
 use crate::error::{Result, bail, ensure, error};
-use crate::io::{self, Encoding, Key, TableWriter};
+use crate::file::{self, Edit, ModelFile};
+use crate::io::options::parse_list;
+use crate::io::{Encoding, Key, TableWriter};
 use crate::log::log;
 use crate::matrix::Matrix;
 use crate::model::nnet1::Nnet;
-use crate::pipeline::{IvectorInput, Surroundings};
+use crate::model::{Expected, Network};
+use crate::pipeline::{Ivectors, ModelOptions, names};
 
-fn save(nnet: &Nnet, name: &str, encoding: Encoding) -> Result<Outcome> {
-    io::write(name, nnet, encoding)?;
+fn read(job: &Job, name: &str) -> Result<ModelFile> {
+    ModelFile::read_expecting(&job.context, name, Expected::Nnet1)
+}
+
+/// The network itself, for the tools that turn it into something else.
+pub fn read_network(job: &Job, name: &str) -> Result<Nnet> {
+    read(job, name)?.into_network(Network::into_nnet1)
+}
+
+fn save(job: &Job, model: &ModelFile, name: &str, encoding: Encoding) -> Result<Outcome> {
+    job.write(name, model, encoding)?;
     log!("Written 'nnet1' to {name}");
     Ok(Outcome::Done)
+}
+
+struct ForwardFlags;
+
+impl Selection for ForwardFlags {
+    const NAMES: Option<&[&[&str]]> = Some(&[names::NNET1]);
 }
 
 /// Run an nnet1 network on features
 #[derive(Parser)]
 pub struct Forward {
     #[command(flatten)]
-    surroundings: Surroundings,
+    options: Flags<ModelOptions, ForwardFlags>,
     #[command(flatten)]
     run: Run,
 }
@@ -31,8 +50,8 @@ pub struct Forward {
 /// `nnet-forward` stops at what the other tools skip or pass on.
 struct Strict;
 
-impl Habits for Strict {
-    fn admit(&mut self, key: &Key, features: &Matrix) -> Result<Option<IvectorInput>> {
+impl Hooks for Strict {
+    fn admit(&mut self, key: &Key, features: &Matrix) -> Result<Option<Ivectors>> {
         match features
             .as_slice()
             .iter()
@@ -44,7 +63,7 @@ impl Habits for Strict {
             )
             .at_key(key)),
             None if features.rows() == 0 => Err(error!("the utterance has no frames").at_key(key)),
-            None => Ok(Some(IvectorInput::None)),
+            None => Ok(Some(Ivectors::None)),
         }
     }
 
@@ -59,17 +78,12 @@ impl Habits for Strict {
 }
 
 impl Tool for Forward {
-    fn run(self) -> Result<Outcome> {
-        let recipe = || {
-            let (options, nnet) = (self.surroundings.open()?, Nnet::open(&self.run.model)?);
-            options
-                .recipe(nnet)
-                .map_err(|error| error.in_file(&self.run.model))
-        };
-        ensure!(
-            self.run.score(recipe, Strict)? == Outcome::Done,
-            "the table of features is empty"
-        );
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        let outcome = self
+            .run
+            .score(job, options, |name| read(job, name), Strict)?;
+        ensure!(outcome == Outcome::Done, "the table of features is empty");
         Ok(Outcome::Done)
     }
 }
@@ -106,31 +120,33 @@ pub struct Copy {
 }
 
 impl Tool for Copy {
-    fn run(self) -> Result<Outcome> {
-        let nnet = self
-            .edit(Nnet::open(&self.input)?)
-            .map_err(|error| error.in_file(&self.input))?;
-        save(&nnet, &self.output, self.binary.encoding())
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut model = read(job, &self.input)?;
+        if let Some(choice) = given(&self.from_parallel_component) {
+            model.edit(parse_branch(choice)?)?;
+        }
+        model.edit(Edit::RemoveComponents {
+            first: self.remove_first_components.max(0) as usize,
+            last: self.remove_last_components.max(0) as usize,
+        })?;
+        if self.dropout_rate != -1.0 {
+            model.edit(Edit::SetDropoutRate(self.dropout_rate))?;
+        }
+        save(job, &model, &self.output, self.binary.encoding())
     }
 }
 
-impl Copy {
-    fn edit(&self, mut nnet: Nnet) -> Result<Nnet> {
-        if let Some(choice) = given(&self.from_parallel_component) {
-            nnet = match parse_list("from-parallel-component", choice)?[..] {
-                [branch] => nnet.parallel_branch(None, branch)?,
-                [component, branch] => nnet.parallel_branch(Some(component), branch)?,
-                _ => bail!("--from-parallel-component takes N or C:N, not {choice}"),
-            };
-        }
-        nnet.remove(
-            self.remove_first_components.max(0) as usize,
-            self.remove_last_components.max(0) as usize,
-        )?;
-        if self.dropout_rate != -1.0 {
-            nnet.set_dropout_rate(self.dropout_rate)?;
-        }
-        Ok(nnet)
+fn parse_branch(choice: &str) -> Result<Edit> {
+    match parse_list("from_parallel_component", choice)?[..] {
+        [branch] => Ok(Edit::SelectBranch {
+            component: None,
+            branch,
+        }),
+        [component, branch] => Ok(Edit::SelectBranch {
+            component: Some(component),
+            branch,
+        }),
+        _ => bail!("--from-parallel-component takes N or C:N, not {choice}"),
     }
 }
 
@@ -141,8 +157,8 @@ pub struct Info {
 }
 
 impl Tool for Info {
-    fn run(self) -> Result<Outcome> {
-        print(&Nnet::open(&self.model)?.info())
+    fn run(self, job: &Job) -> Result<Outcome> {
+        job.print(&read(job, &self.model)?.info()?)
     }
 }
 
@@ -157,13 +173,13 @@ pub struct Concat {
 }
 
 impl Tool for Concat {
-    fn run(mut self) -> Result<Outcome> {
+    fn run(mut self, job: &Job) -> Result<Outcome> {
         let output = self.files.pop().unwrap_or_default();
-        let joined = self.files.iter().try_fold(Nnet::default(), |nnet, name| {
-            nnet.append(Nnet::open(name)?)
-                .map_err(|error| error.in_file(name))
-        })?;
-        save(&joined, &output, self.binary.encoding())
+        let mut joined = read(job, &self.files[0])?;
+        for name in &self.files[1..] {
+            joined.edit(Edit::Append(read(job, name)?))?;
+        }
+        save(job, &joined, &output, self.binary.encoding())
     }
 }
 
@@ -187,15 +203,17 @@ pub struct CmvnToNnet {
 }
 
 impl Tool for CmvnToNnet {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let nnet = Nnet::from_cmvn(
-            &io::read(&self.statistics)?,
+            &job.read(&self.statistics)?,
             self.std_dev,
             self.var_floor,
             self.learn_rate_coef,
         );
+        let nnet = nnet.map_err(|error| error.in_file(&self.statistics))?;
         save(
-            &nnet.map_err(|error| error.in_file(&self.statistics))?,
+            job,
+            &file::raw(Network::Nnet1(nnet)),
             &self.output,
             encoding(self.binary),
         )
@@ -213,10 +231,15 @@ pub struct TransfToNnet {
 }
 
 impl Tool for TransfToNnet {
-    fn run(self) -> Result<Outcome> {
-        let nnet = Nnet::from_transform(io::read(&self.matrix)?)
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let nnet = Nnet::from_transform(job.read(&self.matrix)?)
             .map_err(|error| error.in_file(&self.matrix))?;
-        save(&nnet, &self.output, encoding(self.binary))
+        save(
+            job,
+            &file::raw(Network::Nnet1(nnet)),
+            &self.output,
+            encoding(self.binary),
+        )
     }
 }
 
@@ -230,9 +253,9 @@ pub struct RbmConvertToNnet {
 }
 
 impl Tool for RbmConvertToNnet {
-    fn run(self) -> Result<Outcome> {
-        Nnet::open(&self.rbm)?
-            .write_rbm_as_layers(&self.output, self.binary.encoding())
+    fn run(self, job: &Job) -> Result<Outcome> {
+        read_network(job, &self.rbm)?
+            .write_rbm_as_layers(&job.context, &self.output, self.binary.encoding())
             .map_err(|error| error.in_file(&self.rbm))?;
         Ok(Outcome::Done)
     }

@@ -2,92 +2,76 @@
 
 use clap::Parser;
 
-use super::compute::{Plain, Run};
-use super::options::parse_list;
-use super::{Binary, Outcome, Tool, given, print};
-use crate::error::{Result, ensure, error};
+use super::compute::{NoHooks, Run};
+use super::flags::{Flags, Selection};
+use super::job::Job;
+use super::{Binary, Outcome, Tool, given, nnet1};
+use crate::error::{Result, error};
+use crate::file::{self, Edit, ModelFile};
 use crate::io::number::show;
+use crate::io::options::parse_list;
 use crate::log::log;
 use crate::model::nnet2::Nnet;
-use crate::model::{Form, ModelFile, nnet1};
-use crate::pipeline::Nnet2Options;
+use crate::model::{Expected, Network};
+use crate::pipeline::{ModelOptions, names};
 
-type Model = ModelFile<Nnet>;
+fn read_raw(job: &Job, name: &str) -> Result<ModelFile> {
+    ModelFile::read_expecting(&job.context, name, Expected::RawNnet2)
+}
 
-fn save(model: Model, name: &str, binary: &Binary) -> Result<Outcome> {
-    model.save(name, binary.encoding())?;
+fn read_acoustic(job: &Job, name: &str) -> Result<ModelFile> {
+    ModelFile::read_expecting(&job.context, name, Expected::AcousticNnet2)
+}
+
+fn save(job: &Job, model: &ModelFile, name: &str, binary: &Binary) -> Result<Outcome> {
+    job.write(name, model, binary.encoding())?;
     log!("Written 'nnet2' to {name}");
     Ok(Outcome::Done)
 }
 
-fn raw(network: Nnet) -> Model {
-    Model {
-        network,
-        acoustic: None,
-    }
+struct RawFlags;
+
+impl Selection for RawFlags {
+    const NAMES: Option<&[&[&str]]> = Some(&[&["apply_log", "pad_input"]]);
 }
 
 /// Run a raw nnet2 network on features
 #[derive(Parser)]
 pub struct Compute {
-    /// Take the logarithm of the output, with a floor of 1e-20
-    #[arg(long)]
-    apply_log: bool,
-    /// Repeat the first and last frame, so that there are as many outputs as inputs
-    #[arg(long, default_value_t = true)]
-    pad_input: bool,
+    #[command(flatten)]
+    options: Flags<ModelOptions, RawFlags>,
     #[command(flatten)]
     run: Run,
 }
 
-impl Compute {
-    fn score(&self, form: Form, divide_by_priors: bool, chunk_size: usize) -> Result<Outcome> {
-        let (options, name) = (
-            Nnet2Options {
-                divide_by_priors,
-                apply_log: self.apply_log,
-                pad_input: self.pad_input,
-                chunk_size,
-            },
-            &self.run.model,
-        );
-        self.run.score(
-            || {
-                options
-                    .recipe(Model::open(name, form)?)
-                    .map_err(|error| error.in_file(name))
-            },
-            Plain,
-        )
+impl Tool for Compute {
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        self.run
+            .score(job, options, |name| read_raw(job, name), NoHooks)
     }
 }
 
-impl Tool for Compute {
-    fn run(self) -> Result<Outcome> {
-        self.score(Form::Raw, false, 0)
-    }
+struct AcousticFlags;
+
+impl Selection for AcousticFlags {
+    const NAMES: Option<&[&[&str]]> = Some(&[names::NNET2]);
 }
 
 /// Run an nnet2 acoustic model on features
 #[derive(Parser)]
 pub struct AmCompute {
-    /// Divide by the priors, and scale each frame to sum to 1 again
-    #[arg(long)]
-    divide_by_priors: bool,
-    /// Only to reproduce Kaldi, whose constant splice columns depend on it; memory does not
-    #[arg(long, default_value_t = 0, value_name = "FRAMES")]
-    chunk_size: i32,
     #[command(flatten)]
-    compute: Compute,
+    options: Flags<ModelOptions, AcousticFlags>,
+    #[command(flatten)]
+    run: Run,
 }
 
 impl Tool for AmCompute {
-    fn run(self) -> Result<Outcome> {
-        self.compute.score(
-            Form::Acoustic,
-            self.divide_by_priors,
-            self.chunk_size.max(0) as usize,
-        )
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        self.run
+            .score(job, options, |name| read_acoustic(job, name), NoHooks)
     }
 }
 
@@ -99,10 +83,9 @@ struct Truncate {
 }
 
 impl Truncate {
-    fn apply(&self, model: &mut Model) -> Result<()> {
+    fn apply(&self, model: &mut ModelFile) -> Result<()> {
         if let Ok(count) = usize::try_from(self.truncate) {
-            model.network.truncate(count)?;
-            model.fit_priors(model.network.output_dim()?);
+            model.edit(Edit::Truncate(count))?;
         }
         Ok(())
     }
@@ -116,27 +99,22 @@ struct RateScales {
 }
 
 impl RateScales {
-    fn apply(&self, nnet: &mut Nnet) -> Result<()> {
-        let pairs = given(&self.learning_rate_scales)
-            .unwrap_or_default()
-            .split(':')
-            .filter(|pair| !pair.is_empty());
-        let parse = |pair: &'_ str| {
-            pair.split_once('=')
-                .and_then(|(name, factor)| Some((name.to_owned(), factor.parse::<f32>().ok()?)))
-        };
-        let factors = pairs
-            .map(|pair| {
-                parse(pair)
-                    .ok_or_else(|| error!("--learning-rate-scales takes TYPE=FACTOR, not {pair}"))
-            })
-            .collect::<Result<Vec<_>>>()?;
-        nnet.set_learning_rates(|name, _, rate| {
-            rate * factors
-                .iter()
-                .find(|factor| factor.0 == name)
-                .map_or(1.0, |factor| factor.1)
-        });
+    fn apply(&self, model: &mut ModelFile) -> Result<()> {
+        let list = given(&self.learning_rate_scales).unwrap_or_default();
+        let mut scaled_types = Vec::new();
+        for pair in list.split(':').filter(|pair| !pair.is_empty()) {
+            let invalid = || error!("--learning-rate-scales takes TYPE=FACTOR, not {pair}");
+            let (type_name, factor) = pair.split_once('=').ok_or_else(invalid)?;
+            let factor = factor.parse().map_err(|_| invalid())?;
+            // Of two factors for one type, the first holds.
+            if !scaled_types.contains(&type_name) {
+                scaled_types.push(type_name);
+                model.edit(Edit::ScaleLearningRates {
+                    type_name: Some(type_name.to_owned()),
+                    factor,
+                })?;
+            }
+        }
         Ok(())
     }
 }
@@ -155,11 +133,11 @@ pub struct RawCopy {
 }
 
 impl Tool for RawCopy {
-    fn run(self) -> Result<Outcome> {
-        let mut model = Model::open(&self.input, Form::Raw)?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut model = read_raw(job, &self.input)?;
         self.truncate.apply(&mut model)?;
-        self.rate_scales.apply(&mut model.network)?;
-        save(model, &self.output, &self.binary)
+        self.rate_scales.apply(&mut model)?;
+        save(job, &model, &self.output, &self.binary)
     }
 }
 
@@ -170,8 +148,8 @@ pub struct RawInfo {
 }
 
 impl Tool for RawInfo {
-    fn run(self) -> Result<Outcome> {
-        print(&Model::open(&self.model, Form::Raw)?.info()?)
+    fn run(self, job: &Job) -> Result<Outcome> {
+        job.print(&read_raw(job, &self.model)?.info()?)
     }
 }
 
@@ -186,16 +164,10 @@ pub struct RawConcat {
 }
 
 impl Tool for RawConcat {
-    fn run(self) -> Result<Outcome> {
-        let (first, second) = (
-            Model::open(&self.first, Form::Raw)?,
-            Model::open(&self.second, Form::Raw)?,
-        );
-        let joined = first
-            .network
-            .append(second.network)
-            .map_err(|error| error.in_file(&self.second))?;
-        save(raw(joined), &self.output, &self.binary)
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut joined = read_raw(job, &self.first)?;
+        joined.edit(Edit::Append(read_raw(job, &self.second)?))?;
+        save(job, &joined, &self.output, &self.binary)
     }
 }
 
@@ -243,63 +215,48 @@ pub struct AmCopy {
 }
 
 impl Tool for AmCopy {
-    fn run(self) -> Result<Outcome> {
-        let mut model = Model::open(&self.input, Form::Acoustic)?;
-        self.set_rates_and_scales(&mut model.network)?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut model = read_acoustic(job, &self.input)?;
+        self.set_rates_and_scales(&mut model)?;
         self.truncate.apply(&mut model)?;
-        let nnet = &mut model.network;
         if self.remove_dropout {
-            nnet.remove_dropout();
+            model.edit(Edit::RemoveDropout)?;
         }
         if self.dropout_scale != -1.0 {
-            nnet.set_dropout_scale(self.dropout_scale);
+            model.edit(Edit::SetDropoutScale(self.dropout_scale))?;
         }
         if self.remove_preconditioning {
-            nnet.remove_preconditioning();
+            model.edit(Edit::RemovePreconditioning)?;
         }
         if self.collapse {
-            nnet.collapse(self.match_updatableness)?;
+            model.edit(Edit::CollapseAffine {
+                match_updatableness: self.match_updatableness,
+            })?;
         }
         if let Some(name) = given(&self.stats_from) {
-            nnet.copy_statistics(&Model::open(name, Form::Acoustic)?.network)
-                .map_err(|error| error.in_file(name))?;
+            model.edit(Edit::CopyStatistics(read_acoustic(job, name)?))?;
         }
-        save(model, &self.output, &self.binary)
+        save(job, &model, &self.output, &self.binary)
     }
 }
 
 impl AmCopy {
-    fn set_rates_and_scales(&self, nnet: &mut Nnet) -> Result<()> {
-        let updatable = nnet.learning_rates().len();
-        let list = |option, text| {
-            let numbers: Vec<f32> = parse_list(option, text)?;
-            ensure!(
-                numbers.len() == updatable,
-                "--{option} has {} numbers, but the model has {updatable} updatable components",
-                numbers.len()
-            );
-            Ok(numbers)
-        };
-        nnet.set_learning_rates(|_, _, rate| {
-            if self.learning_rate >= 0.0 {
-                self.learning_rate
-            } else {
-                rate * self.learning_rate_factor
-            }
-        });
-        if let Some(rates) = given(&self.learning_rates)
-            .map(|text| list("learning-rates", text))
-            .transpose()?
-        {
-            nnet.set_learning_rates(|_, index, _| rates[index]);
+    fn set_rates_and_scales(&self, model: &mut ModelFile) -> Result<()> {
+        if self.learning_rate >= 0.0 {
+            model.edit(Edit::SetLearningRate(self.learning_rate))?;
+        } else {
+            model.edit(Edit::ScaleLearningRates {
+                type_name: None,
+                factor: self.learning_rate_factor,
+            })?;
         }
-        if let Some(factors) = given(&self.scales)
-            .map(|text| list("scales", text))
-            .transpose()?
-        {
-            nnet.scale_parameters(&factors);
+        if let Some(list) = given(&self.learning_rates) {
+            model.edit(Edit::SetLearningRates(parse_list("learning_rates", list)?))?;
         }
-        self.rate_scales.apply(nnet)
+        if let Some(list) = given(&self.scales) {
+            model.edit(Edit::ScaleComponents(parse_list("scales", list)?))?;
+        }
+        self.rate_scales.apply(model)
     }
 }
 
@@ -313,23 +270,14 @@ pub struct AmInfo {
 }
 
 impl Tool for AmInfo {
-    fn run(self) -> Result<Outcome> {
-        let model = Model::open(&self.model, Form::Acoustic)?;
-        let rates = || {
-            model
-                .network
-                .learning_rates()
-                .into_iter()
-                .map(show)
-                .collect::<Vec<_>>()
-                .join(":")
-                + "\n"
-        };
-        print(&if self.print_learning_rates {
-            rates()
-        } else {
-            model.info()?
-        })
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let model = read_acoustic(job, &self.model)?;
+        if !self.print_learning_rates {
+            return job.print(&model.info()?);
+        }
+        let nnet = model.into_network(Network::into_nnet2)?;
+        let rates: Vec<String> = nnet.learning_rates().into_iter().map(show).collect();
+        job.print(&(rates.join(":") + "\n"))
     }
 }
 
@@ -345,10 +293,11 @@ pub struct ToRaw {
 }
 
 impl Tool for ToRaw {
-    fn run(self) -> Result<Outcome> {
-        let mut model = raw(Model::open(&self.input, Form::Acoustic)?.network);
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut model = read_acoustic(job, &self.input)?;
+        model.edit(Edit::RemoveTransitions)?;
         self.truncate.apply(&mut model)?;
-        save(model, &self.output, &self.binary)
+        save(job, &model, &self.output, &self.binary)
     }
 }
 
@@ -365,13 +314,15 @@ pub struct FromNnet1 {
 }
 
 impl Tool for FromNnet1 {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let nnet = Nnet::from_nnet1(
-            &nnet1::Nnet::open(&self.input)?,
+            &nnet1::read_network(job, &self.input)?,
             self.use_preconditioned_affine_component,
         );
+        let nnet = nnet.map_err(|error| error.in_file(&self.input))?;
         save(
-            raw(nnet.map_err(|error| error.in_file(&self.input))?),
+            job,
+            &file::raw(Network::Nnet2(nnet)),
             &self.output,
             &self.binary,
         )

@@ -2,27 +2,32 @@
 
 use clap::Parser;
 
-use super::options::parse_list;
-use super::{Binary, Outcome, Tool, given, print};
+use super::job::Job;
+use super::{Binary, Outcome, Tool, given};
 use crate::error::{Result, ensure};
-use crate::io;
-use crate::log::{log, warning};
-use crate::model::hmm::TransitionModel;
-use crate::model::nnet3::Nnet;
-use crate::model::{Acoustic, Form, ModelFile};
+use crate::file::{Edit, ModelFile, TransitionModel};
+use crate::io::options::parse_list;
+use crate::log::log;
+use crate::model::{Expected, hmm};
 
-type Model = ModelFile<Nnet>;
-
-fn open_network(name: &str) -> Result<Nnet> {
-    Ok(Model::open(name, Form::Either)?.network)
+/// A raw network, or the one inside an acoustic model.
+fn read_network(job: &Job, name: &str) -> Result<ModelFile> {
+    let mut model = ModelFile::read_expecting(&job.context, name, Expected::Nnet3)?;
+    model.edit(Edit::RemoveTransitions)?;
+    Ok(model)
 }
 
-fn save(network: Nnet, acoustic: Option<Acoustic>, name: &str, binary: &Binary) -> Result<Outcome> {
-    Model { network, acoustic }.save(name, binary.encoding())?;
+fn read_acoustic(job: &Job, name: &str) -> Result<ModelFile> {
+    ModelFile::read_expecting(&job.context, name, Expected::AcousticNnet3)
+}
+
+fn save(job: &Job, model: &ModelFile, name: &str, binary: &Binary) -> Result<Outcome> {
+    job.write(name, model, binary.encoding())?;
     log!("Written 'nnet3' to {name}");
     Ok(Outcome::Done)
 }
 
+// What nnet3-copy and nnet3-am-copy both take. Each applies the changes in an order of its own, as Kaldi's do.
 #[derive(clap::Args)]
 struct Changes {
     #[command(flatten)]
@@ -50,31 +55,46 @@ struct Changes {
 }
 
 impl Changes {
-    fn configure(&self, nnet: &mut Nnet) -> Result<()> {
-        given(&self.nnet_config).map_or(Ok(()), |name| {
-            nnet.apply_config(&io::read_lines(name)?)
-                .map_err(|error| error.in_file(name))
-        })
-    }
-
-    fn set_learning_rate(&self, nnet: &mut Nnet) {
-        if self.learning_rate >= 0.0 {
-            nnet.set_learning_rate(self.learning_rate);
+    fn configure(&self, job: &Job, model: &mut ModelFile) -> Result<()> {
+        if let Some(name) = given(&self.nnet_config) {
+            let text = job.context.read_lines(name)?.join("\n");
+            let config = Edit::Config {
+                text,
+                context: job.context.clone(),
+            };
+            model.edit(config).map_err(|error| error.in_file(name))?;
         }
+        Ok(())
     }
 
-    fn edit(&self, nnet: &mut Nnet) -> Result<()> {
+    fn set_learning_rate(&self, model: &mut ModelFile) -> Result<()> {
+        if self.learning_rate >= 0.0 {
+            model.edit(Edit::SetLearningRate(self.learning_rate))?;
+        }
+        Ok(())
+    }
+
+    fn scale(&self, model: &mut ModelFile) -> Result<()> {
+        if self.scale != 1.0 {
+            model.edit(Edit::Scale(self.scale))?;
+        }
+        Ok(())
+    }
+
+    fn apply_directives(&self, job: &Job, model: &mut ModelFile) -> Result<()> {
         if let Some(name) = given(&self.edits_config) {
-            nnet.apply_edits(&io::read_lines(name)?)
+            let text = job.context.read_lines(name)?.join("\n");
+            model
+                .edit(Edit::Directives(text))
                 .map_err(|error| error.in_file(name))?;
         }
-        let edits: Vec<String> = given(&self.edits)
-            .unwrap_or_default()
-            .split([';', '\n'])
-            .map(str::to_owned)
-            .collect();
-        nnet.apply_edits(&edits)
-            .map_err(|error| error.in_file("--edits"))
+        if let Some(edits) = given(&self.edits) {
+            let text = edits.replace(';', "\n");
+            model
+                .edit(Edit::Directives(text))
+                .map_err(|error| error.in_file("--edits"))?;
+        }
+        Ok(())
     }
 }
 
@@ -89,18 +109,19 @@ pub struct Copy {
 }
 
 impl Tool for Copy {
-    fn run(self) -> Result<Outcome> {
-        let (changes, mut nnet) = (&self.changes, open_network(&self.changes.input)?);
-        changes.configure(&mut nnet)?;
-        changes.set_learning_rate(&mut nnet);
-        nnet.scale(changes.scale);
-        changes.edit(&mut nnet)?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let changes = &self.changes;
+        let mut model = read_network(job, &changes.input)?;
+        changes.configure(job, &mut model)?;
+        changes.set_learning_rate(&mut model)?;
+        changes.scale(&mut model)?;
+        changes.apply_directives(job, &mut model)?;
         if changes.prepare_for_test {
-            nnet.prepare_for_test()?
+            model.edit(Edit::PrepareForTest)?;
         } else {
-            nnet.set_batch_norm_test_mode(self.batchnorm_test_mode)
+            model.edit(Edit::SetBatchNormTestMode(self.batchnorm_test_mode))?;
         }
-        save(nnet, None, &changes.output, &changes.binary)
+        save(job, &model, &changes.output, &changes.binary)
     }
 }
 
@@ -121,42 +142,26 @@ pub struct AmCopy {
 }
 
 impl Tool for AmCopy {
-    fn run(self) -> Result<Outcome> {
-        let (changes, mut model) = (
-            &self.changes,
-            Model::open(&self.changes.input, Form::Acoustic)?,
-        );
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let changes = &self.changes;
+        let mut model = read_acoustic(job, &changes.input)?;
         if let Some(name) = given(&self.set_raw_nnet) {
-            model.network = open_network(name)?;
-            if model.fit_priors(
-                model
-                    .network
-                    .output_dim()
-                    .map_err(|error| error.in_file(name))?,
-            ) {
-                warning!("Removing the priors, which do not fit the new network's output");
-            }
+            model.edit(Edit::ReplaceNetwork(read_network(job, name)?))?;
         }
-        let Model {
-            network: mut nnet,
-            acoustic,
-        } = model;
-        changes.configure(&mut nnet)?;
+        changes.configure(job, &mut model)?;
         if self.convert_repeated_to_block {
-            nnet.convert_repeated_to_block()?;
+            model.edit(Edit::RepeatedToBlock)?;
         }
-        changes.set_learning_rate(&mut nnet);
-        changes.edit(&mut nnet)?;
-        nnet.scale(changes.scale);
+        changes.set_learning_rate(&mut model)?;
+        changes.apply_directives(job, &mut model)?;
+        changes.scale(&mut model)?;
         if changes.prepare_for_test {
-            nnet.prepare_for_test()?;
+            model.edit(Edit::PrepareForTest)?;
         }
-        save(
-            nnet,
-            acoustic.filter(|_| !self.raw),
-            &changes.output,
-            &changes.binary,
-        )
+        if self.raw {
+            model.edit(Edit::RemoveTransitions)?;
+        }
+        save(job, &model, &changes.output, &changes.binary)
     }
 }
 
@@ -167,12 +172,8 @@ pub struct Info {
 }
 
 impl Tool for Info {
-    fn run(self) -> Result<Outcome> {
-        print(
-            &open_network(&self.model)?
-                .info()
-                .map_err(|error| error.in_file(&self.model))?,
-        )
+    fn run(self, job: &Job) -> Result<Outcome> {
+        job.print(&read_network(job, &self.model)?.info()?)
     }
 }
 
@@ -183,12 +184,8 @@ pub struct AmInfo {
 }
 
 impl Tool for AmInfo {
-    fn run(self) -> Result<Outcome> {
-        print(
-            &Model::open(&self.model, Form::Acoustic)?
-                .acoustic_info()
-                .map_err(|error| error.in_file(&self.model))?,
-        )
+    fn run(self, job: &Job) -> Result<Outcome> {
+        job.print(&read_acoustic(job, &self.model)?.info()?)
     }
 }
 
@@ -203,22 +200,16 @@ pub struct AmInit {
 }
 
 impl Tool for AmInit {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let (sources, ends) = self.files.split_at(self.files.len() - 2);
         let transitions = match sources {
-            [tree, topology] => TransitionModel::new(&io::read(tree)?, io::read(topology)?)
+            [tree, topology] => hmm::TransitionModel::new(&job.read(tree)?, job.read(topology)?)
                 .map_err(|error| error.in_file(tree))?,
-            _ => io::read(&sources[0])?,
+            _ => job.read(&sources[0])?,
         };
-        save(
-            open_network(&ends[0])?,
-            Some(Acoustic {
-                transitions,
-                priors: Vec::new(),
-            }),
-            &ends[1],
-            &self.binary,
-        )
+        let mut model = read_network(job, &ends[0])?;
+        model.edit(Edit::SetTransitions(TransitionModel(transitions)))?;
+        save(job, &model, &ends[1], &self.binary)
     }
 }
 
@@ -238,7 +229,7 @@ pub struct Average {
 impl Tool for Average {
     const IGNORED: &[&[&str]] = &[&["num-threads"]];
 
-    fn run(mut self) -> Result<Outcome> {
+    fn run(mut self, job: &Job) -> Result<Outcome> {
         let (output, count) = (self.files.pop().unwrap_or_default(), self.files.len());
         let weights: Vec<f32> = given(&self.weights)
             .map_or(Ok(vec![1.0 / count as f32; count]), |text| {
@@ -251,12 +242,14 @@ impl Tool for Average {
             weights.len()
         );
         ensure!(total.is_normal(), "--weights cannot add up to {total}");
-        let mut mean = open_network(&self.files[0])?;
-        mean.scale(weights[0] / total);
+        let mut mean = read_network(job, &self.files[0])?;
+        mean.edit(Edit::Scale(weights[0] / total))?;
         for (name, weight) in self.files.iter().zip(&weights).skip(1) {
-            mean.add(weight / total, &open_network(name)?)
-                .map_err(|error| error.in_file(name))?;
+            mean.edit(Edit::AddScaled {
+                weight: weight / total,
+                other: read_network(job, name)?,
+            })?;
         }
-        save(mean, None, &output, &self.binary)
+        save(job, &mean, &output, &self.binary)
     }
 }

@@ -2,16 +2,19 @@
 
 use clap::Parser;
 
-use super::compute::{Habits, Run};
+use super::compute::{Hooks, Run};
+use super::flags::{Flags, Selection};
+use super::job::Job;
+use super::job::SpeakerLookup;
 use super::{Outcome, Tool, given};
-use crate::engine::{Scores, XvectorChunking};
-use crate::error::{Result, ensure};
-use crate::io::{Key, TableLookup, TableWriter, Token};
+use crate::engine::Scores;
+use crate::error::{Result, bail, ensure};
+use crate::file::ModelFile;
+use crate::io::{Key, TableLookup, TableWriter};
 use crate::log::warning;
 use crate::matrix::Matrix;
-use crate::model::nnet3::Nnet;
-use crate::model::{Form, ModelFile};
-use crate::pipeline::{ChunkOptions, IvectorInput, Nnet3Options};
+use crate::model::Expected;
+use crate::pipeline::{Ivectors, ModelOptions, mean_embedding, names};
 
 /// These steer Kaldi's compiler and its GPU allocator.
 #[rustfmt::skip]
@@ -26,12 +29,17 @@ const TUNING: &[&str] = &[
     "cuda-use-tensor-cores", "cuda-use-tf32-compute", "cuda-cache-memory", "cuda-memory-proportion",
 ];
 
+struct ComputeFlags;
+
+impl Selection for ComputeFlags {
+    const NAMES: Option<&[&[&str]]> = Some(&[names::NNET3_OUTPUT, names::NNET3_CHUNKS]);
+}
+
 /// Run an nnet3 network on features
 #[derive(Parser)]
 pub struct Compute {
-    /// Read this node, which may be any inner layer, in place of `output`
-    #[arg(long, value_name = "NAME")]
-    output_node: Option<String>,
+    #[command(flatten)]
+    options: Flags<ModelOptions, ComputeFlags>,
     /// A table of i-vectors, by utterance, or by speaker with --utt2spk
     #[arg(long, value_name = "TABLE")]
     ivectors: Option<String>,
@@ -44,70 +52,33 @@ pub struct Compute {
     /// The frames from one online i-vector to the next
     #[arg(long, default_value_t = 0, value_name = "FRAMES")]
     online_ivector_period: i32,
-    /// Subtract the logs of the acoustic model's priors
-    #[arg(long)]
-    use_priors: bool,
-    /// Multiply the output by this, after the priors
-    #[arg(long, default_value_t = 1.0)]
-    acoustic_scale: f32,
-    /// Take the exponential of the output, last of all
-    #[arg(long)]
-    apply_exp: bool,
-    /// Give an output for every so many frames; 3 for chain models
-    #[arg(long, default_value_t = 1, value_name = "N")]
-    frame_subsampling_factor: usize,
-    /// The length of the chunks that recurrence, pooling and online i-vectors see
-    #[arg(long, default_value_t = 50, value_name = "FRAMES")]
-    frames_per_chunk: usize,
-    /// More frames before each chunk, for recurrent models
-    #[arg(long, default_value_t = 0, value_name = "FRAMES")]
-    extra_left_context: usize,
-    /// More frames after each chunk, for recurrent models
-    #[arg(long, default_value_t = 0, value_name = "FRAMES")]
-    extra_right_context: usize,
-    /// In place of --extra-left-context for the first chunk; -1 for the same
-    #[arg(long, default_value_t = -1, value_name = "FRAMES")]
-    extra_left_context_initial: i32,
-    /// In place of --extra-right-context for the last chunk; -1 for the same
-    #[arg(long, default_value_t = -1, value_name = "FRAMES")]
-    extra_right_context_final: i32,
     #[command(flatten)]
     run: Run,
 }
 
+/// Where each utterance's i-vectors come from.
 enum IvectorTables {
     None,
-    Fixed {
-        ivectors: TableLookup<Vec<f32>>,
-        speakers: Option<Box<TableLookup<Token>>>,
-    },
+    Fixed(Box<SpeakerLookup<Vec<f32>>>),
     Online {
-        ivectors: TableLookup<Matrix>,
+        table: Box<TableLookup<Matrix>>,
         period: usize,
     },
 }
 
-impl Habits for IvectorTables {
-    fn admit(&mut self, key: &Key, features: &Matrix) -> Result<Option<IvectorInput>> {
+impl Hooks for IvectorTables {
+    fn admit(&mut self, key: &Key, features: &Matrix) -> Result<Option<Ivectors>> {
+        // It is skipped later for having no frames, whatever its i-vectors are.
+        if features.rows() == 0 {
+            return Ok(Some(Ivectors::None));
+        }
         let found = match self {
-            _ if features.rows() == 0 => Some(IvectorInput::None),
-            Self::None => Some(IvectorInput::None),
-            Self::Fixed {
-                ivectors,
-                speakers: None,
-            } => ivectors.get(key)?.map(IvectorInput::Fixed),
-            Self::Fixed {
-                ivectors,
-                speakers: Some(speakers),
-            } => {
-                let Some(Token(speaker)) = speakers.get(key)? else {
-                    crate::error::bail!("--utt2spk has no speaker for {key}")
-                };
-                ivectors.get(speaker)?.map(IvectorInput::Fixed)
-            }
-            Self::Online { ivectors, period } => ivectors
-                .get(key)?
-                .map(|rows| IvectorInput::Online(rows, *period)),
+            Self::None => Some(Ivectors::None),
+            Self::Fixed(table) => table.get(key)?.cloned().map(Ivectors::Fixed),
+            Self::Online { table, period } => table.get(key)?.map(|rows| Ivectors::Online {
+                rows,
+                period: *period,
+            }),
         };
         if found.is_none() {
             warning!("No iVector available for utterance {key}");
@@ -117,94 +88,58 @@ impl Habits for IvectorTables {
 }
 
 impl Compute {
-    fn ivector_tables(&self) -> Result<IvectorTables> {
-        Ok(
-            match (given(&self.ivectors), given(&self.online_ivectors)) {
-                (None, None) => IvectorTables::None,
-                (Some(table), None) => {
-                    let speakers = given(&self.utt2spk)
-                        .map(TableLookup::open)
-                        .transpose()?
-                        .map(Box::new);
-                    IvectorTables::Fixed {
-                        ivectors: TableLookup::open(table)?,
-                        speakers,
-                    }
-                }
-                (fixed, Some(table)) => {
-                    ensure!(
-                        fixed.is_none(),
-                        "--ivectors and --online-ivectors cannot be used together"
-                    );
-                    ensure!(
-                        self.online_ivector_period > 0,
-                        "--online-ivectors needs --online-ivector-period, which is usually 10"
-                    );
-                    IvectorTables::Online {
-                        ivectors: TableLookup::open(table)?,
-                        period: self.online_ivector_period as usize,
-                    }
-                }
-            },
-        )
+    fn ivector_tables(&self, job: &Job) -> Result<IvectorTables> {
+        match (given(&self.ivectors), given(&self.online_ivectors)) {
+            (None, None) => Ok(IvectorTables::None),
+            (Some(table), None) => {
+                let table = SpeakerLookup::open(job, table, given(&self.utt2spk))?;
+                Ok(IvectorTables::Fixed(Box::new(table)))
+            }
+            (None, Some(table)) => {
+                ensure!(
+                    self.online_ivector_period > 0,
+                    "--online-ivectors needs --online-ivector-period, which is usually 10"
+                );
+                Ok(IvectorTables::Online {
+                    table: Box::new(job.lookup(table)?),
+                    period: self.online_ivector_period as usize,
+                })
+            }
+            (Some(_), Some(_)) => bail!("--ivectors and --online-ivectors cannot be used together"),
+        }
     }
 
-    fn score(&self, equal_chunks: Option<bool>) -> Result<Outcome> {
-        let extra = (self.extra_left_context, self.extra_right_context);
-        let extra_at_edges = (
-            self.extra_left_context_initial
-                .try_into()
-                .unwrap_or(extra.0),
-            self.extra_right_context_final.try_into().unwrap_or(extra.1),
-        );
-        let chunks = ChunkOptions {
-            subsampling: self.frame_subsampling_factor,
-            frames_per_chunk: self.frames_per_chunk,
-            extra,
-            extra_at_edges,
-            equal_chunks,
+    fn score(&self, job: &Job, options: ModelOptions) -> Result<Outcome> {
+        let expected = if options.output.use_priors {
+            Expected::AcousticNnet3
+        } else {
+            Expected::Nnet3
         };
-        let recipe = || {
-            let model = ModelFile::<Nnet>::open(
-                &self.run.model,
-                if self.use_priors {
-                    Form::Acoustic
-                } else {
-                    Form::Either
-                },
-            )?;
-            let options = Nnet3Options {
-                output_node: given(&self.output_node).map(str::to_owned),
-                priors: if self.use_priors {
-                    model.priors().to_vec()
-                } else {
-                    Vec::new()
-                },
-                acoustic_scale: self.acoustic_scale,
-                apply_exp: self.apply_exp,
-            };
-            options
-                .recipe(model.network, chunks)
-                .map_err(|error| error.in_file(&self.run.model))
-        };
-        self.run.score(recipe, self.ivector_tables()?)
+        let read_model = |name: &str| ModelFile::read_expecting(&job.context, name, expected);
+        self.run
+            .score(job, options, read_model, self.ivector_tables(job)?)
     }
 }
 
 impl Tool for Compute {
     const IGNORED: &[&[&str]] = &[TUNING];
 
-    fn run(self) -> Result<Outcome> {
-        self.score(None)
+    fn run(self, job: &Job) -> Result<Outcome> {
+        self.score(job, self.options.resolve(job)?)
     }
+}
+
+struct BatchFlags;
+
+impl Selection for BatchFlags {
+    const NAMES: Option<&[&[&str]]> = Some(&[&["ensure_exact_final_context"]]);
 }
 
 /// Run an nnet3 network on features, in chunks that are all equally long
 #[derive(Parser)]
 pub struct ComputeBatch {
-    /// Do not pad an utterance that is shorter than a chunk
-    #[arg(long)]
-    ensure_exact_final_context: bool,
+    #[command(flatten)]
+    batch_options: Flags<ModelOptions, BatchFlags>,
     #[command(flatten)]
     compute: Compute,
 }
@@ -219,46 +154,36 @@ impl Tool for ComputeBatch {
         ],
     ];
 
-    fn run(self) -> Result<Outcome> {
-        self.compute.score(Some(self.ensure_exact_final_context))
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut options = self.compute.options.resolve(job)?;
+        self.batch_options.apply(&mut options, job)?;
+        options.chunking.equal_chunks = true;
+        self.compute.score(job, options)
     }
+}
+
+struct XvectorFlags;
+
+impl Selection for XvectorFlags {
+    const NAMES: Option<&[&[&str]]> = Some(&[&["output_node"], names::XVECTOR_CHUNKS]);
 }
 
 /// Compute one x-vector for each utterance
 #[derive(Parser)]
 pub struct Xvector {
-    /// Read this node, which may be any inner layer, in place of `output`
-    #[arg(long, value_name = "NAME")]
-    output_node: Option<String>,
-    /// Average the x-vectors of chunks this long; -1 takes the utterance whole
-    #[arg(long, default_value_t = -1, value_name = "FRAMES")]
-    chunk_size: i32,
-    /// The least length of a chunk
-    #[arg(long, default_value_t = 100, value_name = "FRAMES")]
-    min_chunk_size: i32,
-    /// Pad a shorter chunk with its edge frames, and do not drop it
-    #[arg(long, default_value_t = true)]
-    pad_input: bool,
+    #[command(flatten)]
+    options: Flags<ModelOptions, XvectorFlags>,
     #[command(flatten)]
     run: Run,
 }
 
+/// Writes the mean of an utterance's embeddings, as a vector.
 struct Averaged;
 
-impl Habits for Averaged {
-    /// Chunks count by their length before padding.
+impl Hooks for Averaged {
     fn write(scores: &Scores, writer: &mut TableWriter) -> Result<()> {
-        let (chunks, mut mean) = (&scores.utterance.chunks, vec![0f32; scores.cols]);
-        for (chunk, row) in chunks
-            .iter()
-            .zip(scores.pieces().flat_map(|piece| piece.chunks(scores.cols)))
-        {
-            mean.iter_mut()
-                .zip(row)
-                .for_each(|(sum, value)| *sum += chunk.frames.len() as f32 * value);
-        }
-        let share = (chunks.iter().map(|chunk| chunk.frames.len()).sum::<usize>() as f32).recip();
-        mean.iter_mut().for_each(|sum| *sum *= share);
+        let embeddings = scores.pieces().flat_map(|piece| piece.chunks(scores.cols));
+        let mean = mean_embedding(&scores.utterance.chunks, embeddings, scores.cols);
         writer.write(&scores.utterance.key, &mean)
     }
 }
@@ -272,32 +197,11 @@ impl Tool for Xvector {
         "extra-left-context-initial", "extra-right-context-final",
     ]];
 
-    fn run(self) -> Result<Outcome> {
-        ensure!(
-            self.chunk_size == -1 || self.chunk_size > 0,
-            "--chunk-size must be positive or -1, not {}",
-            self.chunk_size
-        );
-        let chunking = XvectorChunking {
-            size: self.chunk_size.try_into().ok(),
-            least: self.min_chunk_size.max(0) as usize,
-            pad: self.pad_input,
-        };
-        let (options, name) = (
-            Nnet3Options {
-                output_node: given(&self.output_node).map(str::to_owned),
-                ..Nnet3Options::default()
-            },
-            &self.run.model,
-        );
-        let recipe = || {
-            options
-                .xvector_recipe(
-                    ModelFile::<Nnet>::open(name, Form::Either)?.network,
-                    chunking,
-                )
-                .map_err(|error| error.in_file(name))
-        };
-        self.run.score(recipe, Averaged)
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut options = self.options.resolve(job)?;
+        options.xvector = true;
+        let read_model =
+            |name: &str| ModelFile::read_expecting(&job.context, name, Expected::Nnet3);
+        self.run.score(job, options, read_model, Averaged)
     }
 }

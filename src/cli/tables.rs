@@ -2,11 +2,11 @@
 
 use clap::Parser;
 
-use super::{Binary, Outcome, Tool, given, print};
+use super::job::{Entries, Job};
+use super::{Binary, Outcome, Tool, given};
 use crate::error::{Result, ensure, error};
 use crate::io::{
-    self, Decode, Encode, Encoding, Entries, IntList, Key, Shard, TableReader, TableWriter,
-    is_read_specifier, is_write_specifier,
+    Decode, Encode, Encoding, IntList, Key, TableReader, is_read_specifier, is_write_specifier,
 };
 use crate::log::log;
 use crate::matrix::{
@@ -34,36 +34,40 @@ impl Route {
 
     fn copy<T: 'static + Decode, U: Encode>(
         &self,
+        job: &Job,
         what: &str,
         encoding: Encoding,
         mut change: impl FnMut(T) -> Result<U>,
     ) -> Result<Outcome> {
         if self.is_table()? {
             return copy_table(
-                Entries::open(&self.input)?,
+                job,
+                Entries::open(job, &self.input)?,
                 &self.output,
                 what,
                 |_, object| change(object),
             );
         }
-        Shard::refuse(&self.input)?;
-        io::write(&self.output, &change(io::read(&self.input)?)?, encoding).map(|()| Outcome::Done)
+        job.refuse_shard(&self.input)?;
+        job.write(&self.output, &change(job.read(&self.input)?)?, encoding)
+            .map(|()| Outcome::Done)
     }
 }
 
 fn copy_table<T: 'static + Decode, U: Encode>(
+    job: &Job,
     input: Entries<T>,
     output: &str,
     what: &str,
     mut change: impl FnMut(&Key, T) -> Result<U>,
 ) -> Result<Outcome> {
-    let mut writer = TableWriter::create(output)?;
+    let mut writer = job.create_table(output)?;
     let count = input
         .for_each(|key, object| writer.write(key, &change(key, object)?))?
         .done;
     writer.finish()?;
     log!("Copied {count} {what}.");
-    Ok(Outcome::after(count))
+    Ok(job.outcome(count))
 }
 
 /// Copy a matrix or a table of matrices, changing the values if asked
@@ -91,21 +95,25 @@ pub struct CopyMatrix {
 }
 
 impl Tool for CopyMatrix {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let functions = [self.apply_log, self.apply_exp, self.apply_softmax_per_row];
         ensure!(
             functions.iter().filter(|&&asked| asked).count() <= 1,
             "only one of --apply-log, --apply-exp and --apply-softmax-per-row can be given"
         );
-        self.route
-            .copy("matrices", self.binary.encoding(), |mut matrix: Matrix| {
+        self.route.copy(
+            job,
+            "matrices",
+            self.binary.encoding(),
+            |mut matrix: Matrix| {
                 let cols = matrix.cols().max(1);
                 matrix
                     .as_mut_slice()
                     .chunks_mut(cols)
                     .for_each(|row| self.change(row));
                 Ok(matrix)
-            })
+            },
+        )
     }
 }
 
@@ -148,15 +156,18 @@ pub struct CopyVector {
 }
 
 impl Tool for CopyVector {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let scales = self.scale != 1.0 && self.route.is_table()?;
         ensure!(
             self.change_dim <= 1 << 27,
             "--change-dim={} is too large",
             self.change_dim
         );
-        self.route
-            .copy("vectors", self.binary.encoding(), |mut vector: Vec<f32>| {
+        self.route.copy(
+            job,
+            "vectors",
+            self.binary.encoding(),
+            |mut vector: Vec<f32>| {
                 vector.resize(
                     usize::try_from(self.change_dim).unwrap_or(vector.len()),
                     0.0,
@@ -166,7 +177,8 @@ impl Tool for CopyVector {
                     .filter(|_| scales)
                     .for_each(|value| *value *= self.scale);
                 Ok(vector)
-            })
+            },
+        )
     }
 }
 
@@ -180,16 +192,17 @@ pub struct CopyIntVector {
 }
 
 impl Tool for CopyIntVector {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         match self.route.is_table()? {
             true => self.route.copy(
+                job,
                 "vectors of int32",
                 self.binary.encoding(),
                 Ok::<Vec<i32>, _>,
             ),
             false => self
                 .route
-                .copy("vector", self.binary.encoding(), Ok::<IntList, _>),
+                .copy(job, "vector", self.binary.encoding(), Ok::<IntList, _>),
         }
     }
 }
@@ -219,44 +232,47 @@ pub struct CopyFeats {
 }
 
 impl Tool for CopyFeats {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         match (self.htk_in, self.sphinx_in) {
-            (true, _) => self.read_as::<HtkMatrix>(),
-            (_, true) => self.read_as::<SphinxMatrix>(),
-            _ => self.read_as::<Matrix>(),
+            (true, _) => self.read_as::<HtkMatrix>(job),
+            (_, true) => self.read_as::<SphinxMatrix>(job),
+            _ => self.read_as::<Matrix>(job),
         }
     }
 }
 
 impl CopyFeats {
-    fn read_as<T: 'static + Decode + Into<Matrix>>(&self) -> Result<Outcome> {
+    fn read_as<T: 'static + Decode + Into<Matrix>>(&self, job: &Job) -> Result<Outcome> {
         if !self.compress {
-            return self.copy::<T, _>(Ok);
+            return self.copy::<T, _>(job, Ok);
         }
         let method = Compression::numbered(self.compression_method)?;
-        self.copy::<T, _>(|matrix| CompressedMatrix::new(&matrix, method))
+        self.copy::<T, _>(job, |matrix| CompressedMatrix::new(&matrix, method))
     }
 
     fn copy<T: 'static + Decode + Into<Matrix>, U: Encode>(
         &self,
+        job: &Job,
         store: impl Fn(Matrix) -> Result<U>,
     ) -> Result<Outcome> {
         let Some(lengths) = given(&self.write_num_frames) else {
-            return self
-                .route
-                .copy("feature matrices", self.binary.encoding(), |features: T| {
-                    store(features.into())
-                });
+            return self.route.copy(
+                job,
+                "feature matrices",
+                self.binary.encoding(),
+                |features: T| store(features.into()),
+            );
         };
         ensure!(
             self.route.is_table()?,
             "--write-num-frames applies only to tables"
         );
         let (input, mut lengths) = (
-            Entries::open(&self.route.input)?,
-            TableWriter::create(lengths)?,
+            Entries::open(job, &self.route.input)?,
+            job.create_table(lengths)?,
         );
         let outcome = copy_table(
+            job,
             input,
             &self.route.output,
             "feature matrices",
@@ -271,9 +287,15 @@ impl CopyFeats {
 }
 
 /// Writes one size of each matrix. As in Kaldi, an empty table is no failure.
-fn write_sizes(input: &str, output: &str, size: fn(&Matrix) -> usize) -> Result<Outcome> {
+fn write_sizes(
+    job: &Job,
+    input: &str,
+    output: &str,
+    size: fn(&Matrix) -> usize,
+) -> Result<Outcome> {
     copy_table(
-        Entries::open(input)?,
+        job,
+        Entries::open(job, input)?,
         output,
         "sizes",
         |_, features: Matrix| Ok(size(&features) as i32),
@@ -291,18 +313,16 @@ pub struct FeatToDim {
 }
 
 impl Tool for FeatToDim {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         if is_write_specifier(&self.output) {
-            return write_sizes(&self.features, &self.output, Matrix::cols);
+            return write_sizes(job, &self.features, &self.output, Matrix::cols);
         }
-        Shard::refuse(&self.output)?;
-        let (_, first) = TableReader::<Matrix>::open(&self.features)?
+        job.refuse_shard(&self.output)?;
+        let (_, first) = TableReader::<Matrix>::open_in(&job.context, &self.features)?
             .next()
             .ok_or_else(|| error!("the table is empty").in_file(&self.features))??;
-        io::write_with(&self.output, Encoding::Text, |writer| {
-            writer.bytes(format!("{}\n", first.cols()).as_bytes())
-        })
-        .map(|()| Outcome::Done)
+        job.write_bytes(&self.output, format!("{}\n", first.cols()).as_bytes())
+            .map(|()| Outcome::Done)
     }
 }
 
@@ -316,14 +336,15 @@ pub struct FeatToLen {
 }
 
 impl Tool for FeatToLen {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         if let Some(output) = &self.output {
-            return write_sizes(&self.features, output, Matrix::rows);
+            return write_sizes(job, &self.features, output, Matrix::rows);
         }
-        let total: Result<usize> = TableReader::<Matrix>::open_main(&self.features)?
+        let total: Result<usize> = job
+            .main_table::<Matrix>(&self.features)?
             .map(|entry| Ok(entry?.1.rows()))
             .sum();
-        print(&format!("{}\n", total?))
+        job.print(&format!("{}\n", total?))
     }
 }
 
@@ -341,13 +362,13 @@ pub struct CopyBlockMatrix {
 }
 
 impl Tool for CopyBlockMatrix {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let header = if self.old_header {
             BlockHeader::Bare
         } else {
             BlockHeader::Tokens
         };
-        let file = io::read_with(&self.input, |reader| {
+        let file = job.context.read_with(&self.input, |reader| {
             let (found, count) = BlockHeader::read(reader)?;
             Ok(match count > 0 && reader.sees("DM")? {
                 true => Box::new(BlockFile::<f64> {
@@ -360,6 +381,7 @@ impl Tool for CopyBlockMatrix {
                 }),
             })
         })?;
-        io::write(&self.output, &*file, self.binary.encoding()).map(|()| Outcome::Done)
+        job.write(&self.output, &*file, self.binary.encoding())
+            .map(|()| Outcome::Done)
     }
 }

@@ -4,9 +4,11 @@ use clap::Parser;
 
 use super::{Binary, Outcome, Tool};
 use crate::error::Result;
-use crate::io;
+
+use super::job::Job;
+use crate::file::ModelFile;
 use crate::log::log;
-use crate::model::{ModelFile, Network};
+use crate::model::Expected;
 
 /// Rewrite a network of any age so that today's Kaldi runs it
 #[derive(Parser)]
@@ -19,19 +21,13 @@ pub struct Upgrade {
 }
 
 impl Tool for Upgrade {
-    fn run(self) -> Result<Outcome> {
-        let (mut model, mut changes) = (io::read::<ModelFile>(&self.input)?, Vec::new());
-        let upgraded = match &mut model.network {
-            Network::Nnet1(nnet) => nnet.upgrade(&mut changes),
-            Network::Nnet2(nnet) => nnet.upgrade(&mut changes),
-            Network::Nnet3(nnet) => {
-                nnet.upgrade(&mut changes);
-                Ok(())
-            }
-        };
-        upgraded.map_err(|error| error.in_file(&self.input))?;
-        model.write(&self.output, self.binary.encoding())?;
-        changes.iter().for_each(|change| log!("{change}"));
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut model = ModelFile::read_expecting(&job.context, &self.input, Expected::AnyNetwork)?;
+        let changes = model.upgrade()?;
+        job.write(&self.output, &model, self.binary.encoding())?;
+        for change in &changes {
+            log!("{change}");
+        }
         log!(
             "Wrote {} in today's format, with {} components changed",
             self.output,

@@ -46,7 +46,7 @@ pub trait Layer: Stored {
     /// Writes this one component to an extended file name.
     fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
         let component = self.component()?;
-        io::write_with(name, encoding, |writer| {
+        io::Context::implicit().write_with(name, encoding, |writer| {
             nnet2::write_component(&component, writer)
         })
     }
@@ -75,7 +75,7 @@ pub fn write_network(name: &str, layers: &[&dyn Layer], encoding: Encoding) -> R
 
 /// Reads one whole component, whose type is `expected` or a variant of it that differs only in training.
 fn read_component(name: &str, expected: nnet2::Type) -> Result<Component> {
-    io::read_with(name, |reader| {
+    io::Context::implicit().read_with(name, |reader| {
         let component = nnet2::read_component(reader, 0)?;
         let found = nnet2::Type::of(&component);
         let plain = match found {

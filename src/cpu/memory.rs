@@ -35,7 +35,7 @@ pub(crate) fn read_values<T: Pod>(file: &File, offset: u64, len: usize) -> Resul
     let room = &mut values.spare_capacity_mut()[..len];
     system::prefer_huge_pages(room);
     let bytes_read =
-        system::read_at(file, offset, room).map_err(|cause| Error::system("read it", &cause))?;
+        system::read_at(file, offset, room).map_err(|cause| Error::system("read it", cause))?;
     // SAFETY: `read_at` initialised that many bytes, and any bytes make a valid `Pod`.
     unsafe { values.set_len(bytes_read / size_of::<T>()) };
     Ok(values)

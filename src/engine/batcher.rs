@@ -19,7 +19,7 @@ use std::sync::Arc;
 use super::scores::Piece;
 use super::{Chunk, Engine, Executor, Scores, Segment, Utterance};
 use crate::error::{Error, Result};
-use crate::io::scope;
+
 use crate::tuning;
 
 /// Where a batcher gets its utterances.
@@ -164,7 +164,6 @@ impl<'a, In: Input> Batcher<'a, In> {
         pieces: Vec<Piece>,
         deliver: &mut impl FnMut(Scores) -> Result<()>,
     ) -> Result<()> {
-        scope::check_interrupt()?;
         for mut piece in pieces {
             while !piece.values().is_empty()
                 && let Some(mut oldest) = self.unfinished.pop_front()

@@ -284,11 +284,12 @@ impl Live {
 mod tests {
     use super::*;
     use crate::engine::{Chunk, Utterance};
+    use crate::file::ModelFile;
     use crate::graph::{Builder, Graph};
-    use crate::io::{self, Key};
+    use crate::io::Key;
     use crate::matrix::Device;
+    use crate::model::Network;
     use crate::model::nnet3::Nnet;
-    use crate::model::{ModelFile, Network};
     use crate::ops::Precision;
     use crate::pipeline::{Model, ModelOptions};
 
@@ -327,11 +328,8 @@ mod tests {
     }
 
     fn read_nnet3(name: &str) -> Nnet {
-        let file: ModelFile = io::read(&format!("testdata/nnet3/{name}")).unwrap();
-        match file.network {
-            Network::Nnet3(nnet) => nnet,
-            _ => panic!("{name} is not an nnet3 model"),
-        }
+        let file = ModelFile::read(format!("testdata/nnet3/{name}")).unwrap();
+        file.into_network(Network::into_nnet3).unwrap()
     }
 
     /// An engine whose profile counts the rows that it computes.

@@ -43,7 +43,7 @@ use self::profile::Profile;
 use self::program::Program;
 use self::schedule::{Request, Schedule, ScheduleCache};
 use self::scores::{BatchOutput, Piece, SpareBuffers};
-use crate::error::{Cause, Result, bail};
+use crate::error::{ErrorKind, Result, bail};
 use crate::graph::{Graph, Op, Reach, Supply};
 use crate::matrix::{Backend, Device};
 use crate::ops::Precision;
@@ -174,7 +174,7 @@ impl Engine {
         let plan = Plan::new(&self.program, &schedules)?;
         let out_of_memory = match self.run_plan(&plan, segments) {
             Ok(piece) => return Ok(vec![piece]),
-            Err(error) if error.cause() == Cause::DeviceMemory => error,
+            Err(error) if error.kind() == ErrorKind::DeviceMemory => error,
             Err(error) => return Err(error),
         };
 

@@ -13,20 +13,25 @@ use super::scores::Piece;
 use super::{Engine, Executor, Scores, Utterance};
 use crate::cpu::Cpu;
 use crate::error::{Error, Result, error};
+use crate::interrupt::Interrupt;
 use crate::matrix::Matrix;
 use crate::tuning;
 
 impl Engine {
     /// Runs one utterance.
     pub fn compute(&self, utterance: Utterance) -> Result<Matrix> {
-        let mut outputs = self.compute_all(vec![utterance])?;
+        let mut outputs = self.compute_all(vec![utterance], &Interrupt::default())?;
         Ok(outputs.pop().unwrap_or_default())
     }
 
     /// Runs utterances that are all in memory, and returns their outputs in the same order.
-    pub fn compute_all(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
+    pub fn compute_all(
+        &self,
+        utterances: Vec<Utterance>,
+        interrupt: &Interrupt,
+    ) -> Result<Vec<Matrix>> {
         let mut outputs = Vec::new();
-        self.run_input(utterances.into_iter(), |scores| {
+        self.run_input(utterances.into_iter(), interrupt, |scores| {
             outputs.push(scores.to_matrix()?);
             Ok(())
         })?;
@@ -42,12 +47,17 @@ impl Engine {
         utterances: impl Iterator<Item = Result<Utterance>> + Send + 'static,
         deliver: impl FnMut(Scores) -> Result<()>,
     ) -> Result<()> {
-        self.run_input(ReaderThread::start(utterances)?, deliver)
+        self.run_input(
+            ReaderThread::start(utterances)?,
+            &Interrupt::default(),
+            deliver,
+        )
     }
 
     fn run_input(
         &self,
         input: impl Input,
+        interrupt: &Interrupt,
         mut deliver: impl FnMut(Scores) -> Result<()>,
     ) -> Result<()> {
         let mut batcher = Batcher::new(self, input);
@@ -57,10 +67,11 @@ impl Engine {
         };
         if workers.threads == 1 {
             while let Some(batch) = batcher.next_batch(Wait::Indefinitely) {
+                interrupt.check()?;
                 batcher.receive(self.run_batch(&batch)?, &mut deliver)?;
             }
         } else {
-            self.run_in_parallel(workers, &mut batcher, &mut deliver)?;
+            self.run_in_parallel(workers, &mut batcher, interrupt, &mut deliver)?;
         }
         batcher.finish()
     }
@@ -70,6 +81,7 @@ impl Engine {
         &self,
         workers: &Cpu,
         batcher: &mut Batcher<impl Input>,
+        interrupt: &Interrupt,
         deliver: &mut impl FnMut(Scores) -> Result<()>,
     ) -> Result<()> {
         let max_running = tuning::BATCHES_PER_THREAD * workers.threads;
@@ -107,6 +119,7 @@ impl Engine {
                     oldest.recv().map_err(|_| lost_thread())?
                 };
                 running.pop_front();
+                interrupt.check()?;
                 batcher.receive(output?, deliver)?;
             }
         })

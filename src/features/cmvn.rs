@@ -1,7 +1,7 @@
 //! Statistics of features, and the normalisation of mean and variance that follows from them.
 
-use crate::error::{Result, ensure};
-use crate::io::options::{given, parse_list};
+use crate::error::{Result, ensure, ensure_option};
+use crate::io::options::{given, options, parse_list};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::matrix::Matrix;
 
@@ -23,28 +23,26 @@ pub struct Normalizer {
     pub floored: usize,
 }
 
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct NormOptions {
-    /// Normalise the mean; if false, the features stay as they are
-    #[arg(long, default_value_t = true)]
-    pub norm_means: bool,
-    /// Normalise the variance too
-    #[arg(long)]
-    pub norm_vars: bool,
-    /// Columns to leave alone, such as 13:14:15
-    #[arg(long, value_name = "LIST")]
-    skip_dims: Option<String>,
+options! {
+    #[derive(Clone, Debug)]
+    pub struct NormOptions {
+        /// Normalise the mean; if false, the features stay as they are.
+        pub norm_means: bool = true,
+        /// Normalise the variance too.
+        pub norm_vars: bool = false,
+        /// Columns to leave alone, such as 13:14:15.
+        skip_dims: Option<String> = None => "LIST",
+    }
 }
 
 impl NormOptions {
     /// Checks the options, and gives the columns to leave alone.
     pub fn skipped(&self) -> Result<Vec<usize>> {
-        ensure!(
+        ensure_option!(
             self.norm_means || !self.norm_vars,
-            "--norm-vars cannot be used without --norm-means"
+            "`norm_vars` cannot be used without `norm_means`"
         );
-        given(&self.skip_dims).map_or(Ok(Vec::new()), |list| parse_list("skip-dims", list))
+        given(&self.skip_dims).map_or(Ok(Vec::new()), |list| parse_list("skip_dims", list))
     }
 }
 
@@ -127,14 +125,14 @@ impl CmvnStats {
     }
 
     pub(super) fn check_use(&self, variances: bool, skipped: &[usize]) -> Result<()> {
-        ensure!(
+        ensure_option!(
             !variances || !self.squares.is_empty(),
-            "--norm-vars needs CMVN statistics with a row of squares"
+            "`norm_vars` needs CMVN statistics with a row of squares"
         );
         let beyond = skipped.iter().find(|&&column| column >= self.dim());
-        ensure!(
+        ensure_option!(
             beyond.is_none(),
-            "--skip-dims must lie below the dimension of {}",
+            "`skip_dims` must lie below the dimension of {}",
             self.dim()
         );
         Ok(())

@@ -1,30 +1,29 @@
 //! Features made from neighbouring frames. Beyond the ends of an utterance, its first and last frames repeat.
 
 use crate::cpu::memory;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, ensure_option};
+use crate::io::options::options;
 use crate::limits;
 use crate::matrix::Matrix;
 
-#[derive(clap::Args, Clone, Copy)]
-#[command(about = None, long_about = None)]
-pub struct SpliceOptions {
-    /// Frames before each one
-    #[arg(long, default_value_t = 4, value_name = "FRAMES")]
-    pub left_context: u16,
-    /// Frames after each one
-    #[arg(long, default_value_t = 4, value_name = "FRAMES")]
-    pub right_context: u16,
+options! {
+    #[derive(Clone, Copy, Debug)]
+    pub struct SpliceOptions {
+        /// Frames before each one.
+        pub left_context: u16 = 4 => "FRAMES",
+        /// Frames after each one.
+        pub right_context: u16 = 4 => "FRAMES",
+    }
 }
 
-#[derive(clap::Args, Clone, Copy)]
-#[command(about = None, long_about = None)]
-pub struct DeltaOptions {
-    /// The highest derivative
-    #[arg(long, default_value_t = 2, value_name = "N", value_parser = clap::value_parser!(u16).range(..1000))]
-    delta_order: u16,
-    /// The frames to each side that one derivative looks at
-    #[arg(long, default_value_t = 2, value_name = "FRAMES", value_parser = clap::value_parser!(u16).range(1..1000))]
-    delta_window: u16,
+options! {
+    #[derive(Clone, Copy, Debug)]
+    pub struct DeltaOptions {
+        /// The highest derivative.
+        delta_order: u16 = 2 => "N",
+        /// The frames to each side that one derivative looks at.
+        delta_window: u16 = 2 => "FRAMES",
+    }
 }
 
 /// The frame `offset - left` after `frame`.
@@ -72,10 +71,19 @@ impl DeltaOptions {
             usize::from(self.delta_order),
             usize::from(self.delta_window),
         );
+        // Kaldi's own bounds.
+        ensure_option!(
+            order < 1000,
+            "`delta_order` must be below 1000, not {order}"
+        );
+        ensure_option!(
+            (1..1000).contains(&window),
+            "`delta_window` must be 1 to 999, not {window}"
+        );
         let limit = limits::DERIVED_ENTRIES;
-        ensure!(
+        ensure_option!(
             (order * window).pow(2) <= limit,
-            "--delta-order times --delta-window is beyond {}",
+            "`delta_order` times `delta_window` is beyond {}",
             limit.isqrt()
         );
         let slopes: Vec<f32> = (0..=2 * window)

@@ -16,5 +16,8 @@ pub use ivector::{IvectorExtractor, IvectorOptions, IvectorSpeaker, IvectorStrea
 pub use online_cmvn::{OnlineCmvn, OnlineCmvnOptions, OnlineCmvnStream};
 pub use projection::Projection;
 pub use sliding_cmvn::SlidingCmvnOptions;
-pub use spectrum::{FbankOptions, FeatureExtractor, FeatureOptions, FeatureStream, MfccOptions};
+pub use spectrum::{
+    FbankOptions, FeatureExtractor, FeatureOptions, FeatureStream, MfccOptions, SpectrumOptions,
+    WindowType,
+};
 pub use vad::VadOptions;

@@ -3,24 +3,24 @@
 use std::sync::Arc;
 
 use super::{CmvnStats, NormOptions, Normalizer};
-use crate::error::{Result, ensure};
-use crate::io;
+use crate::error::{Result, ensure, ensure_option};
+use crate::io::Context;
+use crate::io::options::options;
 use crate::matrix::Matrix;
 
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct OnlineCmvnOptions {
-    /// The frames that each one is normalised by, up to itself
-    #[arg(long, default_value_t = 600, value_name = "FRAMES")]
-    cmn_window: usize,
-    /// How much of the window the speaker's earlier utterances may fill
-    #[arg(long, default_value_t = 600, value_name = "FRAMES")]
-    speaker_frames: usize,
-    /// How much of the window the global statistics may fill
-    #[arg(long, default_value_t = 200, value_name = "FRAMES")]
-    global_frames: usize,
-    #[command(flatten)]
-    norms: NormOptions,
+options! {
+    #[derive(Clone, Debug)]
+    pub struct OnlineCmvnOptions {
+        /// The frames that each one is normalised by, up to itself.
+        cmn_window: usize = 600 => "FRAMES",
+        /// How much of the window the speaker's earlier utterances may fill.
+        speaker_frames: usize = 600 => "FRAMES",
+        /// How much of the window the global statistics may fill.
+        global_frames: usize = 200 => "FRAMES",
+    }
+    including {
+        norms: NormOptions,
+    }
 }
 
 pub struct OnlineCmvn {
@@ -43,10 +43,14 @@ pub struct OnlineCmvnStream {
 }
 
 impl OnlineCmvn {
-    pub fn open(options: OnlineCmvnOptions, global_stats: &str) -> Result<Arc<Self>> {
-        ensure!(options.cmn_window > 0, "--cmn-window must be positive");
+    pub fn open(
+        options: OnlineCmvnOptions,
+        global_stats: &str,
+        context: &Context,
+    ) -> Result<Arc<Self>> {
+        ensure_option!(options.cmn_window > 0, "`cmn_window` must be positive");
         let skipped = options.norms.skipped()?;
-        let global: CmvnStats = io::read(global_stats)?;
+        let global: CmvnStats = context.read(global_stats)?;
         let check = || {
             ensure!(
                 global.count > 0.0,

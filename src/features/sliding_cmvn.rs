@@ -3,29 +3,27 @@
 use std::ops::Range;
 
 use super::CmvnStats;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure_option};
+use crate::io::options::options;
 use crate::matrix::Matrix;
 
-#[derive(clap::Args, Clone, Copy)]
-#[command(about = None, long_about = None)]
-pub struct SlidingCmvnOptions {
-    /// The length of the window
-    #[arg(long, default_value_t = 600, value_name = "FRAMES")]
-    cmn_window: u32,
-    /// Unless it is centred, the window covers at least this many frames at the start
-    #[arg(long, default_value_t = 100, value_name = "FRAMES")]
-    min_cmn_window: u32,
-    /// Normalise the variance too
-    #[arg(long)]
-    norm_vars: bool,
-    /// Centre the window on each frame, where it would otherwise end
-    #[arg(long)]
-    center: bool,
+options! {
+    #[derive(Clone, Copy, Debug)]
+    pub struct SlidingCmvnOptions {
+        /// The length of the window.
+        cmn_window: u32 = 600 => "FRAMES",
+        /// Unless it is centred, the window covers at least this many frames at the start.
+        min_cmn_window: u32 = 100 => "FRAMES",
+        /// Normalise the variance too.
+        norm_vars: bool = false,
+        /// Centre the window on each frame, where it would otherwise end.
+        center: bool = false,
+    }
 }
 
 impl SlidingCmvnOptions {
     pub fn check(&self) -> Result<()> {
-        ensure!(self.cmn_window > 0, "--cmn-window must be positive");
+        ensure_option!(self.cmn_window > 0, "`cmn_window` must be positive");
         Ok(())
     }
 

@@ -1,36 +1,33 @@
 //! Tells speech from silence by the energy in the first column of the features.
 
-use crate::error::{Result, ensure};
-use crate::io::options::finite;
+use crate::error::{Result, ensure_option};
+use crate::io::options::options;
 use crate::matrix::Matrix;
 
-#[derive(clap::Args, Clone, Copy)]
-#[command(about = None, long_about = None)]
-pub struct VadOptions {
-    /// The constant part of the threshold on the log of the energy
-    #[arg(long, default_value_t = 5.0, value_name = "X", value_parser = finite)]
-    vad_energy_threshold: f32,
-    /// The threshold also has this share of the utterance's mean
-    #[arg(long, default_value_t = 0.5, value_name = "SHARE", value_parser = finite)]
-    vad_energy_mean_scale: f32,
-    /// The frames to each side that vote
-    #[arg(long, default_value_t = 0, value_name = "FRAMES")]
-    vad_frames_context: u32,
-    /// The share of them that must be above the threshold
-    #[arg(long, default_value_t = 0.6, value_name = "SHARE", value_parser = finite)]
-    vad_proportion_threshold: f32,
+options! {
+    #[derive(Clone, Copy, Debug)]
+    pub struct VadOptions {
+        /// The constant part of the threshold on the log of the energy.
+        vad_energy_threshold: f32 = 5.0 => "X",
+        /// The threshold also has this share of the utterance's mean.
+        vad_energy_mean_scale: f32 = 0.5 => "SHARE",
+        /// The frames to each side that vote.
+        vad_frames_context: u32 = 0 => "FRAMES",
+        /// The share of them that must be above the threshold.
+        vad_proportion_threshold: f32 = 0.6 => "SHARE",
+    }
 }
 
 impl VadOptions {
     pub fn check(&self) -> Result<()> {
         let share = self.vad_proportion_threshold;
-        ensure!(
+        ensure_option!(
             self.vad_energy_mean_scale >= 0.0,
-            "--vad-energy-mean-scale cannot be negative"
+            "`vad_energy_mean_scale` cannot be negative"
         );
-        ensure!(
+        ensure_option!(
             0.0 < share && share < 1.0,
-            "--vad-proportion-threshold must lie between 0 and 1, not {share}"
+            "`vad_proportion_threshold` must lie between 0 and 1, not {share}"
         );
         Ok(())
     }

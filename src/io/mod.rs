@@ -1,20 +1,25 @@
 //! Kaldi's files and tables, in text and binary, and WAV files.
 //!
 //! Names are Kaldi's extended file names: `-`, `command |`, `| command`, `file:offset` and `name[range]`.
-//! A pipe runs its command in the shell, also when the name comes from a script file. `JEBENA_NO_PIPES=1` in the
-//! environment makes that an error.
+//! A [`Context`] says how they are opened, and by default runs no command. The calls here that take no context
+//! follow Kaldi: a pipe runs its command in the shell, also when the name comes from a script file, unless
+//! `JEBENA_NO_PIPES=1` is in the environment. So give them only names and script files that you trust.
 //!
 //! ```
 //! use jebena::Matrix;
-//! use jebena::io::TableReader;
+//! use jebena::io::{Context, TableReader};
 //!
-//! for entry in TableReader::<Matrix>::open("ark:testdata/digits/sample/fbank_cmn.ark")? {
+//! let table = "ark:testdata/nnet1/feats.ark";
+//! for entry in TableReader::<Matrix>::open_in(&Context::new(), table)? {
 //!     let (key, features) = entry?;
 //!     println!("{key} has {} frames", features.rows());
 //! }
 //! # Ok::<(), jebena::Error>(())
 //! ```
 
+mod claim;
+mod context;
+mod files;
 mod kind;
 mod name;
 pub(crate) mod number;
@@ -22,26 +27,30 @@ mod objects;
 pub(crate) mod options;
 mod range;
 mod reader;
-pub(crate) mod scope;
+
 mod sink;
-pub(crate) mod snapshot;
+
 mod source;
 mod table;
 mod values;
 mod wave;
 mod writer;
 
+pub use context::Context;
+pub use files::MemoryFiles;
 pub(crate) use kind::FileKind;
-pub(crate) use name::{is_read_specifier, is_write_specifier};
+pub(crate) use name::{is_read_specifier, is_standard_output, is_write_specifier};
 pub(crate) use objects::{IntList, Token, Tokens};
 pub(crate) use range::{parse_range, split_axes};
-pub(crate) use reader::Reader;
-pub(crate) use table::{Entries, Shard, SpeakerLookup, Tally, Turn, skip};
+pub(crate) use reader::{Position, Reader};
+
 pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use values::non_negative;
 pub use wave::Wave;
 pub(crate) use wave::WaveStream;
 pub(crate) use writer::Writer;
+
+use std::path::Path;
 
 use crate::error::{Result, bail};
 
@@ -88,71 +97,42 @@ pub trait Encode {
     fn encode(&self, writer: &mut Writer);
 }
 
-/// Reads the one object that an extended file name points at.
+/// Reads the one object that an extended file name points at. The name may run a command; with
+/// [`Context::read`] you decide that.
 pub fn read<T: Decode>(name: &str) -> Result<T> {
-    let (name, range) = name::split_range(name);
-    let mut reader = Reader::open(name)?;
-    let object = reader.object(range);
+    Context::implicit().read(name)
+}
+
+/// Writes one object. A regular file is replaced only once the new one is whole. The name may run a command; with
+/// [`Context::write`] you decide that.
+pub fn write<T: Encode + ?Sized>(name: &str, object: &T, encoding: Encoding) -> Result<()> {
+    Context::implicit().write(name, object, encoding)
+}
+
+/// Reads one object from a file on the disk. No character of the path has a special meaning.
+pub(crate) fn read_path<T: Decode>(path: &Path) -> Result<T> {
+    let mut reader = Reader::from_path(path)?;
+    let object = reader.object(None);
     reader.close(object)
 }
 
-/// Writes one object. A regular file is replaced only once the new one is whole.
-pub fn write<T: Encode + ?Sized>(name: &str, object: &T, encoding: Encoding) -> Result<()> {
-    let mut writer = Writer::replacing(name)?;
+/// Writes one object to a file on the disk, as [`write`] does. No character of the path has a special meaning.
+pub(crate) fn write_path(path: &Path, object: &impl Encode, encoding: Encoding) -> Result<()> {
+    let mut writer = Writer::replacing_path(path)?;
     writer.object(object, encoding);
     writer.finish()
 }
 
 /// Reads one object from the bytes of a file.
-pub(crate) fn read_bytes<T: Decode>(bytes: &[u8]) -> Result<T> {
-    let mut reader = Reader::new(
-        source::Source::Memory(std::io::Cursor::new(bytes.to_vec().into())),
-        "memory",
-    );
+pub(crate) fn read_bytes<T: Decode>(bytes: impl Into<Vec<u8>>) -> Result<T> {
+    let mut reader = Reader::from_bytes(bytes.into());
     let object = reader.object(None);
     reader.close(object)
 }
 
-pub(crate) fn read_with<T>(name: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
-    let mut reader = Reader::open(name)?;
-    let object = reader.detect_encoding().and_then(|()| read(&mut reader));
-    reader.close(object)
-}
-
-pub(crate) fn write_with(
-    name: &str,
-    encoding: Encoding,
-    write: impl FnOnce(&mut Writer),
-) -> Result<()> {
-    let mut writer = Writer::replacing(name)?;
-    writer.begin_object(encoding);
-    write(&mut writer);
-    writer.finish()
-}
-
-/// The lines of a text file, such as a config, with any line ends.
-pub(crate) fn read_lines(name: &str) -> Result<Vec<String>> {
-    Ok(read_byte_lines(name)?
-        .iter()
-        .map(|line| String::from_utf8_lossy(line).into_owned())
-        .collect())
-}
-
-/// For lines that hold keys, which may be in any character set.
-pub(crate) fn read_byte_lines(name: &str) -> Result<Vec<Vec<u8>>> {
-    read_with(name, |reader| {
-        reader.require_text()?;
-        let mut lines = Vec::new();
-        while let Some(line) = reader.line()? {
-            lines.push(line);
-            // Files that were joined with `cat` have their byte-order marks in the middle.
-            reader.skip_byte_order_mark()?;
-        }
-        Ok(lines)
-    })
-}
-
-/// Writes text to standard output, and reports a failure to do so.
-pub(crate) fn print(text: &str) -> Result<()> {
-    write_with("-", Encoding::Text, |writer| writer.bytes(text.as_bytes()))
+/// The bytes of a file that holds one object.
+pub(crate) fn to_bytes(object: &impl Encode, encoding: Encoding) -> Result<Vec<u8>> {
+    let mut writer = Writer::in_memory();
+    writer.object(object, encoding);
+    writer.into_bytes()
 }

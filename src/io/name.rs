@@ -215,6 +215,18 @@ pub fn is_write_specifier(text: &str) -> bool {
     WriteSpecifier::parse(text).is_ok()
 }
 
+/// Whether the name of a file or a table to write stands for standard output.
+pub fn is_standard_output(name: &str) -> bool {
+    let is_stdout = |name| matches!(OutputName::parse(name), Ok(OutputName::Stdout));
+    match WriteSpecifier::parse(name).map(|specifier| specifier.target) {
+        Ok(WriteTarget::Archive { archive, script }) => {
+            is_stdout(archive) || script.is_some_and(is_stdout)
+        }
+        Ok(WriteTarget::Script(_)) => false,
+        Err(_) => is_stdout(name),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,11 +2,14 @@
 //!
 //! It never waits for a byte that it does not need, so a pipe may hold back the next entry until it has our answer.
 
+use std::io::Cursor;
+use std::path::Path;
+
 use bytemuck::Pod;
 
 use super::name::InputName;
 use super::source::Source;
-use super::{Decode, FileKind, snapshot};
+use super::{Context, Decode, FileKind};
 use crate::cpu::memory;
 use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::limits;
@@ -15,7 +18,16 @@ const BUFFER: usize = 1 << 16;
 const HEADER: usize = 1 << 9;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// How far a stream has been read.
+#[derive(Clone, Copy)]
+pub struct Position {
+    pub bytes_read: u64,
+    /// Known only for a regular file.
+    pub file_len: Option<u64>,
+}
+
 pub struct Reader {
+    context: Context,
     source: Source,
     name: String,
     buffer: Vec<u8>,
@@ -30,32 +42,52 @@ pub struct Reader {
     /// The first bytes of the stream, kept to explain a failure.
     head: Vec<u8>,
     depth: usize,
-    /// The name and all bytes so far, while a snapshot is being made.
+    /// The name and all bytes so far, while the context is recording.
     copy: Option<(String, Vec<u8>)>,
 }
 
 impl Reader {
-    pub(crate) fn open(name: &str) -> Result<Self> {
+    pub(crate) fn open(context: &Context, name: &str) -> Result<Self> {
         let parsed = InputName::parse(name)?;
         let shown = match parsed {
             InputName::Stdin => "standard input",
             InputName::Pipe(_) => name,
             InputName::File { path, .. } => path,
         };
-        if let Some(bytes) = snapshot::find(name)? {
+        if let Some(bytes) = context.find_in_memory(name)? {
             return Ok(Self::new(
-                Source::Memory(std::io::Cursor::new(bytes)),
+                context.clone(),
+                Source::Memory(Cursor::new(bytes)),
                 shown,
             ));
         }
-        let mut reader = Self::new(Source::open(&parsed)?, shown);
-        reader.copy = snapshot::is_recording().then(|| (name.to_owned(), Vec::new()));
+        let mut reader = Self::new(context.clone(), Source::open(context, &parsed)?, shown);
+        reader.copy = context
+            .is_recording()
+            .then(|| (name.to_owned(), Vec::new()));
         reader.move_to(&parsed)?;
         Ok(reader)
     }
 
-    pub(super) fn new(source: Source, name: &str) -> Self {
+    pub(super) fn from_path(path: &Path) -> Result<Self> {
+        Ok(Self::new(
+            Context::new(),
+            Source::file(path)?,
+            &path.to_string_lossy(),
+        ))
+    }
+
+    pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
+        Self::new(
+            Context::new(),
+            Source::Memory(Cursor::new(bytes.into())),
+            "memory",
+        )
+    }
+
+    fn new(context: Context, source: Source, name: &str) -> Self {
         Self {
+            context,
             source,
             name: name.to_owned(),
             buffer: vec![0; BUFFER],
@@ -109,10 +141,9 @@ impl Reader {
     /// Ends the reading, whose `outcome` gains this file's name. A command that failed makes it a failure.
     pub(super) fn close<T>(&mut self, outcome: Result<T>) -> Result<T> {
         let outcome = outcome.map_err(|error| self.explain(error));
-        self.copy
-            .take()
-            .into_iter()
-            .for_each(|(name, bytes)| snapshot::keep(name, bytes));
+        if let Some((name, bytes)) = self.copy.take() {
+            self.context.record(name, bytes);
+        }
         let is_pipe = matches!(self.source, Source::Pipe(_));
         let read_all = is_pipe
             && if outcome.is_ok() {
@@ -142,7 +173,7 @@ impl Reader {
         }
     }
 
-    pub(super) fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         &self.name
     }
 
@@ -150,15 +181,15 @@ impl Reader {
         self.base + self.next as u64
     }
 
-    pub(super) fn report_progress(&self) {
-        crate::progress::advance(
-            self.position(),
-            if let Source::File { len, .. } = self.source {
-                len
-            } else {
-                None
-            },
-        );
+    pub(super) fn progress(&self) -> Position {
+        let file_len = match self.source {
+            Source::File { len, .. } => len,
+            _ => None,
+        };
+        Position {
+            bytes_read: self.position(),
+            file_len,
+        }
     }
 
     pub(crate) fn is_binary(&self) -> bool {
@@ -224,7 +255,10 @@ impl Reader {
             usize::MAX
         };
         let room = room.min(self.buffer.len() - self.end);
-        let count = self.source.read(&mut self.buffer[self.end..][..room])?;
+        let count = self.source.read(
+            &mut self.buffer[self.end..][..room],
+            self.context.interrupt(),
+        )?;
         self.copy
             .iter_mut()
             .for_each(|(_, copy)| copy.extend(&self.buffer[self.end..][..count]));
@@ -376,6 +410,7 @@ impl Reader {
                     return Err(truncated(have));
                 }
                 if count * size >= buffered + BUFFER {
+                    self.context.interrupt().check()?;
                     let values = self.source.values_at(start, count)?;
                     if values.len() < count {
                         return Err(truncated(values.len() as u64));
@@ -415,7 +450,7 @@ impl Reader {
 
     fn read_some(&mut self, into: &mut [u8]) -> Result<usize> {
         if self.next == self.end && into.len() >= BUFFER {
-            let count = self.source.read(into)?;
+            let count = self.source.read(into, self.context.interrupt())?;
             self.passed_buffer_by(&into[..count]);
             return Ok(count);
         }

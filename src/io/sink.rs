@@ -9,9 +9,10 @@ use std::process::Stdio;
 
 use tempfile::NamedTempFile;
 
+use super::Context;
 use super::name::OutputName;
 use super::source::Shell;
-use crate::error::{Cause, Error, Result, error};
+use crate::error::{Error, ErrorKind, Result};
 
 pub enum Sink {
     File(File),
@@ -23,6 +24,7 @@ pub enum Sink {
     /// Held as a file, because the standard handle searches all that it writes for line ends.
     Stdout(File),
     Pipe(Shell),
+    Memory(Vec<u8>),
 }
 
 fn is_regular(file: &File) -> bool {
@@ -30,13 +32,14 @@ fn is_regular(file: &File) -> bool {
 }
 
 impl Sink {
-    pub fn open(name: &OutputName, replace_when_whole: bool) -> Result<Self> {
+    pub fn open(context: &Context, name: &OutputName, replace_when_whole: bool) -> Result<Self> {
         let sink = match *name {
             OutputName::Stdout => io::stdout()
                 .as_fd()
                 .try_clone_to_owned()
                 .map(|handle| Self::Stdout(handle.into())),
             OutputName::Pipe(command) => Ok(Self::Pipe(Shell::start(
+                context,
                 command,
                 Stdio::piped(),
                 Stdio::inherit(),
@@ -44,11 +47,12 @@ impl Sink {
             OutputName::File(path) if replace_when_whole => Self::replacement(Path::new(path)),
             OutputName::File(path) => File::create(path).map(Self::File),
         };
-        if matches!(&sink, Ok(Self::Stdout(file)) if !is_regular(file)) {
-            // The output is on the same terminal, or leads to a tool that may show a bar of its own.
-            crate::progress::stop();
-        }
-        sink.map_err(|cause| Error::system("open it for writing", &cause))
+        sink.map_err(|cause| Error::system("open it for writing", cause))
+    }
+
+    /// A file that takes the place of `path` once it is whole.
+    pub fn replacing(path: &Path) -> Result<Self> {
+        Self::replacement(path).map_err(|cause| Error::system("open it for writing", cause))
     }
 
     fn replacement(path: &Path) -> io::Result<Self> {
@@ -85,6 +89,7 @@ impl Sink {
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         let outcome = match self {
             Self::File(file) | Self::Stdout(file) => file.write_all(bytes),
+            Self::Memory(held) => held.write_all(bytes),
             Self::Replacement { draft, .. } => draft.as_file_mut().write_all(bytes),
             Self::Pipe(shell) => shell
                 .0
@@ -92,7 +97,7 @@ impl Sink {
                 .as_mut()
                 .map_or(Ok(()), |pipe| pipe.write_all(bytes)),
         };
-        outcome.map_err(|cause| self.failure(&cause))
+        outcome.map_err(|cause| self.failure(cause))
     }
 
     /// Leaves all of `bytes` in a file, or none.
@@ -106,26 +111,25 @@ impl Sink {
         // One attempt only: past a limit on the size, a second one would end the process.
         let written = file
             .write(bytes)
-            .map_err(|cause| Error::system("write", &cause))?;
+            .map_err(|cause| Error::system("write", cause))?;
         if written < bytes.len() {
             let undone = file
                 .set_len(start)
                 .and_then(|()| file.seek(SeekFrom::Start(start)));
-            undone
-                .map_err(|cause| Error::system("take back a write that was cut short", &cause))?;
-            return Err(
-                error!("cannot write: No space left for it").caused_by(Cause::System(libc::ENOSPC))
-            );
+            undone.map_err(|cause| Error::system("take back a write that was cut short", cause))?;
+            return Err(Error::system(
+                "write",
+                io::Error::from_raw_os_error(libc::ENOSPC),
+            ));
         }
         Ok(())
     }
 
-    fn failure(&mut self, cause: &io::Error) -> Error {
+    fn failure(&mut self, cause: io::Error) -> Error {
+        let is_closed = cause.kind() == io::ErrorKind::BrokenPipe;
         let error = Error::system("write", cause);
         match self {
-            Self::Stdout(_) if cause.kind() == io::ErrorKind::BrokenPipe => {
-                error.caused_by(Cause::ClosedStdout)
-            }
+            Self::Stdout(_) if is_closed => error.of_kind(ErrorKind::ClosedOutput),
             Self::Pipe(shell) => shell.finish().err().unwrap_or(error),
             _ => error,
         }
@@ -133,7 +137,7 @@ impl Sink {
 
     pub fn finish(self) -> Result<()> {
         match self {
-            Self::File(_) | Self::Stdout(_) => Ok(()),
+            Self::File(_) | Self::Stdout(_) | Self::Memory(_) => Ok(()),
             Self::Pipe(mut shell) => shell.finish(),
             Self::Replacement { draft, target } => {
                 // After a power cut the name must not lead to bytes that never reached the disk, with the old ones gone.
@@ -145,7 +149,7 @@ impl Sink {
                 let placed = synced.and_then(|()| Ok(draft.persist(target)?));
                 placed
                     .map(drop)
-                    .map_err(|cause| Error::system("put the new file in place", &cause))
+                    .map_err(|cause| Error::system("put the new file in place", cause))
             }
         }
     }

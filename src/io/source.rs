@@ -3,15 +3,17 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use bytemuck::Pod;
 
+use super::Context;
+use super::files::SharedBytes;
 use super::name::InputName;
-use super::scope;
-use super::snapshot::Bytes;
 use crate::cpu::memory;
 use crate::error::{Error, Result, bail, ensure, error};
+use crate::interrupt::Interrupt;
 
 pub enum Source {
     /// `len` is known for regular files only.
@@ -23,38 +25,37 @@ pub enum Source {
         position: u64,
     },
     Stdin,
-    Memory(io::Cursor<Bytes>),
+    Memory(io::Cursor<SharedBytes>),
     Pipe(Shell),
 }
 
 impl Source {
-    pub fn open(name: &InputName) -> Result<Self> {
-        Ok(match *name {
-            InputName::Stdin => Self::Stdin,
+    pub fn open(context: &Context, name: &InputName) -> Result<Self> {
+        match *name {
+            InputName::Stdin => Ok(Self::Stdin),
             InputName::Pipe(command) => {
-                Self::Pipe(Shell::start(command, Stdio::inherit(), Stdio::piped())?)
+                Shell::start(context, command, Stdio::inherit(), Stdio::piped()).map(Self::Pipe)
             }
-            InputName::File { path, .. } => {
-                let file = File::open(path)
-                    .map_err(|cause| Error::system("open it", &cause).in_file(path))?;
-                let len = file
-                    .metadata()
-                    .ok()
-                    .filter(|about| about.is_file())
-                    .map(|about| about.len());
-                Self::File {
-                    file,
-                    path: path.to_owned(),
-                    len,
-                    position: 0,
-                }
-            }
+            InputName::File { path, .. } => Self::file(Path::new(path)),
+        }
+    }
+
+    pub fn file(path: &Path) -> Result<Self> {
+        let name = path.to_string_lossy().into_owned();
+        let file =
+            File::open(path).map_err(|cause| Error::system("open it", cause).in_file(&name))?;
+        let regular = file.metadata().ok().filter(|metadata| metadata.is_file());
+        Ok(Self::File {
+            file,
+            path: name,
+            len: regular.map(|metadata| metadata.len()),
+            position: 0,
         })
     }
 
     /// Returns 0 only at the end.
-    pub fn read(&mut self, buffer: &mut [u8]) -> Result<usize> {
-        scope::check_interrupt()?;
+    pub fn read(&mut self, buffer: &mut [u8], interrupt: &Interrupt) -> Result<usize> {
+        interrupt.check()?;
         loop {
             let outcome = match self {
                 Self::File {
@@ -76,9 +77,9 @@ impl Source {
             };
             match outcome {
                 Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {
-                    scope::check_interrupt_now()?
+                    interrupt.check_now()?
                 }
-                outcome => return outcome.map_err(|cause| Error::system("read it", &cause)),
+                outcome => return outcome.map_err(|cause| Error::system("read it", cause)),
             }
         }
     }
@@ -94,7 +95,7 @@ impl Source {
         else {
             bail!("it is not a regular file")
         };
-        scope::check_interrupt()?;
+
         let values = memory::read_values(file, start, count)?;
         *position = start + size_of_val(&values[..]) as u64;
         Ok(values)
@@ -105,8 +106,8 @@ impl Source {
 pub struct Shell(pub Child);
 
 impl Shell {
-    pub fn start(command: &str, stdin: Stdio, stdout: Stdio) -> Result<Self> {
-        scope::check_pipe(command)?;
+    pub fn start(context: &Context, command: &str, stdin: Stdio, stdout: Stdio) -> Result<Self> {
+        context.check_pipe(command)?;
         let child = Command::new("/bin/sh")
             .arg("-c")
             .arg(command)

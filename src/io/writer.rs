@@ -3,11 +3,12 @@
 //! Single writes cannot fail: the first failure is kept, and reported by `check`, `flush` or `finish`.
 
 use std::io::Write;
+use std::path::Path;
 
 use super::name::OutputName;
 use super::number::{FILE_DIGITS, push_general};
 use super::sink::Sink;
-use super::{Encode, Encoding};
+use super::{Context, Encode, Encoding};
 use crate::error::{Error, Result, error};
 use crate::real::Real;
 
@@ -24,31 +25,56 @@ pub struct Writer {
 
 impl Writer {
     /// For a single object, which appears whole or not at all.
-    pub(super) fn replacing(name: &str) -> Result<Self> {
-        Self::open(name, true)
+    pub(super) fn replacing(context: &Context, name: &str) -> Result<Self> {
+        Self::open(context, name, true)
     }
 
     /// For a table, which others may read while it grows.
-    pub(super) fn streaming(name: &str) -> Result<Self> {
-        Self::open(name, false)
+    pub(super) fn streaming(context: &Context, name: &str) -> Result<Self> {
+        Self::open(context, name, false)
     }
 
-    fn open(name: &str, replace_when_whole: bool) -> Result<Self> {
+    /// Like [`replacing`](Self::replacing), for a path in which no character has a special meaning.
+    pub(super) fn replacing_path(path: &Path) -> Result<Self> {
+        let name = path.to_string_lossy();
+        let sink = Sink::replacing(path).map_err(|error| error.in_file(&name))?;
+        Ok(Self::new(sink, &name))
+    }
+
+    pub(super) fn in_memory() -> Self {
+        Self::new(Sink::Memory(Vec::new()), "memory")
+    }
+
+    /// All that was written, if the writer is [`in_memory`](Self::in_memory).
+    pub(super) fn into_bytes(mut self) -> Result<Vec<u8>> {
+        self.flush()?;
+        match self.sink {
+            Sink::Memory(bytes) => Ok(bytes),
+            _ => Err(error!("its bytes were not kept in memory").in_file(&self.name)),
+        }
+    }
+
+    fn open(context: &Context, name: &str, replace_when_whole: bool) -> Result<Self> {
         let parsed = OutputName::parse(name)?;
         let name = if parsed == OutputName::Stdout {
             "standard output"
         } else {
             name
         };
-        let sink = Sink::open(&parsed, replace_when_whole).map_err(|error| error.in_file(name))?;
-        Ok(Self {
+        let sink = Sink::open(context, &parsed, replace_when_whole)
+            .map_err(|error| error.in_file(name))?;
+        Ok(Self::new(sink, name))
+    }
+
+    fn new(sink: Sink, name: &str) -> Self {
+        Self {
             sink,
             name: name.to_owned(),
             buffer: Vec::new(),
             drained: 0,
             binary: false,
             failure: None,
-        })
+        }
     }
 
     pub(super) fn begin_object(&mut self, encoding: Encoding) {

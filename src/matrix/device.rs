@@ -41,8 +41,9 @@ impl Device {
         Self(Arc::new(Backend::Cpu(Cpu::new(isa, threads))))
     }
 
-    /// The device called `cpu`, `gpu` or `gpu:N`. `threads` applies only to the CPU.
-    pub(crate) fn named(name: &str, threads: usize) -> Result<Self> {
+    /// The device that a person names as `cpu`, `gpu` or `gpu:N`. `threads` is for the CPU, as in
+    /// [`cpu_with_threads`](Self::cpu_with_threads).
+    pub fn named(name: &str, threads: usize) -> Result<Self> {
         if name == "cpu" {
             return Self::cpu_with_threads(threads);
         }

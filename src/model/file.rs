@@ -1,24 +1,33 @@
-//! Opens a model of any family, and says what a file is when it is not what a tool wants.
+//! The file of a model of any family, and what to say when a file is not the kind that a tool wants.
+//!
+//! A *raw* network stands alone in its file. An *acoustic model* has a transition model before the network, and priors
+//! after it:
+//!
+//! ```text
+//! <TransitionModel> ... </TransitionModel> <Nnet3> ... </Nnet3> <LeftContext> 9 <RightContext> 9 <Priors> [ ... ]
+//! ```
+//!
+//! nnet1 networks are always raw, and a GMM is always an acoustic model.
 
 use super::gmm::GmmModel;
 use super::hmm::TransitionModel;
 use super::{Component, nnet1, nnet2, nnet3};
 use crate::error::{Error, Result, error};
-use crate::io::{self, Decode, Encode, Encoding, FileKind, Reader};
+use crate::io::{Decode, Encode, FileKind, Reader, Writer};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Family {
-    Nnet1,
-    Nnet2,
-    Nnet3,
+/// A neural network or a GMM.
+#[derive(Clone)]
+pub enum AnyModel {
+    Neural(ModelFile),
+    Gmm(GmmModel),
 }
 
-/// Whether a transition model must come before the network.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Form {
-    Raw,
-    Acoustic,
-    Either,
+/// A neural network's file. `N` is one family's network once the family is known.
+#[derive(Clone)]
+pub struct ModelFile<N = Network> {
+    pub network: N,
+    /// `None` for a raw network.
+    pub acoustic: Option<Acoustic>,
 }
 
 #[derive(Clone)]
@@ -28,41 +37,69 @@ pub enum Network {
     Nnet3(nnet3::Nnet),
 }
 
+/// What an acoustic model has beside its network.
+#[derive(Clone, Default)]
+pub struct Acoustic {
+    pub transitions: TransitionModel,
+    /// Empty in a chain model.
+    pub priors: Vec<f32>,
+}
+
+/// The files that a tool takes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Expected {
+    AnyNetwork,
+    Nnet1,
+    RawNnet2,
+    AcousticNnet2,
+    /// Raw, or inside an acoustic model.
+    Nnet3,
+    AcousticNnet3,
+}
+
+/// What a file holds, as far as its first tokens tell.
+#[derive(Clone, Copy)]
+struct Found {
+    /// Of what follows the transition model, if there is one.
+    kind: Option<FileKind>,
+    is_acoustic: bool,
+}
+
 impl Network {
-    /// With their names, or with the numbers that the family's info tool gives them.
+    /// Each component with its name, or with the number that the family's info tool gives it.
     pub fn components(&self) -> Vec<(String, &Component)> {
-        let (first, components) = match self {
+        let (first_number, components) = match self {
             Self::Nnet1(nnet) => (1usize, &nnet.components),
             Self::Nnet2(nnet) => (0, &nnet.components),
             Self::Nnet3(nnet) => {
                 return nnet
                     .components
                     .iter()
-                    .map(|(name, c)| (name.clone(), c))
+                    .map(|(name, component)| (name.clone(), component))
                     .collect();
             }
         };
-        (first..)
-            .map(|number| number.to_string())
-            .zip(components)
-            .collect()
+        let numbers = (first_number..).map(|number| number.to_string());
+        numbers.zip(components).collect()
     }
 
-    /// The names of the components that today's Kaldi cannot read.
+    /// The labels of the components that today's Kaldi cannot read.
     pub fn outdated(&self) -> Vec<String> {
         let is_outdated = match self {
             Self::Nnet1(_) => nnet1::is_outdated,
             Self::Nnet2(_) => nnet2::is_outdated,
             Self::Nnet3(_) => return Vec::new(),
         };
-        self.components()
-            .into_iter()
-            .filter(|(_, c)| is_outdated(c))
-            .map(|(name, c)| c.label(name))
-            .collect()
+        let mut labels = Vec::new();
+        for (name, component) in self.components() {
+            if is_outdated(component) {
+                labels.push(component.label(name));
+            }
+        }
+        labels
     }
 
-    /// The caller keeps its sizes.
+    /// The caller must not change the component's sizes.
     pub fn component_mut(&mut self, index: usize) -> &mut Component {
         match self {
             Self::Nnet1(nnet) => &mut nnet.components[index],
@@ -70,30 +107,37 @@ impl Network {
             Self::Nnet3(nnet) => &mut nnet.components[index].1,
         }
     }
-}
 
-/// What an acoustic model has beside its network.
-#[derive(Clone, Default)]
-pub struct Acoustic {
-    pub transitions: TransitionModel,
-    /// May be empty.
-    pub priors: Vec<f32>,
-}
+    pub fn into_nnet1(self) -> Option<nnet1::Nnet> {
+        match self {
+            Self::Nnet1(nnet) => Some(nnet),
+            _ => None,
+        }
+    }
 
-pub struct ModelFile<N = Network> {
-    pub network: N,
-    pub acoustic: Option<Acoustic>,
-}
+    pub fn into_nnet2(self) -> Option<nnet2::Nnet> {
+        match self {
+            Self::Nnet2(nnet) => Some(nnet),
+            _ => None,
+        }
+    }
 
-impl Decode for ModelFile {
-    fn decode(reader: &mut Reader) -> Result<Self> {
-        Self::decode_if(reader, None, Form::Either)
+    pub fn into_nnet3(self) -> Option<nnet3::Nnet> {
+        match self {
+            Self::Nnet3(nnet) => Some(nnet),
+            _ => None,
+        }
     }
 }
 
-pub enum AnyModel {
-    Neural(ModelFile),
-    Gmm(GmmModel),
+impl<N> ModelFile<N> {
+    /// Empty if there are none.
+    pub fn priors(&self) -> &[f32] {
+        match &self.acoustic {
+            Some(acoustic) => &acoustic.priors,
+            None => &[],
+        }
+    }
 }
 
 impl Decode for AnyModel {
@@ -105,193 +149,185 @@ impl Decode for AnyModel {
                     mixtures: Decode::decode(reader)?,
                 }))
             }
-            transitions => ModelFile::decode_after(transitions, reader, None, Form::Either)?
-                .finite()
-                .map(Self::Neural),
+            transitions => {
+                let file = ModelFile::decode_after(transitions, reader, Expected::AnyNetwork)?;
+                file.check_finite()?;
+                Ok(Self::Neural(file))
+            }
         }
     }
 }
 
 fn leading_transitions(reader: &mut Reader) -> Result<Option<TransitionModel>> {
-    reader
-        .sees("<TransitionModel>")?
-        .then(|| TransitionModel::decode(reader))
-        .transpose()
+    if !reader.sees("<TransitionModel>")? {
+        return Ok(None);
+    }
+    TransitionModel::decode(reader).map(Some)
 }
 
 impl ModelFile {
-    fn read_if(name: &str, wanted: Family, form: Form) -> Result<Self> {
-        io::read_with(name, |reader| Self::decode_if(reader, Some(wanted), form))
-    }
-
-    fn decode_if(reader: &mut Reader, wanted: Option<Family>, form: Form) -> Result<Self> {
-        Self::decode_after(leading_transitions(reader)?, reader, wanted, form)?.finite()
-    }
-
-    /// Of Kaldi's families, only nnet1 refuses NaN parameters.
-    fn finite(self) -> Result<Self> {
-        if let Network::Nnet1(nnet) = &self.network {
-            nnet.check_finite()?;
-        }
-        Ok(self)
+    /// Reads a network. If it is not what was expected, the error says which tools read it.
+    pub fn decode_expecting(reader: &mut Reader, expected: Expected) -> Result<Self> {
+        let transitions = leading_transitions(reader)?;
+        let file = Self::decode_after(transitions, reader, expected)?;
+        file.check_finite()?;
+        Ok(file)
     }
 
     /// Reads what follows the transition model, if there is one, and accepts any values as parameters.
     pub fn decode_after(
         transitions: Option<TransitionModel>,
         reader: &mut Reader,
-        wanted: Option<Family>,
-        form: Form,
+        expected: Expected,
     ) -> Result<Self> {
-        let is_acoustic = transitions.is_some();
-        let (kind, next) = (reader.kind_ahead()?, reader.peek()?);
-        let family = match kind {
-            Some(FileKind::Nnet2) => Some(Family::Nnet2),
-            Some(FileKind::Nnet3) => Some(Family::Nnet3),
-            _ if is_acoustic => None,
-            Some(FileKind::Nnet1) => Some(Family::Nnet1),
-            // The oldest networks have no opening token, and an empty file is an empty feature transform.
-            _ if nnet1::is_marker(&reader.peek_token()?) => Some(Family::Nnet1),
-            None if wanted == Some(Family::Nnet1) && matches!(next, None | Some(b'<')) => wanted,
-            _ => None,
-        };
-        let fits = wanted.is_none_or(|wanted| family == Some(wanted))
-            && (form == Form::Either || is_acoustic == (form == Form::Acoustic));
-        let network = match family.filter(|_| fits) {
-            Some(Family::Nnet1) => Network::Nnet1(nnet1::Nnet::decode(reader)?),
-            Some(Family::Nnet2) => Network::Nnet2(nnet2::Nnet::decode(reader)?),
-            Some(Family::Nnet3) => Network::Nnet3(nnet3::Nnet::decode(reader)?),
-            None => {
-                return Err(wrong_kind(
-                    reader,
-                    (wanted, form),
-                    (family, is_acoustic, kind),
-                ));
+        let found = Found::ahead(reader, transitions.is_some(), expected)?;
+        let network = match found.kind {
+            Some(FileKind::Nnet1) if expected.accepts(found) => {
+                Network::Nnet1(Decode::decode(reader)?)
             }
-        };
-        let acoustic = |transitions| {
-            if let Network::Nnet3(_) = network {
-                // The stored context is not trusted; it is worked out again when it is needed.
-                for token in ["<LeftContext>", "<RightContext>"] {
-                    reader.expect(token)?;
-                    reader.int()?;
-                }
-                reader.expect("<Priors>")?;
+            Some(FileKind::Nnet2) if expected.accepts(found) => {
+                Network::Nnet2(Decode::decode(reader)?)
             }
-            Ok(Acoustic {
-                transitions,
-                priors: reader.vector()?,
-            })
+            Some(FileKind::Nnet3) if expected.accepts(found) => {
+                Network::Nnet3(Decode::decode(reader)?)
+            }
+            _ => return Err(wrong_kind(reader, expected, found)),
         };
+        let Some(transitions) = transitions else {
+            return Ok(Self {
+                network,
+                acoustic: None,
+            });
+        };
+        if let Network::Nnet3(_) = network {
+            // The stored context is not trusted; it is worked out again when it is needed.
+            for token in ["<LeftContext>", "<RightContext>"] {
+                reader.expect(token)?;
+                reader.int()?;
+            }
+            reader.expect("<Priors>")?;
+        }
+        let priors = reader.vector()?;
         Ok(Self {
-            acoustic: transitions.map(acoustic).transpose()?,
             network,
+            acoustic: Some(Acoustic {
+                transitions,
+                priors,
+            }),
         })
     }
 
-    pub fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
-        let context = match (&self.network, &self.acoustic) {
-            (Network::Nnet3(nnet), Some(_)) => Some(nnet.context()?),
-            _ => None,
-        };
-        io::write_with(name, encoding, |writer| {
-            self.acoustic
-                .iter()
-                .for_each(|acoustic| acoustic.transitions.encode(writer));
-            match &self.network {
-                Network::Nnet1(nnet) => nnet.encode(writer),
-                Network::Nnet2(nnet) => nnet.encode(writer),
-                Network::Nnet3(nnet) => nnet.encode(writer),
-            }
-            if let Some((left, right)) = context {
-                writer.token("<LeftContext>");
-                writer.count(left);
-                writer.token("<RightContext>");
-                writer.count(right);
-                writer.token("<Priors>");
-            }
-            self.acoustic
-                .iter()
-                .for_each(|acoustic| writer.vector(&acoustic.priors));
-        })
+    /// Of Kaldi's families, only nnet1 refuses NaN parameters.
+    fn check_finite(&self) -> Result<()> {
+        match &self.network {
+            Network::Nnet1(nnet) => nnet.check_finite(),
+            Network::Nnet2(_) | Network::Nnet3(_) => Ok(()),
+        }
     }
 }
 
-fn wrong_kind(
-    reader: &mut Reader,
-    wanted: (Option<Family>, Form),
-    found: (Option<Family>, bool, Option<FileKind>),
-) -> Error {
-    let wanted = match wanted {
-        (None, _) => "a neural network",
-        (Some(Family::Nnet1), _) => "an nnet1 network",
-        (Some(Family::Nnet2), Form::Raw) => "a raw nnet2 network",
-        (Some(Family::Nnet2), _) => "an nnet2 acoustic model, which begins with a transition model",
-        (Some(Family::Nnet3), Form::Acoustic) => {
-            "an nnet3 acoustic model, which begins with a transition model"
+impl Encode for ModelFile {
+    fn encode(&self, writer: &mut Writer) {
+        let Some(acoustic) = &self.acoustic else {
+            return self.network.encode(writer);
+        };
+        // This can fail, so it comes before anything is written.
+        let context = match &self.network {
+            Network::Nnet3(nnet) => match nnet.context() {
+                Ok(context) => Some(context),
+                Err(error) => return writer.fail(error),
+            },
+            Network::Nnet1(_) | Network::Nnet2(_) => None,
+        };
+        acoustic.transitions.encode(writer);
+        self.network.encode(writer);
+        if let Some((left, right)) = context {
+            writer.token("<LeftContext>");
+            writer.count(left);
+            writer.token("<RightContext>");
+            writer.count(right);
+            writer.token("<Priors>");
         }
-        (Some(Family::Nnet3), _) => "an nnet3 network",
-    };
-    let found = match found {
-        (Some(Family::Nnet1), ..) => FileKind::Nnet1.description(),
-        (Some(Family::Nnet2), true, _) => {
+        writer.vector(&acoustic.priors);
+    }
+}
+
+impl Encode for Network {
+    fn encode(&self, writer: &mut Writer) {
+        match self {
+            Self::Nnet1(nnet) => nnet.encode(writer),
+            Self::Nnet2(nnet) => nnet.encode(writer),
+            Self::Nnet3(nnet) => nnet.encode(writer),
+        }
+    }
+}
+
+impl Found {
+    /// Looks at what comes next, without reading it.
+    fn ahead(reader: &mut Reader, is_acoustic: bool, expected: Expected) -> Result<Self> {
+        let mut kind = reader.kind_ahead()?;
+        if !is_acoustic
+            && !matches!(
+                kind,
+                Some(FileKind::Nnet1 | FileKind::Nnet2 | FileKind::Nnet3)
+            )
+        {
+            // The oldest nnet1 networks begin with their first component, and have no opening token.
+            let is_component = nnet1::is_marker(&reader.peek_token()?);
+            // An empty file is an empty feature transform, and nnet1's reader best explains an unknown token.
+            let may_be_nnet1 = kind.is_none() && matches!(reader.peek()?, None | Some(b'<'));
+            if is_component || (expected == Expected::Nnet1 && may_be_nnet1) {
+                kind = Some(FileKind::Nnet1);
+            }
+        }
+        Ok(Self { kind, is_acoustic })
+    }
+}
+
+impl Expected {
+    fn accepts(self, found: Found) -> bool {
+        let is_raw = !found.is_acoustic;
+        let is_nnet1 = found.kind == Some(FileKind::Nnet1) && is_raw;
+        let is_nnet2 = found.kind == Some(FileKind::Nnet2);
+        let is_nnet3 = found.kind == Some(FileKind::Nnet3);
+        match self {
+            Self::AnyNetwork => is_nnet1 || is_nnet2 || is_nnet3,
+            Self::Nnet1 => is_nnet1,
+            Self::RawNnet2 => is_nnet2 && is_raw,
+            Self::AcousticNnet2 => is_nnet2 && !is_raw,
+            Self::Nnet3 => is_nnet3,
+            Self::AcousticNnet3 => is_nnet3 && !is_raw,
+        }
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::AnyNetwork => "a neural network",
+            Self::Nnet1 => "an nnet1 network",
+            Self::RawNnet2 => "a raw nnet2 network",
+            Self::AcousticNnet2 => "an nnet2 acoustic model, which begins with a transition model",
+            Self::Nnet3 => "an nnet3 network",
+            Self::AcousticNnet3 => "an nnet3 acoustic model, which begins with a transition model",
+        }
+    }
+}
+
+fn wrong_kind(reader: &mut Reader, expected: Expected, found: Found) -> Error {
+    let description = match found.kind {
+        Some(kind) if !found.is_acoustic => kind.description(),
+        Some(FileKind::Nnet2) => {
             "an nnet2 acoustic model, which nnet-am-compute, nnet-am-copy and nnet-am-info read"
         }
-        (Some(Family::Nnet3), true, _) => {
+        Some(FileKind::Nnet3) => {
             "an nnet3 acoustic model, which nnet3-compute, nnet3-am-copy and nnet3-am-info read"
         }
-        (_, true, Some(FileKind::Gmm)) => {
+        Some(FileKind::Gmm) => {
             "a GMM acoustic model, which gmm-compute-likes, gmm-copy and gmm-info read"
         }
-        (_, true, _) if matches!(reader.peek(), Ok(None)) => {
+        _ if found.is_acoustic && matches!(reader.peek(), Ok(None)) => {
             "a transition model alone, which hmm-info reads (nnet1 keeps its network beside it, in final.nnet)"
         }
-        (_, false, Some(kind)) => kind.description(),
-        _ => return reader.expected(wanted),
+        _ => return reader.expected(expected.description()),
     };
-    error!("expected {wanted}").with_hint(format_args!("this is {found}"))
-}
-
-macro_rules! typed_files {
-    ($($family:ident($nnet:ty)),*) => {$(
-        impl ModelFile<$nnet> {
-            pub fn open(name: &str, form: Form) -> Result<Self> {
-                match ModelFile::read_if(name, Family::$family, form)? {
-                    ModelFile { network: Network::$family(network), acoustic } => Ok(Self { network, acoustic }),
-                    _ => unreachable!("no other family is read"),
-                }
-            }
-
-            pub fn save(self, name: &str, encoding: Encoding) -> Result<()> {
-                ModelFile { network: Network::$family(self.network), acoustic: self.acoustic }.write(name, encoding)
-            }
-        }
-    )*};
-}
-typed_files!(Nnet2(nnet2::Nnet), Nnet3(nnet3::Nnet));
-
-impl<N> ModelFile<N> {
-    pub fn priors(&self) -> &[f32] {
-        self.acoustic
-            .as_ref()
-            .map_or(&[], |acoustic| &acoustic.priors)
-    }
-
-    /// Drops priors that no longer fit the network's output, and says whether it did.
-    pub fn fit_priors(&mut self, outputs: usize) -> bool {
-        let misfit = self
-            .acoustic
-            .as_mut()
-            .filter(|acoustic| ![0, outputs].contains(&acoustic.priors.len()));
-        misfit.map(|acoustic| acoustic.priors.clear()).is_some()
-    }
-}
-
-impl nnet1::Nnet {
-    pub fn open(name: &str) -> Result<Self> {
-        match ModelFile::read_if(name, Family::Nnet1, Form::Raw)?.network {
-            Network::Nnet1(nnet) => Ok(nnet),
-            _ => unreachable!("no other family is read"),
-        }
-    }
+    error!("expected {}", expected.description()).with_hint(format_args!("this is {description}"))
 }

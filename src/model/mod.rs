@@ -9,8 +9,9 @@ mod layout;
 pub mod nnet1;
 pub mod nnet2;
 pub mod nnet3;
+pub mod parameters;
 mod summary;
 mod upgrade;
 
 pub use component::{Component, ComponentType, Value};
-pub use file::{Acoustic, AnyModel, Form, ModelFile, Network};
+pub use file::{Acoustic, AnyModel, Expected, ModelFile, Network};

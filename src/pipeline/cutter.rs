@@ -1,13 +1,15 @@
-//! Checks an utterance against a model, and cuts it as that model's tool does.
+//! Checks an utterance against a model, and cuts it into chunks as that model's tool does.
 
+use super::Utterance;
 use super::nnet2::Nnet2Chunking;
-use crate::engine::{Chunk, Chunking, Ivectors, Utterance, XvectorChunking};
+use crate::engine::{self, Chunk, Chunking, XvectorChunking};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Framing, Graph, Reach};
 use crate::io::Key;
 use crate::limits;
 use crate::matrix::Matrix;
 
+/// The inputs that a model takes, and how its utterances are cut.
 #[derive(Clone)]
 pub struct Cutter {
     pub input_dim: usize,
@@ -16,29 +18,43 @@ pub struct Cutter {
     pub(super) policy: Policy,
 }
 
+/// The ways in which Kaldi's tools cut an utterance.
 #[derive(Clone)]
 pub(super) enum Policy {
+    /// nnet1 and GMMs: one chunk, with no padding.
     Whole,
     Nnet2(Nnet2Chunking),
+    /// nnet3, with how far its graph looks in time.
     Chunks(Chunking, Reach),
     Xvector(XvectorChunking),
 }
 
-pub enum IvectorInput {
+/// What a model is told about the speaker of an utterance.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Ivectors {
+    /// For a model that takes no i-vector.
     None,
+    /// One i-vector for the whole utterance.
     Fixed(Vec<f32>),
-    /// One row for each period of frames.
-    Online(Matrix, usize),
+    /// I-vectors that are renewed as the utterance goes on. Each chunk uses the one of its middle frame.
+    Online {
+        /// An i-vector in each row.
+        rows: Matrix,
+        /// The frames from one i-vector to the next, which is usually 10.
+        period: usize,
+    },
 }
 
+/// The result of cutting an utterance.
 pub enum Cut {
-    Ready(Utterance),
+    Ready(engine::Utterance),
     /// It would have no output.
     TooShort,
 }
 
 impl Cutter {
-    /// For an utterance that is one chunk, and padded.
+    /// How outputs line up with the frames of an utterance that is taken as one padded chunk.
     pub fn framing(&self) -> Framing {
         match &self.policy {
             Policy::Whole => Framing::Frames {
@@ -49,18 +65,14 @@ impl Cutter {
                 context: chunking.context,
                 stride: 1,
             },
-            Policy::Chunks(
-                Chunking {
-                    context,
-                    extra_at_edges: extra,
-                    subsampling,
-                    ..
-                },
-                _,
-            ) => Framing::Frames {
-                context: ((context.0 + extra.0) as i32, (context.1 + extra.1) as i32),
-                stride: *subsampling,
-            },
+            Policy::Chunks(chunking, _) => {
+                let left = chunking.context.0 + chunking.extra_at_edges.0;
+                let right = chunking.context.1 + chunking.extra_at_edges.1;
+                Framing::Frames {
+                    context: (left as i32, right as i32),
+                    stride: chunking.subsampling,
+                }
+            }
             Policy::Xvector(chunking) => Framing::Embedding {
                 least: chunking.least.max(1),
             },
@@ -75,28 +87,33 @@ impl Cutter {
         }
     }
 
-    /// See [`Nnet2Chunking::slips`].
+    /// See [`Nnet2Chunking::slips`]. Other families have none.
     pub fn slips(&self) -> Result<Option<(usize, Vec<Vec<i64>>)>> {
-        if let Policy::Nnet2(chunking) = &self.policy {
-            chunking.slips()
-        } else {
-            Ok(None)
+        match &self.policy {
+            Policy::Nnet2(chunking) => chunking.slips(),
+            _ => Ok(None),
         }
     }
 
-    pub fn cut(&self, key: &Key, features: Matrix, ivectors: IvectorInput) -> Result<Cut> {
-        self.cut_unnamed(key, features, ivectors)
-            .map_err(|error| error.at_key(key))
+    /// Whether each chunk gives one embedding, and not a row for each frame.
+    pub fn gives_embeddings(&self) -> bool {
+        matches!(self.policy, Policy::Xvector(_))
     }
 
-    fn cut_unnamed(&self, key: &Key, mut features: Matrix, ivectors: IvectorInput) -> Result<Cut> {
-        let (frames, dim) = (features.rows(), features.cols());
+    /// Fails if the utterance does not fit the model. `key` seeds the components that stay random at inference.
+    pub fn cut(&self, key: &Key, utterance: Utterance) -> Result<Cut> {
+        let Utterance {
+            mut features,
+            ivectors,
+        } = utterance;
+        let frames = features.rows();
         if frames == 0 {
             return Ok(Cut::TooShort);
         }
         ensure!(
-            dim == self.input_dim,
-            "the features have dimension {dim}, but the model takes {}",
+            features.cols() == self.input_dim,
+            "the features have dimension {}, but the model takes {}",
+            features.cols(),
             self.input_dim
         );
         ensure!(
@@ -104,51 +121,87 @@ impl Cutter {
             "{frames} frames are more than the limit of {}",
             limits::FRAMES
         );
-        let (ivectors, timing) = match ivectors {
-            IvectorInput::None => (Matrix::default(), Ivectors::Fixed),
-            IvectorInput::Fixed(values) => (Matrix::from_row(values), Ivectors::Fixed),
-            IvectorInput::Online(matrix, period) => {
-                let rows = matrix.rows();
-                (matrix, Ivectors::Online { rows, period })
-            }
+        self.check_ivectors(&ivectors)?;
+
+        let timing = match &ivectors {
+            Ivectors::None | Ivectors::Fixed(_) => engine::Ivectors::Fixed,
+            Ivectors::Online { rows, period } => engine::Ivectors::Online {
+                rows: rows.rows(),
+                period: *period,
+            },
         };
-        match (ivectors.cols(), self.ivector_dim) {
-            (0, 0) => {
-                ensure!(
-                    matches!(timing, Ivectors::Fixed),
-                    "the model takes no i-vector, but online i-vectors were given"
-                );
-            }
-            (0, wanted) => {
-                bail!(
-                    "the model needs an i-vector of dimension {wanted} for its node ivector, but none was given"
-                )
-            }
-            (given, 0) => {
-                bail!("the model takes no i-vector, but one of dimension {given} was given")
-            }
-            (given, wanted) => {
-                ensure!(
-                    given == wanted,
-                    "the i-vector has dimension {given}, but the model's node ivector takes {wanted}"
-                );
-            }
-        }
         let chunks = match &self.policy {
             Policy::Whole => vec![Chunk::spanning(frames, 0..frames, (0, 0))],
             Policy::Nnet2(chunking) => chunking.cut(&mut features)?,
             Policy::Chunks(chunking, reach) => chunking.cut(frames, timing, *reach)?,
             Policy::Xvector(chunking) => chunking.cut(frames),
         };
-        Ok(if chunks.is_empty() {
-            Cut::TooShort
-        } else {
-            Cut::Ready(Utterance {
-                key: key.clone(),
-                features,
-                ivectors,
-                chunks,
-            })
-        })
+        if chunks.is_empty() {
+            return Ok(Cut::TooShort);
+        }
+        let ivectors = match ivectors {
+            Ivectors::None => Matrix::default(),
+            Ivectors::Fixed(values) => Matrix::from_row(values),
+            Ivectors::Online { rows, .. } => rows,
+        };
+        Ok(Cut::Ready(engine::Utterance {
+            key: key.clone(),
+            features,
+            ivectors,
+            chunks,
+        }))
     }
+
+    fn check_ivectors(&self, ivectors: &Ivectors) -> Result<()> {
+        let given = match ivectors {
+            Ivectors::None => 0,
+            Ivectors::Fixed(values) => values.len(),
+            Ivectors::Online { rows, period } => {
+                ensure!(
+                    self.ivector_dim > 0,
+                    "the model takes no i-vector, but online i-vectors were given"
+                );
+                ensure!(
+                    rows.rows() > 0,
+                    "the matrix of online i-vectors has no rows"
+                );
+                ensure!(
+                    *period > 0,
+                    "the period of online i-vectors must be positive"
+                );
+                rows.cols()
+            }
+        };
+        let wanted = self.ivector_dim;
+        if given == wanted {
+            Ok(())
+        } else if given == 0 {
+            bail!(
+                "the model needs an i-vector of dimension {wanted} for its node ivector, but none was given"
+            )
+        } else if wanted == 0 {
+            bail!("the model takes no i-vector, but one of dimension {given} was given")
+        } else {
+            bail!("the i-vector has dimension {given}, but the model's node ivector takes {wanted}")
+        }
+    }
+}
+
+/// An utterance's x-vector: the mean of its chunks' embeddings, each weighted by its length before padding.
+pub fn mean_embedding<'a>(
+    chunks: &[Chunk],
+    embeddings: impl Iterator<Item = &'a [f32]>,
+    dim: usize,
+) -> Vec<f32> {
+    let mut sums = vec![0f32; dim];
+    let mut total_frames = 0;
+    for (chunk, embedding) in chunks.iter().zip(embeddings) {
+        let frames = chunk.frames.len();
+        total_frames += frames;
+        for (sum, value) in sums.iter_mut().zip(embedding) {
+            *sum += frames as f32 * value;
+        }
+    }
+    let share = (total_frames as f32).recip();
+    sums.iter().map(|sum| sum * share).collect()
 }

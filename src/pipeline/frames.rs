@@ -1,5 +1,7 @@
 //! Scores features as they arrive.
 
+use std::fmt;
+
 use crate::engine::Live;
 use crate::error::{Result, ensure};
 use crate::matrix::Matrix;
@@ -12,7 +14,7 @@ use crate::matrix::Matrix;
 /// ```
 /// use jebena::{Device, Matrix, Model, ModelOptions};
 ///
-/// let model = Model::open("testdata/digits/chain/final.mdl", &Device::cpu()?, &ModelOptions::default())?;
+/// let model = Model::open("testdata/nnet3/cnn-tdnnf.mdl", &Device::cpu()?, &ModelOptions::default())?;
 /// let (mut stream, mut frames) = (model.stream()?, 0);
 /// for _ in 0..9 {
 ///     frames += stream.push(&Matrix::from_fn(10, model.input_dim(), |_, _| 0.0))?.rows();
@@ -50,5 +52,13 @@ impl FrameStream {
     /// Ends the utterance, and returns the rest of its output.
     pub fn finish(self) -> Result<Matrix> {
         self.live.finish()
+    }
+}
+
+impl fmt::Debug for FrameStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FrameStream")
+            .field("input_dim", &self.input_dim)
+            .finish_non_exhaustive()
     }
 }

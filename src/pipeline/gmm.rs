@@ -6,8 +6,9 @@ use crate::error::Result;
 use crate::graph::{Builder, Source};
 use crate::model::gmm::Mixtures;
 
-pub fn gmm_recipe(mixtures: &Mixtures) -> Result<Recipe> {
-    let (input_dim, mut graph) = (mixtures.dim(), Builder::default());
+pub fn recipe(mixtures: &Mixtures) -> Result<Recipe> {
+    let input_dim = mixtures.dim();
+    let mut graph = Builder::default();
     let features = graph.source(Source::Features, input_dim)?;
     let likelihoods = mixtures.lower(&mut graph, features)?;
     Ok(Recipe {

@@ -1,6 +1,9 @@
-//! From a model file and a tool's options to something that scores features, and from a folder to one for audio.
+//! From a model file and options to something that scores features, and from a folder to something that scores audio.
+//!
+//! Each family's compute tool does more than run its network: it pads and cuts the utterance, and applies logs and
+//! priors to the output. The files named after the families turn that into a [`Recipe`]. From a recipe on, nothing
+//! depends on the family.
 
-mod choices;
 mod cutter;
 mod folder;
 mod frames;
@@ -9,21 +12,41 @@ mod model;
 mod nnet1;
 mod nnet2;
 mod nnet3;
+mod options;
 
-pub use choices::{Choices, refuse};
-pub use cutter::{Cut, Cutter, IvectorInput};
-pub use folder::{AudioStream, FolderOptions, FrontEnd, ModelFolder, Speaker};
+pub use cutter::{Cut, Cutter, Ivectors, mean_embedding};
+pub use folder::{AudioStream, FolderContents, FolderOptions, ModelFolder, Speaker};
 pub use frames::FrameStream;
-pub use gmm::gmm_recipe;
-pub use model::{Model, ModelOptions};
-pub use nnet1::{Nnet1Options, Surroundings};
-pub use nnet2::Nnet2Options;
-pub use nnet3::{ChunkOptions, Nnet3Options};
+pub use model::{Model, Utterance};
+pub use nnet1::class_prior_terms;
+pub use options::{ChunkOptions, ModelOptions, OutputOptions, names};
 
+use crate::error::Result;
+use crate::file::Family;
 use crate::graph::Graph;
+use crate::model::{AnyModel, ModelFile as NetworkFile, Network};
 
 /// What to compute, and how to cut an utterance for it.
 pub struct Recipe {
     pub graph: Graph,
     pub cutter: Cutter,
+}
+
+impl Recipe {
+    /// What the compute tool of the model's family does with these options.
+    pub fn new(model: AnyModel, options: &ModelOptions) -> Result<Self> {
+        options.check_for(Family::of(&model))?;
+        match model {
+            AnyModel::Gmm(model) => gmm::recipe(&model.mixtures),
+            AnyModel::Neural(NetworkFile { network, acoustic }) => match network {
+                Network::Nnet1(nnet) => nnet1::recipe(nnet, options),
+                Network::Nnet2(network) => {
+                    nnet2::recipe(NetworkFile { network, acoustic }, options)
+                }
+                Network::Nnet3(network) => {
+                    nnet3::recipe(NetworkFile { network, acoustic }, options)
+                }
+            },
+        }
+    }
 }

@@ -1,27 +1,28 @@
-//! Any model, opened and run from a program.
+//! Any model, made ready to run.
 
+use std::fmt;
 use std::sync::Arc;
 
-use super::{Choices, Cut, Cutter, FrameStream, IvectorInput, Recipe};
-use crate::engine::{Engine, Live};
-use crate::error::{Result, bail};
-use crate::io::options::{self, Others};
+use super::{Cut, Cutter, FrameStream, Ivectors, ModelOptions, Recipe, mean_embedding};
+use crate::engine::{self, Engine, Live};
+use crate::error::{Error, Result, bail};
+use crate::file::ModelFile;
+use crate::interrupt::Interrupt;
 use crate::io::{self, Key};
 use crate::matrix::{Device, Matrix};
-use crate::model::AnyModel;
 use crate::ops::Precision;
 
 /// A network of any family, or a GMM, ready to run on one device. Threads may share it, and clones share its weights.
 ///
-/// It computes what the family's tool does by default: `nnet-forward`, `nnet-compute`, `nnet3-compute` or
-/// `gmm-compute-likes`.
+/// It computes what the family's tool does: `nnet-forward`, `nnet-compute`, `nnet3-compute` or `gmm-compute-likes`.
 ///
 /// ```
-/// use jebena::{Device, Matrix, Model, ModelOptions};
+/// use jebena::{Device, Matrix, Model, ModelFile, ModelOptions};
 ///
+/// let file = ModelFile::read("testdata/nnet3/cnn-tdnnf.mdl")?;
 /// let mut options = ModelOptions::default();
 /// options.frame_subsampling_factor = 3;
-/// let model = Model::open("testdata/digits/chain/final.mdl", &Device::cpu()?, &options)?;
+/// let model = Model::new(file, &Device::cpu()?, &options)?;
 /// let features = Matrix::from_fn(90, model.input_dim(), |_, _| 0.0);
 /// let scores = model.compute(&features, Some(&vec![0.0; model.ivector_dim()]))?;
 /// assert_eq!((scores.rows(), scores.cols()), (30, model.output_dim()));
@@ -31,61 +32,57 @@ use crate::ops::Precision;
 pub struct Model {
     pub(crate) engine: Arc<Engine>,
     pub(crate) cutter: Cutter,
-    pub(crate) precision: Precision,
+    precision: Precision,
+    pub(super) interrupt: Interrupt,
 }
 
-/// How to run a [`Model`]. Start from the default, since more options may come.
+/// What a [`Model`] is given for one utterance.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct ModelOptions {
-    /// nnet3 only: give an output for every so many frames. Chain models want 3.
-    pub frame_subsampling_factor: usize,
-    /// nnet3 only: the node to read in place of `output`.
-    pub output_node: Option<String>,
-    /// f16 needs a GPU; bf16 and int8 need the CPU.
-    pub precision: Precision,
+pub struct Utterance {
+    /// A row for each frame.
+    pub features: Matrix,
+    /// What the model is told about the speaker.
+    pub ivectors: Ivectors,
 }
 
-impl Default for ModelOptions {
-    fn default() -> Self {
-        Self {
-            frame_subsampling_factor: 1,
-            output_node: None,
-            precision: Precision::F32,
-        }
-    }
-}
-
-impl ModelOptions {
-    pub(crate) fn recipe(&self, model: AnyModel) -> Result<Recipe> {
-        let mut choices: Choices = options::parse(&[], Others::Refused)?;
-        choices.nnet3.frame_subsampling_factor = self.frame_subsampling_factor;
-        choices.nnet3.output_node = self.output_node.clone();
-        choices.any_recipe(model)
+impl Utterance {
+    /// Joins the two.
+    pub fn new(features: Matrix, ivectors: Ivectors) -> Self {
+        Self { features, ivectors }
     }
 }
 
 impl Model {
-    /// Reads a network or an acoustic model by its extended file name.
+    /// Prepares a model for a device. Fails on an option that does not apply to its family.
+    ///
+    /// It takes the file over, so that the file's weights are freed as the device's are made.
+    pub fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
+        let precision = Engine::precision_on(device, options.precision)?;
+        file.consume(|model| {
+            let Recipe { graph, cutter } = Recipe::new(model, options)?;
+            Ok(Self {
+                engine: Arc::new(Engine::new(graph, device, options.precision)?),
+                cutter,
+                precision,
+                interrupt: Interrupt::default(),
+            })
+        })
+    }
+
+    /// Reads a network or an acoustic model by its extended file name, and prepares it.
+    ///
+    /// Such a name may run a command. For a path, use [`ModelFile::read`] and [`Model::new`], which never do.
     pub fn open(name: &str, device: &Device, options: &ModelOptions) -> Result<Self> {
         Self::new(io::read(name)?, device, options).map_err(|error| error.in_file(name))
     }
 
-    pub(crate) fn new(file: AnyModel, device: &Device, options: &ModelOptions) -> Result<Self> {
-        Self::from_recipe(options.recipe(file)?, device, options.precision)
-    }
-
-    pub(crate) fn from_recipe(
-        Recipe { graph, cutter }: Recipe,
-        device: &Device,
-        precision: Precision,
-    ) -> Result<Self> {
-        let precision = Engine::precision_on(device, precision)?;
-        Ok(Self {
-            engine: Arc::new(Engine::new(graph, device, precision)?),
-            cutter,
-            precision,
-        })
+    /// The same model, whose computations and streams `interrupt` can end.
+    pub fn with_interrupt(&self, interrupt: Interrupt) -> Self {
+        Self {
+            interrupt,
+            ..self.clone()
+        }
     }
 
     /// The precision in use: f32 if bf16 was asked of a CPU without it.
@@ -108,65 +105,126 @@ impl Model {
         self.engine.output_dim()
     }
 
+    /// Whether the output of an utterance is one embedding, as the option `xvector` asks.
+    pub fn gives_embeddings(&self) -> bool {
+        self.cutter.gives_embeddings()
+    }
+
     /// Scores one utterance. Fails if the features or the i-vector do not fit the model.
+    ///
+    /// The result has a row for each output frame, or one row for an x-vector. It has no rows if the utterance is too
+    /// short to give any output.
     pub fn compute(&self, features: &Matrix, ivector: Option<&[f32]>) -> Result<Matrix> {
-        let ivector = ivector.map_or(IvectorInput::None, |values| {
-            IvectorInput::Fixed(values.to_vec())
-        });
-        self.score(features.clone(), ivector)
+        let ivectors = match ivector {
+            Some(values) => Ivectors::Fixed(values.to_vec()),
+            None => Ivectors::None,
+        };
+        self.compute_one(Utterance::new(features.clone(), ivectors))
     }
 
-    pub(super) fn score(&self, features: Matrix, ivectors: IvectorInput) -> Result<Matrix> {
-        Ok(self
-            .score_all([(features, ivectors)].into_iter())?
-            .remove(0))
-    }
-
-    /// The utterances share batches and threads. Each has its place in the list for a key.
-    pub(crate) fn score_all(
-        &self,
-        inputs: impl Iterator<Item = (Matrix, IvectorInput)>,
-    ) -> Result<Vec<Matrix>> {
-        let (mut ready, mut has_output) = (Vec::new(), Vec::new());
-        for (place, (features, ivectors)) in inputs.enumerate() {
-            let cut = self
-                .cutter
-                .cut(&Key::new(place.to_string()), features, ivectors)?;
-            has_output.push(matches!(cut, Cut::Ready(_)));
-            if let Cut::Ready(utterance) = cut {
-                ready.push(utterance);
-            }
-        }
-        let mut outputs = self.engine.compute_all(ready)?.into_iter();
-        let empty = || Matrix::from_rows(self.output_dim(), Vec::new());
-        Ok(has_output
-            .into_iter()
-            .map(|has| has.then(|| outputs.next()).flatten().unwrap_or_else(empty))
-            .collect())
+    /// Scores several utterances, which share batches and threads. Each result is what it would be alone.
+    ///
+    /// An error about one of several says its place in the list.
+    pub fn compute_all(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
+        let is_list = utterances.len() > 1;
+        self.compute_numbered(utterances)
+            .map_err(|error| key_as_place(error, is_list))
     }
 
     /// Begins an utterance whose frames come a few at a time. Fails, naming the component, if the model looks ahead
     /// without bound.
     pub fn stream(&self) -> Result<FrameStream> {
-        let (input_dim, ivector) = (self.input_dim(), vec![0.0; self.ivector_dim()]);
+        let input_dim = self.input_dim();
+        let ivector = vec![0.0; self.ivector_dim()];
         // The chunk of a single frame shows how the model's family pads.
-        let frame = Matrix::from_fn(1, input_dim, |_, _| 0.0);
-        let Cut::Ready(single) =
-            self.cutter
-                .cut(&Key::new("0"), frame, IvectorInput::Fixed(ivector.clone()))?
-        else {
+        let one_frame = Matrix::from_fn(1, input_dim, |_, _| 0.0);
+        let probe = Utterance::new(one_frame, Ivectors::Fixed(ivector.clone()));
+        let Cut::Ready(probe) = self.cutter.cut(&key_for(0), probe)? else {
             bail!("the model does not pad its input, and so cannot stream")
         };
-        let chunk = &single.chunks[0];
+        let chunk = &probe.chunks[0];
         let live = Live::new(
             self.engine.clone(),
             &chunk.shape,
             ivector,
-            single.supply(chunk).seed,
-        );
-        Ok(FrameStream {
-            live: live.map_err(|error| error.with_hint("the model cannot stream"))?,
-            input_dim,
-        })
+            probe.supply(chunk).seed,
+        )
+        .map_err(|error| error.with_hint("the model cannot stream"))?;
+        Ok(FrameStream { live, input_dim })
+    }
+
+    /// Starts timing each step, for [`Engine::profile_report`]. It must be called before the model is cloned.
+    pub(crate) fn start_profile(&mut self) -> Result<()> {
+        let Some(engine) = Arc::get_mut(&mut self.engine) else {
+            bail!("a model that is shared cannot start a profile");
+        };
+        engine.start_profile();
+        Ok(())
+    }
+
+    pub(super) fn compute_one(&self, utterance: Utterance) -> Result<Matrix> {
+        Ok(self.compute_all(vec![utterance])?.remove(0))
+    }
+
+    /// The engine knows utterances by key, so each gets its place in the list for one.
+    fn compute_numbered(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
+        let no_output = Matrix::from_rows(self.output_dim(), Vec::new());
+        let mut outputs = vec![no_output; utterances.len()];
+        let mut ready: Vec<engine::Utterance> = Vec::new();
+        let mut places = Vec::new();
+        for (place, utterance) in utterances.into_iter().enumerate() {
+            let key = key_for(place);
+            if let Cut::Ready(cut) = self
+                .cutter
+                .cut(&key, utterance)
+                .map_err(|error| error.at_key(&key))?
+            {
+                ready.push(cut);
+                places.push(place);
+            }
+        }
+        let chunks: Vec<_> = ready
+            .iter()
+            .map(|utterance| utterance.chunks.clone())
+            .collect();
+        let results = self.engine.compute_all(ready, &self.interrupt)?;
+        for (index, result) in results.into_iter().enumerate() {
+            let needs_mean = self.cutter.gives_embeddings() && result.rows() > 1;
+            outputs[places[index]] = if needs_mean {
+                Matrix::from_row(mean_embedding(
+                    &chunks[index],
+                    result.each_row(),
+                    result.cols(),
+                ))
+            } else {
+                result
+            };
+        }
+        Ok(outputs)
+    }
+}
+
+fn key_for(place: usize) -> Key {
+    Key::new(place.to_string())
+}
+
+/// The caller gave no keys, so an error must not show the ones that [`key_for`] made up.
+fn key_as_place(mut error: Error, is_list: bool) -> Error {
+    match error.take_key() {
+        Some(place) if is_list => {
+            error.with_hint(format_args!("that is the utterance at index {place}"))
+        }
+        _ => error,
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model")
+            .field("input_dim", &self.input_dim())
+            .field("ivector_dim", &self.ivector_dim())
+            .field("output_dim", &self.output_dim())
+            .field("precision", &self.precision)
+            .finish_non_exhaustive()
     }
 }

@@ -1,152 +1,95 @@
-//! What `nnet-forward` computes.
+//! What `nnet-forward` computes: a feature transform, the network, and then optionally a log and the class priors.
 
 use super::cutter::Policy;
-use super::{Cutter, Recipe};
-use crate::error::{Result, ensure, error};
+use super::{Cutter, ModelOptions, OutputOptions, Recipe};
+use crate::error::{Result, bail, ensure, ensure_option, option_error};
 use crate::graph::{Builder, Source};
-use crate::io::{self, options::given};
-use crate::log::{log, warning};
+use crate::log::{log, option_warning};
+use crate::model::Network;
 use crate::model::layers::LEAST_PROBABILITY;
 use crate::model::nnet1::Nnet;
 use crate::ops::Unary;
 
-// What `nnet-forward` does before and after its network.
-#[derive(clap::Args)]
-pub struct Surroundings {
-    /// A network to run first
-    #[arg(long, value_name = "FILE")]
-    feature_transform: Option<String>,
-    /// Leave out a final softmax
-    #[arg(long)]
-    no_softmax: bool,
-    /// Take the logarithm of the output
-    #[arg(long)]
-    apply_log: bool,
-    /// A vector of counts, whose log-frequencies are subtracted from the output
-    #[arg(long, value_name = "FILE")]
-    class_frame_counts: Option<String>,
-    /// The weight of those log-frequencies
-    #[arg(long, default_value_t = 1.0)]
-    prior_scale: f32,
-    /// A class that is rarer than this is switched off
-    #[arg(long, default_value = "1e-10")]
-    prior_floor: f32,
-}
-
-impl Surroundings {
-    /// The first option given that no other family has.
-    pub fn first_of_nnet1(&self) -> Option<&'static str> {
-        (given(&self.feature_transform).map(|_| "--feature-transform"))
-            .or(given(&self.class_frame_counts).map(|_| "--class-frame-counts"))
-            .or(self.no_softmax.then_some("--no-softmax"))
+pub fn recipe(mut nnet: Nnet, options: &ModelOptions) -> Result<Recipe> {
+    let output = &options.output;
+    ensure_option!(
+        !(output.apply_log && output.no_softmax),
+        "`apply_log` and `no_softmax` cannot be used together"
+    );
+    let mut transform = feature_transform(options)?;
+    let Some(input_dim) = transform.input_dim().or(nnet.input_dim()) else {
+        bail!("the network has no components");
+    };
+    if output.no_softmax && !nnet.remove_softmax() {
+        option_warning!("`no_softmax` has no effect: the last component is no softmax");
     }
 
-    pub fn first(&self) -> Option<&'static str> {
-        self.first_of_nnet1()
-            .or(self.apply_log.then_some("--apply-log"))
+    let mut graph = Builder::default();
+    let mut signal = graph.source(Source::Features, input_dim)?;
+    for part in [&mut transform, &mut nnet] {
+        part.set_dropout_rate(0.0)?;
+        signal = part.lower(&mut graph, signal)?;
     }
-
-    pub fn open(&self) -> Result<Nnet1Options> {
-        let transform = given(&self.feature_transform)
-            .map(Nnet::open)
-            .transpose()?
-            .unwrap_or_default();
-        let counts = given(&self.class_frame_counts).map(io::read).transpose()?;
-        let priors = counts.map(|counts| ClassPriors {
-            counts,
-            scale: self.prior_scale,
-            floor: self.prior_floor,
-        });
-        Ok(Nnet1Options {
-            transform,
-            no_softmax: self.no_softmax,
-            apply_log: self.apply_log,
-            priors,
-        })
+    if output.apply_log {
+        signal = graph.map(signal, &[Unary::Plus(LEAST_PROBABILITY), Unary::Log])?;
     }
-}
-
-#[derive(Default)]
-pub struct Nnet1Options {
-    pub transform: Nnet,
-    pub no_softmax: bool,
-    pub apply_log: bool,
-    pub priors: Option<ClassPriors>,
-}
-
-pub struct ClassPriors {
-    pub counts: Vec<f64>,
-    pub scale: f32,
-    /// A class that is rarer than this is switched off.
-    pub floor: f32,
-}
-
-impl ClassPriors {
-    /// What to add to each output.
-    pub fn terms(&self) -> Result<Vec<f32>> {
-        let total: f64 = self.counts.iter().sum();
+    if let Some(counts) = &output.class_frame_counts {
         ensure!(
-            total > 0.0 && total.is_finite(),
-            "the class frame counts add up to {total}"
+            counts.len() == signal.dim(),
+            "there are {} class frame counts, but the network has {} outputs",
+            counts.len(),
+            signal.dim()
         );
-        let shares = self.counts.iter().map(|count| count / total);
-        log!(
-            "Switched off {} classes that are rarer than the prior floor",
-            shares
-                .clone()
-                .filter(|&share| share < self.floor.into())
-                .count()
-        );
-        let log_prior = |share: f64| {
-            if share < self.floor.into() {
-                f32::MAX.sqrt()
-            } else {
-                (share + 1e-20).ln() as f32
-            }
+        signal = graph.shift(signal, &class_prior_terms(counts, output)?)?;
+    }
+    Ok(Recipe {
+        graph: graph.finish(signal)?,
+        cutter: Cutter {
+            input_dim,
+            ivector_dim: 0,
+            policy: Policy::Whole,
+        },
+    })
+}
+
+/// The network to run first, which has no components if none was given.
+fn feature_transform(options: &ModelOptions) -> Result<Nnet> {
+    let Some(file) = &options.feature_transform else {
+        return Ok(Nnet::default());
+    };
+    match &file.neural()?.network {
+        Network::Nnet1(nnet) => Ok(nnet.clone()),
+        _ => Err(file.blame(option_error!(
+            "`feature_transform` must be an nnet1 network"
+        ))),
+    }
+}
+
+/// What to add to each log-posterior to make it a scaled log-likelihood: minus the log of its class's share of the
+/// counts, times the prior scale.
+pub fn class_prior_terms(counts: &[f64], options: &OutputOptions) -> Result<Vec<f32>> {
+    /// What Kaldi adds to each share, so that its log is finite.
+    const LEAST_SHARE: f64 = 1e-20;
+    // Kaldi's log-prior for a class that is switched off. Sums of it over many frames stay finite.
+    let switched_off = f32::MAX.sqrt();
+
+    let total: f64 = counts.iter().sum();
+    ensure!(
+        total > 0.0 && total.is_finite(),
+        "the class frame counts add up to {total}"
+    );
+    let mut terms = Vec::new();
+    let mut rare_classes = 0;
+    for count in counts {
+        let share = count / total;
+        let log_prior = if share < options.prior_floor.into() {
+            rare_classes += 1;
+            switched_off
+        } else {
+            (share + LEAST_SHARE).ln() as f32
         };
-        Ok(shares.map(|share| -self.scale * log_prior(share)).collect())
+        terms.push(-options.prior_scale * log_prior);
     }
-}
-
-impl Nnet1Options {
-    pub fn recipe(mut self, mut nnet: Nnet) -> Result<Recipe> {
-        ensure!(
-            !(self.apply_log && self.no_softmax),
-            "--apply-log and --no-softmax cannot be used together"
-        );
-        let input_dim = self
-            .transform
-            .input_dim()
-            .or(nnet.input_dim())
-            .ok_or_else(|| error!("the network has no components"))?;
-        if self.no_softmax && !nnet.remove_softmax() {
-            warning!("--no-softmax has no effect: the last component is no softmax");
-        }
-        let mut graph = Builder::default();
-        let mut x = graph.source(Source::Features, input_dim)?;
-        for part in [&mut self.transform, &mut nnet] {
-            part.set_dropout_rate(0.0)?;
-            x = part.lower(&mut graph, x)?;
-        }
-        if self.apply_log {
-            x = graph.map(x, &[Unary::Plus(LEAST_PROBABILITY), Unary::Log])?;
-        }
-        if let Some(priors) = self.priors {
-            ensure!(
-                priors.counts.len() == x.dim(),
-                "there are {} class frame counts, but the network has {} outputs",
-                priors.counts.len(),
-                x.dim()
-            );
-            x = graph.shift(x, &priors.terms()?)?;
-        }
-        Ok(Recipe {
-            graph: graph.finish(x)?,
-            cutter: Cutter {
-                input_dim,
-                ivector_dim: 0,
-                policy: Policy::Whole,
-            },
-        })
-    }
+    log!("Switched off {rare_classes} classes that are rarer than the prior floor");
+    Ok(terms)
 }

@@ -3,61 +3,52 @@
 use std::collections::BTreeSet;
 
 use super::cutter::Policy;
-use super::{Cutter, Recipe};
+use super::{Cutter, ModelOptions, Recipe};
 use crate::engine::Chunk;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, ensure_option};
 use crate::graph::{Builder, Source};
+use crate::limits;
 use crate::matrix::Matrix;
-use crate::model::ModelFile;
+use crate::model::ModelFile as NetworkFile;
 use crate::model::layers::LEAST_PROBABILITY;
 use crate::model::nnet2::Nnet;
 use crate::ops::Unary;
 
-pub struct Nnet2Options {
-    pub divide_by_priors: bool,
-    pub apply_log: bool,
-    pub pad_input: bool,
-    /// 0 for none.
-    pub chunk_size: usize,
-}
-
-impl Nnet2Options {
-    pub fn recipe(self, model: ModelFile<Nnet>) -> Result<Recipe> {
-        let (nnet, priors, mut graph) = (&model.network, model.priors(), Builder::default());
-        let (input_dim, context) = (nnet.input_dim()?, nnet.context());
-        let features = graph.source(Source::Features, input_dim)?;
-        let mut x = nnet.lower(&mut graph, features)?;
-        if self.divide_by_priors {
-            ensure!(
-                priors.len() == x.dim(),
-                "--divide-by-priors needs a prior for each of {} outputs, but the model has {}",
-                x.dim(),
-                priors.len()
-            );
-            x = graph.scale(
-                x,
-                &priors.iter().map(|prior| prior.recip()).collect::<Vec<_>>(),
-            )?;
-            x = graph.sum_to_one(x)?;
-        }
-        if self.apply_log {
-            x = graph.map(x, &[Unary::floor(LEAST_PROBABILITY), Unary::Log])?;
-        }
-        let policy = Policy::Nnet2(Nnet2Chunking {
-            context,
-            pad: self.pad_input,
-            size: self.chunk_size,
-            constant: nnet.constant_splice(),
-        });
-        Ok(Recipe {
-            graph: graph.finish(x)?,
-            cutter: Cutter {
-                input_dim,
-                ivector_dim: 0,
-                policy,
-            },
-        })
+pub fn recipe(model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<Recipe> {
+    let nnet = &model.network;
+    let input_dim = nnet.input_dim()?;
+    let mut graph = Builder::default();
+    let features = graph.source(Source::Features, input_dim)?;
+    let mut signal = nnet.lower(&mut graph, features)?;
+    if options.output.divide_by_priors {
+        let priors = model.priors();
+        ensure_option!(
+            priors.len() == signal.dim(),
+            "`divide_by_priors` needs a prior for each of {} outputs, but the model has {}",
+            signal.dim(),
+            priors.len()
+        );
+        let reciprocals: Vec<f32> = priors.iter().map(|prior| prior.recip()).collect();
+        signal = graph.scale(signal, &reciprocals)?;
+        signal = graph.sum_to_one(signal)?;
     }
+    if options.output.apply_log {
+        signal = graph.map(signal, &[Unary::floor(LEAST_PROBABILITY), Unary::Log])?;
+    }
+    let policy = Policy::Nnet2(Nnet2Chunking {
+        context: nnet.context(),
+        pad: options.chunking.pad_input,
+        size: options.chunking.chunk_size.unwrap_or(0).min(limits::FRAMES),
+        constant: nnet.constant_splice(),
+    });
+    Ok(Recipe {
+        graph: graph.finish(signal)?,
+        cutter: Cutter {
+            input_dim,
+            ivector_dim: 0,
+            policy,
+        },
+    })
 }
 
 #[derive(Clone)]

@@ -1,154 +1,129 @@
 //! What `nnet3-compute`, `nnet3-compute-batch` and `nnet3-xvector-compute` compute.
+//!
+//! The three run the same graph, and differ only in how they cut an utterance.
 
 use super::cutter::Policy;
-use super::{Cutter, Recipe};
+use super::{ChunkOptions, Cutter, ModelOptions, Recipe};
 use crate::engine::{Chunking, XvectorChunking};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, ensure_option};
 use crate::graph::{Builder, Graph, lcm};
+use crate::io::options::given;
 use crate::limits;
 use crate::log::verbose;
+use crate::model::ModelFile as NetworkFile;
 use crate::model::nnet3::Nnet;
 use crate::ops::Unary;
 
-pub struct Nnet3Options {
-    /// The node to read in place of `output`.
-    pub output_node: Option<String>,
-    /// Their logs are subtracted, unless there are none.
-    pub priors: Vec<f32>,
-    pub acoustic_scale: f32,
-    pub apply_exp: bool,
-}
-
-impl Default for Nnet3Options {
-    fn default() -> Self {
-        Self {
-            output_node: None,
-            priors: Vec::new(),
-            acoustic_scale: 1.0,
-            apply_exp: false,
-        }
-    }
-}
-
-pub struct ChunkOptions {
-    pub subsampling: usize,
-    pub frames_per_chunk: usize,
-    pub extra: (usize, usize),
-    pub extra_at_edges: (usize, usize),
-    /// See [`Chunking::equal_chunks`].
-    pub equal_chunks: Option<bool>,
-}
-
-impl Default for ChunkOptions {
-    fn default() -> Self {
-        Self {
-            subsampling: 1,
-            frames_per_chunk: 50,
-            extra: (0, 0),
-            extra_at_edges: (0, 0),
-            equal_chunks: None,
-        }
-    }
-}
-
-impl Nnet3Options {
-    fn graph(&self, nnet: &mut Nnet) -> Result<Graph> {
-        self.output_node
-            .iter()
-            .try_for_each(|name| nnet.select_output(name))?;
-        nnet.prepare_for_test()?;
-        let mut graph = Builder::default();
-        let mut x = nnet.lower(&mut graph)?;
-        if !self.priors.is_empty() {
-            ensure!(
-                self.priors.len() == x.dim(),
-                "the model has {} priors, but {} outputs",
-                self.priors.len(),
-                x.dim()
-            );
-            x = graph.shift(
-                x,
-                &self
-                    .priors
-                    .iter()
-                    .map(|prior| -prior.ln())
-                    .collect::<Vec<_>>(),
-            )?;
-        }
-        x = graph.map(
-            x,
-            &[Unary::Times(self.acoustic_scale), Unary::Exp][..1 + usize::from(self.apply_exp)],
-        )?;
-        graph.finish(x)
-    }
-
-    pub fn recipe(self, mut nnet: Nnet, chunks: ChunkOptions) -> Result<Recipe> {
-        let ChunkOptions {
-            subsampling,
-            frames_per_chunk: asked,
-            extra,
-            extra_at_edges,
-            equal_chunks,
-        } = chunks;
-        ensure!(
-            subsampling > 0 && asked > 0,
-            "--frame-subsampling-factor and --frames-per-chunk must be positive"
-        );
-        let furthest = [
-            subsampling,
-            extra.0,
-            extra.1,
-            extra_at_edges.0,
-            extra_at_edges.1,
-        ]
-        .into_iter()
-        .max()
-        .unwrap_or(0);
-        ensure!(
-            furthest <= limits::CONTEXT,
-            "{furthest} frames of extra context or subsampling are beyond the limit of {}",
-            limits::CONTEXT
-        );
-        let (graph, context) = (self.graph(&mut nnet)?, nnet.context()?);
-        let frames_per_chunk = asked
-            .min(limits::FRAMES / 2)
-            .next_multiple_of(lcm(subsampling, nnet.modulus()));
-        if frames_per_chunk > asked {
-            verbose!(
-                "Increasing --frames-per-chunk from {asked} to {frames_per_chunk}, a multiple of the subsampling and the model's modulus"
-            );
-        }
-        let chunking = Chunking {
-            context,
-            subsampling,
-            frames_per_chunk,
-            extra,
-            extra_at_edges,
-            equal_chunks,
-        };
-        Ok(Recipe {
-            cutter: cutter(&nnet, Policy::Chunks(chunking, graph.reach()?)),
-            graph,
-        })
-    }
-
-    pub fn xvector_recipe(self, mut nnet: Nnet, chunking: XvectorChunking) -> Result<Recipe> {
-        ensure!(
-            chunking.least <= limits::CONTEXT,
-            "--min-chunk-size is beyond the limit of {} frames",
-            limits::CONTEXT
-        );
-        Ok(Recipe {
-            graph: self.graph(&mut nnet)?,
-            cutter: cutter(&nnet, Policy::Xvector(chunking)),
-        })
-    }
-}
-
-fn cutter(nnet: &Nnet, policy: Policy) -> Cutter {
-    Cutter {
+pub fn recipe(mut model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<Recipe> {
+    let graph = lower(&mut model, options)?;
+    let nnet = &model.network;
+    let policy = if options.xvector {
+        Policy::Xvector(xvector_chunking(&options.chunking)?)
+    } else {
+        Policy::Chunks(frame_chunking(nnet, options)?, graph.reach()?)
+    };
+    let cutter = Cutter {
         input_dim: nnet.input_dim("input").unwrap_or(0),
         ivector_dim: nnet.input_dim("ivector").unwrap_or(0),
         policy,
+    };
+    Ok(Recipe { graph, cutter })
+}
+
+/// The graph of the network, followed by the priors, the acoustic scale and the exponential.
+///
+/// The network is left as it was lowered: in test mode, and with the chosen node as its output.
+fn lower(model: &mut NetworkFile<Nnet>, options: &ModelOptions) -> Result<Graph> {
+    let output = &options.output;
+    ensure_option!(
+        !output.use_priors || model.acoustic.is_some(),
+        "`use_priors` needs an acoustic model, not a raw network"
+    );
+    if let Some(node) = given(&options.output_node) {
+        model.network.select_output(node)?;
     }
+    model.network.prepare_for_test()?;
+
+    let mut graph = Builder::default();
+    let mut signal = model.network.lower(&mut graph)?;
+    // A chain model is an acoustic model without priors.
+    let priors = model.priors();
+    if output.use_priors && !priors.is_empty() {
+        ensure!(
+            priors.len() == signal.dim(),
+            "the model has {} priors, but {} outputs",
+            priors.len(),
+            signal.dim()
+        );
+        let negated_logs: Vec<f32> = priors.iter().map(|prior| -prior.ln()).collect();
+        signal = graph.shift(signal, &negated_logs)?;
+    }
+    let mut functions = vec![Unary::Times(output.acoustic_scale)];
+    if output.apply_exp {
+        functions.push(Unary::Exp);
+    }
+    signal = graph.map(signal, &functions)?;
+    graph.finish(signal)
+}
+
+/// The chunks of a network that gives an output for each frame, or for every few.
+fn frame_chunking(nnet: &Nnet, options: &ModelOptions) -> Result<Chunking> {
+    let chunks = &options.chunking;
+    let subsampling = options.frame_subsampling_factor;
+    let asked = chunks.frames_per_chunk;
+    ensure_option!(
+        subsampling > 0 && asked > 0,
+        "`frame_subsampling_factor` and `frames_per_chunk` must be positive"
+    );
+    let left = chunks.extra_left_context;
+    let right = chunks.extra_right_context;
+    let initial_left = chunks.extra_left_context_initial.unwrap_or(left);
+    let final_right = chunks.extra_right_context_final.unwrap_or(right);
+    for frames in [subsampling, left, right, initial_left, final_right] {
+        ensure_option!(
+            frames <= limits::CONTEXT,
+            "{frames} frames of extra context or subsampling are beyond the limit of {}",
+            limits::CONTEXT
+        );
+    }
+
+    // Each chunk must begin in the same phase of the subsampling, and of any period in the network.
+    let period = lcm(subsampling, nnet.modulus());
+    // Half the limit leaves room for rounding up, and for the context.
+    let frames_per_chunk = asked.min(limits::FRAMES / 2).next_multiple_of(period);
+    if frames_per_chunk > asked {
+        verbose!(
+            "Increasing the frames per chunk from {asked} to {frames_per_chunk}, a multiple of the subsampling and \
+             the model's modulus"
+        );
+    }
+    Ok(Chunking {
+        context: nnet.context()?,
+        subsampling,
+        frames_per_chunk,
+        extra: (left, right),
+        extra_at_edges: (initial_left, final_right),
+        equal_chunks: chunks
+            .equal_chunks
+            .then_some(chunks.ensure_exact_final_context),
+    })
+}
+
+/// The chunks of a network that gives one embedding for each.
+fn xvector_chunking(options: &ChunkOptions) -> Result<XvectorChunking> {
+    ensure_option!(
+        options.chunk_size != Some(0),
+        "`chunk_size` must be positive, if it is given"
+    );
+    let least = options.min_chunk_size.unwrap_or(0);
+    ensure_option!(
+        least <= limits::CONTEXT,
+        "`min_chunk_size` is beyond the limit of {} frames",
+        limits::CONTEXT
+    );
+    Ok(XvectorChunking {
+        size: options.chunk_size,
+        least,
+        pad: options.pad_input,
+    })
 }

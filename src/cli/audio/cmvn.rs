@@ -3,12 +3,12 @@
 use clap::Parser;
 
 use super::{nonempty, report, unless_empty};
+use crate::cli::flags::Flags;
+use crate::cli::job::{Entries, Job, SpeakerLookup, Tally, Turn, skip};
 use crate::cli::{Binary, Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::features::{CmvnStats, NormOptions, OnlineCmvn, OnlineCmvnOptions, SlidingCmvnOptions};
-use crate::io::{
-    self, Entries, Key, SpeakerLookup, TableLookup, Tally, Tokens, Turn, is_write_specifier, skip,
-};
+use crate::io::{self, Key, TableLookup, Tokens, is_write_specifier};
 use crate::log::warning;
 use crate::matrix::Matrix;
 
@@ -61,16 +61,13 @@ impl Weights {
 }
 
 impl ComputeStats {
-    fn by_speaker(&self, spk2utt: &str, mut weights: Weights) -> Result<Tally> {
-        let (mut table, mut tally) = (
-            TableLookup::<Matrix>::open(&self.features)?,
-            Tally::default(),
-        );
-        let mut writer = io::TableWriter::create(&self.output)?;
-        Entries::open(spk2utt)?.for_each(|speaker, Tokens(utterances)| {
+    fn by_speaker(&self, job: &Job, spk2utt: &str, mut weights: Weights) -> Result<Tally> {
+        let (mut table, mut tally) = (job.lookup::<Matrix>(&self.features)?, Tally::default());
+        let mut writer = job.create_table(&self.output)?;
+        Entries::open(job, spk2utt)?.for_each(|speaker, Tokens(utterances)| {
             let mut total = None;
             for key in &utterances {
-                let features = match table.get_speech(key)? {
+                let features = match job.get_speech(&mut table, key)? {
                     Some(features) => unless_empty(key, features)?,
                     None => skip(key, format_args!("it is not in {}", self.features))?,
                 };
@@ -89,17 +86,17 @@ impl ComputeStats {
         writer.finish().map(|()| tally)
     }
 
-    fn of_all(&self, mut weights: Weights) -> Result<Tally> {
+    fn of_all(&self, job: &Job, mut weights: Weights) -> Result<Tally> {
         let (mut total, mut tally) = (None, Tally::default());
         let add = |key: &Key, features| {
             weights
                 .add(key, &features, &mut total)
                 .map(|added| tally.count(added))
         };
-        let empty = nonempty(&self.features)?.for_each(add)?.skipped;
+        let empty = nonempty(job, &self.features)?.for_each(add)?.skipped;
         // Kaldi keeps only these in f32.
         let matrix = total.map_or_else(Matrix::default, |total| total.to_matrix().convert::<f32>());
-        io::write(&self.output, &matrix, self.binary.encoding())?;
+        job.write(&self.output, &matrix, self.binary.encoding())?;
         Ok(Tally {
             skipped: tally.skipped + empty,
             ..tally
@@ -108,21 +105,28 @@ impl ComputeStats {
 }
 
 impl Tool for ComputeStats {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let (spk2utt, is_table) = (given(&self.spk2utt), is_write_specifier(&self.output));
         ensure!(
             is_table || spk2utt.is_none(),
             "--spk2utt needs a table to write, such as ark:{}",
             self.output
         );
-        let mut weights = Weights(given(&self.weights).map(TableLookup::open).transpose()?);
-        Ok(report(match spk2utt {
-            Some(spk2utt) => self.by_speaker(spk2utt, weights)?,
-            None if is_table => nonempty(&self.features)?
-                .then(move |key, features| weights.stats(key, &features))
-                .write(&self.output)?,
-            None => self.of_all(weights)?,
-        }))
+        let mut weights = Weights(
+            given(&self.weights)
+                .map(|table| job.lookup(table))
+                .transpose()?,
+        );
+        Ok(report(
+            job,
+            match spk2utt {
+                Some(spk2utt) => self.by_speaker(job, spk2utt, weights)?,
+                None if is_table => nonempty(job, &self.features)?
+                    .then(move |key, features| weights.stats(key, &features))
+                    .write(job, &self.output)?,
+                None => self.of_all(job, weights)?,
+            },
+        ))
     }
 }
 
@@ -133,7 +137,7 @@ pub struct Apply {
     #[arg(long, value_name = "TABLE")]
     utt2spk: Option<String>,
     #[command(flatten)]
-    norms: NormOptions,
+    norms: Flags<NormOptions>,
     /// Give normalised features the mean and variance of the statistics
     #[arg(long)]
     reverse: bool,
@@ -146,11 +150,13 @@ pub struct Apply {
 }
 
 impl Tool for Apply {
-    fn run(self) -> Result<Outcome> {
-        let skipped = self.norms.skipped()?;
-        if !self.norms.norm_means {
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let norms = self.norms.resolve(job)?;
+        let skipped = norms.skipped()?;
+        if !norms.norm_means {
             return Ok(report(
-                Entries::<Matrix>::open(&self.features)?.write(&self.output)?,
+                job,
+                Entries::<Matrix>::open(job, &self.features)?.write(job, &self.output)?,
             ));
         }
         let (utt2spk, name) = (given(&self.utt2spk), self.stats.clone());
@@ -158,7 +164,7 @@ impl Tool for Apply {
             io::is_read_specifier(&name) || utt2spk.is_none(),
             "--utt2spk needs a table of statistics, such as ark:{name}"
         );
-        let mut table = SpeakerLookup::<CmvnStats>::table_or_file(&name, utt2spk)?;
+        let mut table = SpeakerLookup::<CmvnStats>::table_or_file(job, &name, utt2spk)?;
         let apply = move |key: &Key, mut features: Matrix| {
             let Some(stats) = table.get(key)? else {
                 return skip(key, format_args!("{name} has no statistics for it"));
@@ -167,7 +173,7 @@ impl Tool for Apply {
                 stats.check_dim(features.cols())?;
             }
             let normalizer = stats
-                .normalizer(self.norms.norm_vars, &skipped)
+                .normalizer(norms.norm_vars, &skipped)
                 .map_err(|error| error.in_file(&name))?;
             if normalizer.floored > 0 {
                 warning!(
@@ -184,9 +190,10 @@ impl Tool for Apply {
             Ok(Some(features))
         };
         Ok(report(
-            Entries::open(&self.features)?
+            job,
+            Entries::open(job, &self.features)?
                 .then(apply)
-                .write(&self.output)?,
+                .write(job, &self.output)?,
         ))
     }
 }
@@ -195,7 +202,7 @@ impl Tool for Apply {
 #[derive(Parser)]
 pub struct ApplyOnline {
     #[command(flatten)]
-    options: OnlineCmvnOptions,
+    options: Flags<OnlineCmvnOptions>,
     /// A table of each speaker's utterances, so that earlier ones help later ones
     #[arg(long, value_name = "TABLE")]
     spk2utt: Option<String>,
@@ -208,16 +215,17 @@ pub struct ApplyOnline {
 }
 
 impl Tool for ApplyOnline {
-    fn run(self) -> Result<Outcome> {
-        let cmvn = OnlineCmvn::open(self.options, &self.global_stats)?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let cmvn = OnlineCmvn::open(self.options.resolve(job)?, &self.global_stats, &job.context)?;
         let apply = move |_: &Key, (mut features, turn): (Matrix, Turn<CmvnStats>)| {
             turn.take(|speaker| cmvn.apply(&mut features, speaker))
                 .map(|()| Some(features))
         };
         Ok(report(
-            Entries::by_speaker(&self.features, given(&self.spk2utt))?
+            job,
+            Entries::by_speaker(job, &self.features, given(&self.spk2utt))?
                 .then(apply)
-                .write(&self.output)?,
+                .write(job, &self.output)?,
         ))
     }
 }
@@ -226,7 +234,7 @@ impl Tool for ApplyOnline {
 #[derive(Parser)]
 pub struct ApplySliding {
     #[command(flatten)]
-    options: SlidingCmvnOptions,
+    options: Flags<SlidingCmvnOptions>,
     /// With 0, do not warn of variances that are too small
     #[arg(long, default_value_t = 5, value_name = "N")]
     max_warnings: i32,
@@ -237,17 +245,21 @@ pub struct ApplySliding {
 }
 
 impl Tool for ApplySliding {
-    fn run(self) -> Result<Outcome> {
-        self.options.check()?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        options.check()?;
         let apply = move |key: &Key, features| {
-            let (normalized, floored) = self.options.apply(&features);
+            let (normalized, floored) = options.apply(&features);
             if floored > 0 && self.max_warnings != 0 {
                 warning!("Flooring a variance at {floored} frames of {key}");
             }
             Ok(Some(normalized))
         };
         Ok(report(
-            nonempty(&self.features)?.then(apply).write(&self.output)?,
+            job,
+            nonempty(job, &self.features)?
+                .then(apply)
+                .write(job, &self.output)?,
         ))
     }
 }

@@ -3,10 +3,12 @@
 use clap::Parser;
 
 use super::{nonempty, report};
+use crate::cli::flags::Flags;
+use crate::cli::job::{Job, SpeakerLookup, skip};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::features::{DeltaOptions, Projection, SpliceOptions, VadOptions};
-use crate::io::{Key, SpeakerLookup, TableLookup, TableWriter, skip};
+use crate::io::Key;
 use crate::log::warning;
 use crate::matrix::Matrix;
 
@@ -14,7 +16,7 @@ use crate::matrix::Matrix;
 #[derive(Parser)]
 pub struct AddDeltas {
     #[command(flatten)]
-    options: DeltaOptions,
+    options: Flags<DeltaOptions>,
     /// First keep only this many columns; 0 keeps all
     #[arg(long, default_value_t = 0, value_name = "N")]
     truncate: usize,
@@ -25,8 +27,8 @@ pub struct AddDeltas {
 }
 
 impl Tool for AddDeltas {
-    fn run(self) -> Result<Outcome> {
-        let (deltas, kept) = (self.options.deltas()?, self.truncate);
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let (deltas, kept) = (self.options.resolve(job)?.deltas()?, self.truncate);
         let extend = move |_: &Key, features: Matrix| {
             ensure!(
                 kept <= features.cols(),
@@ -41,7 +43,12 @@ impl Tool for AddDeltas {
                 })
                 .map(Some)
         };
-        report(nonempty(&self.features)?.then(extend).write(&self.output)?);
+        report(
+            job,
+            nonempty(job, &self.features)?
+                .then(extend)
+                .write(job, &self.output)?,
+        );
         // As in Kaldi, an empty table is no failure.
         Ok(Outcome::Done)
     }
@@ -51,7 +58,7 @@ impl Tool for AddDeltas {
 #[derive(Parser)]
 pub struct Splice {
     #[command(flatten)]
-    options: SpliceOptions,
+    options: Flags<SpliceOptions>,
     /// The table to read
     features: String,
     /// The table to write
@@ -59,9 +66,15 @@ pub struct Splice {
 }
 
 impl Tool for Splice {
-    fn run(self) -> Result<Outcome> {
-        let splice = move |_: &Key, features| self.options.apply(&features).map(Some);
-        report(nonempty(&self.features)?.then(splice).write(&self.output)?);
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        let splice = move |_: &Key, features| options.apply(&features).map(Some);
+        report(
+            job,
+            nonempty(job, &self.features)?
+                .then(splice)
+                .write(job, &self.output)?,
+        );
         // As in Kaldi, an empty table is no failure.
         Ok(Outcome::Done)
     }
@@ -82,9 +95,9 @@ pub struct Transform {
 }
 
 impl Tool for Transform {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let mut table =
-            SpeakerLookup::<Matrix>::table_or_file(&self.transform, given(&self.utt2spk))?;
+            SpeakerLookup::<Matrix>::table_or_file(job, &self.transform, given(&self.utt2spk))?;
         // Packed anew only when it changes.
         let mut latest: Option<(Matrix, usize, Result<Projection>)> = None;
         let transform = move |key: &Key, features: Matrix| {
@@ -101,9 +114,10 @@ impl Tool for Transform {
             }
         };
         Ok(report(
-            nonempty(&self.features)?
+            job,
+            nonempty(job, &self.features)?
                 .then(transform)
-                .write(&self.output)?,
+                .write(job, &self.output)?,
         ))
     }
 }
@@ -112,7 +126,7 @@ impl Tool for Transform {
 #[derive(Parser)]
 pub struct ComputeVad {
     #[command(flatten)]
-    options: VadOptions,
+    options: Flags<VadOptions>,
     /// Write nothing for an utterance without a voiced frame
     #[arg(long)]
     omit_unvoiced_utts: bool,
@@ -123,15 +137,16 @@ pub struct ComputeVad {
 }
 
 impl Tool for ComputeVad {
-    fn run(self) -> Result<Outcome> {
-        self.options.check()?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        options.check()?;
         let (entries, mut writer, mut unvoiced) = (
-            nonempty(&self.features)?,
-            TableWriter::create(&self.output)?,
+            nonempty(job, &self.features)?,
+            job.create_table(&self.output)?,
             0,
         );
         let mut tally = entries.for_each(|key, features| {
-            let marks = self.options.apply(&features);
+            let marks = options.apply(&features);
             if !marks.contains(&1.0) {
                 warning!("No frame of {key} is voiced");
                 unvoiced += 1;
@@ -142,7 +157,7 @@ impl Tool for ComputeVad {
             writer.write(key, &marks).and_then(|()| writer.flush())
         })?;
         (tally.done, tally.skipped) = (tally.done - unvoiced, tally.skipped + unvoiced);
-        writer.finish().map(|()| report(tally))
+        writer.finish().map(|()| report(job, tally))
     }
 }
 
@@ -158,8 +173,8 @@ pub struct SelectVoiced {
 }
 
 impl Tool for SelectVoiced {
-    fn run(self) -> Result<Outcome> {
-        let mut table = TableLookup::<Vec<f32>>::open(&self.vad)?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let mut table = job.lookup::<Vec<f32>>(&self.vad)?;
         let select = move |key: &Key, features: Matrix| {
             let (name, frames) = (&self.vad, features.rows());
             let Some(marks) = table.get(key)? else {
@@ -187,7 +202,10 @@ impl Tool for SelectVoiced {
             Ok(Some(Matrix::from_rows(features.cols(), voiced.concat())))
         };
         Ok(report(
-            nonempty(&self.features)?.then(select).write(&self.output)?,
+            job,
+            nonempty(job, &self.features)?
+                .then(select)
+                .write(job, &self.output)?,
         ))
     }
 }

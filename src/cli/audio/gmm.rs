@@ -2,13 +2,15 @@
 
 use clap::Parser;
 
-use crate::cli::compute::{Plain, Run};
-use crate::cli::{Binary, Outcome, Tool, print};
+use crate::cli::compute::{NoHooks, Run};
+use crate::cli::job::Job;
+use crate::cli::{Binary, Outcome, Tool};
 use crate::error::Result;
-use crate::io::{self, Decode, Encode};
+use crate::file::ModelFile;
+use crate::io::{Decode, Encode};
 use crate::model::gmm::{GmmModel, Mixtures};
 use crate::model::hmm::TransitionModel;
-use crate::pipeline::gmm_recipe;
+use crate::pipeline::ModelOptions;
 
 /// Copy a GMM acoustic model, in binary or as text
 #[derive(Parser)]
@@ -26,22 +28,25 @@ pub struct Copy {
 }
 
 impl Copy {
-    fn copy<T: Decode + Encode>(&self) -> Result<()> {
-        io::write(
+    fn copy<T: Decode + Encode>(&self, job: &Job) -> Result<()> {
+        job.write(
             &self.output,
-            &io::read::<T>(&self.input)?,
+            &job.read::<T>(&self.input)?,
             self.binary.encoding(),
         )
     }
 }
 
 impl Tool for Copy {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         match (self.copy_tm, self.copy_am) {
-            (true, true) => self.copy::<GmmModel>()?,
-            (true, false) => self.copy::<TransitionModel>()?,
-            (false, true) => self.copy::<Mixtures>()?,
-            (false, false) => io::write_with(&self.output, self.binary.encoding(), |_| ())?,
+            (true, true) => self.copy::<GmmModel>(job)?,
+            (true, false) => self.copy::<TransitionModel>(job)?,
+            (false, true) => self.copy::<Mixtures>(job)?,
+            (false, false) => {
+                job.context
+                    .write_with(&self.output, self.binary.encoding(), |_| ())?
+            }
         }
         Ok(Outcome::Done)
     }
@@ -54,8 +59,8 @@ pub struct Info {
 }
 
 impl Tool for Info {
-    fn run(self) -> Result<Outcome> {
-        print(&io::read::<GmmModel>(&self.model)?.info())
+    fn run(self, job: &Job) -> Result<Outcome> {
+        job.print(&ModelFile::read_gmm(&job.context, &self.model)?.info()?)
     }
 }
 
@@ -67,12 +72,11 @@ pub struct ComputeLikes {
 }
 
 impl Tool for ComputeLikes {
-    fn run(self) -> Result<Outcome> {
-        let name = &self.run.model;
-        let recipe = || {
-            gmm_recipe(&io::read::<GmmModel>(name)?.mixtures).map_err(|error| error.in_file(name))
-        };
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let read_model = |name: &str| ModelFile::read_gmm(&job.context, name);
         // As in Kaldi, an empty table is no failure.
-        self.run.score(recipe, Plain).map(|_| Outcome::Done)
+        self.run
+            .score(job, ModelOptions::default(), read_model, NoHooks)
+            .map(|_| Outcome::Done)
     }
 }

@@ -5,10 +5,13 @@ use std::sync::Once;
 use clap::Parser;
 
 use super::{Threads, report, unless_empty};
+use crate::cli::flags::Flags;
+use crate::cli::job::{Entries, Job, Turn, skip};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::Result;
 use crate::features::{IvectorExtractor, IvectorOptions, IvectorSpeaker};
-use crate::io::{Entries, Key, TableLookup, Turn, skip};
+use crate::interrupt::Interrupt;
+use crate::io::Key;
 use crate::log::warning;
 use crate::matrix::Matrix;
 
@@ -16,7 +19,7 @@ use crate::matrix::Matrix;
 #[derive(Parser)]
 pub struct Extract {
     #[command(flatten)]
-    options: IvectorOptions,
+    options: Flags<IvectorOptions>,
     /// Give a row for each frame, not for each period
     #[arg(long)]
     repeat: bool,
@@ -37,11 +40,11 @@ pub struct Extract {
 }
 
 impl Tool for Extract {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         const PITCH_COLUMNS: usize = 3;
-        let extractor = IvectorExtractor::open(self.options)?;
+        let extractor = IvectorExtractor::open(self.options.resolve(job)?, &job.context)?;
         let mut table = given(&self.frame_weights_rspecifier)
-            .map(TableLookup::<Vec<f32>>::open)
+            .map(|table| job.lookup::<Vec<f32>>(table))
             .transpose()?;
         let (dim, first_pitch) = (extractor.feature_dim(), Once::new());
         let admit = move |key: &Key, (features, turn): (Matrix, Turn<IvectorSpeaker>)| {
@@ -72,14 +75,22 @@ impl Tool for Extract {
                 weights => Ok(Some((features, weights.flatten(), turn))),
             }
         };
-        let admitted = Entries::by_speaker(&self.features, Some(&self.spk2utt))?.then(admit);
+        let admitted = Entries::by_speaker(job, &self.features, Some(&self.spk2utt))?.then(admit);
         let ivectors = admitted.in_parallel(
             self.threads.count()?,
             move |_, (features, weights, turn)| {
-                turn.take(|speaker| extractor.extract(&features, weights, self.repeat, speaker))
-                    .map(Some)
+                turn.take(|speaker| {
+                    extractor.extract(
+                        &features,
+                        weights,
+                        self.repeat,
+                        speaker,
+                        &Interrupt::default(),
+                    )
+                })
+                .map(Some)
             },
         )?;
-        Ok(report(ivectors.write(&self.output)?))
+        Ok(report(job, ivectors.write(job, &self.output)?))
     }
 }

@@ -9,8 +9,9 @@ pub mod segments;
 pub mod spectra;
 
 use super::Outcome;
+use crate::cli::job::{Entries, Job, Tally, skip};
 use crate::error::Result;
-use crate::io::{Entries, Key, Tally, skip};
+use crate::io::Key;
 use crate::log::log;
 use crate::matrix::Matrix;
 
@@ -37,11 +38,11 @@ fn unless_empty(key: &Key, features: Matrix) -> Result<Option<Matrix>> {
 }
 
 /// The entries of a table of features that have any frames.
-fn nonempty(table: &str) -> Result<Entries<Matrix>> {
-    Ok(Entries::open(table)?.then(unless_empty))
+fn nonempty(job: &Job, table: &str) -> Result<Entries<Matrix>> {
+    Ok(Entries::open(job, table)?.then(unless_empty))
 }
 
-fn report(Tally { done, skipped }: Tally) -> Outcome {
+fn report(job: &Job, Tally { done, skipped }: Tally) -> Outcome {
     log!("Done {done} utterances, failed for {skipped}");
-    Outcome::after(done)
+    job.outcome(done)
 }

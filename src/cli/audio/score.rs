@@ -6,15 +6,13 @@ use std::path::Path;
 use clap::Parser;
 
 use super::spectra::Channel;
-use crate::cli::compute::{EngineOptions, Habits, Loaded, Plain};
+use crate::cli::compute::{EngineOptions, Hooks, NoHooks, Session};
+use crate::cli::job::{Entries, Job, Turn, skip};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure};
-use crate::io::{
-    self, Encode, Entries, Key, Shard, TableWriter, Turn, Wave, WaveStream, Writer,
-    is_read_specifier, skip,
-};
+use crate::io::{Encode, Key, Wave, WaveStream, Writer, is_read_specifier};
 use crate::log::warning;
-use crate::pipeline::{AudioStream, FolderOptions, FrontEnd, ModelFolder, Speaker};
+use crate::pipeline::{AudioStream, FolderContents, ModelFolder, Speaker};
 
 /// Score audio with a Vosk or Kaldi online model folder
 #[derive(Parser)]
@@ -62,7 +60,7 @@ fn key_of(file: &str) -> Key {
 }
 
 impl Tool for Score {
-    fn run(self) -> Result<Outcome> {
+    fn run(self, job: &Job) -> Result<Outcome> {
         let is_table = is_read_specifier(&self.input);
         ensure!(
             !is_table || !self.stream,
@@ -74,76 +72,91 @@ impl Tool for Score {
             "--spk2utt needs a table of WAV files, such as scp:wav.scp"
         );
         if !is_table {
-            Shard::refuse(&self.input)?;
+            job.refuse_shard(&self.input)?;
         }
-        let overrides = [
-            self.dither.map(|dither| format!("--dither={dither}")),
-            self.allow_downsample
-                .then(|| "--allow-downsample".to_owned()),
-            self.allow_upsample.then(|| "--allow-upsample".to_owned()),
-        ];
-        let options = FolderOptions {
-            feature_options: overrides.into_iter().flatten().collect(),
-            output_node: given(&self.output_node).map(str::to_owned),
-            ..FolderOptions::default()
-        };
-        let (front_end, recipe) = FrontEnd::open(Path::new(&self.model_dir), &options)?;
-        let loaded = self.engine.load(&self.model_dir, || Ok(recipe))?;
+        let contents = self.read_folder(job)?;
+        let session = self.engine.start(job)?;
+        let folder = load(contents, &session)?;
         if self.stream {
-            self.score_live(front_end, &loaded)
+            self.score_live(job, &folder, &session)
         } else {
-            self.score_whole(front_end, &loaded, is_table)
+            self.score_whole(job, &folder, &session, is_table)
         }
     }
 }
 
+fn load(mut contents: FolderContents, session: &Session) -> Result<ModelFolder> {
+    contents.options.precision = session.precision;
+    let mut folder = ModelFolder::new(contents, &session.device)?;
+    session.prepare(&mut folder.model)?;
+    Ok(folder)
+}
+
 impl Score {
-    fn score_whole(&self, front_end: FrontEnd, loaded: &Loaded, is_table: bool) -> Result<Outcome> {
+    /// The folder, with what the command line overrides.
+    fn read_folder(&self, job: &Job) -> Result<FolderContents> {
+        let mut contents = FolderContents::read(&self.model_dir, &job.context)?;
+        let spectrum = contents.features.spectrum_mut();
+        spectrum.dither = self.dither.unwrap_or(spectrum.dither);
+        spectrum.allow_downsample |= self.allow_downsample;
+        spectrum.allow_upsample |= self.allow_upsample;
+        if let Some(node) = given(&self.output_node) {
+            contents.select_output(node);
+        }
+        Ok(contents)
+    }
+
+    fn score_whole(
+        &self,
+        job: &Job,
+        folder: &ModelFolder,
+        session: &Session,
+        is_table: bool,
+    ) -> Result<Outcome> {
         let waves = match is_table {
-            true => Entries::by_speaker(&self.input, given(&self.spk2utt))?,
+            true => Entries::by_speaker(job, &self.input, given(&self.spk2utt))?,
             false => {
                 let only = (
                     key_of(&self.input),
-                    Some((io::read(&self.input)?, Turn::default())),
+                    Some((job.read(&self.input)?, Turn::default())),
                 );
                 Entries::new(&self.input, [Ok(only)].into_iter())
             }
         };
         let channel = self.channel;
+        let front_end = folder.clone();
         let prepare = move |key: &Key, (wave, turn): (Wave, Turn<Speaker>)| {
-            let samples = match channel.of(key, &wave, &front_end.features) {
-                Err(error) if is_table => return skip(key, format_args!("{error}")),
+            let samples = match channel.of(key, &wave, front_end.features()) {
+                Err(error) if is_table => {
+                    return skip(key, format_args!("{}", error.in_kaldi_spelling()));
+                }
                 channel => wave.channel(channel?),
             };
             let features =
                 front_end
-                    .features
+                    .features()
                     .compute_keyed(samples, wave.sample_rate(), key.as_bytes())?;
             turn.take(|speaker| front_end.adapt(features, speaker.get_or_insert_default()))
                 .map(Some)
         };
-        loaded.score(
+        session.score(
+            job,
+            folder.model(),
             waves.in_parallel(self.engine.threads()?, prepare)?,
             &self.output,
-            Plain::write,
+            NoHooks::write,
         )
     }
 
-    fn score_live(&self, front_end: FrontEnd, loaded: &Loaded) -> Result<Outcome> {
-        let (folder, key) = (
-            ModelFolder {
-                front_end,
-                model: loaded.model.clone(),
-            },
-            key_of(&self.input),
-        );
-        let mut audio = WaveStream::open(&self.input)?;
+    fn score_live(&self, job: &Job, folder: &ModelFolder, session: &Session) -> Result<Outcome> {
+        let key = key_of(&self.input);
+        let mut audio = WaveStream::open(&job.context, &self.input)?;
         let channel = folder
             .features()
             .check_rate(audio.sample_rate())
             .and_then(|()| self.channel.among(&key, audio.channels()));
         let channel = channel.map_err(|error| error.in_file(audio.name()))?;
-        let stream = AudioStream::new(&folder, audio.sample_rate(), key.as_bytes());
+        let stream = AudioStream::new(folder, audio.sample_rate(), key.as_bytes());
         let (mut stream, mut values) = (
             Some(stream.map_err(|error| error.in_file(&self.model_dir))?),
             0,
@@ -164,7 +177,7 @@ impl Score {
                     .inspect(|scores| values += scores.len()),
             )
         };
-        let mut writer = TableWriter::create(&self.output)?;
+        let mut writer = job.create_table(&self.output)?;
         writer.write(
             &key,
             &Growing {
@@ -173,11 +186,11 @@ impl Score {
             },
         )?;
         writer.finish()?;
-        loaded.print_profile();
+        session.print_profile(job, folder.model());
         if values == 0 {
             warning!("The audio is too short to give any output");
         }
-        Ok(Outcome::after(values))
+        Ok(job.outcome(values))
     }
 }
 

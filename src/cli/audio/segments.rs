@@ -3,10 +3,10 @@
 use clap::Parser;
 
 use super::report;
+use crate::cli::job::{Entries, Job, skip};
 use crate::cli::{Outcome, Tool};
 use crate::error::{Result, bail, ensure, error, excerpt};
-use crate::io::{self, Entries, Key, Shard, TableLookup, Wave, skip};
-use crate::progress;
+use crate::io::{Key, Wave};
 
 /// Cut segments out of recordings
 #[derive(Parser)]
@@ -121,13 +121,11 @@ impl Segment {
 }
 
 impl Tool for Extract {
-    fn run(self) -> Result<Outcome> {
-        let (mut recordings, name) = (
-            TableLookup::<Wave>::open(&self.recordings)?,
-            self.segments.clone(),
-        );
-        let lines = io::read_byte_lines(&self.segments)?;
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let (mut recordings, name) = (job.lookup::<Wave>(&self.recordings)?, self.segments.clone());
+        let lines = job.context.read_byte_lines(&self.segments)?;
         let total = lines.len() as u64;
+        let dealing = job.clone();
         let segments = lines
             .into_iter()
             .zip(1..)
@@ -136,8 +134,8 @@ impl Tool for Extract {
                     .split(u8::is_ascii_whitespace)
                     .filter(|word| !word.is_empty())
                     .collect();
-                let key = Key::new(words.first().filter(|_| Shard::takes_next())?);
-                progress::advance(number as u64, Some(total));
+                let key = Key::new(words.first().filter(|_| dealing.takes_next_entry())?);
+                dealing.progress.advance(number as u64, Some(total));
                 let segment = Segment::parse(&words[1..])
                     .map_err(|error| error.at_line(number).in_file(&name));
                 Some(
@@ -149,13 +147,14 @@ impl Tool for Extract {
             });
         // A recording's segments mostly follow each other.
         let mut latest: Option<(Key, Option<Wave>)> = None;
+        let cutting = job.clone();
         let cut = move |key: &Key, segment: Segment| {
             latest.take_if(|(recording, _)| *recording != segment.recording);
             let (_, wave) = match &mut latest {
                 Some(latest) => latest,
                 none => none.insert((
                     segment.recording.clone(),
-                    recordings.get_speech(&segment.recording)?,
+                    cutting.get_speech(&mut recordings, &segment.recording)?,
                 )),
             };
             match wave {
@@ -167,9 +166,10 @@ impl Tool for Extract {
             }
         };
         report(
+            job,
             Entries::new(&self.segments, segments)
                 .then(cut)
-                .write(&self.output)?,
+                .write(job, &self.output)?,
         );
         // As in Kaldi, even if no segment was cut.
         Ok(Outcome::Done)

@@ -3,10 +3,12 @@
 use clap::Parser;
 
 use super::{Threads, report};
+use crate::cli::flags::Flags;
+use crate::cli::job::{Entries, Job, SpeakerLookup, skip};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, bail, ensure, error};
 use crate::features::{FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions};
-use crate::io::{Encode, Entries, Key, SpeakerLookup, TableWriter, Wave, Writer, skip};
+use crate::io::{Encode, Key, TableWriter, Wave, Writer};
 use crate::log::warning;
 use crate::matrix::Matrix;
 
@@ -14,14 +16,14 @@ use crate::matrix::Matrix;
 #[derive(Parser)]
 pub struct Mfcc {
     #[command(flatten)]
-    options: MfccOptions,
+    options: Flags<MfccOptions>,
     #[command(flatten)]
-    job: Job,
+    extraction: Extraction,
 }
 
 impl Tool for Mfcc {
-    fn run(self) -> Result<Outcome> {
-        self.job.run(self.options.into())
+    fn run(self, job: &Job) -> Result<Outcome> {
+        self.extraction.run(job, self.options.resolve(job)?.into())
     }
 }
 
@@ -29,14 +31,14 @@ impl Tool for Mfcc {
 #[derive(Parser)]
 pub struct Fbank {
     #[command(flatten)]
-    options: FbankOptions,
+    options: Flags<FbankOptions>,
     #[command(flatten)]
-    job: Job,
+    extraction: Extraction,
 }
 
 impl Tool for Fbank {
-    fn run(self) -> Result<Outcome> {
-        self.job.run(self.options.into())
+    fn run(self, job: &Job) -> Result<Outcome> {
+        self.extraction.run(job, self.options.resolve(job)?.into())
     }
 }
 
@@ -76,7 +78,7 @@ enum Format {
 }
 
 #[derive(clap::Args)]
-struct Job {
+struct Extraction {
     #[command(flatten)]
     channel: Channel,
     /// Skip shorter audio
@@ -102,19 +104,19 @@ struct Job {
     features: String,
 }
 
-impl Job {
-    fn run(self, mut options: FeatureOptions) -> Result<Outcome> {
+impl Extraction {
+    fn run(self, job: &Job, mut options: FeatureOptions) -> Result<Outcome> {
         let (map, utt2spk) = (given(&self.vtln_map), given(&self.utt2spk));
         ensure!(
             utt2spk.is_none() || map.is_some(),
             "--utt2spk has no use without --vtln-map"
         );
         if map.is_some() {
-            options.common.vtln_warp = 1.0;
+            options.spectrum_mut().vtln_warp = 1.0;
         }
         let (kind, extractor) = (htk_kind(&options), FeatureExtractor::new(options)?);
         let mut warps = map
-            .map(|map| SpeakerLookup::<f32>::open(map, utt2spk))
+            .map(|map| SpeakerLookup::<f32>::open(job, map, utt2spk))
             .transpose()?;
         let (channel, min_duration, mut latest) = (self.channel, self.min_duration, extractor);
         let admit = move |key: &Key, wave: Wave| {
@@ -130,12 +132,12 @@ impl Job {
                 };
                 match latest.warped(warp) {
                     Ok(warped) => latest = warped,
-                    Err(error) => return skip(key, format_args!("{error}")),
+                    Err(error) => return skip(key, format_args!("{}", error.in_kaldi_spelling())),
                 }
             }
             match channel.of(key, &wave, &latest) {
                 Ok(channel) => Ok(Some((latest.clone(), wave, channel))),
-                Err(error) => skip(key, format_args!("{error}")),
+                Err(error) => skip(key, format_args!("{}", error.in_kaldi_spelling())),
             }
         };
         let compute = |key: &Key, (extractor, wave, channel): (FeatureExtractor, Wave, usize)| {
@@ -148,12 +150,12 @@ impl Job {
                 wave.seconds(),
             )))
         };
-        let entries = Entries::open(&self.audio)?
+        let entries = Entries::open(job, &self.audio)?
             .then(admit)
             .in_parallel(self.threads.count()?, compute)?;
-        let mut writer = TableWriter::create(&self.features)?;
+        let mut writer = job.create_table(&self.features)?;
         let mut durations = given(&self.write_utt2dur)
-            .map(TableWriter::create)
+            .map(|table| job.create_table(table))
             .transpose()?;
         let tally = entries.for_each(|key, (features, seconds)| {
             match self.output_format {
@@ -169,17 +171,17 @@ impl Job {
             .into_iter()
             .chain(durations)
             .try_for_each(TableWriter::finish)?;
-        Ok(report(tally))
+        Ok(report(job, tally))
     }
 }
 
 fn htk_kind(options: &FeatureOptions) -> u16 {
     let [mfcc, fbank, with_energy, with_c0] = [0o6, 0o7, 0o100, 0o20000];
-    (if options.cepstra.is_some() {
+    (if matches!(options, FeatureOptions::Mfcc(_)) {
         mfcc
     } else {
         fbank
-    }) | if options.use_energy {
+    }) | if options.use_energy() {
         with_energy
     } else {
         with_c0

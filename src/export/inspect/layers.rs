@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::values::TensorSummary;
 use crate::error::Result;
-use crate::export::parameters::parameters;
 use crate::graph::{Demand, Framing, Graph, Linear, Op};
+use crate::model::parameters::parameters;
 use crate::model::{ModelFile, Network, nnet1, nnet3};
 
 /// Costs are given for one second of audio, at Kaldi's usual frame shift of 10 ms.

@@ -22,7 +22,7 @@ use self::file::Progress;
 use self::heat_map::HeatMap;
 use self::layers::Layer;
 use crate::error::{Error, Result, excerpt};
-use crate::io;
+use crate::io::{self, Context};
 
 /// The name of the fact that says whether today's Kaldi reads the file. It is null if unknown.
 const KALDI_READS: &str = "kaldi_reads_it";
@@ -55,12 +55,12 @@ pub struct Report {
 ///
 /// `subsampling` is the frame subsampling factor of an nnet3 model, and is guessed if absent.
 /// The call fails only if nothing could be found out. A later error is in [`Report::failure`].
-pub fn inspect(name: &str, subsampling: Option<usize>) -> Result<Report> {
+pub fn inspect(context: &Context, name: &str, subsampling: Option<usize>) -> Result<Report> {
     let mut report = Report {
         file: name.to_owned(),
         ..Report::default()
     };
-    if let Err(error) = report.describe(name, subsampling) {
+    if let Err(error) = report.describe(context, name, subsampling) {
         if report.facts.is_empty() {
             return Err(error);
         }
@@ -72,13 +72,18 @@ pub fn inspect(name: &str, subsampling: Option<usize>) -> Result<Report> {
 }
 
 impl Report {
-    fn describe(&mut self, name: &str, subsampling: Option<usize>) -> Result<()> {
+    fn describe(
+        &mut self,
+        context: &Context,
+        name: &str,
+        subsampling: Option<usize>,
+    ) -> Result<()> {
         if io::is_read_specifier(name) {
-            return self.describe_table(name);
+            return self.describe_table(context, name);
         }
-        match io::read_with(name, |reader| self.describe_file(reader, subsampling))? {
+        match context.read_with(name, |reader| self.describe_file(reader, subsampling))? {
             Progress::Done => Ok(()),
-            Progress::ReadAsArchive => self.describe_table(&format!("ark:{name}")),
+            Progress::ReadAsArchive => self.describe_table(context, &format!("ark:{name}")),
         }
     }
 

@@ -4,7 +4,7 @@ use super::Report;
 use super::heat_map::HeatMap;
 use super::values::Statistics;
 use crate::error::{Result, excerpt};
-use crate::io::{Decode, Reader, TableReader, non_negative};
+use crate::io::{Context, Decode, Reader, TableReader, non_negative};
 use crate::matrix::{Matrix, Object};
 
 /// Only this many matrices of a table are drawn.
@@ -160,13 +160,13 @@ fn shortest_number(value: f32) -> Option<serde_json::Number> {
 
 impl Report {
     /// If an entry is damaged, this reports on those before it, and then returns the error.
-    pub(super) fn describe_table(&mut self, rspecifier: &str) -> Result<()> {
+    pub(super) fn describe_table(&mut self, context: &Context, rspecifier: &str) -> Result<()> {
         let options = rspecifier.split(':').next().unwrap_or_default();
         let is_script = options.contains("scp");
         let kind = if is_script { "script file" } else { "archive" };
 
         let mut totals = Totals::default();
-        let outcome = self.read_entries(rspecifier, kind, &mut totals);
+        let outcome = self.read_entries(context, rspecifier, kind, &mut totals);
         if totals.entries == 0 {
             outcome?;
             // An empty table has no encoding, or any other fact.
@@ -183,8 +183,14 @@ impl Report {
     }
 
     /// Adds every entry to `totals`. The first one also begins the report, with this `kind`.
-    fn read_entries(&mut self, rspecifier: &str, kind: &str, totals: &mut Totals) -> Result<()> {
-        for keyed_entry in TableReader::<Entry>::open(rspecifier)? {
+    fn read_entries(
+        &mut self,
+        context: &Context,
+        rspecifier: &str,
+        kind: &str,
+        totals: &mut Totals,
+    ) -> Result<()> {
+        for keyed_entry in TableReader::<Entry>::open_in(context, rspecifier)? {
             let (key, entry) = keyed_entry?;
             if totals.entries == 0 {
                 self.begin(kind, entry.is_binary);

@@ -13,61 +13,48 @@ pub use stream::{IvectorSpeaker, IvectorStream, Schedule};
 use self::subspace::Subspace;
 use super::{OnlineCmvn, Projection, SpliceOptions};
 use crate::cpu::Isa;
-use crate::error::{Result, ensure, error};
-use crate::io::options::{self, Others, finite, given};
-use crate::io::{self, scope};
+use crate::error::{Result, ensure, ensure_option, option_error};
+use crate::interrupt::Interrupt;
+use crate::io::Context;
+use crate::io::options::{self, Unknown, given, options};
 use crate::matrix::Matrix;
 use crate::model::gmm::DiagGmm;
 use crate::ops::Stage;
 
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-pub struct IvectorOptions {
-    /// The extractor, such as final.ie
-    #[arg(long, value_name = "FILE")]
-    pub ivector_extractor: Option<String>,
-    /// The background model, such as final.dubm
-    #[arg(long, value_name = "FILE")]
-    pub diag_ubm: Option<String>,
-    /// The transform of the spliced features, such as final.mat
-    #[arg(long, value_name = "FILE")]
-    pub lda_matrix: Option<String>,
-    /// The CMVN statistics of all speakers
-    #[arg(long, value_name = "FILE")]
-    pub global_cmvn_stats: Option<String>,
-    /// A file with options of apply-cmvn-online
-    #[arg(long, value_name = "FILE")]
-    pub cmvn_config: Option<String>,
-    /// A file with options of splice-feats
-    #[arg(long, value_name = "FILE")]
-    pub splice_config: Option<String>,
-    /// Give normalised features to the extractor too, not only to the background model
-    #[arg(long)]
-    online_cmvn_iextractor: bool,
-    /// The frames from one i-vector to the next
-    #[arg(long, default_value_t = 10, value_name = "FRAMES")]
-    ivector_period: usize,
-    /// The most Gaussians that a frame counts for
-    #[arg(long, default_value_t = 5, value_name = "N")]
-    num_gselect: usize,
-    /// Drop smaller posteriors
-    #[arg(long, default_value_t = 0.025, value_name = "SHARE", value_parser = finite)]
-    min_post: f32,
-    /// What a frame counts for against the prior
-    #[arg(long, default_value_t = 0.1, value_name = "WEIGHT", value_parser = finite)]
-    posterior_scale: f32,
-    /// Beyond this count of scaled frames the prior grows with them; 0 for never
-    #[arg(long, default_value_t = 0.0, value_name = "COUNT", value_parser = finite)]
-    max_count: f32,
-    /// How much of a speaker is carried to their next utterance
-    #[arg(long, default_value_t = 1000.0, value_name = "FRAMES", value_parser = finite)]
-    max_remembered_frames: f32,
-    /// Estimate one i-vector from the whole utterance, and give it throughout
-    #[arg(long)]
-    greedy_ivector_extractor: bool,
-    // Kaldi's tool overrides it too.
-    #[arg(long, hide = true)]
-    use_most_recent_ivector: bool,
+options! {
+    #[derive(Clone, Debug)]
+    pub struct IvectorOptions {
+        /// The extractor, such as final.ie.
+        pub ivector_extractor: Option<String> = None => "FILE",
+        /// The background model, such as final.dubm.
+        pub diag_ubm: Option<String> = None => "FILE",
+        /// The transform of the spliced features, such as final.mat.
+        pub lda_matrix: Option<String> = None => "FILE",
+        /// The CMVN statistics of all speakers.
+        pub global_cmvn_stats: Option<String> = None => "FILE",
+        /// A file with options of apply-cmvn-online.
+        pub cmvn_config: Option<String> = None => "FILE",
+        /// A file with options of splice-feats.
+        pub splice_config: Option<String> = None => "FILE",
+        /// Give normalised features to the extractor too, not only to the background model.
+        online_cmvn_iextractor: bool = false,
+        /// The frames from one i-vector to the next.
+        ivector_period: usize = 10 => "FRAMES",
+        /// The most Gaussians that a frame counts for.
+        num_gselect: usize = 5 => "N",
+        /// Drop smaller posteriors.
+        min_post: f32 = 0.025 => "SHARE",
+        /// What a frame counts for against the prior.
+        posterior_scale: f32 = 0.1 => "WEIGHT",
+        /// Beyond this count of scaled frames the prior grows with them; 0 for never.
+        pub max_count: f32 = 0.0 => "COUNT",
+        /// How much of a speaker is carried to their next utterance.
+        max_remembered_frames: f32 = 1000.0 => "FRAMES",
+        /// Estimate one i-vector from the whole utterance, and give it throughout.
+        greedy_ivector_extractor: bool = false,
+        // Kaldi's tool overrides it too.
+        use_most_recent_ivector: bool = false,
+    }
 }
 
 impl IvectorOptions {
@@ -88,21 +75,21 @@ impl IvectorOptions {
             posterior_scale: scale,
             ..
         } = *self;
-        ensure!(
+        ensure_option!(
             self.ivector_period > 0 && self.num_gselect > 0,
-            "--ivector-period and --num-gselect must be positive"
+            "`ivector_period` and `num_gselect` must be positive"
         );
-        ensure!(
+        ensure_option!(
             (0.0..0.5).contains(&min_post),
-            "--min-post must be at least 0 and below 0.5, not {min_post}"
+            "`min_post` must be at least 0 and below 0.5, not {min_post}"
         );
-        ensure!(
+        ensure_option!(
             0.0 < scale && scale <= 1.0,
-            "--posterior-scale must be above 0 and at most 1, not {scale}"
+            "`posterior_scale` must be above 0 and at most 1, not {scale}"
         );
-        ensure!(
+        ensure_option!(
             self.max_count >= 0.0 && self.max_remembered_frames >= 0.0,
-            "--max-count and --max-remembered-frames cannot be negative"
+            "`max_count` and `max_remembered_frames` cannot be negative"
         );
         Ok(())
     }
@@ -121,31 +108,34 @@ pub struct IvectorExtractor {
 
 fn needed<'a>(name: &str, file: &'a Option<String>) -> Result<&'a str> {
     given(file).ok_or_else(|| {
-        error!("i-vectors need --{name}=FILE, which is usually in ivector_extractor.conf")
+        option_error!("i-vectors need `{name}`=FILE, which is usually in ivector_extractor.conf")
     })
 }
 
 impl IvectorExtractor {
-    pub fn open(options: IvectorOptions) -> Result<Arc<Self>> {
+    pub fn open(options: IvectorOptions, context: &Context) -> Result<Arc<Self>> {
         options.check()?;
         let (lda_name, ubm_name) = (
-            needed("lda-matrix", &options.lda_matrix)?,
-            needed("diag-ubm", &options.diag_ubm)?,
+            needed("lda_matrix", &options.lda_matrix)?,
+            needed("diag_ubm", &options.diag_ubm)?,
         );
-        let cmvn_options = options::read(
-            needed("cmvn-config", &options.cmvn_config)?,
-            Others::Refused,
+        let cmvn_options = options::from_config(
+            needed("cmvn_config", &options.cmvn_config)?,
+            Unknown::Refused,
+            context,
         )?;
         let cmvn = OnlineCmvn::open(
             cmvn_options,
-            needed("global-cmvn-stats", &options.global_cmvn_stats)?,
+            needed("global_cmvn_stats", &options.global_cmvn_stats)?,
+            context,
         )?;
-        let splice: SpliceOptions = options::read(
-            needed("splice-config", &options.splice_config)?,
-            Others::Refused,
+        let splice: SpliceOptions = options::from_config(
+            needed("splice_config", &options.splice_config)?,
+            Unknown::Refused,
+            context,
         )?;
         let (dim, frames) = (cmvn.global.dim(), splice.frames());
-        let lda = Projection::transform(&io::read::<Matrix>(lda_name)?, dim * frames).map_err(
+        let lda = Projection::transform(&context.read::<Matrix>(lda_name)?, dim * frames).map_err(
             |error| {
                 error
                     .with_hint(format_args!(
@@ -154,9 +144,9 @@ impl IvectorExtractor {
                     .in_file(lda_name)
             },
         )?;
-        let ubm: DiagGmm = io::read(ubm_name)?;
-        let name = needed("ivector-extractor", &options.ivector_extractor)?;
-        let subspace: Subspace = io::read(name)?;
+        let ubm: DiagGmm = context.read(ubm_name)?;
+        let name = needed("ivector_extractor", &options.ivector_extractor)?;
+        let subspace: Subspace = context.read(name)?;
         ensure!(
             (lda.outputs, ubm.dim(), ubm.gaussians())
                 == (
@@ -208,6 +198,7 @@ impl IvectorExtractor {
         weights: Option<Vec<f32>>,
         repeat: bool,
         speaker: &mut Option<IvectorSpeaker>,
+        interrupt: &Interrupt,
     ) -> Result<Matrix> {
         let (frames, dim, is_greedy) = (
             features.rows(),
@@ -233,7 +224,7 @@ impl IvectorExtractor {
             Vec::new(),
         );
         for piece in features.as_slice().chunks(stream::BATCH * dim) {
-            scope::check_interrupt()?;
+            interrupt.check()?;
             stream.push(piece, &mut estimates);
         }
         *speaker = Some(stream.finish(&mut estimates));

@@ -1,9 +1,9 @@
 //! The triangular filters. They are worked out in f32, as Kaldi's are, since their rounding shows in the features.
 
-use super::options::CommonOptions;
-use crate::error::{Result, ensure};
+use super::options::SpectrumOptions;
+use crate::error::{Result, ensure, ensure_option};
 use crate::limits;
-use crate::log::warning;
+use crate::log::option_warning;
 use crate::matrix::Matrix;
 
 fn to_mel(hertz: f32) -> f32 {
@@ -22,8 +22,8 @@ struct Warp {
 }
 
 impl Warp {
-    fn new(options: &CommonOptions, range @ (low, high): (f32, f32)) -> Result<Self> {
-        let CommonOptions {
+    fn new(options: &SpectrumOptions, range @ (low, high): (f32, f32)) -> Result<Self> {
+        let SpectrumOptions {
             vtln_warp: factor,
             vtln_low,
             vtln_high,
@@ -38,10 +38,10 @@ impl Warp {
             factor > 0.0 && factor.is_finite(),
             "a VTLN warp factor must be positive, not {factor}"
         );
-        ensure!(
+        ensure_option!(
             low < vtln_low && vtln_low < vtln_high && vtln_high < high,
-            "--vtln-low and --vtln-high ({vtln_low} and {vtln_high} Hz) must lie in order between --low-freq and \
-             --high-freq ({low} and {high} Hz)"
+            "`vtln_low` and `vtln_high` ({vtln_low} and {vtln_high} Hz) must lie in order between `low_freq` and \
+             `high_freq` ({low} and {high} Hz)"
         );
         Ok(Self {
             range,
@@ -69,7 +69,7 @@ impl Warp {
 }
 
 /// A row for each filter, and a column for each frequency of a transform of `padded` samples, short of the highest.
-pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
+pub fn filters(options: &SpectrumOptions, padded: usize) -> Result<Matrix> {
     let (bins, nyquist, low) = (
         options.num_mel_bins,
         0.5 * options.sample_frequency,
@@ -80,14 +80,14 @@ pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
     } else {
         nyquist + options.high_freq
     };
-    ensure!(
+    ensure_option!(
         0.0 <= low && low < high && high <= nyquist,
-        "--low-freq and --high-freq ({low} and {high} Hz) must lie in order from 0 to half the sample rate ({nyquist} Hz)"
+        "`low_freq` and `high_freq` ({low} and {high} Hz) must lie in order from 0 to half the sample rate ({nyquist} Hz)"
     );
     let most = (limits::DERIVED_ENTRIES / padded).min(limits::DERIVED_ENTRIES.isqrt());
-    ensure!(
+    ensure_option!(
         (3..=most).contains(&bins),
-        "--num-mel-bins must be 3 to the limit of {most} for frames of this length, not {bins}"
+        "`num_mel_bins` must be 3 to the limit of {most} for frames of this length, not {bins}"
     );
     let warp = (options.vtln_warp != 1.0)
         .then(|| Warp::new(options, (low, high)))
@@ -124,8 +124,8 @@ pub fn filters(options: &CommonOptions, padded: usize) -> Result<Matrix> {
         .filter(|filter| filter.iter().all(|&weight| weight == 0.0))
         .count();
     if empty > 0 {
-        warning!(
-            "--num-mel-bins={bins} is too many for frames of this length: {empty} filters cover no frequency"
+        option_warning!(
+            "`num_mel_bins`={bins} is too many for frames of this length: {empty} filters cover no frequency"
         );
     }
     Ok(filters)

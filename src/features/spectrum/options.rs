@@ -2,186 +2,207 @@
 
 use std::f64::consts::{PI, SQRT_2, TAU};
 
-use clap::{Args, ValueEnum};
-
-use crate::error::{Result, ensure};
-use crate::io::options::finite;
+use crate::error::{Result, ensure_option};
+use crate::io::options::{Field, Options, named_values, options};
 use crate::limits;
 use crate::matrix::Matrix;
 
-#[derive(Clone, Copy, ValueEnum)]
-enum WindowType {
+/// The weights that taper each frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WindowType {
+    /// A raised cosine that does not reach zero.
     Hamming,
+    /// A raised cosine that does.
     Hanning,
+    /// Kaldi's own: the Hanning window to the power of 0.85.
     Povey,
+    /// No tapering.
     Rectangular,
+    /// Half a period of a sine.
     Sine,
+    /// A sum of two cosines, with the constant `blackman_coeff`.
     Blackman,
 }
 
-#[derive(Args, Clone)]
-#[command(about = None, long_about = None)]
-pub struct CommonOptions {
-    /// The sample rate that the features are made at
-    #[arg(long, default_value_t = 16000.0, value_name = "HZ", value_parser = finite)]
-    pub sample_frequency: f32,
-    /// Resample audio of a higher rate
-    #[arg(long)]
-    pub allow_downsample: bool,
-    /// Resample audio of a lower rate
-    #[arg(long)]
-    pub allow_upsample: bool,
-    /// The length of a frame
-    #[arg(long, default_value_t = 25.0, value_name = "MS", value_parser = finite)]
-    frame_length: f32,
-    /// The time from one frame to the next
-    #[arg(long, default_value_t = 10.0, value_name = "MS", value_parser = finite)]
-    frame_shift: f32,
-    /// Make only frames that lie wholly in the audio; if false, mirror its ends
-    #[arg(long, default_value_t = true)]
-    pub snip_edges: bool,
-    /// Add noise of this deviation, seeded by the utterance's key
-    #[arg(long, default_value_t = 1.0, value_name = "DEVIATION", value_parser = finite)]
-    pub dither: f32,
-    /// Subtract each frame's mean
-    #[arg(long, default_value_t = true)]
-    pub remove_dc_offset: bool,
-    /// Subtract this much of the sample before
-    #[arg(long, default_value_t = 0.97, value_name = "SHARE", value_parser = finite)]
-    pub preemphasis_coefficient: f32,
-    /// The window on each frame
-    #[arg(long, default_value = "povey", value_name = "NAME")]
-    window_type: WindowType,
-    /// The constant of the Blackman window
-    #[arg(long, default_value_t = 0.42, value_name = "X", value_parser = finite)]
-    blackman_coeff: f32,
-    /// Pad each frame with zeros to a power of two
-    #[arg(long, default_value_t = true)]
-    round_to_power_of_two: bool,
-    /// The number of triangular filters
-    #[arg(long, default_value_t = 23, value_name = "N")]
-    pub num_mel_bins: usize,
-    /// Where the first filter begins
-    #[arg(long, default_value_t = 20.0, value_name = "HZ", value_parser = finite)]
-    pub low_freq: f32,
-    /// Where the last filter ends; 0 or less counts from half the sample rate
-    #[arg(long, default_value_t = 0.0, value_name = "HZ", value_parser = finite)]
-    pub high_freq: f32,
-    /// Warp the frequencies by this factor (VTLN)
-    #[arg(long, default_value_t = 1.0, value_name = "FACTOR", value_parser = finite)]
-    pub vtln_warp: f32,
-    /// The lower bend of the warping
-    #[arg(long, default_value_t = 100.0, value_name = "HZ", value_parser = finite)]
-    pub vtln_low: f32,
-    /// The upper bend of the warping; a negative one counts from half the sample rate
-    #[arg(long, default_value_t = -500.0, value_name = "HZ", value_parser = finite)]
-    pub vtln_high: f32,
-    /// The least energy
-    #[arg(long, default_value_t = 0.0, value_name = "ENERGY", value_parser = finite)]
-    pub energy_floor: f32,
-    /// Take the energy before pre-emphasis and the window
-    #[arg(long, default_value_t = true)]
-    pub raw_energy: bool,
-    /// Put the energy, or C0, last
-    #[arg(long)]
-    pub htk_compat: bool,
-    /// Subtract the utterance's mean from its features
-    #[arg(long)]
-    pub subtract_mean: bool,
-    // Kaldi's, with no effect on the features.
-    #[arg(long, hide = true)]
-    max_feature_vectors: Option<i32>,
-    #[arg(long, hide = true)]
-    debug_mel: bool,
+named_values!(WindowType {
+    Hamming => "hamming",
+    Hanning => "hanning",
+    Povey => "povey",
+    Rectangular => "rectangular",
+    Sine => "sine",
+    Blackman => "blackman",
+});
+
+options! {
+    /// What filter banks and cepstra have in common: the frames, their window and the mel filters.
+    #[derive(Clone, Debug)]
+    #[non_exhaustive]
+    pub struct SpectrumOptions {
+        /// The sample rate that the features are made at.
+        pub sample_frequency: f32 = 16000.0 => "HZ",
+        /// Resample audio of a higher rate.
+        pub allow_downsample: bool = false,
+        /// Resample audio of a lower rate.
+        pub allow_upsample: bool = false,
+        /// The length of a frame.
+        pub frame_length: f32 = 25.0 => "MS",
+        /// The time from one frame to the next.
+        pub frame_shift: f32 = 10.0 => "MS",
+        /// Make only frames that lie wholly in the audio; if false, mirror its ends.
+        pub snip_edges: bool = true,
+        /// Add noise of this deviation, seeded by the utterance's key.
+        pub dither: f32 = 1.0 => "DEVIATION",
+        /// Subtract each frame's mean.
+        pub remove_dc_offset: bool = true,
+        /// Subtract this much of the sample before.
+        pub preemphasis_coefficient: f32 = 0.97 => "SHARE",
+        /// The window on each frame.
+        pub window_type: WindowType = WindowType::Povey => "NAME",
+        /// The constant of the Blackman window.
+        pub blackman_coeff: f32 = 0.42 => "X",
+        /// Pad each frame with zeros to a power of two.
+        pub round_to_power_of_two: bool = true,
+        /// The number of triangular filters.
+        pub num_mel_bins: usize = 23 => "N",
+        /// Where the first filter begins.
+        pub low_freq: f32 = 20.0 => "HZ",
+        /// Where the last filter ends; 0 or less counts from half the sample rate.
+        pub high_freq: f32 = 0.0 => "HZ",
+        /// Warp the frequencies by this factor (VTLN).
+        pub vtln_warp: f32 = 1.0 => "FACTOR",
+        /// The lower bend of the warping.
+        pub vtln_low: f32 = 100.0 => "HZ",
+        /// The upper bend of the warping; a negative one counts from half the sample rate.
+        pub vtln_high: f32 = -500.0 => "HZ",
+        /// The least energy.
+        pub energy_floor: f32 = 0.0 => "ENERGY",
+        /// Take the energy before pre-emphasis and the window.
+        pub raw_energy: bool = true,
+        /// Put the energy, or C0, last.
+        pub htk_compat: bool = false,
+        /// Subtract the utterance's mean from its features.
+        pub subtract_mean: bool = false,
+        // Kaldi's, with no effect on the features.
+        max_feature_vectors: i32 = -1,
+        debug_mel: bool = false,
+    }
 }
 
-#[derive(Args)]
-#[command(about = None, long_about = None)]
-pub struct MfccOptions {
-    /// The number of cepstra, with C0
-    #[arg(long, default_value_t = 13, value_name = "N")]
-    num_ceps: usize,
-    /// Give the log of the energy in place of C0
-    #[arg(long, default_value_t = true)]
-    use_energy: bool,
-    /// How much higher cepstra are scaled up; 0 for not at all
-    #[arg(long, default_value_t = 22.0, value_name = "X", value_parser = finite)]
-    cepstral_lifter: f32,
-    #[command(flatten)]
-    common: CommonOptions,
+options! {
+    /// The options of `compute-mfcc-feats`, with Kaldi's names and defaults.
+    #[derive(Clone, Debug)]
+    #[non_exhaustive]
+    pub struct MfccOptions {
+        /// The number of cepstra, with C0.
+        pub num_ceps: usize = 13 => "N",
+        /// Give the log of the energy in place of C0.
+        pub use_energy: bool = true,
+        /// How much higher cepstra are scaled up; 0 for not at all.
+        pub cepstral_lifter: f32 = 22.0 => "X",
+    }
+    including {
+        /// The frames and the mel filters.
+        pub spectrum: SpectrumOptions,
+    }
 }
 
-#[derive(Args)]
-#[command(about = None, long_about = None)]
-pub struct FbankOptions {
-    /// Add a column with the log of the energy
-    #[arg(long)]
-    use_energy: bool,
-    /// Take the log of each filter's output
-    #[arg(long, default_value_t = true)]
-    use_log_fbank: bool,
-    /// Filter the power, not the magnitude
-    #[arg(long, default_value_t = true)]
-    use_power: bool,
-    #[command(flatten)]
-    common: CommonOptions,
+options! {
+    /// The options of `compute-fbank-feats`, with Kaldi's names and defaults.
+    #[derive(Clone, Debug)]
+    #[non_exhaustive]
+    pub struct FbankOptions {
+        /// Add a column with the log of the energy.
+        pub use_energy: bool = false,
+        /// Take the log of each filter's output.
+        pub use_log_fbank: bool = true,
+        /// Filter the power, not the magnitude.
+        pub use_power: bool = true,
+    }
+    including {
+        /// The frames and the mel filters.
+        pub spectrum: SpectrumOptions,
+    }
 }
 
-/// Either kind.
-#[derive(Clone)]
-pub struct FeatureOptions {
-    pub common: CommonOptions,
-    pub use_energy: bool,
-    pub(super) use_log: bool,
-    pub(super) use_power: bool,
-    /// Their number and their lifter.
-    pub cepstra: Option<(usize, f32)>,
+/// The options of either kind of features.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum FeatureOptions {
+    /// Mel-frequency cepstra.
+    Mfcc(MfccOptions),
+    /// Mel filter banks.
+    Fbank(FbankOptions),
 }
 
 impl From<MfccOptions> for FeatureOptions {
-    fn from(
-        MfccOptions {
-            num_ceps,
-            use_energy,
-            cepstral_lifter,
-            common,
-        }: MfccOptions,
-    ) -> Self {
-        Self {
-            common,
-            use_energy,
-            use_log: true,
-            use_power: true,
-            cepstra: Some((num_ceps, cepstral_lifter)),
-        }
+    fn from(options: MfccOptions) -> Self {
+        Self::Mfcc(options)
     }
 }
 
 impl From<FbankOptions> for FeatureOptions {
-    fn from(
-        FbankOptions {
-            use_energy,
-            use_log_fbank,
-            use_power,
-            common,
-        }: FbankOptions,
-    ) -> Self {
-        Self {
-            common,
-            use_energy,
-            use_log: use_log_fbank,
-            use_power,
-            cepstra: None,
+    fn from(options: FbankOptions) -> Self {
+        Self::Fbank(options)
+    }
+}
+
+impl Options for FeatureOptions {
+    fn fields(&mut self) -> Vec<Field<'_>> {
+        match self {
+            Self::Mfcc(options) => options.fields(),
+            Self::Fbank(options) => options.fields(),
         }
     }
 }
 
-impl CommonOptions {
+impl FeatureOptions {
+    /// The options that both kinds have.
+    pub fn spectrum(&self) -> &SpectrumOptions {
+        match self {
+            Self::Mfcc(options) => &options.spectrum,
+            Self::Fbank(options) => &options.spectrum,
+        }
+    }
+
+    /// The same, to be changed.
+    pub fn spectrum_mut(&mut self) -> &mut SpectrumOptions {
+        match self {
+            Self::Mfcc(options) => &mut options.spectrum,
+            Self::Fbank(options) => &mut options.spectrum,
+        }
+    }
+
+    pub(crate) fn use_energy(&self) -> bool {
+        match self {
+            Self::Mfcc(options) => options.use_energy,
+            Self::Fbank(options) => options.use_energy,
+        }
+    }
+
+    /// Cepstra are always made from the logs of the filters' outputs.
+    pub(super) fn use_log(&self) -> bool {
+        match self {
+            Self::Mfcc(_) => true,
+            Self::Fbank(options) => options.use_log_fbank,
+        }
+    }
+
+    /// Cepstra are always made from the power spectrum.
+    pub(super) fn use_power(&self) -> bool {
+        match self {
+            Self::Mfcc(_) => true,
+            Self::Fbank(options) => options.use_power,
+        }
+    }
+}
+
+impl SpectrumOptions {
     fn samples_in(&self, option: &str, milliseconds: f32, least: usize) -> Result<usize> {
         let samples = (f64::from(self.sample_frequency) * 0.001 * f64::from(milliseconds)) as usize;
-        ensure!(
+        ensure_option!(
             self.sample_frequency >= 1.0 && (least..=limits::FRAME_SAMPLES).contains(&samples),
-            "--{option}={milliseconds} at --sample-frequency={} is {samples} samples, not {least} to the limit of {}",
+            "`{option}`={milliseconds} at `sample_frequency`={} is {samples} samples, not {least} to the limit of {}",
             self.sample_frequency,
             limits::FRAME_SAMPLES
         );
@@ -189,12 +210,12 @@ impl CommonOptions {
     }
 
     pub(super) fn shift(&self) -> Result<usize> {
-        self.samples_in("frame-shift", self.frame_shift, 1)
+        self.samples_in("frame_shift", self.frame_shift, 1)
     }
 
     pub(super) fn window(&self) -> Result<Vec<f32>> {
         let (len, constant) = (
-            self.samples_in("frame-length", self.frame_length, 2)?,
+            self.samples_in("frame_length", self.frame_length, 2)?,
             f64::from(self.blackman_coeff),
         );
         let weight = |angle: f64| match self.window_type {
@@ -213,9 +234,9 @@ impl CommonOptions {
     }
 
     pub(super) fn padded(&self, len: usize) -> Result<usize> {
-        ensure!(
+        ensure_option!(
             self.round_to_power_of_two || len.is_multiple_of(2),
-            "--round-to-power-of-two=false needs an even number of samples in a frame, not {len}"
+            "`round_to_power_of_two`=false needs an even number of samples in a frame, not {len}"
         );
         Ok(if self.round_to_power_of_two {
             len.next_power_of_two()
@@ -225,15 +246,17 @@ impl CommonOptions {
     }
 }
 
-impl FeatureOptions {
+impl MfccOptions {
     /// The cosine transform, with the lifter and HTK's order folded in.
-    pub(super) fn cosines(&self, count: usize, lifter: f32) -> Result<Matrix> {
-        let (bins, lifter) = (self.common.num_mel_bins, f64::from(lifter));
-        ensure!(
+    pub(super) fn cosines(&self) -> Result<Matrix> {
+        let count = self.num_ceps;
+        let bins = self.spectrum.num_mel_bins;
+        let lifter = f64::from(self.cepstral_lifter);
+        ensure_option!(
             (1..=bins).contains(&count),
-            "--num-ceps must be 1 to --num-mel-bins, which is {bins}, not {count}"
+            "`num_ceps` must be 1 to `num_mel_bins`, which is {bins}, not {count}"
         );
-        let first = usize::from(self.common.htk_compat);
+        let first = usize::from(self.spectrum.htk_compat);
         Ok(Matrix::from_fn(count, bins, |row, bin| {
             let order = ((row + first) % count) as f64;
             let lift = if lifter == 0.0 {
@@ -241,7 +264,7 @@ impl FeatureOptions {
             } else {
                 1.0 + 0.5 * lifter * (PI * order / lifter).sin()
             };
-            let norm = if order == 0.0 && !self.common.htk_compat {
+            let norm = if order == 0.0 && !self.spectrum.htk_compat {
                 1.0
             } else {
                 SQRT_2

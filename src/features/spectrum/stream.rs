@@ -39,7 +39,7 @@ impl Plan {
     /// Negative if the frame begins in the mirror image before the first sample.
     fn first_sample(&self, frame: usize) -> isize {
         let start = (frame * self.shift) as isize;
-        if self.options.common.snip_edges {
+        if self.options.spectrum().snip_edges {
             start
         } else {
             start + (self.shift / 2) as isize - (self.window.len() / 2) as isize
@@ -52,7 +52,7 @@ impl Plan {
             whole.map_or(0, |spare| spare / self.shift + 1),
             (samples + self.shift / 2) / self.shift,
         );
-        match self.options.common.snip_edges {
+        match self.options.spectrum().snip_edges {
             true => whole,
             false if is_all => centred,
             false => whole.min(centred),
@@ -66,7 +66,7 @@ impl FeatureStream {
         resampler: Option<Resampler>,
         random: Random,
     ) -> Self {
-        let Plan { fft, filters, .. } = &*extractor.0;
+        let Plan { fft, filters, .. } = &*extractor.plan;
         let analyser = Analyser {
             random,
             dithered: Vec::new(),
@@ -90,7 +90,7 @@ impl FeatureStream {
     /// Appends the frames that are now whole. A failure leaves the stream as it was.
     pub fn push(&mut self, samples: &[f32], out: &mut Vec<f32>) -> Result<()> {
         ensure!(
-            self.extractor.0.isa.all_finite(samples),
+            self.extractor.plan.isa.all_finite(samples),
             "a sample is infinite, or no number"
         );
         for piece in samples.chunks(PIECE) {
@@ -112,7 +112,7 @@ impl FeatureStream {
 
     fn produce(&mut self, is_all: bool, out: &mut Vec<f32>) {
         let extractor = self.extractor.clone();
-        let (plan, total) = (&*extractor.0, self.forgotten + self.samples.len());
+        let (plan, total) = (&*extractor.plan, self.forgotten + self.samples.len());
         let (len, ready) = (plan.window.len(), plan.frames_in(total, is_all));
         while self.frames_done < ready {
             let count = BATCH.min(ready - self.frames_done);
@@ -157,7 +157,7 @@ impl FeatureStream {
         let (bins, dim, old) = (plan.filters.outputs, self.extractor.dim(), out.len());
         let (filtered, energy_is_last) = (
             &mut self.filtered[..count * bins],
-            plan.options.common.htk_compat,
+            plan.options.spectrum().htk_compat,
         );
         plan.filters
             .apply(&self.powers, plan.fft.len() / 2, filtered);
@@ -171,10 +171,10 @@ impl FeatureStream {
                 row[first..][..bins].copy_from_slice(filtered);
             }
         }
-        if plan.options.use_energy {
+        if plan.options.use_energy() {
             let (column, floor) = (
                 if energy_is_last { dim - 1 } else { 0 },
-                plan.options.common.energy_floor,
+                plan.options.spectrum().energy_floor,
             );
             for (row, energy) in out.chunks_exact_mut(dim).zip(&self.energies) {
                 row[column] = energy.max(f32::EPSILON).max(floor).ln();
@@ -187,7 +187,7 @@ impl Analyser {
     /// Fills `powers` with the frame's spectrum, and returns its energy if that is wanted.
     #[inline(always)]
     fn analyse(&mut self, plan: &Plan, samples: &[f32], powers: &mut [f32]) -> f32 {
-        let (options, common, len) = (&plan.options, &plan.options.common, samples.len());
+        let (options, common, len) = (&plan.options, plan.options.spectrum(), samples.len());
         let samples = if common.dither == 0.0 {
             samples
         } else {
@@ -201,7 +201,7 @@ impl Analyser {
             0.0
         };
         let ((windowed, padding), mut energy) = (self.windowed.split_at_mut(len), 0.0);
-        if options.use_energy && common.raw_energy {
+        if options.use_energy() && common.raw_energy {
             windowed
                 .iter_mut()
                 .zip(samples)
@@ -217,7 +217,7 @@ impl Analyser {
         for (out, ((&before, &sample), &weight)) in windowed[1..].iter_mut().zip(neighbours) {
             *out = shape(before, sample, weight);
         }
-        if options.use_energy && !common.raw_energy {
+        if options.use_energy() && !common.raw_energy {
             energy = plan.isa.sum_of_squares(windowed);
         }
         // The transform works in its input.
@@ -232,7 +232,7 @@ impl Analyser {
             .iter_mut()
             .zip(&self.spectrum)
             .for_each(|(power, value)| *power = value.norm_sqr());
-        if !options.use_power {
+        if !options.use_power() {
             powers.iter_mut().for_each(|power| *power = power.sqrt());
         }
         energy

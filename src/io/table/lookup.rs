@@ -1,13 +1,14 @@
 //! Reads a table by key.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 
-use super::claim::Claim;
 use super::script::{Fetcher, Script};
 use super::{Key, TableReader};
 use crate::error::{Result, ensure};
-use crate::io::Decode;
+use crate::io::claim::Claim;
 use crate::io::name::ReadSpecifier;
+use crate::io::{Context, Decode};
 use crate::log::warning;
 
 /// Random access to a table.
@@ -15,6 +16,7 @@ use crate::log::warning;
 /// An archive is read only as far as needed, and what has been passed stays in memory. The options `s` (the archive
 /// is sorted), `cs` (keys are asked for in sorted order) and `o` (each key is asked for once) let it go earlier.
 pub struct TableLookup<T> {
+    context: Context,
     name: String,
     form: Form<T>,
     _claim: Claim,
@@ -41,7 +43,14 @@ struct Archive<T> {
 
 impl<T: Decode + Clone> TableLookup<T> {
     /// Opens a table such as `scp:ivectors.scp` or `ark,s,cs:-`.
+    ///
+    /// The specifier and its script file may run commands; with [`open_in`](Self::open_in) you decide that.
     pub fn open(specifier: &str) -> Result<Self> {
+        Self::open_in(Context::implicit(), specifier)
+    }
+
+    /// Opens a table under the rules of `context`.
+    pub fn open_in(context: &Context, specifier: &str) -> Result<Self> {
         let ReadSpecifier {
             name,
             is_script,
@@ -52,12 +61,12 @@ impl<T: Decode + Clone> TableLookup<T> {
         } = ReadSpecifier::parse(specifier)?;
         let form = if is_script {
             Form::Script {
-                locations: Script::read_all(name)?,
+                locations: Script::read_all(context, name)?,
                 fetcher: Fetcher::default(),
                 permissive,
             }
         } else {
-            let (unread, passed) = (TableReader::open(specifier)?, BTreeMap::new());
+            let (unread, passed) = (TableReader::open_in(context, specifier)?, BTreeMap::new());
             Form::Archive(Archive {
                 unread,
                 passed,
@@ -71,7 +80,8 @@ impl<T: Decode + Clone> TableLookup<T> {
         Ok(Self {
             name: name.to_owned(),
             form,
-            _claim: Claim::new(name, is_script),
+            context: context.clone(),
+            _claim: Claim::new(context, name, is_script),
         })
     }
 
@@ -87,7 +97,7 @@ impl<T: Decode + Clone> TableLookup<T> {
             } => {
                 match locations
                     .get(key)
-                    .map(|location| fetcher.fetch(location))
+                    .map(|location| fetcher.fetch(&self.context, location))
                     .transpose()
                 {
                     Err(error) if *permissive && error.is_of_input() => {
@@ -105,15 +115,8 @@ impl<T: Decode + Clone> TableLookup<T> {
         })
     }
 
-    /// For the objects that a tool works on, when its main table only names them.
-    pub(crate) fn get_speech(&mut self, key: &Key) -> Result<Option<T>> {
-        Ok(self
-            .get(key)?
-            .inspect(|object| crate::progress::add_speech(object.speech_seconds())))
-    }
-
     /// The keys that can still be asked for, sorted. An archive is read to its end for this.
-    pub(crate) fn keys(&mut self) -> Result<Vec<Key>> {
+    pub fn keys(&mut self) -> Result<Vec<Key>> {
         let mut keys: Vec<_> = match &mut self.form {
             Form::Script { locations, .. } => locations.keys().cloned().collect(),
             Form::Archive(archive) => {
@@ -175,5 +178,13 @@ impl<T: Decode + Clone> Archive<T> {
             self.passed.insert(next, object);
         }
         Ok(true)
+    }
+}
+
+impl<T> fmt::Debug for TableLookup<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TableLookup")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }

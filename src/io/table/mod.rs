@@ -1,21 +1,17 @@
 //! Tables: objects under keys, in an archive (`ark:`) or listed by a script file (`scp:`).
 
-mod claim;
-mod entries;
 mod lookup;
 mod read;
 mod script;
-mod shard;
-mod speakers;
+
 mod write;
 
 use std::fmt;
 
-pub(crate) use entries::{Entries, Tally, skip};
 pub use lookup::TableLookup;
 pub use read::TableReader;
-pub(crate) use shard::Shard;
-pub(crate) use speakers::{SpeakerLookup, Turn};
+pub(super) use script::Script;
+
 pub use write::TableWriter;
 
 use super::Reader;

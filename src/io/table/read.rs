@@ -1,23 +1,30 @@
 //! Reads a table from start to end.
 
+use std::fmt;
 use std::marker::PhantomData;
 
-use super::claim::Claim;
+use super::Key;
 use super::script::{Fetcher, Script};
-use super::{Key, Shard};
 use crate::error::{Error, Result};
+use crate::io::claim::Claim;
 use crate::io::name::ReadSpecifier;
-use crate::io::{Decode, Reader};
+use crate::io::{Context, Decode, Position, Reader};
 use crate::log::warning;
-use crate::progress;
 
 /// The entries of a table, in order. Iteration ends after the first error.
 pub struct TableReader<T> {
-    /// `None` once the table is over.
-    form: Option<(Form, Claim)>,
+    context: Context,
+    name: String,
+    /// `None` once the table is over, which closes its file and gives up the claim on it.
+    open: Option<OpenTable>,
+    /// Whether entries that cannot be read count as absent.
     permissive: bool,
-    is_main: bool,
     object: PhantomData<fn() -> T>,
+}
+
+struct OpenTable {
+    form: Form,
+    _claim: Claim,
 }
 
 enum Form {
@@ -27,71 +34,90 @@ enum Form {
 
 impl<T: Decode> TableReader<T> {
     /// Opens a table such as `ark:feats.ark`, `scp,p:feats.scp` or `ark:gunzip -c feats.gz |`.
+    ///
+    /// The specifier and its script file may run commands; with [`open_in`](Self::open_in) you decide that.
     pub fn open(specifier: &str) -> Result<Self> {
-        let ReadSpecifier {
-            name,
-            is_script,
-            permissive,
-            ..
-        } = ReadSpecifier::parse(specifier)?;
-        let form = match is_script {
-            true => Form::Script(Script::open(name)?, Box::default()),
-            false => Form::Archive(Reader::open(name)?),
+        Self::open_in(Context::implicit(), specifier)
+    }
+
+    /// Opens a table under the rules of `context`.
+    pub fn open_in(context: &Context, specifier: &str) -> Result<Self> {
+        let specifier = ReadSpecifier::parse(specifier)?;
+        let form = if specifier.is_script {
+            Form::Script(Script::open(context, specifier.name)?, Box::default())
+        } else {
+            Form::Archive(Reader::open(context, specifier.name)?)
         };
+        let claim = Claim::new(context, specifier.name, specifier.is_script);
         Ok(Self {
-            form: Some((form, Claim::new(name, is_script))),
-            permissive,
-            is_main: false,
+            context: context.clone(),
+            name: specifier.name.to_owned(),
+            open: Some(OpenTable {
+                form,
+                _claim: claim,
+            }),
+            permissive: specifier.permissive,
             object: PhantomData,
         })
     }
 
-    /// The table that a tool works through: `--shard` divides it, and the progress bar follows it.
-    pub(crate) fn open_main(specifier: &str) -> Result<Self> {
-        Ok(Self {
-            is_main: true,
-            ..Self::open(specifier)?
-        })
+    /// The next entry that is wanted. `is_wanted` is asked once for each entry, and of a script file only the wanted
+    /// entries are read.
+    pub(crate) fn next_where(
+        &mut self,
+        is_wanted: impl FnMut() -> bool,
+    ) -> Option<Result<(Key, T)>> {
+        let entry = self.read_entry(is_wanted);
+        if !matches!(entry, Ok(Some(_))) {
+            self.open = None;
+        }
+        entry.transpose()
     }
 
-    fn entry(&mut self) -> Result<Option<(Key, T)>> {
-        let is_ours = || !self.is_main || Shard::takes_next();
+    /// How far the archive or the script file has been read, unless the table is over.
+    pub(crate) fn progress(&self) -> Option<Position> {
+        match &self.open.as_ref()?.form {
+            Form::Archive(reader) => Some(reader.progress()),
+            Form::Script(script, _) => Some(script.reader.progress()),
+        }
+    }
+
+    fn read_entry(&mut self, mut is_wanted: impl FnMut() -> bool) -> Result<Option<(Key, T)>> {
+        let Some(open) = &mut self.open else {
+            return Ok(None);
+        };
         let may_ignore = |error: &Error| self.permissive && error.is_of_input();
-        let (entry, reader) = match &mut self.form {
-            None => return Ok(None),
-            Some((Form::Archive(reader), _)) => loop {
-                match archive_entry::<T>(reader) {
-                    Ok(Some(entry)) if is_ours() => break (entry, &*reader),
-                    Ok(Some(_)) => {}
-                    end => match reader.close(end) {
-                        Err(error) if may_ignore(&error) => {
-                            warning!("Ignoring the rest of the archive: {error}");
-                            return Ok(None);
-                        }
-                        end => return end,
-                    },
-                }
-            },
-            Some((Form::Script(script, fetcher), _)) => loop {
-                let Some((key, location)) = script.next()? else {
-                    return Ok(None);
+        match &mut open.form {
+            Form::Archive(reader) => {
+                let end = loop {
+                    match archive_entry::<T>(reader) {
+                        Ok(Some(entry)) if is_wanted() => return Ok(Some(entry)),
+                        Ok(Some(_)) => {}
+                        end => break end,
+                    }
                 };
-                if is_ours() {
-                    match fetcher
-                        .fetch::<T>(&location)
-                        .map_err(|error| error.at_key(&key))
-                    {
+                match reader.close(end) {
+                    Err(error) if may_ignore(&error) => {
+                        warning!("Ignoring the rest of the archive: {error}");
+                        Ok(None)
+                    }
+                    end => end,
+                }
+            }
+            Form::Script(script, fetcher) => {
+                while let Some((key, location)) = script.next()? {
+                    if !is_wanted() {
+                        continue;
+                    }
+                    let object = fetcher.fetch::<T>(&self.context, &location);
+                    match object.map_err(|error| error.at_key(&key)) {
                         Err(error) if may_ignore(&error) => warning!("Skipping an entry: {error}"),
-                        object => break ((key, object?), &script.reader),
+                        object => return Ok(Some((key, object?))),
                     }
                 }
-            },
-        };
-        if self.is_main {
-            progress::add_speech(entry.1.speech_seconds());
-            reader.report_progress();
+                Ok(None)
+            }
         }
-        Ok(Some(entry))
     }
 }
 
@@ -114,10 +140,14 @@ impl<T: Decode> Iterator for TableReader<T> {
     type Item = Result<(Key, T)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let entry = self.entry();
-        if !matches!(entry, Ok(Some(_))) {
-            self.form = None;
-        }
-        entry.transpose()
+        self.next_where(|| true)
+    }
+}
+
+impl<T> fmt::Debug for TableReader<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TableReader")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::Key;
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::io::name::{InputName, split_range};
-use crate::io::{Decode, Reader, read};
+use crate::io::{Context, Decode, Reader};
 
 pub struct Script {
     pub reader: Reader,
@@ -13,16 +13,16 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn open(name: &str) -> Result<Self> {
-        let mut reader = Reader::open(name)?;
+    pub fn open(context: &Context, name: &str) -> Result<Self> {
+        let mut reader = Reader::open(context, name)?;
         reader
             .require_text()
             .map_err(|error| reader.explain(error))?;
         Ok(Self { reader, line: 0 })
     }
 
-    pub fn read_all(name: &str) -> Result<HashMap<Key, String>> {
-        let (mut script, mut entries) = (Self::open(name)?, HashMap::new());
+    pub fn read_all(context: &Context, name: &str) -> Result<HashMap<Key, String>> {
+        let (mut script, mut entries) = (Self::open(context, name)?, HashMap::new());
         while let Some((key, location)) = script.next()? {
             if entries.insert(key.clone(), location).is_some() {
                 return Err(error!("the key is listed twice")
@@ -84,13 +84,13 @@ impl Script {
 pub struct Fetcher(Option<Reader>);
 
 impl Fetcher {
-    pub fn fetch<T: Decode>(&mut self, location: &str) -> Result<T> {
+    pub fn fetch<T: Decode>(&mut self, context: &Context, location: &str) -> Result<T> {
         let (name, range) = split_range(location);
         let parsed @ InputName::File {
             offset: Some(_), ..
         } = InputName::parse(name)?
         else {
-            return read(location);
+            return context.read(location);
         };
         let is_open = self
             .0
@@ -98,7 +98,7 @@ impl Fetcher {
             .map_or(Ok(false), |reader| reader.move_to(&parsed))?;
         let reader = match &mut self.0 {
             Some(reader) if is_open => reader,
-            slot => slot.insert(Reader::open(name)?),
+            slot => slot.insert(Reader::open(context, name)?),
         };
         reader.object(range).map_err(|error| reader.explain(error))
     }

@@ -1,13 +1,14 @@
 //! Writes a table.
 
 use std::collections::HashMap;
+use std::fmt;
 
 use super::Key;
-use super::claim::check_unclaimed;
 use super::script::Script;
 use crate::error::{Result, ensure};
+use crate::io::claim::check_unclaimed;
 use crate::io::name::{OutputName, WriteSpecifier, WriteTarget};
-use crate::io::{Encode, Encoding, Writer, write};
+use crate::io::{Context, Encode, Encoding, Writer};
 use crate::log::warning;
 
 /// Script lines are held back until this many bytes of them have gathered.
@@ -15,6 +16,9 @@ const PENDING_LINES: usize = 1 << 14;
 
 /// Writes the entries of a table. Call [`finish`](Self::finish) to learn whether all of them arrived.
 pub struct TableWriter {
+    context: Context,
+    /// The specifier.
+    name: String,
     /// `None` once finished.
     form: Option<Form>,
     encoding: Encoding,
@@ -44,7 +48,13 @@ impl TableWriter {
     /// Starts a table such as `ark:out.ark`, `ark,t:-` or `ark,scp:out.ark,out.scp`.
     ///
     /// Fails if this process is reading that file as a table, or through a script file.
+    /// The specifier may run a command; with [`create_in`](Self::create_in) you decide that.
     pub fn create(specifier: &str) -> Result<Self> {
+        Self::create_in(Context::implicit(), specifier)
+    }
+
+    /// Starts a table under the rules of `context`. Fails if that file is being read through the same context.
+    pub fn create_in(context: &Context, specifier: &str) -> Result<Self> {
         let WriteSpecifier {
             target,
             encoding,
@@ -54,7 +64,7 @@ impl TableWriter {
         let form = match target {
             WriteTarget::Script(name) => Form::Script {
                 name: name.to_owned(),
-                locations: Script::read_all(name)?,
+                locations: Script::read_all(context, name)?,
                 permissive,
             },
             WriteTarget::Archive {
@@ -73,9 +83,11 @@ impl TableWriter {
                 [name]
                     .into_iter()
                     .chain(script)
-                    .try_for_each(check_unclaimed)?;
+                    .try_for_each(|name| check_unclaimed(context, name))?;
                 // The old script file goes first, so that it never points into the new archive.
-                let script = script.map(Writer::streaming).transpose()?;
+                let script = script
+                    .map(|script| Writer::streaming(context, script))
+                    .transpose()?;
                 let index = script.map(|script| {
                     Box::new(Index {
                         script,
@@ -84,12 +96,14 @@ impl TableWriter {
                     })
                 });
                 Form::Archive {
-                    archive: Writer::streaming(name)?,
+                    archive: Writer::streaming(context, name)?,
                     index,
                 }
             }
         };
         Ok(Self {
+            context: context.clone(),
+            name: specifier.to_owned(),
             form: Some(form),
             encoding,
             flush_each: flush,
@@ -129,7 +143,7 @@ impl TableWriter {
                 locations,
                 permissive,
             }) => match locations.get(key) {
-                Some(location) => write(location, object, self.encoding)?,
+                Some(location) => self.context.write(location, object, self.encoding)?,
                 None => {
                     ensure!(
                         *permissive,
@@ -169,5 +183,13 @@ impl Drop for TableWriter {
     fn drop(&mut self) {
         // Some other error is on its way up; the entries before it are still worth keeping.
         let _ = self.flush();
+    }
+}
+
+impl fmt::Debug for TableWriter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TableWriter")
+            .field("name", &self.name)
+            .finish_non_exhaustive()
     }
 }

@@ -17,8 +17,8 @@ use crate::log::warning;
 ///
 /// It is read from 8, 16, 24 and 32-bit PCM and from floats, and written as 16-bit PCM.
 ///
-/// ```
-/// let wave: jebena::io::Wave = jebena::io::read("testdata/digits/sample/sample1.wav")?;
+/// ```no_run
+/// let wave: jebena::io::Wave = jebena::io::read("speech.wav")?;
 /// assert_eq!((wave.sample_rate(), wave.channels()), (8000, 1));
 /// # Ok::<(), jebena::Error>(())
 /// ```
@@ -157,8 +157,8 @@ pub struct WaveStream {
 
 impl WaveStream {
     /// Opens an extended file name, and reads up to the first sample.
-    pub fn open(name: &str) -> Result<Self> {
-        let mut reader = Reader::open(name)?;
+    pub fn open(context: &super::Context, name: &str) -> Result<Self> {
+        let mut reader = Reader::open(context, name)?;
         match Header::read(&mut reader) {
             Ok(header) => Ok(Self { reader, header }),
             Err(error) => reader.close(Err(error)),

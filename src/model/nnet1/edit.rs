@@ -146,7 +146,12 @@ impl Nnet {
     /// Writes this network, which must be one RBM, as an affine layer and its sigmoid.
     ///
     /// As in Kaldi's `rbm-convert-to-nnet`, the components are bare, for recipes to join with `cat`.
-    pub fn write_rbm_as_layers(&self, name: &str, encoding: Encoding) -> Result<()> {
+    pub fn write_rbm_as_layers(
+        &self,
+        context: &io::Context,
+        name: &str,
+        encoding: Encoding,
+    ) -> Result<()> {
         let rbm = match &self.components[..] {
             [rbm] if Type::of(rbm) == Type::Rbm => rbm,
             _ => bail!("expected one <Rbm> component and nothing else"),
@@ -155,7 +160,7 @@ impl Nnet {
         let has_sigmoid = has_bernoulli_outputs(rbm)?;
         // Kaldi writes no learning rates here, and this type's layout is the affine one without them.
         let parameters = rbm.recast(Type::BiasedLinearity, &["linearity", "bias"]);
-        io::write_with(name, encoding, |writer| {
+        context.write_with(name, encoding, |writer| {
             write_header(Type::AffineTransform, dims, writer);
             writer.newline();
             parameters.write_fields(writer);

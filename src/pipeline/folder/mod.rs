@@ -1,17 +1,21 @@
 //! A model folder: from audio to scores, whole or live.
 
-mod front_end;
+mod contents;
 mod settings;
 mod stream;
 
+use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-pub use front_end::{FrontEnd, Speaker};
+pub use contents::FolderContents;
 pub use stream::AudioStream;
 
-use super::Model;
-use crate::error::Result;
-use crate::features::FeatureExtractor;
+use super::{Ivectors, Model, Utterance};
+use crate::error::{Result, ensure};
+use crate::features::{CmvnStats, FeatureExtractor, IvectorExtractor, IvectorSpeaker, OnlineCmvn};
+use crate::interrupt::Interrupt;
+use crate::io::{Context, options};
 use crate::matrix::{Device, Matrix};
 use crate::ops::Precision;
 
@@ -20,23 +24,28 @@ use crate::ops::Precision;
 ///
 /// Samples are on the scale of 16-bit integers, as in [`Wave`](crate::io::Wave).
 ///
-/// ```
-/// use jebena::io::{self, Wave};
+/// ```no_run
+/// use jebena::io::{Context, Wave};
 /// use jebena::{Device, FolderOptions, ModelFolder};
 ///
-/// let folder = ModelFolder::open("testdata/digits/chain", &Device::cpu()?, &FolderOptions::default())?;
-/// let wave: Wave = io::read("testdata/digits/sample/sample1.wav")?;
+/// let folder = ModelFolder::open("vosk-model-small-en-us", &Device::cpu()?, &FolderOptions::default())?;
+/// let wave: Wave = Context::new().read("speech.wav")?;
 /// let scores = folder.score(wave.channel(0), wave.sample_rate())?;
-/// assert_eq!((scores.rows(), scores.cols()), (79, folder.model().output_dim()));
+/// assert_eq!(scores.cols(), folder.model().output_dim());
 /// # Ok::<(), jebena::Error>(())
 /// ```
 #[derive(Clone)]
 pub struct ModelFolder {
-    pub(crate) front_end: FrontEnd,
+    features: FeatureExtractor,
+    /// Online CMVN of the network's input, which few folders have.
+    cmvn: Option<Arc<OnlineCmvn>>,
+    ivectors: Option<Arc<IvectorExtractor>>,
     pub(crate) model: Model,
 }
 
-/// How to run a [`ModelFolder`]. Start from the default, since more options may come.
+/// How to open a [`ModelFolder`]. Start from the default, since more options may come.
+///
+/// [`FolderContents`] has all of a folder's options, as typed fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct FolderOptions {
@@ -48,6 +57,13 @@ pub struct FolderOptions {
     pub precision: Precision,
 }
 
+/// What a speaker's utterance leaves to their next.
+#[derive(Default)]
+pub struct Speaker {
+    cmvn: Option<CmvnStats>,
+    ivector: Option<IvectorSpeaker>,
+}
+
 impl ModelFolder {
     /// Reads a folder, wherever it has been moved. Fails, naming it, on what is missing or not supported.
     pub fn open(
@@ -55,12 +71,46 @@ impl ModelFolder {
         device: &Device,
         options: &FolderOptions,
     ) -> Result<Self> {
-        let (front_end, recipe) = FrontEnd::open(folder.as_ref(), options)?;
-        let model = Model::from_recipe(recipe, device, options.precision);
-        Ok(Self {
-            front_end,
-            model: model.map_err(|error| error.in_file(&folder.as_ref().to_string_lossy()))?,
-        })
+        let context = Context::implicit();
+        let mut contents = FolderContents::read(folder, context)?;
+        options::apply_words(&mut contents.features, &options.feature_options, context)?;
+        if let Some(node) = &options.output_node {
+            contents.select_output(node);
+        }
+        contents.options.precision = options.precision;
+        Self::new(contents, device).map_err(|error| error.in_kaldi_spelling())
+    }
+
+    /// Prepares a folder's contents for a device, and checks that its parts fit each other.
+    pub fn new(contents: FolderContents, device: &Device) -> Result<Self> {
+        let FolderContents {
+            model,
+            options,
+            features,
+            cmvn,
+            ivectors,
+            name,
+        } = contents;
+        let prepare = || {
+            let folder = Self {
+                features: FeatureExtractor::new(features)?,
+                cmvn,
+                ivectors,
+                model: Model::new(model, device, &options)?,
+            };
+            folder.check_dims()?;
+            Ok(folder)
+        };
+        prepare().map_err(|error: crate::Error| error.in_file(&name))
+    }
+
+    /// The same folder, whose computations and streams `interrupt` can end.
+    pub fn with_interrupt(&self, interrupt: Interrupt) -> Self {
+        Self {
+            features: self.features.with_interrupt(interrupt.clone()),
+            model: self.model.with_interrupt(interrupt),
+            ..self.clone()
+        }
     }
 
     /// The network, with the folder's subsampling and priors.
@@ -70,19 +120,114 @@ impl ModelFolder {
 
     /// What makes the folder's features, before any online CMVN. It knows the sample rate that the folder wants.
     pub fn features(&self) -> &FeatureExtractor {
-        &self.front_end.features
+        &self.features
     }
 
     /// Scores one utterance as `jebena score` does. Fails where [`FeatureExtractor::compute`] does.
     pub fn score(&self, samples: &[f32], sample_rate: u32) -> Result<Matrix> {
-        let features = self.features().compute(samples, sample_rate)?;
-        let (features, ivectors) = self.front_end.adapt(features, &mut Speaker::default())?;
-        self.model.score(features, ivectors)
+        let features = self.features.compute(samples, sample_rate)?;
+        let utterance = self.adapt(features, &mut Speaker::default())?;
+        self.model.compute_one(utterance)
     }
 
     /// Begins an utterance whose samples come a few at a time. Fails if the sample rate does not suit, or if the
     /// model looks ahead without bound.
     pub fn stream(&self, sample_rate: u32) -> Result<AudioStream> {
         AudioStream::new(self, sample_rate, b"")
+    }
+
+    /// The network's inputs, from a whole utterance's raw features. `speaker` is read, and brought up to date.
+    pub(crate) fn adapt(&self, mut features: Matrix, speaker: &mut Speaker) -> Result<Utterance> {
+        let mut ivectors = Ivectors::None;
+        if let Some(extractor) = &self.ivectors {
+            let rows = extractor.extract(
+                &features,
+                None,
+                false,
+                &mut speaker.ivector,
+                &self.model.interrupt,
+            )?;
+            ivectors = Ivectors::Online {
+                rows,
+                period: extractor.period(),
+            };
+        }
+        if let Some(cmvn) = &self.cmvn {
+            cmvn.apply(&mut features, &mut speaker.cmvn)?;
+        }
+        Ok(Utterance::new(features, ivectors))
+    }
+
+    fn check_dims(&self) -> Result<()> {
+        let dim = self.features.dim();
+        let input_dim = self.model.input_dim();
+        ensure!(
+            dim == input_dim,
+            "the folder's features have dimension {dim}, but its model takes {input_dim}"
+        );
+        if let Some(cmvn) = &self.cmvn {
+            cmvn.global.check_dim(dim)?;
+        }
+        let ivector_dim = self.model.ivector_dim();
+        let Some(extractor) = &self.ivectors else {
+            ensure!(
+                ivector_dim == 0,
+                "the model needs i-vectors, but the folder has no extractor"
+            );
+            return Ok(());
+        };
+        ensure!(
+            extractor.feature_dim() == dim,
+            "the folder's features have dimension {dim}, but its i-vector extractor takes {}",
+            extractor.feature_dim()
+        );
+        ensure!(
+            extractor.dim() == ivector_dim,
+            "the folder's i-vectors have dimension {}, but its model takes {ivector_dim}",
+            extractor.dim()
+        );
+        Ok(())
+    }
+}
+
+impl fmt::Debug for ModelFolder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelFolder")
+            .field("features", &self.features)
+            .field("model", &self.model)
+            .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::ErrorKind;
+    use crate::interrupt::POLLING;
+
+    #[test]
+    fn an_interrupt_ends_features_ivectors_and_the_network() -> Result<()> {
+        let folder = ModelFolder::open(
+            "testdata/digits/chain",
+            &Device::cpu()?,
+            &FolderOptions::default(),
+        )?;
+        let interrupted = folder.with_interrupt(Interrupt::when(|| true));
+        std::thread::sleep(2 * POLLING);
+
+        let samples = [1.0; 8000];
+        let features = folder.features.compute(&samples, 8000)?;
+        let utterance = folder.adapt(features.clone(), &mut Speaker::default())?;
+        let errors = [
+            interrupted.features.compute(&samples, 8000).unwrap_err(),
+            interrupted
+                .adapt(features, &mut Speaker::default())
+                .unwrap_err(),
+            interrupted.model.compute_one(utterance).unwrap_err(),
+        ];
+        for error in errors {
+            assert_eq!(error.kind(), ErrorKind::Interrupted);
+        }
+        Ok(())
     }
 }

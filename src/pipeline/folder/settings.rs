@@ -2,94 +2,70 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use clap::Args;
-
 use crate::error::{Result, bail, ensure, error};
-use crate::features::IvectorOptions;
-use crate::io::options::{self, Others, given};
-use crate::io::{read_lines, snapshot};
-use crate::pipeline::ChunkOptions;
+use crate::features::{FbankOptions, FeatureOptions, IvectorOptions, MfccOptions};
+use crate::io::Context;
+use crate::io::options::{self, Unknown, given, options};
+use crate::pipeline::{ModelOptions, names};
 
-/// What concerns the network in a file of decoding options. The rest, with the acoustic scale, is the decoder's.
-#[derive(Args)]
-struct NetworkConf {
-    #[arg(long)]
-    frame_subsampling_factor: Option<usize>,
-    #[arg(long)]
-    frames_per_chunk: Option<usize>,
-    #[arg(long, default_value_t = 0)]
-    extra_left_context: usize,
-    #[arg(long, default_value_t = 0)]
-    extra_right_context: usize,
-    #[arg(long, default_value_t = -1)]
-    extra_left_context_initial: i32,
-    #[arg(long, default_value_t = -1)]
-    extra_right_context_final: i32,
-}
-
-#[derive(Args)]
-struct OnlineConf {
-    #[arg(long, default_value = "mfcc")]
-    feature_type: String,
-    #[arg(long)]
-    mfcc_config: Option<String>,
-    #[arg(long)]
-    fbank_config: Option<String>,
-    #[arg(long)]
-    add_pitch: bool,
-    #[arg(long)]
-    cmvn_config: Option<String>,
-    #[arg(long)]
-    global_cmvn_stats: Option<String>,
-    #[arg(long)]
-    ivector_extraction_config: Option<String>,
-    #[command(flatten)]
-    network: NetworkConf,
-}
-
-pub struct Settings {
-    pub model: String,
-    pub chunks: ChunkOptions,
-    pub is_fbank: bool,
-    pub feature_config: Option<String>,
-    /// Online CMVN of the network's input: its global statistics, and its options if any.
-    pub cmvn: Option<(String, Option<String>)>,
-    pub ivectors: Option<IvectorOptions>,
-}
-
-impl NetworkConf {
-    fn chunks(&self, subsampling: usize) -> ChunkOptions {
-        let (extra, default) = (
-            (self.extra_left_context, self.extra_right_context),
-            ChunkOptions::default(),
-        );
-        ChunkOptions {
-            subsampling: self.frame_subsampling_factor.unwrap_or(subsampling),
-            frames_per_chunk: self.frames_per_chunk.unwrap_or(default.frames_per_chunk),
-            extra,
-            extra_at_edges: (
-                self.extra_left_context_initial
-                    .try_into()
-                    .unwrap_or(extra.0),
-                self.extra_right_context_final.try_into().unwrap_or(extra.1),
-            ),
-            ..default
-        }
+options! {
+    /// What concerns the features in a Kaldi online folder's `conf/online.conf`.
+    struct OnlineConf {
+        feature_type: Option<String> = None,
+        mfcc_config: Option<String> = None,
+        fbank_config: Option<String> = None,
+        add_pitch: bool = false,
+        cmvn_config: Option<String> = None,
+        global_cmvn_stats: Option<String> = None,
+        ivector_extraction_config: Option<String> = None,
     }
 }
 
-struct Folder<'a>(&'a Path);
+/// The names of a folder's files, and what its configs say.
+pub struct Settings {
+    pub model: String,
+    pub options: ModelOptions,
+    /// The kind of features, with the defaults that `feature_config` changes.
+    pub features: FeatureOptions,
+    pub feature_config: Option<String>,
+    /// For online CMVN of the network's input.
+    pub cmvn: Option<CmvnFiles>,
+    pub ivectors: Option<IvectorOptions>,
+}
 
-/// The name of an ordinary file. A folder may come from anywhere, so nothing in it is ever run as a command.
-fn file_name(path: PathBuf) -> Option<String> {
-    path.to_str()
-        .filter(|name| snapshot::is_file(name) && !name.contains('|'))
-        .map(str::to_owned)
+pub struct CmvnFiles {
+    pub global_stats: String,
+    pub config: Option<String>,
+}
+
+struct Folder<'a> {
+    path: &'a Path,
+    context: &'a Context,
 }
 
 impl Folder<'_> {
+    /// The name of an ordinary file, unless it could be taken for a command.
+    fn file_name(&self, path: PathBuf) -> Option<String> {
+        let name = path.to_str()?;
+        (self.context.is_file(name) && !name.contains('|')).then(|| name.to_owned())
+    }
+
     fn find(&self, name: &str) -> Option<String> {
-        file_name(self.0.join(name))
+        self.file_name(self.path.join(name))
+    }
+
+    /// What concerns the network in a file of decoding options. The rest, with the acoustic scale, is the decoder's.
+    fn network_options(&self, config: &str, default_subsampling: usize) -> Result<ModelOptions> {
+        let mut options = ModelOptions {
+            frame_subsampling_factor: default_subsampling,
+            ..ModelOptions::default()
+        };
+        let mut chunks_only = options::Subset {
+            options: &mut options,
+            names: names::NNET3_CHUNKS,
+        };
+        options::apply_config(&mut chunks_only, config, Unknown::Ignored, self.context)?;
+        Ok(options)
     }
 
     fn require(&self, name: &str) -> Result<String> {
@@ -108,13 +84,13 @@ impl Folder<'_> {
             .filter(|part| matches!(part, Component::Normal(_)))
             .collect();
         let inside =
-            (0..parts.len()).map(|skipped| self.0.join(PathBuf::from_iter(&parts[skipped..])));
+            (0..parts.len()).map(|skipped| self.path.join(PathBuf::from_iter(&parts[skipped..])));
         let missing = || {
             error!("{written} is not a file, and no end of that path leads to one in the folder")
         };
         inside
             .chain([written.into()])
-            .find_map(file_name)
+            .find_map(|path| self.file_name(path))
             .map(Some)
             .ok_or_else(|| missing().in_file(config))
     }
@@ -124,14 +100,13 @@ impl Folder<'_> {
             self.find("conf/pitch.conf").is_none(),
             "conf/pitch.conf asks for pitch features, which are not supported"
         );
-        let network: NetworkConf =
-            options::read(&self.require("conf/model.conf")?, Others::Ignored)?;
+        let options = self.network_options(&self.require("conf/model.conf")?, 1)?;
         let fbank = self
             .find("conf/fbank.conf")
             .filter(|_| self.find("conf/mfcc.conf").is_none());
         let ivectors = |extractor| {
-            let mut ivectors: IvectorOptions =
-                options::parse(&["--max-count=100"], Others::Refused)?;
+            let mut ivectors = IvectorOptions::default();
+            ivectors.max_count = 100.0;
             ivectors.ivector_extractor = Some(extractor);
             ivectors.diag_ubm = Some(self.require("ivector/final.dubm")?);
             ivectors.lda_matrix = Some(self.require("ivector/final.mat")?);
@@ -142,26 +117,35 @@ impl Folder<'_> {
         };
         Ok(Settings {
             model: self.require("am/final.mdl")?,
-            chunks: network.chunks(1),
-            is_fbank: fbank.is_some(),
+            options,
+            features: if fbank.is_some() {
+                FbankOptions::default().into()
+            } else {
+                MfccOptions::default().into()
+            },
             feature_config: Some(fbank.map_or_else(|| self.require("conf/mfcc.conf"), Ok)?),
-            cmvn: self.find("am/global_cmvn.stats").map(|stats| (stats, None)),
+            cmvn: self
+                .find("am/global_cmvn.stats")
+                .map(|global_stats| CmvnFiles {
+                    global_stats,
+                    config: None,
+                }),
             ivectors: self.find("ivector/final.ie").map(ivectors).transpose()?,
         })
     }
 
     fn online(&self, name: &str) -> Result<Settings> {
-        let conf: OnlineConf = options::read(name, Others::Ignored)?;
+        let conf: OnlineConf = options::from_config(name, Unknown::Ignored, self.context)?;
         let (locate, refusal) = (
             |file| self.relocate(given(file), name),
             |problem| Err(error!("{problem}").in_file(name)),
         );
-        let (is_fbank, feature_config) = match conf.feature_type.as_str() {
+        let (features, feature_config) = match given(&conf.feature_type).unwrap_or("mfcc") {
             _ if conf.add_pitch => {
                 return refusal("--add-pitch asks for pitch features, which are not supported");
             }
-            "mfcc" => (false, locate(&conf.mfcc_config)?),
-            "fbank" => (true, locate(&conf.fbank_config)?),
+            "mfcc" => (MfccOptions::default().into(), locate(&conf.mfcc_config)?),
+            "fbank" => (FbankOptions::default().into(), locate(&conf.fbank_config)?),
             other => {
                 return refusal(&format!(
                     "--feature-type={other} is not supported; mfcc and fbank are"
@@ -171,12 +155,16 @@ impl Folder<'_> {
         let cmvn = match locate(&conf.cmvn_config)? {
             None => None,
             config => match locate(&conf.global_cmvn_stats)? {
-                Some(stats) => Some((stats, config)),
+                Some(global_stats) => Some(CmvnFiles {
+                    global_stats,
+                    config,
+                }),
                 None => return refusal("--cmvn-config needs --global-cmvn-stats"),
             },
         };
         let ivectors = |config: String| {
-            let mut ivectors: IvectorOptions = options::read(&config, Others::Refused)?;
+            let mut ivectors: IvectorOptions =
+                options::from_config(&config, Unknown::Refused, self.context)?;
             for file in ivectors.files() {
                 *file = self.relocate(given(file), &config)?;
             }
@@ -186,8 +174,8 @@ impl Folder<'_> {
             model: self
                 .find("am/final.mdl")
                 .map_or_else(|| self.require("final.mdl"), Ok)?,
-            chunks: conf.network.chunks(self.recorded_subsampling()?),
-            is_fbank,
+            options: self.network_options(name, self.recorded_subsampling()?)?,
+            features,
             feature_config,
             cmvn,
             ivectors: locate(&conf.ivector_extraction_config)?
@@ -201,7 +189,8 @@ impl Folder<'_> {
         let Some(name) = self.find("frame_subsampling_factor") else {
             return Ok(1);
         };
-        read_lines(&name)?
+        self.context
+            .read_lines(&name)?
             .join(" ")
             .trim()
             .parse()
@@ -210,12 +199,12 @@ impl Folder<'_> {
 }
 
 impl Settings {
-    pub fn find(path: &Path) -> Result<Self> {
+    pub fn find(path: &Path, context: &Context) -> Result<Self> {
         ensure!(
-            snapshot::is_folder(path),
+            context.is_folder(path),
             "expected a model folder, but this is no folder"
         );
-        let folder = Folder(path);
+        let folder = Folder { path, context };
         match (
             folder.find("am/final.mdl"),
             folder.find("conf/model.conf"),

@@ -1,10 +1,11 @@
 //! Scores audio as it arrives.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::sync::Arc;
 
 use super::ModelFolder;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure_option};
 use crate::features::{FeatureStream, IvectorExtractor, IvectorStream, OnlineCmvnStream, Schedule};
 use crate::matrix::Matrix;
 use crate::pipeline::FrameStream;
@@ -15,17 +16,17 @@ use crate::pipeline::FrameStream;
 /// the frame that completes it, for all that is computed from then on. [`ModelFolder::score`] takes one i-vector for
 /// each chunk, so with i-vectors the two differ somewhat.
 ///
-/// ```
-/// use jebena::io::{self, Wave};
+/// ```no_run
+/// use jebena::io::{Context, Wave};
 /// use jebena::{Device, FolderOptions, ModelFolder};
 ///
-/// let folder = ModelFolder::open("testdata/digits/chain", &Device::cpu()?, &FolderOptions::default())?;
-/// let wave: Wave = io::read("testdata/digits/sample/sample1.wav")?;
-/// let (mut stream, mut frames) = (folder.stream(wave.sample_rate())?, 0);
+/// let folder = ModelFolder::open("vosk-model-small-en-us", &Device::cpu()?, &FolderOptions::default())?;
+/// let wave: Wave = Context::new().read("speech.wav")?;
+/// let mut stream = folder.stream(wave.sample_rate())?;
 /// for samples in wave.channel(0).chunks(800) {
-///     frames += stream.push(samples)?.rows();
+///     println!("{} more frames", stream.push(samples)?.rows());
 /// }
-/// assert_eq!(frames + stream.finish()?.rows(), 79);
+/// println!("{} last frames", stream.finish()?.rows());
 /// # Ok::<(), jebena::Error>(())
 /// ```
 pub struct AudioStream {
@@ -48,26 +49,23 @@ struct Feeder {
 
 impl AudioStream {
     /// `key` seeds the dither.
-    pub(crate) fn new(
-        ModelFolder { front_end, model }: &ModelFolder,
-        sample_rate: u32,
-        key: &[u8],
-    ) -> Result<Self> {
-        let needs_all = front_end.features.options().common.subtract_mean;
-        ensure!(
+    pub(crate) fn new(folder: &ModelFolder, sample_rate: u32, key: &[u8]) -> Result<Self> {
+        let model = &folder.model;
+        let needs_all = folder.features.options().spectrum().subtract_mean;
+        ensure_option!(
             !needs_all,
-            "--subtract-mean needs the whole utterance, so these features cannot stream"
+            "`subtract_mean` needs the whole utterance, so these features cannot stream"
         );
-        let extractor = front_end.ivectors.clone();
+        let extractor = folder.ivectors.clone();
         Ok(Self {
-            features: front_end.features.stream(sample_rate, key)?,
+            features: folder.features.stream(sample_rate, key)?,
             ivectors: extractor
                 .as_ref()
                 .map(|extractor| IvectorStream::new(extractor, Schedule::EveryPeriod, None, None)),
             feeder: Feeder {
                 network: model.stream()?,
                 dims: (model.input_dim(), model.output_dim()),
-                cmvn: front_end.cmvn.as_ref().map(|cmvn| cmvn.stream(None)),
+                cmvn: folder.cmvn.as_ref().map(|cmvn| cmvn.stream(None)),
                 extractor,
                 held: VecDeque::new(),
                 frames_given: 0,
@@ -138,5 +136,13 @@ impl Feeder {
             self.frames_given += count;
         }
         Ok(())
+    }
+}
+
+impl fmt::Debug for AudioStream {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AudioStream")
+            .field("frames_given", &self.feeder.frames_given)
+            .finish_non_exhaustive()
     }
 }

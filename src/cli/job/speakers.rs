@@ -2,9 +2,9 @@
 
 use std::sync::mpsc::{self, Receiver, Sender};
 
-use super::{Entries, Key, TableLookup, TableReader, skip};
+use super::{Entries, Job, skip};
 use crate::error::{Result, error};
-use crate::io::{Decode, Token, Tokens, is_read_specifier, read};
+use crate::io::{Decode, Key, TableLookup, Token, Tokens, is_read_specifier};
 
 /// Objects that are asked for by utterance: from a table by utterance or by speaker, or one for all.
 pub struct SpeakerLookup<T> {
@@ -16,27 +16,27 @@ pub struct SpeakerLookup<T> {
 }
 
 impl<T: Decode + Clone> SpeakerLookup<T> {
-    pub fn open(table: &str, utt2spk: Option<&str>) -> Result<Self> {
+    pub fn open(job: &Job, table: &str, utt2spk: Option<&str>) -> Result<Self> {
         let speakers = utt2spk
-            .map(|name| Ok((TableLookup::open(name)?, name.to_owned())))
+            .map(|name| Ok((job.lookup(name)?, name.to_owned())))
             .transpose()?;
         Ok(Self {
-            table: Some(TableLookup::open(table)?),
+            table: Some(job.lookup(table)?),
             speakers,
             last_asked: None,
             object: None,
         })
     }
 
-    pub fn table_or_file(name: &str, utt2spk: Option<&str>) -> Result<Self> {
+    pub fn table_or_file(job: &Job, name: &str, utt2spk: Option<&str>) -> Result<Self> {
         if is_read_specifier(name) {
-            return Self::open(name, utt2spk);
+            return Self::open(job, name, utt2spk);
         }
         Ok(Self {
             table: None,
             speakers: None,
             last_asked: None,
-            object: Some(read(name)?),
+            object: Some(job.read(name)?),
         })
     }
 
@@ -106,15 +106,16 @@ impl<S> Drop for Turn<S> {
 
 impl<T: Decode + Clone + Send + 'static, S: Send + 'static> Entries<(T, Turn<S>)> {
     /// The utterances in the order of `spk2utt`. Without one, each entry of the table is a speaker of its own.
-    pub fn by_speaker(table: &str, spk2utt: Option<&str>) -> Result<Self> {
+    pub fn by_speaker(job: &Job, table: &str, spk2utt: Option<&str>) -> Result<Self> {
         let Some(spk2utt) = spk2utt else {
-            return Ok(Entries::open(table)?.then(|_, object| Ok(Some((object, Turn::default())))));
+            return Ok(
+                Entries::open(job, table)?.then(|_, object| Ok(Some((object, Turn::default()))))
+            );
         };
-        let (mut speakers, mut lookup) = (
-            TableReader::<Tokens>::open_main(spk2utt)?,
-            TableLookup::<T>::open(table)?,
-        );
+        let (mut speakers, mut lookup) =
+            (job.main_table::<Tokens>(spk2utt)?, job.lookup::<T>(table)?);
         let (mut utterances, mut before, name) = (Vec::new().into_iter(), None, table.to_owned());
+        let job = job.clone();
         let mut next = move || loop {
             let Some(key) = utterances.next() else {
                 let Some((_, Tokens(listed))) = speakers.next().transpose()? else {
@@ -123,7 +124,7 @@ impl<T: Decode + Clone + Send + 'static, S: Send + 'static> Entries<(T, Turn<S>)
                 (utterances, before) = (listed.into_iter(), None);
                 continue;
             };
-            let entry = match lookup.get_speech(&key)? {
+            let entry = match job.get_speech(&mut lookup, &key)? {
                 Some(object) => {
                     let (after, next) = mpsc::channel();
                     Some((

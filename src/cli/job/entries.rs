@@ -3,9 +3,9 @@
 use std::fmt::Arguments;
 use std::sync::{Arc, Mutex, mpsc};
 
-use super::{Key, TableReader, TableWriter};
+use super::Job;
 use crate::error::{Result, error};
-use crate::io::{Decode, Encode};
+use crate::io::{Decode, Encode, Key};
 use crate::log::warning;
 
 /// An entry that a step has skipped is `None`, and travels on to be counted.
@@ -51,11 +51,11 @@ fn advance<T, U>(
 }
 
 impl<T: Decode + 'static> Entries<T> {
-    /// See [`TableReader::open_main`].
-    pub fn open(specifier: &str) -> Result<Self> {
+    /// See [`Job::main_table`].
+    pub fn open(job: &Job, specifier: &str) -> Result<Self> {
         Ok(Self::new(
             specifier,
-            TableReader::open_main(specifier)?
+            job.main_table(specifier)?
                 .map(|entry| entry.map(|(key, all)| (key, Some(all)))),
         ))
     }
@@ -136,11 +136,11 @@ impl<T: 'static> Entries<T> {
         Ok(tally)
     }
 
-    pub fn write(self, specifier: &str) -> Result<Tally>
+    pub fn write(self, job: &Job, specifier: &str) -> Result<Tally>
     where
         T: Encode,
     {
-        let mut writer = TableWriter::create(specifier)?;
+        let mut writer = job.create_table(specifier)?;
         // The other end may be waiting for this answer before it sends more.
         let tally =
             self.for_each(|key, object| writer.write(key, &object).and_then(|()| writer.flush()))?;

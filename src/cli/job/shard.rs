@@ -1,7 +1,7 @@
 //! `--shard`: the share of its main table that a tool works on. Entries are dealt out in turn, so no count is needed.
 
 use std::str::FromStr;
-use std::sync::OnceLock;
+
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::{Error, Result, ensure, error};
@@ -13,38 +13,32 @@ pub struct Shard {
     count: usize,
 }
 
-static CHOSEN: OnceLock<Shard> = OnceLock::new();
-static DEALT: AtomicUsize = AtomicUsize::new(0);
+/// Deals the entries of one run's main table out among the shards.
+pub struct Dealer {
+    ours: Shard,
+    dealt: AtomicUsize,
+}
+
+impl Dealer {
+    pub fn new(ours: Shard) -> Self {
+        Self {
+            ours,
+            dealt: AtomicUsize::new(0),
+        }
+    }
+
+    /// Deals out the next entry, and says whether it is ours.
+    pub fn takes_next(&self) -> bool {
+        self.dealt.fetch_add(1, Ordering::Relaxed) % self.ours.count == self.ours.index
+    }
+
+    /// Whether the table had entries, but too few to reach our shard.
+    pub fn is_left_out(&self) -> bool {
+        (1..=self.ours.index).contains(&self.dealt.load(Ordering::Relaxed))
+    }
+}
 
 impl Shard {
-    /// For the rest of the process.
-    pub fn choose(self) {
-        CHOSEN.get_or_init(|| self);
-    }
-
-    /// Deals out the main table's next entry, and says whether it is ours.
-    pub fn takes_next() -> bool {
-        CHOSEN
-            .get()
-            .is_none_or(|shard| DEALT.fetch_add(1, Ordering::Relaxed) % shard.count == shard.index)
-    }
-
-    /// Whether the table had entries, but too few to reach this shard. That is no failure.
-    pub fn is_left_out() -> bool {
-        CHOSEN
-            .get()
-            .is_some_and(|shard| (1..=shard.index).contains(&DEALT.load(Ordering::Relaxed)))
-    }
-
-    /// Every shard would do the whole of this work.
-    pub fn refuse(file: &str) -> Result<()> {
-        ensure!(
-            CHOSEN.get().is_none(),
-            "--shard divides a table, but {file} is a single file"
-        );
-        Ok(())
-    }
-
     fn from_slurm(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
         let [id, min, max, count] = ["ID", "MIN", "MAX", "COUNT"].map(|name| {
             let name = format!("SLURM_ARRAY_TASK_{name}");

@@ -1,4 +1,4 @@
-//! Keeps a table from being written over one that this process is reading.
+//! Keeps a table from being written over one that is being read through the same context.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata};
@@ -7,26 +7,32 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use super::script::Script;
+use super::Context;
+use super::table::Script;
 use crate::error::{Result, error};
 use crate::io::name::{InputName, OutputName, split_range};
 
 /// A regular file, under any of its names.
 type Identity = (u64, u64);
 
+#[derive(Debug)]
 struct Claimed {
     file: Identity,
     /// The path of a script file, whose entries are claimed too.
     script: Option<String>,
 }
 
-static CLAIMS: Mutex<Vec<Weak<Claimed>>> = Mutex::new(Vec::new());
+/// The files that are being read. Clones share one list.
+#[derive(Clone, Debug, Default)]
+pub struct Claims(Arc<Mutex<Vec<Weak<Claimed>>>>);
 
-/// The claims that still hold.
-fn claims() -> MutexGuard<'static, Vec<Weak<Claimed>>> {
-    let mut claims = CLAIMS.lock().unwrap_or_else(PoisonError::into_inner);
-    claims.retain(|claim| claim.strong_count() > 0);
-    claims
+impl Claims {
+    /// The claims that still hold.
+    fn lock(&self) -> MutexGuard<'_, Vec<Weak<Claimed>>> {
+        let mut claims = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        claims.retain(|claim| claim.strong_count() > 0);
+        claims
+    }
 }
 
 fn identity(about: &Metadata) -> Option<Identity> {
@@ -45,7 +51,7 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn new(name: &str, is_script: bool) -> Self {
+    pub fn new(context: &Context, name: &str, is_script: bool) -> Self {
         let about = match InputName::parse(name) {
             Ok(InputName::File { path, .. }) => {
                 fs::metadata(path).ok().map(|about| (about, is_script))
@@ -59,14 +65,17 @@ impl Claim {
                 script: lists.then(|| name.to_owned()),
             }))
         });
-        claims().extend(held.iter().map(Arc::downgrade));
+        context
+            .claims()
+            .lock()
+            .extend(held.iter().map(Arc::downgrade));
         Self { _held: held }
     }
 }
 
 /// Asks the disk only about archives and about files of the target's name, since a corpus may have millions of others.
-fn lists(script: &str, name: &str, target: Identity) -> bool {
-    let (Ok(mut script), mut seen) = (Script::open(script), HashSet::new()) else {
+fn lists(context: &Context, script: &str, name: &str, target: Identity) -> bool {
+    let (Ok(mut script), mut seen) = (Script::open(context, script), HashSet::new()) else {
         return false;
     };
     while let Ok(Some((_, location))) = script.next() {
@@ -83,7 +92,7 @@ fn lists(script: &str, name: &str, target: Identity) -> bool {
     false
 }
 
-pub fn check_unclaimed(name: &str) -> Result<()> {
+pub fn check_unclaimed(context: &Context, name: &str) -> Result<()> {
     let (about, shown) = match OutputName::parse(name)? {
         OutputName::File(path) => (fs::metadata(path).ok(), name),
         OutputName::Stdout => (about_stream(std::io::stdout()), "standard output"),
@@ -92,12 +101,17 @@ pub fn check_unclaimed(name: &str) -> Result<()> {
     let Some((target, len)) = about.and_then(|about| Some((identity(&about)?, about.len()))) else {
         return Ok(());
     };
-    let held: Vec<_> = claims().iter().filter_map(Weak::upgrade).collect();
+    let held: Vec<_> = context
+        .claims()
+        .lock()
+        .iter()
+        .filter_map(Weak::upgrade)
+        .collect();
     let mut scripts = held
         .iter()
         .filter_map(|claim| claim.script.as_ref())
         .filter(|_| len > 0);
-    let problem = match scripts.find(|script| lists(script, name, target)) {
+    let problem = match scripts.find(|script| lists(context, script, name, target)) {
         Some(script) => error!("it is being read through {script}"),
         None if held.iter().any(|claim| claim.file == target) => error!("it is being read"),
         None => return Ok(()),

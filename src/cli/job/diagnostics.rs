@@ -1,0 +1,77 @@
+//! Lines on standard error, with the prefixes that Kaldi's recipes search for.
+
+use std::io::Write;
+
+use ::log::{Level, LevelFilter, Log, Metadata, Record};
+
+use super::Job;
+use super::progress::Progress;
+use crate::error::kaldi_spelling;
+use crate::log::ABOUT_OPTIONS;
+
+/// Prints what the library logs, as `WARNING (tool) text`.
+struct KaldiLogger {
+    tool: &'static str,
+    progress: Progress,
+}
+
+impl Job {
+    /// From now on, what the library logs is printed under the name of this tool. `verbose` is Kaldi's option.
+    pub fn start_log(&self, tool: &'static str, verbose: i32) {
+        let logger = KaldiLogger {
+            tool,
+            progress: self.progress.clone(),
+        };
+        // A program that has its own logger, and then runs a tool, keeps that logger.
+        if ::log::set_boxed_logger(Box::new(logger)).is_ok() {
+            ::log::set_max_level(match verbose {
+                ..=0 => LevelFilter::Info,
+                1 => LevelFilter::Debug,
+                2.. => LevelFilter::Trace,
+            });
+        }
+    }
+
+    /// Prints text to standard error as it is.
+    pub fn report(&self, text: &str) {
+        print(&self.progress, text);
+    }
+}
+
+/// Writes the text in one piece, so that the lines of tools in one pipeline do not mix.
+fn print(progress: &Progress, text: &str) {
+    progress.suspend(|| {
+        // A closed standard error leaves nowhere to report to.
+        let _ = std::io::stderr().write_all(text.as_bytes());
+    });
+}
+
+impl Log for KaldiLogger {
+    /// What the crates that jebena uses have to say is not for its users.
+    fn enabled(&self, metadata: &Metadata) -> bool {
+        metadata.target().starts_with("jebena")
+    }
+
+    fn log(&self, record: &Record) {
+        if !self.enabled(record.metadata()) {
+            return;
+        }
+        let severity = match record.level() {
+            Level::Error => "ERROR",
+            Level::Warn => "WARNING",
+            Level::Info => "LOG",
+            Level::Debug => "VLOG[1]",
+            Level::Trace => "VLOG[2]",
+        };
+        let mut text = record.args().to_string();
+        if record.target() == ABOUT_OPTIONS {
+            text = kaldi_spelling(&text);
+        }
+        print(
+            &self.progress,
+            &format!("{severity} ({}) {text}\n", self.tool),
+        );
+    }
+
+    fn flush(&self) {}
+}

@@ -1,0 +1,110 @@
+//! A model's parameters out to a safetensors file, and back in.
+
+use std::collections::{HashMap, HashSet};
+
+use half::{bf16, f16};
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+
+use crate::error::{Error, Result, bail, ensure, error, excerpt};
+use crate::file::{ModelFile, check_new_values};
+use crate::model::AnyModel;
+use crate::model::parameters::Parameter;
+
+impl ModelFile {
+    /// The bytes of a safetensors file with all the [`weights`](Self::weights).
+    pub fn to_safetensors(&self) -> Result<Vec<u8>> {
+        let parameters = self.parameters()?;
+        let mut tensors = Vec::new();
+        for parameter in &parameters {
+            let bytes = bytemuck::cast_slice(&parameter.values);
+            let tensor =
+                TensorView::new(Dtype::F32, parameter.shape.clone(), bytes).map_err(Error::new)?;
+            tensors.push((&parameter.name, tensor));
+        }
+        // Loaders for PyTorch look for this entry.
+        let metadata = HashMap::from([("format".to_owned(), "pt".to_owned())]);
+        safetensors::serialize(tensors, Some(metadata)).map_err(Error::new)
+    }
+
+    /// Takes the parameters from the bytes of a safetensors file, which must hold all of them and no others.
+    ///
+    /// Returns how many changed. A failure changes none.
+    pub fn load_safetensors(&mut self, bytes: &[u8]) -> Result<usize> {
+        let tensors = SafeTensors::deserialize(bytes).map_err(|cause| {
+            error!(
+                "it is not a whole safetensors file: {}",
+                shown(&cause.to_string())
+            )
+        })?;
+        let parameters = self.parameters()?;
+        let known: HashSet<&str> = parameters
+            .iter()
+            .map(|parameter| parameter.name.as_str())
+            .collect();
+        if let Some(stray) = tensors
+            .names()
+            .into_iter()
+            .filter(|name| !known.contains(name))
+            .min()
+        {
+            bail!(
+                "it holds {}, but the model has no parameter of that name",
+                shown(stray)
+            );
+        }
+
+        let mut changes = Vec::new();
+        for parameter in &parameters {
+            let values = values_for(parameter, &tensors)?;
+            // Some parameters are stored in another form, so setting the same values anew would round them.
+            if bits(&values) != bits(&parameter.values) {
+                check_new_values(parameter, &values)?;
+                changes.push((parameter.place.clone(), values));
+            }
+        }
+        if let AnyModel::Neural(file) = &mut self.model {
+            for (place, values) in &changes {
+                place.set(file, values);
+            }
+        }
+        Ok(changes.len())
+    }
+}
+
+/// The tensor that has the parameter's name and shape, as f32.
+fn values_for(parameter: &Parameter, tensors: &SafeTensors) -> Result<Vec<f32>> {
+    let name = shown(&parameter.name);
+    let tensor = tensors
+        .tensor(&parameter.name)
+        .map_err(|_| error!("it lacks the model's parameter {name}"))?;
+    ensure!(
+        tensor.shape() == parameter.shape,
+        "{name} has the shape {:?}, but the model's has {:?}",
+        tensor.shape(),
+        parameter.shape
+    );
+    let data = tensor.data();
+    Ok(match tensor.dtype() {
+        Dtype::F32 => decode_each(data, f32::from_le_bytes),
+        Dtype::F64 => decode_each(data, |bytes| f64::from_le_bytes(bytes) as f32),
+        Dtype::F16 => decode_each(data, |bytes| f16::from_le_bytes(bytes).to_f32()),
+        Dtype::BF16 => decode_each(data, |bytes| bf16::from_le_bytes(bytes).to_f32()),
+        other => bail!("{name} holds {other}, and not floats"),
+    })
+}
+
+/// Decodes values of `N` bytes each.
+fn decode_each<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> Vec<f32> {
+    let (values, _) = data.as_chunks();
+    values.iter().map(|&bytes| decode(bytes)).collect()
+}
+
+/// For a comparison in which NaN equals itself.
+fn bits(values: &[f32]) -> &[u32] {
+    bytemuck::cast_slice(values)
+}
+
+fn shown(name: &str) -> String {
+    excerpt(name.as_bytes())
+}

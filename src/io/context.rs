@@ -1,0 +1,260 @@
+//! The rules under which names are opened.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+
+use super::claim::Claims;
+use super::files::{MemoryFiles, SharedBytes};
+use super::name::split_range;
+use super::{Decode, Encode, Encoding, Reader, Writer};
+use crate::error::{ErrorKind, Result, error, excerpt};
+use crate::interrupt::Interrupt;
+
+/// The rules for reading and writing by Kaldi's extended file names.
+///
+/// A context says whether a name may be a shell command, where files come from, and how to be interrupted. It also
+/// knows which tables are open for reading, and refuses to write a table over one. Clones share that knowledge.
+///
+/// ```
+/// use jebena::io::{Context, MemoryFiles};
+/// use jebena::{ErrorKind, Matrix};
+///
+/// let mut files = MemoryFiles::default();
+/// files.insert("lda.mat", b"[ 1 2 \n 3 4 ]".to_vec());
+/// let context = Context::new().with_files(files);
+/// let last_row: Matrix = context.read("lda.mat[1:1]")?;
+/// assert_eq!(last_row.as_slice(), [3.0, 4.0]);
+///
+/// let refusal = Context::new().read::<Matrix>("cat lda.mat |").unwrap_err();
+/// assert_eq!(refusal.kind(), ErrorKind::PipeRefused);
+/// # Ok::<(), jebena::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    pipes: Pipes,
+    origin: Origin,
+    interrupt: Interrupt,
+    claims: Claims,
+}
+
+/// Whether a name may be a shell command.
+#[derive(Clone, Copy, Debug, Default)]
+enum Pipes {
+    #[default]
+    Refused,
+    Allowed,
+    /// Allowed unless `JEBENA_NO_PIPES` is set when the command is about to run.
+    ByEnvironment,
+}
+
+/// Where files are read from.
+#[derive(Clone, Debug, Default)]
+enum Origin {
+    #[default]
+    Disk,
+    /// The disk, with a copy kept of all that is read.
+    Recording(Arc<Mutex<MemoryFiles>>),
+    Memory(Arc<MemoryFiles>),
+}
+
+impl Context {
+    /// Reads from the disk, runs no command, and is never interrupted.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The rules of Kaldi's tools: commands run, unless the environment forbids them.
+    pub(crate) fn as_in_kaldi() -> Self {
+        Self {
+            pipes: Pipes::ByEnvironment,
+            ..Self::default()
+        }
+    }
+
+    /// The context of the calls that take none, such as [`read`](super::read).
+    ///
+    /// They promise to protect every table that the process reads through them, so they must share one.
+    pub(crate) fn implicit() -> &'static Self {
+        static IMPLICIT: LazyLock<Context> = LazyLock::new(Context::as_in_kaldi);
+        &IMPLICIT
+    }
+
+    /// Whether a name such as `gunzip -c feats.gz |` runs its command, also when it comes from a script file.
+    pub fn allow_pipes(mut self, is_allowed: bool) -> Self {
+        self.pipes = if is_allowed {
+            Pipes::Allowed
+        } else {
+            Pipes::Refused
+        };
+        self
+    }
+
+    /// Reads these files and no others. Writing still goes to the disk.
+    pub fn with_files(mut self, files: MemoryFiles) -> Self {
+        self.origin = Origin::Memory(Arc::new(files));
+        self
+    }
+
+    /// Reads from the disk, and keeps a copy of what it reads, for [`recorded`](Self::recorded).
+    pub fn recording(mut self) -> Self {
+        self.origin = Origin::Recording(Arc::default());
+        self
+    }
+
+    /// The files that have been read while [`recording`](Self::recording), or that were given to
+    /// [`with_files`](Self::with_files). With them the same reading can be done again, anywhere.
+    pub fn recorded(&self) -> MemoryFiles {
+        match &self.origin {
+            Origin::Disk => MemoryFiles::default(),
+            Origin::Recording(files) => lock(files).clone(),
+            Origin::Memory(files) => MemoryFiles::clone(files),
+        }
+    }
+
+    /// Lets `interrupt` end a long read.
+    pub fn with_interrupt(mut self, interrupt: Interrupt) -> Self {
+        self.interrupt = interrupt;
+        self
+    }
+
+    /// Reads the one object that an extended file name points at.
+    pub fn read<T: Decode>(&self, name: &str) -> Result<T> {
+        let (name, range) = split_range(name);
+        let mut reader = Reader::open(self, name)?;
+        let object = reader.object(range);
+        reader.close(object)
+    }
+
+    /// Writes one object. A regular file is replaced only once the new one is whole.
+    pub fn write<T: Encode + ?Sized>(
+        &self,
+        name: &str,
+        object: &T,
+        encoding: Encoding,
+    ) -> Result<()> {
+        let mut writer = Writer::replacing(self, name)?;
+        writer.object(object, encoding);
+        writer.finish()
+    }
+
+    /// Writes a file of some other format, such as ONNX, in the same way.
+    pub fn write_bytes(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        self.write_with(name, Encoding::Text, |writer| writer.bytes(bytes))
+    }
+
+    /// Whether `path` is a folder among the files that this context reads.
+    pub fn is_folder(&self, path: impl AsRef<Path>) -> bool {
+        match &self.origin {
+            Origin::Memory(files) => files.has_folder(path.as_ref()),
+            Origin::Disk | Origin::Recording(_) => path.as_ref().is_dir(),
+        }
+    }
+
+    /// Whether `name` is a regular file. A recording notes a yes, so that its files give the same answer later.
+    pub(crate) fn is_file(&self, name: &str) -> bool {
+        if let Origin::Memory(files) = &self.origin {
+            return files.get(name).is_some();
+        }
+        let exists = Path::new(name).is_file();
+        if exists && let Origin::Recording(files) = &self.origin {
+            lock(files).note_existence(name);
+        }
+        exists
+    }
+
+    /// Opens a file, detects its encoding, and lets `read` take what it wants.
+    pub(crate) fn read_with<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&mut Reader) -> Result<T>,
+    ) -> Result<T> {
+        let mut reader = Reader::open(self, name)?;
+        let object = reader.detect_encoding().and_then(|()| read(&mut reader));
+        reader.close(object)
+    }
+
+    /// Like [`write`](Self::write), for something that is no single object.
+    pub(crate) fn write_with(
+        &self,
+        name: &str,
+        encoding: Encoding,
+        write: impl FnOnce(&mut Writer),
+    ) -> Result<()> {
+        let mut writer = Writer::replacing(self, name)?;
+        writer.begin_object(encoding);
+        write(&mut writer);
+        writer.finish()
+    }
+
+    /// The lines of a text file, such as a config, with any line ends.
+    pub(crate) fn read_lines(&self, name: &str) -> Result<Vec<String>> {
+        let lines = self.read_byte_lines(name)?;
+        Ok(lines
+            .iter()
+            .map(|line| String::from_utf8_lossy(line).into_owned())
+            .collect())
+    }
+
+    /// For lines that hold keys, which may be in any character set.
+    pub(crate) fn read_byte_lines(&self, name: &str) -> Result<Vec<Vec<u8>>> {
+        self.read_with(name, |reader| {
+            reader.require_text()?;
+            let mut lines = Vec::new();
+            while let Some(line) = reader.line()? {
+                lines.push(line);
+                // Files that were joined with `cat` have their byte-order marks in the middle.
+                reader.skip_byte_order_mark()?;
+            }
+            Ok(lines)
+        })
+    }
+
+    /// Fails unless `command` may be run.
+    pub(super) fn check_pipe(&self, command: &str) -> Result<()> {
+        let reason = match self.pipes {
+            Pipes::Allowed => return Ok(()),
+            Pipes::Refused => "pipes are not allowed",
+            Pipes::ByEnvironment => match std::env::var_os("JEBENA_NO_PIPES") {
+                Some(value) if !value.is_empty() && value != "0" => "JEBENA_NO_PIPES is set",
+                _ => return Ok(()),
+            },
+        };
+        let command = excerpt(command.trim().as_bytes());
+        Err(error!("the command \"{command}\" was not run: {reason}")
+            .of_kind(ErrorKind::PipeRefused))
+    }
+
+    pub(super) fn interrupt(&self) -> &Interrupt {
+        &self.interrupt
+    }
+
+    pub(super) fn claims(&self) -> &Claims {
+        &self.claims
+    }
+
+    /// The bytes of a file if files come from memory, and `None` if they come from the disk.
+    pub(super) fn find_in_memory(&self, name: &str) -> Result<Option<SharedBytes>> {
+        let Origin::Memory(files) = &self.origin else {
+            return Ok(None);
+        };
+        match files.get(name) {
+            Some(bytes) => Ok(Some(bytes.clone())),
+            None => Err(error!("it is not among the files in memory").in_file(name)),
+        }
+    }
+
+    pub(super) fn is_recording(&self) -> bool {
+        matches!(self.origin, Origin::Recording(_))
+    }
+
+    pub(super) fn record(&self, name: String, bytes: Vec<u8>) {
+        if let Origin::Recording(files) = &self.origin {
+            lock(files).insert(name, bytes);
+        }
+    }
+}
+
+/// An insertion is whole or absent, so the files are sound even after a panic elsewhere.
+fn lock(files: &Mutex<MemoryFiles>) -> MutexGuard<'_, MemoryFiles> {
+    files.lock().unwrap_or_else(PoisonError::into_inner)
+}
