@@ -1,26 +1,45 @@
-//! Lowers nodes and descriptors to the graph, and finds a network's context there.
+//! Lowers a network's nodes and descriptors to the graph. `components` lowers what each node applies.
+//!
+//! The work goes backwards from the output, so nodes that it does not need are left out. When a node is first read, it
+//! is only *declared* in the graph, and put on a list to be *defined* later. That allows cycles, and needs no recursion
+//! over nodes, of which there may be thousands in a chain.
+//!
+//! A row of nnet3 has an index `x` beside its time, and the graph has only time. So a node is lowered once for each `x`
+//! at which it is read. In almost every network that is 0 alone.
 
 use std::collections::HashMap;
 
-use super::components;
 use super::descriptor::{Descriptor, Move};
+use super::index::{ComponentEntry, Index};
 use super::node::{Node, NodeKind};
-use super::{Index, Nnet, Type};
-use crate::error::{Result, bail, ensure};
-use crate::graph::{Builder, Computable, Declared, Expr, NodeId, Source, Time, lcm};
-use crate::limits;
+use super::{Nnet, Type, components};
+use crate::error::{Result, ensure};
+use crate::graph::{Builder, Declared, Expr, NodeId, Source, Time};
 
-/// Kaldi's rows have an index x beside the time. Each value of it that is read gets nodes of its own.
+/// What each term of a descriptor counts against the builder's limit on memory, in table entries. A term may be lowered
+/// for many values of `x`, so the length of the file does not bound the total.
+const ENTRIES_PER_TERM: usize = 4;
+
 struct Lowering<'a> {
     index: Index<'a>,
     graph: &'a mut Builder,
+    /// The value of each node that has been read, by its name and `x`.
     declared: HashMap<(&'a str, i32), Expr>,
-    undefined: Vec<(&'a Node, i32, NodeId)>,
+    undefined: Vec<Undefined<'a>>,
+}
+
+/// A node that has been declared in the graph for one `x`, and awaits its definition.
+struct Undefined<'a> {
+    node: &'a Node,
+    x: i32,
+    id: NodeId,
 }
 
 impl Nnet {
-    /// The node named `output`, from the inputs named `input` and `ivector`.
+    /// Adds the network to `graph`, and returns the node named `output`. The input nodes named `input` and `ivector`
+    /// become the graph's sources.
     pub fn lower(&self, graph: &mut Builder) -> Result<Expr> {
+        // This fails if there is no such output.
         self.output_dim()?;
         ensure!(
             self.input_dim("input").is_some(),
@@ -32,168 +51,121 @@ impl Nnet {
             declared: HashMap::new(),
             undefined: Vec::new(),
         };
-        let output = lowering.node("output", 0)?;
-        // A list of work and not recursion, since a network may be thousands of nodes deep, or cyclic.
-        while let Some((node, x, id)) = lowering.undefined.pop() {
+        let output = lowering.read_node("output", 0)?;
+        while let Some(Undefined { node, x, id }) = lowering.undefined.pop() {
             lowering.graph.set_name(&node.name);
             let value = lowering
-                .value(node, x)
+                .lower_node(node, x)
                 .map_err(|error| error.in_component(&node.name))?;
             lowering.graph.define(id, value)?;
         }
         Ok(output)
     }
-
-    /// Whether the compute tools can run it as it is.
-    pub(super) fn is_simple(&self) -> bool {
-        let inputs = self
-            .nodes
-            .iter()
-            .filter(|node| matches!(node.kind, NodeKind::Input { .. }))
-            .count();
-        self.output_dim().is_ok()
-            && self.input_dim("input").is_some()
-            && (inputs == 1 || self.input_dim("ivector").is_some())
-    }
-
-    pub fn modulus(&self) -> usize {
-        self.nodes
-            .iter()
-            .flat_map(Node::input)
-            .map(Descriptor::modulus)
-            .fold(1, lcm)
-    }
-
-    /// The frames to the left and to the right that an output cannot do without, at the worst phase of the modulus.
-    pub fn context(&self) -> Result<(usize, usize)> {
-        let mut graph = Builder::default();
-        let output = self.lower(&mut graph)?;
-        let (graph, modulus) = (graph.finish(output)?, self.modulus());
-        let reach = graph.reach()?;
-        let (mut window, mut steps) = (40, 0);
-        while window <= 8 * reach.frames + 80 {
-            let work = modulus
-                .saturating_mul(window + modulus + 4 * reach.frames)
-                .saturating_mul(graph.nodes.len());
-            ensure!(
-                work <= limits::PLAN_ENTRIES,
-                "finding the context at a modulus of {modulus} takes more steps than the limit of {}",
-                limits::PLAN_ENTRIES
-            );
-            let mut worst = Some((0, 0));
-            for start in 0..modulus as i32 {
-                let times = start..start + window as i32;
-                let computable = Computable::new(
-                    &graph,
-                    reach,
-                    times.clone(),
-                    start - modulus as i32..times.end,
-                    times.clone(),
-                )?;
-                steps += computable.steps;
-                Computable::check_steps(steps)?;
-                let exists: Vec<bool> = times
-                    .map(|t| computable.is_node_computable(graph.output, t))
-                    .collect();
-                worst = worst.zip(exists.iter().position(|&exists| exists)).map(
-                    |((left, right), first)| {
-                        (
-                            first.max(left),
-                            exists[first..]
-                                .iter()
-                                .skip_while(|&&exists| exists)
-                                .count()
-                                .max(right),
-                        )
-                    },
-                );
-            }
-            if let Some(context) = worst {
-                return Ok(context);
-            }
-            window *= 2;
-        }
-        bail!("the network's output is not computable from any number of frames and an i-vector")
-    }
 }
 
 impl<'a> Lowering<'a> {
-    fn node(&mut self, name: &str, x: i32) -> Result<Expr> {
-        let (node, dim) = self.index.nodes[name];
+    /// An expression that reads a node. The first call for a name and `x` declares it.
+    fn read_node(&mut self, name: &str, x: i32) -> Result<Expr> {
+        let entry = self.index.nodes[name];
+        let node = entry.node;
         if let Some(known) = self.declared.get(&(&node.name, x)) {
             return Ok(known.clone());
         }
-        let Declared { id, value } = self.graph.declare(dim)?;
+        let Declared { id, value } = self.graph.declare(entry.dim)?;
         self.declared.insert((&node.name, x), value.clone());
-        self.undefined.push((node, x, id));
+        self.undefined.push(Undefined { node, x, id });
         Ok(value)
     }
 
-    fn value(&mut self, node: &'a Node, x: i32) -> Result<Expr> {
+    /// What a node computes from the nodes that it reads.
+    fn lower_node(&mut self, node: &Node, x: i32) -> Result<Expr> {
         match &node.kind {
-            NodeKind::Input { dim } => match (node.name.as_str(), x) {
-                ("input", 0) => self.graph.source(Source::Features, *dim),
-                ("ivector", 0) => self.graph.source(Source::Ivector, *dim),
-                _ => self.graph.source(Source::Absent, *dim),
-            },
+            NodeKind::Input { dim } => {
+                // The tools supply only these two inputs, and only at x = 0.
+                let source = match node.name.as_str() {
+                    "input" if x == 0 => Source::Features,
+                    "ivector" if x == 0 => Source::Ivector,
+                    _ => Source::Absent,
+                };
+                self.graph.source(source, *dim)
+            }
             NodeKind::DimRange {
                 source,
                 offset,
                 dim,
-            } => self.node(source, x)?.columns(*offset, *dim),
-            NodeKind::Output { input, .. } => self.input(input, x),
+            } => self.read_node(source, x)?.columns(*offset, *dim),
+            NodeKind::Output { input, .. } => self.lower_input(input, x),
             NodeKind::Component { component, input } => {
-                let (c, input_dim, output_dim) = self.index.components[component.as_str()];
-                if Type::of(c) == Type::Distribute {
-                    let blocks = (input_dim / output_dim) as i32;
-                    return self
-                        .input(input, x.div_euclid(blocks))?
-                        .columns(x.rem_euclid(blocks) as usize * output_dim, output_dim);
-                }
-                let input = if components::ignores_input(c) {
-                    self.graph.source(Source::Absent, input_dim)?
-                } else {
-                    self.input(input, x)?
-                };
-                components::lower(c, self.graph, input)
+                let entry = self.index.components[component.as_str()];
+                self.apply_component(entry, input, x)
             }
         }
     }
 
-    fn input(&mut self, parts: &[Descriptor], x: i32) -> Result<Expr> {
-        let parts = self.all(parts, x)?;
+    fn apply_component(
+        &mut self,
+        entry: ComponentEntry,
+        parts: &[Descriptor],
+        x: i32,
+    ) -> Result<Expr> {
+        let ComponentEntry {
+            component, dims, ..
+        } = entry;
+        let input = match Type::of(component) {
+            // It cuts each input row into blocks, and gives them out at consecutive values of x.
+            Type::Distribute => {
+                let blocks = (dims.input / dims.output) as i32;
+                let block = x.rem_euclid(blocks) as usize;
+                let whole = self.lower_input(parts, x.div_euclid(blocks))?;
+                return whole.columns(block * dims.output, dims.output);
+            }
+            // These never read their input. A config names the node itself as its input, which would be a cycle.
+            Type::Constant | Type::DropoutMask => self.graph.source(Source::Absent, dims.input)?,
+            _ => self.lower_input(parts, x)?,
+        };
+        components::lower(component, self.graph, input)
+    }
+
+    /// The parts of an input, side by side.
+    fn lower_input(&mut self, parts: &[Descriptor], x: i32) -> Result<Expr> {
+        let parts = self.lower_each(parts, x)?;
         self.graph.append(parts)
     }
 
-    fn all(&mut self, descriptors: &[Descriptor], x: i32) -> Result<Vec<Expr>> {
+    fn lower_each(&mut self, descriptors: &[Descriptor], x: i32) -> Result<Vec<Expr>> {
         descriptors
             .iter()
-            .map(|descriptor| self.descriptor(descriptor, x))
+            .map(|descriptor| self.lower_descriptor(descriptor, x))
             .collect()
     }
 
-    fn descriptor(&mut self, descriptor: &Descriptor, x: i32) -> Result<Expr> {
-        self.graph.reserve(&[4])?;
+    fn lower_descriptor(&mut self, descriptor: &Descriptor, x: i32) -> Result<Expr> {
+        self.graph.reserve(&[ENTRIES_PER_TERM])?;
         Ok(match descriptor {
-            Descriptor::Node { name, scale } => self.node(name, x)?.scaled(*scale),
+            Descriptor::Node { name, scale } => self.read_node(name, x)?.scaled(*scale),
             Descriptor::Const { value, dim } => self.graph.filled(*value, *dim)?,
-            Descriptor::Moved(Move::Offset { t, x: shift }, inner) => self
-                .descriptor(inner, x.saturating_add(*shift))?
-                .at(Time::Shift(*t)),
-            Descriptor::Moved(Move::Round(period), inner) => {
-                self.descriptor(inner, x)?.at(Time::Floor(*period))
+            Descriptor::Moved(step, inner) => self.lower_moved(*step, inner, x)?,
+            Descriptor::Switch(arms) => Expr::Switch(self.lower_each(arms, x)?),
+            Descriptor::Sum(pair) => Expr::Sum(self.lower_each(&pair[..], x)?),
+            Descriptor::Failover(pair) => {
+                let preferred = self.lower_descriptor(&pair[0], x)?;
+                let fallback = self.lower_descriptor(&pair[1], x)?;
+                Expr::Else(Box::new(preferred), Some(Box::new(fallback)))
             }
-            Descriptor::Moved(Move::ReplaceT(t), inner) => {
-                self.descriptor(inner, x)?.at(Time::Fixed(*t))
+            Descriptor::IfDefined(inner) => self.lower_descriptor(inner, x)?.or_zero(),
+        })
+    }
+
+    /// A change of `t` becomes part of the expression. A change of `x` picks another lowering of the nodes inside.
+    fn lower_moved(&mut self, step: Move, inner: &Descriptor, x: i32) -> Result<Expr> {
+        Ok(match step {
+            Move::Offset { t, x: x_offset } => {
+                let inner_x = x.saturating_add(x_offset);
+                self.lower_descriptor(inner, inner_x)?.at(Time::Shift(t))
             }
-            Descriptor::Moved(Move::ReplaceX(x), inner) => self.descriptor(inner, *x)?,
-            Descriptor::Switch(arms) => Expr::Switch(self.all(arms, x)?),
-            Descriptor::Sum(pair) => Expr::Sum(self.all(&pair[..], x)?),
-            Descriptor::Failover(pair) => Expr::Else(
-                Box::new(self.descriptor(&pair[0], x)?),
-                Some(Box::new(self.descriptor(&pair[1], x)?)),
-            ),
-            Descriptor::IfDefined(inner) => self.descriptor(inner, x)?.or_zero(),
+            Move::Round(period) => self.lower_descriptor(inner, x)?.at(Time::Floor(period)),
+            Move::ReplaceT(t) => self.lower_descriptor(inner, x)?.at(Time::Fixed(t)),
+            Move::ReplaceX(inner_x) => self.lower_descriptor(inner, inner_x)?,
         })
     }
 }

@@ -1,66 +1,116 @@
-//! Training statistics. A file holds averages, but Kaldi turns them into sums on reading and back on writing, and
-//! that rounding shows in every copy. These two steps do the same, in Kaldi's precision.
+//! The statistics that training leaves in a component, such as the average output of each unit.
+//!
+//! A file holds them as single-precision averages, with the count of frames. Kaldi turns them into double-precision
+//! sums when it reads, so that models can be scaled and added, and back into averages when it writes. That rounding shows
+//! in every copy, so these functions take the same steps in the same precision. A field keeps its name throughout:
+//!
+//! ```text
+//! field                       in a file             in memory
+//! <ValueAvg>, <DerivAvg>      mean                  sum
+//! <OderivRms>                 root mean square      sum of squares
+//! <SelfRepairProb>            proportion            count
+//! <StatsMean>, <StatsVar>     mean, variance        sum, sum of squares
+//! ```
 
 use super::Type;
 use crate::matrix::Matrix;
 use crate::model::{Component, Value};
 use crate::real::convert;
 
-/// The averages, each with the number that it was divided by.
-fn averaged(c: &Component) -> Vec<(&'static str, f64)> {
-    let mut fields = Vec::new();
-    if matches!(c.get("<Count>"), Some(Value::Double(_))) && c.has("<ValueAvg>") {
-        let count = c.number("<Count>");
-        fields.extend([("<ValueAvg>", count), ("<DerivAvg>", count)]);
-        fields.extend(
-            c.has("<OderivRms>")
-                .then(|| ("<OderivRms>", c.number("<OderivCount>"))),
-        );
-        fields.extend(c.has("<SelfRepairProb>").then(|| {
-            (
-                "<SelfRepairProb>",
-                count * c.matrix("<Params>").cols() as f64,
-            )
-        }));
+/// A field that a file holds as an average.
+struct Averaged {
+    name: &'static str,
+    /// The number of values that it averages.
+    count: f64,
+    /// Whether the file holds the root of an average of squares.
+    is_rms: bool,
+}
+
+/// Those of the nonlinearities, LSTMs and GRUs. A batch-norm's two fields depend on each other, and are handled apart.
+fn averaged_fields(component: &Component) -> Vec<Averaged> {
+    // NoOp and Normalize may have the same tokens from an old file, in single precision. Those are never written.
+    let has_statistics =
+        matches!(component.get("<Count>"), Some(Value::Double(_))) && component.has("<ValueAvg>");
+    if !has_statistics {
+        return Vec::new();
+    }
+    let mean = |name, count| Averaged {
+        name,
+        count,
+        is_rms: false,
+    };
+    let frames = component.number("<Count>");
+    let mut fields = vec![mean("<ValueAvg>", frames), mean("<DerivAvg>", frames)];
+    if component.has("<OderivRms>") {
+        fields.push(Averaged {
+            name: "<OderivRms>",
+            count: component.number("<OderivCount>"),
+            is_rms: true,
+        });
+    }
+    if component.has("<SelfRepairProb>") {
+        let cells = component.matrix("<Params>").cols();
+        fields.push(mean("<SelfRepairProb>", frames * cells as f64));
     }
     fields
 }
 
-pub fn averages_to_sums(c: &mut Component) {
-    for (name, count) in averaged(c) {
-        for value in c
-            .get_mut(name)
-            .and_then(Value::doubles_mut)
-            .into_iter()
-            .flatten()
-        {
-            *value = times(
-                if name == "<OderivRms>" {
-                    *value * *value
-                } else {
-                    *value
-                },
-                count,
-            );
+/// Turns the statistics of a component that was just read into their form in memory.
+pub fn averages_to_sums(component: &mut Component) {
+    for field in averaged_fields(component) {
+        let values = component.get_mut(field.name).and_then(Value::doubles_mut);
+        for value in values.unwrap_or_default() {
+            let mean = if field.is_rms {
+                *value * *value
+            } else {
+                *value
+            };
+            *value = blas_scale(mean, field.count);
         }
     }
-    if Type::of(c) == Type::BatchNorm {
-        let (count, means) = (c.number("<Count>"), c.double_vector("<StatsMean>"));
-        let squares = means
+    if Type::of(component) == Type::BatchNorm {
+        let count = component.number("<Count>");
+        let means = component.double_vector("<StatsMean>");
+        let variances = component.double_vector("<StatsVar>");
+        let sums = means.iter().map(|&mean| blas_scale(mean, count)).collect();
+        let sums_of_squares = means
             .iter()
-            .zip(c.double_vector("<StatsVar>"))
-            .map(|(mean, variance)| times(variance + mean * mean, count))
+            .zip(variances)
+            .map(|(mean, variance)| blas_scale(variance + mean * mean, count))
             .collect();
-        c.set(
-            "<StatsMean>",
-            Value::DoubleVector(means.iter().map(|&mean| times(mean, count)).collect()),
-        );
-        c.set("<StatsVar>", Value::DoubleVector(squares));
+        component.set("<StatsMean>", Value::DoubleVector(sums));
+        component.set("<StatsVar>", Value::DoubleVector(sums_of_squares));
     }
 }
 
-/// As BLAS scales: by zero it gives a plain zero, whatever the value.
-pub fn times<T: num_traits::Float>(value: T, factor: T) -> T {
+/// Turns the statistics into their form in a file. After that the component is fit only to be written.
+pub fn sums_to_averages(component: &mut Component) {
+    for field in averaged_fields(component) {
+        if let Some(Value::DoubleMatrix(sums)) = component.get(field.name) {
+            let averages = average(sums.as_slice(), field.count);
+            let cols = sums.cols();
+            let averages =
+                Matrix::from_fn(sums.rows(), cols, |row, col| averages[row * cols + col]);
+            component.set(field.name, averages);
+            continue;
+        }
+        let mut averages = average(component.double_vector(field.name), field.count);
+        if field.is_rms {
+            for value in &mut averages {
+                *value = value.max(0.0).sqrt();
+            }
+        }
+        component.set(field.name, averages);
+    }
+    if Type::of(component) == Type::BatchNorm {
+        let [means, variances] = batch_moments(component);
+        component.set("<StatsMean>", means);
+        component.set("<StatsVar>", variances);
+    }
+}
+
+/// `value * factor` as BLAS scales a vector: a factor of zero gives +0, even for a negative or infinite value.
+pub fn blas_scale<T: num_traits::Float>(value: T, factor: T) -> T {
     if factor.is_zero() {
         T::zero()
     } else {
@@ -68,79 +118,48 @@ pub fn times<T: num_traits::Float>(value: T, factor: T) -> T {
     }
 }
 
+/// Each sum divided by `count`, in single precision. A count of 0 leaves the sums as they are.
 pub fn average(sums: &[f64], count: f64) -> Vec<f32> {
-    sums.iter()
-        .map(|&sum| {
-            sum as f32
-                * if count == 0.0 {
-                    1.0
-                } else {
-                    (1.0 / count) as f32
-                }
-        })
-        .collect()
-}
-
-/// A batch-norm's means and variances.
-pub fn batch_moments(c: &Component) -> (Vec<f32>, Vec<f32>) {
-    let count = c.number("<Count>");
-    let [means, squares] =
-        ["<StatsMean>", "<StatsVar>"].map(|name| average(c.double_vector(name), count));
-    let variances = squares
-        .iter()
-        .zip(&means)
-        .map(|(square, mean)| {
-            if count == 0.0 {
-                *square
-            } else {
-                square - mean * mean
-            }
-        })
-        .collect();
-    (means, variances)
-}
-
-/// Kaldi draws random statistics for a layer that has none. We assume its input to be normalised already.
-pub fn batch_moments_in_use(c: &Component) -> [Vec<f32>; 2] {
-    let len = c.double_vector("<StatsMean>").len();
-    if c.number("<Count>") == 0.0 {
-        [vec![0.0; len], vec![1.0; len]]
+    let reciprocal = if count == 0.0 {
+        1.0
     } else {
-        batch_moments(c).into()
-    }
+        (1.0 / count) as f32
+    };
+    sums.iter().map(|&sum| sum as f32 * reciprocal).collect()
 }
 
-pub fn set_batch_moments(c: &mut Component, [means, variances]: &[Vec<f32>; 2]) {
-    if c.number("<Count>") == 0.0 {
-        c.set("<Count>", Value::Double(1.0));
+/// A batch-norm's means, and its variances.
+pub fn batch_moments(batch_norm: &Component) -> [Vec<f32>; 2] {
+    let count = batch_norm.number("<Count>");
+    let means = average(batch_norm.double_vector("<StatsMean>"), count);
+    let mut variances = average(batch_norm.double_vector("<StatsVar>"), count);
+    // So far these are mean squares.
+    if count != 0.0 {
+        for (variance, mean) in variances.iter_mut().zip(&means) {
+            *variance -= mean * mean;
+        }
     }
-    c.set("<StatsMean>", Value::DoubleVector(convert(means)));
-    c.set("<StatsVar>", Value::DoubleVector(convert(variances)));
-    averages_to_sums(c);
+    [means, variances]
 }
 
-pub fn sums_to_averages(c: &mut Component) {
-    for (name, count) in averaged(c) {
-        let averages: Value = match c.get(name) {
-            Some(Value::DoubleMatrix(sums)) => {
-                let averages = average(sums.as_slice(), count);
-                Matrix::from_fn(sums.rows(), sums.cols(), |row, col| {
-                    averages[row * sums.cols() + col]
-                })
-                .into()
-            }
-            _ if name == "<OderivRms>" => average(c.double_vector(name), count)
-                .iter()
-                .map(|mean| mean.max(0.0).sqrt())
-                .collect::<Vec<_>>()
-                .into(),
-            _ => average(c.double_vector(name), count).into(),
-        };
-        c.set(name, averages);
+/// The means and the variances that a batch-norm computes with.
+///
+/// For one that has seen no data, Kaldi draws random statistics. We assume that its input is normalised already.
+pub fn batch_moments_in_use(batch_norm: &Component) -> [Vec<f32>; 2] {
+    if batch_norm.number("<Count>") == 0.0 {
+        let dim = batch_norm.double_vector("<StatsMean>").len();
+        return [vec![0.0; dim], vec![1.0; dim]];
     }
-    if Type::of(c) == Type::BatchNorm {
-        let (means, variances) = batch_moments(c);
-        c.set("<StatsMean>", means);
-        c.set("<StatsVar>", variances);
+    batch_moments(batch_norm)
+}
+
+/// Makes a batch-norm compute with these means and variances.
+pub fn set_batch_moments(batch_norm: &mut Component, [means, variances]: &[Vec<f32>; 2]) {
+    // With a count of 0 they would be ignored.
+    if batch_norm.number("<Count>") == 0.0 {
+        batch_norm.set("<Count>", Value::Double(1.0));
     }
+    batch_norm.set("<StatsMean>", Value::DoubleVector(convert(means)));
+    batch_norm.set("<StatsVar>", Value::DoubleVector(convert(variances)));
+    averages_to_sums(batch_norm);
 }

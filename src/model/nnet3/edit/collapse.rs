@@ -1,0 +1,187 @@
+//! Merges neighbouring components, as Kaldi's `--prepare-for-test` does, and as its compute tools do unasked.
+//!
+//! An affine component merges with a later affine one, or with a later fixed scale. The later node may read the earlier
+//! one at several time offsets:
+//!
+//! ```text
+//! before    component-node name=a component=A input=input
+//!           component-node name=b component=B input=Append(Offset(a, -1), a)
+//! after     component-node name=b component=A.B input=Append(Offset(input, -1), input)
+//! ```
+//!
+//! The node `a` stays if anything else reads it.
+
+use std::collections::HashMap;
+
+use super::is_affine;
+use crate::error::Result;
+use crate::model::layers::compose_affine;
+use crate::model::nnet3::descriptor::{Descriptor, Move};
+use crate::model::nnet3::node::NodeKind;
+use crate::model::nnet3::{Nnet, Type};
+use crate::model::{Component, Value};
+
+/// A merge may allow another, so the nodes are gone through again. A cycle of affine components would never settle.
+const MAX_PASSES: usize = 10;
+
+/// A merge multiplies the numbers of parts of two inputs. No real splice comes near this many.
+const MAX_MERGED_PARTS: usize = 256;
+
+/// The positions of nodes and components in a network's lists, by name.
+struct Positions {
+    nodes: HashMap<String, usize>,
+    components: HashMap<String, usize>,
+}
+
+/// What replaces the component and the input of the later of two nodes.
+struct Merge {
+    component_name: String,
+    component: Component,
+    input: Vec<Descriptor>,
+}
+
+/// An input that is one node at some offsets, and nothing more.
+struct Splice<'a> {
+    source: &'a str,
+    offsets: Vec<Move>,
+}
+
+impl Nnet {
+    pub(super) fn collapse(&mut self) -> Result<()> {
+        let node_names = self.nodes.iter().map(|node| node.name.clone());
+        let component_names = self.components.iter().map(|(name, _)| name.clone());
+        let mut positions = Positions {
+            nodes: node_names.zip(0..).collect(),
+            components: component_names.zip(0..).collect(),
+        };
+        for _ in 0..MAX_PASSES {
+            let mut has_merged = false;
+            for node in 0..self.nodes.len() {
+                if let Some(merge) = self.find_merge(node, &positions)? {
+                    self.apply_merge(node, merge, &mut positions);
+                    has_merged = true;
+                }
+            }
+            if !has_merged {
+                break;
+            }
+        }
+        self.remove_orphan_nodes();
+        self.remove_orphan_components();
+        Ok(())
+    }
+
+    /// How the node at this position merges with the node that it reads, if it can.
+    fn find_merge(&self, node: usize, positions: &Positions) -> Result<Option<Merge>> {
+        if let NodeKind::Component {
+            component: second_name,
+            input,
+        } = &self.nodes[node].kind
+            && let Some(splice) = as_splice(input)
+            && let Some(&source) = positions.nodes.get(splice.source)
+            && let NodeKind::Component {
+                component: first_name,
+                input: first_input,
+            } = &self.nodes[source].kind
+            && splice.offsets.len() * first_input.len() <= MAX_MERGED_PARTS
+            && let Some(&first) = positions.components.get(first_name)
+            && let Some(&second) = positions.components.get(second_name)
+            && let Some(component) =
+                merge_components(&self.components[first].1, &self.components[second].1)?
+        {
+            let mut input = Vec::new();
+            for offset in splice.offsets {
+                input.extend(first_input.iter().map(|part| part.clone().moved(offset)));
+            }
+            let component_name = format!("{first_name}.{second_name}");
+            return Ok(Some(Merge {
+                component_name,
+                component,
+                input,
+            }));
+        }
+        Ok(None)
+    }
+
+    fn apply_merge(&mut self, node: usize, merge: Merge, positions: &mut Positions) {
+        let name = merge.component_name;
+        // Another pair of nodes may have merged the same two components.
+        if !positions.components.contains_key(&name) {
+            positions
+                .components
+                .insert(name.clone(), self.components.len());
+            self.components.push((name.clone(), merge.component));
+        }
+        self.nodes[node].kind = NodeKind::Component {
+            component: name,
+            input: merge.input,
+        };
+    }
+}
+
+/// A scaled node does not count as a splice. Kaldi merges across a `Scale` too, but gets the bias wrong.
+fn as_splice(parts: &[Descriptor]) -> Option<Splice<'_>> {
+    let mut source = None;
+    let mut offsets = Vec::new();
+    for part in parts {
+        let (offset, inner) = match part {
+            Descriptor::Moved(offset @ Move::Offset { .. }, inner) => (*offset, &**inner),
+            _ => (Move::NONE, part),
+        };
+        let Descriptor::Node { name, scale: 1.0 } = inner else {
+            return None;
+        };
+        if source.is_some_and(|source| source != name) {
+            return None;
+        }
+        source = Some(name);
+        offsets.push(offset);
+    }
+    Some(Splice {
+        source: source?,
+        offsets,
+    })
+}
+
+/// One component that computes `second` after `first`, for the pairs that Kaldi merges.
+fn merge_components(first: &Component, second: &Component) -> Result<Option<Component>> {
+    if !is_affine(first) && Type::of(first) != Type::FixedAffine {
+        return Ok(None);
+    }
+    let weights = first.matrix("<LinearParams>");
+    // Merging after a bottleneck would cost more multiplies than it saves.
+    let is_bottleneck = weights.rows() < weights.cols();
+    if is_affine(second) && !is_bottleneck {
+        let composed = compose_affine(first, second)?;
+        let fields = [
+            ("<LinearParams>", composed.weights.into()),
+            ("<BiasParams>", composed.bias.into()),
+        ];
+        return Ok(Some(Component::new(Type::Affine, fields)));
+    }
+    if is_affine(first) && Type::of(second) == Type::FixedScale {
+        let scales = second.vector("<Scales>");
+        if scales.len() == first.vector("<BiasParams>").len() {
+            return Ok(Some(with_scaled_outputs(first, scales)));
+        }
+    }
+    Ok(None)
+}
+
+/// A copy of an affine component, with the weights and the bias of each output times its scale.
+fn with_scaled_outputs(affine: &Component, scales: &[f32]) -> Component {
+    let mut scaled = affine.clone();
+    for field in ["<LinearParams>", "<BiasParams>"] {
+        let values = scaled
+            .get_mut(field)
+            .and_then(Value::floats_mut)
+            .unwrap_or_default();
+        let values_per_output = values.len() / scales.len();
+        for (row, scale) in values.chunks_mut(values_per_output).zip(scales) {
+            for value in row {
+                *value *= scale;
+            }
+        }
+    }
+    scaled
+}

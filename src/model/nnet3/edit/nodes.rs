@@ -1,0 +1,105 @@
+//! The edits that rename and remove nodes. An *orphan* is a node that no output needs, or a component that no node uses.
+
+use std::collections::{HashMap, HashSet};
+
+use super::matches_pattern;
+use crate::error::{Result, bail, ensure};
+use crate::model::nnet3::Nnet;
+use crate::model::nnet3::config::check_name;
+use crate::model::nnet3::descriptor::Descriptor;
+use crate::model::nnet3::node::{Node, NodeKind};
+
+/// The new name of a node that is called `output` but is not an output node. No config can give a name with a space.
+const DISPLACED_OUTPUT: &str = " output";
+
+impl Nnet {
+    /// Replaces all output nodes by one named `output`, which gives the values of the node `name`, of any kind.
+    pub fn select_output(&mut self, name: &str) -> Result<()> {
+        let Some(node) = self.nodes.iter().find(|node| node.name == name) else {
+            bail!("the network has no node named {name}; nnet3-info lists its nodes");
+        };
+        let input = if node.is_output() {
+            node.input().to_vec()
+        } else if name == "output" {
+            self.rename_everywhere(name, DISPLACED_OUTPUT);
+            vec![Descriptor::node(DISPLACED_OUTPUT)]
+        } else {
+            vec![Descriptor::node(name)]
+        };
+        self.nodes.retain(|node| !node.is_output());
+        self.nodes.push(Node {
+            name: "output".to_owned(),
+            kind: NodeKind::Output {
+                input,
+                is_quadratic: false,
+            },
+        });
+        Ok(())
+    }
+
+    pub(super) fn rename_node(&mut self, old: &str, new: &str) -> Result<()> {
+        check_name(new)?;
+        let has_node = |name| self.nodes.iter().any(|node| node.name == name);
+        ensure!(!has_node(new), "there is a node named {new} already");
+        ensure!(has_node(old), "there is no node named {old}");
+        self.rename_everywhere(old, new);
+        Ok(())
+    }
+
+    /// Renames a node, and every mention of it.
+    fn rename_everywhere(&mut self, old: &str, new: &str) {
+        for node in &mut self.nodes {
+            if node.name == old {
+                new.clone_into(&mut node.name);
+            }
+            node.redirect(old, new);
+        }
+    }
+
+    pub(super) fn remove_output_nodes(&mut self, pattern: &str) -> Result<()> {
+        self.nodes
+            .retain(|node| !(node.is_output() && matches_pattern(&node.name, pattern)));
+        ensure!(
+            self.nodes.iter().any(Node::is_output),
+            "all outputs would be removed"
+        );
+        Ok(())
+    }
+
+    /// Keeps the input nodes, needed or not.
+    pub(super) fn remove_orphan_nodes(&mut self) {
+        let needed = self.needed_nodes();
+        self.nodes
+            .retain(|node| needed.contains(&node.name) || node.is_input());
+    }
+
+    pub(super) fn remove_orphan_nodes_and_inputs(&mut self) {
+        let needed = self.needed_nodes();
+        self.nodes.retain(|node| needed.contains(&node.name));
+    }
+
+    pub(super) fn remove_orphan_components(&mut self) {
+        let used: HashSet<&str> = self.nodes.iter().filter_map(Node::component).collect();
+        self.components
+            .retain(|(name, _)| used.contains(name.as_str()));
+    }
+
+    /// The names of the outputs, and of all nodes that they read, directly or not.
+    fn needed_nodes(&self) -> HashSet<String> {
+        let by_name: HashMap<&str, &Node> = self
+            .nodes
+            .iter()
+            .map(|node| (node.name.as_str(), node))
+            .collect();
+        let mut needed = HashSet::new();
+        let mut to_visit: Vec<&Node> = self.nodes.iter().filter(|node| node.is_output()).collect();
+        while let Some(node) = to_visit.pop() {
+            let is_new = needed.insert(node.name.clone());
+            if is_new {
+                let sources = node.sources().into_iter();
+                to_visit.extend(sources.filter_map(|name| by_name.get(name).copied()));
+            }
+        }
+        needed
+    }
+}
