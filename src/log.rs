@@ -6,15 +6,6 @@
 /// The target of warnings that name options in backquotes, which the command line respells as it does in errors.
 pub(crate) const ABOUT_OPTIONS: &str = "jebena::options";
 
-/// Kaldi's `--verbose`, as far as the library tells its levels apart.
-pub(crate) fn verbosity() -> i32 {
-    match ::log::max_level() {
-        ::log::LevelFilter::Trace => 2,
-        ::log::LevelFilter::Debug => 1,
-        _ => 0,
-    }
-}
-
 /// Kaldi's `LOG`: what was done.
 macro_rules! log_line {
     ($($text:tt)*) => { ::log::info!($($text)*) };

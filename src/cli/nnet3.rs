@@ -173,7 +173,7 @@ pub struct Info {
 
 impl Tool for Info {
     fn run(self, job: &Job) -> Result<Outcome> {
-        job.print(&read_network(job, &self.model)?.info()?)
+        job.print(&read_network(job, &self.model)?.verbose_info(job.verbose)?)
     }
 }
 
@@ -185,7 +185,7 @@ pub struct AmInfo {
 
 impl Tool for AmInfo {
     fn run(self, job: &Job) -> Result<Outcome> {
-        job.print(&read_acoustic(job, &self.model)?.info()?)
+        job.print(&read_acoustic(job, &self.model)?.verbose_info(job.verbose)?)
     }
 }
 

@@ -155,7 +155,8 @@ pub fn parse(entry: &Entry, all_words: &[&str], job: &mut Job) -> Result<Parsed>
     if let Ok(Some(&shard)) = matches.try_get_one::<Shard>(SHARD) {
         job.set_shard(shard);
     }
-    job.start_log(entry.name, standard.verbose);
+    job.verbose = standard.verbose;
+    job.start_log(entry.name);
     if standard.print_args && kaldi_tools().any(|tool| tool.name == entry.name) {
         let echo: String = [entry.name]
             .iter()

@@ -122,30 +122,3 @@ impl Linear {
         apply_stages(self.isa, &stages[fused.count..], other_operands, out);
     }
 }
-
-/// The forms in which the front end's projections call a layer.
-impl Linear {
-    /// [`Self::packed`]. Panics unless `precision` is f32.
-    pub fn new(
-        isa: Isa,
-        precision: crate::ops::Precision,
-        weights: &[View<f32>],
-        scale: f32,
-        blocks: &[Block],
-    ) -> Result<Self> {
-        assert_eq!(precision, crate::ops::Precision::F32);
-        Self::packed(isa, weights, scale, blocks)
-    }
-
-    /// [`Self::multiply`], with the stages and their operands as a pair.
-    pub fn run(
-        &self,
-        inputs: Inputs,
-        accumulate: bool,
-        (stages, operands): (&[Stage], Inputs),
-        out: &mut RowsMut,
-        scratch: &mut Scratch,
-    ) {
-        self.multiply(inputs, accumulate, stages, operands, out, scratch);
-    }
-}

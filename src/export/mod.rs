@@ -11,7 +11,7 @@ pub use inspect::inspect;
 
 use crate::error::{Result, ensure, option_error};
 use crate::file::{self, Family, ModelFile, TransitionModel};
-use crate::model::{Acoustic, AnyModel, ModelFile as NetworkFile, Network};
+use crate::model::{Acoustic, AnyModel, Network, NetworkFile};
 use crate::pipeline::{ModelOptions, Recipe, class_prior_terms, names};
 
 impl ModelFile {

@@ -3,7 +3,7 @@
 use crate::cpu::{Inputs, Isa, Linear, RowsMut, Scratch, Sources, View};
 use crate::error::{Result, ensure};
 use crate::matrix::Matrix;
-use crate::ops::{Block, Layout, Precision, Run, Stage, Tap};
+use crate::ops::{Block, Layout, Run, Stage, Tap};
 
 pub struct Projection {
     linear: Linear,
@@ -45,7 +45,7 @@ impl Projection {
             });
         }
         Ok(Self {
-            linear: Linear::new(Isa::chosen()?, Precision::F32, &views, 1.0, &blocks)?,
+            linear: Linear::packed(Isa::chosen()?, &views, 1.0, &blocks)?,
             stages,
             inputs,
             outputs,
@@ -90,13 +90,8 @@ impl Projection {
                 offsets: &offsets,
                 pitch: 0,
             };
-            self.linear.run(
-                inputs,
-                false,
-                (&self.stages, inputs),
-                &mut band,
-                &mut scratch,
-            );
+            self.linear
+                .multiply(inputs, false, &self.stages, inputs, &mut band, &mut scratch);
         }
     }
 

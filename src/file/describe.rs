@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{ModelFile, TransitionModel};
 use crate::error::Result;
-use crate::model::{AnyModel, ModelFile as NetworkFile, Network};
+use crate::model::{AnyModel, Network, NetworkFile};
 
 /// Kaldi's kinds of acoustic model. Each has its own file format and tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,13 +72,18 @@ impl ModelFile {
 
     /// The text that Kaldi's info tool for this kind of file prints, such as `nnet3-am-info` or `gmm-info`.
     pub fn info(&self) -> Result<String> {
+        self.verbose_info(0)
+    }
+
+    /// The same at a level of Kaldi's `--verbose`. From 2 on, nnet3 adds the singular values of each matrix.
+    pub fn verbose_info(&self, level: i32) -> Result<String> {
         let text = match self.model.clone() {
             AnyModel::Gmm(model) => Ok(model.info()),
             AnyModel::Neural(NetworkFile { network, acoustic }) => match network {
                 Network::Nnet1(nnet) => Ok(nnet.info()),
                 Network::Nnet2(network) => NetworkFile { network, acoustic }.info(),
-                Network::Nnet3(nnet) if acoustic.is_none() => nnet.info(),
-                Network::Nnet3(network) => NetworkFile { network, acoustic }.acoustic_info(),
+                Network::Nnet3(nnet) if acoustic.is_none() => nnet.info(level),
+                Network::Nnet3(network) => NetworkFile { network, acoustic }.acoustic_info(level),
             },
         };
         text.map_err(|error| self.blame(error))

@@ -6,7 +6,7 @@ use super::{Family, ModelFile, TransitionModel, in_named_file};
 use crate::error::{Error, Result, ensure, error};
 use crate::io::Context;
 use crate::log::warning;
-use crate::model::{Acoustic, AnyModel, ModelFile as NetworkFile, Network, nnet1, nnet2, nnet3};
+use crate::model::{Acoustic, AnyModel, Network, NetworkFile, nnet1, nnet2, nnet3};
 
 /// A change to a network, for [`ModelFile::edit`]. Each says the families that have it.
 ///
@@ -211,7 +211,7 @@ fn edit_nnet3(nnet: &mut nnet3::Nnet, acoustic: &mut Option<Acoustic>, edit: Edi
     match edit {
         Edit::SetLearningRate(rate) => nnet.set_learning_rate(rate),
         Edit::Directives(text) => nnet.apply_edits(&lines(&text))?,
-        Edit::Config { text, .. } => nnet.apply_config(&lines(&text))?,
+        Edit::Config { text, context } => nnet.apply_config(&lines(&text), &context)?,
         Edit::ReplaceNetwork(other) => other.lend(Network::into_nnet3, |other| {
             if drop_unfit_priors(acoustic, other.output_dim()?) {
                 warning!("Removing the priors, which do not fit the new network's output");

@@ -16,7 +16,7 @@ pub(crate) use weights::check_new_values;
 use crate::error::{Error, Result, error};
 use crate::io::options::Value;
 use crate::io::{self, Context, Decode, Encode, Encoding, Reader, Writer};
-use crate::model::{AnyModel, Expected, ModelFile as NetworkFile, Network, hmm};
+use crate::model::{AnyModel, Expected, Network, NetworkFile, hmm};
 
 /// A model as its file stores it: an nnet1, nnet2 or nnet3 network or acoustic model, or a GMM.
 ///

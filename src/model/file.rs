@@ -18,13 +18,13 @@ use crate::io::{Decode, Encode, FileKind, Reader, Writer};
 /// A neural network or a GMM.
 #[derive(Clone)]
 pub enum AnyModel {
-    Neural(ModelFile),
+    Neural(NetworkFile),
     Gmm(GmmModel),
 }
 
 /// A neural network's file. `N` is one family's network once the family is known.
 #[derive(Clone)]
-pub struct ModelFile<N = Network> {
+pub struct NetworkFile<N = Network> {
     pub network: N,
     /// `None` for a raw network.
     pub acoustic: Option<Acoustic>,
@@ -130,7 +130,7 @@ impl Network {
     }
 }
 
-impl<N> ModelFile<N> {
+impl<N> NetworkFile<N> {
     /// Empty if there are none.
     pub fn priors(&self) -> &[f32] {
         match &self.acoustic {
@@ -150,7 +150,7 @@ impl Decode for AnyModel {
                 }))
             }
             transitions => {
-                let file = ModelFile::decode_after(transitions, reader, Expected::AnyNetwork)?;
+                let file = NetworkFile::decode_after(transitions, reader, Expected::AnyNetwork)?;
                 file.check_finite()?;
                 Ok(Self::Neural(file))
             }
@@ -165,7 +165,7 @@ fn leading_transitions(reader: &mut Reader) -> Result<Option<TransitionModel>> {
     TransitionModel::decode(reader).map(Some)
 }
 
-impl ModelFile {
+impl NetworkFile {
     /// Reads a network. If it is not what was expected, the error says which tools read it.
     pub fn decode_expecting(reader: &mut Reader, expected: Expected) -> Result<Self> {
         let transitions = leading_transitions(reader)?;
@@ -226,7 +226,7 @@ impl ModelFile {
     }
 }
 
-impl Encode for ModelFile {
+impl Encode for NetworkFile {
     fn encode(&self, writer: &mut Writer) {
         let Some(acoustic) = &self.acoustic else {
             return self.network.encode(writer);

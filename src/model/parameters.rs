@@ -13,7 +13,7 @@ use std::borrow::Cow;
 
 use crate::matrix::Matrix;
 use crate::model::nnet3::{batch_moments_in_use, set_batch_moments};
-use crate::model::{Component, ModelFile, Value, nnet1};
+use crate::model::{Component, NetworkFile, Value, nnet1};
 
 /// Fields that hold floats but are no parameters: only training reads them.
 const TRAINING_FIELDS: &[&str] = &[
@@ -76,7 +76,7 @@ impl<'a> Tensor<'a> {
 }
 
 /// All parameters that are not empty, in the order of the components. The priors come last.
-pub fn parameters(model: &ModelFile) -> Vec<Parameter<'_>> {
+pub fn parameters(model: &NetworkFile) -> Vec<Parameter<'_>> {
     let mut all = Vec::new();
     for (index, (name, component)) in model.network.components().into_iter().enumerate() {
         collect(component, &name, &[index], &mut all);
@@ -186,7 +186,7 @@ impl Place {
     ///
     /// # Panics
     /// If this place was not found in `model`, or `values` has another size than the parameter.
-    pub fn set(&self, model: &mut ModelFile, values: &[f32]) {
+    pub fn set(&self, model: &mut NetworkFile, values: &[f32]) {
         let Some((&outermost, nested_path)) = self.path.split_first() else {
             if let Some(acoustic) = &mut model.acoustic {
                 acoustic.priors = values.to_vec();

@@ -24,7 +24,7 @@ pub use options::{ChunkOptions, ModelOptions, OutputOptions, names};
 use crate::error::Result;
 use crate::file::Family;
 use crate::graph::Graph;
-use crate::model::{AnyModel, ModelFile as NetworkFile, Network};
+use crate::model::{AnyModel, Network, NetworkFile};
 
 /// What to compute, and how to cut an utterance for it.
 pub struct Recipe {

@@ -9,7 +9,7 @@ use crate::error::{Result, ensure, ensure_option};
 use crate::graph::{Builder, Source};
 use crate::limits;
 use crate::matrix::Matrix;
-use crate::model::ModelFile as NetworkFile;
+use crate::model::NetworkFile;
 use crate::model::layers::LEAST_PROBABILITY;
 use crate::model::nnet2::Nnet;
 use crate::ops::Unary;

@@ -10,7 +10,7 @@ use crate::graph::{Builder, Graph, lcm};
 use crate::io::options::given;
 use crate::limits;
 use crate::log::verbose;
-use crate::model::ModelFile as NetworkFile;
+use crate::model::NetworkFile;
 use crate::model::nnet3::Nnet;
 use crate::ops::Unary;
 

@@ -16,15 +16,15 @@ struct KaldiLogger {
 }
 
 impl Job {
-    /// From now on, what the library logs is printed under the name of this tool. `verbose` is Kaldi's option.
-    pub fn start_log(&self, tool: &'static str, verbose: i32) {
+    /// From now on, what the library logs is printed under the name of this tool.
+    pub fn start_log(&self, tool: &'static str) {
         let logger = KaldiLogger {
             tool,
             progress: self.progress.clone(),
         };
         // A program that has its own logger, and then runs a tool, keeps that logger.
         if ::log::set_boxed_logger(Box::new(logger)).is_ok() {
-            ::log::set_max_level(match verbose {
+            ::log::set_max_level(match self.verbose {
                 ..=0 => LevelFilter::Info,
                 1 => LevelFilter::Debug,
                 2.. => LevelFilter::Trace,

@@ -29,6 +29,8 @@ pub struct Job {
     /// The `jebena` command, if it is not this process's own executable.
     pub program: Option<PathBuf>,
     pub progress: Progress,
+    /// Kaldi's `--verbose`.
+    pub verbose: i32,
     /// `None` without `--shard`.
     dealer: Option<Arc<Dealer>>,
 }
@@ -39,6 +41,7 @@ impl Job {
             context: Context::as_in_kaldi(),
             program,
             progress: Progress::start(),
+            verbose: 0,
             dealer: None,
         }
     }

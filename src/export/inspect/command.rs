@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Report;
 use crate::graph::{Graph, Op};
-use crate::model::{ModelFile, Network};
+use crate::model::{Network, NetworkFile};
 
 /// A network that pools this many frames ahead, or more, is meant to pool a whole utterance.
 const WHOLE_UTTERANCE_FRAMES: i32 = 5000;
@@ -66,7 +66,7 @@ impl Report {
     /// `graph` is the lowered form of `model`. `subsampling` is guessed if absent.
     pub(super) fn choose_tool(
         &mut self,
-        model: &ModelFile,
+        model: &NetworkFile,
         graph: &Graph,
         subsampling: Option<usize>,
     ) -> Tool {
@@ -89,7 +89,7 @@ impl Report {
 
     /// A file does not hold its subsampling factor. A chain model can be recognised, though: it has
     /// a second output, for the cross-entropy objective, and no priors.
-    fn guess_subsampling(&mut self, model: &ModelFile) -> usize {
+    fn guess_subsampling(&mut self, model: &NetworkFile) -> usize {
         let has_xent_output = self.layers.iter().any(|layer| layer.name == "output-xent");
         if !has_xent_output || !model.priors().is_empty() {
             return 1;

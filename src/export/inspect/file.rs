@@ -10,7 +10,7 @@ use crate::error::{Result, bail};
 use crate::io::{Decode, FileKind, Reader};
 use crate::model::gmm::{DiagGmm, Mixtures};
 use crate::model::hmm::{Topology, TransitionModel, Tree};
-use crate::model::{Expected, ModelFile, nnet1};
+use crate::model::{Expected, NetworkFile, nnet1};
 
 /// What is left to do after [`Report::describe_file`].
 pub enum Progress {
@@ -95,7 +95,7 @@ impl Report {
 
         match head.kind {
             Some(FileKind::Nnet1 | FileKind::Nnet2 | FileKind::Nnet3) => {
-                let model = ModelFile::decode_after(None, reader, Expected::AnyNetwork)?;
+                let model = NetworkFile::decode_after(None, reader, Expected::AnyNetwork)?;
                 self.describe_network(&model, subsampling)?;
             }
             Some(FileKind::Acoustic) => self.describe_acoustic_model(reader, subsampling)?,
@@ -135,7 +135,7 @@ impl Report {
             self.describe_mixtures(reader)?;
             self.set_command("gmm-compute-likes");
         } else {
-            let model = ModelFile::decode_after(Some(transitions), reader, Expected::AnyNetwork)?;
+            let model = NetworkFile::decode_after(Some(transitions), reader, Expected::AnyNetwork)?;
             self.describe_network(&model, subsampling)?;
         }
         Ok(())

@@ -8,7 +8,7 @@ use super::values::TensorSummary;
 use crate::error::Result;
 use crate::graph::{Demand, Framing, Graph, Linear, Op};
 use crate::model::parameters::parameters;
-use crate::model::{ModelFile, Network, nnet1, nnet3};
+use crate::model::{Network, NetworkFile, nnet1, nnet3};
 
 /// Costs are given for one second of audio, at Kaldi's usual frame shift of 10 ms.
 pub const FRAMES_PER_SECOND: u64 = 100;
@@ -41,7 +41,7 @@ pub struct Layer {
 }
 
 /// The layers of `model`, with their tensors. Their costs are left to [`count_multiply_adds`].
-pub fn layers(model: &ModelFile) -> Result<Vec<Layer>> {
+pub fn layers(model: &NetworkFile) -> Result<Vec<Layer>> {
     let network = &model.network;
     let mut layers = match network {
         Network::Nnet1(nnet) => chain_layers(network, nnet.components().iter().map(nnet1::dims)),
@@ -98,7 +98,7 @@ fn nnet3_layers(nnet: &nnet3::Nnet) -> Result<Vec<Layer>> {
 
 /// Gives each component's tensors to the first layer that uses the component. If none does, the
 /// component becomes a further layer, which has no input.
-fn add_tensors(layers: &mut Vec<Layer>, model: &ModelFile) {
+fn add_tensors(layers: &mut Vec<Layer>, model: &NetworkFile) {
     let mut first_layer_of = HashMap::new();
     for (index, layer) in layers.iter().enumerate() {
         if let Some(component) = layer.component {

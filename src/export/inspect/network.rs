@@ -5,7 +5,7 @@ use super::layers::{count_multiply_adds, layers};
 use super::{Report, printable};
 use crate::error::Result;
 use crate::graph::{Builder, Framing, Graph, Op, Source};
-use crate::model::{ModelFile, Network};
+use crate::model::{Network, NetworkFile};
 
 /// The default of `nnet3-xvector-compute --min-chunk-size`.
 const XVECTOR_MIN_FRAMES: usize = 100;
@@ -44,7 +44,7 @@ fn lower(network: &Network) -> Result<Lowered> {
     }
 }
 
-fn kind_name(model: &ModelFile) -> String {
+fn kind_name(model: &NetworkFile) -> String {
     let family = match model.network {
         Network::Nnet1(_) => "nnet1",
         Network::Nnet2(_) => "nnet2",
@@ -67,7 +67,7 @@ fn input_dim(graph: &Graph) -> usize {
 impl Report {
     pub(super) fn describe_network(
         &mut self,
-        model: &ModelFile,
+        model: &NetworkFile,
         subsampling: Option<usize>,
     ) -> Result<()> {
         self.set("kind", kind_name(model));
@@ -130,7 +130,7 @@ impl Report {
     /// The facts of running the network: its cost, dimensions, context and command.
     fn describe_computation(
         &mut self,
-        model: &ModelFile,
+        model: &NetworkFile,
         lowered: &Lowered,
         subsampling: Option<usize>,
     ) {

@@ -6,7 +6,7 @@ use super::{Nnet, Type};
 use crate::error::Result;
 use crate::io::number::show;
 use crate::model::summary::{self, listed, rms};
-use crate::model::{Component, ModelFile, Value};
+use crate::model::{Component, NetworkFile, Value};
 
 // Templates for `Component::render`. `{field}` stands for a number, and `{field:statistic}` for a
 // statistic of a vector or a matrix. What Kaldi labels `stddev` is mostly a root mean square.
@@ -32,7 +32,7 @@ const DROPOUT: &str = ", dropout_proportion = {<DropoutProportion>}, \
 const CONVOLUTION: &str = ", filter-params-stddev={<FilterParams>:rms}, \
     bias-params-stddev={<BiasParams>:rms}, appended-conv={<AppendedConv>}";
 
-impl ModelFile<Nnet> {
+impl NetworkFile<Nnet> {
     /// The text of `nnet-am-info`, or of `raw-nnet-info` for a network alone.
     pub fn info(&self) -> Result<String> {
         let mut text = network_info(&self.network)?;

@@ -14,7 +14,7 @@
 use super::Type;
 use super::config::ConfigLine;
 use crate::error::{Result, bail, ensure, excerpt};
-use crate::io;
+use crate::io::Context;
 use crate::matrix::Matrix;
 use crate::model::layers::{expanded, product, quotient};
 use crate::model::layout::{CurrentField, Kind, Presence, current_fields};
@@ -28,7 +28,7 @@ pub const DEFAULT_RANK_OUT: usize = 80;
 type Fields = Vec<(&'static str, Value)>;
 
 /// Random parameters are seeded by `name`, so the same line always gives the same component.
-pub fn component(name: &str, mut line: ConfigLine) -> Result<Component> {
+pub fn component(name: &str, mut line: ConfigLine, context: &Context) -> Result<Component> {
     let type_name: String = line.required("type")?;
     let Some(kind) = Type::from_name(&type_name) else {
         bail!(
@@ -37,7 +37,7 @@ pub fn component(name: &str, mut line: ConfigLine) -> Result<Component> {
         );
     };
     let mut random = Random::new(Random::seed_of(name.as_bytes()));
-    let mut fields = parameters(kind, &mut line, &mut random)?;
+    let mut fields = parameters(kind, &mut line, &mut random, context)?;
     for field in current_fields(kind.layout()) {
         if let Some(value) = take_setting(&field, &mut line)? {
             fields.push((field.name, value));
@@ -125,17 +125,24 @@ fn take_setting(field: &CurrentField, line: &mut ConfigLine) -> Result<Option<Va
 }
 
 /// The fields that no key sets directly, and those that their sizes depend on.
-fn parameters(kind: Type, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
+fn parameters(
+    kind: Type,
+    line: &mut ConfigLine,
+    random: &mut Random,
+    context: &Context,
+) -> Result<Fields> {
     Ok(match kind {
-        Type::FixedScale => vec![("<Scales>", vector(line, "scales", 1.0, random)?)],
-        Type::FixedBias => vec![("<Bias>", vector(line, "bias", 0.0, random)?)],
-        Type::PerElementScale => vec![("<Params>", vector(line, "vector", 1.0, random)?)],
-        Type::PerElementOffset => vec![("<Offsets>", vector(line, "vector", 0.0, random)?)],
+        Type::FixedScale => vec![("<Scales>", vector(line, "scales", 1.0, random, context)?)],
+        Type::FixedBias => vec![("<Bias>", vector(line, "bias", 0.0, random, context)?)],
+        Type::PerElementScale => vec![("<Params>", vector(line, "vector", 1.0, random, context)?)],
+        Type::PerElementOffset => {
+            vec![("<Offsets>", vector(line, "vector", 0.0, random, context)?)]
+        }
         Type::Affine
         | Type::NaturalGradientAffine
         | Type::FixedAffine
         | Type::Linear
-        | Type::Tdnn => affine_fields(kind, line, random)?,
+        | Type::Tdnn => affine_fields(kind, line, random, context)?,
         // It takes `dim=` as well as `input-dim=`.
         Type::Normalize => match line.optional("dim")? {
             Some(dim) => vec![("<InputDim>", Value::Int(dim))],
@@ -190,11 +197,12 @@ fn vector(
     file_key: &str,
     default_mean: f32,
     random: &mut Random,
+    context: &Context,
 ) -> Result<Value> {
     if let Some(file) = line.optional::<String>(file_key)? {
         // The line may give a dimension too, but the file decides.
         line.optional::<usize>("dim")?;
-        return Ok(Value::Vector(io::read(&file)?));
+        return Ok(Value::Vector(context.read(&file)?));
     }
     let dim = line.size("dim", 1)?;
     let param_mean = line.optional("param-mean")?;
@@ -230,13 +238,18 @@ struct Affine {
 }
 
 /// For the types that multiply by one dense matrix.
-fn affine_fields(kind: Type, line: &mut ConfigLine, random: &mut Random) -> Result<Fields> {
+fn affine_fields(
+    kind: Type,
+    line: &mut ConfigLine,
+    random: &mut Random,
+    context: &Context,
+) -> Result<Fields> {
     let time_offsets = match kind {
         Type::Tdnn => line.integers("time-offsets")?,
         _ => None,
     };
     let Affine { weights, bias } = match line.optional::<String>("matrix")? {
-        Some(file) => read_affine(&file, kind, line)?,
+        Some(file) => read_affine(&file, kind, line, context)?,
         None => random_affine(line, time_offsets.as_deref(), random)?,
     };
 
@@ -260,8 +273,8 @@ fn affine_fields(kind: Type, line: &mut ConfigLine, random: &mut Random) -> Resu
 }
 
 /// The last column of the file's matrix is the bias, unless the component is linear.
-fn read_affine(file: &str, kind: Type, line: &mut ConfigLine) -> Result<Affine> {
-    let matrix: Matrix = io::read(file)?;
+fn read_affine(file: &str, kind: Type, line: &mut ConfigLine, context: &Context) -> Result<Affine> {
+    let matrix: Matrix = context.read(file)?;
     let bias_columns = if kind == Type::Linear { 0 } else { 1 };
     let outputs = matrix.rows();
     let inputs = matrix.cols().saturating_sub(bias_columns);

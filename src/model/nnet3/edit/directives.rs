@@ -11,6 +11,7 @@ use std::collections::HashSet;
 
 use super::{is_affine, set_learning_rate};
 use crate::error::{Result, bail, ensure};
+use crate::io::Context;
 use crate::log::log;
 use crate::model::Component;
 use crate::model::nnet3::config::{ConfigLine, for_each_line};
@@ -20,15 +21,15 @@ use crate::model::nnet3::{Nnet, Type, init};
 
 impl Nnet {
     /// Adds nodes and components, or replaces those of the same names.
-    pub fn apply_config(&mut self, lines: &[String]) -> Result<()> {
+    pub fn apply_config(&mut self, lines: &[String], context: &Context) -> Result<()> {
         // A node and a component may have the same name.
         let mut new_components = HashSet::new();
         let mut new_nodes = HashSet::new();
         for_each_line(lines, |mut line| {
             if line.directive == "component" {
                 let name = line.name("name")?;
-                let component =
-                    init::component(&name, line).map_err(|error| error.in_component(&name))?;
+                let component = init::component(&name, line, context)
+                    .map_err(|error| error.in_component(&name))?;
                 ensure!(
                     new_components.insert(name.clone()),
                     "the config defines {name} twice"

@@ -8,11 +8,11 @@ use super::parameters::parameter_count;
 use super::{Dims, Nnet};
 use crate::error::Result;
 use crate::io::number::show;
-use crate::model::{ModelFile, summary};
+use crate::model::{NetworkFile, summary};
 
-impl ModelFile<Nnet> {
+impl NetworkFile<Nnet> {
     /// The dimensions and priors of an acoustic model, and then [`Nnet::info`].
-    pub fn acoustic_info(&self) -> Result<String> {
+    pub fn acoustic_info(&self, verbosity: i32) -> Result<String> {
         let nnet = &self.network;
         let priors = self.priors();
         let dim_or_minus_one = |name| nnet.input_dim(name).map_or(-1, |dim| dim as i64);
@@ -26,14 +26,14 @@ impl ModelFile<Nnet> {
             text += &format!("prior-max: {}\n", show(summary::max(priors)));
         }
         text += "# Nnet info follows.\n";
-        text += &nnet.info()?;
+        text += &nnet.info(verbosity)?;
         Ok(text)
     }
 }
 
 impl Nnet {
     /// A few totals, and then a line for each node and each component. A verbosity of 2 or more adds singular values.
-    pub fn info(&self) -> Result<String> {
+    pub fn info(&self, verbosity: i32) -> Result<String> {
         let index = self.index()?;
         let mut text = String::new();
         if self.is_simple() {
@@ -55,7 +55,7 @@ impl Nnet {
             text += &format!("{}\n", node.config_line(Some(dims)));
         }
         for (name, component) in &self.components {
-            let description = components::describe(component, crate::log::verbosity())?;
+            let description = components::describe(component, verbosity)?;
             text += &format!("component name={name} type={description}\n");
         }
         Ok(text)
