@@ -15,7 +15,7 @@ use super::layers::{FEATURE_DIM, IVECTOR_DIM, RandomGraph, make_graph};
 use super::operands::pick;
 use crate::engine::{Chunk, Engine, Live, Shape, Utterance};
 use crate::error::{Result, bail, ensure};
-use crate::graph::reference::Reference;
+use crate::graph::{FrameContext, reference::Reference};
 use crate::graph::{Graph, Op, Source};
 use crate::io::Key;
 use crate::matrix::{Device, Matrix};
@@ -33,30 +33,22 @@ enum Pass {
     RefusedToStream,
 }
 
-/// The frames that are supplied before a chunk's first output and after its last.
-#[derive(Clone, Copy)]
-struct Context {
-    left: i32,
-    right: i32,
+/// How many frames to supply before a chunk's first output and after its last.
+fn random_context(random: &mut Random) -> FrameContext {
+    FrameContext {
+        left: random.below(MOST_CONTEXT + 1) as i32,
+        right: random.below(MOST_CONTEXT + 1) as i32,
+    }
 }
 
-impl Context {
-    fn random(random: &mut Random) -> Self {
-        Self {
-            left: random.below(MOST_CONTEXT + 1) as i32,
-            right: random.below(MOST_CONTEXT + 1) as i32,
-        }
-    }
-
-    /// A chunk with this context around `outputs` outputs, which lie `stride` frames apart.
-    fn around(self, outputs: usize, stride: usize) -> Shape {
-        let last_output = ((outputs - 1) * stride) as i32;
-        Shape {
-            supplied: -self.left..last_output + 1 + self.right,
-            first_output: 0,
-            outputs,
-            stride,
-        }
+/// A chunk with `context` around `outputs` outputs, which lie `stride` frames apart.
+fn shape_with(context: FrameContext, outputs: usize, stride: usize) -> Shape {
+    let last_output = ((outputs - 1) * stride) as i32;
+    Shape {
+        supplied: -context.left..last_output + 1 + context.right,
+        first_output: 0,
+        outputs,
+        stride,
     }
 }
 
@@ -136,12 +128,12 @@ fn chunked_utterance(random: &mut Random) -> Utterance {
     let mut chunks = Vec::new();
     for ivector in 0..CHUNKS {
         let outputs = 1 + random.below(20);
-        let context = Context::random(random);
+        let context = random_context(random);
         chunks.push(Chunk {
             frames: 0..frames,
             origin: random.below(frames) as i64,
             ivector,
-            shape: context.around(outputs, stride),
+            shape: shape_with(context, outputs, stride),
         });
     }
     Utterance {
@@ -163,14 +155,14 @@ fn check_stream(device: &Device, case: u64) -> Result<Pass> {
     let most_frames = if device.is_gpu() { 30 } else { 400 };
     let frames = 1 + random.below(most_frames);
     let stride = 1 + random.below(LARGEST_STRIDE);
-    let context = Context::random(random);
+    let context = random_context(random);
     let features = gaussian_rows(random, frames, FEATURE_DIM);
     let ivector = random.gaussians(IVECTOR_DIM, 1.0);
     let chunk = Chunk {
         frames: 0..frames,
         origin: 0,
         ivector: 0,
-        shape: context.around(frames.div_ceil(stride), stride),
+        shape: shape_with(context, frames.div_ceil(stride), stride),
     };
     let utterance = || Utterance {
         key: Key::new("check"),
@@ -181,7 +173,7 @@ fn check_stream(device: &Device, case: u64) -> Result<Pass> {
 
     let engine = Arc::new(Engine::new(graph.clone(), device, Precision::F32)?);
     let noise_seed = utterance().supply(&chunk).seed;
-    let one_frame = context.around(1, stride);
+    let one_frame = shape_with(context, 1, stride);
     let stream = Live::new(engine.clone(), &one_frame, ivector.clone(), noise_seed);
     if runs_backward || reads_a_fixed_frame(&graph) {
         ensure!(

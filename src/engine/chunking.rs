@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use super::{Chunk, Shape};
 use crate::error::{Result, ensure};
-use crate::graph::Reach;
+use crate::graph::{FrameContext, Reach};
 
 /// How far beyond the last online i-vector, in frames, `nnet3-compute` accepts a chunk's middle.
 /// The features and the i-vectors may have been made with slightly different framing.
@@ -32,17 +32,20 @@ pub enum Ivectors {
 #[derive(Clone)]
 pub struct Chunking {
     /// The model's own context.
-    pub context: (usize, usize),
+    pub context: FrameContext,
     /// The frames from one output to the next.
     pub subsampling: usize,
     /// A multiple of the subsampling and of the model's modulus.
     pub frames_per_chunk: usize,
     /// Context beyond the model's own, which lets a recurrence warm up.
-    pub extra: (usize, usize),
+    pub extra: FrameContext,
     /// Replaces `extra` on the left of the first chunk, and on the right of the last.
-    pub extra_at_edges: (usize, usize),
-    /// As in `nnet3-compute-batch`, with whether a short utterance keeps its own length.
-    pub equal_chunks: Option<bool>,
+    pub extra_at_edges: FrameContext,
+    /// Whether all chunks have one size, as in `nnet3-compute-batch`. The last then overlaps the
+    /// one before it, and an utterance that is shorter than a chunk is padded.
+    pub equal_chunks: bool,
+    /// With `equal_chunks`: whether such a short utterance keeps its own length instead.
+    pub short_keeps_length: bool,
 }
 
 /// Where Kaldi places a chunk. It may cover more outputs than are taken from it.
@@ -92,23 +95,23 @@ impl Chunking {
     /// Places the chunk from which the outputs `taken` are taken.
     fn place(&self, taken: Range<usize>, chunk_outputs: usize, total_outputs: usize) -> Placement {
         let stride = self.subsampling;
-        match self.equal_chunks {
-            None => Placement {
+        if !self.equal_chunks {
+            return Placement {
                 frames: (taken.len() - 1) * stride + 1,
                 outputs: taken,
-            },
-            Some(true) if total_outputs <= chunk_outputs => Placement {
+            };
+        }
+        if self.short_keeps_length && total_outputs <= chunk_outputs {
+            return Placement {
                 frames: taken.len() * stride,
                 outputs: taken,
-            },
-            Some(_) => {
-                let latest_start = total_outputs.saturating_sub(chunk_outputs);
-                let start = taken.start.min(latest_start);
-                Placement {
-                    frames: chunk_outputs * stride,
-                    outputs: start..start + chunk_outputs,
-                }
-            }
+            };
+        }
+        let latest_start = total_outputs.saturating_sub(chunk_outputs);
+        let start = taken.start.min(latest_start);
+        Placement {
+            frames: chunk_outputs * stride,
+            outputs: start..start + chunk_outputs,
         }
     }
 
@@ -116,14 +119,13 @@ impl Chunking {
     fn supplied_times(&self, placement: &Placement, total_outputs: usize) -> Range<i32> {
         let mut extra = self.extra;
         if placement.outputs.start == 0 {
-            extra.0 = self.extra_at_edges.0;
+            extra.left = self.extra_at_edges.left;
         }
         if placement.outputs.end >= total_outputs {
-            extra.1 = self.extra_at_edges.1;
+            extra.right = self.extra_at_edges.right;
         }
-        let left = (self.context.0 + extra.0) as i32;
-        let right = (self.context.1 + extra.1) as i32;
-        -left..placement.frames as i32 + right
+        let context = self.context.plus(extra);
+        -context.left..placement.frames as i32 + context.right
     }
 
     /// The i-vector that a chunk uses: the one for the frame at its middle, or else the last.
@@ -133,7 +135,7 @@ impl Chunking {
             return Ok(0);
         };
         let last_row = rows - 1;
-        if self.equal_chunks.is_some() {
+        if self.equal_chunks {
             let middle_output = placement.outputs.start + placement.outputs.len() / 2;
             let middle_frame = middle_output * self.subsampling;
             return Ok((middle_frame / period).min(last_row));
@@ -157,7 +159,7 @@ pub struct XvectorChunking {
     /// The frames in a chunk. `None` makes the whole utterance one chunk.
     pub size: Option<usize>,
     /// The fewest frames that the network is given.
-    pub least: usize,
+    pub min_frames: usize,
     /// Whether a chunk with fewer frames than that is padded. If not, it is dropped.
     pub pad: bool,
 }
@@ -169,14 +171,14 @@ impl XvectorChunking {
         (0..frame_count)
             .step_by(size)
             .map(|first| first..frame_count.min(first + size))
-            .filter(|frames| self.pad || frames.len() >= self.least)
+            .filter(|frames| self.pad || frames.len() >= self.min_frames)
             .map(|frames| self.chunk_of(frames))
             .collect()
     }
 
     /// A chunk that sees only `frames`. Any padding repeats their edges, half on each side.
     fn chunk_of(self, frames: Range<usize>) -> Chunk {
-        let padded_len = frames.len().max(self.least);
+        let padded_len = frames.len().max(self.min_frames);
         let left_padding = (padded_len - frames.len()) / 2;
         let shape = Shape {
             supplied: 0..padded_len as i32,

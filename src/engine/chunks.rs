@@ -16,7 +16,7 @@
 
 use std::ops::Range;
 
-use crate::graph::{Reach, Supply, lcm};
+use crate::graph::{FrameContext, Reach, Supply, lcm};
 use crate::io::Key;
 use crate::matrix::Matrix;
 use crate::random::Random;
@@ -90,9 +90,9 @@ impl Utterance {
 impl Chunk {
     /// A chunk with an output for each frame in `outputs`, and with `context` supplied around
     /// them. The utterance has `frame_count` frames, of which the first and last repeat as needed.
-    pub fn spanning(frame_count: usize, outputs: Range<usize>, context: (i32, i32)) -> Self {
+    pub fn spanning(frame_count: usize, outputs: Range<usize>, context: FrameContext) -> Self {
         let shape = Shape {
-            supplied: -context.0..outputs.len() as i32 + context.1,
+            supplied: -context.left..outputs.len() as i32 + context.right,
             first_output: 0,
             outputs: outputs.len(),
             stride: 1,

@@ -315,8 +315,7 @@ mod tests {
     fn a_stream_waits_only_for_the_right_context() {
         for name in ["tdnnf.mdl", "tdnn-fast-lstmp.mdl"] {
             let nnet = read_nnet3(name);
-            let (_, right_context) = nnet.context().unwrap();
-            check_stream(&nnet, right_context);
+            check_stream(&nnet, nnet.context().unwrap().right as usize);
         }
     }
 
@@ -345,8 +344,7 @@ mod tests {
         let mut builder = Builder::default();
         let output = nnet.lower(&mut builder).unwrap();
         let graph = builder.finish(output).unwrap();
-        let (left, right) = nnet.context().unwrap();
-        let context = (left as i32, right as i32);
+        let context = nnet.context().unwrap();
         let chunk_of = |frames| Chunk::spanning(frames, 0..frames, context);
         let zeros = |rows, cols| Matrix::from_fn(rows, cols, |_, _| 0.0);
         let input_dim = nnet.input_dim("input").unwrap();

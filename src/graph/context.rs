@@ -14,6 +14,19 @@ pub struct FrameContext {
 impl FrameContext {
     pub const NONE: Self = Self { left: 0, right: 0 };
 
+    /// The frames on both sides together.
+    pub fn total(self) -> i32 {
+        self.left + self.right
+    }
+
+    /// This context with `extra` added to each side.
+    pub fn plus(self, extra: Self) -> Self {
+        Self {
+            left: self.left + extra.left,
+            right: self.right + extra.right,
+        }
+    }
+
     /// The smallest context that holds both.
     pub fn union(self, other: Self) -> Self {
         Self {
@@ -33,7 +46,7 @@ impl FrameContext {
 
 impl Graph {
     /// The context that the graph's splices add up to. Recurrence and pooling do not count.
-    pub fn spliced_context(&self) -> (i32, i32) {
+    pub fn spliced_context(&self) -> FrameContext {
         // `None` for a node that does not need the features.
         let mut contexts = vec![None; self.nodes.len()];
         for (id, node) in self.nodes.iter().enumerate() {
@@ -43,8 +56,7 @@ impl Graph {
             };
         }
         let of_output = contexts[self.output].unwrap_or_default();
-        let context = of_output.union(FrameContext::NONE);
-        (context.left, context.right)
+        of_output.union(FrameContext::NONE)
     }
 }
 

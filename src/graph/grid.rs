@@ -12,8 +12,8 @@
 //! end = 6    -3 0 3 6 9     stops at 6 + 4
 //! ```
 
-use super::Time;
 use super::integers::common_step;
+use super::{FrameContext, Time};
 
 /// The times `first`, `first + step` ... that do not pass `last`. There is at least one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,10 +31,13 @@ pub struct Grid {
 pub enum Framing {
     /// An output every `stride` frames, from time 0 to the end. The first and last frames are
     /// repeated to fill the context.
-    Frames { context: (i32, i32), stride: usize },
-    /// One output, at time 0. A short utterance is padded on both sides to `least` frames. The
+    Frames {
+        context: FrameContext,
+        stride: usize,
+    },
+    /// One output, at time 0. A short utterance is padded on both sides to `min_frames` frames. The
     /// end is the number of frames beyond that minimum.
-    Embedding { least: usize },
+    Embedding { min_frames: usize },
 }
 
 impl Framing {
@@ -42,15 +45,15 @@ impl Framing {
     pub fn supplied(self) -> Grid {
         match self {
             Self::Frames { context, .. } => Grid {
-                first: -i64::from(context.0),
+                first: -i64::from(context.left),
                 step: 1,
-                last: i64::from(context.1),
+                last: i64::from(context.right),
                 grows: true,
             },
-            Self::Embedding { least } => Grid {
+            Self::Embedding { min_frames } => Grid {
                 first: 0,
                 step: 1,
-                last: least as i64 - 1,
+                last: min_frames as i64 - 1,
                 grows: true,
             },
         }

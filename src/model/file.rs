@@ -13,6 +13,7 @@ use super::gmm::GmmModel;
 use super::hmm::TransitionModel;
 use super::{Component, nnet1, nnet2, nnet3};
 use crate::error::{Error, Result, error};
+use crate::graph::FrameContext;
 use crate::io::{Decode, Encode, FileKind, Reader, Writer};
 
 /// A neural network or a GMM.
@@ -241,11 +242,11 @@ impl Encode for NetworkFile {
         };
         acoustic.transitions.encode(writer);
         self.network.encode(writer);
-        if let Some((left, right)) = context {
+        if let Some(FrameContext { left, right }) = context {
             writer.token("<LeftContext>");
-            writer.count(left);
+            writer.count(left as usize);
             writer.token("<RightContext>");
-            writer.count(right);
+            writer.count(right as usize);
             writer.token("<Priors>");
         }
         writer.vector(&acoustic.priors);

@@ -4,7 +4,7 @@ use super::Utterance;
 use super::nnet2::Nnet2Chunking;
 use crate::engine::{self, Chunk, Chunking, XvectorChunking};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Framing, Graph, Reach};
+use crate::graph::{FrameContext, Framing, Graph, Reach};
 use crate::io::Key;
 use crate::limits;
 use crate::matrix::Matrix;
@@ -58,29 +58,25 @@ impl Cutter {
     pub fn framing(&self) -> Framing {
         match &self.policy {
             Policy::Whole => Framing::Frames {
-                context: (0, 0),
+                context: FrameContext::NONE,
                 stride: 1,
             },
             Policy::Nnet2(chunking) => Framing::Frames {
                 context: chunking.context,
                 stride: 1,
             },
-            Policy::Chunks(chunking, _) => {
-                let left = chunking.context.0 + chunking.extra_at_edges.0;
-                let right = chunking.context.1 + chunking.extra_at_edges.1;
-                Framing::Frames {
-                    context: (left as i32, right as i32),
-                    stride: chunking.subsampling,
-                }
-            }
+            Policy::Chunks(chunking, _) => Framing::Frames {
+                context: chunking.context.plus(chunking.extra_at_edges),
+                stride: chunking.subsampling,
+            },
             Policy::Xvector(chunking) => Framing::Embedding {
-                least: chunking.least.max(1),
+                min_frames: chunking.min_frames.max(1),
             },
         }
     }
 
     /// The frames to the left and to the right that an output of `graph` is made from.
-    pub fn context(&self, graph: &Graph) -> (i32, i32) {
+    pub fn context(&self, graph: &Graph) -> FrameContext {
         match (&self.policy, self.framing()) {
             (Policy::Nnet2(_) | Policy::Chunks(..), Framing::Frames { context, .. }) => context,
             _ => graph.spliced_context(),
@@ -131,7 +127,7 @@ impl Cutter {
             },
         };
         let chunks = match &self.policy {
-            Policy::Whole => vec![Chunk::spanning(frames, 0..frames, (0, 0))],
+            Policy::Whole => vec![Chunk::spanning(frames, 0..frames, FrameContext::NONE)],
             Policy::Nnet2(chunking) => chunking.cut(&mut features)?,
             Policy::Chunks(chunking, reach) => chunking.cut(frames, timing, *reach)?,
             Policy::Xvector(chunking) => chunking.cut(frames),

@@ -6,7 +6,7 @@ use super::cutter::Policy;
 use super::{Cutter, ModelOptions, Recipe};
 use crate::engine::Chunk;
 use crate::error::{Result, ensure, ensure_option};
-use crate::graph::{Builder, Source};
+use crate::graph::{Builder, FrameContext, Source};
 use crate::limits;
 use crate::matrix::Matrix;
 use crate::model::NetworkFile;
@@ -53,7 +53,7 @@ pub fn recipe(model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<Recipe
 
 #[derive(Clone)]
 pub(super) struct Nnet2Chunking {
-    pub context: (i32, i32),
+    pub context: FrameContext,
     pad: bool,
     size: usize,
     /// See [`Nnet::constant_splice`].
@@ -63,7 +63,8 @@ pub(super) struct Nnet2Chunking {
 impl Nnet2Chunking {
     /// Chunks change nothing, but for one slip of Kaldi's, which `features` may get extra rows to reproduce.
     pub fn cut(&self, features: &mut Matrix) -> Result<Vec<Chunk>> {
-        let (frames, (left, right)) = (features.rows(), self.context);
+        let frames = features.rows();
+        let FrameContext { left, right } = self.context;
         let (first, outputs) = if self.pad {
             (0, frames as i32)
         } else {
@@ -101,7 +102,7 @@ impl Nnet2Chunking {
     /// of later splices, some frames are never output, so those columns come from earlier frames than they should.
     /// Returns the row that each supplied row takes them from.
     fn constant_sources(&self, outputs: usize) -> Option<Vec<usize>> {
-        let width = self.context.0 + self.context.1;
+        let width = self.context.total();
         let (_, later) = self
             .constant
             .as_ref()
@@ -151,7 +152,7 @@ impl Nnet2Chunking {
         else {
             return Ok(None);
         };
-        let width = (self.context.0 + self.context.1) as usize;
+        let width = self.context.total() as usize;
         ensure!(
             width <= WIDEST,
             "a context of {width} frames around constant columns is beyond the limit of {WIDEST}"

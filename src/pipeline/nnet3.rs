@@ -6,7 +6,7 @@ use super::cutter::Policy;
 use super::{ChunkOptions, Cutter, ModelOptions, Recipe};
 use crate::engine::{Chunking, XvectorChunking};
 use crate::error::{Result, ensure, ensure_option};
-use crate::graph::{Builder, Graph, lcm};
+use crate::graph::{Builder, FrameContext, Graph, lcm};
 use crate::io::options::given;
 use crate::limits;
 use crate::log::verbose;
@@ -101,11 +101,16 @@ fn frame_chunking(nnet: &Nnet, options: &ModelOptions) -> Result<Chunking> {
         context: nnet.context()?,
         subsampling,
         frames_per_chunk,
-        extra: (left, right),
-        extra_at_edges: (initial_left, final_right),
-        equal_chunks: chunks
-            .equal_chunks
-            .then_some(chunks.ensure_exact_final_context),
+        extra: FrameContext {
+            left: left as i32,
+            right: right as i32,
+        },
+        extra_at_edges: FrameContext {
+            left: initial_left as i32,
+            right: final_right as i32,
+        },
+        equal_chunks: chunks.equal_chunks,
+        short_keeps_length: chunks.ensure_exact_final_context,
     })
 }
 
@@ -115,15 +120,15 @@ fn xvector_chunking(options: &ChunkOptions) -> Result<XvectorChunking> {
         options.chunk_size != Some(0),
         "`chunk_size` must be positive, if it is given"
     );
-    let least = options.min_chunk_size.unwrap_or(0);
+    let min_frames = options.min_chunk_size.unwrap_or(0);
     ensure_option!(
-        least <= limits::CONTEXT,
+        min_frames <= limits::CONTEXT,
         "`min_chunk_size` is beyond the limit of {} frames",
         limits::CONTEXT
     );
     Ok(XvectorChunking {
         size: options.chunk_size,
-        least,
+        min_frames,
         pad: options.pad_input,
     })
 }

@@ -4,7 +4,7 @@ use super::command::{Tool, pools_ahead};
 use super::layers::{count_multiply_adds, layers};
 use super::{Report, printable};
 use crate::error::Result;
-use crate::graph::{Builder, Framing, Graph, Op, Source};
+use crate::graph::{Builder, FrameContext, Framing, Graph, Op, Source};
 use crate::model::{Network, NetworkFile};
 
 /// The default of `nnet3-xvector-compute --min-chunk-size`.
@@ -14,7 +14,7 @@ const XVECTOR_MIN_FRAMES: usize = 100;
 struct Lowered {
     graph: Graph,
     /// The frames that an output needs to its left and to its right.
-    context: (i32, i32),
+    context: FrameContext,
 }
 
 fn lower(network: &Network) -> Result<Lowered> {
@@ -36,8 +36,7 @@ fn lower(network: &Network) -> Result<Lowered> {
         }
         Network::Nnet3(nnet) => {
             let output = nnet.lower(&mut builder)?;
-            let (left, right) = nnet.context()?;
-            let context = (left as i32, right as i32);
+            let context = nnet.context()?;
             let graph = builder.finish(output)?;
             Ok(Lowered { graph, context })
         }
@@ -140,7 +139,7 @@ impl Report {
 
         let framing = match tool {
             Tool::Xvector => Framing::Embedding {
-                least: XVECTOR_MIN_FRAMES,
+                min_frames: XVECTOR_MIN_FRAMES,
             },
             Tool::Nnet3 { subsampling, .. } => Framing::Frames {
                 context,
@@ -163,9 +162,8 @@ impl Report {
         }
         self.set("output_dim", graph.output_dim());
 
-        let (left_context, right_context) = context;
-        self.set("left_context", left_context);
-        self.set("right_context", right_context);
+        self.set("left_context", context.left);
+        self.set("right_context", context.right);
         self.set("recurrent", graph.groups.iter().any(|group| group.is_cycle));
         self.set("pools_frames", pools_ahead(graph, 1));
         self.set_command(&tool.name_and_options());

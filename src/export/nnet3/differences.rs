@@ -1,10 +1,11 @@
 //! Warns where nnet3 will compute something else than the original network does.
 
 use crate::error::Result;
-use crate::graph::{Expr, Graph, Time};
+use crate::graph::{Expr, FrameContext, Graph, Time};
 use crate::log::warning;
 
-pub fn warn(graph: &Graph, left_context: i32, right_context: i32) -> Result<()> {
+pub fn warn(graph: &Graph, context: FrameContext) -> Result<()> {
+    let FrameContext { left, right } = context;
     if graph.reach()?.has_cycle {
         warning!(
             "The network is recurrent, and nnet3 starts it afresh in each chunk. Decode with \
@@ -14,7 +15,7 @@ pub fn warn(graph: &Graph, left_context: i32, right_context: i32) -> Result<()> 
     }
     if has_stacked_splices(graph) {
         warning!(
-            "Up to {left_context} frames at the start of an utterance and {right_context} at its \
+            "Up to {left} frames at the start of an utterance and {right} at its \
              end will differ: nnet1 repeats the edge frames at each splice, but nnet3 only at its \
              input"
         );

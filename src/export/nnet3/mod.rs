@@ -37,7 +37,7 @@ struct Translator<'a> {
 /// An nnet3 network that computes what `recipe` does. Warns where its output will differ.
 pub fn to_nnet3(recipe: Recipe) -> Result<Nnet> {
     let Recipe { graph, cutter } = recipe;
-    let (left_context, right_context) = cutter.context(&graph);
+    let context = cutter.context(&graph);
     // This comes before nodes are merged, while each still has the name of its own component.
     for node in &graph.nodes {
         check_translatable(node).map_err(|error| error.in_component(&node.name))?;
@@ -56,7 +56,7 @@ pub fn to_nnet3(recipe: Recipe) -> Result<Nnet> {
             translator.add_node(group.nodes.start)?;
         }
     }
-    differences::warn(&graph, left_context, right_context)?;
+    differences::warn(&graph, context)?;
     translator.assembly.finish(&translator.names[graph.output])
 }
 

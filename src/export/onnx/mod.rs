@@ -111,17 +111,17 @@ fn check_bytes(bytes: usize) -> Result<()> {
 
 /// The sizes and settings that a program needs in order to feed the file.
 fn metadata(graph: &Graph, cutter: &Cutter) -> Result<Vec<Property>> {
-    let (left_context, right_context) = cutter.context(graph);
+    let context = cutter.context(graph);
     let framing = match cutter.framing() {
         Framing::Frames { stride, .. } => Property::new("frame_subsampling_factor", stride),
-        Framing::Embedding { least } => Property::new("min_chunk_size", least),
+        Framing::Embedding { min_frames } => Property::new("min_chunk_size", min_frames),
     };
     Ok(vec![
         Property::new("input_dim", cutter.input_dim),
         Property::new("ivector_dim", cutter.ivector_dim),
         Property::new("output_dim", graph.output_dim()),
-        Property::new("left_context", left_context),
-        Property::new("right_context", right_context),
+        Property::new("left_context", context.left),
+        Property::new("right_context", context.right),
         Property::new("recurrent", graph.reach()?.has_cycle),
         framing,
     ])

@@ -47,10 +47,10 @@ impl Exporter<'_> {
     fn padded_features(&mut self, grid: Grid) -> Result<Value> {
         let mut frames = self.times(grid);
         let frame_count = self.frame_count();
-        if let Framing::Embedding { least } = self.demand.framing {
-            // A short utterance is padded to `least` frames, half on each side. Time 0 is the start
+        if let Framing::Embedding { min_frames } = self.demand.framing {
+            // A short utterance is padded to `min_frames` frames, half on each side. Time 0 is the start
             // of the padding, so it falls on a negative frame.
-            let excess = self.add_int(frame_count, -(least as i64));
+            let excess = self.add_int(frame_count, -(min_frames as i64));
             let minus_padding = self.draft.op_with_ints("Min", excess, &[0]);
             let first_frame = self.divide_int(minus_padding, 2);
             frames = self.draft.op("Add", &[frames, first_frame]);

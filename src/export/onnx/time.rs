@@ -80,8 +80,8 @@ impl Exporter<'_> {
                 let last_output = self.divide_int(last_frame, stride as i64);
                 self.multiply_int(last_output, stride as i64)
             }
-            Framing::Embedding { least } => {
-                let excess = self.add_int(frame_count, -(least as i64));
+            Framing::Embedding { min_frames } => {
+                let excess = self.add_int(frame_count, -(min_frames as i64));
                 self.draft.op_with_ints("Max", excess, &[0])
             }
         }

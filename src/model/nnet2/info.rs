@@ -52,13 +52,13 @@ impl NetworkFile<Nnet> {
 /// The network's totals, and then a line for each component.
 fn network_info(nnet: &Nnet) -> Result<String> {
     let dims = nnet.dims()?;
-    let (left_context, right_context) = nnet.context();
+    let context = nnet.context();
     let parameters: usize = nnet.components.iter().map(count_parameters).sum();
 
     let mut text = format!("num-components {}\n", nnet.components.len());
     text += &format!("num-updatable-components {}\n", nnet.learning_rates().len());
-    text += &format!("left-context {left_context}\n");
-    text += &format!("right-context {right_context}\n");
+    text += &format!("left-context {}\n", context.left);
+    text += &format!("right-context {}\n", context.right);
     text += &format!("input-dim {}\n", dims.first().unwrap_or(&0));
     text += &format!("output-dim {}\n", dims.last().unwrap_or(&0));
     text += &format!("parameter-dim {parameters}\n");

@@ -23,7 +23,7 @@ pub(super) use upgrade::is_outdated;
 
 use super::{Component, Value};
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Builder, Source};
+use crate::graph::{Builder, FrameContext, Source};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
 
@@ -150,7 +150,7 @@ impl Nnet {
     /// How many frames to the left and to the right of a frame its output depends on.
     ///
     /// One of them is negative if all those frames lie on the other side.
-    pub fn context(&self) -> (i32, i32) {
+    pub fn context(&self) -> FrameContext {
         let mut left = 0i32;
         let mut right = 0i32;
         for offsets in splice_offsets(&self.components) {
@@ -159,7 +159,7 @@ impl Nnet {
             left = left.saturating_sub(earliest);
             right = right.saturating_add(latest);
         }
-        (left, right)
+        FrameContext { left, right }
     }
 }
 

@@ -15,7 +15,7 @@ use super::Nnet;
 use super::descriptor::Descriptor;
 use super::node::Node;
 use crate::error::{Result, bail, ensure};
-use crate::graph::{Builder, Computable, Graph, Reach, lcm};
+use crate::graph::{Builder, Computable, FrameContext, Graph, Reach, lcm};
 use crate::limits;
 
 /// The frames in the first window that is tried. The window doubles until it holds an output.
@@ -36,7 +36,7 @@ impl Nnet {
     }
 
     /// The left context and the right context of the node named `output`.
-    pub fn context(&self) -> Result<(usize, usize)> {
+    pub fn context(&self) -> Result<FrameContext> {
         let mut builder = Builder::default();
         let output = self.lower(&mut builder)?;
         let graph = builder.finish(output)?;
@@ -68,7 +68,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// The left and right context that a window of this length shows. `None` if, at some start, it holds no output.
-    fn context_in(&mut self, window: usize) -> Result<Option<(usize, usize)>> {
+    fn context_in(&mut self, window: usize) -> Result<Option<FrameContext>> {
         self.check_cost(window)?;
         let mut left = 0;
         let mut right = 0;
@@ -88,7 +88,10 @@ impl Search<'_> {
         if is_too_short {
             return Ok(None);
         }
-        Ok(Some((left, right)))
+        Ok(Some(FrameContext {
+            left: left as i32,
+            right: right as i32,
+        }))
     }
 
     /// Fails if there are too many times to examine, over all nodes and all starts of the window.

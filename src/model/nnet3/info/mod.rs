@@ -7,6 +7,7 @@ mod training;
 use super::parameters::parameter_count;
 use super::{Dims, Nnet};
 use crate::error::Result;
+use crate::graph::FrameContext;
 use crate::io::number::show;
 use crate::model::{NetworkFile, summary};
 
@@ -37,7 +38,7 @@ impl Nnet {
         let index = self.index()?;
         let mut text = String::new();
         if self.is_simple() {
-            let (left, right) = self.context()?;
+            let FrameContext { left, right } = self.context()?;
             text += &format!("left-context: {left}\nright-context: {right}\n");
         }
         let parameters: usize = self
