@@ -278,18 +278,6 @@ macro_rules! ensure_option {
 }
 pub(crate) use {bail, ensure, ensure_option, error, option_error};
 
-pub(crate) type Cause = ErrorKind;
-
-impl Error {
-    pub(crate) fn cause(&self) -> Cause {
-        self.kind()
-    }
-
-    pub(crate) fn caused_by(self, cause: Cause) -> Self {
-        self.of_kind(cause)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

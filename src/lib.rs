@@ -35,6 +35,7 @@ pub mod cli;
 pub mod components;
 #[allow(unsafe_code)]
 mod cpu;
+#[cfg(feature = "cuda")]
 #[allow(unsafe_code)]
 mod cuda;
 mod engine;

@@ -309,6 +309,7 @@ impl Layout {
     }
 
     /// Whether each row is one run of memory.
+    #[cfg(feature = "cuda")]
     pub fn has_adjacent_columns(self) -> bool {
         self.col_stride == 1 || self.cols <= 1
     }

@@ -31,8 +31,10 @@ pub const MAX_BATCH_ROWS: usize = 384;
 /// recurrent model, such as the workload `tdnn-lstm`.
 pub const CPU_BATCH_FLOATS: usize = 5 << 20;
 /// The output rows of a batch, and of a tile, on a GPU, which needs many to occupy its cores.
+#[cfg(feature = "cuda")]
 pub const GPU_BATCH_ROWS: usize = 1 << 13;
 /// The most floats that a GPU batch of several tiles may need, 1 GiB.
+#[cfg(feature = "cuda")]
 pub const GPU_BATCH_FLOATS: usize = 1 << 28;
 /// A tile is at least this many times as long as the model reaches. Each tile computes its context
 /// anew, so this bounds the share of the work that is done twice.
@@ -212,6 +214,7 @@ pub const VALUES_PER_SPARE_VALUE: usize = 8;
 
 /// The numbers of the CUDA back end. They are reasoned from how GPUs work, and none has been timed
 /// on one. `benches/race/gpu.py` shows their effect, with `--blocks` for the block products.
+#[cfg(feature = "cuda")]
 pub mod gpu {
     /// The most thread blocks for each multiprocessor in a kernel that loops over elements. Eight
     /// blocks of 256 threads are as many as any multiprocessor holds, so more would only queue.

@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use cudarc::driver::{CudaContext, CudaFunction, CudaModule, DriverError};
 
 use super::blas::{Blas, LazyBlas};
-use crate::error::{Cause, Error, Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::real::Real;
 
 /// The compute capability that `scripts/ptx.py` compiles for, as major and minor version.
@@ -17,7 +17,7 @@ const MIN_CAPABILITY: (i32, i32) = (7, 5);
 pub(super) fn driver_error(error: DriverError) -> Error {
     match error.0 {
         CUresult::CUDA_ERROR_OUT_OF_MEMORY => {
-            error!("the GPU is out of memory").caused_by(Cause::DeviceMemory)
+            error!("the GPU is out of memory").of_kind(ErrorKind::DeviceMemory)
         }
         CUresult::CUDA_ERROR_NO_DEVICE => error!("the CUDA driver finds no GPU"),
         code => error!("the CUDA driver reports {code:?}"),

@@ -60,6 +60,7 @@ impl Sizes {
     fn new(engine: &Engine) -> Self {
         let mut sizes = match engine.executor {
             Executor::Cpu(_) => Self::for_cpu(engine),
+            #[cfg(feature = "cuda")]
             Executor::Gpu(_) => Self {
                 batch_outputs: tuning::GPU_BATCH_ROWS,
                 batch_floats: tuning::GPU_BATCH_FLOATS,

@@ -13,7 +13,7 @@ use crate::cpu::memory::Aligned;
 use crate::cpu::{self, Cpu, Inputs, Isa, Multiply, RowsMut, Sources, View};
 use crate::error::Result;
 use crate::graph::Op;
-use crate::matrix::{Backend, CuBlockMatrix, Device, Matrix, Values};
+use crate::matrix::{Backend, CuBlockMatrix, Device, Matrix};
 use crate::ops::{Block, Moments, Precision};
 use crate::tuning;
 
@@ -72,10 +72,11 @@ impl CpuBackend {
     }
 
     pub fn cpu(&self) -> &Cpu {
-        let Backend::Cpu(cpu) = self.device.backend() else {
-            unreachable!("the device is the CPU")
-        };
-        cpu
+        match self.device.backend() {
+            Backend::Cpu(cpu) => cpu,
+            #[cfg(feature = "cuda")]
+            Backend::Gpu(_) => unreachable!("the device is the CPU"),
+        }
     }
 
     /// Runs one batch. `exchange` supplies its inputs, and receives its output.
@@ -174,9 +175,8 @@ impl Kernel {
         blocks: &[Block],
     ) -> Result<Self> {
         let matrices = matrices.into_iter().map(Arc::unwrap_or_clone).collect();
-        let (Values::Host(values), layouts) =
-            CuBlockMatrix::from_host(device, matrices)?.into_parts()
-        else {
+        let (values, layouts) = CuBlockMatrix::from_host(device, matrices)?.into_parts();
+        let Some(values) = values.into_host() else {
             unreachable!("the device is the CPU")
         };
         let weights: Vec<_> = layouts

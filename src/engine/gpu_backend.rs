@@ -17,7 +17,7 @@ use super::program::{Program, Weights, Wiring};
 use super::scores::Stock;
 use crate::cpu::{Cpu, Isa};
 use crate::cuda::{Buffer, Launch, Offsets, Panels, Pinned, StepKernel, StepWiring, Stream, View};
-use crate::error::{Cause, Result};
+use crate::error::{ErrorKind, Result};
 use crate::graph::{Node, Op};
 use crate::matrix::{CuBlockMatrix, Device, Matrix, Values};
 use crate::ops::Precision;
@@ -81,7 +81,7 @@ impl GpuBackend {
         match &outcome {
             Ok(()) => self.workspaces.put(workspace),
             // The engine will try again with a smaller batch. Free the idle workspaces for it.
-            Err(error) if error.cause() == Cause::DeviceMemory => {
+            Err(error) if error.kind() == ErrorKind::DeviceMemory => {
                 while let Some(idle) = self.workspaces.take() {
                     drop(idle);
                 }

@@ -19,6 +19,7 @@ mod chunking;
 mod chunks;
 mod cpu_backend;
 mod diagonal;
+#[cfg(feature = "cuda")]
 mod gpu_backend;
 mod horizon;
 mod live;
@@ -37,6 +38,7 @@ pub use live::Live;
 pub use scores::Scores;
 
 use self::cpu_backend::CpuBackend;
+#[cfg(feature = "cuda")]
 use self::gpu_backend::GpuBackend;
 use self::plan::Plan;
 use self::profile::Profile;
@@ -62,6 +64,7 @@ pub struct Engine {
 /// The back end that holds the weights and runs the plans.
 enum Executor {
     Cpu(CpuBackend),
+    #[cfg(feature = "cuda")]
     Gpu(GpuBackend),
 }
 
@@ -94,6 +97,7 @@ impl Engine {
             Backend::Cpu(cpu) => {
                 Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?)
             }
+            #[cfg(feature = "cuda")]
             Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(
                 device, stream, precision, &program, weights,
             )?),
@@ -117,7 +121,9 @@ impl Engine {
                 bail!("f16 runs only on a GPU's tensor cores, not on the CPU")
             }
             Backend::Cpu(cpu) => Ok(cpu.isa.precision(wanted)),
+            #[cfg(feature = "cuda")]
             Backend::Gpu(_) if matches!(wanted, Precision::F32 | Precision::F16) => Ok(wanted),
+            #[cfg(feature = "cuda")]
             Backend::Gpu(_) => bail!("bf16 and int8 run only on the CPU, not on a GPU"),
         }
     }
@@ -161,6 +167,7 @@ impl Engine {
     fn execute(&self, plan: &Plan, exchange: Exchange) -> Result<()> {
         match &self.executor {
             Executor::Cpu(cpu) => cpu.run(&self.program, plan, exchange, &self.profile),
+            #[cfg(feature = "cuda")]
             Executor::Gpu(gpu) => gpu.run(&self.program, plan, exchange, &self.profile),
         }
     }

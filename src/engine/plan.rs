@@ -44,6 +44,7 @@ pub struct Plan<'a> {
     /// The floats of working memory.
     pub memory: usize,
     /// How many floats at the start of working memory the host fills, by [`supply`](Self::supply).
+    #[cfg_attr(not(feature = "cuda"), allow(dead_code))]
     pub supplied: usize,
     /// The layout of the output, which has a buffer of its own. The segments lie in order.
     pub output: Layout,

@@ -63,6 +63,7 @@ impl Engine {
         let mut batcher = Batcher::new(self, input);
         let workers = match &self.executor {
             Executor::Cpu(backend) => backend.cpu(),
+            #[cfg(feature = "cuda")]
             Executor::Gpu(backend) => &backend.feeders,
         };
         if workers.threads == 1 {

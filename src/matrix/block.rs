@@ -5,17 +5,18 @@ use std::sync::OnceLock;
 
 use super::arithmetic::{check_product, shape};
 use super::dense::check_size;
-use super::storage::{Batch, Operand, Place, cached};
+use super::storage::{Batch, Operand, Place};
 use super::{
     BlockFile, BlockHeader, CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Matrix, Readable,
     Storage, Transpose, Values, Writable,
 };
 use crate::cpu::{self, RowsMut};
+#[cfg(feature = "cuda")]
 use crate::cuda;
 use crate::error::{Result, ensure, error};
 use crate::io::number::show;
 use crate::io::{self, Encoding};
-use crate::ops::{Blend, Block, DiagonalBlock, Layout, Placement};
+use crate::ops::{Blend, DiagonalBlock, Layout, Placement};
 use crate::real::Real;
 
 /// A block-diagonal matrix on a [`Device`]. The blocks may differ in size, and lie in one allocation.
@@ -38,6 +39,7 @@ pub struct CuBlockMatrix<T: Real = f32> {
     /// The products that `add_mat_mat` computes, one for each block. Made at its first use.
     batch: OnceLock<Batch>,
     /// A GPU's tables for multiplying by the matrix and by its transpose, uploaded at first use.
+    #[cfg(feature = "cuda")]
     panels: [OnceLock<cuda::Panels>; 2],
 }
 
@@ -67,6 +69,7 @@ impl<T: Real> CuBlockMatrix<T> {
             storage,
             blocks,
             batch: OnceLock::new(),
+            #[cfg(feature = "cuda")]
             panels: Default::default(),
         }
     }
@@ -330,10 +333,11 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
                     RowsMut::new(result, out),
                 )
             }
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(result)) => {
                 let values = values.on_gpu(device)?.buffer;
-                let panels = cached(&b.panels[usize::from(is_transposed)], || {
-                    let (weights, blocks) = Block::of_diagonal(&blocks());
+                let panels = super::storage::cached(&b.panels[usize::from(is_transposed)], || {
+                    let (weights, blocks) = crate::ops::Block::of_diagonal(&blocks());
                     cuda::Panels::new(values.stream(), &weights, &blocks)
                 })?;
                 cuda::multiply_by_blocks(

@@ -4,8 +4,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::cpu::{Cpu, Isa};
+#[cfg(feature = "cuda")]
 use crate::cuda::{Gpu, Stream};
 use crate::error::{Result, bail};
+
+#[cfg(not(feature = "cuda"))]
+const NO_CUDA: &str = "this build of jebena has no CUDA (its Cargo feature `cuda` is off)";
 
 /// The CPU or one GPU. Cloning it is cheap.
 ///
@@ -20,6 +24,7 @@ pub struct Device(Arc<Backend>);
 /// What runs a device's operations: the CPU's threads, or a queue of work on a GPU.
 pub(crate) enum Backend {
     Cpu(Cpu),
+    #[cfg(feature = "cuda")]
     Gpu(Stream),
 }
 
@@ -58,26 +63,43 @@ impl Device {
         bail!("the device must be cpu, gpu or gpu:N, not {name}")
     }
 
-    /// A GPU, counted from 0. Fails with the cause if there is no driver or no such GPU.
+    /// A GPU, counted from 0. Fails with the cause if there is no driver or no such GPU, or if the
+    /// crate was built without its feature `cuda`.
     pub fn gpu(ordinal: usize) -> Result<Self> {
-        let stream = Gpu::open(ordinal)?.main_stream();
-        Ok(Self(Arc::new(Backend::Gpu(stream))))
+        #[cfg(feature = "cuda")]
+        {
+            let stream = Gpu::open(ordinal)?.main_stream();
+            Ok(Self(Arc::new(Backend::Gpu(stream))))
+        }
+        #[cfg(not(feature = "cuda"))]
+        {
+            bail!("there is no GPU {ordinal}: {NO_CUDA}")
+        }
     }
 
-    /// The number of GPUs. Fails with the cause if there is no working driver.
+    /// The number of GPUs. Fails with the cause if there is no working driver, or if the crate was
+    /// built without its feature `cuda`.
     pub fn gpu_count() -> Result<usize> {
-        Gpu::count()
+        #[cfg(feature = "cuda")]
+        {
+            Gpu::count()
+        }
+        #[cfg(not(feature = "cuda"))]
+        {
+            bail!("{NO_CUDA}")
+        }
     }
 
     /// Whether this is a GPU.
     pub fn is_gpu(&self) -> bool {
-        matches!(*self.0, Backend::Gpu(_))
+        !matches!(*self.0, Backend::Cpu(_))
     }
 
     /// Waits for the operations that a GPU has queued. Only timing needs this: a download waits by itself.
     pub fn synchronize(&self) -> Result<()> {
         match self.backend() {
             Backend::Cpu(_) => Ok(()),
+            #[cfg(feature = "cuda")]
             Backend::Gpu(stream) => stream.synchronize(),
         }
     }
@@ -93,7 +115,9 @@ impl PartialEq for Device {
     fn eq(&self, other: &Self) -> bool {
         match (self.backend(), other.backend()) {
             (Backend::Cpu(_), Backend::Cpu(_)) => true,
+            #[cfg(feature = "cuda")]
             (Backend::Gpu(one), Backend::Gpu(other)) => one.gpu.ordinal == other.gpu.ordinal,
+            #[cfg(feature = "cuda")]
             _ => false,
         }
     }
@@ -111,6 +135,7 @@ impl fmt::Display for Device {
                     cpu.threads
                 )
             }
+            #[cfg(feature = "cuda")]
             Backend::Gpu(Stream { gpu, .. }) => {
                 let (major, minor) = gpu.capability;
                 let mebibytes = gpu.memory >> 20;

@@ -3,13 +3,16 @@
 use std::fmt;
 use std::sync::OnceLock;
 
+#[cfg(feature = "cuda")]
+use super::Backend;
 use super::arithmetic::{check_product, shape};
 use super::dense::check_size;
 use super::sparse_file::SparseFile;
 use super::storage::{Operand, Place, cached};
-use super::{Backend, CuMatrix, Device, Readable, Storage, Transpose, Writable};
+use super::{CuMatrix, Device, Readable, Storage, Transpose, Writable};
 use crate::cpu::memory;
 use crate::cpu::{self, RowsMut};
+#[cfg(feature = "cuda")]
 use crate::cuda;
 use crate::error::{Result, bail, ensure};
 use crate::io::{self, Encoding};
@@ -51,23 +54,24 @@ pub enum SparseFormat {
 
 struct Index {
     lines: SparseLines,
+    #[cfg(feature = "cuda")]
     on_gpu: Option<cuda::SparseLines>,
 }
 
 impl Index {
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
     fn new(device: &Device, lines: SparseLines) -> Result<Self> {
-        let Backend::Gpu(stream) = device.backend() else {
-            return Ok(Self {
-                lines,
-                on_gpu: None,
-            });
-        };
         Ok(Self {
-            on_gpu: Some(cuda::SparseLines::new(stream, &lines)?),
+            #[cfg(feature = "cuda")]
+            on_gpu: match device.backend() {
+                Backend::Cpu(_) => None,
+                Backend::Gpu(stream) => Some(cuda::SparseLines::new(stream, &lines)?),
+            },
             lines,
         })
     }
 
+    #[cfg(feature = "cuda")]
     fn gpu(&self) -> &cuda::SparseLines {
         self.on_gpu.as_ref().expect("the devices were compared")
     }
@@ -251,6 +255,7 @@ impl<T: Real> CuSparseMatrix<T> {
                 values,
                 &self.own.lines,
             ),
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(values)) => {
                 let product = cuda::Product {
                     a: lines.on_gpu(device)?,
@@ -370,6 +375,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
                     orientation,
                 )
             }
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(out)) => {
                 let values = values
                     .map(|values| values.on_gpu(device))

@@ -1,13 +1,16 @@
 //! The memory behind a matrix, and the one place that sends an operation to the CPU or to a GPU.
 
-use std::borrow::{Borrow, BorrowMut};
+use std::borrow::{Borrow, BorrowMut, Cow};
 use std::sync::OnceLock;
 
 use super::{Backend, Device, Matrix};
 use crate::cpu::memory;
 use crate::cpu::{self, Cpu, RowsMut};
+#[cfg(feature = "cuda")]
 use crate::cuda::{self, Buffer, ViewMut};
-use crate::error::{Error, Result, error};
+use crate::error::Result;
+#[cfg(feature = "cuda")]
+use crate::error::{Error, error};
 use crate::ops::{Binary, Blend, Layout, Placement, Precision, Unary};
 use crate::real::Real;
 
@@ -19,7 +22,19 @@ pub struct Storage<T> {
 
 pub(crate) enum Values<T> {
     Host(Vec<T>),
+    #[cfg(feature = "cuda")]
     Gpu(Buffer<T>),
+}
+
+impl<T> Values<T> {
+    /// The values, if they are in ordinary memory.
+    pub fn into_host(self) -> Option<Vec<T>> {
+        match self {
+            Self::Host(values) => Some(values),
+            #[cfg(feature = "cuda")]
+            Self::Gpu(_) => None,
+        }
+    }
 }
 
 /// The memory of a matrix or of any view.
@@ -40,6 +55,7 @@ pub(super) struct Operand<'a, T> {
 /// A storage that an operation writes.
 pub(super) enum Place<'a, T> {
     Cpu(&'a Cpu, &'a mut [T]),
+    #[cfg(feature = "cuda")]
     Gpu(&'a mut Buffer<T>),
 }
 
@@ -48,6 +64,7 @@ impl<'a, T: Real> Operand<'a, T> {
         Self { layout, ..self }
     }
 
+    #[cfg(feature = "cuda")]
     fn misplaced(self, wanted: &Device) -> Error {
         error!(
             "an operand is on {}, but the result is on {wanted}",
@@ -55,18 +72,22 @@ impl<'a, T: Real> Operand<'a, T> {
         )
     }
 
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
     pub fn on_host(self, device: &Device) -> Result<cpu::View<'a, T>> {
         match &self.storage.values {
             Values::Host(values) => Ok(cpu::View {
                 values,
                 layout: self.layout,
             }),
+            #[cfg(feature = "cuda")]
             Values::Gpu(_) => Err(self.misplaced(device)),
         }
     }
 
+    #[cfg(feature = "cuda")]
     pub fn on_gpu(self, device: &Device) -> Result<cuda::View<'a, T>> {
         match &self.storage.values {
+            #[cfg(feature = "cuda")]
             Values::Gpu(buffer) if self.storage.device == *device => Ok(cuda::View {
                 buffer,
                 layout: self.layout,
@@ -76,18 +97,21 @@ impl<'a, T: Real> Operand<'a, T> {
     }
 
     pub fn download(self) -> Result<Matrix<T>> {
-        let (layout, mut span) = (self.layout, Vec::new());
+        let layout = self.layout;
         if layout.is_empty() {
-            return Matrix::new(layout.rows, layout.cols, span);
+            return Matrix::new(layout.rows, layout.cols, Vec::new());
         }
-        let values = match &self.storage.values {
-            Values::Host(values) => &values[layout.start..],
+        // From the first element to the last, with any gaps between the rows.
+        let values: Cow<[T]> = match &self.storage.values {
+            Values::Host(values) => Cow::Borrowed(&values[layout.start..]),
+            #[cfg(feature = "cuda")]
             Values::Gpu(buffer) => {
-                span = memory::zeroed(layout.end() - layout.start)?;
-                buffer.read(layout.start, &mut span)?;
-                &span
+                let mut copy = memory::zeroed(layout.end() - layout.start)?;
+                buffer.read(layout.start, &mut copy)?;
+                Cow::Owned(copy)
             }
         };
+        let values = &values[..];
         Ok(Matrix::from_fn(layout.rows, layout.cols, |row, col| {
             values[layout.at(row, col) - layout.start]
         }))
@@ -98,6 +122,7 @@ impl<T: Real> Storage<T> {
     pub(super) fn zeroed(device: &Device, len: usize) -> Result<Self> {
         let values = match device.backend() {
             Backend::Cpu(_) => Values::Host(memory::zeroed(len)?),
+            #[cfg(feature = "cuda")]
             Backend::Gpu(stream) => Values::Gpu(stream.zeroed(len)?),
         };
         Ok(Self {
@@ -109,6 +134,7 @@ impl<T: Real> Storage<T> {
     pub(super) fn new(device: &Device, values: Vec<T>) -> Result<Self> {
         let values = match device.backend() {
             Backend::Cpu(_) => Values::Host(values),
+            #[cfg(feature = "cuda")]
             Backend::Gpu(stream) => Values::Gpu(stream.upload(&values)?),
         };
         Ok(Self {
@@ -120,6 +146,7 @@ impl<T: Real> Storage<T> {
     pub(super) fn try_clone(&self) -> Result<Self> {
         let values = match &self.values {
             Values::Host(values) => Values::Host(values.clone()),
+            #[cfg(feature = "cuda")]
             Values::Gpu(buffer) => Values::Gpu(buffer.try_clone()?),
         };
         Ok(Self {
@@ -130,8 +157,10 @@ impl<T: Real> Storage<T> {
 
     pub(super) fn place(&mut self) -> (&Device, Place<'_, T>) {
         let place = match (self.device.backend(), &mut self.values) {
+            #[cfg(feature = "cuda")]
             (_, Values::Gpu(buffer)) => Place::Gpu(buffer),
             (Backend::Cpu(cpu), Values::Host(values)) => Place::Cpu(cpu, values),
+            #[cfg(feature = "cuda")]
             (Backend::Gpu(_), Values::Host(_)) => unreachable!("values are made for their device"),
         };
         (&self.device, place)
@@ -140,6 +169,7 @@ impl<T: Real> Storage<T> {
     pub(super) fn map(&mut self, out: Layout, function: Unary) -> Result<()> {
         match self.place().1 {
             Place::Cpu(cpu, values) => cpu::map(cpu.isa, function, RowsMut::new(values, out)),
+            #[cfg(feature = "cuda")]
             Place::Gpu(buffer) => ViewMut::new(buffer, out).map(function)?,
         }
         Ok(())
@@ -161,6 +191,7 @@ impl<T: Real> Storage<T> {
                     RowsMut::new(values, out),
                 );
             }
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(buffer)) => {
                 ViewMut::new(buffer, out).zip(
                     op,
@@ -175,6 +206,7 @@ impl<T: Real> Storage<T> {
     pub(super) fn softmax(&mut self, out: Layout, log: bool) -> Result<()> {
         match self.place().1 {
             Place::Cpu(cpu, values) => cpu::softmax(cpu.isa, log, RowsMut::new(values, out)),
+            #[cfg(feature = "cuda")]
             Place::Gpu(buffer) => ViewMut::new(buffer, out).softmax(log)?,
         }
         Ok(())
@@ -185,6 +217,7 @@ impl<T: Real> Storage<T> {
             (device, Place::Cpu(_, values)) => {
                 cpu::row_sums(alpha, input.on_host(device)?, beta, values)
             }
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(buffer)) => {
                 let out = ViewMut::new(buffer, Layout::dense(1, input.layout.rows));
                 out.row_sums(Blend { alpha, beta }, input.on_gpu(device)?)?;
@@ -207,6 +240,7 @@ impl<T: Real> Storage<T> {
                 input.on_host(device)?,
                 RowsMut::new(values, out),
             ),
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(buffer)) => {
                 ViewMut::new(buffer, out).gather(indexes, of_rows, input.on_gpu(device)?)?
             }
@@ -236,6 +270,7 @@ impl<T: Real> Storage<T> {
                 };
                 cpu::multiply(cpu, product, precision, RowsMut::new(values, out))
             }
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(buffer)) => {
                 let bias = bias.map(|bias| bias.on_gpu(device)).transpose()?;
                 let product = cuda::Product {
@@ -263,6 +298,7 @@ impl<T: Real> Storage<T> {
                 let b = b.on_host(device)?;
                 cpu::multiply_batch(cpu, blend, a, b, values, &batch.placements)
             }
+            #[cfg(feature = "cuda")]
             (device, Place::Gpu(buffer)) => {
                 let product = cuda::Product {
                     a: a.on_gpu(device)?,
@@ -281,6 +317,7 @@ impl<T: Real> Storage<T> {
 /// A batch of products into one storage. Keeping it saves a GPU from uploading its table again.
 pub(super) struct Batch {
     placements: Vec<Placement>,
+    #[cfg(feature = "cuda")]
     pieces: OnceLock<cuda::Pieces>,
 }
 
@@ -288,6 +325,7 @@ impl FromIterator<Placement> for Batch {
     fn from_iter<I: IntoIterator<Item = Placement>>(placements: I) -> Self {
         Self {
             placements: placements.into_iter().collect(),
+            #[cfg(feature = "cuda")]
             pieces: OnceLock::new(),
         }
     }
