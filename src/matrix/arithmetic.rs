@@ -1,30 +1,40 @@
-//! The operations of `CuMatrix`, under Kaldi's names. This file checks shapes; `storage.rs` picks the device.
+//! The operations of `CuMatrix`, under Kaldi's names. This file checks their shapes, and
+//! `storage.rs` sends them to the device.
 
-use super::storage::Operand;
+use super::storage::{Operand, Product};
 use super::{CuMatrix, CuVector, Readable, Transpose, Writable};
 use crate::error::{Result, bail, ensure};
-use crate::ops::{Binary, Layout, Precision, Unary};
+use crate::ops::{Binary, Blend, Layout, Precision, Unary};
 use crate::real::Real;
 
-pub(super) fn check_product(
-    out: (usize, usize),
-    a: (usize, usize),
-    b: (usize, usize),
-) -> Result<()> {
-    let show = |(rows, cols)| format!("{rows}x{cols}");
-    ensure!(a.1 == b.0, "cannot multiply {} by {}", show(a), show(b));
+/// Rows and columns, as the public API takes them.
+pub(super) type Shape = (usize, usize);
+
+pub(super) fn shape(layout: Layout) -> Shape {
+    (layout.rows, layout.cols)
+}
+
+/// Fails unless `a` can be multiplied by `b`, and their product has the shape of `out`.
+pub(super) fn check_product(out: Shape, a: Shape, b: Shape) -> Result<()> {
+    let (out_rows, out_cols) = out;
+    let (a_rows, a_cols) = a;
+    let (b_rows, b_cols) = b;
     ensure!(
-        out == (a.0, b.1),
-        "{} times {} does not fit a result of {}",
-        show(a),
-        show(b),
-        show(out)
+        a_cols == b_rows,
+        "cannot multiply {a_rows}x{a_cols} by {b_rows}x{b_cols}"
+    );
+    ensure!(
+        out_rows == a_rows && out_cols == b_cols,
+        "{a_rows}x{a_cols} times {b_rows}x{b_cols} does not fit a result of {out_rows}x{out_cols}"
     );
     Ok(())
 }
 
-pub(super) fn shape(layout: Layout) -> (usize, usize) {
-    (layout.rows, layout.cols)
+/// What the indexes of a gather choose among.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Axis {
+    Rows,
+    Cols,
 }
 
 impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
@@ -64,90 +74,91 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         self.multiply((alpha, beta), Some(bias), Precision::F32, a, b)
     }
 
-    /// In f16 the operands are rounded to that, and summed in `T`.
+    /// `self = alpha * op(a) * op(b) + beta * self`, plus `bias` in each row if there is one.
+    ///
+    /// With [`Precision::F16`] the operands are rounded to f16, and their products summed in `T`.
     pub(crate) fn multiply(
         &mut self,
-        scales: (T, T),
+        (alpha, beta): (T, T),
         bias: Option<&CuVector<T>>,
         precision: Precision,
-        a: (&CuMatrix<T, impl Readable<T>>, Transpose),
-        b: (&CuMatrix<T, impl Readable<T>>, Transpose),
+        (a, transpose_a): (&CuMatrix<T, impl Readable<T>>, Transpose),
+        (b, transpose_b): (&CuMatrix<T, impl Readable<T>>, Transpose),
     ) -> Result<()> {
-        let (a, b, bias) = (
-            a.0.operand(a.1),
-            b.0.operand(b.1),
-            bias.map(|bias| bias.as_row().operand(Transpose::No)),
-        );
-        check_product(shape(self.layout), shape(a.layout), shape(b.layout))?;
+        let product = Product {
+            blend: Blend { alpha, beta },
+            a: a.operand(transpose_a),
+            b: b.operand(transpose_b),
+        };
+        product.check_fits(shape(self.layout))?;
+        let bias = bias.map(|bias| bias.as_row().operand(Transpose::No));
         self.storage
             .borrow_mut()
-            .multiply(self.layout, (scales, bias), precision, (a, b))
+            .multiply(self.layout, product, bias, precision)
     }
 
-    fn zip(&mut self, op: Binary, scale: T, other: Option<Operand<T>>) -> Result<()> {
-        if let Some(Layout { rows, cols, .. }) = other.map(|other| other.layout) {
-            ensure!(
-                (rows, cols) == shape(self.layout),
-                "a {rows}x{cols} operand does not fit a {self:?}"
-            );
-        }
-        self.storage.borrow_mut().zip(self.layout, op, scale, other)
+    /// Replaces each element `x` by `op(x, scalar)`.
+    fn zip_scalar(&mut self, op: Binary, scalar: T) -> Result<()> {
+        self.storage.borrow_mut().zip(self.layout, op, scalar, None)
     }
 
+    /// Replaces each element `x` by `op(x, scale * y)`, where `y` is the same element of `other`.
+    fn zip(&mut self, op: Binary, scale: T, other: Operand<T>) -> Result<()> {
+        let Layout { rows, cols, .. } = other.layout;
+        ensure!(
+            rows == self.rows() && cols == self.cols(),
+            "a {rows}x{cols} operand does not fit a {self:?}"
+        );
+        self.storage
+            .borrow_mut()
+            .zip(self.layout, op, scale, Some(other))
+    }
+
+    /// [`zip`](Self::zip) with a matrix that has `vector` in every row.
     fn zip_each_row(&mut self, op: Binary, scale: T, vector: &CuVector<T>) -> Result<()> {
         ensure!(
             vector.dim() == self.cols(),
             "a vector of {} does not fit the rows of a {self:?}",
             vector.dim()
         );
-        let row = vector.as_row().operand(Transpose::No);
-        self.zip(
-            op,
-            scale,
-            Some(row.with(Layout {
-                rows: self.rows(),
-                row_stride: 0,
-                ..row.layout
-            })),
-        )
+        // A stride of 0 repeats the vector without copying it.
+        let mut repeated = vector.as_row().operand(Transpose::No);
+        repeated.layout.rows = self.rows();
+        repeated.layout.row_stride = 0;
+        self.zip(op, scale, repeated)
     }
 
+    /// [`zip`](Self::zip) with a matrix that has `vector` in every column.
     fn zip_each_col(&mut self, op: Binary, scale: T, vector: &CuVector<T>) -> Result<()> {
         ensure!(
             vector.dim() == self.rows(),
             "a vector of {} does not fit the columns of a {self:?}",
             vector.dim()
         );
-        let col = vector.as_row().operand(Transpose::Yes);
-        self.zip(
-            op,
-            scale,
-            Some(col.with(Layout {
-                cols: self.cols(),
-                col_stride: 0,
-                ..col.layout
-            })),
-        )
+        let mut repeated = vector.as_row().operand(Transpose::Yes);
+        repeated.layout.cols = self.cols();
+        repeated.layout.col_stride = 0;
+        self.zip(op, scale, repeated)
     }
 
-    /// Sets every element.
+    /// Sets every element to `value`.
     pub fn fill(&mut self, value: T) -> Result<()> {
-        self.zip(Binary::Assign, value, None)
+        self.zip_scalar(Binary::Assign, value)
     }
 
-    /// Multiplies every element.
+    /// Multiplies every element by `factor`.
     pub fn scale(&mut self, factor: T) -> Result<()> {
-        self.zip(Binary::Mul, factor, None)
+        self.zip_scalar(Binary::Mul, factor)
     }
 
-    /// Adds to every element.
+    /// Adds `term` to every element.
     pub fn add_scalar(&mut self, term: T) -> Result<()> {
-        self.zip(Binary::Add, term, None)
+        self.zip_scalar(Binary::Add, term)
     }
 
     /// Raises every element to at least `floor`.
     pub fn apply_floor(&mut self, floor: T) -> Result<()> {
-        self.zip(Binary::Max, floor, None)
+        self.zip_scalar(Binary::Max, floor)
     }
 
     /// `self = op(other)`
@@ -156,7 +167,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         other: &CuMatrix<T, impl Readable<T>>,
         transpose: Transpose,
     ) -> Result<()> {
-        self.zip(Binary::Assign, T::one(), Some(other.operand(transpose)))
+        self.zip(Binary::Assign, T::one(), other.operand(transpose))
     }
 
     /// `self += alpha * op(other)`
@@ -166,12 +177,12 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         other: &CuMatrix<T, impl Readable<T>>,
         transpose: Transpose,
     ) -> Result<()> {
-        self.zip(Binary::Add, alpha, Some(other.operand(transpose)))
+        self.zip(Binary::Add, alpha, other.operand(transpose))
     }
 
     /// Multiplies element by element.
     pub fn mul_elements(&mut self, other: &CuMatrix<T, impl Readable<T>>) -> Result<()> {
-        self.zip(Binary::Mul, T::one(), Some(other.operand(Transpose::No)))
+        self.zip(Binary::Mul, T::one(), other.operand(Transpose::No))
     }
 
     /// Adds `alpha * vector` to each row.
@@ -225,12 +236,14 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
 
     /// Replaces each row by its softmax.
     pub fn softmax_per_row(&mut self) -> Result<()> {
-        self.storage.borrow_mut().softmax(self.layout, false)
+        let take_log = false;
+        self.storage.borrow_mut().softmax(self.layout, take_log)
     }
 
     /// Replaces each row by the logarithm of its softmax.
     pub fn log_softmax_per_row(&mut self) -> Result<()> {
-        self.storage.borrow_mut().softmax(self.layout, true)
+        let take_log = true;
+        self.storage.borrow_mut().softmax(self.layout, take_log)
     }
 
     /// Row `r` becomes row `indexes[r]` of `source`.
@@ -239,7 +252,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         source: &CuMatrix<T, impl Readable<T>>,
         indexes: &[usize],
     ) -> Result<()> {
-        self.gather(source, indexes, true)
+        self.gather(source, indexes, Axis::Rows)
     }
 
     /// Column `c` becomes column `indexes[c]` of `source`.
@@ -248,33 +261,40 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         source: &CuMatrix<T, impl Readable<T>>,
         indexes: &[usize],
     ) -> Result<()> {
-        self.gather(source, indexes, false)
+        self.gather(source, indexes, Axis::Cols)
     }
 
+    /// Fills `self` with the rows or the columns of `source` that `indexes` lists.
     fn gather(
         &mut self,
         source: &CuMatrix<T, impl Readable<T>>,
         indexes: &[usize],
-        of_rows: bool,
+        axis: Axis,
     ) -> Result<()> {
-        let (made, choices, what) = match of_rows {
-            true => ((indexes.len(), source.cols()), source.rows(), "row"),
-            false => ((source.rows(), indexes.len()), source.cols(), "column"),
+        let noun = match axis {
+            Axis::Rows => "row",
+            Axis::Cols => "column",
+        };
+        let gathered_shape = match axis {
+            Axis::Rows => (indexes.len(), source.cols()),
+            Axis::Cols => (source.rows(), indexes.len()),
         };
         ensure!(
-            made == shape(self.layout),
-            "{} {what}s of a {source:?} do not fit a {self:?}",
+            gathered_shape == shape(self.layout),
+            "{} {noun}s of a {source:?} do not fit a {self:?}",
             indexes.len()
         );
-        if let Some(index) = indexes.iter().find(|&&index| index >= choices) {
-            bail!("there is no {what} {index} in a {source:?}");
+        let available = match axis {
+            Axis::Rows => source.rows(),
+            Axis::Cols => source.cols(),
+        };
+        if let Some(index) = indexes.iter().find(|&&index| index >= available) {
+            bail!("there is no {noun} {index} in a {source:?}");
         }
         let indexes: Vec<u32> = indexes.iter().map(|&index| index as u32).collect();
-        self.storage.borrow_mut().gather(
-            self.layout,
-            &indexes,
-            of_rows,
-            source.operand(Transpose::No),
-        )
+        let source = source.operand(Transpose::No);
+        self.storage
+            .borrow_mut()
+            .gather(self.layout, &indexes, axis, source)
     }
 }

@@ -1,11 +1,20 @@
 //! Block-diagonal matrices and their two products.
+//!
+//! Only the blocks are stored, one after another in one allocation, each row after row:
+//!
+//! ```text
+//! a b . . .
+//! c d . . .      memory   a b c d | e f g
+//! . . e f g      blocks   2x2 at row 0, column 0, from element 0
+//!                         1x3 at row 2, column 2, from element 4
+//! ```
 
 use std::fmt;
 use std::sync::OnceLock;
 
-use super::arithmetic::{check_product, shape};
+use super::arithmetic::{Shape, check_product, shape};
 use super::dense::check_size;
-use super::storage::{Batch, Operand, Place};
+use super::storage::{Batch, Place, Product};
 use super::{
     BlockFile, BlockHeader, CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Matrix, Readable,
     Storage, Transpose, Values, Writable,
@@ -38,29 +47,40 @@ pub struct CuBlockMatrix<T: Real = f32> {
     blocks: Vec<DiagonalBlock>,
     /// The products that `add_mat_mat` computes, one for each block. Made at its first use.
     batch: OnceLock<Batch>,
-    /// A GPU's tables for multiplying by the matrix and by its transpose, uploaded at first use.
+    /// What a GPU needs to multiply by the matrix, and by its transpose. Each is uploaded at its
+    /// first use.
     #[cfg(feature = "cuda")]
-    panels: [OnceLock<cuda::Panels>; 2],
+    panels: OnceLock<cuda::Panels>,
+    #[cfg(feature = "cuda")]
+    transposed_panels: OnceLock<cuda::Panels>,
 }
 
-/// Places blocks along the diagonal and in memory, and counts their elements.
-fn arrange(
-    shapes: impl IntoIterator<Item = (usize, usize)>,
-) -> Result<(Vec<DiagonalBlock>, usize)> {
-    let (mut blocks, mut row, mut col, mut start) = (Vec::new(), 0usize, 0usize, 0);
+/// Places blocks of these shapes one after another, along the diagonal and in memory.
+fn arrange(shapes: impl IntoIterator<Item = Shape>) -> Result<Vec<DiagonalBlock>> {
+    let mut blocks = Vec::new();
+    let mut row: usize = 0;
+    let mut col: usize = 0;
+    let mut start = 0;
     for (rows, cols) in shapes {
         check_size(row.saturating_add(rows), col.saturating_add(cols))?;
-        blocks.push(DiagonalBlock {
-            row,
-            col,
-            layout: Layout {
-                start,
-                ..Layout::dense(rows, cols)
-            },
-        });
-        (row, col, start) = (row + rows, col + cols, start + rows * cols);
+        let layout = Layout {
+            start,
+            ..Layout::dense(rows, cols)
+        };
+        blocks.push(DiagonalBlock { row, col, layout });
+        row += rows;
+        col += cols;
+        start += rows * cols;
     }
-    Ok((blocks, start))
+    Ok(blocks)
+}
+
+/// The number of elements in all of `blocks`, which [`arrange`] has placed.
+fn element_count(blocks: &[DiagonalBlock]) -> usize {
+    match blocks.last() {
+        Some(last) => last.layout.start + last.layout.rows * last.layout.cols,
+        None => 0,
+    }
 }
 
 impl<T: Real> CuBlockMatrix<T> {
@@ -70,25 +90,23 @@ impl<T: Real> CuBlockMatrix<T> {
             blocks,
             batch: OnceLock::new(),
             #[cfg(feature = "cuda")]
-            panels: Default::default(),
+            panels: OnceLock::new(),
+            #[cfg(feature = "cuda")]
+            transposed_panels: OnceLock::new(),
         }
     }
 
     /// Blocks of zeros, each of the given rows and columns.
     pub fn zeros(device: &Device, shapes: &[(usize, usize)]) -> Result<Self> {
-        let (blocks, len) = arrange(shapes.iter().copied())?;
-        Ok(Self::over(Storage::zeroed(device, len)?, blocks))
+        let blocks = arrange(shapes.iter().copied())?;
+        let storage = Storage::zeroed(device, element_count(&blocks))?;
+        Ok(Self::over(storage, blocks))
     }
 
     /// Copies of `blocks`, which are on `device` already.
     pub fn from_blocks(device: &Device, blocks: &[CuMatrix<T, impl Readable<T>>]) -> Result<Self> {
-        let mut matrix = Self::zeros(
-            device,
-            &blocks
-                .iter()
-                .map(|block| shape(block.layout))
-                .collect::<Vec<_>>(),
-        )?;
+        let shapes: Vec<Shape> = blocks.iter().map(|block| shape(block.layout)).collect();
+        let mut matrix = Self::zeros(device, &shapes)?;
         for (index, block) in blocks.iter().enumerate() {
             matrix
                 .block_mut(index)?
@@ -102,13 +120,17 @@ impl<T: Real> CuBlockMatrix<T> {
         Self::from_host(device, blocks.to_vec())
     }
 
-    /// On the CPU a single block keeps its memory.
+    /// Moves `matrices` to `device`, as the blocks.
     pub(crate) fn from_host(device: &Device, matrices: Vec<Matrix<T>>) -> Result<Self> {
-        let (blocks, len) = arrange(matrices.iter().map(|matrix| (matrix.rows(), matrix.cols())))?;
+        let blocks = arrange(matrices.iter().map(|matrix| (matrix.rows(), matrix.cols())))?;
+        // The others are appended to the first block's memory. A dense layer is one block, so on
+        // the CPU its weights are never copied.
         let mut parts = matrices.into_iter().map(Matrix::into_vec);
         let mut values = parts.next().unwrap_or_default();
-        values.reserve_exact(len - values.len());
-        parts.for_each(|part| values.extend(part));
+        values.reserve_exact(element_count(&blocks) - values.len());
+        for part in parts {
+            values.extend(part);
+        }
         Ok(Self::over(Storage::new(device, values)?, blocks))
     }
 
@@ -119,28 +141,26 @@ impl<T: Real> CuBlockMatrix<T> {
 
     /// Writes with the `<CuBlockMatrix>` tokens, to an extended file name.
     pub fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
-        io::write(
-            name,
-            &BlockFile {
-                header: BlockHeader::Tokens,
-                blocks: self.download()?,
-            },
-            encoding,
-        )
+        let file = BlockFile {
+            header: BlockHeader::Tokens,
+            blocks: self.download()?,
+        };
+        io::write(name, &file, encoding)
     }
 
     /// Copies of the blocks in ordinary memory.
     pub fn download(&self) -> Result<Vec<Matrix<T>>> {
-        let all = self.all_values().download()?;
-        let block = |Layout {
-                         start, rows, cols, ..
-                     }| {
-            Matrix::new(rows, cols, all.as_slice()[start..][..rows * cols].to_vec())
-        };
-        self.blocks
-            .iter()
-            .map(|placed| block(placed.layout))
-            .collect()
+        // One transfer for all blocks is far cheaper on a GPU than one for each.
+        let all_values = self.all_values().download()?.into_vec();
+        let mut matrices = Vec::with_capacity(self.blocks.len());
+        for block in &self.blocks {
+            let Layout {
+                start, rows, cols, ..
+            } = block.layout;
+            let values = all_values[start..start + rows * cols].to_vec();
+            matrices.push(Matrix::new(rows, cols, values)?);
+        }
+        Ok(matrices)
     }
 
     /// A copy on the same device. Fails if that has no room.
@@ -195,51 +215,42 @@ impl<T: Real> CuBlockMatrix<T> {
             .unwrap_or(0)
     }
 
-    fn layout(&self, index: usize) -> Result<Layout> {
-        self.blocks
-            .get(index)
-            .map(|block| block.layout)
-            .ok_or_else(|| error!("there is no block {index} in a {self:?}"))
+    fn block_layout(&self, index: usize) -> Result<Layout> {
+        match self.blocks.get(index) {
+            Some(block) => Ok(block.layout),
+            None => Err(error!("there is no block {index} in a {self:?}")),
+        }
     }
 
     /// A view of one block.
     pub fn block(&self, index: usize) -> Result<CuSubMatrix<'_, T>> {
-        Ok(CuMatrix::over(&self.storage, self.layout(index)?))
+        Ok(CuMatrix::over(&self.storage, self.block_layout(index)?))
     }
 
     /// A mutable view of one block.
     pub fn block_mut(&mut self, index: usize) -> Result<CuSubMatrixMut<'_, T>> {
-        let layout = self.layout(index)?;
+        let layout = self.block_layout(index)?;
         Ok(CuMatrix::over(&mut self.storage, layout))
     }
 
-    fn as_one_row(&self) -> Layout {
-        Layout::dense(
-            1,
-            self.blocks.last().map_or(0, |last| {
-                last.layout.start + last.layout.rows * last.layout.cols
-            }),
-        )
-    }
-
-    /// The elements of all blocks as one row, for work that treats them alike.
+    /// The elements of all blocks as one row, for operations that go element by element.
     pub(crate) fn all_values(&self) -> CuSubMatrix<'_, T> {
-        CuMatrix::over(&self.storage, self.as_one_row())
+        let layout = Layout::dense(1, element_count(&self.blocks));
+        CuMatrix::over(&self.storage, layout)
     }
 
     pub(crate) fn all_values_mut(&mut self) -> CuSubMatrixMut<'_, T> {
-        let layout = self.as_one_row();
+        let layout = Layout::dense(1, element_count(&self.blocks));
         CuMatrix::over(&mut self.storage, layout)
     }
 
+    /// The memory, and where each block lies in it.
     pub(crate) fn into_parts(self) -> (Values<T>, Vec<Layout>) {
-        (
-            self.storage.values,
-            self.blocks.iter().map(|block| block.layout).collect(),
-        )
+        let layouts = self.blocks.iter().map(|block| block.layout).collect();
+        (self.storage.values, layouts)
     }
 
-    /// Takes the values that a dense matrix of the same size has inside the blocks.
+    /// Copies the blocks from a dense matrix of the same size. Its other values are ignored.
     pub fn copy_from_mat(&mut self, dense: &CuMatrix<T, impl Readable<T>>) -> Result<()> {
         ensure!(
             shape(dense.layout) == (self.rows(), self.cols()),
@@ -273,13 +284,45 @@ impl<T: Real> CuBlockMatrix<T> {
         transpose_b: Transpose,
         beta: T,
     ) -> Result<()> {
-        let (a, b) = (a.operand(transpose_a), b.operand(transpose_b));
-        check_product((self.rows(), self.cols()), shape(a.layout), shape(b.layout))?;
+        let product = Product {
+            blend: Blend { alpha, beta },
+            a: a.operand(transpose_a),
+            b: b.operand(transpose_b),
+        };
+        product.check_fits((self.rows(), self.cols()))?;
         let batch = self
             .batch
             .get_or_init(|| self.blocks.iter().map(Placement::of_block).collect());
-        self.storage
-            .multiply_batch(batch, Blend { alpha, beta }, a, b)
+        self.storage.multiply_batch(batch, product)
+    }
+
+    /// The rows and columns of `op(self)`.
+    fn shape(&self, transpose: Transpose) -> Shape {
+        match transpose {
+            Transpose::No => (self.rows(), self.cols()),
+            Transpose::Yes => (self.cols(), self.rows()),
+        }
+    }
+
+    /// The blocks of `op(self)`.
+    fn diagonal(&self, transpose: Transpose) -> Vec<DiagonalBlock> {
+        match transpose {
+            Transpose::No => self.blocks.clone(),
+            Transpose::Yes => self.blocks.iter().map(|block| block.transposed()).collect(),
+        }
+    }
+
+    /// The table with which a GPU multiplies by `op(self)`.
+    #[cfg(feature = "cuda")]
+    fn gpu_panels(&self, stream: &cuda::Stream, transpose: Transpose) -> Result<&cuda::Panels> {
+        let cell = match transpose {
+            Transpose::No => &self.panels,
+            Transpose::Yes => &self.transposed_panels,
+        };
+        super::storage::cached(cell, || {
+            let (weights, blocks) = crate::ops::Block::of_diagonal(&self.diagonal(transpose));
+            cuda::Panels::new(stream, &weights, &blocks)
+        })
     }
 }
 
@@ -294,58 +337,33 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         transpose_b: Transpose,
         beta: T,
     ) -> Result<()> {
-        let (a, out, is_transposed) = (
-            a.operand(transpose_a),
-            self.layout,
-            transpose_b == Transpose::Yes,
-        );
-        let b_shape = if is_transposed {
-            (b.cols(), b.rows())
-        } else {
-            (b.rows(), b.cols())
-        };
-        check_product(shape(out), shape(a.layout), b_shape)?;
-        let blocks = || {
-            b.blocks
-                .iter()
-                .map(|&block| {
-                    if is_transposed {
-                        block.transposed()
-                    } else {
-                        block
-                    }
-                })
-                .collect::<Vec<_>>()
-        };
-        let values = Operand {
-            storage: &b.storage,
-            layout: Layout::default(),
-        };
+        let a = a.operand(transpose_a);
+        let out = self.layout;
+        check_product(shape(out), shape(a.layout), b.shape(transpose_b))?;
+        let blend = Blend { alpha, beta };
+        let all_values = b.all_values();
+        let b_values = all_values.operand(Transpose::No);
         match self.storage.borrow_mut().place() {
-            (device, Place::Cpu(cpu, result)) => {
-                let values = values.on_host(device)?.values;
-                cpu::multiply_by_blocks(
-                    cpu,
-                    Blend { alpha, beta },
-                    a.on_host(device)?,
-                    values,
-                    &blocks(),
-                    RowsMut::new(result, out),
-                )
+            Place::Cpu {
+                device,
+                cpu,
+                values,
+            } => {
+                let b_values = b_values.on_host(device)?.values;
+                let blocks = b.diagonal(transpose_b);
+                let a = a.on_host(device)?;
+                cpu::multiply_by_blocks(cpu, blend, a, b_values, &blocks, RowsMut::new(values, out))
             }
             #[cfg(feature = "cuda")]
-            (device, Place::Gpu(result)) => {
-                let values = values.on_gpu(device)?.buffer;
-                let panels = super::storage::cached(&b.panels[usize::from(is_transposed)], || {
-                    let (weights, blocks) = crate::ops::Block::of_diagonal(&blocks());
-                    cuda::Panels::new(values.stream(), &weights, &blocks)
-                })?;
-                cuda::multiply_by_blocks(
-                    Blend { alpha, beta },
-                    a.on_gpu(device)?,
-                    cuda::BlockWeights { values, panels },
-                    cuda::ViewMut::new(result, out),
-                )
+            Place::Gpu { device, buffer } => {
+                let b_values = b_values.on_gpu(device)?.buffer;
+                let panels = b.gpu_panels(b_values.stream(), transpose_b)?;
+                let a = a.on_gpu(device)?;
+                let b = cuda::BlockWeights {
+                    values: b_values,
+                    panels,
+                };
+                cuda::multiply_by_blocks(blend, a, b, cuda::ViewMut::new(buffer, out))
             }
         }
     }
@@ -371,7 +389,7 @@ impl<T: Real> fmt::Debug for CuBlockMatrix<T> {
     }
 }
 
-/// Kaldi's text form, with six digits.
+/// Kaldi's text form, with six significant digits.
 impl<T: Real> fmt::Display for CuBlockMatrix<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let blocks = match self.download() {
@@ -383,10 +401,9 @@ impl<T: Real> fmt::Display for CuBlockMatrix<T> {
             f.write_str(if block.rows() == 0 { " [ " } else { " [" })?;
             for row in 0..block.rows() {
                 f.write_str("\n  ")?;
-                block
-                    .row(row)
-                    .iter()
-                    .try_for_each(|&value| write!(f, "{} ", show(value)))?;
+                for &value in block.row(row) {
+                    write!(f, "{} ", show(value))?;
+                }
             }
             f.write_str("]\n")?;
         }

@@ -1,4 +1,5 @@
-//! `CuMatrix` and its views: making, cutting, moving and storing them. Their arithmetic is in `arithmetic.rs`.
+//! `CuMatrix` and its views: how to make, view, download and store them. Their arithmetic is in
+//! `arithmetic.rs`.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -11,8 +12,8 @@ use crate::io::{self, Encoding};
 use crate::ops::Layout;
 use crate::real::Real;
 
-/// A matrix on a [`Device`]. `S` tells an owned matrix from a [`CuSubMatrix`] or [`CuSubMatrixMut`], which have the
-/// same methods.
+/// A matrix on a [`Device`]. `T` is the type of its elements. `S` says whether it owns its memory,
+/// or borrows it as a [`CuSubMatrix`] or [`CuSubMatrixMut`], which have the same methods.
 ///
 /// An operation fails, naming both sides, if its operands do not fit or are on different devices.
 ///
@@ -46,6 +47,17 @@ pub enum Transpose {
     Yes,
 }
 
+impl Transpose {
+    pub(super) fn opposite(self) -> Self {
+        match self {
+            Self::No => Self::Yes,
+            Self::Yes => Self::No,
+        }
+    }
+}
+
+/// Fails if a file or a kernel could not hold these sizes. If it passes, `rows * cols` cannot
+/// overflow 64 bits.
 pub(super) fn check_size(rows: usize, cols: usize) -> Result<()> {
     ensure!(
         rows.max(cols) <= i32::MAX as usize,
@@ -58,10 +70,8 @@ impl<T: Real> CuMatrix<T> {
     /// A matrix of zeros.
     pub fn zeros(device: &Device, rows: usize, cols: usize) -> Result<Self> {
         check_size(rows, cols)?;
-        Ok(Self::over(
-            Storage::zeroed(device, rows * cols)?,
-            Layout::dense(rows, cols),
-        ))
+        let storage = Storage::zeroed(device, rows * cols)?;
+        Ok(Self::over(storage, Layout::dense(rows, cols)))
     }
 
     /// A copy of `matrix` on `device`.
@@ -69,10 +79,12 @@ impl<T: Real> CuMatrix<T> {
         Self::from_host(device, matrix.clone())
     }
 
+    /// Moves `matrix` to `device`. On the CPU that copies nothing.
     pub(crate) fn from_host(device: &Device, matrix: Matrix<T>) -> Result<Self> {
         check_size(matrix.rows(), matrix.cols())?;
         let layout = Layout::dense(matrix.rows(), matrix.cols());
-        Ok(Self::over(Storage::new(device, matrix.into_vec())?, layout))
+        let storage = Storage::new(device, matrix.into_vec())?;
+        Ok(Self::over(storage, layout))
     }
 
     /// Reads a Kaldi matrix in any encoding and precision, by its extended file name.
@@ -87,6 +99,7 @@ impl<T: Real> CuMatrix<T> {
 }
 
 impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
+    /// The matrix whose elements lie in `storage` where `layout` says.
     pub(super) fn over(storage: S, layout: Layout) -> Self {
         Self {
             storage,
@@ -117,10 +130,8 @@ impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
 
     /// A view of some rows and columns.
     pub fn range(&self, rows: Range<usize>, cols: Range<usize>) -> Result<CuSubMatrix<'_, T>> {
-        Ok(CuMatrix::over(
-            self.storage.borrow(),
-            self.part(rows, cols)?,
-        ))
+        let layout = self.layout_of_part(rows, cols)?;
+        Ok(CuMatrix::over(self.storage.borrow(), layout))
     }
 
     /// A copy in ordinary memory.
@@ -133,7 +144,7 @@ impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
         io::write(name, &self.download()?, encoding)
     }
 
-    fn part(&self, rows: Range<usize>, cols: Range<usize>) -> Result<Layout> {
+    fn layout_of_part(&self, rows: Range<usize>, cols: Range<usize>) -> Result<Layout> {
         let fits = |range: &Range<usize>, len| range.start <= range.end && range.end <= len;
         ensure!(
             fits(&rows, self.rows()) && fits(&cols, self.cols()),
@@ -144,11 +155,11 @@ impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
             .part(rows.start, rows.len(), cols.start, cols.len()))
     }
 
+    /// `op(self)`, for an operation to read.
     pub(super) fn operand(&self, transpose: Transpose) -> Operand<'_, T> {
-        let layout = if transpose == Transpose::Yes {
-            self.layout.transposed()
-        } else {
-            self.layout
+        let layout = match transpose {
+            Transpose::No => self.layout,
+            Transpose::Yes => self.layout.transposed(),
         };
         Operand {
             storage: self.storage.borrow(),
@@ -164,7 +175,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         rows: Range<usize>,
         cols: Range<usize>,
     ) -> Result<CuSubMatrixMut<'_, T>> {
-        let layout = self.part(rows, cols)?;
+        let layout = self.layout_of_part(rows, cols)?;
         Ok(CuMatrix::over(self.storage.borrow_mut(), layout))
     }
 }

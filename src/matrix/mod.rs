@@ -1,4 +1,18 @@
 //! Matrices: in ordinary memory, in Kaldi's compact forms, and on a [`Device`].
+//!
+//! [`Matrix`] is a plain array that files and callers exchange. The types that begin with `Cu` have
+//! Kaldi's names and methods, and live on a device, which may be the CPU. Such a matrix is a
+//! [`Storage`], its memory, with a `Layout` that says where in that memory each element lies. A view
+//! borrows the storage and has a layout of its own, so neither a part nor a transpose copies a value:
+//!
+//! ```text
+//! storage   1 2 3 4 5 6     start  rows  cols  row stride  column stride
+//! matrix    1 2 3 / 4 5 6     0     2     3        3            1
+//! a part    2 3 / 5 6         1     2     2        3            1
+//! transpose 1 4 / 2 5 / 3 6   0     3     2        1            3
+//! ```
+//!
+//! In the formulas of these files, `op(a)` is `a` or its transpose, as a [`Transpose`] says.
 
 mod arithmetic;
 mod block;
@@ -13,6 +27,7 @@ mod packed;
 mod pending;
 mod sparse;
 mod sparse_file;
+mod sparse_index;
 mod storage;
 mod tensor;
 mod vector;

@@ -1,5 +1,6 @@
-//! A multiply that runs while its caller goes on.
+//! A product that runs on a thread of its own, while its caller does other work.
 
+use std::fmt;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -24,11 +25,13 @@ use crate::real::Real;
 /// assert_eq!(pending.wait()?.download()?.as_slice(), [25.0]);
 /// # Ok::<(), jebena::Error>(())
 /// ```
-#[must_use = "the result is had only through `wait`"]
+#[must_use = "only `wait` gives the result"]
 pub struct PendingProduct<T: Real = f32>(JoinHandle<Result<CuMatrix<T>>>);
 
 impl<T: Real> CuMatrix<T> {
-    /// Starts [`add_mat_mat`](Self::add_mat_mat), and returns at once. Shapes that do not agree fail here.
+    /// Starts [`add_mat_mat`](Self::add_mat_mat) on another thread, and returns at once.
+    ///
+    /// Shapes that do not agree fail here. Any other error comes from [`PendingProduct::wait`].
     pub fn start_add_mat_mat(
         mut self,
         alpha: T,
@@ -41,15 +44,18 @@ impl<T: Real> CuMatrix<T> {
             shape(a.operand(transpose_a).layout),
             shape(b.operand(transpose_b).layout),
         )?;
-        let (a, b) = (a.clone(), b.clone());
+        let a = Arc::clone(a);
+        let b = Arc::clone(b);
         let work = move || {
             self.add_mat_mat(alpha, &*a, transpose_a, &*b, transpose_b, beta)?;
-            self.device().synchronize().map(|()| self)
+            // A GPU has only queued the product, and the thread must not end before that is done.
+            self.device().synchronize()?;
+            Ok(self)
         };
-        std::thread::Builder::new()
+        let thread = std::thread::Builder::new()
             .spawn(work)
-            .map(PendingProduct)
-            .map_err(|cause| error!("cannot start a thread: {cause}"))
+            .map_err(|cause| error!("cannot start a thread: {cause}"))?;
+        Ok(PendingProduct(thread))
     }
 }
 
@@ -61,8 +67,17 @@ impl<T: Real> PendingProduct<T> {
 
     /// Waits for the device to finish, and gives the matrix back.
     pub fn wait(self) -> Result<CuMatrix<T>> {
-        self.0
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        match self.0.join() {
+            Ok(outcome) => outcome,
+            Err(panic) => std::panic::resume_unwind(panic),
+        }
+    }
+}
+
+impl<T: Real> fmt::Debug for PendingProduct<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PendingProduct")
+            .field("is_done", &self.is_done())
+            .finish()
     }
 }

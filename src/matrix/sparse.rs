@@ -1,32 +1,37 @@
-//! Sparse matrices and their three products.
+//! Sparse matrices and their three products: as the left side, the right side and the result.
+//!
+//! A sparse matrix is a list of values and an index that places them; see `sparse_index.rs`.
 
 use std::fmt;
 use std::sync::OnceLock;
 
-#[cfg(feature = "cuda")]
-use super::Backend;
-use super::arithmetic::{check_product, shape};
+use super::arithmetic::{Shape, check_product, shape};
 use super::dense::check_size;
 use super::sparse_file::SparseFile;
+use super::sparse_index::{Index, checked_lines, transpose_lines};
 use super::storage::{Operand, Place, cached};
 use super::{CuMatrix, Device, Readable, Storage, Transpose, Writable};
-use crate::cpu::memory;
 use crate::cpu::{self, RowsMut};
 #[cfg(feature = "cuda")]
 use crate::cuda;
-use crate::error::{Result, bail, ensure};
+use crate::error::{Result, ensure};
 use crate::io::{self, Encoding};
-use crate::ops::{Blend, Layout, SparseLines};
+use crate::ops::{Blend, Layout};
 use crate::real::Real;
 
-/// A sparse matrix on a [`Device`]. Without values it is a pattern, whose elements are all 1.
+/// A sparse matrix on a [`Device`]. Without values it is a *pattern*, whose stored elements are
+/// all 1.
 ///
 /// ```
 /// use jebena::{CuMatrix, CuSparseMatrix, Device, Matrix, SparseFormat, Transpose::No};
 ///
 /// let device = Device::cpu()?;
 /// // [ 0 2 ; 0 0 ; 3 4 ]
-/// let sparse = CuSparseMatrix::new(&device, SparseFormat::Csr, (3, 2), &[0, 1, 1, 3], &[1, 0, 1], Some(&[2.0, 3.0, 4.0]))?;
+/// let starts = [0, 1, 1, 3];
+/// let columns = [1, 0, 1];
+/// let values = [2.0, 3.0, 4.0];
+/// let sparse =
+///     CuSparseMatrix::new(&device, SparseFormat::Csr, (3, 2), &starts, &columns, Some(&values))?;
 /// let dense = CuMatrix::upload(&device, &Matrix::new(2, 1, vec![1.0, 10.0])?)?;
 /// let mut product = CuMatrix::<f32>::zeros(&device, 3, 1)?;
 /// product.add_smat_mat(1.0, &sparse, No, &dense, No, 0.0)?;
@@ -36,11 +41,13 @@ use crate::real::Real;
 pub struct CuSparseMatrix<T: Real = f32> {
     device: Device,
     format: SparseFormat,
-    shape: (usize, usize),
+    shape: Shape,
+    /// In the order of `format`. A pattern has none.
     values: Option<Storage<T>>,
-    /// The elements in the order of the format, and in the other order, which is made at its first use.
-    own: Index,
-    other: OnceLock<Index>,
+    /// By rows in CSR, and by columns in CSC.
+    index: Index,
+    /// The index the other way, which is made when a product or a write first needs it.
+    crosswise_index: OnceLock<Index>,
 }
 
 /// The order of a sparse matrix's elements.
@@ -50,50 +57,6 @@ pub enum SparseFormat {
     Csr,
     /// Column after column; the indexes are rows.
     Csc,
-}
-
-struct Index {
-    lines: SparseLines,
-    #[cfg(feature = "cuda")]
-    on_gpu: Option<cuda::SparseLines>,
-}
-
-impl Index {
-    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
-    fn new(device: &Device, lines: SparseLines) -> Result<Self> {
-        Ok(Self {
-            #[cfg(feature = "cuda")]
-            on_gpu: match device.backend() {
-                Backend::Cpu(_) => None,
-                Backend::Gpu(stream) => Some(cuda::SparseLines::new(stream, &lines)?),
-            },
-            lines,
-        })
-    }
-
-    #[cfg(feature = "cuda")]
-    fn gpu(&self) -> &cuda::SparseLines {
-        self.on_gpu.as_ref().expect("the devices were compared")
-    }
-}
-
-/// The same elements by their indexes, of which there are `count`.
-fn turned(lines: &SparseLines, count: usize) -> Result<SparseLines> {
-    let (mut starts, mut entries) = (memory::zeroed::<u32>(count + 2)?, lines.entries.clone());
-    lines
-        .entries
-        .iter()
-        .for_each(|&[index, _]| starts[index as usize + 2] += 1);
-    (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
-    for line in 0..lines.count() {
-        for &[index, position] in lines.line(line) {
-            let next = &mut starts[index as usize + 1];
-            entries[*next as usize] = [line as u32, position];
-            *next += 1;
-        }
-    }
-    starts.pop();
-    Ok(SparseLines { starts, entries })
 }
 
 impl<T: Real> CuSparseMatrix<T> {
@@ -107,89 +70,61 @@ impl<T: Real> CuSparseMatrix<T> {
         indexes: &[usize],
         values: Option<&[T]>,
     ) -> Result<Self> {
-        let (count, width, len) = match format {
-            SparseFormat::Csr => (shape.0, shape.1, indexes.len()),
-            SparseFormat::Csc => (shape.1, shape.0, indexes.len()),
+        let (rows, cols) = shape;
+        check_size(rows, cols)?;
+        let lines = match format {
+            SparseFormat::Csr => checked_lines(rows, cols, starts, indexes)?,
+            SparseFormat::Csc => checked_lines(cols, rows, starts, indexes)?,
         };
-        check_size(shape.0, shape.1)?;
-        ensure!(
-            len <= i32::MAX as usize,
-            "{len} elements do not fit Kaldi's 32-bit sizes"
-        );
-        ensure!(
-            starts.len() == count + 1,
-            "{count} lines need {} starts, not {}",
-            count + 1,
-            starts.len()
-        );
-        ensure!(
-            starts[0] == 0 && starts[count] == len && starts.is_sorted(),
-            "the starts must rise from 0 to {len}"
-        );
-        let given = values.map_or(len, <[T]>::len);
-        ensure!(given == len, "there are {given} values for {len} indexes");
-        for (line, bounds) in starts.windows(2).enumerate() {
-            let own = &indexes[bounds[0]..bounds[1]];
+        let mut storage = None;
+        if let Some(values) = values {
             ensure!(
-                own.is_sorted_by(|a, b| a < b),
-                "the indexes of line {line} do not rise"
+                values.len() == indexes.len(),
+                "there are {} values for {} indexes",
+                values.len(),
+                indexes.len()
             );
-            if let Some(index) = own.last().filter(|&&index| index >= width) {
-                bail!("line {line} has the index {index}, but is only {width} long");
-            }
+            storage = Some(Storage::new(device, values.to_vec())?);
         }
-        let lines = SparseLines {
-            starts: starts.iter().map(|&start| start as u32).collect(),
-            entries: indexes
-                .iter()
-                .zip(0..)
-                .map(|(&index, position)| [index as u32, position])
-                .collect(),
-        };
-        let values = values
-            .map(|values| Storage::new(device, values.to_vec()))
-            .transpose()?;
         Ok(Self {
             device: device.clone(),
             format,
             shape,
-            values,
-            own: Index::new(device, lines)?,
-            other: OnceLock::new(),
+            values: storage,
+            index: Index::new(device, lines)?,
+            crosswise_index: OnceLock::new(),
         })
     }
 
     /// Reads Kaldi's sparse matrix as CSR, by its extended file name.
     pub fn read(device: &Device, name: &str) -> Result<Self> {
-        let SparseFile {
-            cols,
-            starts,
-            indexes,
-            values,
-        } = io::read(name)?;
+        let file: SparseFile<T> = io::read(name)?;
+        let shape = (file.rows(), file.cols);
         Self::new(
             device,
             SparseFormat::Csr,
-            (starts.len() - 1, cols),
-            &starts,
-            &indexes,
-            Some(&values),
+            shape,
+            &file.starts,
+            &file.indexes,
+            Some(&file.values),
         )
     }
 
     /// Writes Kaldi's sparse matrix to an extended file name.
     pub fn write(&self, name: &str, encoding: Encoding) -> Result<()> {
-        let (SparseLines { starts, entries }, values) =
-            (&self.index(Transpose::No)?.lines, self.values()?);
-        let file = SparseFile {
+        // A file always goes by rows.
+        let rows = &self.rows_of(Transpose::No)?.lines;
+        let values = self.values()?;
+        let mut file = SparseFile {
             cols: self.cols(),
-            starts: starts.iter().map(|&start| start as usize).collect(),
-            indexes: entries.iter().map(|entry| entry[0] as usize).collect(),
-            values: entries
-                .iter()
-                .map(|entry| values[entry[1] as usize])
-                .collect(),
+            starts: rows.starts.iter().map(|&start| start as usize).collect(),
+            indexes: Vec::with_capacity(values.len()),
+            values: Vec::with_capacity(values.len()),
         };
+        for &[col, position] in &rows.entries {
+            file.indexes.push(col as usize);
+            file.values.push(values[position as usize]);
+        }
         io::write(name, &file, encoding)
     }
 
@@ -205,7 +140,7 @@ impl<T: Real> CuSparseMatrix<T> {
 
     /// The number of stored elements.
     pub fn num_elements(&self) -> usize {
-        self.own.lines.entries.len()
+        self.index.lines.entries.len()
     }
 
     /// Where the matrix lives.
@@ -215,10 +150,10 @@ impl<T: Real> CuSparseMatrix<T> {
 
     /// A copy of the values in the order of the format.
     pub fn values(&self) -> Result<Vec<T>> {
-        self.operand()
-            .map_or(Ok(vec![T::one(); self.num_elements()]), |values| {
-                Ok(values.download()?.into_vec())
-            })
+        match self.stored_values() {
+            Some(values) => Ok(values.download()?.into_vec()),
+            None => Ok(vec![T::one(); self.num_elements()]),
+        }
     }
 
     /// `self = alpha * op(a) * op(b) + beta * self`, computed only at the stored elements. With `beta` 0, the values
@@ -232,66 +167,76 @@ impl<T: Real> CuSparseMatrix<T> {
         transpose_b: Transpose,
         beta: T,
     ) -> Result<()> {
-        let (a, b) = (a.operand(transpose_a), b.operand(transpose_b));
+        let a = a.operand(transpose_a);
+        let b = b.operand(transpose_b);
         check_product(self.shape, shape(a.layout), shape(b.layout))?;
-        // Each element is the dot product of a row of one of these with a row of the other.
-        let b = b.with(b.layout.transposed());
-        let (lines, others) = if self.format == SparseFormat::Csr {
-            (a, b)
-        } else {
-            (b, a)
-        };
+
+        // An element is the dot product of a row of `a` with a column of `b`. The kernels take both as
+        // rows: one matrix has a row for each line of `self`, and the other one for each index.
+        let mut by_line = a;
+        let mut by_index = b.transposed();
+        if self.format == SparseFormat::Csc {
+            std::mem::swap(&mut by_line, &mut by_index);
+        }
+
         let len = self.num_elements();
-        let values = match &mut self.values {
-            Some(values) => values,
-            none => none.insert(Storage::new(&self.device, vec![T::one(); len])?),
+        let storage = match &mut self.values {
+            Some(storage) => storage,
+            None => self
+                .values
+                .insert(Storage::new(&self.device, vec![T::one(); len])?),
         };
-        match values.place() {
-            (device, Place::Cpu(cpu, values)) => cpu::multiply_into_sparse(
+        let blend = Blend { alpha, beta };
+        match storage.place() {
+            Place::Cpu {
+                device,
                 cpu,
-                Blend { alpha, beta },
-                lines.on_host(device)?,
-                others.on_host(device)?,
                 values,
-                &self.own.lines,
-            ),
+            } => {
+                let by_line = by_line.on_host(device)?;
+                let by_index = by_index.on_host(device)?;
+                cpu::multiply_into_sparse(cpu, blend, by_line, by_index, values, &self.index.lines)
+            }
             #[cfg(feature = "cuda")]
-            (device, Place::Gpu(values)) => {
+            Place::Gpu { device, buffer } => {
                 let product = cuda::Product {
-                    a: lines.on_gpu(device)?,
-                    b: others.on_gpu(device)?,
-                    blend: Blend { alpha, beta },
+                    blend,
+                    a: by_line.on_gpu(device)?,
+                    b: by_index.on_gpu(device)?,
                 };
-                cuda::multiply_into_sparse(product, self.own.gpu(), values)
+                cuda::multiply_into_sparse(product, self.index.gpu(), buffer)
             }
         }
     }
 
-    fn operand(&self) -> Option<Operand<'_, T>> {
-        self.values.as_ref().map(|storage| Operand {
-            storage,
-            layout: Layout::dense(1, self.num_elements()),
-        })
+    /// The values as one row. A pattern has none.
+    fn stored_values(&self) -> Option<Operand<'_, T>> {
+        let storage = self.values.as_ref()?;
+        let layout = Layout::dense(1, self.num_elements());
+        Some(Operand { storage, layout })
     }
 
-    fn shape(&self, transpose: Transpose) -> (usize, usize) {
-        if transpose == Transpose::Yes {
-            (self.cols(), self.rows())
-        } else {
-            self.shape
+    /// The rows and columns of `op(self)`.
+    fn shape(&self, transpose: Transpose) -> Shape {
+        match transpose {
+            Transpose::No => (self.rows(), self.cols()),
+            Transpose::Yes => (self.cols(), self.rows()),
         }
     }
 
-    /// The rows of `op(self)`.
-    fn index(&self, transpose: Transpose) -> Result<&Index> {
-        if (self.format == SparseFormat::Csr) == (transpose == Transpose::No) {
-            return Ok(&self.own);
+    /// The index whose lines are the rows of `op(self)`.
+    fn rows_of(&self, transpose: Transpose) -> Result<&Index> {
+        let wanted_format = match transpose {
+            Transpose::No => SparseFormat::Csr,
+            Transpose::Yes => SparseFormat::Csc,
+        };
+        if self.format == wanted_format {
+            return Ok(&self.index);
         }
-        cached(&self.other, || {
-            Index::new(
-                &self.device,
-                turned(&self.own.lines, self.shape(transpose).0)?,
-            )
+        cached(&self.crosswise_index, || {
+            let (line_count, _) = self.shape(transpose);
+            let lines = transpose_lines(&self.index.lines, line_count)?;
+            Index::new(&self.device, lines)
         })
     }
 }
@@ -309,7 +254,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     ) -> Result<()> {
         let b = b.operand(transpose_b);
         check_product(shape(self.layout), a.shape(transpose_a), shape(b.layout))?;
-        self.multiply_sparse((alpha, beta), (a, transpose_a), b, false)
+        self.multiply_sparse(Blend { alpha, beta }, a, transpose_a, b, Transpose::No)
     }
 
     /// `self = alpha * op(a) * op(b) + beta * self` with a sparse `b`. With `beta` 0, `self` is never read.
@@ -324,70 +269,68 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     ) -> Result<()> {
         let a = a.operand(transpose_a);
         check_product(shape(self.layout), shape(a.layout), b.shape(transpose_b))?;
-        let opposite = if transpose_b == Transpose::Yes {
-            Transpose::No
-        } else {
-            Transpose::Yes
-        };
+        // The kernels take the sparse side on the left. The transpose of `a * b` is the transpose
+        // of `b` times that of `a`.
+        let blend = Blend { alpha, beta };
         self.multiply_sparse(
-            (alpha, beta),
-            (b, opposite),
-            a.with(a.layout.transposed()),
-            true,
+            blend,
+            b,
+            transpose_b.opposite(),
+            a.transposed(),
+            Transpose::Yes,
         )
     }
 
-    /// Blends `sparse * dense` into `self`, or into its transpose if `is_turned`.
+    /// Blends `op(sparse) * dense` into `op(self)`.
     fn multiply_sparse(
         &mut self,
-        scales: (T, T),
-        (sparse, transpose): (&CuSparseMatrix<T>, Transpose),
+        blend: Blend<T>,
+        sparse: &CuSparseMatrix<T>,
+        transpose_sparse: Transpose,
         dense: Operand<T>,
-        is_turned: bool,
+        transpose_self: Transpose,
     ) -> Result<()> {
         ensure!(
             sparse.device() == self.device(),
             "a {sparse:?} cannot be multiplied into a {self:?}"
         );
-        let (index, values, layout) = (sparse.index(transpose)?, sparse.operand(), self.layout);
-        let (alpha, beta) = scales;
-        let blend = Blend { alpha, beta };
+        let index = sparse.rows_of(transpose_sparse)?;
+        let layout = self.layout;
         match self.storage.borrow_mut().place() {
-            (device, Place::Cpu(cpu, out)) => {
-                let values = values
-                    .map(|values| values.on_host(device))
-                    .transpose()?
-                    .map(|view| view.values);
-                let orientation = if is_turned {
-                    cpu::Orientation::Transposed
-                } else {
-                    cpu::Orientation::Plain
+            Place::Cpu {
+                device,
+                cpu,
+                values: out,
+            } => {
+                let values = match sparse.stored_values() {
+                    Some(values) => Some(values.on_host(device)?.values),
+                    None => None,
                 };
-                cpu::multiply_sparse(
-                    cpu,
-                    blend,
-                    cpu::SparseView {
-                        lines: &index.lines,
-                        values,
-                    },
-                    dense.on_host(device)?,
-                    RowsMut::new(out, layout),
-                    orientation,
-                )
+                let sparse = cpu::SparseView {
+                    lines: &index.lines,
+                    values,
+                };
+                let orientation = match transpose_self {
+                    Transpose::No => cpu::Orientation::Plain,
+                    Transpose::Yes => cpu::Orientation::Transposed,
+                };
+                let dense = dense.on_host(device)?;
+                let out = RowsMut::new(out, layout);
+                cpu::multiply_sparse(cpu, blend, sparse, dense, out, orientation)
             }
             #[cfg(feature = "cuda")]
-            (device, Place::Gpu(out)) => {
-                let values = values
-                    .map(|values| values.on_gpu(device))
-                    .transpose()?
-                    .map(|view| view.buffer);
-                let layout = if is_turned {
-                    layout.transposed()
-                } else {
-                    layout
+            Place::Gpu { device, buffer } => {
+                let values = match sparse.stored_values() {
+                    Some(values) => Some(values.on_gpu(device)?.buffer),
+                    None => None,
                 };
-                let out = cuda::ViewMut::new(out, layout);
-                cuda::multiply_sparse(blend, index.gpu(), values, dense.on_gpu(device)?, out)
+                let out = match transpose_self {
+                    Transpose::No => layout,
+                    Transpose::Yes => layout.transposed(),
+                };
+                let dense = dense.on_gpu(device)?;
+                let out = cuda::ViewMut::new(buffer, out);
+                cuda::multiply_sparse(blend, index.gpu(), values, dense, out)
             }
         }
     }

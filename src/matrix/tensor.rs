@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::arithmetic::{check_product, shape};
 use super::dense::check_size;
-use super::storage::{Batch, Operand};
+use super::storage::{Batch, Operand, Product};
 use super::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Storage, Transpose};
 use crate::error::{Result, ensure, error};
 use crate::ops::{Blend, Layout, Placement, Precision};
@@ -159,14 +159,21 @@ impl<T: Real> CuTensor<T> {
             layout: b.first(transpose_b),
         };
 
+        let product = Product {
+            blend: Blend { alpha, beta },
+            a: left,
+            b: right,
+        };
+
         // If every matrix of `a` meets the same one of `b`, they are the rows of one tall product.
         let b_count = b.num_matrices();
         if b_count == 1 && transpose_a == Transpose::No {
             let out = self.stacked();
-            let sides = (left.with(a.stacked()), right);
-            return self
-                .storage
-                .multiply(out, ((alpha, beta), None), Precision::F32, sides);
+            let tall = Product {
+                a: left.with(a.stacked()),
+                ..product
+            };
+            return self.storage.multiply(out, tall, None, Precision::F32);
         }
 
         let first_out = self.first(Transpose::No);
@@ -178,8 +185,7 @@ impl<T: Real> CuTensor<T> {
             }
         };
         let batch: Batch = (0..self.num_matrices()).map(place).collect();
-        self.storage
-            .multiply_batch(&batch, Blend { alpha, beta }, left, right)
+        self.storage.multiply_batch(&batch, product)
     }
 
     /// The dimensions that the matrices are stacked along.
