@@ -1,7 +1,7 @@
 //! Checks an utterance against a model, and cuts it into chunks as that model's tool does.
 
 use super::Utterance;
-use super::nnet2::Nnet2Chunking;
+use super::nnet2::{Nnet2Chunking, Slips};
 use crate::engine::{self, Chunk, Chunking, XvectorChunking};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{FrameContext, Framing, Graph, Reach};
@@ -84,7 +84,7 @@ impl Cutter {
     }
 
     /// See [`Nnet2Chunking::slips`]. Other families have none.
-    pub fn slips(&self) -> Result<Option<(usize, Vec<Vec<i64>>)>> {
+    pub fn slips(&self) -> Result<Option<Slips>> {
         match &self.policy {
             Policy::Nnet2(chunking) => chunking.slips(),
             _ => Ok(None),

@@ -9,17 +9,20 @@ use crate::matrix::Matrix;
 /// One utterance on its way through a [`Model`](super::Model), made by [`Model::stream`](super::Model::stream).
 ///
 /// No row of any layer is computed twice, and memory does not grow with the utterance. With one i-vector, or none, the
-/// frames are those of the whole utterance as one chunk, however it is cut.
+/// output is that of the whole utterance computed as one chunk, however the frames are divided among the pushes.
 ///
 /// ```
 /// use jebena::{Device, Matrix, Model, ModelOptions};
 ///
 /// let model = Model::open("testdata/nnet3/cnn-tdnnf.mdl", &Device::cpu()?, &ModelOptions::default())?;
-/// let (mut stream, mut frames) = (model.stream()?, 0);
+/// let ten_frames = Matrix::from_fn(10, model.input_dim(), |_, _| 0.0);
+/// let mut stream = model.stream()?;
+/// let mut outputs = 0;
 /// for _ in 0..9 {
-///     frames += stream.push(&Matrix::from_fn(10, model.input_dim(), |_, _| 0.0))?.rows();
+///     outputs += stream.push(&ten_frames)?.rows();
 /// }
-/// assert_eq!(frames + stream.finish()?.rows(), 90);
+/// outputs += stream.finish()?.rows();
+/// assert_eq!(outputs, 90);
 /// # Ok::<(), jebena::Error>(())
 /// ```
 pub struct FrameStream {
@@ -28,9 +31,10 @@ pub struct FrameStream {
 }
 
 impl FrameStream {
-    /// The i-vector for all that is computed from now on. It starts as zeros.
+    /// Sets the i-vector for all that is computed from now on. It starts as zeros.
     pub fn set_ivector(&mut self, ivector: &[f32]) -> Result<()> {
-        let (given, wanted) = (ivector.len(), self.live.ivector.len());
+        let given = ivector.len();
+        let wanted = self.live.ivector.len();
         ensure!(
             given == wanted,
             "the i-vector has dimension {given}, but the model takes {wanted}"
@@ -41,7 +45,8 @@ impl FrameStream {
 
     /// Takes any number of frames, and returns the output frames whose right context is now in.
     pub fn push(&mut self, features: &Matrix) -> Result<Matrix> {
-        let (dim, wanted) = (features.cols(), self.input_dim);
+        let dim = features.cols();
+        let wanted = self.input_dim;
         ensure!(
             features.rows() == 0 || dim == wanted,
             "the features have dimension {dim}, but the model takes {wanted}"

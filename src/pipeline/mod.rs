@@ -5,6 +5,7 @@
 //! depends on the family.
 
 mod cutter;
+mod feeder;
 mod folder;
 mod frames;
 mod gmm;

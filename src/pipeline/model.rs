@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::feeder::{Feeder, IvectorTiming};
 use super::{Cut, Cutter, FrameStream, Ivectors, ModelOptions, Recipe, mean_embedding};
 use crate::engine::{self, Engine, Live};
 use crate::error::{Error, Result, bail};
@@ -34,6 +35,16 @@ pub struct Model {
     pub(crate) cutter: Cutter,
     precision: Precision,
     pub(super) interrupt: Interrupt,
+    /// `None` if utterances are cut into chunks that are computed apart.
+    looped: Option<Looped>,
+}
+
+/// Makes a recurrent model keep its state through an utterance, as Kaldi's online decoders do. Kaldi calls that a
+/// *looped* computation. Each utterance is then computed as a stream.
+#[derive(Clone, Copy)]
+struct Looped {
+    /// See [`IvectorTiming::delay`].
+    ivector_delay: usize,
 }
 
 /// What a [`Model`] is given for one utterance.
@@ -66,6 +77,7 @@ impl Model {
                 cutter,
                 precision,
                 interrupt: Interrupt::default(),
+                looped: None,
             })
         })
     }
@@ -127,8 +139,11 @@ impl Model {
     /// An error about one of several says its place in the list.
     pub fn compute_all(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
         let is_list = utterances.len() > 1;
-        self.compute_numbered(utterances)
-            .map_err(|error| key_as_place(error, is_list))
+        let outputs = match self.looped {
+            Some(looped) => self.compute_looped(looped, utterances),
+            None => self.compute_in_chunks(utterances),
+        };
+        outputs.map_err(|error| key_as_place(error, is_list))
     }
 
     /// Begins an utterance whose frames come a few at a time. Fails, naming the component, if the model looks ahead
@@ -162,12 +177,50 @@ impl Model {
         Ok(())
     }
 
-    pub(super) fn compute_one(&self, utterance: Utterance) -> Result<Matrix> {
+    /// From now on a recurrence keeps its state through each utterance. A model without one stays as it is, and so
+    /// does one that cannot stream, such as a bidirectional LSTM, which no online decoder runs.
+    pub(super) fn carry_state(&mut self, ivector_delay: usize) {
+        if self.engine.reach().has_cycle && self.stream().is_ok() {
+            self.looped = Some(Looped { ivector_delay });
+        }
+    }
+
+    pub(crate) fn compute_one(&self, utterance: Utterance) -> Result<Matrix> {
         Ok(self.compute_all(vec![utterance])?.remove(0))
     }
 
+    fn compute_looped(&self, looped: Looped, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
+        let mut outputs = Vec::new();
+        for (place, utterance) in utterances.into_iter().enumerate() {
+            let key = key_for(place);
+            let scores = self.stream_whole(looped, &key, utterance);
+            outputs.push(scores.map_err(|error| error.at_key(&key))?);
+        }
+        Ok(outputs)
+    }
+
+    /// Sends a whole utterance through a stream, whose working memory does not depend on the utterance's length.
+    fn stream_whole(&self, looped: Looped, key: &Key, utterance: Utterance) -> Result<Matrix> {
+        let timing_for = |period| IvectorTiming {
+            dim: self.ivector_dim(),
+            period,
+            delay: looped.ivector_delay,
+        };
+        let timing = match utterance.ivectors {
+            Ivectors::Online { period, .. } => Some(timing_for(period)),
+            // The next i-vector never comes.
+            Ivectors::Fixed(_) if self.ivector_dim() > 0 => Some(timing_for(usize::MAX)),
+            Ivectors::Fixed(_) | Ivectors::None => None,
+        };
+        // The cutter checks the utterance against the model. Its chunks are not needed.
+        let Cut::Ready(checked) = self.cutter.cut(key, utterance)? else {
+            return Ok(Matrix::from_rows(self.output_dim(), Vec::new()));
+        };
+        Feeder::new(self, timing)?.finish(checked.features.as_slice(), checked.ivectors.as_slice())
+    }
+
     /// The engine knows utterances by key, so each gets its place in the list for one.
-    fn compute_numbered(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
+    fn compute_in_chunks(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
         let no_output = Matrix::from_rows(self.output_dim(), Vec::new());
         let mut outputs = vec![no_output; utterances.len()];
         let mut ready: Vec<engine::Utterance> = Vec::new();

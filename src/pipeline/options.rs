@@ -49,7 +49,8 @@ options! {
         pub prior_floor: f32 = 1e-10,
         /// nnet2: divide by the priors, and scale each frame to sum to 1 again.
         pub divide_by_priors: bool = false,
-        /// nnet3: subtract the logs of the acoustic model's priors.
+        /// nnet2, nnet3: subtract the logs of the acoustic model's priors, as decoders do. For nnet2 it implies the
+        /// logarithm of the output.
         pub use_priors: bool = false,
         /// nnet3: multiply the output by this, after the priors.
         pub acoustic_scale: f32 = 1.0,
@@ -132,7 +133,7 @@ impl ModelOptions {
         match family {
             Family::Gmm => self.allow_only(&[], subject),
             Family::Nnet1 => self.allow_only(&[NNET1], subject),
-            Family::Nnet2 => self.allow_only(&[NNET2], subject),
+            Family::Nnet2 => self.allow_only(&[NNET2, &["use_priors"]], subject),
             Family::Nnet3 if self.xvector => self.allow_only(
                 &[&["xvector"], NNET3_OUTPUT, XVECTOR_CHUNKS],
                 "an embedding",

@@ -60,15 +60,15 @@ impl Exporter<'_> {
         // An nnet2 splice can treat the last columns as constant, and pass them on unspliced. In a
         // very short utterance Kaldi takes them from an earlier frame than it should. The distance
         // between the two frames is called a slip, and the file reproduces it.
-        let Some((constant_dim, slip_table)) = self.cutter.slips()? else {
+        let Some(slips) = self.cutter.slips()? else {
             return Ok(features);
         };
-        let slips = self.look_up_slips(&slip_table, frames, frame_count);
-        let slipped_frames = self.draft.op("Add", &[frames, slips]);
+        let distances = self.look_up_slips(&slips.table, frames, frame_count);
+        let slipped_frames = self.draft.op("Add", &[frames, distances]);
         let slipped_features = self.features_at(slipped_frames);
 
         let dim = self.cutter.input_dim;
-        let varying_dim = dim - constant_dim;
+        let varying_dim = dim - slips.constant_dim;
         let varying = self.draft.columns(features, dim, 0..varying_dim);
         let constant = self.draft.columns(slipped_features, dim, varying_dim..dim);
         Ok(self.draft.side_by_side(&[varying, constant]))

@@ -33,6 +33,18 @@ pub struct Nnet {
     pub(super) components: Vec<Component>,
 }
 
+/// A first splice with constant columns.
+///
+/// Constant columns are the last ones of the input, and usually hold an i-vector. The splice
+/// passes them on once, and not once for each offset.
+#[derive(Clone)]
+pub struct ConstantSplice {
+    /// How many columns are constant.
+    pub constant_dim: usize,
+    /// The offsets of each splice that follows in the network.
+    pub later_offsets: Vec<Vec<i32>>,
+}
+
 /// Makes a component. Fields that are not given take their defaults.
 pub fn component<const N: usize>(kind: Type, fields: [(&'static str, Value); N]) -> Component {
     Component::new(kind, fields)
@@ -129,12 +141,8 @@ impl Nnet {
         Ok(self.dims()?.last().copied().unwrap_or(0))
     }
 
-    /// If the network begins with a splice that has constant columns: how many it has, and the
-    /// offsets of each later splice.
-    ///
-    /// Constant columns are the last ones of the input, and usually hold an i-vector. The splice
-    /// passes them on once, and not once for each offset.
-    pub fn constant_splice(&self) -> Option<(usize, Vec<Vec<i32>>)> {
+    /// The splice with which the network begins, if it has constant columns.
+    pub fn constant_splice(&self) -> Option<ConstantSplice> {
         let (first, later) = self.components.split_first()?;
         if Type::of(first) != Type::Splice {
             return None;
@@ -144,7 +152,10 @@ impl Nnet {
             return None;
         }
         let later_offsets = splice_offsets(later).map(<[i32]>::to_vec).collect();
-        Some((constant_dim, later_offsets))
+        Some(ConstantSplice {
+            constant_dim,
+            later_offsets,
+        })
     }
 
     /// How many frames to the left and to the right of a frame its output depends on.

@@ -11,16 +11,20 @@ use std::sync::Arc;
 pub use contents::FolderContents;
 pub use stream::AudioStream;
 
+use super::feeder::IvectorTiming;
 use super::{Ivectors, Model, Utterance};
 use crate::error::{Result, ensure};
 use crate::features::{CmvnStats, FeatureExtractor, IvectorExtractor, IvectorSpeaker, OnlineCmvn};
+use crate::file::Family;
 use crate::interrupt::Interrupt;
 use crate::io::{Context, options};
 use crate::matrix::{Device, Matrix};
 use crate::ops::Precision;
 
-/// An nnet3 model with its features and i-vectors, from a Vosk folder or a Kaldi online folder. Threads may share it,
-/// and clones share its weights.
+/// An nnet2 or nnet3 model with its features and i-vectors, from a Vosk folder or a Kaldi online folder. Threads may
+/// share it, and clones share its weights.
+///
+/// A recurrent model keeps its state through each utterance, as it does in the folder's own decoder.
 ///
 /// Samples are on the scale of 16-bit integers, as in [`Wave`](crate::io::Wave).
 ///
@@ -40,6 +44,8 @@ pub struct ModelFolder {
     /// Online CMVN of the network's input, which few folders have.
     cmvn: Option<Arc<OnlineCmvn>>,
     ivectors: Option<Arc<IvectorExtractor>>,
+    /// Whether the i-vector is the last columns of each frame, as in nnet2. nnet3 has an input of its own for it.
+    appends_ivectors: bool,
     pub(crate) model: Model,
 }
 
@@ -92,13 +98,16 @@ impl ModelFolder {
             name,
         } = contents;
         let prepare = || {
-            let folder = Self {
+            let mut folder = Self {
                 features: FeatureExtractor::new(features)?,
                 cmvn,
                 ivectors,
+                appends_ivectors: model.family() == Family::Nnet2,
                 model: Model::new(model, device, &options)?,
             };
             folder.check_dims()?;
+            let ivector_delay = folder.ivector_timing().map_or(0, |timing| timing.delay);
+            folder.model.carry_state(ivector_delay);
             Ok(folder)
         };
         prepare().map_err(|error: crate::Error| error.in_file(&name))
@@ -113,7 +122,8 @@ impl ModelFolder {
         }
     }
 
-    /// The network, with the folder's subsampling and priors.
+    /// The network, with the folder's subsampling and priors. If it is recurrent, it keeps its state through each
+    /// utterance, and computes those of a list one after another.
     pub fn model(&self) -> &Model {
         &self.model
     }
@@ -138,56 +148,101 @@ impl ModelFolder {
 
     /// The network's inputs, from a whole utterance's raw features. `speaker` is read, and brought up to date.
     pub(crate) fn adapt(&self, mut features: Matrix, speaker: &mut Speaker) -> Result<Utterance> {
-        let mut ivectors = Ivectors::None;
-        if let Some(extractor) = &self.ivectors {
-            let rows = extractor.extract(
-                &features,
-                None,
-                false,
-                &mut speaker.ivector,
-                &self.model.interrupt,
-            )?;
-            ivectors = Ivectors::Online {
-                rows,
-                period: extractor.period(),
-            };
+        let Some(extractor) = &self.ivectors else {
+            self.normalize(&mut features, speaker)?;
+            return Ok(Utterance::new(features, Ivectors::None));
+        };
+        let for_each_frame = self.appends_ivectors;
+        let rows = extractor.extract(
+            &features,
+            None,
+            for_each_frame,
+            &mut speaker.ivector,
+            &self.model.interrupt,
+        )?;
+        self.normalize(&mut features, speaker)?;
+        if self.appends_ivectors {
+            return Ok(Utterance::new(
+                side_by_side(&features, &rows),
+                Ivectors::None,
+            ));
         }
+        let period = extractor.period();
+        Ok(Utterance::new(features, Ivectors::Online { rows, period }))
+    }
+
+    /// Applies the folder's online CMVN, if it has any.
+    fn normalize(&self, features: &mut Matrix, speaker: &mut Speaker) -> Result<()> {
         if let Some(cmvn) = &self.cmvn {
-            cmvn.apply(&mut features, &mut speaker.cmvn)?;
+            cmvn.apply(features, &mut speaker.cmvn)?;
         }
-        Ok(Utterance::new(features, ivectors))
+        Ok(())
+    }
+
+    fn ivector_timing(&self) -> Option<IvectorTiming> {
+        let extractor = self.ivectors.as_ref()?;
+        Some(IvectorTiming {
+            dim: extractor.dim(),
+            period: extractor.period(),
+            delay: extractor.frames_for(0) - 1,
+        })
     }
 
     fn check_dims(&self) -> Result<()> {
+        self.check_model_inputs()?;
+        let dim = self.features.dim();
+        if let Some(cmvn) = &self.cmvn {
+            cmvn.global.check_dim(dim)?;
+        }
+        if let Some(extractor) = &self.ivectors {
+            ensure!(
+                extractor.feature_dim() == dim,
+                "the folder's features have dimension {dim}, but its i-vector extractor takes {}",
+                extractor.feature_dim()
+            );
+        }
+        Ok(())
+    }
+
+    /// Fails unless the features and the i-vectors have the sizes that the model takes.
+    fn check_model_inputs(&self) -> Result<()> {
         let dim = self.features.dim();
         let input_dim = self.model.input_dim();
+        let ivector_dim = self.ivector_timing().map_or(0, |timing| timing.dim);
+        if self.appends_ivectors {
+            ensure!(
+                dim + ivector_dim == input_dim,
+                "the folder's features have dimension {dim} and its i-vectors {ivector_dim}, but its nnet2 model \
+                 takes {input_dim} for both together"
+            );
+            return Ok(());
+        }
         ensure!(
             dim == input_dim,
             "the folder's features have dimension {dim}, but its model takes {input_dim}"
         );
-        if let Some(cmvn) = &self.cmvn {
-            cmvn.global.check_dim(dim)?;
-        }
-        let ivector_dim = self.model.ivector_dim();
-        let Some(extractor) = &self.ivectors else {
-            ensure!(
-                ivector_dim == 0,
-                "the model needs i-vectors, but the folder has no extractor"
-            );
-            return Ok(());
-        };
+        let wanted = self.model.ivector_dim();
         ensure!(
-            extractor.feature_dim() == dim,
-            "the folder's features have dimension {dim}, but its i-vector extractor takes {}",
-            extractor.feature_dim()
+            wanted == 0 || self.ivectors.is_some(),
+            "the model needs i-vectors, but the folder has no extractor"
         );
         ensure!(
-            extractor.dim() == ivector_dim,
-            "the folder's i-vectors have dimension {}, but its model takes {ivector_dim}",
-            extractor.dim()
+            ivector_dim == wanted,
+            "the folder's i-vectors have dimension {ivector_dim}, but its model takes {wanted}"
         );
         Ok(())
     }
+}
+
+/// Each row of `left`, followed by the same row of `right`.
+fn side_by_side(left: &Matrix, right: &Matrix) -> Matrix {
+    let cols = left.cols() + right.cols();
+    let mut values = Vec::with_capacity(left.rows() * cols);
+    for row in 0..left.rows() {
+        values.extend(left.row(row));
+        values.extend(right.row(row));
+    }
+    Matrix::from_rows(cols, values)
 }
 
 impl fmt::Debug for ModelFolder {
