@@ -1,12 +1,45 @@
 //! Every call that this back end makes to the operating system through `libc`.
 //!
-//! A port to a system that is not Unix needs another [`read_at`]. The other two functions are only
-//! hints, and do nothing where the system lacks them.
+//! A port to a system that is not Unix needs another [`open_once`] and [`read_at`]. The other two
+//! functions are only hints, and do nothing where the system lacks them.
 
+use std::ffi::CString;
 use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// What a file is opened for.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Read,
+    /// A missing file is created. One that exists keeps its contents.
+    Write,
+}
+
+/// Opens a file, and fails with `Interrupted` if a signal arrives meanwhile.
+///
+/// Opening a FIFO waits for its other end. The standard library goes on waiting after a signal, so
+/// Ctrl-C could not end that wait.
+pub fn open_once(path: &Path, access: Access) -> io::Result<File> {
+    /// Anyone may read and write a new file, as far as the umask allows.
+    const MODE: libc::c_uint = 0o666;
+
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    let flags = match access {
+        Access::Read => libc::O_RDONLY,
+        Access::Write => libc::O_WRONLY | libc::O_CREAT,
+    };
+    // SAFETY: `path` ends in a zero byte, and outlives the call.
+    let descriptor = unsafe { libc::open(path.as_ptr(), flags | libc::O_CLOEXEC, MODE) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    // SAFETY: the descriptor is open, and nothing else owns it.
+    Ok(unsafe { File::from_raw_fd(descriptor) })
+}
 
 /// Reads from `offset` of `file` until `buffer` is full or the file ends, and returns the number of
 /// bytes read. That many bytes at the start of `buffer` are then initialised.

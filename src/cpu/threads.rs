@@ -1,11 +1,11 @@
 //! The CPU as a device: an instruction set and a pool of threads.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use rayon::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::Isa;
+use super::{ForkSafeMutex, Isa};
 use crate::error::{Result, error};
 use crate::tuning;
 
@@ -16,7 +16,7 @@ pub struct Cpu {
     pub isa: Isa,
     pub threads: usize,
     /// Started on first use, so that work on one thread never starts another.
-    pool: Mutex<Option<StartedPool>>,
+    pool: ForkSafeMutex<Option<StartedPool>>,
 }
 
 /// Threads do not survive a fork, so a pool serves only the process that started it.
@@ -36,13 +36,13 @@ impl Cpu {
         Self {
             isa,
             threads: threads.min(MAX_THREADS),
-            pool: Mutex::default(),
+            pool: ForkSafeMutex::default(),
         }
     }
 
     /// The pool of threads. The first call in each process starts it.
     pub fn pool(&self) -> Result<Arc<ThreadPool>> {
-        let mut slot = self.pool.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = self.pool.lock();
         let process_id = std::process::id();
         if let Some(started) = slot.as_ref()
             && started.process_id == process_id

@@ -4,36 +4,32 @@
 //! holds a [`Piece`] of the buffer. When the last piece is dropped, a later batch gets the buffer.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use super::Utterance;
+use crate::cpu::ForkSafeMutex;
 use crate::cpu::memory::{self, Aligned};
 use crate::error::Result;
 use crate::io::{Encode, Writer};
 use crate::matrix::Matrix;
 
 /// Things that are costly to make, waiting to be used again by any thread.
-pub struct Stock<T>(Mutex<Vec<T>>);
+pub struct Stock<T>(ForkSafeMutex<Vec<T>>);
 
 impl<T> Default for Stock<T> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self(ForkSafeMutex::default())
     }
 }
 
 impl<T> Stock<T> {
     /// The item that was put back last, and so is the likeliest to be in the caches.
     pub fn take(&self) -> Option<T> {
-        self.items().pop()
+        self.0.lock().pop()
     }
 
     pub fn put(&self, item: T) {
-        self.items().push(item);
-    }
-
-    fn items(&self) -> MutexGuard<'_, Vec<T>> {
-        // The list stays valid even if a thread panics while it holds the lock.
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock().push(item);
     }
 }
 

@@ -27,9 +27,8 @@ mod objects;
 pub(crate) mod options;
 mod range;
 mod reader;
-
+mod shell;
 mod sink;
-
 mod source;
 mod table;
 mod values;
@@ -43,7 +42,6 @@ pub(crate) use name::{is_read_specifier, is_standard_output, is_write_specifier}
 pub(crate) use objects::{IntList, Token, Tokens};
 pub(crate) use range::{parse_range, split_axes};
 pub(crate) use reader::{Position, Reader};
-
 pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use values::non_negative;
 pub use wave::Wave;

@@ -17,9 +17,16 @@ const ALL: &str = ":";
 /// which are rounded and do not allow for the frames lost at the edges. Kaldi allows the same.
 const MAX_OVERSHOOT: usize = 3;
 
-/// Splits the text between the brackets into the range of rows and the range of columns.
-pub fn split_axes(range: &str) -> (&str, &str) {
-    range.split_once(',').unwrap_or((range, ALL))
+/// The ranges of a matrix's two axes, still as text.
+pub struct AxisRanges<'a> {
+    pub rows: &'a str,
+    pub cols: &'a str,
+}
+
+/// Splits the text between the brackets. Without a comma it selects all columns.
+pub fn split_axes(range: &str) -> AxisRanges<'_> {
+    let (rows, cols) = range.split_once(',').unwrap_or((range, ALL));
+    AxisRanges { rows, cols }
 }
 
 /// The indexes that `text` selects along an axis of size `len`.

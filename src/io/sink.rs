@@ -5,13 +5,14 @@ use std::io::{self, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
 use tempfile::NamedTempFile;
 
 use super::Context;
 use super::name::OutputName;
-use super::source::Shell;
+use super::shell::ShellCommand;
+use super::source::retry_after_signals;
+use crate::cpu::{Access, open_once};
 use crate::error::{Error, ErrorKind, Result};
 
 pub enum Sink {
@@ -23,7 +24,7 @@ pub enum Sink {
     },
     /// Held as a file, because the standard handle searches all that it writes for line ends.
     Stdout(File),
-    Pipe(Shell),
+    Pipe(ShellCommand),
     Memory(Vec<u8>),
 }
 
@@ -38,14 +39,17 @@ impl Sink {
                 .as_fd()
                 .try_clone_to_owned()
                 .map(|handle| Self::Stdout(handle.into())),
-            OutputName::Pipe(command) => Ok(Self::Pipe(Shell::start(
-                context,
-                command,
-                Stdio::piped(),
-                Stdio::inherit(),
-            )?)),
+            OutputName::Pipe(command) => Ok(Self::Pipe(ShellCommand::to_write(context, command)?)),
             OutputName::File(path) if replace_when_whole => Self::replacement(Path::new(path)),
-            OutputName::File(path) => File::create(path).map(Self::File),
+            OutputName::File(path) => {
+                let open = || open_once(Path::new(path), Access::Write);
+                retry_after_signals(context.interrupt(), open)?.and_then(|file| {
+                    if is_regular(&file) {
+                        file.set_len(0)?;
+                    }
+                    Ok(Self::File(file))
+                })
+            }
         };
         sink.map_err(|cause| Error::system("open it for writing", cause))
     }
@@ -91,11 +95,7 @@ impl Sink {
             Self::File(file) | Self::Stdout(file) => file.write_all(bytes),
             Self::Memory(held) => held.write_all(bytes),
             Self::Replacement { draft, .. } => draft.as_file_mut().write_all(bytes),
-            Self::Pipe(shell) => shell
-                .0
-                .stdin
-                .as_mut()
-                .map_or(Ok(()), |pipe| pipe.write_all(bytes)),
+            Self::Pipe(shell) => shell.write_all(bytes),
         };
         outcome.map_err(|cause| self.failure(cause))
     }

@@ -1,139 +1,101 @@
 //! Where bytes come from: a file, standard input, a command or memory.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Cursor, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-
-use bytemuck::Pod;
 
 use super::Context;
 use super::files::SharedBytes;
 use super::name::InputName;
-use crate::cpu::memory;
-use crate::error::{Error, Result, bail, ensure, error};
+use super::shell::ShellCommand;
+use crate::cpu::{Access, open_once};
+use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
 
 pub enum Source {
-    /// `len` is known for regular files only.
-    File {
-        file: File,
-        path: String,
-        len: Option<u64>,
-        /// Kept here, because forked processes share the one that the system keeps.
-        position: u64,
-    },
+    Regular(RegularFile),
+    /// A file that can only be read in order, such as a FIFO or a terminal.
+    Special(File),
     Stdin,
-    Memory(io::Cursor<SharedBytes>),
-    Pipe(Shell),
+    Memory(Cursor<SharedBytes>),
+    Pipe(ShellCommand),
+}
+
+/// A file on a disk, which can be read at any position.
+pub struct RegularFile {
+    pub file: File,
+    /// Its size when it was opened.
+    pub len: u64,
+    /// Where the next read begins. The system's own position is not used, because forked
+    /// processes share it.
+    pub position: u64,
 }
 
 impl Source {
+    /// Opens `name` at its start, whatever its offset.
     pub fn open(context: &Context, name: &InputName) -> Result<Self> {
         match *name {
             InputName::Stdin => Ok(Self::Stdin),
-            InputName::Pipe(command) => {
-                Shell::start(context, command, Stdio::inherit(), Stdio::piped()).map(Self::Pipe)
-            }
-            InputName::File { path, .. } => Self::file(Path::new(path)),
+            InputName::Pipe(command) => ShellCommand::to_read(context, command).map(Self::Pipe),
+            InputName::File { path, .. } => Self::file(Path::new(path), context.interrupt()),
         }
     }
 
-    pub fn file(path: &Path) -> Result<Self> {
-        let name = path.to_string_lossy().into_owned();
-        let file =
-            File::open(path).map_err(|cause| Error::system("open it", cause).in_file(&name))?;
-        let regular = file.metadata().ok().filter(|metadata| metadata.is_file());
-        Ok(Self::File {
-            file,
-            path: name,
-            len: regular.map(|metadata| metadata.len()),
-            position: 0,
-        })
+    pub fn file(path: &Path, interrupt: &Interrupt) -> Result<Self> {
+        let file = retry_after_signals(interrupt, || open_once(path, Access::Read))?
+            .map_err(|cause| Error::system("open it", cause).in_file(&path.to_string_lossy()))?;
+        match file.metadata() {
+            Ok(metadata) if metadata.is_file() => Ok(Self::Regular(RegularFile {
+                file,
+                len: metadata.len(),
+                position: 0,
+            })),
+            _ => Ok(Self::Special(file)),
+        }
     }
 
-    /// Returns 0 only at the end.
+    /// The size in bytes, which is known only for a regular file.
+    pub fn file_len(&self) -> Option<u64> {
+        match self {
+            Self::Regular(regular) => Some(regular.len),
+            _ => None,
+        }
+    }
+
+    /// Reads what has arrived, waiting for at least one byte. Returns 0 only at the end.
     pub fn read(&mut self, buffer: &mut [u8], interrupt: &Interrupt) -> Result<usize> {
         interrupt.check()?;
-        loop {
-            let outcome = match self {
-                Self::File {
-                    file,
-                    len: Some(_),
-                    position,
-                    ..
-                } => file
-                    .read_at(buffer, *position)
-                    .inspect(|&count| *position += count as u64),
-                Self::File { file, .. } => file.read(buffer),
-                Self::Memory(bytes) => bytes.read(buffer),
-                Self::Stdin => io::stdin().read(buffer),
-                Self::Pipe(shell) => shell
-                    .0
-                    .stdout
-                    .as_mut()
-                    .map_or(Ok(0), |pipe| pipe.read(buffer)),
-            };
-            match outcome {
-                Err(cause) if cause.kind() == io::ErrorKind::Interrupted => {
-                    interrupt.check_now()?
-                }
-                outcome => return outcome.map_err(|cause| Error::system("read it", cause)),
+        retry_after_signals(interrupt, || self.read_once(buffer))?
+            .map_err(|cause| Error::system("read it", cause))
+    }
+
+    fn read_once(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self::Regular(regular) => {
+                let count = regular.file.read_at(buffer, regular.position)?;
+                regular.position += count as u64;
+                Ok(count)
             }
+            Self::Special(file) => file.read(buffer),
+            Self::Stdin => io::stdin().read(buffer),
+            Self::Memory(bytes) => bytes.read(buffer),
+            Self::Pipe(command) => command.read(buffer),
         }
     }
-
-    /// Up to `count` values from byte `start` of a regular file. Reading goes on after them.
-    pub fn values_at<T: Pod>(&mut self, start: u64, count: usize) -> Result<Vec<T>> {
-        let Self::File {
-            file,
-            len: Some(_),
-            position,
-            ..
-        } = self
-        else {
-            bail!("it is not a regular file")
-        };
-
-        let values = memory::read_values(file, start, count)?;
-        *position = start + size_of_val(&values[..]) as u64;
-        Ok(values)
-    }
 }
 
-/// A running shell command.
-pub struct Shell(pub Child);
-
-impl Shell {
-    pub fn start(context: &Context, command: &str, stdin: Stdio, stdout: Stdio) -> Result<Self> {
-        context.check_pipe(command)?;
-        let child = Command::new("/bin/sh")
-            .arg("-c")
-            .arg(command)
-            .stdin(stdin)
-            .stdout(stdout)
-            .spawn();
-        Ok(Self(child.map_err(|cause| {
-            error!("cannot start the command \"{command}\": {cause}")
-        })?))
-    }
-
-    /// Closes our end of the pipe and waits for the command's verdict.
-    pub fn finish(&mut self) -> Result<()> {
-        self.0.stdout = None;
-        let status = self
-            .0
-            .wait()
-            .map_err(|cause| error!("cannot wait for the pipe's command: {cause}"))?;
-        ensure!(status.success(), "the pipe's command failed ({status})");
-        Ok(())
-    }
-}
-
-impl Drop for Shell {
-    fn drop(&mut self) {
-        // A command that we walk away from dies of its broken pipe, which is no fault of its own.
-        let _ = self.finish();
+/// Repeats a system call whenever a signal cuts it short, unless `interrupt` then ends the work.
+///
+/// The outer error is the interruption, and the inner one is the call's own.
+pub fn retry_after_signals<T>(
+    interrupt: &Interrupt,
+    mut call: impl FnMut() -> io::Result<T>,
+) -> Result<io::Result<T>> {
+    loop {
+        match call() {
+            Err(cause) if cause.kind() == io::ErrorKind::Interrupted => interrupt.check_now()?,
+            outcome => return Ok(outcome),
+        }
     }
 }

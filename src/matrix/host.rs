@@ -158,10 +158,10 @@ impl<T: Real> Decode for Matrix<T> {
     }
 
     fn select(self, range: &str) -> Result<Self> {
-        let (rows, cols) = split_axes(range);
+        let axes = split_axes(range);
         // As in Kaldi, a range of frames may end just past the last one. A range of columns may not.
-        let rows = parse_range(rows, self.rows, true)?;
-        let cols = parse_range(cols, self.cols, false)?;
+        let rows = parse_range(axes.rows, self.rows, true)?;
+        let cols = parse_range(axes.cols, self.cols, false)?;
         Ok(self.part(rows, cols))
     }
 }

@@ -86,18 +86,18 @@ pub struct Fetcher(Option<Reader>);
 impl Fetcher {
     pub fn fetch<T: Decode>(&mut self, context: &Context, location: &str) -> Result<T> {
         let (name, range) = split_range(location);
-        let parsed @ InputName::File {
-            offset: Some(_), ..
+        let InputName::File {
+            path,
+            offset: Some(offset),
         } = InputName::parse(name)?
         else {
             return context.read(location);
         };
-        let is_open = self
-            .0
-            .as_mut()
-            .map_or(Ok(false), |reader| reader.move_to(&parsed))?;
         let reader = match &mut self.0 {
-            Some(reader) if is_open => reader,
+            Some(reader) if reader.has_open(path) => {
+                reader.seek(offset)?;
+                reader
+            }
             slot => slot.insert(Reader::open(context, name)?),
         };
         reader.object(range).map_err(|error| reader.explain(error))
