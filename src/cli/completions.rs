@@ -1,9 +1,9 @@
-//! `jebena completions`
+//! `jebena completions`: tab completion for shells.
 
 use clap::{Command, Parser};
 use clap_complete::Shell;
 
-use super::catalog::TOOLS;
+use super::catalog::all_tools;
 use super::job::Job;
 use super::{Outcome, Tool, options};
 use crate::error::Result;
@@ -16,18 +16,12 @@ pub struct Completions {
 
 impl Tool for Completions {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let tools = TOOLS
-            .iter()
-            .flat_map(|(_, entries)| *entries)
-            .map(options::command);
-        let (mut command, mut script) = (
-            Command::new("jebena")
-                .disable_help_subcommand(true)
-                .subcommands(tools),
-            vec![],
-        );
+        // The real command line has no subcommands, but a shell completes a tool's name as if it were one.
+        let mut command = Command::new("jebena")
+            .disable_help_subcommand(true)
+            .subcommands(all_tools().map(options::command));
+        let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut command, "jebena", &mut script);
-        let script = String::from_utf8_lossy(&script);
-        job.print(&script)
+        job.print(&String::from_utf8_lossy(&script))
     }
 }

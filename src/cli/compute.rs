@@ -196,10 +196,11 @@ impl Session {
         let skipped = Arc::new(AtomicUsize::new(0));
         let skip_counter = skipped.clone();
         let ready = cut.filter_map(move |entry| match entry {
-            Ok((_, Some(utterance))) => Some(Ok(utterance)),
-            Ok((_, None)) => {
-                skip_counter.fetch_add(1, Ordering::Relaxed);
-                None
+            Ok(entry) => {
+                if entry.object.is_none() {
+                    skip_counter.fetch_add(1, Ordering::Relaxed);
+                }
+                entry.object.map(Ok)
             }
             Err(error) => Some(Err(error)),
         });

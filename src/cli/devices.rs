@@ -1,4 +1,4 @@
-//! `jebena devices`
+//! `jebena devices`: what this machine can compute on, and whether it computes rightly.
 
 use clap::Parser;
 
@@ -18,40 +18,60 @@ pub struct Devices {
 
 impl Tool for Devices {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let mut devices: Vec<_> = if self.check {
+        // A check covers each instruction set that the CPU has, and not only the best.
+        let cpus = if self.check {
             check::cpus()
         } else {
             vec![Device::cpu()?]
-        }
-        .into_iter()
-        .map(Ok)
-        .collect();
-        let gpus = Device::gpu_count();
-        devices.extend((0..*gpus.as_ref().unwrap_or(&0)).map(Device::gpu));
+        };
         let mut failures = 0;
-        for device in devices {
-            job.print(&device.as_ref().map_or_else(
-                |error| format!("A GPU cannot be used: {error}\n"),
-                |device| format!("{device}\n"),
-            ))?;
-            failures += usize::from(self.check && device.is_err());
-            let Some(device) = device.ok().filter(|_| self.check) else {
-                continue;
-            };
-            for check in CHECKS {
-                let outcome = check.run(&device, 0..check.cases);
-                failures += usize::from(outcome.is_err());
-                job.print(&format!(
-                    "  {:<48}{}\n",
-                    check.name,
-                    outcome.map_or_else(|error| format!("FAILED, {error}"), |()| "ok".to_owned())
-                ))?;
-            }
+        for cpu in &cpus {
+            failures += self.show(job, cpu)?;
         }
-        if let Err(error) = gpus {
-            job.print(&format!("No GPU: {error}\n"))?;
+        match Device::gpu_count() {
+            Ok(count) => {
+                for ordinal in 0..count {
+                    failures += self.show_gpu(job, ordinal)?;
+                }
+            }
+            Err(error) => {
+                job.print(&format!("No GPU: {error}\n"))?;
+            }
         }
         ensure!(failures == 0, "{failures} checks failed");
         Ok(Outcome::Done)
+    }
+}
+
+impl Devices {
+    /// Like [`show`](Self::show). Under `--check`, a GPU that cannot be opened counts as one failure.
+    fn show_gpu(&self, job: &Job, ordinal: usize) -> Result<usize> {
+        match Device::gpu(ordinal) {
+            Ok(gpu) => self.show(job, &gpu),
+            Err(error) => {
+                job.print(&format!("A GPU cannot be used: {error}\n"))?;
+                Ok(usize::from(self.check))
+            }
+        }
+    }
+
+    /// Prints the device, and under `--check` the result of each check. Returns how many checks failed.
+    fn show(&self, job: &Job, device: &Device) -> Result<usize> {
+        job.print(&format!("{device}\n"))?;
+        if !self.check {
+            return Ok(0);
+        }
+        let mut failures = 0;
+        for check in CHECKS {
+            let verdict = match check.run(device, 0..check.cases) {
+                Ok(()) => "ok".to_owned(),
+                Err(error) => {
+                    failures += 1;
+                    format!("FAILED, {error}")
+                }
+            };
+            job.print(&format!("  {:<48}{verdict}\n", check.name))?;
+        }
+        Ok(failures)
     }
 }

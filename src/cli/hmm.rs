@@ -15,7 +15,8 @@ pub struct Info {
 
 impl Tool for Info {
     fn run(self, job: &Job) -> Result<Outcome> {
-        job.print(&job.read::<TransitionModel>(&self.model)?.info())
+        let transitions: TransitionModel = job.read(&self.model)?;
+        job.print(&transitions.info())
     }
 }
 
@@ -30,11 +31,8 @@ pub struct Copy {
 
 impl Tool for Copy {
     fn run(self, job: &Job) -> Result<Outcome> {
-        job.write(
-            &self.output,
-            &job.read::<TransitionModel>(&self.input)?,
-            self.binary.encoding(),
-        )
-        .map(|()| Outcome::Done)
+        let transitions: TransitionModel = job.read(&self.input)?;
+        job.write(&self.output, &transitions, self.binary.encoding())?;
+        Ok(Outcome::Done)
     }
 }

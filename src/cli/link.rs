@@ -1,7 +1,7 @@
-//! `jebena link`
+//! `jebena link`: lets a recipe that calls Kaldi's tools by name run jebena.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
@@ -23,20 +23,18 @@ impl Tool for Link {
         let failed = |cause: std::io::Error| {
             error!("cannot make links in {}: {cause}", self.folder.display())
         };
-        let program = job
-            .program
-            .clone()
-            .map_or_else(std::env::current_exe, Ok)
-            .map_err(failed)?;
+        let program = match &job.program {
+            Some(program) => program.clone(),
+            None => std::env::current_exe().map_err(failed)?,
+        };
         let links: Vec<PathBuf> = kaldi_tools()
             .map(|tool| self.folder.join(tool.name))
             .collect();
         // Checked first, so that a folder of Kaldi's own programs is left as it is.
-        for link in links.iter().filter(|link| link.symlink_metadata().is_ok()) {
-            let is_ours =
-                fs::read_link(link).is_ok_and(|target| target.file_name() == program.file_name());
+        for link in &links {
+            let is_free = link.symlink_metadata().is_err();
             ensure!(
-                is_ours,
+                is_free || is_link_to(link, &program),
                 "{} exists and is not a link to jebena, so no links were made",
                 link.display()
             );
@@ -51,4 +49,9 @@ impl Tool for Link {
         log!("Made {} links in {}", links.len(), self.folder.display());
         Ok(Outcome::Done)
     }
+}
+
+/// Only the file names are compared, so that links to a jebena which has since moved are replaced.
+fn is_link_to(link: &Path, program: &Path) -> bool {
+    fs::read_link(link).is_ok_and(|target| target.file_name() == program.file_name())
 }

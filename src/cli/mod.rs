@@ -23,7 +23,7 @@ mod upgrade;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use self::catalog::{Entry, TOOLS};
+use self::catalog::Entry;
 use self::job::Job;
 use self::options::Parsed;
 use crate::error::{ErrorKind, Result, error};
@@ -37,13 +37,15 @@ const NOTHING_DONE: u8 = 1;
 /// What a shell reports for a command that died of a broken pipe.
 const CLOSED_OUTPUT: u8 = 128 + libc::SIGPIPE as u8;
 
+/// A tool is a struct of its arguments. clap makes the help text from the doc comments of the struct and its fields.
 trait Tool: clap::Parser {
-    /// Kaldi's options that tune what we do not have. They are accepted, and change nothing.
+    /// Lists of Kaldi's options that tune something which jebena does not have. They are accepted, and change nothing.
     const IGNORED: &[&[&str]] = &[];
 
     fn run(self, job: &Job) -> Result<Outcome>;
 }
 
+/// How a run without an error ended, which decides its exit status.
 #[derive(PartialEq)]
 enum Outcome {
     Done,
@@ -82,6 +84,7 @@ pub fn main_of(program: PathBuf, arguments: impl IntoIterator<Item = OsString>) 
     run_job(Job::new(Some(program)), arguments)
 }
 
+/// Runs the command line, reports any error, and returns the exit status.
 fn run_job(mut job: Job, arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let mut tool_name = "jebena";
@@ -113,6 +116,7 @@ fn run_job(mut job: Job, arguments: impl IntoIterator<Item = OsString>) -> u8 {
 enum Choice<'a> {
     Tool {
         entry: &'static Entry,
+        /// What follows the tool's name.
         words: Vec<&'a str>,
     },
     Listing,
@@ -129,13 +133,13 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
     let program = arguments
         .first()
         .and_then(|path| Path::new(path).file_name()?.to_str());
-    if let Some(entry) = program.and_then(find) {
+    if let Some(entry) = program.and_then(catalog::find) {
         return Ok(Choice::Tool { entry, words });
     }
     match words[..] {
         [] | ["--help" | "-h" | "help"] => Ok(Choice::Listing),
         ["--version" | "-V"] => Ok(Choice::Version),
-        [name, ref rest @ ..] => match find(name) {
+        [name, ref rest @ ..] => match catalog::find(name) {
             Some(entry) => Ok(Choice::Tool {
                 entry,
                 words: rest.to_vec(),
@@ -147,11 +151,7 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
     }
 }
 
-fn find(name: &str) -> Option<&'static Entry> {
-    let mut entries = TOOLS.iter().flat_map(|(_, entries)| *entries);
-    entries.find(|entry| entry.name == name)
-}
-
+/// Parses the tool's words, and runs it or prints what they ask for.
 fn run_tool(entry: &Entry, words: &[&str], job: &mut Job) -> Result<Outcome> {
     match options::parse(entry, words, job)? {
         Parsed::Run(matches) => (entry.run)(&matches, job),

@@ -47,24 +47,20 @@ pub struct Forward {
     run: Run,
 }
 
-/// `nnet-forward` stops at what the other tools skip or pass on.
+/// As in Kaldi, `nnet-forward` fails on an utterance with no frames, which other tools skip, and on NaN or infinity.
 struct Strict;
 
 impl Hooks for Strict {
     fn admit(&mut self, key: &Key, features: &Matrix) -> Result<Option<Ivectors>> {
-        match features
-            .as_slice()
-            .iter()
-            .position(|value| !value.is_finite())
-        {
-            Some(at) => Err(error!(
-                "frame {} of the features holds NaN or infinity",
-                at / features.cols()
-            )
-            .at_key(key)),
-            None if features.rows() == 0 => Err(error!("the utterance has no frames").at_key(key)),
-            None => Ok(Some(Ivectors::None)),
+        let values = features.as_slice();
+        if let Some(index) = values.iter().position(|value| !value.is_finite()) {
+            let frame = index / features.cols();
+            return Err(error!("frame {frame} of the features holds NaN or infinity").at_key(key));
         }
+        if features.rows() == 0 {
+            return Err(error!("the utterance has no frames").at_key(key));
+        }
+        Ok(Some(Ivectors::None))
     }
 
     fn write(scores: &Scores, writer: &mut TableWriter) -> Result<()> {
@@ -136,6 +132,7 @@ impl Tool for Copy {
     }
 }
 
+/// Parses `--from-parallel-component`.
 fn parse_branch(choice: &str) -> Result<Edit> {
     match parse_list("from_parallel_component", choice)?[..] {
         [branch] => Ok(Edit::SelectBranch {
@@ -204,19 +201,11 @@ pub struct CmvnToNnet {
 
 impl Tool for CmvnToNnet {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let nnet = Nnet::from_cmvn(
-            &job.read(&self.statistics)?,
-            self.std_dev,
-            self.var_floor,
-            self.learn_rate_coef,
-        );
-        let nnet = nnet.map_err(|error| error.in_file(&self.statistics))?;
-        save(
-            job,
-            &file::raw(Network::Nnet1(nnet)),
-            &self.output,
-            encoding(self.binary),
-        )
+        let stats = job.read(&self.statistics)?;
+        let nnet = Nnet::from_cmvn(&stats, self.std_dev, self.var_floor, self.learn_rate_coef)
+            .map_err(|error| error.in_file(&self.statistics))?;
+        let model = file::raw(Network::Nnet1(nnet));
+        save(job, &model, &self.output, encoding(self.binary))
     }
 }
 
@@ -232,14 +221,10 @@ pub struct TransfToNnet {
 
 impl Tool for TransfToNnet {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let nnet = Nnet::from_transform(job.read(&self.matrix)?)
-            .map_err(|error| error.in_file(&self.matrix))?;
-        save(
-            job,
-            &file::raw(Network::Nnet1(nnet)),
-            &self.output,
-            encoding(self.binary),
-        )
+        let matrix = job.read(&self.matrix)?;
+        let nnet = Nnet::from_transform(matrix).map_err(|error| error.in_file(&self.matrix))?;
+        let model = file::raw(Network::Nnet1(nnet));
+        save(job, &model, &self.output, encoding(self.binary))
     }
 }
 

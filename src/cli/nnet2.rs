@@ -241,6 +241,7 @@ impl Tool for AmCopy {
 }
 
 impl AmCopy {
+    /// The order is Kaldi's, and matters: a later option overrides or multiplies what an earlier one set.
     fn set_rates_and_scales(&self, model: &mut ModelFile) -> Result<()> {
         if self.learning_rate >= 0.0 {
             model.edit(Edit::SetLearningRate(self.learning_rate))?;
@@ -315,16 +316,10 @@ pub struct FromNnet1 {
 
 impl Tool for FromNnet1 {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let nnet = Nnet::from_nnet1(
-            &nnet1::read_network(job, &self.input)?,
-            self.use_preconditioned_affine_component,
-        );
-        let nnet = nnet.map_err(|error| error.in_file(&self.input))?;
-        save(
-            job,
-            &file::raw(Network::Nnet2(nnet)),
-            &self.output,
-            &self.binary,
-        )
+        let nnet1 = nnet1::read_network(job, &self.input)?;
+        let nnet2 = Nnet::from_nnet1(&nnet1, self.use_preconditioned_affine_component)
+            .map_err(|error| error.in_file(&self.input))?;
+        let model = file::raw(Network::Nnet2(nnet2));
+        save(job, &model, &self.output, &self.binary)
     }
 }

@@ -4,7 +4,7 @@ use clap::Parser;
 
 use super::job::Job;
 use super::{Binary, Outcome, Tool, given};
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::file::{Edit, ModelFile, TransitionModel};
 use crate::io::options::parse_list;
 use crate::log::log;
@@ -201,16 +201,28 @@ pub struct AmInit {
 
 impl Tool for AmInit {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let (sources, ends) = self.files.split_at(self.files.len() - 2);
-        let transitions = match sources {
-            [tree, topology] => hmm::TransitionModel::new(&job.read(tree)?, job.read(topology)?)
-                .map_err(|error| error.in_file(tree))?,
-            _ => job.read(&sources[0])?,
+        let (transitions, network, output) = match &self.files[..] {
+            [tree, topology, network, output] => {
+                (new_transitions(job, tree, topology)?, network, output)
+            }
+            [transitions, network, output] => (job.read(transitions)?, network, output),
+            files => bail!("expected 3 or 4 files, found {}", files.len()),
         };
-        let mut model = read_network(job, &ends[0])?;
+        let mut model = read_network(job, network)?;
         model.edit(Edit::SetTransitions(TransitionModel(transitions)))?;
-        save(job, &model, &ends[1], &self.binary)
+        save(job, &model, output, &self.binary)
     }
+}
+
+/// Builds an untrained transition model from the files of a phonetic decision tree and an HMM topology.
+fn new_transitions(
+    job: &Job,
+    tree_file: &str,
+    topology_file: &str,
+) -> Result<hmm::TransitionModel> {
+    let tree = job.read(tree_file)?;
+    let topology = job.read(topology_file)?;
+    hmm::TransitionModel::new(&tree, topology).map_err(|error| error.in_file(tree_file))
 }
 
 /// Average the parameters of nnet3 networks
@@ -230,11 +242,12 @@ impl Tool for Average {
     const IGNORED: &[&[&str]] = &[&["num-threads"]];
 
     fn run(mut self, job: &Job) -> Result<Outcome> {
-        let (output, count) = (self.files.pop().unwrap_or_default(), self.files.len());
-        let weights: Vec<f32> = given(&self.weights)
-            .map_or(Ok(vec![1.0 / count as f32; count]), |text| {
-                parse_list("weights", text)
-            })?;
+        let output = self.files.pop().unwrap_or_default();
+        let count = self.files.len();
+        let weights: Vec<f32> = match given(&self.weights) {
+            Some(list) => parse_list("weights", list)?,
+            None => vec![1.0 / count as f32; count],
+        };
         let total: f32 = weights.iter().sum();
         ensure!(
             weights.len() == count,

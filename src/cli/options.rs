@@ -48,7 +48,7 @@ pub fn command(entry: &Entry) -> Command {
     for &name in entry.ignored.iter().copied().flatten() {
         command = command.arg(Arg::new(name).long(name).hide(true).num_args(0..=1));
     }
-    if entry.maps_table {
+    if entry.takes_shard {
         let shard = Arg::new(SHARD)
             .long(SHARD)
             .value_name("I/N")

@@ -6,68 +6,79 @@ use super::job::{Entries, Job};
 use super::{Binary, Outcome, Tool, given};
 use crate::error::{Result, ensure, error};
 use crate::io::{
-    Decode, Encode, Encoding, IntList, Key, TableReader, is_read_specifier, is_write_specifier,
+    Decode, Encode, Encoding, IntList, Key, Reader, TableReader, is_read_specifier,
+    is_write_specifier,
 };
 use crate::log::log;
 use crate::matrix::{
     BlockFile, BlockHeader, CompressedMatrix, Compression, HtkMatrix, Matrix, SphinxMatrix,
 };
 
+/// `copy-matrix --apply-log` raises smaller values to this first, as Kaldi's does.
+const LOG_FLOOR: f32 = 1e-20;
+/// The largest `--change-dim`. A vector of this length takes 512 MiB.
+const MAX_CHANGED_DIM: i32 = 1 << 27;
+
+// The arguments of a tool that copies either a table or a single file.
 #[derive(clap::Args)]
-struct Route {
+struct InputAndOutput {
     /// A table (ark:..., scp:...) or a single file
     input: String,
     /// The same kind as the input
     output: String,
 }
 
-impl Route {
-    fn is_table(&self) -> Result<bool> {
-        let is_table = is_read_specifier(&self.input);
-        let (input, output) = (&self.input, &self.output);
+impl InputAndOutput {
+    /// Whether both are tables. It is an error if only one is.
+    fn are_tables(&self) -> Result<bool> {
+        let Self { input, output } = self;
+        let reads_table = is_read_specifier(input);
         ensure!(
-            is_table == is_write_specifier(output),
+            reads_table == is_write_specifier(output),
             "{input} and {output} must both be valid tables (ark:..., scp:...) or both single files"
         );
-        Ok(is_table)
+        Ok(reads_table)
     }
 
+    /// Copies each object through `change`. The log calls the objects `plural`.
+    /// `encoding` applies only to a single file, since a table's wspecifier states its own.
     fn copy<T: 'static + Decode, U: Encode>(
         &self,
         job: &Job,
-        what: &str,
+        plural: &str,
         encoding: Encoding,
         mut change: impl FnMut(T) -> Result<U>,
     ) -> Result<Outcome> {
-        if self.is_table()? {
-            return copy_table(
-                job,
-                Entries::open(job, &self.input)?,
-                &self.output,
-                what,
-                |_, object| change(object),
-            );
+        if self.are_tables()? {
+            let entries = Entries::open(job, &self.input)?;
+            return copy_table(job, entries, &self.output, plural, |_, object| {
+                change(object)
+            });
         }
         job.refuse_shard(&self.input)?;
-        job.write(&self.output, &change(job.read(&self.input)?)?, encoding)
-            .map(|()| Outcome::Done)
+        let object = change(job.read(&self.input)?)?;
+        job.write(&self.output, &object, encoding)?;
+        Ok(Outcome::Done)
     }
 }
 
+/// Writes each entry through `change`. Unlike [`Entries::write`] it does not flush after each, which would slow the copy
+/// of a table of many small objects.
 fn copy_table<T: 'static + Decode, U: Encode>(
     job: &Job,
-    input: Entries<T>,
-    output: &str,
-    what: &str,
+    entries: Entries<T>,
+    wspecifier: &str,
+    plural: &str,
     mut change: impl FnMut(&Key, T) -> Result<U>,
 ) -> Result<Outcome> {
-    let mut writer = job.create_table(output)?;
-    let count = input
-        .for_each(|key, object| writer.write(key, &change(key, object)?))?
-        .done;
+    let mut writer = job.create_table(wspecifier)?;
+    let tally = entries.for_each(|key, object| {
+        let changed = change(key, object)?;
+        writer.write(key, &changed)
+    })?;
     writer.finish()?;
-    log!("Copied {count} {what}.");
-    Ok(job.outcome(count))
+    log!("Copied {} {plural}.", tally.done);
+    Ok(job.outcome(tally.done))
 }
 
 /// Copy a matrix or a table of matrices, changing the values if asked
@@ -91,7 +102,7 @@ pub struct CopyMatrix {
     #[arg(long, default_value_t = 1.0)]
     apply_power: f32,
     #[command(flatten)]
-    route: Route,
+    files: InputAndOutput,
 }
 
 impl Tool for CopyMatrix {
@@ -101,43 +112,58 @@ impl Tool for CopyMatrix {
             functions.iter().filter(|&&asked| asked).count() <= 1,
             "only one of --apply-log, --apply-exp and --apply-softmax-per-row can be given"
         );
-        self.route.copy(
-            job,
-            "matrices",
-            self.binary.encoding(),
-            |mut matrix: Matrix| {
-                let cols = matrix.cols().max(1);
-                matrix
-                    .as_mut_slice()
-                    .chunks_mut(cols)
-                    .for_each(|row| self.change(row));
-                Ok(matrix)
-            },
-        )
+        let change = |mut matrix: Matrix| {
+            // A chunk cannot be empty, though a matrix can.
+            let row_len = matrix.cols().max(1);
+            for row in matrix.as_mut_slice().chunks_mut(row_len) {
+                self.change_row(row);
+            }
+            Ok(matrix)
+        };
+        self.files
+            .copy(job, "matrices", self.binary.encoding(), change)
     }
 }
 
 impl CopyMatrix {
-    /// With the C library's functions, whose last bits Kaldi's output has.
-    fn change(&self, row: &mut [f32]) {
-        fn apply(row: &mut [f32], asked: bool, function: impl Fn(f32) -> f32) {
-            row.iter_mut()
-                .filter(|_| asked)
-                .for_each(|value| *value = function(*value));
+    /// Uses the C library's functions, and not jebena's vectorised ones, so that the last bits equal Kaldi's.
+    fn change_row(&self, row: &mut [f32]) {
+        if self.scale != 1.0 {
+            map_in_place(row, |value| value * self.scale);
         }
-        apply(row, self.scale != 1.0, |x| x * self.scale);
-        apply(row, self.apply_log, |x| {
-            if x < 1e-20 { 1e-20 } else { x }.ln()
-        });
-        apply(row, self.apply_exp, f32::exp);
+        if self.apply_log {
+            map_in_place(row, floored_log);
+        }
+        if self.apply_exp {
+            map_in_place(row, f32::exp);
+        }
         if self.apply_softmax_per_row {
-            let top = row.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-            apply(row, true, |x| (x - top).exp());
-            let share = row.iter().sum::<f32>().recip();
-            apply(row, true, |x| x * share);
+            softmax(row);
         }
-        apply(row, self.apply_power != 1.0, |x| x.powf(self.apply_power));
+        if self.apply_power != 1.0 {
+            map_in_place(row, |value| value.powf(self.apply_power));
+        }
     }
+}
+
+fn map_in_place(values: &mut [f32], function: impl Fn(f32) -> f32) {
+    for value in values {
+        *value = function(*value);
+    }
+}
+
+/// NaN stays NaN, which it would not under `f32::max`.
+fn floored_log(value: f32) -> f32 {
+    let floored = if value < LOG_FLOOR { LOG_FLOOR } else { value };
+    floored.ln()
+}
+
+/// The largest value is subtracted first, so that no exponential overflows.
+fn softmax(row: &mut [f32]) {
+    let largest = row.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    map_in_place(row, |value| (value - largest).exp());
+    let inverse_sum = row.iter().sum::<f32>().recip();
+    map_in_place(row, |value| value * inverse_sum);
 }
 
 /// Copy a vector or a table of vectors
@@ -152,33 +178,28 @@ pub struct CopyVector {
     #[arg(long, default_value_t = 1.0)]
     scale: f32,
     #[command(flatten)]
-    route: Route,
+    files: InputAndOutput,
 }
 
 impl Tool for CopyVector {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let scales = self.scale != 1.0 && self.route.is_table()?;
+        let applies_scale = self.scale != 1.0 && self.files.are_tables()?;
         ensure!(
-            self.change_dim <= 1 << 27,
+            self.change_dim <= MAX_CHANGED_DIM,
             "--change-dim={} is too large",
             self.change_dim
         );
-        self.route.copy(
-            job,
-            "vectors",
-            self.binary.encoding(),
-            |mut vector: Vec<f32>| {
-                vector.resize(
-                    usize::try_from(self.change_dim).unwrap_or(vector.len()),
-                    0.0,
-                );
-                vector
-                    .iter_mut()
-                    .filter(|_| scales)
-                    .for_each(|value| *value *= self.scale);
-                Ok(vector)
-            },
-        )
+        let change = |mut vector: Vec<f32>| {
+            if let Ok(dim) = usize::try_from(self.change_dim) {
+                vector.resize(dim, 0.0);
+            }
+            if applies_scale {
+                map_in_place(&mut vector, |value| value * self.scale);
+            }
+            Ok(vector)
+        };
+        self.files
+            .copy(job, "vectors", self.binary.encoding(), change)
     }
 }
 
@@ -188,21 +209,21 @@ pub struct CopyIntVector {
     #[command(flatten)]
     binary: Binary,
     #[command(flatten)]
-    route: Route,
+    files: InputAndOutput,
 }
 
 impl Tool for CopyIntVector {
     fn run(self, job: &Job) -> Result<Outcome> {
-        match self.route.is_table()? {
-            true => self.route.copy(
-                job,
-                "vectors of int32",
-                self.binary.encoding(),
-                Ok::<Vec<i32>, _>,
-            ),
-            false => self
-                .route
-                .copy(job, "vector", self.binary.encoding(), Ok::<IntList, _>),
+        let encoding = self.binary.encoding();
+        // Kaldi gives a vector of integers one format in a table, and another in a file of its own.
+        if self.files.are_tables()? {
+            self.files
+                .copy(job, "vectors of int32", encoding, |vector: Vec<i32>| {
+                    Ok(vector)
+                })
+        } else {
+            self.files
+                .copy(job, "vector", encoding, |vector: IntList| Ok(vector))
         }
     }
 }
@@ -228,79 +249,73 @@ pub struct CopyFeats {
     #[arg(long, value_name = "TABLE")]
     write_num_frames: Option<String>,
     #[command(flatten)]
-    route: Route,
+    files: InputAndOutput,
 }
 
 impl Tool for CopyFeats {
     fn run(self, job: &Job) -> Result<Outcome> {
-        match (self.htk_in, self.sphinx_in) {
-            (true, _) => self.read_as::<HtkMatrix>(job),
-            (_, true) => self.read_as::<SphinxMatrix>(job),
-            _ => self.read_as::<Matrix>(job),
+        if self.htk_in {
+            self.copy_from::<HtkMatrix>(job)
+        } else if self.sphinx_in {
+            self.copy_from::<SphinxMatrix>(job)
+        } else {
+            self.copy_from::<Matrix>(job)
         }
     }
 }
 
 impl CopyFeats {
-    fn read_as<T: 'static + Decode + Into<Matrix>>(&self, job: &Job) -> Result<Outcome> {
-        if !self.compress {
-            return self.copy::<T, _>(job, Ok);
+    /// Copies features that are stored in the format `T`.
+    fn copy_from<T: 'static + Decode + Into<Matrix>>(&self, job: &Job) -> Result<Outcome> {
+        if self.compress {
+            let method = Compression::numbered(self.compression_method)?;
+            self.copy::<T, CompressedMatrix>(job, |matrix| CompressedMatrix::new(&matrix, method))
+        } else {
+            self.copy::<T, Matrix>(job, Ok)
         }
-        let method = Compression::numbered(self.compression_method)?;
-        self.copy::<T, _>(job, |matrix| CompressedMatrix::new(&matrix, method))
     }
 
+    /// Reads the format `T`, and writes the format `U`, which `convert` makes.
     fn copy<T: 'static + Decode + Into<Matrix>, U: Encode>(
         &self,
         job: &Job,
-        store: impl Fn(Matrix) -> Result<U>,
+        convert: impl Fn(Matrix) -> Result<U>,
     ) -> Result<Outcome> {
-        let Some(lengths) = given(&self.write_num_frames) else {
-            return self.route.copy(
-                job,
-                "feature matrices",
-                self.binary.encoding(),
-                |features: T| store(features.into()),
-            );
+        let plural = "feature matrices";
+        let Some(lengths_wspecifier) = given(&self.write_num_frames) else {
+            let change = |features: T| convert(features.into());
+            return self.files.copy(job, plural, self.binary.encoding(), change);
         };
         ensure!(
-            self.route.is_table()?,
+            self.files.are_tables()?,
             "--write-num-frames applies only to tables"
         );
-        let (input, mut lengths) = (
-            Entries::open(job, &self.route.input)?,
-            job.create_table(lengths)?,
-        );
-        let outcome = copy_table(
-            job,
-            input,
-            &self.route.output,
-            "feature matrices",
-            |key, features: T| {
-                let features: Matrix = features.into();
-                lengths.write(key, &(features.rows() as i32))?;
-                store(features)
-            },
-        )?;
-        lengths.finish().map(|()| outcome)
+        let entries = Entries::open(job, &self.files.input)?;
+        let mut lengths = job.create_table(lengths_wspecifier)?;
+        let change = |key: &Key, features: T| {
+            let features: Matrix = features.into();
+            lengths.write(key, &(features.rows() as i32))?;
+            convert(features)
+        };
+        let outcome = copy_table(job, entries, &self.files.output, plural, change)?;
+        lengths.finish()?;
+        Ok(outcome)
     }
 }
 
-/// Writes one size of each matrix. As in Kaldi, an empty table is no failure.
+/// Writes a table with the rows or the columns of each matrix, whichever `size` gives.
 fn write_sizes(
     job: &Job,
-    input: &str,
-    output: &str,
+    rspecifier: &str,
+    wspecifier: &str,
     size: fn(&Matrix) -> usize,
 ) -> Result<Outcome> {
-    copy_table(
-        job,
-        Entries::open(job, input)?,
-        output,
-        "sizes",
-        |_, features: Matrix| Ok(size(&features) as i32),
-    )
-    .map(|_| Outcome::Done)
+    let entries = Entries::<Matrix>::open(job, rspecifier)?;
+    copy_table(job, entries, wspecifier, "sizes", |_, features| {
+        Ok(size(&features) as i32)
+    })?;
+    // As in Kaldi, an empty table is no failure.
+    Ok(Outcome::Done)
 }
 
 /// Print the dimension of the first features, or write a table of all dimensions
@@ -318,11 +333,13 @@ impl Tool for FeatToDim {
             return write_sizes(job, &self.features, &self.output, Matrix::cols);
         }
         job.refuse_shard(&self.output)?;
-        let (_, first) = TableReader::<Matrix>::open_in(&job.context, &self.features)?
-            .next()
-            .ok_or_else(|| error!("the table is empty").in_file(&self.features))??;
-        job.write_bytes(&self.output, format!("{}\n", first.cols()).as_bytes())
-            .map(|()| Outcome::Done)
+        let mut table = TableReader::<Matrix>::open_in(&job.context, &self.features)?;
+        let Some(first) = table.next() else {
+            return Err(error!("the table is empty").in_file(&self.features));
+        };
+        let (_, features) = first?;
+        job.write_bytes(&self.output, format!("{}\n", features.cols()).as_bytes())?;
+        Ok(Outcome::Done)
     }
 }
 
@@ -340,11 +357,12 @@ impl Tool for FeatToLen {
         if let Some(output) = &self.output {
             return write_sizes(job, &self.features, output, Matrix::rows);
         }
-        let total: Result<usize> = job
-            .main_table::<Matrix>(&self.features)?
-            .map(|entry| Ok(entry?.1.rows()))
-            .sum();
-        job.print(&format!("{}\n", total?))
+        let mut total = 0;
+        for entry in job.main_table::<Matrix>(&self.features)? {
+            let (_, features) = entry?;
+            total += features.rows();
+        }
+        job.print(&format!("{total}\n"))
     }
 }
 
@@ -368,20 +386,23 @@ impl Tool for CopyBlockMatrix {
         } else {
             BlockHeader::Tokens
         };
-        let file = job.context.read_with(&self.input, |reader| {
-            let (found, count) = BlockHeader::read(reader)?;
-            Ok(match count > 0 && reader.sees("DM")? {
-                true => Box::new(BlockFile::<f64> {
-                    header,
-                    ..found.read_blocks(reader, count)?
-                }) as Box<dyn Encode>,
-                false => Box::new(BlockFile::<f32> {
-                    header,
-                    ..found.read_blocks(reader, count)?
-                }),
-            })
-        })?;
-        job.write(&self.output, &*file, self.binary.encoding())
-            .map(|()| Outcome::Done)
+        let file = job
+            .context
+            .read_with(&self.input, |reader| read_block_matrix(reader, header))?;
+        job.write(&self.output, &*file, self.binary.encoding())?;
+        Ok(Outcome::Done)
+    }
+}
+
+/// Reads a block matrix in the precision of its first block, to be written with `header`.
+fn read_block_matrix(reader: &mut Reader, header: BlockHeader) -> Result<Box<dyn Encode>> {
+    let (found_header, block_count) = BlockHeader::read(reader)?;
+    let is_double = block_count > 0 && reader.sees("DM")?;
+    if is_double {
+        let file = found_header.read_blocks(reader, block_count)?;
+        Ok(Box::new(BlockFile::<f64> { header, ..file }))
+    } else {
+        let file = found_header.read_blocks(reader, block_count)?;
+        Ok(Box::new(BlockFile::<f32> { header, ..file }))
     }
 }

@@ -1,14 +1,14 @@
-//! Tools that normalise the mean and variance of features.
+//! Tools that normalise the mean and variance of features, which Kaldi calls CMVN.
 
 use clap::Parser;
 
-use super::{nonempty, report, unless_empty};
+use super::{nonempty_features, report, skip_if_empty};
 use crate::cli::flags::Flags;
-use crate::cli::job::{Entries, Job, SpeakerLookup, Tally, Turn, skip};
+use crate::cli::job::{Entries, Job, SpeakerLookup, Tally, WithTurn, skip};
 use crate::cli::{Binary, Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::features::{CmvnStats, NormOptions, OnlineCmvn, OnlineCmvnOptions, SlidingCmvnOptions};
-use crate::io::{self, Key, TableLookup, Tokens, is_write_specifier};
+use crate::io::{Key, TableLookup, Tokens, is_read_specifier, is_write_specifier};
 use crate::log::warning;
 use crate::matrix::Matrix;
 
@@ -29,104 +29,131 @@ pub struct ComputeStats {
     output: String,
 }
 
-struct Weights(Option<TableLookup<Vec<f32>>>);
+/// Gathers the statistics of utterances, with each frame weighted if there is a table of weights.
+struct Gatherer {
+    weights: Option<TableLookup<Vec<f32>>>,
+}
 
-impl Weights {
-    fn stats(&mut self, key: &Key, features: &Matrix) -> Result<Option<CmvnStats>> {
-        match self.0.as_mut().map(|table| table.get(key)).transpose()? {
-            Some(None) => skip(key, format_args!("--weights has none for it")),
-            Some(Some(weights)) if weights.len() != features.rows() => skip(
+impl Gatherer {
+    /// Skips an utterance whose weights are missing or of another length.
+    fn stats_of(&mut self, key: &Key, features: &Matrix) -> Result<Option<CmvnStats>> {
+        let Some(table) = &mut self.weights else {
+            return Ok(Some(CmvnStats::of(features, None)));
+        };
+        let Some(weights) = table.get(key)? else {
+            return skip(key, format_args!("--weights has none for it"));
+        };
+        let frames = features.rows();
+        if weights.len() != frames {
+            return skip(
                 key,
-                format_args!(
-                    "it has {} frames, but {} weights",
-                    features.rows(),
-                    weights.len()
-                ),
-            ),
-            weights => Ok(Some(CmvnStats::of(features, weights.flatten().as_deref()))),
+                format_args!("it has {frames} frames, but {} weights", weights.len()),
+            );
         }
+        Ok(Some(CmvnStats::of(features, Some(&weights))))
     }
 
-    /// Returns whether the utterance counted. Even if not, it gives `total` its dimension, as in Kaldi.
+    /// Adds an utterance to `total`, and returns `false` if it was skipped.
+    /// Even a skipped one gives an empty `total` its dimension, as in Kaldi.
     fn add(&mut self, key: &Key, features: &Matrix, total: &mut Option<CmvnStats>) -> Result<bool> {
-        let total = total.get_or_insert_with(|| CmvnStats::new(features.cols(), true));
+        let with_squares = true;
+        let total = total.get_or_insert_with(|| CmvnStats::new(features.cols(), with_squares));
         total
             .check_dim(features.cols())
             .map_err(|error| error.at_key(key))?;
-        Ok(self
-            .stats(key, features)?
-            .map(|stats| total.add(1.0, &stats))
-            .is_some())
+        let Some(stats) = self.stats_of(key, features)? else {
+            return Ok(false);
+        };
+        total.add(1.0, &stats);
+        Ok(true)
     }
 }
 
 impl ComputeStats {
-    fn by_speaker(&self, job: &Job, spk2utt: &str, mut weights: Weights) -> Result<Tally> {
-        let (mut table, mut tally) = (job.lookup::<Matrix>(&self.features)?, Tally::default());
+    fn by_utterance(&self, job: &Job, mut gatherer: Gatherer) -> Result<Tally> {
+        nonempty_features(job, &self.features)?
+            .then(move |key, features| gatherer.stats_of(key, &features))
+            .write(job, &self.output)
+    }
+
+    /// The tally counts utterances, not speakers.
+    fn by_speaker(&self, job: &Job, spk2utt: &str, mut gatherer: Gatherer) -> Result<Tally> {
+        let mut table = job.lookup::<Matrix>(&self.features)?;
         let mut writer = job.create_table(&self.output)?;
+        let mut tally = Tally::default();
         Entries::open(job, spk2utt)?.for_each(|speaker, Tokens(utterances)| {
             let mut total = None;
             for key in &utterances {
-                let features = match job.get_speech(&mut table, key)? {
-                    Some(features) => unless_empty(key, features)?,
-                    None => skip(key, format_args!("it is not in {}", self.features))?,
+                let Some(features) = self.find_features(job, &mut table, key)? else {
+                    tally.skipped += 1;
+                    continue;
                 };
-                let added = features.map_or(Ok(false), |features| {
-                    weights.add(key, &features, &mut total)
-                });
-                tally.count(added.map_err(|error| error.in_file(&self.features))?);
+                let is_added = gatherer
+                    .add(key, &features, &mut total)
+                    .map_err(|error| error.in_file(&self.features))?;
+                tally.count(is_added);
             }
-            if total.is_none() {
-                warning!("The speaker {speaker} has no frames, and gets no statistics");
+            match total {
+                Some(total) => writer.write(speaker, &total)?,
+                None => warning!("The speaker {speaker} has no frames, and gets no statistics"),
             }
-            total
-                .iter()
-                .try_for_each(|total| writer.write(speaker, total))
+            Ok(())
         })?;
-        writer.finish().map(|()| tally)
+        writer.finish()?;
+        Ok(tally)
     }
 
-    fn of_all(&self, job: &Job, mut weights: Weights) -> Result<Tally> {
-        let (mut total, mut tally) = (None, Tally::default());
-        let add = |key: &Key, features| {
-            weights
-                .add(key, &features, &mut total)
-                .map(|added| tally.count(added))
+    /// Skips an utterance that the table lacks, or that has no frames.
+    fn find_features(
+        &self,
+        job: &Job,
+        table: &mut TableLookup<Matrix>,
+        key: &Key,
+    ) -> Result<Option<Matrix>> {
+        match job.get_speech(table, key)? {
+            Some(features) => skip_if_empty(key, features),
+            None => skip(key, format_args!("it is not in {}", self.features)),
+        }
+    }
+
+    /// Writes the statistics of all utterances together, to a single file.
+    fn global(&self, job: &Job, mut gatherer: Gatherer) -> Result<Tally> {
+        let mut total = None;
+        let mut tally = Tally::default();
+        let read = nonempty_features(job, &self.features)?.for_each(|key, features| {
+            tally.count(gatherer.add(key, &features, &mut total)?);
+            Ok(())
+        })?;
+        tally.skipped += read.skipped;
+        // Kaldi writes tables of statistics in f64, but these in f32.
+        let matrix = match total {
+            Some(total) => total.to_matrix().convert::<f32>(),
+            None => Matrix::default(),
         };
-        let empty = nonempty(job, &self.features)?.for_each(add)?.skipped;
-        // Kaldi keeps only these in f32.
-        let matrix = total.map_or_else(Matrix::default, |total| total.to_matrix().convert::<f32>());
         job.write(&self.output, &matrix, self.binary.encoding())?;
-        Ok(Tally {
-            skipped: tally.skipped + empty,
-            ..tally
-        })
+        Ok(tally)
     }
 }
 
 impl Tool for ComputeStats {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let (spk2utt, is_table) = (given(&self.spk2utt), is_write_specifier(&self.output));
+        let spk2utt = given(&self.spk2utt);
+        let writes_table = is_write_specifier(&self.output);
         ensure!(
-            is_table || spk2utt.is_none(),
+            writes_table || spk2utt.is_none(),
             "--spk2utt needs a table to write, such as ark:{}",
             self.output
         );
-        let mut weights = Weights(
-            given(&self.weights)
-                .map(|table| job.lookup(table))
-                .transpose()?,
-        );
-        Ok(report(
-            job,
-            match spk2utt {
-                Some(spk2utt) => self.by_speaker(job, spk2utt, weights)?,
-                None if is_table => nonempty(job, &self.features)?
-                    .then(move |key, features| weights.stats(key, &features))
-                    .write(job, &self.output)?,
-                None => self.of_all(job, weights)?,
-            },
-        ))
+        let weights = given(&self.weights)
+            .map(|table| job.lookup(table))
+            .transpose()?;
+        let gatherer = Gatherer { weights };
+        let tally = match spk2utt {
+            Some(spk2utt) => self.by_speaker(job, spk2utt, gatherer)?,
+            None if writes_table => self.by_utterance(job, gatherer)?,
+            None => self.global(job, gatherer)?,
+        };
+        Ok(report(job, tally))
     }
 }
 
@@ -152,28 +179,28 @@ pub struct Apply {
 impl Tool for Apply {
     fn run(self, job: &Job) -> Result<Outcome> {
         let norms = self.norms.resolve(job)?;
-        let skipped = norms.skipped()?;
+        let skipped_dims = norms.skipped()?;
         if !norms.norm_means {
-            return Ok(report(
-                job,
-                Entries::<Matrix>::open(job, &self.features)?.write(job, &self.output)?,
-            ));
+            // There is nothing to normalise, so the statistics are not even opened.
+            let tally = Entries::<Matrix>::open(job, &self.features)?.write(job, &self.output)?;
+            return Ok(report(job, tally));
         }
-        let (utt2spk, name) = (given(&self.utt2spk), self.stats.clone());
+        let name = self.stats;
+        let utt2spk = given(&self.utt2spk);
         ensure!(
-            io::is_read_specifier(&name) || utt2spk.is_none(),
+            is_read_specifier(&name) || utt2spk.is_none(),
             "--utt2spk needs a table of statistics, such as ark:{name}"
         );
         let mut table = SpeakerLookup::<CmvnStats>::table_or_file(job, &name, utt2spk)?;
-        let apply = move |key: &Key, mut features: Matrix| {
+        let normalize = move |key: &Key, mut features: Matrix| {
             let Some(stats) = table.get(key)? else {
                 return skip(key, format_args!("{name} has no statistics for it"));
             };
             if features.rows() > 0 {
                 stats.check_dim(features.cols())?;
             }
-            let normalizer = stats
-                .normalizer(norms.norm_vars, &skipped)
+            let mut normalizer = stats
+                .normalizer(norms.norm_vars, &skipped_dims)
                 .map_err(|error| error.in_file(&name))?;
             if normalizer.floored > 0 {
                 warning!(
@@ -182,19 +209,15 @@ impl Tool for Apply {
                 );
             }
             if self.reverse {
-                normalizer.reversed()
-            } else {
-                normalizer
+                normalizer = normalizer.reversed();
             }
-            .apply(features.as_mut_slice());
+            normalizer.apply(features.as_mut_slice());
             Ok(Some(features))
         };
-        Ok(report(
-            job,
-            Entries::open(job, &self.features)?
-                .then(apply)
-                .write(job, &self.output)?,
-        ))
+        let tally = Entries::open(job, &self.features)?
+            .then(normalize)
+            .write(job, &self.output)?;
+        Ok(report(job, tally))
     }
 }
 
@@ -216,17 +239,19 @@ pub struct ApplyOnline {
 
 impl Tool for ApplyOnline {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let cmvn = OnlineCmvn::open(self.options.resolve(job)?, &self.global_stats, &job.context)?;
-        let apply = move |_: &Key, (mut features, turn): (Matrix, Turn<CmvnStats>)| {
-            turn.take(|speaker| cmvn.apply(&mut features, speaker))
-                .map(|()| Some(features))
+        let options = self.options.resolve(job)?;
+        let cmvn = OnlineCmvn::open(options, &self.global_stats, &job.context)?;
+        let normalize = move |_: &Key, utterance: WithTurn<Matrix, CmvnStats>| {
+            let mut features = utterance.object;
+            utterance
+                .turn
+                .take(|speaker_stats| cmvn.apply(&mut features, speaker_stats))?;
+            Ok(Some(features))
         };
-        Ok(report(
-            job,
-            Entries::by_speaker(job, &self.features, given(&self.spk2utt))?
-                .then(apply)
-                .write(job, &self.output)?,
-        ))
+        let tally = Entries::by_speaker(job, &self.features, given(&self.spk2utt))?
+            .then(normalize)
+            .write(job, &self.output)?;
+        Ok(report(job, tally))
     }
 }
 
@@ -248,18 +273,16 @@ impl Tool for ApplySliding {
     fn run(self, job: &Job) -> Result<Outcome> {
         let options = self.options.resolve(job)?;
         options.check()?;
-        let apply = move |key: &Key, features| {
+        let normalize = move |key: &Key, features: Matrix| {
             let (normalized, floored) = options.apply(&features);
             if floored > 0 && self.max_warnings != 0 {
                 warning!("Flooring a variance at {floored} frames of {key}");
             }
             Ok(Some(normalized))
         };
-        Ok(report(
-            job,
-            nonempty(job, &self.features)?
-                .then(apply)
-                .write(job, &self.output)?,
-        ))
+        let tally = nonempty_features(job, &self.features)?
+            .then(normalize)
+            .write(job, &self.output)?;
+        Ok(report(job, tally))
     }
 }

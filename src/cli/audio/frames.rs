@@ -2,7 +2,7 @@
 
 use clap::Parser;
 
-use super::{nonempty, report};
+use super::{nonempty_features, report};
 use crate::cli::flags::Flags;
 use crate::cli::job::{Job, SpeakerLookup, skip};
 use crate::cli::{Outcome, Tool, given};
@@ -11,6 +11,10 @@ use crate::features::{DeltaOptions, Projection, SpliceOptions, VadOptions};
 use crate::io::Key;
 use crate::log::warning;
 use crate::matrix::Matrix;
+
+/// The marks that voice activity detection (VAD) gives a frame.
+const VOICED: f32 = 1.0;
+const UNVOICED: f32 = 0.0;
 
 /// Append to each frame its derivatives over time
 #[derive(Parser)]
@@ -28,27 +32,23 @@ pub struct AddDeltas {
 
 impl Tool for AddDeltas {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let (deltas, kept) = (self.options.resolve(job)?.deltas()?, self.truncate);
-        let extend = move |_: &Key, features: Matrix| {
+        let deltas = self.options.resolve(job)?.deltas()?;
+        let kept_cols = self.truncate;
+        let add_deltas = move |_: &Key, mut features: Matrix| {
             ensure!(
-                kept <= features.cols(),
-                "--truncate={kept} is beyond the dimension of {}",
+                kept_cols <= features.cols(),
+                "--truncate={kept_cols} is beyond the dimension of {}",
                 features.cols()
             );
-            deltas
-                .apply(&if kept == 0 {
-                    features
-                } else {
-                    features.part(0..features.rows(), 0..kept)
-                })
-                .map(Some)
+            if kept_cols > 0 {
+                features = features.part(0..features.rows(), 0..kept_cols);
+            }
+            Ok(Some(deltas.apply(&features)?))
         };
-        report(
-            job,
-            nonempty(job, &self.features)?
-                .then(extend)
-                .write(job, &self.output)?,
-        );
+        let tally = nonempty_features(job, &self.features)?
+            .then(add_deltas)
+            .write(job, &self.output)?;
+        report(job, tally);
         // As in Kaldi, an empty table is no failure.
         Ok(Outcome::Done)
     }
@@ -68,13 +68,11 @@ pub struct Splice {
 impl Tool for Splice {
     fn run(self, job: &Job) -> Result<Outcome> {
         let options = self.options.resolve(job)?;
-        let splice = move |_: &Key, features| options.apply(&features).map(Some);
-        report(
-            job,
-            nonempty(job, &self.features)?
-                .then(splice)
-                .write(job, &self.output)?,
-        );
+        let splice = move |_: &Key, features: Matrix| Ok(Some(options.apply(&features)?));
+        let tally = nonempty_features(job, &self.features)?
+            .then(splice)
+            .write(job, &self.output)?;
+        report(job, tally);
         // As in Kaldi, an empty table is no failure.
         Ok(Outcome::Done)
     }
@@ -96,29 +94,48 @@ pub struct Transform {
 
 impl Tool for Transform {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let mut table =
-            SpeakerLookup::<Matrix>::table_or_file(job, &self.transform, given(&self.utt2spk))?;
-        // Packed anew only when it changes.
-        let mut latest: Option<(Matrix, usize, Result<Projection>)> = None;
+        let name = self.transform;
+        let mut transforms =
+            SpeakerLookup::<Matrix>::table_or_file(job, &name, given(&self.utt2spk))?;
+        let mut latest: Option<PackedTransform> = None;
         let transform = move |key: &Key, features: Matrix| {
-            let (name, dim) = (&self.transform, features.cols());
-            let Some(matrix) = table.get(key)? else {
+            let Some(matrix) = transforms.get(key)? else {
                 return skip(key, format_args!("{name} has no transform for it"));
             };
-            latest.take_if(|(old, old_dim, _)| (&*old, *old_dim) != (matrix, dim));
-            match latest
-                .get_or_insert_with(|| (matrix.clone(), dim, Projection::transform(matrix, dim)))
-            {
-                (_, _, Ok(projection)) => projection.of(&features).map(Some),
-                (_, _, Err(error)) => skip(key, format_args!("{error}")),
+            let feature_dim = features.cols();
+            let packed = match &mut latest {
+                Some(packed) if packed.feature_dim == feature_dim && packed.matrix == *matrix => {
+                    packed
+                }
+                outdated => outdated.insert(PackedTransform::new(matrix, feature_dim)),
+            };
+            match &packed.projection {
+                Ok(projection) => Ok(Some(projection.of(&features)?)),
+                Err(error) => skip(key, format_args!("{error}")),
             }
         };
-        Ok(report(
-            job,
-            nonempty(job, &self.features)?
-                .then(transform)
-                .write(job, &self.output)?,
-        ))
+        let tally = nonempty_features(job, &self.features)?
+            .then(transform)
+            .write(job, &self.output)?;
+        Ok(report(job, tally))
+    }
+}
+
+/// A transform in the layout that the multiply reads. It is kept, since neighbouring utterances mostly share one.
+struct PackedTransform {
+    matrix: Matrix,
+    feature_dim: usize,
+    /// An error if the matrix does not fit features of that dimension.
+    projection: Result<Projection>,
+}
+
+impl PackedTransform {
+    fn new(matrix: &Matrix, feature_dim: usize) -> Self {
+        Self {
+            matrix: matrix.clone(),
+            feature_dim,
+            projection: Projection::transform(matrix, feature_dim),
+        }
     }
 }
 
@@ -140,24 +157,26 @@ impl Tool for ComputeVad {
     fn run(self, job: &Job) -> Result<Outcome> {
         let options = self.options.resolve(job)?;
         options.check()?;
-        let (entries, mut writer, mut unvoiced) = (
-            nonempty(job, &self.features)?,
-            job.create_table(&self.output)?,
-            0,
-        );
+        let entries = nonempty_features(job, &self.features)?;
+        let mut writer = job.create_table(&self.output)?;
+        let mut unvoiced = 0;
         let mut tally = entries.for_each(|key, features| {
             let marks = options.apply(&features);
-            if !marks.contains(&1.0) {
+            if !marks.contains(&VOICED) {
                 warning!("No frame of {key} is voiced");
                 unvoiced += 1;
                 if self.omit_unvoiced_utts {
                     return Ok(());
                 }
             }
-            writer.write(key, &marks).and_then(|()| writer.flush())
+            writer.write(key, &marks)?;
+            writer.flush()
         })?;
-        (tally.done, tally.skipped) = (tally.done - unvoiced, tally.skipped + unvoiced);
-        writer.finish().map(|()| report(job, tally))
+        writer.finish()?;
+        // An utterance with no voiced frame counts as failed, even if its marks were written.
+        tally.done -= unvoiced;
+        tally.skipped += unvoiced;
+        Ok(report(job, tally))
     }
 }
 
@@ -174,12 +193,13 @@ pub struct SelectVoiced {
 
 impl Tool for SelectVoiced {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let mut table = job.lookup::<Vec<f32>>(&self.vad)?;
+        let name = self.vad;
+        let mut vad = job.lookup::<Vec<f32>>(&name)?;
         let select = move |key: &Key, features: Matrix| {
-            let (name, frames) = (&self.vad, features.rows());
-            let Some(marks) = table.get(key)? else {
+            let Some(marks) = vad.get(key)? else {
                 return skip(key, format_args!("it is not in {name}"));
             };
+            let frames = features.rows();
             if marks.len() != frames {
                 return skip(
                     key,
@@ -187,25 +207,27 @@ impl Tool for SelectVoiced {
                 );
             }
             ensure!(
-                marks.iter().all(|mark| [0.0, 1.0].contains(mark)),
+                marks.iter().all(|&mark| mark == VOICED || mark == UNVOICED),
                 "{name} has marks other than 0 and 1"
             );
-            let voiced: Vec<_> = features
-                .each_row()
-                .zip(marks)
-                .filter(|&(_, mark)| mark == 1.0)
-                .map(|(row, _)| row)
-                .collect();
-            if voiced.is_empty() {
+            if !marks.contains(&VOICED) {
                 return skip(key, format_args!("no frame is voiced"));
             }
-            Ok(Some(Matrix::from_rows(features.cols(), voiced.concat())))
+            Ok(Some(voiced_frames(&features, &marks)))
         };
-        Ok(report(
-            job,
-            nonempty(job, &self.features)?
-                .then(select)
-                .write(job, &self.output)?,
-        ))
+        let tally = nonempty_features(job, &self.features)?
+            .then(select)
+            .write(job, &self.output)?;
+        Ok(report(job, tally))
     }
+}
+
+fn voiced_frames(features: &Matrix, marks: &[f32]) -> Matrix {
+    let mut voiced = Vec::new();
+    for (frame, &mark) in features.each_row().zip(marks) {
+        if mark == VOICED {
+            voiced.push(frame);
+        }
+    }
+    Matrix::from_rows(features.cols(), voiced.concat())
 }

@@ -28,12 +28,10 @@ pub struct Copy {
 }
 
 impl Copy {
+    /// Reads the input as a `T`, which may be only a part of a model, and writes that.
     fn copy<T: Decode + Encode>(&self, job: &Job) -> Result<()> {
-        job.write(
-            &self.output,
-            &job.read::<T>(&self.input)?,
-            self.binary.encoding(),
-        )
+        let part: T = job.read(&self.input)?;
+        job.write(&self.output, &part, self.binary.encoding())
     }
 }
 
@@ -43,6 +41,7 @@ impl Tool for Copy {
             (true, true) => self.copy::<GmmModel>(job)?,
             (true, false) => self.copy::<TransitionModel>(job)?,
             (false, true) => self.copy::<Mixtures>(job)?,
+            // As in Kaldi, the output is still made, and holds at most the mark of a binary file.
             (false, false) => {
                 job.context
                     .write_with(&self.output, self.binary.encoding(), |_| ())?
@@ -60,7 +59,8 @@ pub struct Info {
 
 impl Tool for Info {
     fn run(self, job: &Job) -> Result<Outcome> {
-        job.print(&ModelFile::read_gmm(&job.context, &self.model)?.info()?)
+        let model = ModelFile::read_gmm(&job.context, &self.model)?;
+        job.print(&model.info()?)
     }
 }
 
@@ -74,9 +74,9 @@ pub struct ComputeLikes {
 impl Tool for ComputeLikes {
     fn run(self, job: &Job) -> Result<Outcome> {
         let read_model = |name: &str| ModelFile::read_gmm(&job.context, name);
-        // As in Kaldi, an empty table is no failure.
         self.run
-            .score(job, ModelOptions::default(), read_model, NoHooks)
-            .map(|_| Outcome::Done)
+            .score(job, ModelOptions::default(), read_model, NoHooks)?;
+        // As in Kaldi, an empty table is no failure.
+        Ok(Outcome::Done)
     }
 }

@@ -8,9 +8,9 @@ pub mod score;
 pub mod segments;
 pub mod spectra;
 
-use super::Outcome;
 use crate::cli::job::{Entries, Job, Tally, skip};
-use crate::error::Result;
+use crate::cli::{Outcome, compute};
+use crate::error::{Error, Result};
 use crate::io::Key;
 use crate::log::log;
 use crate::matrix::Matrix;
@@ -25,24 +25,34 @@ struct Threads {
 
 impl Threads {
     fn count(&self) -> Result<usize> {
-        super::compute::threads(self.num_threads)
+        compute::threads(self.num_threads)
     }
 }
 
-fn unless_empty(key: &Key, features: Matrix) -> Result<Option<Matrix>> {
+/// Skips an utterance for an error that concerns it alone, so that the run can go on.
+fn skip_for_error<T>(key: &Key, error: Error) -> Result<Option<T>> {
+    skip(key, format_args!("{}", error.in_kaldi_spelling()))
+}
+
+/// A step that skips features with no frames.
+fn skip_if_empty(key: &Key, features: Matrix) -> Result<Option<Matrix>> {
     if features.rows() == 0 {
-        skip(key, format_args!("it has no frames"))
-    } else {
-        Ok(Some(features))
+        return skip(key, format_args!("it has no frames"));
     }
+    Ok(Some(features))
 }
 
-/// The entries of a table of features that have any frames.
-fn nonempty(job: &Job, table: &str) -> Result<Entries<Matrix>> {
-    Ok(Entries::open(job, table)?.then(unless_empty))
+/// Opens a table of features, and skips its entries with no frames.
+fn nonempty_features(job: &Job, rspecifier: &str) -> Result<Entries<Matrix>> {
+    Ok(Entries::open(job, rspecifier)?.then(skip_if_empty))
 }
 
-fn report(job: &Job, Tally { done, skipped }: Tally) -> Outcome {
-    log!("Done {done} utterances, failed for {skipped}");
-    job.outcome(done)
+/// Logs the counts at the end of a run, and says whether the run did anything.
+fn report(job: &Job, tally: Tally) -> Outcome {
+    log!(
+        "Done {} utterances, failed for {}",
+        tally.done,
+        tally.skipped
+    );
+    job.outcome(tally.done)
 }

@@ -5,13 +5,15 @@ use std::path::Path;
 
 use clap::Parser;
 
+use super::skip_for_error;
 use super::spectra::Channel;
 use crate::cli::compute::{EngineOptions, Hooks, NoHooks, Session};
-use crate::cli::job::{Entries, Job, Turn, skip};
+use crate::cli::job::{Entries, Entry, Job, WithTurn};
 use crate::cli::{Outcome, Tool, given};
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure};
 use crate::io::{Encode, Key, Wave, WaveStream, Writer, is_read_specifier};
 use crate::log::warning;
+use crate::matrix::Matrix;
 use crate::pipeline::{AudioStream, FolderContents, ModelFolder, Speaker};
 
 /// Score audio with a Vosk or Kaldi online model folder
@@ -47,16 +49,17 @@ pub struct Score {
     output: String,
 }
 
-/// A command's output has no name, like standard input.
+/// The key for a single audio file: its stem, with `_` for what a key cannot hold. Standard input and a command's output
+/// have no name, and get `-`.
 fn key_of(file: &str) -> Key {
-    let stem = Path::new(file)
-        .file_stem()
-        .filter(|_| !file.contains('|'))
-        .and_then(|stem| stem.to_str());
-    Key::new(stem.unwrap_or("-").replace(
-        |c: char| c.is_ascii_whitespace() || c.is_ascii_control(),
-        "_",
-    ))
+    let is_command = file.contains('|');
+    let stem = Path::new(file).file_stem().and_then(|stem| stem.to_str());
+    let is_forbidden =
+        |character: char| character.is_ascii_whitespace() || character.is_ascii_control();
+    match stem {
+        Some(stem) if !is_command => Key::new(stem.replace(is_forbidden, "_")),
+        _ => Key::new("-"),
+    }
 }
 
 impl Tool for Score {
@@ -85,6 +88,7 @@ impl Tool for Score {
     }
 }
 
+/// Prepares the folder's model for the session's device and precision.
 fn load(mut contents: FolderContents, session: &Session) -> Result<ModelFolder> {
     contents.options.precision = session.precision;
     let mut folder = ModelFolder::new(contents, &session.device)?;
@@ -106,6 +110,19 @@ impl Score {
         Ok(contents)
     }
 
+    /// The utterances of the table, or the one file.
+    fn open_audio(&self, job: &Job, is_table: bool) -> Result<Entries<WithTurn<Wave, Speaker>>> {
+        if is_table {
+            return Entries::by_speaker(job, &self.input, given(&self.spk2utt));
+        }
+        let only = Entry {
+            key: key_of(&self.input),
+            object: Some(WithTurn::alone(job.read(&self.input)?)),
+        };
+        Ok(Entries::new(&self.input, std::iter::once(Ok(only))))
+    }
+
+    /// Scores each utterance once all of it has been read.
     fn score_whole(
         &self,
         job: &Job,
@@ -113,94 +130,116 @@ impl Score {
         session: &Session,
         is_table: bool,
     ) -> Result<Outcome> {
-        let waves = match is_table {
-            true => Entries::by_speaker(job, &self.input, given(&self.spk2utt))?,
-            false => {
-                let only = (
-                    key_of(&self.input),
-                    Some((job.read(&self.input)?, Turn::default())),
-                );
-                Entries::new(&self.input, [Ok(only)].into_iter())
-            }
-        };
         let channel = self.channel;
         let front_end = folder.clone();
-        let prepare = move |key: &Key, (wave, turn): (Wave, Turn<Speaker>)| {
-            let samples = match channel.of(key, &wave, front_end.features()) {
-                Err(error) if is_table => {
-                    return skip(key, format_args!("{}", error.in_kaldi_spelling()));
-                }
-                channel => wave.channel(channel?),
+        let make_features = move |key: &Key, utterance: WithTurn<Wave, Speaker>| {
+            let WithTurn { object: wave, turn } = utterance;
+            let extractor = front_end.features();
+            let samples = match channel.of(key, &wave, extractor) {
+                Ok(channel) => wave.channel(channel),
+                Err(error) if is_table => return skip_for_error(key, error),
+                Err(error) => return Err(error),
             };
-            let features =
-                front_end
-                    .features()
-                    .compute_keyed(samples, wave.sample_rate(), key.as_bytes())?;
-            turn.take(|speaker| front_end.adapt(features, speaker.get_or_insert_default()))
-                .map(Some)
+            let features = extractor.compute_keyed(samples, wave.sample_rate(), key.as_bytes())?;
+            let adapted =
+                turn.take(|speaker| front_end.adapt(features, speaker.get_or_insert_default()))?;
+            Ok(Some(adapted))
         };
+        let utterances = self
+            .open_audio(job, is_table)?
+            .in_parallel(self.engine.threads()?, make_features)?;
         session.score(
             job,
             folder.model(),
-            waves.in_parallel(self.engine.threads()?, prepare)?,
+            utterances,
             &self.output,
             NoHooks::write,
         )
     }
 
+    /// Scores one file piece by piece, while it arrives.
     fn score_live(&self, job: &Job, folder: &ModelFolder, session: &Session) -> Result<Outcome> {
         let key = key_of(&self.input);
-        let mut audio = WaveStream::open(&job.context, &self.input)?;
-        let channel = folder
+        let audio = WaveStream::open(&job.context, &self.input)?;
+        let in_audio = |error: Error| error.in_file(audio.name());
+        folder
             .features()
             .check_rate(audio.sample_rate())
-            .and_then(|()| self.channel.among(&key, audio.channels()));
-        let channel = channel.map_err(|error| error.in_file(audio.name()))?;
-        let stream = AudioStream::new(folder, audio.sample_rate(), key.as_bytes());
-        let (mut stream, mut values) = (
-            Some(stream.map_err(|error| error.in_file(&self.model_dir))?),
-            0,
-        );
-        let next = || {
-            let mut open = stream.take()?;
-            let scores = match audio.next_piece().transpose() {
-                None => open.finish(),
-                Some(piece) => {
-                    let scores = piece.and_then(|piece| open.push(piece.channel(channel)));
-                    stream = Some(open);
-                    scores
-                }
-            };
-            Some(
-                scores
-                    .map(|scores| scores.into_vec())
-                    .inspect(|scores| values += scores.len()),
-            )
+            .map_err(in_audio)?;
+        let channel = self
+            .channel
+            .among(&key, audio.channels())
+            .map_err(in_audio)?;
+        let stream = AudioStream::new(folder, audio.sample_rate(), key.as_bytes())
+            .map_err(|error| error.in_file(&self.model_dir))?;
+
+        let scores = GrowingMatrix {
+            cols: folder.model.output_dim(),
+            pieces: RefCell::new(LiveScores {
+                audio,
+                channel,
+                stream: Some(stream),
+                value_count: 0,
+            }),
         };
         let mut writer = job.create_table(&self.output)?;
-        writer.write(
-            &key,
-            &Growing {
-                cols: folder.model.output_dim(),
-                pieces: RefCell::new(std::iter::from_fn(next)),
-            },
-        )?;
+        writer.write(&key, &scores)?;
         writer.finish()?;
+
         session.print_profile(job, folder.model());
-        if values == 0 {
+        let value_count = scores.pieces.into_inner().value_count;
+        if value_count == 0 {
             warning!("The audio is too short to give any output");
         }
-        Ok(job.outcome(values))
+        Ok(job.outcome(value_count))
+    }
+}
+
+/// Yields the rows of scores that each piece of audio completes, and then those that the end of the audio completes.
+struct LiveScores {
+    audio: WaveStream,
+    channel: usize,
+    /// `None` once the audio has ended.
+    stream: Option<AudioStream>,
+    /// How many scores have been yielded.
+    value_count: usize,
+}
+
+impl LiveScores {
+    fn next_scores(&mut self) -> Result<Option<Matrix>> {
+        let Some(mut stream) = self.stream.take() else {
+            return Ok(None);
+        };
+        let scores = match self.audio.next_piece()? {
+            Some(piece) => {
+                let scores = stream.push(piece.channel(self.channel))?;
+                self.stream = Some(stream);
+                scores
+            }
+            None => stream.finish()?,
+        };
+        self.value_count += scores.as_slice().len();
+        Ok(Some(scores))
+    }
+}
+
+impl Iterator for LiveScores {
+    type Item = Result<Vec<f32>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let scores = self.next_scores().transpose()?;
+        Some(scores.map(Matrix::into_vec))
     }
 }
 
 /// A matrix that is computed while it is written.
-struct Growing<Pieces> {
+struct GrowingMatrix {
     cols: usize,
-    pieces: RefCell<Pieces>,
+    /// In a cell, since [`Encode::encode`] takes `&self`.
+    pieces: RefCell<LiveScores>,
 }
 
-impl<Pieces: Iterator<Item = Result<Vec<f32>>>> Encode for Growing<Pieces> {
+impl Encode for GrowingMatrix {
     fn encode(&self, writer: &mut Writer) {
         writer.growing_matrix(self.cols, &mut *self.pieces.borrow_mut());
     }

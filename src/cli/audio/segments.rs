@@ -1,18 +1,28 @@
 //! Cuts recordings as a `segments` file says.
+//!
+//! ```text
+//! call1-a  call1  0.5  3.2  0      from 0.5 to 3.2 s of channel 0 of the recording call1
+//! talk-b   talk   60   -1          from 60 s to the end of a recording with one channel
+//! ```
+
+use std::str::FromStr;
 
 use clap::Parser;
 
-use super::report;
-use crate::cli::job::{Entries, Job, skip};
+use super::{report, skip_for_error};
+use crate::cli::job::{Entries, Entry, Job, skip};
 use crate::cli::{Outcome, Tool};
 use crate::error::{Result, bail, ensure, error, excerpt};
-use crate::io::{Key, Wave};
+use crate::io::{Key, TableLookup, Wave};
+
+/// The END that stands for the end of the recording.
+const END_OF_RECORDING: f64 = -1.0;
 
 /// Cut segments out of recordings
 #[derive(Parser)]
 pub struct Extract {
     #[command(flatten)]
-    margins: Margins,
+    limits: Limits,
     /// A table of WAV files
     recordings: String,
     /// A file with lines of SEGMENT RECORDING START END [CHANNEL], in seconds; an END of -1 is the recording's
@@ -22,7 +32,7 @@ pub struct Extract {
 }
 
 #[derive(clap::Args, Clone, Copy)]
-struct Margins {
+struct Limits {
     /// Skip shorter segments
     #[arg(long, default_value_t = 0.1, value_name = "SECONDS")]
     min_segment_length: f32,
@@ -31,6 +41,7 @@ struct Margins {
     max_overshoot: f32,
 }
 
+/// One line of a `segments` file, with times in seconds.
 struct Segment {
     recording: Key,
     start: f64,
@@ -40,138 +51,151 @@ struct Segment {
 }
 
 impl Segment {
-    /// From the words after its name.
+    /// Parses the words after the segment's own key.
     fn parse(words: &[&[u8]]) -> Result<Self> {
-        fn number<T: std::str::FromStr>(word: &[u8], what: &str) -> Result<T> {
-            let number = str::from_utf8(word).ok().and_then(|word| word.parse().ok());
-            number.ok_or_else(|| error!("expected {what}, found {}", excerpt(word)))
-        }
-        let (&[recording, start, end], channel @ ([] | [_])) = words.split_at(words.len().min(3))
-        else {
+        let (&[recording, start, end] | &[recording, start, end, _]) = words else {
             bail!(
                 "expected SEGMENT RECORDING START END [CHANNEL], found {} words",
                 words.len() + 1
             )
         };
-        let (start, end): (f64, f64) = (
-            number(start, "a start in seconds")?,
-            number(end, "an end in seconds")?,
-        );
+        let start: f64 = parse_number(start, "a start in seconds")?;
+        let end: f64 = parse_number(end, "an end in seconds")?;
+        let runs_to_end = end == END_OF_RECORDING;
         ensure!(
-            start >= 0.0 && (end > start || end == -1.0),
+            start >= 0.0 && (end > start || runs_to_end),
             "a segment cannot run from {start} to {end} s"
         );
-        let channel = channel
-            .first()
-            .map(|word| number(word, "a channel, counted from 0"))
-            .transpose()?;
+        let channel = match words {
+            [_, _, _, channel] => Some(parse_number(channel, "a channel, counted from 0")?),
+            _ => None,
+        };
         Ok(Self {
             recording: Key::new(recording),
             start,
-            end: (end != -1.0).then_some(end),
+            end: if runs_to_end { None } else { Some(end) },
             channel,
         })
     }
 
-    fn cut(&self, key: &Key, wave: &Wave, margins: Margins) -> Result<Option<Wave>> {
-        let (
-            Self {
-                recording, start, ..
-            },
-            length,
-        ) = (self, f64::from(wave.seconds()));
-        if *start > length
-            || self
-                .end
-                .is_some_and(|end| end > f64::from(wave.seconds() + margins.max_overshoot))
-        {
+    /// Cuts the segment out of its recording. It is skipped if it is too short, or the recording does not hold it.
+    fn cut(&self, key: &Key, wave: &Wave, limits: Limits) -> Result<Option<Wave>> {
+        let recording = &self.recording;
+        let duration = f64::from(wave.seconds());
+        let latest_end = f64::from(wave.seconds() + limits.max_overshoot);
+        if self.start > duration || self.end.is_some_and(|end| end > latest_end) {
             return skip(
                 key,
                 format_args!("it lies beyond the {} s of {recording}", wave.seconds()),
             );
         }
-        let end = self.end.map_or(length, |end| end.min(length));
-        let sample = |time: f64| {
-            ((time * f64::from(wave.sample_rate()) + 0.5) as usize).min(wave.channel(0).len())
-        };
-        if end - start < margins.min_segment_length.into() || sample(*start) == sample(end) {
+
+        let end = self.end.map_or(duration, |end| end.min(duration));
+        let seconds = end - self.start;
+        let samples = nearest_sample(wave, self.start)..nearest_sample(wave, end);
+        if seconds < f64::from(limits.min_segment_length) || samples.is_empty() {
             return skip(
                 key,
-                format_args!(
-                    "its {:.3} s are too short; see --min-segment-length",
-                    end - start
-                ),
+                format_args!("its {seconds:.3} s are too short; see --min-segment-length"),
             );
         }
+
         let channels = wave.channels();
         ensure!(
             self.channel.is_some() || channels == 1,
             "{recording} has {channels} channels, so the segment must name one"
         );
-        match self.channel.unwrap_or(0) {
-            channel if channel >= channels => {
-                skip(key, format_args!("{recording} has no channel {channel}"))
-            }
-            channel => Ok(Some(Wave::mono(
-                wave.sample_rate(),
-                wave.channel(channel)[sample(*start)..sample(end)].to_vec(),
-            ))),
+        let channel = self.channel.unwrap_or(0);
+        if channel >= channels {
+            return skip(key, format_args!("{recording} has no channel {channel}"));
         }
+        let samples = wave.channel(channel)[samples].to_vec();
+        Ok(Some(Wave::mono(wave.sample_rate(), samples)))
+    }
+}
+
+fn parse_number<T: FromStr>(word: &[u8], expected: &str) -> Result<T> {
+    let number = str::from_utf8(word).ok().and_then(|word| word.parse().ok());
+    number.ok_or_else(|| error!("expected {expected}, found {}", excerpt(word)))
+}
+
+/// The index of the sample at a time, or the number of samples if that is less.
+fn nearest_sample(wave: &Wave, seconds: f64) -> usize {
+    let index = (seconds * f64::from(wave.sample_rate()) + 0.5) as usize;
+    index.min(wave.channel(0).len())
+}
+
+/// The job's share of the lines of a `segments` file. A line that cannot be parsed is skipped, as in Kaldi.
+fn read_segments(job: &Job, file: &str) -> Result<Entries<Segment>> {
+    let lines = job.context.read_byte_lines(file)?;
+    let line_count = lines.len() as u64;
+    let job = job.clone();
+    let name = file.to_owned();
+    let entries = lines
+        .into_iter()
+        .zip(1..)
+        .filter_map(move |(line, number)| {
+            let words: Vec<&[u8]> = line
+                .split(u8::is_ascii_whitespace)
+                .filter(|word| !word.is_empty())
+                .collect();
+            // A blank line is no entry, so it is not dealt to any shard.
+            let (key, fields) = words.split_first()?;
+            if !job.takes_next_entry() {
+                return None;
+            }
+            job.progress.advance(number as u64, Some(line_count));
+            let key = Key::new(key);
+            let segment = match Segment::parse(fields) {
+                Ok(segment) => Ok(Some(segment)),
+                Err(error) => skip_for_error(&key, error.at_line(number).in_file(&name)),
+            };
+            Some(segment.map(|object| Entry { key, object }))
+        });
+    Ok(Entries::new(file, entries))
+}
+
+/// The table of recordings. It keeps the latest one, since a recording's segments mostly follow each other.
+struct Recordings {
+    job: Job,
+    table: TableLookup<Wave>,
+    latest_key: Option<Key>,
+    latest_wave: Option<Wave>,
+}
+
+impl Recordings {
+    fn get(&mut self, key: &Key) -> Result<Option<&Wave>> {
+        if self.latest_key.as_ref() != Some(key) {
+            // A recording may be hours long, so the old one is freed before the new one is read.
+            self.latest_key = None;
+            self.latest_wave = None;
+            self.latest_wave = self.job.get_speech(&mut self.table, key)?;
+            self.latest_key = Some(key.clone());
+        }
+        Ok(self.latest_wave.as_ref())
     }
 }
 
 impl Tool for Extract {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let (mut recordings, name) = (job.lookup::<Wave>(&self.recordings)?, self.segments.clone());
-        let lines = job.context.read_byte_lines(&self.segments)?;
-        let total = lines.len() as u64;
-        let dealing = job.clone();
-        let segments = lines
-            .into_iter()
-            .zip(1..)
-            .filter_map(move |(line, number)| {
-                let words: Vec<_> = line
-                    .split(u8::is_ascii_whitespace)
-                    .filter(|word| !word.is_empty())
-                    .collect();
-                let key = Key::new(words.first().filter(|_| dealing.takes_next_entry())?);
-                dealing.progress.advance(number as u64, Some(total));
-                let segment = Segment::parse(&words[1..])
-                    .map_err(|error| error.at_line(number).in_file(&name));
-                Some(
-                    segment
-                        .map(Some)
-                        .or_else(|error| skip(&key, format_args!("{error}")))
-                        .map(|segment| (key, segment)),
-                )
-            });
-        // A recording's segments mostly follow each other.
-        let mut latest: Option<(Key, Option<Wave>)> = None;
-        let cutting = job.clone();
+        let mut recordings = Recordings {
+            job: job.clone(),
+            table: job.lookup(&self.recordings)?,
+            latest_key: None,
+            latest_wave: None,
+        };
         let cut = move |key: &Key, segment: Segment| {
-            latest.take_if(|(recording, _)| *recording != segment.recording);
-            let (_, wave) = match &mut latest {
-                Some(latest) => latest,
-                none => none.insert((
-                    segment.recording.clone(),
-                    cutting.get_speech(&mut recordings, &segment.recording)?,
-                )),
-            };
-            match wave {
-                Some(wave) => segment.cut(key, wave, self.margins),
-                None => skip(
-                    key,
-                    format_args!("there is no recording {}", segment.recording),
-                ),
+            let recording = &segment.recording;
+            match recordings.get(recording)? {
+                Some(wave) => segment.cut(key, wave, self.limits),
+                None => skip(key, format_args!("there is no recording {recording}")),
             }
         };
-        report(
-            job,
-            Entries::new(&self.segments, segments)
-                .then(cut)
-                .write(job, &self.output)?,
-        );
-        // As in Kaldi, even if no segment was cut.
+        let tally = read_segments(job, &self.segments)?
+            .then(cut)
+            .write(job, &self.output)?;
+        report(job, tally);
+        // As in Kaldi, it is no failure if no segment was cut.
         Ok(Outcome::Done)
     }
 }

@@ -1,22 +1,63 @@
-//! The one loop over a table: entries pass through steps, some of them on several threads, and keep their order.
+//! The loop over a table that nearly all tools share.
+//!
+//! A tool opens its table as [`Entries`], adds steps, and writes the results. A step turns the object of one entry into
+//! another object, skips the entry, or fails, which ends the run. Nothing is read until the results are asked for or a
+//! parallel step starts, and results always come out in the order of the table.
+//!
+//! ```text
+//! Entries::open(job, "scp:wav.scp")?      a: Wave     b: Wave    c: Wave
+//!     .then(check_length)                 a: Wave     b: -       c: Wave      b is too short, and is skipped
+//!     .in_parallel(4, compute_mfcc)?      a: Matrix   b: -       c: Matrix
+//!     .write(job, "ark:feats.ark")?       Tally { done: 2, skipped: 1 }
+//! ```
 
 use std::fmt::Arguments;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Arc, Mutex};
 
 use super::Job;
 use crate::error::{Result, error};
 use crate::io::{Decode, Encode, Key};
 use crate::log::warning;
 
-/// An entry that a step has skipped is `None`, and travels on to be counted.
-type Entry<T> = Result<(Key, Option<T>)>;
+/// How many results may wait for the writer, for each thread. With two, a thread can go on while its last result waits.
+const PENDING_ENTRIES_PER_THREAD: usize = 2;
 
-pub struct Entries<T> {
-    /// The table, for messages.
-    name: Arc<str>,
-    entries: Box<dyn Iterator<Item = Entry<T>> + Send>,
+/// One entry of a table, on its way through the steps.
+pub struct Entry<T> {
+    pub key: Key,
+    /// `None` once a step has skipped the entry. It still travels to the end, where it is counted.
+    pub object: Option<T>,
 }
 
+impl<T> Entry<T> {
+    /// Runs `step` on the object, unless it was skipped. An error gains the entry's key and the table's name.
+    fn through<U>(
+        self,
+        table: &str,
+        step: impl FnOnce(&Key, T) -> Result<Option<U>>,
+    ) -> Result<Entry<U>> {
+        let key = self.key;
+        let object = match self.object {
+            Some(object) => {
+                step(&key, object).map_err(|error| error.at_key(&key).in_file(table))?
+            }
+            None => None,
+        };
+        Ok(Entry { key, object })
+    }
+}
+
+type Source<T> = Box<dyn Iterator<Item = Result<Entry<T>>> + Send>;
+
+/// The entries of a table, after the steps that have been added so far.
+pub struct Entries<T> {
+    /// The table's name, for messages.
+    table: Arc<str>,
+    source: Source<T>,
+}
+
+/// How many entries reached the end of the steps, and how many were skipped on the way.
 #[derive(Clone, Copy, Default)]
 pub struct Tally {
     pub done: usize,
@@ -25,64 +66,62 @@ pub struct Tally {
 
 impl Tally {
     pub fn count(&mut self, is_done: bool) {
-        *if is_done {
-            &mut self.done
+        if is_done {
+            self.done += 1;
         } else {
-            &mut self.skipped
-        } += 1;
+            self.skipped += 1;
+        }
     }
 }
 
-/// What a step returns to pass over an entry.
+/// Warns that an entry is passed over, and gives the value by which a step says so.
 pub fn skip<T>(key: &Key, reason: Arguments) -> Result<Option<T>> {
     warning!("Skipping {key}: {reason}");
     Ok(None)
 }
 
-fn advance<T, U>(
-    name: &str,
-    entry: Entry<T>,
-    step: impl FnOnce(&Key, T) -> Result<Option<U>>,
-) -> Entry<U> {
-    let (key, object) = entry?;
-    let next = object.map_or(Ok(None), |object| step(&key, object));
-    next.map_err(|error| error.at_key(&key).in_file(name))
-        .map(|next| (key, next))
-}
-
 impl<T: Decode + 'static> Entries<T> {
-    /// See [`Job::main_table`].
-    pub fn open(job: &Job, specifier: &str) -> Result<Self> {
-        Ok(Self::new(
-            specifier,
-            job.main_table(specifier)?
-                .map(|entry| entry.map(|(key, all)| (key, Some(all)))),
-        ))
+    /// The job's share of the table that it works through. See [`Job::main_table`].
+    pub fn open(job: &Job, rspecifier: &str) -> Result<Self> {
+        let entries = job.main_table(rspecifier)?.map(|read| {
+            let (key, object) = read?;
+            Ok(Entry {
+                key,
+                object: Some(object),
+            })
+        });
+        Ok(Self::new(rspecifier, entries))
     }
 }
 
 impl<T: 'static> Entries<T> {
-    pub fn new(name: &str, entries: impl Iterator<Item = Entry<T>> + Send + 'static) -> Self {
+    /// Entries from any source. Messages call it `table`.
+    pub fn new(
+        table: &str,
+        source: impl Iterator<Item = Result<Entry<T>>> + Send + 'static,
+    ) -> Self {
         Self {
-            name: name.into(),
-            entries: Box::new(entries),
+            table: table.into(),
+            source: Box::new(source),
         }
     }
 
-    /// A step that sees the entries one by one, in order.
+    /// Adds a step that sees the entries one by one, in order, and so may keep state.
     pub fn then<U: 'static>(
         self,
         mut step: impl FnMut(&Key, T) -> Result<Option<U>> + Send + 'static,
     ) -> Entries<U> {
-        let name = self.name.clone();
-        Entries::new(
-            &self.name,
-            self.entries
-                .map(move |entry| advance(&name, entry, &mut step)),
-        )
+        let table = self.table.clone();
+        let results = self
+            .source
+            .map(move |entry| entry?.through(&table, &mut step));
+        Entries::new(&self.table, results)
     }
 
-    /// A step that takes several entries at once. A result never waits for later input.
+    /// Adds a step that works on up to `threads` entries at once.
+    ///
+    /// A result is handed on as soon as it and those before it are ready. It never waits for later input, since the
+    /// program that feeds a pipe may wait for each answer before it sends more.
     pub fn in_parallel<U: Send + 'static>(
         self,
         threads: usize,
@@ -91,67 +130,99 @@ impl<T: 'static> Entries<T> {
         if threads == 1 {
             return Ok(self.then(step));
         }
-        // Each entry books its place in the output while the input is locked. The places bound the read-ahead.
-        let (places, booked) = mpsc::sync_channel(2 * threads);
-        let shared = Arc::new((Mutex::new(self.entries.fuse()), step));
+        let (queue, pending_results) = mpsc::sync_channel(PENDING_ENTRIES_PER_THREAD * threads);
+        let shared = Arc::new(ParallelStep {
+            table: self.table.clone(),
+            source: Mutex::new(Box::new(self.source.fuse())),
+            step,
+        });
         for _ in 0..threads {
-            let (shared, places, name) = (shared.clone(), places.clone(), self.name.clone());
-            let work = move || {
-                while let Ok(mut input) = shared.0.lock() {
-                    let (result, place) = mpsc::channel();
-                    let Some(entry) = input.next().filter(|_| places.send(place).is_ok()) else {
-                        return;
-                    };
-                    drop(input);
-                    let _ = result.send(advance(&name, entry, &shared.1));
-                }
-                // Reading has panicked, which an empty place reports.
-                let _ = places.send(mpsc::channel().1);
-            };
-            // Never joined: after a failure it may be waiting for input that never comes.
+            let shared = shared.clone();
+            let queue = queue.clone();
+            // The thread is never joined: after a failure it may be waiting for input that never comes.
             std::thread::Builder::new()
-                .spawn(work)
+                .spawn(move || shared.work(&queue))
                 .map_err(|cause| error!("cannot start a thread: {cause}"))?;
         }
-        let lost = |_| Err(error!("a thread ended without a result"));
-        Ok(Entries::new(
-            &self.name,
-            booked
-                .into_iter()
-                .map(move |place| place.recv().unwrap_or_else(lost)),
-        ))
+        let results = pending_results.into_iter().map(|pending| {
+            pending
+                .recv()
+                .unwrap_or_else(|_| Err(error!("a thread ended without a result")))
+        });
+        Ok(Entries::new(&self.table, results))
     }
 
+    /// Runs the steps, and gives `consume` each entry that was not skipped.
     pub fn for_each(self, mut consume: impl FnMut(&Key, T) -> Result<()>) -> Result<Tally> {
         let mut tally = Tally::default();
-        for entry in self.entries {
-            tally.count(
-                advance(&self.name, entry, |key, object| {
-                    consume(key, object).map(Some)
-                })?
-                .1
-                .is_some(),
-            );
+        for entry in self.source {
+            let consumed =
+                entry?.through(&self.table, |key, object| consume(key, object).map(Some))?;
+            tally.count(consumed.object.is_some());
         }
         Ok(tally)
     }
 
-    pub fn write(self, job: &Job, specifier: &str) -> Result<Tally>
+    /// Runs the steps, and writes their results to a table.
+    pub fn write(self, job: &Job, wspecifier: &str) -> Result<Tally>
     where
         T: Encode,
     {
-        let mut writer = job.create_table(specifier)?;
-        // The other end may be waiting for this answer before it sends more.
-        let tally =
-            self.for_each(|key, object| writer.write(key, &object).and_then(|()| writer.flush()))?;
-        writer.finish().map(|()| tally)
+        let mut writer = job.create_table(wspecifier)?;
+        let tally = self.for_each(|key, object| {
+            writer.write(key, &object)?;
+            // The other end may be waiting for this answer before it sends more.
+            writer.flush()
+        })?;
+        writer.finish()?;
+        Ok(tally)
     }
 }
 
 impl<T> Iterator for Entries<T> {
-    type Item = Entry<T>;
+    type Item = Result<Entry<T>>;
 
-    fn next(&mut self) -> Option<Entry<T>> {
-        self.entries.next()
+    fn next(&mut self) -> Option<Self::Item> {
+        self.source.next()
+    }
+}
+
+/// Where the result for one entry arrives, once a thread has computed it.
+type PendingResult<U> = Receiver<Result<Entry<U>>>;
+
+/// What the threads of [`Entries::in_parallel`] share.
+struct ParallelStep<T, Step> {
+    table: Arc<str>,
+    source: Mutex<Source<T>>,
+    step: Step,
+}
+
+impl<T, Step> ParallelStep<T, Step> {
+    /// Takes entries and runs the step on them, until the source ends or nobody reads the results.
+    ///
+    /// An entry's pending result joins `queue` while the source is still locked, so the queue is in the order of the
+    /// table. The queue is bounded, which keeps the threads from reading far ahead of the output.
+    fn work<U>(&self, queue: &SyncSender<PendingResult<U>>)
+    where
+        Step: Fn(&Key, T) -> Result<Option<U>>,
+    {
+        loop {
+            let (result_sender, pending) = mpsc::channel();
+            let Ok(mut source) = self.source.lock() else {
+                // Another thread panicked while it read. A result that never arrives reports that as an error.
+                let _ = queue.send(pending);
+                return;
+            };
+            let Some(entry) = source.next() else {
+                return;
+            };
+            if queue.send(pending).is_err() {
+                return;
+            }
+            drop(source);
+            let result = entry.and_then(|entry| entry.through(&self.table, &self.step));
+            // The receiver is gone if an earlier entry has failed.
+            let _ = result_sender.send(result);
+        }
     }
 }

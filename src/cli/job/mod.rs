@@ -9,9 +9,9 @@ mod speakers;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use entries::{Entries, Tally, skip};
+pub use entries::{Entries, Entry, Tally, skip};
 pub use shard::Shard;
-pub use speakers::{SpeakerLookup, Turn};
+pub use speakers::{SpeakerLookup, WithTurn};
 
 use self::progress::Progress;
 use self::shard::Dealer;

@@ -1,14 +1,17 @@
-//! `--shard`: the share of its main table that a tool works on. Entries are dealt out in turn, so no count is needed.
+//! `--shard=I/N`: the share of its main table that a tool works on.
+//!
+//! Entries are dealt out in turn, as cards are, so the length of the table need not be known and it may be a pipe.
+//! `--shard=2/3` takes entries 2, 5, 8 and so on.
 
 use std::str::FromStr;
-
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::error::{Error, Result, ensure, error};
 
+/// One of `count` shares of a table.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shard {
-    /// From 0.
+    /// Counted from 0, though the command line counts from 1.
     index: usize,
     count: usize,
 }
@@ -29,28 +32,35 @@ impl Dealer {
 
     /// Deals out the next entry, and says whether it is ours.
     pub fn takes_next(&self) -> bool {
-        self.dealt.fetch_add(1, Ordering::Relaxed) % self.ours.count == self.ours.index
+        let position = self.dealt.fetch_add(1, Ordering::Relaxed);
+        position % self.ours.count == self.ours.index
     }
 
     /// Whether the table had entries, but too few to reach our shard.
     pub fn is_left_out(&self) -> bool {
-        (1..=self.ours.index).contains(&self.dealt.load(Ordering::Relaxed))
+        let dealt = self.dealt.load(Ordering::Relaxed);
+        dealt > 0 && dealt <= self.ours.index
     }
 }
 
 impl Shard {
+    /// The shard of this task of a Slurm job array. `variable` reads the environment.
+    ///
+    /// The array may start anywhere and have a step: of `--array=10-16:2`, task 14 is shard 3/4. For a list such as
+    /// `--array=1,3,7` the variables do not tell a task's position, so that is an error.
     fn from_slurm(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let [id, min, max, count] = ["ID", "MIN", "MAX", "COUNT"].map(|name| {
-            let name = format!("SLURM_ARRAY_TASK_{name}");
-            let number = variable(&name).and_then(|value| value.parse::<u32>().ok());
-            number
-                .map(|number| number as usize)
-                .ok_or_else(|| error!("{name} holds no number; use sbatch --array"))
-        });
-        let (id, min, max, count) = (id?, min?, max?, count?);
-        let step = variable("SLURM_ARRAY_TASK_STEP")
-            .and_then(|step| step.parse::<u32>().ok())
-            .unwrap_or(1) as usize;
+        let number = |suffix: &str| -> Result<usize> {
+            let name = format!("SLURM_ARRAY_TASK_{suffix}");
+            match variable(&name).map(|value| value.parse::<u32>()) {
+                Some(Ok(number)) => Ok(number as usize),
+                _ => Err(error!("{name} holds no number; use sbatch --array")),
+            }
+        };
+        let id = number("ID")?;
+        let min = number("MIN")?;
+        let max = number("MAX")?;
+        let count = number("COUNT")?;
+        let step = number("STEP").unwrap_or(1);
         let is_range = count > 0 && step > 0 && max == min + (count - 1) * step;
         ensure!(
             is_range && (min..=max).contains(&id) && (id - min) % step == 0,
@@ -70,11 +80,10 @@ impl FromStr for Shard {
         if text == "slurm" {
             return Self::from_slurm(|name| std::env::var(name).ok());
         }
-        let numbers = text
-            .split_once('/')
-            .and_then(|(number, count)| number.parse().ok().zip(count.parse().ok()));
-        let (number, count): (usize, usize) =
-            numbers.ok_or_else(|| error!("expected I/N, such as 1/8, or slurm"))?;
+        let malformed = || error!("expected I/N, such as 1/8, or slurm");
+        let (number, count) = text.split_once('/').ok_or_else(malformed)?;
+        let number: usize = number.parse().map_err(|_| malformed())?;
+        let count: usize = count.parse().map_err(|_| malformed())?;
         ensure!(
             (1..=count).contains(&number),
             "shards are numbered from 1 to {count}"
