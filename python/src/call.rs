@@ -9,14 +9,18 @@ use jebena::{Error, ErrorKind, Interrupt};
 use pyo3::exceptions::{PyOSError, PyPermissionError, PyValueError};
 use pyo3::prelude::*;
 
-/// Runs `work` while other Python threads go on.
+use crate::warnings;
+
+/// Runs `work` while other Python threads go on, and then raises its warnings.
 pub fn call<R: Send>(py: Python, work: impl FnOnce() -> jebena::Result<R> + Send) -> PyResult<R> {
-    let outcome = py.detach(work);
+    warnings::install(py);
+    let outcome = py.detach(|| warnings::collect(work));
     // What a signal's handler raised during the work; see `on_signals`.
     if let Some(raised) = PyErr::take(py) {
         return Err(raised);
     }
-    outcome.map_err(to_exception)
+    warnings::raise(py, outcome.messages)?;
+    outcome.result.map_err(to_exception)
 }
 
 /// Ends work if a signal's handler raises, as that of Ctrl-C does. [`call`] then passes the exception on.

@@ -6,6 +6,7 @@ mod closable;
 mod models;
 mod streams;
 mod tables;
+mod warnings;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -14,8 +15,11 @@ use pyo3::prelude::*;
 
 /// The `jebena` command. `jebena link` makes links to `program`.
 #[pyfunction]
-fn main(py: Python, program: PathBuf, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| jebena::cli::main_of(program, arguments))
+fn main(py: Python, program: PathBuf, arguments: Vec<OsString>) -> PyResult<u8> {
+    let status = py.detach(|| jebena::cli::main_of(program, arguments));
+    // The command prints its own warnings, unless an earlier call has claimed the process's logger.
+    warnings::raise(py, Vec::new())?;
+    Ok(status)
 }
 
 #[pymodule]

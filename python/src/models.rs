@@ -16,6 +16,7 @@ use crate::call::{call, context, on_signals};
 use crate::closable::Closable;
 use crate::streams::{AudioStream, FrameStream};
 use crate::tables::encoding;
+use crate::warnings;
 
 /// Keyword arguments, which the Python half passes as words such as `--num-ceps=20`. Pickles hold that form.
 #[derive(FromPyObject)]
@@ -300,10 +301,11 @@ impl Model {
         })
     }
 
-    /// Reads the source again, from the bytes that were kept.
+    /// Reads the source again, from the bytes that were kept. Its warnings were raised when it was
+    /// first read, and are dropped here.
     fn contents(&self) -> jebena::Result<Contents> {
-        self.source
-            .read(&context(false).with_files(self.files.clone()))
+        let context = context(false).with_files(self.files.clone());
+        warnings::collect(|| self.source.read(&context)).result
     }
 
     fn interruptible_folder(&self) -> PyResult<ModelFolder> {
