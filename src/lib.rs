@@ -13,6 +13,7 @@
 //!
 //! All are on by default. With none, the crate still reads, edits, writes and runs models.
 //!
+//! - `audio-formats`: FLAC, MP3, Ogg Vorbis, AAC and AIFF, through symphonia, which is under the MPL-2.0.
 //! - `cuda`: GPUs.
 //! - `export`: ONNX, safetensors and conversion to nnet3.
 //! - `cli`: the `jebena` command. It needs `export`.
@@ -27,6 +28,7 @@
 #[cfg(target_endian = "big")]
 compile_error!("Kaldi's binary files are little-endian, and are read as they lie in memory");
 
+mod audio;
 #[cfg(any(test, feature = "cli"))]
 mod check;
 #[cfg(feature = "cli")]

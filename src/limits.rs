@@ -36,3 +36,9 @@ pub const TREE_STEPS: usize = 1 << 30;
 pub const FRAME_SAMPLES: usize = 1 << 16;
 /// The factor between two sample rates.
 pub const RESAMPLING: usize = 64;
+/// Samples that compressed audio may decode to, however small the file.
+#[cfg(feature = "audio-formats")]
+pub const AUDIO_SAMPLES: u64 = 1 << 26;
+/// Further samples for each of its bytes. Silence in FLAC has up to about 1,000.
+#[cfg(feature = "audio-formats")]
+pub const AUDIO_SAMPLES_PER_BYTE: u64 = 1 << 11;

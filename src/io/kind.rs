@@ -11,6 +11,7 @@
 //! ```
 
 use super::Reader;
+use crate::audio::Format;
 
 /// The length of UTF-8's byte-order mark.
 const BYTE_ORDER_MARK_LEN: u64 = 3;
@@ -32,7 +33,11 @@ pub enum FileKind {
     Array(&'static str),
     /// An archive of matrices, vectors or integers, which jebena can read.
     Archive(&'static str),
-    /// Any other file that is often given by mistake, such as a lattice or a WAV file.
+    /// One recording, in any format.
+    Audio {
+        is_wav: bool,
+    },
+    /// Any other file that is often given by mistake, such as a lattice.
     Other(&'static str),
 }
 
@@ -42,6 +47,10 @@ impl FileKind {
 
     /// The kind of a file that begins with `head`, or `None` if it is not recognised.
     pub fn of(head: &[u8]) -> Option<Self> {
+        if Format::is_audio(head) {
+            let is_wav = head.get(8..12) == Some(b"WAVE");
+            return Some(Self::Audio { is_wav });
+        }
         let head = head.strip_prefix(b"\0B").unwrap_or(head);
         let mut words = head
             .split(u8::is_ascii_whitespace)
@@ -87,6 +96,12 @@ impl FileKind {
                 "an acoustic model, which hmm-info and nnet3-am-info or nnet-am-info read"
             }
             Self::Gmm => "a GMM, which Kaldi's gmm-* tools read",
+            Self::Audio { is_wav: true } => {
+                "a WAV file, not a table: list it as \"key FILE\" in a wav.scp, which score and compute-mfcc-feats read as scp:wav.scp"
+            }
+            Self::Audio { is_wav: false } => {
+                "an audio file, not a table: list it as \"key FILE\" in a wav.scp, which score and compute-mfcc-feats read as scp:wav.scp"
+            }
             Self::Array(description) | Self::Archive(description) | Self::Other(description) => {
                 description
             }
@@ -178,8 +193,6 @@ fn describe_by_first_bytes(bytes: &[u8]) -> Option<&'static str> {
         Some("compressed with gzip: read it as \"gunzip -c FILE |\"")
     } else if bytes.starts_with(FST_MAGIC) {
         Some("an FST, which Kaldi's decoders read")
-    } else if bytes.starts_with(b"RIFF") {
-        Some("a WAV file, from which features must be computed first")
     } else if has_utf16_mark {
         Some("UTF-16 text: save it as UTF-8")
     } else if bytes.starts_with(b"--") {

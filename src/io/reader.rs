@@ -61,6 +61,8 @@ pub struct Reader {
     binary: bool,
     /// The first bytes of the stream, kept to explain a failure.
     head: Vec<u8>,
+    /// Whether the stream is being read as one audio file.
+    expects_audio: bool,
     /// How many calls of [`nested`](Self::nested) are under way.
     depth: usize,
     recording: Option<Recording>,
@@ -89,6 +91,25 @@ impl Reader {
             bytes_read: self.position(),
             file_len: self.source.file_len(),
         }
+    }
+
+    /// Notes that the stream is being read as one audio file, so that no error blames it for being one.
+    pub(super) fn expect_audio(&mut self) {
+        self.expects_audio = true;
+    }
+
+    /// Fails if the caller has cancelled the work.
+    #[cfg(feature = "audio-formats")]
+    pub(super) fn check_interrupt(&self) -> Result<()> {
+        self.context.interrupt().check()
+    }
+
+    /// The next `count` bytes, or all that are left if those are fewer. It consumes nothing.
+    pub(super) fn look_ahead(&mut self, count: usize) -> Result<&[u8]> {
+        if count > 0 {
+            self.peek_at(count - 1)?;
+        }
+        Ok(self.ahead(count.min(self.end - self.next)))
     }
 
     pub(crate) fn is_binary(&self) -> bool {

@@ -1,6 +1,8 @@
 //! The tools, run as a user runs them: through links, from a shell.
 
 mod audio;
+#[cfg(feature = "audio-formats")]
+mod audio_formats;
 mod bad_input;
 mod clusters;
 mod command_line;

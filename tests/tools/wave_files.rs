@@ -13,7 +13,9 @@ const SAMPLE_RATE: u32 = 8000;
 // The codes by which a format chunk names its encoding.
 const PCM: u16 = 1;
 const FLOAT: u16 = 3;
+const A_LAW: u16 = 6;
 const MU_LAW: u16 = 7;
+const IMA_ADPCM: u16 = 0x11;
 /// The real code follows in an extension of the chunk.
 const EXTENSIBLE: u16 = 0xfffe;
 
@@ -97,6 +99,39 @@ fn to_big_endian(plain: &[u8]) -> Vec<u8> {
     file
 }
 
+/// An RF64 file, whose true sizes are in a ds64 chunk. Another chunk follows the samples.
+fn rf64(pcm16: &[u8]) -> Vec<u8> {
+    let mut data = chunk("data", pcm16);
+    data[4..8].fill(0xff);
+    let rest = [
+        chunk("fmt ", &format(PCM, 1, 16)),
+        data,
+        chunk("LIST", b"INFO"),
+    ]
+    .concat();
+    // "WAVE" and the ds64 chunk take 40 bytes.
+    let sizes = [40 + rest.len(), pcm16.len(), pcm16.len() / 2];
+    let mut ds64: Vec<u8> = sizes
+        .iter()
+        .flat_map(|&size| (size as u64).to_le_bytes())
+        .collect();
+    ds64.extend([0; 4]); // The length of a table of other chunks' sizes.
+    [
+        b"RF64\xff\xff\xff\xffWAVE".to_vec(),
+        chunk("ds64", &ds64),
+        rest,
+    ]
+    .concat()
+}
+
+/// A SPHERE file of one channel at 8 kHz, with one more field in its header.
+fn sphere(count: usize, field: &str, data: &[u8]) -> Vec<u8> {
+    let header = format!(
+        "NIST_1A\n   1024\nsample_rate -i 8000\nsample_count -i {count}\n{field}\nend_head\n"
+    );
+    [format!("{header:1024}").as_bytes(), data].concat()
+}
+
 /// Multiples of 256, which eight bits hold too. Their number is odd, so some files need padding.
 fn coarse_samples() -> Vec<i16> {
     (0..2001)
@@ -124,7 +159,17 @@ fn every_encoding(samples: &[i16]) -> Vec<(&'static str, Vec<u8>)> {
         chunk("data", &pcm16),
         chunk("LIST", b"INFOx"),
     ]);
+    let pcm16_big = encode(samples, i16::to_be_bytes);
     vec![
+        ("rf64", rf64(&pcm16)),
+        (
+            "sphere",
+            sphere(samples.len(), "sample_byte_format -s2 01", &pcm16),
+        ),
+        (
+            "sphere-big",
+            sphere(samples.len(), "sample_byte_format -s2 10", &pcm16_big),
+        ),
         ("pcm8", wave(&format(PCM, 1, 8), &pcm8)),
         ("pcm24", wave(&format(PCM, 1, 24), &pcm24)),
         ("pcm32", wave(&format(PCM, 1, 32), &pcm32)),
@@ -160,6 +205,26 @@ fn every_encoding_gives_the_same_samples() {
     }
 }
 
+#[test]
+fn telephone_encodings_are_expanded() {
+    let shell = Shell::new();
+    let mu_law = [0x00, 0xff, 0xef, 0x80].repeat(500);
+    let a_law = [0x2a, 0xd5, 0xc5, 0xaa].repeat(500);
+    let from_mu_law = [-32124, 0, 132, 32124];
+    let from_a_law = [-32256, 8, 264, 32256];
+    for (file, samples) in [
+        (wave(&format(MU_LAW, 1, 8), &mu_law), from_mu_law),
+        (wave(&format(A_LAW, 1, 8), &a_law), from_a_law),
+        (sphere(2000, "sample_coding -s4 ulaw", &mu_law), from_mu_law),
+        (sphere(2000, "sample_coding -s4 alaw", &a_law), from_a_law),
+    ] {
+        shell.write("x", file);
+        let copy =
+            shell.bytes("echo copy u 0 -1 | extract-segments \"scp:echo u $OUT/x |\" - ark:-");
+        assert!(copy == [b"copy ".to_vec(), plain_wave(&samples.repeat(500))].concat());
+    }
+}
+
 /// A program that writes to a pipe cannot go back to fill in the length, and leaves a stand-in.
 #[test]
 fn a_file_of_unknown_length_is_read_to_its_end() {
@@ -178,7 +243,7 @@ fn a_file_of_unknown_length_is_read_to_its_end() {
 
 /// Asserts that the file is refused by its name and key, and with all `parts`.
 #[track_caller]
-fn refuses_audio(shell: &Shell, file: &[u8], parts: &[&str]) {
+pub fn refuses_audio(shell: &Shell, file: &[u8], parts: &[&str]) {
     shell.write("x", file);
     shell.refuses(
         "echo u $OUT/x | compute-fbank-feats --sample-frequency=8000 scp:- ark:-",
@@ -191,20 +256,46 @@ fn other_audio_is_named_with_the_pipe_that_converts_it() {
     let shell = Shell::new();
     refuses_audio(
         &shell,
-        b"ID3\x04\0\0\0\0\0\0",
-        &["MP3", "ffmpeg", "/x -f wav - |"],
+        b"#!AMR\n\x3c\0",
+        &["AMR", "ffmpeg", "/x -f wav - |"],
     );
-    refuses_audio(&shell, b"fLaC\0\0\0\x22", &["FLAC", "flac -cds", "/x |"]);
-    refuses_audio(
-        &shell,
-        b"NIST_1A\n   1024\n",
-        &["SPHERE", "sph2pipe -f wav"],
-    );
-    refuses_audio(
-        &shell,
-        &wave(&format(MU_LAW, 1, 8), b"ab"),
-        &["mu-law", "ffmpeg"],
-    );
+    let shorten = sphere(1, "sample_coding -s26 pcm,embedded-shorten-v2.00", b"ajkg");
+    refuses_audio(&shell, &shorten, &["SPHERE", "shorten", "sph2pipe -f wav"]);
+    let adpcm = wave(&format(IMA_ADPCM, 1, 4), b"ab");
+    refuses_audio(&shell, &adpcm, &["ADPCM", "ffmpeg"]);
+}
+
+#[test]
+fn headerless_audio_is_named_with_the_pipe_that_gives_it_a_header() {
+    let shell = Shell::new();
+    // The last three begin like UTF-16 text, an MP3 frame and an AAC frame.
+    for first in [
+        &b""[..],
+        b"\xfe\xff",
+        b"\xff\xfb\x90\0",
+        b"\xff\xf1\x6c\x40\x21\x3f",
+    ] {
+        let file = [first, &sample_wave()[HEADER_SIZE..]].concat();
+        refuses_audio(&shell, &file, &["headerless", "sox -t raw"]);
+    }
+}
+
+#[test]
+fn audio_given_as_a_table_is_named() {
+    let shell = Shell::new();
+    for form in ["ark", "scp"] {
+        for (file, kind) in [
+            ("wav", "a WAV file"),
+            ("flac", "an audio file"),
+            ("mp3", "an audio file"),
+            ("ogg", "an audio file"),
+            ("m4a", "an audio file"),
+            ("aac", "an audio file"),
+        ] {
+            let script = format!("compute-mfcc-feats {form}:audio/sweep.{file} ark:-");
+            shell.refuses(&script, &[kind, "not a table", "scp:wav.scp"]);
+        }
+    }
 }
 
 #[test]
@@ -213,6 +304,13 @@ fn damaged_audio_is_refused() {
     let nan = wave(&format(FLOAT, 1, 32), &f32::NAN.to_le_bytes());
     refuses_audio(&shell, &nan, &["no number"]);
     refuses_audio(&shell, &wave(&format(PCM, 0, 16), b"ab"), &["0 channels"]);
+    let short_sphere = sphere(3, "sample_n_bytes -i 2", b"abcd");
+    refuses_audio(
+        &shell,
+        &short_sphere,
+        &["truncated: 1 of the SPHERE file's"],
+    );
+    refuses_audio(&shell, &short_sphere[..60], &["truncated", "SPHERE header"]);
     refuses_audio(&shell, b"", &["expected a WAV file", "end of the file"]);
     // Every file that ends before its first whole sample.
     let whole = sample_wave();

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::layers::FRAMES_PER_SECOND;
 use super::{KALDI_READS, Report};
 use crate::error::{Result, bail};
-use crate::io::{Decode, FileKind, Reader};
+use crate::io::{Decode, FileKind, Reader, Wave};
 use crate::model::gmm::{DiagGmm, Mixtures};
 use crate::model::hmm::{Topology, TransitionModel, Tree};
 use crate::model::{Expected, NetworkFile, nnet1};
@@ -104,6 +104,7 @@ impl Report {
                 self.describe_gaussians(gmm.dim(), gmm.gaussians());
             }
             Some(FileKind::Gmm) => self.describe_mixtures(reader)?,
+            Some(FileKind::Audio { is_wav }) => self.describe_audio(reader, is_wav)?,
             Some(FileKind::Array(_)) => self.describe_array(reader)?,
             Some(FileKind::Archive(_)) | None if self.can_be_opened_again() => {
                 return Ok(Progress::ReadAsArchive);
@@ -138,6 +139,25 @@ impl Report {
             let model = NetworkFile::decode_after(Some(transitions), reader, Expected::AnyNetwork)?;
             self.describe_network(&model, subsampling)?;
         }
+        Ok(())
+    }
+
+    /// Decodes all of a recording, which shows whether it is damaged.
+    fn describe_audio(&mut self, reader: &mut Reader, is_wav: bool) -> Result<()> {
+        if is_wav {
+            // Kaldi reads only 16-bit PCM, and the samples do not tell how they were stored.
+            self.set(KALDI_READS, Value::Null);
+        } else {
+            self.kaldi_refuses(
+                "Kaldi reads only WAV files, and needs a pipe that converts this one.",
+            );
+        }
+        let wave = Wave::decode(reader)?;
+        let samples = wave.channel(0).len();
+        self.set("sample_rate", wave.sample_rate());
+        self.set("channels", wave.channels());
+        self.set("samples", samples);
+        self.set("seconds", samples as f64 / f64::from(wave.sample_rate()));
         Ok(())
     }
 

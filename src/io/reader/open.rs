@@ -70,6 +70,7 @@ impl Reader {
             follows_large_read: false,
             binary: false,
             head: Vec::new(),
+            expects_audio: false,
             depth: 0,
             recording: None,
         }
@@ -135,6 +136,11 @@ impl Reader {
         let first_word_len = first_space.unwrap_or(self.head.len()) as u64;
         let is_at_start = self.position() <= first_word_len + BYTES_AROUND_FIRST_WORD;
         match FileKind::of(&self.head) {
+            Some(FileKind::Audio { .. }) if self.expects_audio => error,
+            // Audio has no words, so a reader of anything else may stumble anywhere in it.
+            Some(kind @ FileKind::Audio { .. }) => {
+                error.with_hint(format_args!("this is {}", kind.description()))
+            }
             Some(kind) if is_at_start => {
                 error.with_hint(format_args!("this is {}", kind.description()))
             }

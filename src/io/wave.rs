@@ -1,21 +1,21 @@
-//! WAV files, read whole as a [`Wave`] or piece by piece as a `WaveStream`.
+//! Audio files, read whole as a [`Wave`] or piece by piece as a `WaveStream`.
 
-mod foreign;
-mod header;
-mod samples;
-
+use std::borrow::BorrowMut;
 use std::fmt;
+use std::sync::{Arc, Mutex};
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use self::header::{Header, pcm16_header};
 use super::{Decode, Encode, Reader, Writer};
-use crate::error::{Result, ensure, error};
+use crate::audio::{self, Decoder, Format, lock, pcm16_header};
+use crate::error::{Error, Result, ensure, error};
 use crate::log::warning;
 
-/// The audio of a WAV file. Samples are on Kaldi's scale, from -32768 to 32767, whatever the file's encoding.
+/// The audio of a file. Samples are on Kaldi's scale, from -32768 to 32767, whatever the file's encoding.
 ///
-/// It is read from 8, 16, 24 and 32-bit PCM and from floats, and written as 16-bit PCM.
+/// It is read from WAV (PCM, floats, mu-law and A-law), RF64 and uncompressed SPHERE. The Cargo
+/// feature `audio-formats` adds FLAC, MP3, Ogg Vorbis, AAC, M4A and AIFF. A file's content decides
+/// its format, not its name. It is written as a WAV file of 16-bit PCM.
 ///
 /// ```no_run
 /// let wave: jebena::io::Wave = jebena::io::read("speech.wav")?;
@@ -50,6 +50,21 @@ impl Wave {
     /// The samples of one channel, counted from 0. Panics if there is no such channel.
     pub fn channel(&self, channel: usize) -> &[f32] {
         &self.channels[channel]
+    }
+
+    /// All channels mixed into one: each sample is the mean of theirs.
+    pub fn mix(&self) -> Vec<f32> {
+        let mut mixed = self.channels[0].clone();
+        for samples in &self.channels[1..] {
+            for (sum, sample) in mixed.iter_mut().zip(samples) {
+                *sum += sample;
+            }
+        }
+        let count = self.channels() as f32;
+        for sum in &mut mixed {
+            *sum /= count;
+        }
+        mixed
     }
 
     /// The number of samples in each channel.
@@ -107,18 +122,78 @@ impl Decode for Wave {
     }
 
     fn decode(reader: &mut Reader) -> Result<Self> {
-        let header = Header::read(reader)?;
-        let mut channels = vec![Vec::new(); header.format.channels];
+        let format = recognise(reader)?;
+        let mut decoder = Decoder::open(format, Arc::new(Mutex::new(reader)))?;
+        let mut channels = vec![Vec::new(); decoder.channels()];
         for samples in &mut channels {
-            samples.reserve_exact(header.samples_to_reserve(reader));
+            samples.reserve_exact(decoder.samples_to_reserve());
         }
-        // Each call appends one buffer's worth of samples.
-        while header.read_samples(reader, &mut channels)? {}
-        ensure!(!channels[0].is_empty(), "the WAV file holds no samples");
+        // Each call appends one buffer's or one packet's worth of samples.
+        while decoder.read_samples(&mut channels)? {}
+        ensure!(
+            !channels[0].is_empty(),
+            "the {} file holds no samples",
+            format.name()
+        );
         Ok(Self {
-            sample_rate: header.format.sample_rate,
+            sample_rate: decoder.sample_rate(),
             channels,
         })
+    }
+}
+
+/// The format of the audio that comes next.
+fn recognise(reader: &mut Reader) -> Result<Format> {
+    // Further on, the reader is inside what the caller took for an archive.
+    if reader.position() == 0 {
+        reader.expect_audio();
+    }
+    match Format::recognise(reader)? {
+        Some(format) => Ok(format),
+        None => Err(not_audio(reader)),
+    }
+}
+
+/// The error for bytes of no known audio format.
+fn not_audio(reader: &mut Reader) -> Error {
+    const WANTED: &str = "a WAV file or other audio";
+    let is_first = reader.position() == 0;
+    if !is_first || reader.looks_like_text() || is_known_kind(reader) {
+        return reader.expected(WANTED);
+    }
+    let problem = format!("expected {WANTED}, found no header of a known format");
+    audio::suggest_headerless(reader, &problem)
+}
+
+/// Whether the file is of a kind that errors can name.
+///
+/// Bare samples often begin with two bytes that look like UTF-16's mark or like an MP3 frame.
+fn is_known_kind(reader: &mut Reader) -> bool {
+    let is_weak_signature = matches!(reader.peek(), Ok(Some(0xfe | 0xff)));
+    !is_weak_signature && matches!(reader.kind_ahead(), Ok(Some(_)))
+}
+
+/// A reader, owned or borrowed, is the input of the audio decoders.
+impl<R: BorrowMut<Reader> + Send> audio::Input for R {
+    fn name(&self) -> &str {
+        Reader::name(self.borrow())
+    }
+
+    fn position(&self) -> u64 {
+        Reader::position(self.borrow())
+    }
+
+    fn look_ahead(&mut self, count: usize) -> Result<&[u8]> {
+        Reader::look_ahead(self.borrow_mut(), count)
+    }
+
+    fn take_units(&mut self, unit: usize, most: usize) -> Result<&[u8]> {
+        Reader::take_units(self.borrow_mut(), unit, most)
+    }
+
+    #[cfg(feature = "audio-formats")]
+    fn check_interrupt(&self) -> Result<()> {
+        Reader::check_interrupt(self.borrow())
     }
 }
 
@@ -149,47 +224,56 @@ impl Encode for Wave {
     }
 }
 
-/// Reads one WAV file in pieces, each as soon as it arrives, as from a microphone through a pipe.
+/// Reads one audio file in pieces, each as soon as it arrives, as from a microphone through a pipe.
 pub struct WaveStream {
-    reader: Reader,
-    header: Header,
+    name: String,
+    /// Shared with the decoder.
+    reader: Arc<Mutex<Reader>>,
+    decoder: Decoder<'static>,
 }
 
 impl WaveStream {
     /// Opens an extended file name, and reads up to the first sample.
     pub fn open(context: &super::Context, name: &str) -> Result<Self> {
         let mut reader = Reader::open(context, name)?;
-        match Header::read(&mut reader) {
-            Ok(header) => Ok(Self { reader, header }),
-            Err(error) => reader.close(Err(error)),
+        let name = reader.name().to_owned();
+        let format = recognise(&mut reader);
+        let reader = Arc::new(Mutex::new(reader));
+        match format.and_then(|format| Decoder::open(format, reader.clone())) {
+            Ok(decoder) => Ok(Self {
+                name,
+                reader,
+                decoder,
+            }),
+            Err(error) => lock(&reader).close(Err(error)),
         }
     }
 
     /// The file's name, as messages show it.
     pub fn name(&self) -> &str {
-        self.reader.name()
+        &self.name
     }
 
     pub fn sample_rate(&self) -> u32 {
-        self.header.format.sample_rate
+        self.decoder.sample_rate()
     }
 
     pub fn channels(&self) -> usize {
-        self.header.format.channels
+        self.decoder.channels()
     }
 
-    /// Waits for at least one sample, and returns all that have arrived, or `None` at the end.
+    /// Waits for at least one sample, and returns those that are ready, or `None` at the end.
     ///
     /// The end and an error both close the reader, which reports a pipe whose command failed.
     pub fn next_piece(&mut self) -> Result<Option<Wave>> {
         let mut channels = vec![Vec::new(); self.channels()];
-        match self.header.read_samples(&mut self.reader, &mut channels) {
+        match self.decoder.read_samples(&mut channels) {
             Ok(true) => Ok(Some(Wave {
                 sample_rate: self.sample_rate(),
                 channels,
             })),
-            Ok(false) => self.reader.close(Ok(None)),
-            Err(error) => self.reader.close(Err(error)),
+            Ok(false) => lock(&self.reader).close(Ok(None)),
+            Err(error) => lock(&self.reader).close(Err(error)),
         }
     }
 }
@@ -197,6 +281,15 @@ impl WaveStream {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_mix_is_the_mean_of_the_channels() {
+        let wave = Wave {
+            sample_rate: 8000,
+            channels: vec![vec![1.0, -4.0], vec![2.0, 4.0]],
+        };
+        assert_eq!(wave.mix(), [1.5, 0.0]);
+    }
 
     #[test]
     fn debug_leaves_out_the_samples() {

@@ -13,13 +13,15 @@
 //!
 //! A program that writes into a pipe cannot go back to fill in the sizes, and leaves placeholders.
 //! The samples then run to the end of the stream.
+//!
+//! A file that may pass 4 GiB begins with "RF64" or "BW64". Its two sizes are placeholders too, and
+//! a "ds64" chunk gives them in 64 bits.
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
-use super::foreign::{FFMPEG, needs_conversion, not_wave};
 use super::samples::{SampleFormat, SampleType};
+use super::{FFMPEG, Input, needs_conversion};
 use crate::error::{Result, bail, ensure, error};
-use crate::io::Reader;
 use crate::log::warning;
 
 // The encodings that a fmt chunk can name.
@@ -29,6 +31,7 @@ const FLOAT: u16 = 3;
 const A_LAW: u16 = 6;
 const MU_LAW: u16 = 7;
 const IMA_ADPCM: u16 = 0x11;
+const GSM: u16 = 0x31;
 const MP3: u16 = 0x55;
 /// The fmt chunk is a longer one, which names the true encoding further on.
 const EXTENSIBLE: u16 = 0xfffe;
@@ -42,6 +45,9 @@ const WRITTEN_HEADER_BYTES: usize = 44;
 /// The most bytes of samples for which memory is reserved before they have arrived.
 const TRUSTED_BYTES: u64 = 1 << 22;
 
+/// A 64-bit size of this or more stands for "unknown", as does 0.
+const LONG_PLACEHOLDER: u64 = 1 << 62;
+
 /// What a file says about its samples, and where they end.
 pub struct Header {
     pub format: SampleFormat,
@@ -49,103 +55,119 @@ pub struct Header {
     ends: Option<Ends>,
 }
 
-/// Positions in the reader's stream, which may be an archive of many WAV files.
+/// Positions in the input's stream, which may be an archive of many WAV files.
 #[derive(Clone, Copy)]
 struct Ends {
     samples: u64,
     file: u64,
 }
 
+/// The sizes of the outermost chunk and of the data chunk.
+struct Sizes {
+    file: u64,
+    data: u64,
+}
+
+impl Sizes {
+    /// Reads the first fields of a ds64 chunk.
+    fn read_long(input: &mut dyn Input) -> Result<Self> {
+        Ok(Self {
+            file: LittleEndian::read_u64(&read_field::<8>(input)?),
+            data: LittleEndian::read_u64(&read_field::<8>(input)?),
+        })
+    }
+}
+
 impl Header {
-    /// Reads up to the first sample.
-    pub fn read(reader: &mut Reader) -> Result<Self> {
-        let start = reader.position();
-        let is_big_endian = reader.eat_bytes(b"RIFX")?;
-        if !is_big_endian && !reader.eat_bytes(b"RIFF")? {
-            return Err(not_wave(reader));
-        }
-        let file_size = read_u32(reader, is_big_endian)?;
-        if read_field(reader)? != *b"WAVE" {
+    /// Reads up to the first sample, of an input that begins with one of WAV's signatures.
+    pub fn read(input: &mut dyn Input) -> Result<Self> {
+        let start = input.position();
+        let signature = read_field::<4>(input)?;
+        let is_big_endian = signature == *b"RIFX";
+        let file_size = read_u32(input, is_big_endian)?;
+        if read_field(input)? != *b"WAVE" {
             let problem = "expected a WAV file, found another kind of RIFF file";
-            return Err(needs_conversion(reader, problem, FFMPEG));
+            return Err(needs_conversion(input, problem, FFMPEG));
         }
 
         let mut format = None;
+        let mut long_sizes = None;
         let data_size = loop {
-            let tag = read_field(reader)?;
-            let size = read_u32(reader, is_big_endian)?;
+            let tag = read_field(input)?;
+            let size = read_u32(input, is_big_endian)?;
             if tag == *b"data" {
                 break size;
             }
-            let chunk_end = reader.position() + u64::from(size);
+            let chunk_end = input.position() + u64::from(size);
             if tag == *b"fmt " {
-                format = Some(read_format(reader, size, is_big_endian)?);
+                format = Some(read_format(input, size, is_big_endian)?);
+            } else if tag == *b"ds64" {
+                long_sizes = Some(Sizes::read_long(input)?);
             }
-            skip_to(reader, chunk_end)?;
+            input.skip_to(chunk_end)?;
             if size % 2 == 1 {
-                skip_padding(reader)?;
+                skip_padding(input)?;
             }
         };
         let Some(format) = format else {
             bail!("the WAV file's samples come before its fmt chunk");
         };
 
-        if are_placeholders(file_size, data_size) {
-            return Ok(Self { format, ends: None });
-        }
-        let ends = Some(Ends {
-            samples: reader.position() + u64::from(data_size),
-            file: start + CHUNK_HEADER_BYTES + u64::from(file_size),
+        let sizes = if are_placeholders(file_size, data_size) {
+            long_sizes.filter(|sizes| (1..LONG_PLACEHOLDER).contains(&sizes.data))
+        } else {
+            Some(Sizes {
+                file: file_size.into(),
+                data: data_size.into(),
+            })
+        };
+        let ends = sizes.map(|sizes| Ends {
+            samples: input.position() + sizes.data,
+            file: (start + CHUNK_HEADER_BYTES).saturating_add(sizes.file),
         });
         Ok(Self { format, ends })
     }
 
     /// How many samples to reserve for each channel: those announced, up to [`TRUSTED_BYTES`].
-    pub fn samples_to_reserve(&self, reader: &Reader) -> usize {
+    pub fn samples_to_reserve(&self, input: &dyn Input) -> usize {
         let Some(ends) = self.ends else {
             return 0;
         };
-        let announced_bytes = ends.samples - reader.position();
+        let announced_bytes = ends.samples - input.position();
         announced_bytes.min(TRUSTED_BYTES) as usize / self.format.block_bytes
     }
 
     /// Waits for at least one sample, and appends all that have arrived to their channels.
     ///
     /// When there are no more, it reads to the end of the WAV file and returns false.
-    pub fn read_samples(&self, reader: &mut Reader, channels: &mut [Vec<f32>]) -> Result<bool> {
+    pub fn read_samples(&self, input: &mut dyn Input, channels: &mut [Vec<f32>]) -> Result<bool> {
         let bytes_left = match self.ends {
-            Some(ends) => (ends.samples - reader.position()) as usize,
+            Some(ends) => (ends.samples - input.position()) as usize,
             None => usize::MAX,
         };
         let blocks_left = bytes_left / self.format.block_bytes;
-        if blocks_left > 0 {
-            let blocks = reader.take_units(self.format.block_bytes, blocks_left)?;
-            if !blocks.is_empty() {
-                for (channel, samples) in channels.iter_mut().enumerate() {
-                    self.format.append_channel(blocks, channel, samples)?;
-                }
-                return Ok(true);
-            }
+        if self.format.read_blocks(input, blocks_left, channels)? > 0 {
+            return Ok(true);
         }
-        self.finish(reader, blocks_left)?;
+        self.finish(input, blocks_left)?;
         Ok(false)
     }
 
     /// Reads to the end of the WAV file, where the next entry of an archive may begin.
     ///
     /// `missing` counts the samples that were announced but did not come.
-    fn finish(&self, reader: &mut Reader, missing: usize) -> Result<()> {
+    fn finish(&self, input: &mut dyn Input, missing: usize) -> Result<()> {
         let Some(ends) = self.ends else {
-            return skip_to(reader, u64::MAX);
+            return input.skip_to(u64::MAX);
         };
         if missing > 0 {
             warning!(
                 "{} is truncated: {missing} of its samples are missing",
-                reader.name()
+                input.name()
             );
         }
-        skip_to(reader, ends.samples)?;
-        skip_last_chunks(reader, ends.file, self.format.is_big_endian)
+        input.skip_to(ends.samples)?;
+        skip_last_chunks(input, ends.file, self.format.is_big_endian)
     }
 }
 
@@ -156,33 +178,33 @@ fn are_placeholders(file_size: u32, data_size: u32) -> bool {
 }
 
 /// Reads the fields of a fmt chunk of `size` bytes. The caller skips what is left of it.
-fn read_format(reader: &mut Reader, size: u32, is_big_endian: bool) -> Result<SampleFormat> {
+fn read_format(input: &mut dyn Input, size: u32, is_big_endian: bool) -> Result<SampleFormat> {
     ensure!(
         size >= FORMAT_BYTES,
         "the WAV file's fmt chunk has {size} bytes, where {FORMAT_BYTES} are needed"
     );
-    let mut encoding = read_u16(reader, is_big_endian)?;
-    let channels = usize::from(read_u16(reader, is_big_endian)?);
-    let sample_rate = read_u32(reader, is_big_endian)?;
-    let _byte_rate = read_u32(reader, is_big_endian)?;
-    let block_bytes = usize::from(read_u16(reader, is_big_endian)?);
-    let bits = read_u16(reader, is_big_endian)?;
+    let mut encoding = read_u16(input, is_big_endian)?;
+    let channels = usize::from(read_u16(input, is_big_endian)?);
+    let sample_rate = read_u32(input, is_big_endian)?;
+    let _byte_rate = read_u32(input, is_big_endian)?;
+    let block_bytes = usize::from(read_u16(input, is_big_endian)?);
+    let bits = read_u16(input, is_big_endian)?;
     if encoding == EXTENSIBLE {
         ensure!(
             size >= EXTENSIBLE_FORMAT_BYTES,
             "the WAV file's extensible fmt chunk has {size} bytes, where {EXTENSIBLE_FORMAT_BYTES} are needed"
         );
         // The extension's size, the valid bits and the speaker positions are of no use here.
-        read_field::<8>(reader)?;
+        read_field::<8>(input)?;
         // A GUID follows, whose first field is the encoding.
-        encoding = read_u32(reader, is_big_endian)? as u16;
+        encoding = read_u32(input, is_big_endian)? as u16;
     }
 
     let sample_bytes = usize::from(bits.div_ceil(8));
     let Some(sample_type) = sample_type(encoding, sample_bytes) else {
         let name = encoding_name(encoding, bits);
-        let problem = format!("the WAV file holds {name}, not PCM or floats");
-        return Err(needs_conversion(reader, problem, FFMPEG));
+        let problem = format!("the WAV file holds {name}, not PCM, floats, mu-law or A-law");
+        return Err(needs_conversion(input, problem, FFMPEG));
     };
     ensure!(
         channels > 0 && sample_rate > 0,
@@ -210,6 +232,8 @@ fn sample_type(encoding: u16, sample_bytes: usize) -> Option<SampleType> {
         (PCM, 4) => Some(SampleType::Signed32),
         (FLOAT, 4) => Some(SampleType::Float32),
         (FLOAT, 8) => Some(SampleType::Float64),
+        (MU_LAW, 1) => Some(SampleType::MuLaw),
+        (A_LAW, 1) => Some(SampleType::ALaw),
         _ => None,
     }
 }
@@ -218,8 +242,7 @@ fn sample_type(encoding: u16, sample_bytes: usize) -> Option<SampleType> {
 fn encoding_name(encoding: u16, bits: u16) -> String {
     match encoding {
         MICROSOFT_ADPCM | IMA_ADPCM => "ADPCM".to_owned(),
-        A_LAW => "A-law".to_owned(),
-        MU_LAW => "mu-law".to_owned(),
+        GSM => "GSM".to_owned(),
         MP3 => "MP3".to_owned(),
         _ => format!("{bits}-bit samples of format {encoding}"),
     }
@@ -229,54 +252,46 @@ fn encoding_name(encoding: u16, bits: u16) -> String {
 ///
 /// The file's size is often wrong, and skipping to `file_end` could then eat the next entry of an
 /// archive. So this skips only what looks like a chunk that ends inside the file.
-fn skip_last_chunks(reader: &mut Reader, file_end: u64, is_big_endian: bool) -> Result<()> {
+fn skip_last_chunks(input: &mut dyn Input, file_end: u64, is_big_endian: bool) -> Result<()> {
     let header_len = CHUNK_HEADER_BYTES as usize;
     loop {
-        if reader.position() < file_end {
-            skip_padding(reader)?;
+        if input.position() < file_end {
+            skip_padding(input)?;
         }
-        let body_start = reader.position() + CHUNK_HEADER_BYTES;
-        if body_start > file_end || reader.peek_at(header_len - 1)?.is_none() {
+        let body_start = input.position() + CHUNK_HEADER_BYTES;
+        if body_start > file_end {
             return Ok(());
         }
-        let (_tag, size) = reader.ahead(header_len).split_at(4);
+        let header = input.look_ahead(header_len)?;
+        if header.len() < header_len {
+            return Ok(());
+        }
+        let (_tag, size) = header.split_at(4);
         let chunk_end = body_start + u64::from(decode_u32(size, is_big_endian));
         if chunk_end > file_end {
             return Ok(());
         }
-        skip_to(reader, chunk_end)?;
+        input.skip_to(chunk_end)?;
     }
 }
 
 /// Skips the zero that pads a chunk, if it is there. Some writers leave it out.
-fn skip_padding(reader: &mut Reader) -> Result<()> {
-    reader.eat_bytes(&[0])?;
-    Ok(())
-}
-
-/// Discards bytes up to `position`, or to the end of the stream if that comes first.
-fn skip_to(reader: &mut Reader, position: u64) -> Result<()> {
-    while reader.position() < position {
-        let distance = (position - reader.position()) as usize;
-        let skipped = reader.take_units(1, distance)?;
-        if skipped.is_empty() {
-            break;
-        }
-    }
+fn skip_padding(input: &mut dyn Input) -> Result<()> {
+    input.eat(&[0])?;
     Ok(())
 }
 
 /// Reads the bytes of one field of the header.
-fn read_field<const BYTES: usize>(reader: &mut Reader) -> Result<[u8; BYTES]> {
-    if reader.peek_at(BYTES - 1)?.is_none() {
+fn read_field<const BYTES: usize>(input: &mut dyn Input) -> Result<[u8; BYTES]> {
+    let Ok(field) = input.take_units(BYTES, 1)?.try_into() else {
         let error = error!("truncated: the file ends inside its WAV header");
         return Err(error.with_hint("it has no samples"));
-    }
-    reader.array()
+    };
+    Ok(field)
 }
 
-fn read_u16(reader: &mut Reader, is_big_endian: bool) -> Result<u16> {
-    let bytes = read_field::<2>(reader)?;
+fn read_u16(input: &mut dyn Input, is_big_endian: bool) -> Result<u16> {
+    let bytes = read_field::<2>(input)?;
     if is_big_endian {
         Ok(BigEndian::read_u16(&bytes))
     } else {
@@ -284,8 +299,8 @@ fn read_u16(reader: &mut Reader, is_big_endian: bool) -> Result<u16> {
     }
 }
 
-fn read_u32(reader: &mut Reader, is_big_endian: bool) -> Result<u32> {
-    let bytes = read_field::<4>(reader)?;
+fn read_u32(input: &mut dyn Input, is_big_endian: bool) -> Result<u32> {
+    let bytes = read_field::<4>(input)?;
     Ok(decode_u32(&bytes, is_big_endian))
 }
 
