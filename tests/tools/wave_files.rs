@@ -225,6 +225,28 @@ fn telephone_encodings_are_expanded() {
     }
 }
 
+#[test]
+fn score_mixes_channels_when_asked() {
+    let shell = Shell::new();
+    let halves: Vec<i16> = coarse_samples().iter().map(|sample| sample / 2).collect();
+    let mut stereo = Vec::new();
+    for half in &halves {
+        stereo.extend([half + 1000, half - 1000]);
+    }
+    let stereo = encode(&stereo, i16::to_le_bytes);
+    shell.write("stereo", wave(&format(PCM, 2, 16), &stereo));
+    shell.write("mean", plain_wave(&halves));
+    for score in ["jebena score", "jebena score --stream"] {
+        shell.assert_same(
+            &format!("{score} --mix-channels digits/chain - ark:- < $OUT/stereo"),
+            &format!("{score} digits/chain - ark:- < $OUT/mean"),
+        );
+    }
+    let both =
+        shell.output("jebena score --mix-channels --channel=0 digits/chain $OUT/stereo ark:-");
+    assert!(String::from_utf8_lossy(&both.stderr).contains("cannot be used with"));
+}
+
 /// A program that writes to a pipe cannot go back to fill in the length, and leaves a stand-in.
 #[test]
 fn a_file_of_unknown_length_is_read_to_its_end() {

@@ -1,5 +1,6 @@
 //! `jebena score`: from audio to a model folder's scores.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::path::Path;
 
@@ -19,7 +20,7 @@ use crate::pipeline::{AudioStream, FolderContents, ModelFolder, Speaker};
 /// Score audio with a Vosk or Kaldi online model folder
 #[derive(Parser)]
 pub struct Score {
-    /// Score one WAV file while it arrives; text is written frame by frame
+    /// Score one audio file while it arrives; text is written frame by frame
     #[arg(long)]
     stream: bool,
     /// In place of the folder's deviation of the noise that is added
@@ -32,7 +33,7 @@ pub struct Score {
     #[arg(long)]
     allow_upsample: bool,
     #[command(flatten)]
-    channel: Channel,
+    channels: ChannelChoice,
     /// A table of each speaker's utterances, so that earlier ones help later ones
     #[arg(long, value_name = "TABLE")]
     spk2utt: Option<String>,
@@ -43,10 +44,46 @@ pub struct Score {
     engine: EngineOptions,
     /// With am/final.mdl and conf/model.conf, or with conf/online.conf
     model_dir: String,
-    /// A WAV file, whose stem is the key; - for standard input; or a table of WAV files
+    /// An audio file, whose stem is the key; - for standard input; or a table of audio files
     input: String,
     /// The table to write
     output: String,
+}
+
+// Which of the audio's channels to score.
+#[derive(clap::Args, Clone, Copy)]
+struct ChannelChoice {
+    #[command(flatten)]
+    single: Channel,
+    /// Take the mean of all channels
+    #[arg(long, conflicts_with = "channel")]
+    mix_channels: bool,
+}
+
+impl ChannelChoice {
+    /// What to take from audio that has this many channels.
+    fn among(self, key: &Key, channels: usize) -> Result<Signal> {
+        if self.mix_channels {
+            return Ok(Signal::Mix);
+        }
+        self.single.among(key, channels).map(Signal::Channel)
+    }
+}
+
+/// The one row of samples that is taken from a recording.
+#[derive(Clone, Copy)]
+enum Signal {
+    Channel(usize),
+    Mix,
+}
+
+impl Signal {
+    fn samples(self, wave: &Wave) -> Cow<'_, [f32]> {
+        match self {
+            Self::Channel(channel) => Cow::Borrowed(wave.channel(channel)),
+            Self::Mix => Cow::Owned(wave.mix()),
+        }
+    }
 }
 
 /// The key for a single audio file: its stem, with `_` for what a key cannot hold. Standard input and a command's output
@@ -130,17 +167,20 @@ impl Score {
         session: &Session,
         is_table: bool,
     ) -> Result<Outcome> {
-        let channel = self.channel;
+        let channels = self.channels;
         let front_end = folder.clone();
         let make_features = move |key: &Key, utterance: WithTurn<Wave, Speaker>| {
             let WithTurn { object: wave, turn } = utterance;
             let extractor = front_end.features();
-            let samples = match channel.of(key, &wave, extractor) {
-                Ok(channel) => wave.channel(channel),
+            let signal = extractor
+                .check_rate(wave.sample_rate())
+                .and_then(|()| channels.among(key, wave.channels()));
+            let samples = match signal {
+                Ok(signal) => signal.samples(&wave),
                 Err(error) if is_table => return skip_for_error(key, error),
                 Err(error) => return Err(error),
             };
-            let features = extractor.compute_keyed(samples, wave.sample_rate(), key.as_bytes())?;
+            let features = extractor.compute_keyed(&samples, wave.sample_rate(), key.as_bytes())?;
             let adapted =
                 turn.take(|speaker| front_end.adapt(features, speaker.get_or_insert_default()))?;
             Ok(Some(adapted))
@@ -166,8 +206,8 @@ impl Score {
             .features()
             .check_rate(audio.sample_rate())
             .map_err(in_audio)?;
-        let channel = self
-            .channel
+        let signal = self
+            .channels
             .among(&key, audio.channels())
             .map_err(in_audio)?;
         let stream = AudioStream::new(folder, audio.sample_rate(), key.as_bytes())
@@ -177,7 +217,7 @@ impl Score {
             cols: folder.model.output_dim(),
             pieces: RefCell::new(LiveScores {
                 audio,
-                channel,
+                signal,
                 stream: Some(stream),
                 value_count: 0,
             }),
@@ -198,7 +238,7 @@ impl Score {
 /// Yields the rows of scores that each piece of audio completes, and then those that the end of the audio completes.
 struct LiveScores {
     audio: WaveStream,
-    channel: usize,
+    signal: Signal,
     /// `None` once the audio has ended.
     stream: Option<AudioStream>,
     /// How many scores have been yielded.
@@ -212,7 +252,7 @@ impl LiveScores {
         };
         let scores = match self.audio.next_piece()? {
             Some(piece) => {
-                let scores = stream.push(piece.channel(self.channel))?;
+                let scores = stream.push(&self.signal.samples(&piece))?;
                 self.stream = Some(stream);
                 scores
             }

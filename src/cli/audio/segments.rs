@@ -23,7 +23,7 @@ const END_OF_RECORDING: f64 = -1.0;
 pub struct Extract {
     #[command(flatten)]
     limits: Limits,
-    /// A table of WAV files
+    /// A table of audio files
     recordings: String,
     /// A file with lines of SEGMENT RECORDING START END [CHANNEL], in seconds; an END of -1 is the recording's
     segments: String,

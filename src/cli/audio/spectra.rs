@@ -104,7 +104,7 @@ struct Extraction {
     write_utt2dur: Option<String>,
     #[command(flatten)]
     threads: Threads,
-    /// A table of WAV files
+    /// A table of audio files
     audio: String,
     /// The table to write
     features: String,
