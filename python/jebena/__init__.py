@@ -1,6 +1,8 @@
 """Reads, converts and runs Kaldi acoustic models, with Kaldi's numbers and without Kaldi.
 
 A name may be any of Kaldi's extended file names, but one that is a shell command runs only with `allow_pipes=True`.
+
+Samples are on the scale of 16-bit integers, as in Kaldi, unless a call's `full_scale` says otherwise.
 """
 
 from ._audio import fbank, mfcc, read_wave

@@ -8,7 +8,8 @@ from . import _native
 
 
 def main() -> int:
-    # Python's own handler would wait for the tool to return.
+    """Runs the tool that `sys.argv` names, and returns its exit status."""
+    # Python's own handler for Ctrl-C would wait for the tool to return. The system's ends the process at once.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     return _native.main(os.path.realpath(sys.argv[0]), sys.argv)
@@ -17,5 +18,6 @@ def main() -> int:
 if __name__ == "__main__":
     import sysconfig
 
+    # Under `python -m jebena` the first argument is this file, but `jebena link` needs the installed command.
     sys.argv[0] = os.path.join(sysconfig.get_path("scripts"), "jebena")
     sys.exit(main())

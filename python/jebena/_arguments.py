@@ -6,7 +6,6 @@ NumPy is imported only when it is needed, so that the `jebena` command starts wi
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -18,46 +17,51 @@ Name: TypeAlias = "str | os.PathLike[str]"
 Floats: TypeAlias = "NDArray[np.float32]"
 Option: TypeAlias = "bool | int | float | Name | None"
 
+# NumPy's codes for kinds of element: boolean, signed and unsigned integer, and float.
+_REAL_KINDS = "biuf"
+_INTEGER_KINDS = "iu"
+# The native half reads an array as one slice.
+_NATIVE_LAYOUT = ("C_CONTIGUOUS", "ALIGNED")
 
-def floats(values: ArrayLike, what: str, *dimensions: int) -> Floats:
+
+class Default(int):
+    """The default of an integer parameter. It equals the plain number, but shows that the caller gave none."""
+
+
+def float_array(values: ArrayLike, description: str, *allowed_dimensions: int) -> Floats:
+    """The values as contiguous float32, copied only if necessary. An error calls them `description`."""
     import numpy as np
 
     array = np.asarray(values)
-    if array.dtype.kind not in "biuf":
-        raise TypeError(f"{what} must be real numbers, not {array.dtype}")
-    if array.ndim not in dimensions:
-        raise ValueError(
-            f"{what} must have {' or '.join(map(str, dimensions))} dimensions, not the shape {array.shape}"
-        )
-    return np.require(array, np.float32, ("C", "A"))
+    if array.dtype.kind not in _REAL_KINDS:
+        raise TypeError(f"{description} must be real numbers, not {array.dtype}")
+    if array.ndim not in allowed_dimensions:
+        wanted = " or ".join(map(str, allowed_dimensions))
+        raise ValueError(f"{description} must have {wanted} dimensions, not the shape {array.shape}")
+    return np.require(array, np.float32, _NATIVE_LAYOUT)
 
 
-def samples_of(values: ArrayLike) -> Floats:
-    """For a whole utterance, which is never as quiet as audio between -1 and 1 would be."""
-    samples = floats(values, "the samples", 1)
-    if samples.size and 0 < max(samples.max(), -samples.min()) <= 1 and samples.round().tobytes() != samples.tobytes():
-        warnings.warn("the samples lie between -1 and 1, but Kaldi's scale is 32768 times that", stacklevel=3)
-    return samples
-
-
-def storable(values: ArrayLike) -> NDArray[Any]:
-    """Keeps float64, and a list of integers. All else becomes float32."""
+def storable_array(values: ArrayLike) -> NDArray[Any]:
+    """The values in a type that Kaldi's files have: int32 for a list of integers, float64 if given, else float32."""
     import numpy as np
 
     array = np.asarray(values)
-    if array.ndim == 1 and array.dtype.kind in "iu":
-        integers = np.require(array, np.int32, ("C", "A"))
+    if array.ndim == 1 and array.dtype.kind in _INTEGER_KINDS:
+        integers = np.require(array, np.int32, _NATIVE_LAYOUT)
         if (integers != array).any():
             raise ValueError("the integers do not fit 32 bits")
         return integers
-    single = floats(array, "a matrix or vector", 1, 2)
-    return np.require(array, np.float64, ("C", "A")) if array.dtype == np.float64 else single
+    if array.dtype == np.float64 and array.ndim in (1, 2):
+        return np.require(array, np.float64, _NATIVE_LAYOUT)
+    return float_array(array, "a matrix or vector", 1, 2)
 
 
-def words(options: Mapping[str, Option]) -> list[str]:
-    """Kaldi's spelling, such as `--num-ceps=20` for `num_ceps=20`."""
-
-    def spell(value: Option) -> str:
-        return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-
-    return [f"--{name.replace('_', '-')}={spell(value)}" for name, value in options.items() if value is not None]
+def option_words(options: Mapping[str, Option]) -> list[str]:
+    """Keywords as Kaldi spells them, such as `--num-ceps=20` for `num_ceps=20`. Those that are None are left out."""
+    words = []
+    for name, value in options.items():
+        if value is None:
+            continue
+        text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        words.append(f"--{name.replace('_', '-')}={text}")
+    return words

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from . import _native
-from ._arguments import Floats, Name, Option, floats, samples_of, words
+from ._arguments import Floats, Name, Option, float_array, option_words
+from ._samples import SampleDecoder, Samples, decode_utterance
+from ._warnings import warn
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -33,8 +35,37 @@ def load(
     `xvector=True`, `feature_transform=PATH` or `class_frame_counts=PATH`. Those of a folder override its features', such
     as `dither=0`.
     """
-    source = os.fspath(path), words({"output_node": output_node, **options})
-    return Model(source, (device, num_threads, precision), allow_pipes)
+    source = (os.fspath(path), option_words({"output_node": output_node, **options}))
+    engine = (device, num_threads, precision)
+    return Model(source, engine, allow_pipes)
+
+
+class _Utterance(NamedTuple):
+    """The inputs of one utterance, as the native half takes them."""
+
+    features: Floats
+    ivectors: Floats | None
+    # The frames for each row of `ivectors`, or 0 if its one row serves the whole utterance.
+    ivector_period: int
+
+
+def _utterance(features: ArrayLike, ivector: ArrayLike | None, ivector_period: int) -> _Utterance:
+    frames = float_array(features, "the features", 2)
+    if ivector is None:
+        return _Utterance(frames, ivectors=None, ivector_period=0)
+    ivectors = float_array(ivector, "the i-vector", 1, 2)
+    if ivectors.ndim == 1:
+        return _Utterance(frames, ivectors.reshape(1, ivectors.size), ivector_period=0)
+    return _Utterance(frames, ivectors, ivector_period)
+
+
+def _is_list_of_utterances(features: Any) -> bool:
+    """A list of rows is one utterance. A list of matrices is several, and an empty list is none."""
+    import numpy as np
+
+    if not isinstance(features, list | tuple):
+        return False
+    return len(features) == 0 or np.ndim(features[0]) >= 2
 
 
 class Model:
@@ -47,21 +78,31 @@ class Model:
         allow_pipes: bool = False,
         files: list[tuple[str, bytes]] | None = None,
     ) -> None:
-        self._source, self._engine = source, engine
+        """Pickles call this, so its parameters must keep their form.
+
+        `source` is the path and the options in Kaldi's spelling. `engine` is the device, the number of threads and the
+        precision. `files`, if given, has the name and the bytes of each file, and stands in for the disk.
+        """
+        self._source = source
+        self._engine = engine
         self._model = _native.Model(source, engine, allow_pipes, files)
         self.input_dim, self.ivector_dim, self.output_dim = self._model.dims()
         self.sample_rate = self._model.sample_rate()
-        """What a folder's features want; None for a model file."""
+        """The rate of audio that a folder wants; None for a model file."""
 
     def __reduce__(self) -> tuple[type[Model], tuple[object, ...]]:
-        return Model, (self._source, self._engine, False, self._model.files())
+        allow_pipes = False
+        return Model, (self._source, self._engine, allow_pipes, self._model.files())
 
     def __repr__(self) -> str:
         kind, device, precision = self._model.description()
-        inputs = [f"{self.sample_rate} Hz audio"] if self.sample_rate else []
-        inputs += [f"{self.input_dim} features" + (f" + {self.ivector_dim} i-vector" if self.ivector_dim else "")]
-        sizes = " -> ".join([*inputs, f"{self.output_dim} outputs"])
-        return f"<jebena.Model {self._source[0]!r}: {kind}, {sizes}, {precision} on {device}>"
+        path, _ = self._source
+        sizes = f"{self.input_dim} features"
+        if self.ivector_dim:
+            sizes += f" + {self.ivector_dim} i-vector"
+        if self.sample_rate:
+            sizes = f"{self.sample_rate} Hz audio -> {sizes}"
+        return f"<jebena.Model {path!r}: {kind}, {sizes} -> {self.output_dim} outputs, {precision} on {device}>"
 
     @overload
     def __call__(
@@ -79,36 +120,41 @@ class Model:
         `ivector` is a vector, or a matrix of online i-vectors with a row for each `ivector_period` frames. A list of
         utterances, with a list of i-vectors, runs in parallel and gives a list.
         """
-        import numpy as np
-
         if ivector_period < 1:
             raise ValueError(f"ivector_period must be positive, not {ivector_period}")
+        if not _is_list_of_utterances(features):
+            return self._compute([_utterance(features, ivector, ivector_period)])[0]
 
-        def prepare(features: ArrayLike, ivector: ArrayLike | None) -> tuple[Floats, Floats | None, int]:
-            frames = floats(features, "the features", 2)
-            if ivector is None:
-                return frames, None, 0
-            rows = floats(ivector, "the i-vector", 1, 2)
-            return (frames, rows[None], 0) if rows.ndim == 1 else (frames, rows, ivector_period)
-
-        if not isinstance(features, list | tuple) or (features and np.ndim(features[0]) < 2):
-            return self._compute([prepare(features, ivector)])[0]
         ivectors = [None] * len(features) if ivector is None else ivector
         if len(ivectors) != len(features):
             raise ValueError(f"{len(features)} utterances need as many i-vectors, not {len(ivectors)}")
-        return self._compute(list(map(prepare, features, ivectors)))
+        pairs = zip(features, ivectors, strict=True)
+        return self._compute([_utterance(frames, rows, ivector_period) for frames, rows in pairs])
 
-    def _compute(self, utterances: list[tuple[Floats, Floats | None, int]]) -> list[Floats]:
+    def _compute(self, utterances: list[_Utterance]) -> list[Floats]:
         outputs = self._model.compute(utterances)
-        return [row.reshape(-1) for row in outputs] if self._model.is_embedding() else outputs
+        if self._model.is_embedding():
+            # An x-vector comes as a matrix of one row.
+            return [matrix.reshape(-1) for matrix in outputs]
+        return outputs
 
-    def score(self, samples: ArrayLike, sample_rate: int) -> Floats:
-        """Scores audio with a folder, as `jebena score` does. Samples are on the scale of 16-bit integers."""
-        return self._model.score(samples_of(samples), sample_rate)
+    def score(self, samples: Samples, sample_rate: int, *, full_scale: float | None = None) -> Floats:
+        """Scores audio with a folder, as `jebena score` does.
 
-    def stream(self, sample_rate: int | None = None) -> AudioStream:
-        """Begins an utterance whose samples come a few at a time, by default at the folder's rate."""
-        return AudioStream(self._model.audio_stream(sample_rate or self.sample_rate or 0))
+        `samples` is an array, or the bytes of 16-bit PCM. An array's values lie between `-full_scale` and `full_scale`,
+        which is 32768 by default. Give 1 for the floats of most audio libraries, and `2**31` for 32-bit integers. A
+        level that cannot be right raises a warning.
+        """
+        return self._model.score(decode_utterance(samples, full_scale), sample_rate, full_scale)
+
+    def stream(self, sample_rate: int | None = None, *, full_scale: float | None = None) -> AudioStream:
+        """Begins an utterance whose samples come a few at a time, by default at the folder's rate.
+
+        `full_scale` is as in `score`.
+        """
+        # A model file has no rate. The native half refuses it before it looks at the 0.
+        rate = sample_rate or self.sample_rate or 0
+        return AudioStream(self._model.audio_stream(rate, full_scale), full_scale)
 
     def stream_features(self, ivector: ArrayLike | None = None) -> FrameStream:
         """Begins an utterance whose features come a few frames at a time."""
@@ -131,33 +177,46 @@ class Model:
 
 
 class AudioStream:
-    """From `Model.stream`."""
+    """An utterance whose samples come a few at a time, from `Model.stream`.
 
-    def __init__(self, stream: _native.AudioStream) -> None:
+    Ctrl-C ends a long `push`. Its scores are then lost, and every later call on the stream raises `ValueError`.
+    """
+
+    def __init__(self, stream: _native.AudioStream, full_scale: float | None = None) -> None:
         self._stream = stream
+        self._decoder = SampleDecoder(full_scale)
 
-    def push(self, samples: ArrayLike) -> Floats:
-        """Takes any number of samples, and returns the frames that are now ready, which may be none."""
-        return self._stream.push(floats(samples, "the samples", 1))
+    def push(self, samples: Samples) -> Floats:
+        """Takes any number of samples, and returns the frames that are now ready, which may be none.
+
+        Bytes are 16-bit PCM, and may end in the middle of a sample.
+        """
+        return self._stream.push(self._decoder.decode(samples))
 
     def finish(self) -> Floats:
         """Ends the utterance, and returns the rest of its frames."""
-        return self._stream.finish()
+        scores = self._stream.finish()
+        if self._decoder.is_inside_sample:
+            warn("The bytes end in the middle of a 16-bit sample, so the last one is dropped")
+        return scores
 
 
 class FrameStream:
-    """From `Model.stream_features`."""
+    """An utterance whose features come a few frames at a time, from `Model.stream_features`.
+
+    Ctrl-C ends a long `push`. Its scores are then lost, and every later call on the stream raises `ValueError`.
+    """
 
     def __init__(self, stream: _native.FrameStream) -> None:
         self._stream = stream
 
     def set_ivector(self, ivector: ArrayLike) -> None:
-        """For all that is computed from now on. It starts as zeros."""
-        self._stream.set_ivector(floats(ivector, "the i-vector", 1))
+        """Sets the i-vector for all that is computed from now on. It starts as zeros."""
+        self._stream.set_ivector(float_array(ivector, "the i-vector", 1))
 
     def push(self, features: ArrayLike) -> Floats:
         """Takes any number of frames, and returns the output frames that are now ready, which may be none."""
-        return self._stream.push(floats(features, "the features", 2))
+        return self._stream.push(float_array(features, "the features", 2))
 
     def finish(self) -> Floats:
         """Ends the utterance, and returns the rest of its frames."""

@@ -7,45 +7,52 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._arguments import Name, storable
+from ._arguments import Name, storable_array
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
     from typing_extensions import Self
 
 
-# Old corpora have keys in many character sets. These pass through unchanged, as file names do.
-def _text(key: bytes) -> str:
+def _decode_key(key: bytes) -> str:
+    """Old corpora have keys that are not UTF-8. Their bytes are kept in surrogates, as those of file names are."""
     return key.decode(errors="surrogateescape")
 
 
-def _bytes(key: str) -> bytes:
+def _encode_key(key: str) -> bytes:
     return key.encode(errors="surrogateescape")
 
 
 def read_table(rspecifier: str, *, allow_pipes: bool = False) -> Iterator[tuple[str, NDArray[Any]]]:
     """Iterates over the keys and arrays of a table such as `ark:feats.ark` or `scp:feats.scp`."""
     reader = _native.TableReader(rspecifier, allow_pipes)
-    return ((_text(key), array) for key, array in iter(reader.next, None))
+    # The table is opened by the line above, and not by the first step of the iterator, so a bad name fails here.
+    entries = iter(reader.next, None)
+    return ((_decode_key(key), array) for key, array in entries)
 
 
 class Table(Mapping[str, "NDArray[Any]"]):
     """A table's arrays by key. See `open_table`."""
 
     def __init__(self, rspecifier: str, allow_pipes: bool = False) -> None:
-        self._opened = rspecifier, allow_pipes
+        self._rspecifier = rspecifier
+        self._allow_pipes = allow_pipes
         self._table = _native.TableLookup(rspecifier, allow_pipes)
         self._keys: list[str] | None = None
 
     def __getitem__(self, key: str) -> NDArray[Any]:
-        array = self._table.get(_bytes(key)) if isinstance(key, str) else None
+        if not isinstance(key, str):
+            raise KeyError(key)
+        array = self._table.get(_encode_key(key))
         if array is None:
             raise KeyError(key)
         return array
 
     def _all_keys(self) -> list[str]:
+        """Listing the keys reads a whole archive, so it is done only when needed, and only once."""
         if self._keys is None:
-            self._keys = [_text(key) for key in self._table.keys()]  # noqa: SIM118, it is no dict
+            encoded_keys = self._table.keys()
+            self._keys = [_decode_key(key) for key in encoded_keys]
         return self._keys
 
     def __iter__(self) -> Iterator[str]:
@@ -55,12 +62,14 @@ class Table(Mapping[str, "NDArray[Any]"]):
         return len(self._all_keys())
 
     def __reduce__(self) -> tuple[type[Table], tuple[str, bool]]:
-        return Table, self._opened
+        """A pickle holds only the name, and opens the table again."""
+        return Table, (self._rspecifier, self._allow_pipes)
 
     def __repr__(self) -> str:
-        return f"<jebena.Table {self._opened[0]!r}>"
+        return f"<jebena.Table {self._rspecifier!r}>"
 
     def close(self) -> None:
+        """Closes the table's files, and frees what it has read."""
         self._table.close()
 
     def __enter__(self) -> Self:
@@ -82,16 +91,18 @@ class TableWriter:
     """Takes entries by `write(key, array)` or `writer[key] = array`. See `write_table`."""
 
     def __init__(self, wspecifier: str, compress: bool = False, allow_pipes: bool = False) -> None:
-        self._writer, self._compress = _native.TableWriter(wspecifier, allow_pipes), compress
+        self._writer = _native.TableWriter(wspecifier, allow_pipes)
+        self._compress = compress
 
     def write(self, key: str, array: ArrayLike) -> None:
-        self._writer.write(_bytes(key), storable(array), self._compress)
+        """Adds a matrix, a vector or a list of integers."""
+        self._writer.write(_encode_key(key), storable_array(array), self._compress)
 
     def __setitem__(self, key: str, array: ArrayLike) -> None:
         self.write(key, array)
 
     def close(self) -> None:
-        """Raises if any entry did not arrive."""
+        """Finishes the table. Raises if any entry could not be written."""
         self._writer.close()
 
     def __enter__(self) -> Self:
@@ -115,7 +126,8 @@ def write_matrix(name: Name, array: ArrayLike, *, binary: bool = True, allow_pip
     """Writes a single matrix or vector. The file appears whole or not at all."""
     import numpy as np
 
-    values = storable(array)
-    _native.write(
-        os.fspath(name), values.astype(np.float32) if values.dtype == np.int32 else values, binary, allow_pipes
-    )
+    values = storable_array(array)
+    # Kaldi reads a single file as a matrix or a vector. Only tables hold lists of integers.
+    if values.dtype == np.int32:
+        values = values.astype(np.float32)
+    _native.write(os.fspath(name), values, binary, allow_pipes)

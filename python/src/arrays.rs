@@ -34,14 +34,20 @@ pub fn from_matrix<T: Real + Element>(py: Python, matrix: Matrix<T>) -> Bound<Py
         .into_pyarray(py)
 }
 
-pub fn from_object(py: Python, object: Object) -> Bound<PyAny> {
-    match object {
+pub fn from_object(py: Python, object: Object) -> PyResult<Bound<PyAny>> {
+    let array = match object {
         Object::Matrix(matrix) => from_matrix(py, matrix).into_any(),
         Object::DoubleMatrix(matrix) => from_matrix(py, matrix).into_any(),
         Object::Vector(values) => values.into_pyarray(py).into_any(),
         Object::DoubleVector(values) => values.into_pyarray(py).into_any(),
         Object::Integers(values) => values.into_pyarray(py).into_any(),
-    }
+        _ => {
+            return Err(PyValueError::new_err(
+                "this kind of entry has no NumPy form",
+            ));
+        }
+    };
+    Ok(array)
 }
 
 #[derive(FromPyObject)]

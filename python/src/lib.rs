@@ -3,6 +3,7 @@
 mod arrays;
 mod call;
 mod closable;
+mod features;
 mod models;
 mod streams;
 mod tables;
@@ -25,9 +26,11 @@ fn main(py: Python, program: PathBuf, arguments: Vec<OsString>) -> PyResult<u8> 
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::features::FeatureExtractor;
+    #[pymodule_export]
     use super::main;
     #[pymodule_export]
-    use super::models::{Model, features};
+    use super::models::Model;
     #[pymodule_export]
     use super::streams::{AudioStream, FrameStream};
     #[pymodule_export]

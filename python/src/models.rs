@@ -1,9 +1,8 @@
-//! Models, model folders and features.
+//! Models and model folders.
 
 use jebena::io::{Context, MemoryFiles};
 use jebena::{
-    Device, FbankOptions, FeatureExtractor, FeatureOptions, FolderContents, Ivectors, MfccOptions,
-    ModelFile, ModelFolder, ModelOptions, Options, Utterance,
+    Device, FolderContents, Ivectors, ModelFile, ModelFolder, ModelOptions, Options, Utterance,
 };
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
@@ -44,7 +43,7 @@ impl Keywords {
         keywords
     }
 
-    fn apply(&self, options: &mut impl Options, context: &Context) -> jebena::Result<()> {
+    pub fn apply(&self, options: &mut impl Options, context: &Context) -> jebena::Result<()> {
         for Keyword { name, value } in self.parse() {
             options.set(&name, value, context)?;
         }
@@ -221,15 +220,21 @@ impl Model {
         py: Python<'py>,
         samples: PyReadonlyArray1<f32>,
         sample_rate: u32,
+        full_scale: Option<f32>,
     ) -> PyResult<Rows<'py>> {
-        let folder = self.interruptible_folder()?;
+        let folder = self.folder_for_call(py, full_scale)?;
         let samples = to_vector(&samples)?;
         let scores = call(py, || folder.score(&samples, sample_rate))?;
         Ok(from_matrix(py, scores))
     }
 
-    fn audio_stream(&self, py: Python, sample_rate: u32) -> PyResult<AudioStream> {
-        let folder = self.interruptible_folder()?;
+    fn audio_stream(
+        &self,
+        py: Python,
+        sample_rate: u32,
+        full_scale: Option<f32>,
+    ) -> PyResult<AudioStream> {
+        let folder = self.folder_for_call(py, full_scale)?;
         let stream = call(py, || folder.stream(sample_rate))?;
         Ok(AudioStream(Closable::new(stream)))
     }
@@ -308,13 +313,18 @@ impl Model {
         warnings::collect(|| self.source.read(&context)).result
     }
 
-    fn interruptible_folder(&self) -> PyResult<ModelFolder> {
-        match &self.folder {
-            Some(folder) => Ok(folder.with_interrupt(on_signals())),
-            None => Err(PyValueError::new_err(format!(
+    /// The folder, open to Ctrl-C and with the caller's scale of samples. Raises for a model file.
+    fn folder_for_call(&self, py: Python, full_scale: Option<f32>) -> PyResult<ModelFolder> {
+        let Some(folder) = &self.folder else {
+            return Err(PyValueError::new_err(format!(
                 "{}: only a model folder knows how to make features of audio",
                 self.source.name
-            ))),
+            )));
+        };
+        let folder = folder.with_interrupt(on_signals());
+        match full_scale {
+            Some(full_scale) => call(py, || folder.with_full_scale(full_scale)),
+            None => Ok(folder),
         }
     }
 }
@@ -325,27 +335,4 @@ fn to_memory_files(files: Vec<(String, PyBackedBytes)>) -> MemoryFiles {
         memory.insert(name, bytes.to_vec());
     }
     memory
-}
-
-#[pyfunction]
-pub fn features<'py>(
-    py: Python<'py>,
-    is_mfcc: bool,
-    options: Keywords,
-    samples: PyReadonlyArray1<f32>,
-    sample_rate: u32,
-) -> PyResult<Rows<'py>> {
-    let keywords = options;
-    let samples = to_vector(&samples)?;
-    let mut options: FeatureOptions = if is_mfcc {
-        MfccOptions::default().into()
-    } else {
-        FbankOptions::default().into()
-    };
-    let features = call(py, || {
-        keywords.apply(&mut options, &context(false))?;
-        let extractor = FeatureExtractor::new(options)?.with_interrupt(on_signals());
-        extractor.compute(&samples, sample_rate)
-    })?;
-    Ok(from_matrix(py, features))
 }

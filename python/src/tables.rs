@@ -23,8 +23,10 @@ impl TableReader {
 
     /// The next key and array, or `None` at the end.
     fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<(Vec<u8>, Bound<'py, PyAny>)>> {
-        let entry = self.0.with(py, |reader| reader.next().transpose())?;
-        Ok(entry.map(|(key, object)| (key.as_bytes().to_vec(), from_object(py, object))))
+        let Some((key, object)) = self.0.with(py, |reader| reader.next().transpose())? else {
+            return Ok(None);
+        };
+        Ok(Some((key.as_bytes().to_vec(), from_object(py, object)?)))
     }
 }
 
@@ -43,7 +45,7 @@ impl TableLookup {
 
     fn get<'py>(&self, py: Python<'py>, key: &[u8]) -> PyResult<Option<Bound<'py, PyAny>>> {
         let object = self.0.with(py, |table| table.get(key))?;
-        Ok(object.map(|object| from_object(py, object)))
+        object.map(|object| from_object(py, object)).transpose()
     }
 
     fn keys(&self, py: Python) -> PyResult<Vec<Vec<u8>>> {
@@ -98,7 +100,7 @@ pub fn encoding(binary: bool) -> Encoding {
 #[pyfunction]
 pub fn read<'py>(py: Python<'py>, name: &str, allow_pipes: bool) -> PyResult<Bound<'py, PyAny>> {
     let object = call(py, || context(allow_pipes).read(name))?;
-    Ok(from_object(py, object))
+    from_object(py, object)
 }
 
 #[pyfunction]

@@ -1,29 +1,24 @@
-//! Statistics of features, and the normalisation of mean and variance that follows from them.
+//! Cepstral mean and variance normalisation (CMVN): shifts each column of the features to a mean of
+//! 0, and may scale it to a variance of 1.
+//!
+//! The mean and the variance come from *statistics*, which can be added up over utterances. Kaldi
+//! stores them as a matrix. For the two frames `[1 10]` and `[3 10]` it is:
+//!
+//! ```text
+//!  4   20   2      the sum of each column, and the count of frames
+//! 10  200   0      the sum of each column's squares, and a zero
+//! ```
 
 use crate::error::{Result, ensure, ensure_option};
 use crate::io::options::{given, options, parse_list};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::matrix::Matrix;
 
-#[derive(Clone)]
-pub struct CmvnStats {
-    pub count: f64,
-    pub(super) sums: Vec<f64>,
-    /// Empty if only means are kept.
-    pub(super) squares: Vec<f64>,
-}
-
-/// Takes each column to `x * scale + offset`.
-#[derive(Default)]
-pub struct Normalizer {
-    /// Empty if variances are left alone.
-    scales: Vec<f32>,
-    offsets: Vec<f32>,
-    /// Columns whose variance was too small to divide by.
-    pub floored: usize,
-}
+/// Kaldi raises a smaller variance to this before it divides by the root.
+const VARIANCE_FLOOR: f64 = 1e-20;
 
 options! {
+    /// What to normalise.
     #[derive(Clone, Debug)]
     pub struct NormOptions {
         /// Normalise the mean; if false, the features stay as they are.
@@ -36,52 +31,66 @@ options! {
 }
 
 impl NormOptions {
-    /// Checks the options, and gives the columns to leave alone.
+    /// Checks the options, and returns the columns to leave alone.
     pub fn skipped(&self) -> Result<Vec<usize>> {
         ensure_option!(
             self.norm_means || !self.norm_vars,
             "`norm_vars` cannot be used without `norm_means`"
         );
-        given(&self.skip_dims).map_or(Ok(Vec::new()), |list| parse_list("skip_dims", list))
+        match given(&self.skip_dims) {
+            Some(list) => parse_list("skip_dims", list),
+            None => Ok(Vec::new()),
+        }
     }
 }
 
+/// Weighted sums over some frames, from which each column's mean and variance follow.
+#[derive(Clone)]
+pub struct CmvnStats {
+    /// The total weight of the frames. Usually each weighs 1.
+    pub count: f64,
+    pub(super) sums: Vec<f64>,
+    /// The sums of squares. Empty if only means are wanted.
+    pub(super) squares: Vec<f64>,
+}
+
 impl CmvnStats {
+    /// The statistics of no frames.
     pub fn new(dim: usize, has_squares: bool) -> Self {
+        let squares_len = if has_squares { dim } else { 0 };
         Self {
             count: 0.0,
             sums: vec![0.0; dim],
-            squares: vec![0.0; if has_squares { dim } else { 0 }],
+            squares: vec![0.0; squares_len],
         }
     }
 
-    /// There is a weight for each frame, if any.
+    /// The statistics of an utterance. `weights`, if given, must have a value for each frame.
     pub fn of(features: &Matrix, weights: Option<&[f32]>) -> Self {
         let mut stats = Self::new(features.cols(), true);
         for (index, frame) in features.each_row().enumerate() {
             let weight = weights.map_or(1.0, |weights| weights[index]);
-            if weight != 0.0 {
-                // Kaldi's files have these products rounded to f32.
-                stats.count += f64::from(weight);
-                stats
-                    .sums
-                    .iter_mut()
-                    .zip(frame)
-                    .for_each(|(sum, x)| *sum += f64::from(x * weight));
-                stats
-                    .squares
-                    .iter_mut()
-                    .zip(frame)
-                    .for_each(|(sum, x)| *sum += f64::from(x * x * weight));
+            if weight == 0.0 {
+                continue;
+            }
+            stats.count += f64::from(weight);
+            // Unlike `add_frame`, this rounds each product to f32, as `compute-cmvn-stats` does.
+            for (sum, value) in stats.sums.iter_mut().zip(frame) {
+                *sum += f64::from(value * weight);
+            }
+            for (sum, value) in stats.squares.iter_mut().zip(frame) {
+                *sum += f64::from(value * value * weight);
             }
         }
         stats
     }
 
+    /// The columns of the features.
     pub fn dim(&self) -> usize {
         self.sums.len()
     }
 
+    /// Fails unless these are statistics of features with `dim` columns.
     pub fn check_dim(&self, dim: usize) -> Result<()> {
         ensure!(
             dim == self.dim(),
@@ -91,161 +100,105 @@ impl CmvnStats {
         Ok(())
     }
 
-    /// A negative weight takes a frame out again.
+    /// Counts one frame. A weight of -1 takes it out again, as a sliding window needs.
     pub(super) fn add_frame(&mut self, weight: f64, frame: &[f32]) {
         self.count += weight;
-        self.sums
-            .iter_mut()
-            .zip(frame)
-            .for_each(|(sum, &x)| *sum += weight * f64::from(x));
-        self.squares
-            .iter_mut()
-            .zip(frame)
-            .for_each(|(sum, &x)| *sum += weight * f64::from(x) * f64::from(x));
+        for (sum, &value) in self.sums.iter_mut().zip(frame) {
+            *sum += weight * f64::from(value);
+        }
+        for (sum, &value) in self.squares.iter_mut().zip(frame) {
+            *sum += weight * f64::from(value) * f64::from(value);
+        }
     }
 
+    /// Counts each frame of `other`, `weight` times.
     pub fn add(&mut self, weight: f64, other: &Self) {
         self.count += weight * other.count;
-        self.sums
-            .iter_mut()
-            .zip(&other.sums)
-            .for_each(|(sum, x)| *sum += weight * x);
-        self.squares
-            .iter_mut()
-            .zip(&other.squares)
-            .for_each(|(sum, x)| *sum += weight * x);
+        for (sum, other_sum) in self.sums.iter_mut().zip(&other.sums) {
+            *sum += weight * other_sum;
+        }
+        for (sum, other_sum) in self.squares.iter_mut().zip(&other.squares) {
+            *sum += weight * other_sum;
+        }
     }
 
+    /// Overwrites these statistics with others of the same shape, without allocating.
+    pub(super) fn copy_from(&mut self, other: &Self) {
+        self.count = other.count;
+        self.sums.copy_from_slice(&other.sums);
+        self.squares.copy_from_slice(&other.squares);
+    }
+
+    /// Multiplies the weight of every frame. The means and variances stay the same.
     pub(super) fn scale(&mut self, factor: f64) {
         self.count *= factor;
-        self.sums
-            .iter_mut()
-            .chain(&mut self.squares)
-            .for_each(|sum| *sum *= factor);
+        for sum in self.sums.iter_mut().chain(&mut self.squares) {
+            *sum *= factor;
+        }
     }
 
-    pub(super) fn check_use(&self, variances: bool, skipped: &[usize]) -> Result<()> {
+    /// Fails if the options ask for squares or columns that these statistics lack.
+    pub(super) fn check_supports(&self, norm_vars: bool, skipped: &[usize]) -> Result<()> {
         ensure_option!(
-            !variances || !self.squares.is_empty(),
+            !norm_vars || !self.squares.is_empty(),
             "`norm_vars` needs CMVN statistics with a row of squares"
         );
-        let beyond = skipped.iter().find(|&&column| column >= self.dim());
         ensure_option!(
-            beyond.is_none(),
+            skipped.iter().all(|&column| column < self.dim()),
             "`skip_dims` must lie below the dimension of {}",
             self.dim()
         );
         Ok(())
     }
 
-    /// The `skipped` columns stay as they are.
-    pub fn normalizer(&self, variances: bool, skipped: &[usize]) -> Result<Normalizer> {
-        self.check_use(variances, skipped)?;
+    /// What normalises features that have these statistics. It leaves the `skipped` columns alone.
+    pub fn normalizer(&self, norm_vars: bool, skipped: &[usize]) -> Result<Normalizer> {
+        self.check_supports(norm_vars, skipped)?;
         ensure!(
             self.count >= 1.0,
             "the CMVN statistics have a count of {}, which is too few frames",
             self.count
         );
         let mut normalizer = Normalizer::default();
-        normalizer.fit(self, variances, skipped);
-        let is_finite = normalizer.scales.iter().all(|scale| scale.is_normal());
+        normalizer.fit(self, norm_vars, skipped);
         ensure!(
-            is_finite,
+            normalizer.scales.iter().all(|scale| scale.is_normal()),
             "the CMVN statistics hold values that are infinite, or no numbers"
         );
         Ok(normalizer)
     }
 
+    /// Kaldi's layout, which the top of this file shows.
     pub fn to_matrix(&self) -> Matrix<f64> {
-        let squares = if self.squares.is_empty() {
-            &[][..]
-        } else {
-            &[0.0]
-        };
-        Matrix::from_rows(
-            self.dim() + 1,
-            [&self.sums[..], &[self.count], &self.squares, squares].concat(),
-        )
-    }
-}
-
-impl Normalizer {
-    pub(super) fn fit(&mut self, stats: &CmvnStats, variances: bool, skipped: &[usize]) {
-        const LEAST_VARIANCE: f64 = 1e-20;
-        let Self {
-            scales,
-            offsets,
-            floored,
-        } = self;
-        scales.clear();
-        offsets.clear();
-        if variances {
-            for (column, (sum, squares)) in stats.sums.iter().zip(&stats.squares).enumerate() {
-                let mean = sum / stats.count;
-                let variance = squares / stats.count - mean * mean;
-                *floored += usize::from(variance < LEAST_VARIANCE && !skipped.contains(&column));
-                let scale = if variance < LEAST_VARIANCE {
-                    LEAST_VARIANCE
-                } else {
-                    variance
-                }
-                .sqrt()
-                .recip();
-                scales.push(scale as f32);
-                offsets.push((-mean * scale) as f32);
-            }
-            skipped.iter().for_each(|&column| scales[column] = 1.0);
-        } else {
-            // Rounded as in Kaldi.
-            let share = f64::from((-1.0 / stats.count) as f32);
-            offsets.extend(stats.sums.iter().map(|sum| (share * sum) as f32));
+        let mut values = self.sums.clone();
+        values.push(self.count);
+        if !self.squares.is_empty() {
+            values.extend(&self.squares);
+            values.push(0.0);
         }
-        skipped.iter().for_each(|&column| offsets[column] = 0.0);
-    }
-
-    /// What gives normalised features the statistics again.
-    pub fn reversed(mut self) -> Self {
-        self.offsets
-            .iter_mut()
-            .for_each(|offset| *offset = -*offset);
-        for (scale, offset) in self.scales.iter_mut().zip(&mut self.offsets) {
-            (*scale, *offset) = (scale.recip(), *offset / *scale);
-        }
-        self
-    }
-
-    pub fn apply(&self, frames: &mut [f32]) {
-        for frame in frames.chunks_exact_mut(self.offsets.len()) {
-            frame
-                .iter_mut()
-                .zip(&self.scales)
-                .for_each(|(x, scale)| *x *= scale);
-            frame
-                .iter_mut()
-                .zip(&self.offsets)
-                .for_each(|(x, offset)| *x += offset);
-        }
+        Matrix::from_rows(self.dim() + 1, values)
     }
 }
 
 impl Decode for CmvnStats {
     fn decode(reader: &mut Reader) -> Result<Self> {
         let matrix = Matrix::<f64>::decode(reader)?;
-        let (rows, cols) = (matrix.rows(), matrix.cols());
+        let rows = matrix.rows();
+        let cols = matrix.cols();
         ensure!(
             matches!(rows, 1 | 2) && cols > 1,
-            "expected CMVN statistics, which are a row of sums with their count and a row of squares, found a \
-             {rows}x{cols} matrix"
+            "expected CMVN statistics, which are a row of sums with their count and a row of \
+             squares, found a {rows}x{cols} matrix"
         );
-        let [sums, squares] = [0, 1].map(|row| {
-            matrix
-                .each_row()
-                .nth(row)
-                .map_or(vec![], |row| row[..cols - 1].to_vec())
-        });
+        let dim = cols - 1;
+        let squares = if rows == 2 {
+            matrix.row(1)[..dim].to_vec()
+        } else {
+            Vec::new()
+        };
         Ok(Self {
-            count: matrix[(0, cols - 1)],
-            sums,
+            count: matrix[(0, dim)],
+            sums: matrix.row(0)[..dim].to_vec(),
             squares,
         })
     }
@@ -254,5 +207,82 @@ impl Decode for CmvnStats {
 impl Encode for CmvnStats {
     fn encode(&self, writer: &mut Writer) {
         self.to_matrix().encode(writer);
+    }
+}
+
+/// Replaces each value by `value * scale + offset`, with a scale and an offset for each column.
+#[derive(Default)]
+pub struct Normalizer {
+    /// Empty if variances are left alone.
+    scales: Vec<f32>,
+    offsets: Vec<f32>,
+    /// How many columns had a variance too small to divide by.
+    pub floored: usize,
+}
+
+impl Normalizer {
+    /// Works out the scales and offsets from `stats`, which [`CmvnStats::check_supports`] must have
+    /// accepted. It reuses its memory, since online CMVN does this for every frame.
+    pub(super) fn fit(&mut self, stats: &CmvnStats, norm_vars: bool, skipped: &[usize]) {
+        self.scales.clear();
+        self.offsets.clear();
+        if norm_vars {
+            self.fit_means_and_variances(stats, skipped);
+        } else {
+            self.fit_means(stats);
+        }
+        for &column in skipped {
+            self.offsets[column] = 0.0;
+        }
+    }
+
+    fn fit_means(&mut self, stats: &CmvnStats) {
+        // Kaldi rounds this factor to f32.
+        let factor = f64::from((-1.0 / stats.count) as f32);
+        let negated_means = stats.sums.iter().map(|sum| (factor * sum) as f32);
+        self.offsets.extend(negated_means);
+    }
+
+    fn fit_means_and_variances(&mut self, stats: &CmvnStats, skipped: &[usize]) {
+        for (column, (sum, squares)) in stats.sums.iter().zip(&stats.squares).enumerate() {
+            let mean = sum / stats.count;
+            let mut variance = squares / stats.count - mean * mean;
+            if variance < VARIANCE_FLOOR {
+                variance = VARIANCE_FLOOR;
+                if !skipped.contains(&column) {
+                    self.floored += 1;
+                }
+            }
+            let scale = variance.sqrt().recip();
+            self.scales.push(scale as f32);
+            self.offsets.push((-mean * scale) as f32);
+        }
+        for &column in skipped {
+            self.scales[column] = 1.0;
+        }
+    }
+
+    /// The inverse: it gives normalised features their mean and variance back.
+    pub fn reversed(mut self) -> Self {
+        for offset in &mut self.offsets {
+            *offset = -*offset;
+        }
+        for (scale, offset) in self.scales.iter_mut().zip(&mut self.offsets) {
+            *offset /= *scale;
+            *scale = scale.recip();
+        }
+        self
+    }
+
+    /// Normalises whole frames, which lie one after another, in place.
+    pub fn apply(&self, frames: &mut [f32]) {
+        for frame in frames.chunks_exact_mut(self.offsets.len()) {
+            for (value, scale) in frame.iter_mut().zip(&self.scales) {
+                *value *= scale;
+            }
+            for (value, offset) in frame.iter_mut().zip(&self.offsets) {
+                *value += offset;
+            }
+        }
     }
 }

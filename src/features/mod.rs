@@ -1,13 +1,24 @@
-//! From samples to features and i-vectors. What a stream needs is incremental, and whole utterances use it too.
+//! From samples to features and i-vectors.
+//!
+//! ```text
+//! samples -> resample -> spectrum -> cmvn, online_cmvn or sliding_cmvn -> context -> projection
+//!                            |-> vad
+//!                            '-> ivector
+//! ```
+//!
+//! Each step that a live stream needs takes its input a piece at a time. Whole utterances go
+//! through the same code, so the two give the same values.
 
 mod cmvn;
 mod context;
 mod ivector;
+mod level;
 mod online_cmvn;
 mod projection;
 mod resample;
 mod sliding_cmvn;
 mod spectrum;
+pub mod tuning;
 mod vad;
 
 pub use cmvn::{CmvnStats, NormOptions, Normalizer};

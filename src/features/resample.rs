@@ -1,4 +1,20 @@
-//! Changes the sample rate with Kaldi's filter: a sinc of six zeros to each side, under a Hann window.
+//! Changes the sample rate of audio, with the same filter as Kaldi.
+//!
+//! Each output sample is a weighted sum of the input samples near it in time. The weights follow a
+//! low-pass filter that is centred on the output: a sinc, under a Hann window. They depend only on
+//! where the output falls between two inputs, which is called its *phase*. The phases repeat in a
+//! *cycle*, so the weights of one cycle are worked out beforehand. From 12 kHz to 8 kHz, a cycle
+//! has three inputs and two outputs:
+//!
+//! ```text
+//! inputs    0   1   2   3   4   5   6
+//! outputs   0     1     2     3     4
+//! phase     0     1     0     1     0
+//!           |-- cycle --|-- cycle --|
+//! ```
+//!
+//! Output 3 has the weights of output 1, and reads its inputs three samples later. Silence stands
+//! in for the inputs before the start and after the end.
 
 use std::f64::consts::{PI, TAU};
 
@@ -7,129 +23,198 @@ use crate::error::{Result, ensure};
 use crate::graph::lcm;
 use crate::limits;
 
-const ZEROS: f64 = 6.0;
+/// The filter ends at this zero crossing of the sinc, on each side. The number is Kaldi's.
+const ZERO_CROSSINGS: f64 = 6.0;
+/// The filter's cutoff, as a share of the highest frequency that both rates can hold. Also Kaldi's.
+const CUTOFF_SHARE: f64 = 0.99;
+/// Each phase has a multiple of this many weights, so that they fill the widest vectors.
+const WEIGHTS_MULTIPLE: usize = 16;
 
-/// The weights for one of the positions that an output can have between two inputs.
+/// The low-pass filter, as a function of time. Its roundings to f32 are Kaldi's.
+#[derive(Clone, Copy)]
+struct LowPass {
+    /// In Hz.
+    cutoff: f64,
+}
+
+impl LowPass {
+    fn for_rate(lower_rate: usize) -> Self {
+        let cutoff = (CUTOFF_SHARE * 0.5 * lower_rate as f64) as f32;
+        Self {
+            cutoff: f64::from(cutoff),
+        }
+    }
+
+    /// The seconds from the filter's centre to either end.
+    fn half_width(self) -> f64 {
+        ZERO_CROSSINGS / (2.0 * self.cutoff)
+    }
+
+    /// The filter's value this long after its centre.
+    fn at(self, seconds: f32) -> f32 {
+        let time = f64::from(seconds);
+        let window = if time.abs() < self.half_width() {
+            0.5 * (1.0 + (TAU * self.cutoff / ZERO_CROSSINGS * time).cos())
+        } else {
+            0.0
+        };
+        let sinc = if time == 0.0 {
+            2.0 * self.cutoff
+        } else {
+            (TAU * self.cutoff * time).sin() / (PI * time)
+        };
+        sinc as f32 * window as f32
+    }
+}
+
+/// How to compute one output of each cycle.
+///
+/// Inputs are numbered as if the audio began with as many zeros as a phase has weights. No output
+/// then reads an input with a negative number.
 struct Phase {
-    /// Of the first input, from the start of the cycle.
-    offset: usize,
+    /// The input that the first weight multiplies, counted from the start of the cycle.
+    first_input: usize,
     weights: Vec<f32>,
 }
 
-pub struct Resampler {
-    isa: Isa,
-    /// One cycle of outputs, which moves on by `cycle_inputs`.
-    phases: Vec<Phase>,
-    cycle_inputs: usize,
-    /// The inputs that outputs still need, after silence that stands for the time before the first.
-    pending: Vec<f32>,
-    /// Where in `pending` the next output's cycle starts, which may be before its first value.
-    cycle_start: isize,
-    phase: usize,
-    taken: u64,
-    given: u64,
+impl Phase {
+    /// The phase of the output at `output_time`, in seconds, with `width` weights.
+    ///
+    /// The last weight is that of the last input under the filter. Any spare weights are zeros at
+    /// the front, so they make no output wait for inputs that it does not need.
+    fn new(filter: LowPass, output_time: f64, input_rate: f64, width: usize) -> Self {
+        // Without the leading zeros, this would be the number of the first input past the filter.
+        let first_input = ((output_time + filter.half_width()) * input_rate) as usize + 1;
+        let weight_of = |input: usize| {
+            let input_time = (input as f64 - width as f64) / input_rate;
+            filter.at((input_time - output_time) as f32) / input_rate as f32
+        };
+        Self {
+            first_input,
+            weights: (first_input..first_input + width).map(weight_of).collect(),
+        }
+    }
 }
 
-/// The roundings to f32 are Kaldi's.
-fn filter(cutoff: f64, seconds: f32) -> f32 {
-    let t = f64::from(seconds);
-    let window = if t.abs() < ZEROS / (2.0 * cutoff) {
-        0.5 * (1.0 + (TAU * cutoff / ZEROS * t).cos())
-    } else {
-        0.0
-    };
-    let sinc = if t == 0.0 {
-        2.0 * cutoff
-    } else {
-        (TAU * cutoff * t).sin() / (PI * t)
-    };
-    sinc as f32 * window as f32
+/// Which output comes next.
+#[derive(Clone, Copy)]
+struct Cursor {
+    phase: usize,
+    /// The index in [`Resampler::pending`] at which the output's cycle starts. It is negative once
+    /// the first inputs of the cycle have been dropped.
+    cycle_start: isize,
+}
+
+impl Cursor {
+    /// The index in [`Resampler::pending`] of the first input that the output reads.
+    #[inline]
+    fn first_input(self, phase: &Phase) -> usize {
+        phase.first_input.wrapping_add_signed(self.cycle_start)
+    }
+}
+
+/// Resamples one utterance, a piece at a time.
+pub struct Resampler {
+    isa: Isa,
+    /// One for each output of a cycle.
+    phases: Vec<Phase>,
+    inputs_per_cycle: usize,
+    /// The inputs that later outputs still need.
+    pending: Vec<f32>,
+    cursor: Cursor,
+    inputs_taken: u64,
+    outputs_given: u64,
 }
 
 impl Resampler {
-    pub fn new(isa: Isa, from: usize, to: usize) -> Result<Self> {
-        let (lower, higher) = (from.min(to), from.max(to));
+    /// Fails if the rates, in Hz, are too far apart or have too long a cycle.
+    pub fn new(isa: Isa, input_rate: usize, output_rate: usize) -> Result<Self> {
+        let lower_rate = input_rate.min(output_rate);
+        let higher_rate = input_rate.max(output_rate);
         ensure!(
-            higher <= lower * limits::RESAMPLING,
-            "{from} Hz and {to} Hz differ by more than the limit of {} times",
+            higher_rate <= lower_rate * limits::RESAMPLING,
+            "{input_rate} Hz and {output_rate} Hz differ by more than the limit of {} times",
             limits::RESAMPLING
         );
-        let (cycle_inputs, cycle_outputs) = (lcm(from, to) / to, lcm(from, to) / from);
-        let cutoff = f64::from((0.99 * 0.5 * lower as f64) as f32);
-        let (reach, from, to) = (ZEROS / (2.0 * cutoff), from as f64, to as f64);
-        // Zeros in front of the weights make whole vectors, and delay nothing.
-        let width = ((2.0 * reach * from) as usize + 1).next_multiple_of(16);
+        let common_rate = lcm(input_rate, output_rate);
+        let inputs_per_cycle = common_rate / output_rate;
+        let outputs_per_cycle = common_rate / input_rate;
+
+        let filter = LowPass::for_rate(lower_rate);
+        let inputs_under_filter = (2.0 * filter.half_width() * input_rate as f64) as usize + 1;
+        let width = inputs_under_filter.next_multiple_of(WEIGHTS_MULTIPLE);
         ensure!(
-            cycle_outputs * width <= limits::DERIVED_ENTRIES,
-            "resampling from {from} Hz to {to} Hz needs more weights than the limit of {}",
+            outputs_per_cycle * width <= limits::DERIVED_ENTRIES,
+            "resampling from {input_rate} Hz to {output_rate} Hz needs more weights than the limit \
+             of {}",
             limits::DERIVED_ENTRIES
         );
-        let phase = |output: usize| {
-            let time = output as f64 / to;
-            let end = ((time + reach) * from) as usize + 1;
-            let weight = |at: usize| {
-                filter(cutoff, ((at as f64 - width as f64) / from - time) as f32) / from as f32
-            };
-            Phase {
-                offset: end,
-                weights: (end..end + width).map(weight).collect(),
-            }
-        };
-        let (phases, pending) = ((0..cycle_outputs).map(phase).collect(), vec![0.0; width]);
+        let mut phases = Vec::with_capacity(outputs_per_cycle);
+        for output in 0..outputs_per_cycle {
+            let output_time = output as f64 / output_rate as f64;
+            phases.push(Phase::new(filter, output_time, input_rate as f64, width));
+        }
         Ok(Self {
             isa,
             phases,
-            cycle_inputs,
-            pending,
-            cycle_start: 0,
-            phase: 0,
-            taken: 0,
-            given: 0,
+            inputs_per_cycle,
+            pending: vec![0.0; width],
+            cursor: Cursor {
+                phase: 0,
+                cycle_start: 0,
+            },
+            inputs_taken: 0,
+            outputs_given: 0,
         })
     }
 
-    /// Appends the outputs whose inputs are now all there.
+    /// Takes more samples, and appends to `out` the outputs whose inputs have all come.
     pub fn push(&mut self, samples: &[f32], out: &mut Vec<f32>) {
-        self.taken += samples.len() as u64;
+        self.inputs_taken += samples.len() as u64;
         self.pending.extend(samples);
         self.produce(out);
     }
 
-    /// Appends the rest, as if silence followed.
+    /// Appends the remaining outputs, as if silence followed.
     pub fn finish(&mut self, out: &mut Vec<f32>) {
-        self.pending
-            .resize(self.pending.len() + self.phases[0].weights.len(), 0.0);
+        let width = self.phases[0].weights.len();
+        self.pending.resize(self.pending.len() + width, 0.0);
         self.produce(out);
     }
 
+    /// Appends every output that can be computed, and drops the inputs that are then used up.
     fn produce(&mut self, out: &mut Vec<f32>) {
-        let Self {
-            phases,
-            pending,
-            cycle_inputs,
-            ..
-        } = &*self;
-        let due = (self.taken * phases.len() as u64).div_ceil(*cycle_inputs as u64) - self.given;
-        let (mut phase, mut cycle_start, old) = (self.phase, self.cycle_start, out.len());
-        let next = || {
-            let Phase { offset, weights } = &phases[phase];
-            let inputs = pending
-                .get(offset.wrapping_add_signed(cycle_start)..)?
-                .get(..weights.len())?;
-            phase += 1;
-            if phase == phases.len() {
-                (phase, cycle_start) = (0, cycle_start + *cycle_inputs as isize);
+        let phases = &self.phases;
+        let pending = &self.pending;
+        let inputs_per_cycle = self.inputs_per_cycle;
+        let mut cursor = self.cursor;
+        // Gives the weights and the inputs of each output, until some inputs are missing.
+        let operands = std::iter::from_fn(|| {
+            let phase = &phases[cursor.phase];
+            let from_first_input = pending.get(cursor.first_input(phase)..)?;
+            let inputs = from_first_input.get(..phase.weights.len())?;
+            cursor.phase += 1;
+            if cursor.phase == phases.len() {
+                cursor.phase = 0;
+                cursor.cycle_start += inputs_per_cycle as isize;
             }
-            Some((&weights[..], inputs))
-        };
+            Some((phase.weights.as_slice(), inputs))
+        });
+        let old_len = out.len();
         self.isa
-            .extend_with_dots(out, std::iter::from_fn(next).take(due as usize));
-        let used = phases[phase]
-            .offset
-            .wrapping_add_signed(cycle_start)
-            .min(pending.len());
-        self.pending.drain(..used);
-        (self.phase, self.cycle_start) = (phase, cycle_start - used as isize);
-        self.given += (out.len() - old) as u64;
+            .extend_with_dots(out, operands.take(self.outputs_owed()));
+        self.outputs_given += (out.len() - old_len) as u64;
+
+        let used_up = cursor.first_input(&phases[cursor.phase]).min(pending.len());
+        self.pending.drain(..used_up);
+        cursor.cycle_start -= used_up as isize;
+        self.cursor = cursor;
+    }
+
+    /// How many more outputs fall within the audio so far. The silence at the end adds none.
+    fn outputs_owed(&self) -> usize {
+        let outputs_per_cycle = self.phases.len() as u64;
+        let total = (self.inputs_taken * outputs_per_cycle).div_ceil(self.inputs_per_cycle as u64);
+        (total - self.outputs_given) as usize
     }
 }

@@ -1,4 +1,14 @@
-//! Normalises each frame by a window of its own utterance.
+//! CMVN by a window that slides over the utterance, as speaker recognition uses it.
+//!
+//! No statistics come from outside the utterance. A window that would pass one of its ends is moved
+//! back inside. For 10 frames, with `cmn_window` 4 and `min_cmn_window` 3, the windows are:
+//!
+//! ```text
+//! frame    centred    not centred
+//!   0       0..4         0..3
+//!   5       3..7         1..6
+//!   9       6..10        5..10
+//! ```
 
 use std::ops::Range;
 
@@ -7,7 +17,11 @@ use crate::error::{Result, ensure_option};
 use crate::io::options::options;
 use crate::matrix::Matrix;
 
+/// Kaldi raises a smaller variance to this before it divides by the root.
+const VARIANCE_FLOOR: f64 = 1e-10;
+
 options! {
+    /// The options of `apply-cmvn-sliding`.
     #[derive(Clone, Copy, Debug)]
     pub struct SlidingCmvnOptions {
         /// The length of the window.
@@ -27,46 +41,69 @@ impl SlidingCmvnOptions {
         Ok(())
     }
 
-    /// Neither end ever moves back from one frame to the next.
-    fn window(&self, frame: usize, frames: usize) -> Range<usize> {
-        let len = self.cmn_window as usize;
-        let start = frame.saturating_sub(if self.center { len / 2 } else { len });
-        let end = if self.center {
-            start + len
-        } else {
-            (frame + 1).max(self.min_cmn_window as usize)
-        };
-        start.saturating_sub(end.saturating_sub(frames))..end.min(frames)
-    }
-
-    /// Also counts the frames at which a variance was too small to divide by.
+    /// Normalises an utterance. Also counts the frames at which a variance was too small to divide by.
     pub fn apply(&self, features: &Matrix) -> (Matrix, usize) {
-        const LEAST_VARIANCE: f64 = 1e-10;
-        let (mut stats, mut held) = (CmvnStats::new(features.cols(), self.norm_vars), 0..0);
-        let (mut normalized, mut floored) = (features.clone(), 0);
+        let mut normalized = features.clone();
+        let mut floored_frames = 0;
+        let mut stats = CmvnStats::new(features.cols(), self.norm_vars);
+        let mut previous_window = 0..0;
         for (index, frame) in normalized.each_row_mut().enumerate() {
             let window = self.window(index, features.rows());
-            (held.start..window.start).for_each(|old| stats.add_frame(-1.0, features.row(old)));
-            (held.end..window.end).for_each(|new| stats.add_frame(1.0, features.row(new)));
-            held = window;
-            let (share, mut is_floored) = (stats.count.recip(), false);
+            for leaving in previous_window.start..window.start {
+                stats.add_frame(-1.0, features.row(leaving));
+            }
+            for entering in previous_window.end..window.end {
+                stats.add_frame(1.0, features.row(entering));
+            }
+
             if !self.norm_vars {
-                frame
-                    .iter_mut()
-                    .zip(&stats.sums)
-                    .for_each(|(x, sum)| *x = (f64::from(*x) - share * sum) as f32);
-            } else if held.len() == 1 {
+                subtract_mean(frame, &stats);
+            } else if window.len() == 1 {
+                // A single frame is its own mean, and has no variance.
                 frame.fill(0.0);
             } else {
-                for ((x, sum), squares) in frame.iter_mut().zip(&stats.sums).zip(&stats.squares) {
-                    let (mean, mean_square) = (share * sum, share * squares);
-                    let variance = mean_square - mean * mean;
-                    is_floored |= variance < LEAST_VARIANCE;
-                    *x = ((f64::from(*x) - mean) / variance.max(LEAST_VARIANCE).sqrt()) as f32;
-                }
+                let was_floored = standardize(frame, &stats);
+                floored_frames += usize::from(was_floored);
             }
-            floored += usize::from(is_floored);
+            previous_window = window;
         }
-        (normalized, floored)
+        (normalized, floored_frames)
     }
+
+    /// The frames that normalise `frame`, in an utterance of `frames`.
+    ///
+    /// Neither end moves back from one frame to the next, so running sums can follow the window.
+    fn window(&self, frame: usize, frames: usize) -> Range<usize> {
+        let len = self.cmn_window as usize;
+        let wanted = if self.center {
+            let start = frame.saturating_sub(len / 2);
+            start..start + len
+        } else {
+            let end = (frame + 1).max(self.min_cmn_window as usize);
+            frame.saturating_sub(len)..end
+        };
+        let overhang = wanted.end.saturating_sub(frames);
+        wanted.start.saturating_sub(overhang)..wanted.end - overhang
+    }
+}
+
+fn subtract_mean(frame: &mut [f32], stats: &CmvnStats) {
+    let inverse_count = stats.count.recip();
+    for (value, sum) in frame.iter_mut().zip(&stats.sums) {
+        *value = (f64::from(*value) - inverse_count * sum) as f32;
+    }
+}
+
+/// Subtracts the mean and divides by the deviation. Returns whether any variance was floored.
+fn standardize(frame: &mut [f32], stats: &CmvnStats) -> bool {
+    let inverse_count = stats.count.recip();
+    let mut was_floored = false;
+    for ((value, sum), squares) in frame.iter_mut().zip(&stats.sums).zip(&stats.squares) {
+        let mean = inverse_count * sum;
+        let variance = inverse_count * squares - mean * mean;
+        was_floored |= variance < VARIANCE_FLOOR;
+        let deviation = variance.max(VARIANCE_FLOOR).sqrt();
+        *value = ((f64::from(*value) - mean) / deviation) as f32;
+    }
+    was_floored
 }

@@ -1,10 +1,15 @@
-//! Tells speech from silence by the energy in the first column of the features.
+//! Voice activity detection (VAD): tells speech from silence by the log of the energy, which is the
+//! first column of the features.
+//!
+//! A frame is *loud* if its energy is above a threshold. It is *voiced* if enough of the frames
+//! around it are loud.
 
 use crate::error::{Result, ensure_option};
 use crate::io::options::options;
 use crate::matrix::Matrix;
 
 options! {
+    /// The options of `compute-vad`.
     #[derive(Clone, Copy, Debug)]
     pub struct VadOptions {
         /// The constant part of the threshold on the log of the energy.
@@ -19,6 +24,7 @@ options! {
 }
 
 impl VadOptions {
+    /// Fails on values that Kaldi would refuse.
     pub fn check(&self) -> Result<()> {
         let share = self.vad_proportion_threshold;
         ensure_option!(
@@ -32,26 +38,38 @@ impl VadOptions {
         Ok(())
     }
 
-    /// 1 for each voiced frame, and 0 for the others.
+    /// Returns 1 for each voiced frame, and 0 for the others.
     pub fn apply(&self, features: &Matrix) -> Vec<f32> {
-        let (frames, context) = (features.rows(), self.vad_frames_context as usize);
-        let mut threshold = self.vad_energy_threshold;
-        if self.vad_energy_mean_scale != 0.0 {
-            let total: f64 = features.each_row().map(|frame| f64::from(frame[0])).sum();
-            threshold += self.vad_energy_mean_scale * total as f32 / frames as f32;
-        }
+        let frames = features.rows();
+        let context = self.vad_frames_context as usize;
+        let threshold = self.threshold(features);
+
+        // With a running count, a window of any length takes one subtraction.
         let mut loud_before = vec![0];
         for (index, frame) in features.each_row().enumerate() {
-            loud_before.push(loud_before[index] + usize::from(frame[0] > threshold));
+            let is_loud = frame[0] > threshold;
+            loud_before.push(loud_before[index] + usize::from(is_loud));
         }
-        let vote = |frame: usize| {
-            let (start, end) = (
-                frame.saturating_sub(context),
-                frames.min(frame + context + 1),
-            );
-            let loud = loud_before[end] - loud_before[start];
-            f32::from(loud as f32 >= (end - start) as f32 * self.vad_proportion_threshold)
-        };
-        (0..frames).map(vote).collect()
+
+        let mut decisions = Vec::with_capacity(frames);
+        for frame in 0..frames {
+            let start = frame.saturating_sub(context);
+            let end = (frame + context + 1).min(frames);
+            let loud_frames = loud_before[end] - loud_before[start];
+            let needed = (end - start) as f32 * self.vad_proportion_threshold;
+            let is_voiced = loud_frames as f32 >= needed;
+            decisions.push(f32::from(is_voiced));
+        }
+        decisions
+    }
+
+    /// The log of the energy above which a frame of this utterance is loud.
+    fn threshold(&self, features: &Matrix) -> f32 {
+        if self.vad_energy_mean_scale == 0.0 {
+            return self.vad_energy_threshold;
+        }
+        let total: f64 = features.each_row().map(|frame| f64::from(frame[0])).sum();
+        let scaled_mean = self.vad_energy_mean_scale * total as f32 / features.rows() as f32;
+        self.vad_energy_threshold + scaled_mean
     }
 }

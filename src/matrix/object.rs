@@ -10,6 +10,7 @@ const INTEGER_SIZE_MARK: u8 = 4;
 /// A matrix, a vector or a list of integers, in the precision that its file has. Text does not
 /// record a precision, and is read as f32.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Object {
     /// A matrix of f32, or one that was compressed or sparse.
     Matrix(Matrix),

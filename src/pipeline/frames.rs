@@ -4,6 +4,8 @@ use std::fmt;
 
 use crate::engine::Live;
 use crate::error::{Result, ensure};
+use crate::features::tuning;
+use crate::interrupt::Interrupt;
 use crate::matrix::Matrix;
 
 /// One utterance on its way through a [`Model`](super::Model), made by [`Model::stream`](super::Model::stream).
@@ -26,13 +28,35 @@ use crate::matrix::Matrix;
 /// # Ok::<(), jebena::Error>(())
 /// ```
 pub struct FrameStream {
-    pub(super) live: Live,
-    pub(super) input_dim: usize,
+    live: Live,
+    input_dim: usize,
+    interrupt: Interrupt,
+    /// Whether a push failed after it had taken its frames.
+    is_broken: bool,
+}
+
+/// Fails for a stream that has lost some of its output, since what follows would be out of step.
+pub(super) fn ensure_unbroken(is_broken: bool) -> Result<()> {
+    ensure!(
+        !is_broken,
+        "the stream is closed, because an earlier push was interrupted or failed partway"
+    );
+    Ok(())
 }
 
 impl FrameStream {
+    pub(super) fn new(live: Live, input_dim: usize, interrupt: Interrupt) -> Self {
+        Self {
+            live,
+            input_dim,
+            interrupt,
+            is_broken: false,
+        }
+    }
+
     /// Sets the i-vector for all that is computed from now on. It starts as zeros.
     pub fn set_ivector(&mut self, ivector: &[f32]) -> Result<()> {
+        ensure_unbroken(self.is_broken)?;
         let given = ivector.len();
         let wanted = self.live.ivector.len();
         ensure!(
@@ -44,18 +68,43 @@ impl FrameStream {
     }
 
     /// Takes any number of frames, and returns the output frames whose right context is now in.
+    ///
+    /// Frames of the wrong dimension are refused, and leave the stream as it was. If the model's
+    /// [`Interrupt`](crate::Interrupt) ends a push, its output is lost and every later call fails.
     pub fn push(&mut self, features: &Matrix) -> Result<Matrix> {
+        ensure_unbroken(self.is_broken)?;
         let dim = features.cols();
         let wanted = self.input_dim;
         ensure!(
             features.rows() == 0 || dim == wanted,
             "the features have dimension {dim}, but the model takes {wanted}"
         );
-        self.live.push(features)
+        let outputs = self.push_in_pieces(features);
+        self.is_broken = outputs.is_err();
+        outputs
+    }
+
+    /// Looks for an interrupt between pieces. A push of one piece is neither copied nor interrupted.
+    fn push_in_pieces(&mut self, features: &Matrix) -> Result<Matrix> {
+        if features.rows() <= tuning::FRAMES_BETWEEN_INTERRUPTS {
+            return self.live.push(features);
+        }
+        let piece_len = tuning::FRAMES_BETWEEN_INTERRUPTS * self.input_dim;
+        let mut outputs = Vec::new();
+        let mut output_dim = 0;
+        for piece in features.as_slice().chunks(piece_len) {
+            self.interrupt.check()?;
+            let piece = Matrix::from_rows(self.input_dim, piece.to_vec());
+            let piece_outputs = self.live.push(&piece)?;
+            output_dim = piece_outputs.cols();
+            outputs.extend(piece_outputs.as_slice());
+        }
+        Ok(Matrix::from_rows(output_dim, outputs))
     }
 
     /// Ends the utterance, and returns the rest of its output.
     pub fn finish(self) -> Result<Matrix> {
+        ensure_unbroken(self.is_broken)?;
         self.live.finish()
     }
 }

@@ -165,7 +165,7 @@ impl Model {
             probe.supply(chunk).seed,
         )
         .map_err(|error| error.with_hint("the model cannot stream"))?;
-        Ok(FrameStream { live, input_dim })
+        Ok(FrameStream::new(live, input_dim, self.interrupt.clone()))
     }
 
     /// Starts timing each step, for [`Engine::profile_report`]. It must be called before the model is cloned.

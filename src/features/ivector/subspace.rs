@@ -1,4 +1,8 @@
-//! An extractor's file, `final.ie`: how each Gaussian's mean moves with the i-vector.
+//! An extractor's file, `final.ie`: how the mean of each Gaussian moves with the i-vector.
+//!
+//! For each Gaussian the file has a *projection* M, such that the mean is M times the i-vector, and
+//! a *precision* P, which is the inverse of the covariance. The estimate needs only the products
+//! P M and M' P M, where M' is M transposed. They are worked out as the file is read.
 
 use nalgebra::DMatrix;
 
@@ -9,32 +13,92 @@ use crate::io::{Decode, Reader};
 use crate::limits;
 use crate::matrix::{Matrix, PackedMatrix};
 
-/// With M a Gaussian's projection and P its precision. The tables are read far more than they are cached, so they are
-/// kept in f32; what is summed from them is f64.
+/// The two products for every Gaussian.
+///
+/// They are too large for the caches, and reading them takes most of an estimate's time. So they
+/// are stored in f32, although all sums over them are in f64.
 pub struct Subspace {
     pub gaussians: usize,
+    /// The length of a projected frame.
     pub feature_dim: usize,
+    /// The length of an i-vector.
     pub dim: usize,
-    /// The mean of an i-vector's first element. The others have 0.
+    /// The mean of an i-vector's first element, before any frame is seen. The others have mean 0.
     pub prior_offset: f64,
-    /// For each Gaussian the padded rows of P M, one for each column of the features.
     linear: Vec<f32>,
-    /// For each Gaussian the lower triangle of M' P M.
     quadratic: Vec<f32>,
 }
 
 impl Subspace {
-    pub fn triangle(&self) -> usize {
+    /// The values in the lower triangle of a `dim` by `dim` matrix, with its diagonal.
+    pub fn triangle_len(&self) -> usize {
         self.dim * (self.dim + 1) / 2
     }
 
+    /// P M for one Gaussian: a padded row for each element of a frame.
     pub fn linear(&self, gaussian: usize) -> &[f32] {
         let len = self.feature_dim * padded(self.dim);
         &self.linear[gaussian * len..][..len]
     }
 
+    /// M' P M for one Gaussian. It is symmetric, so this is its lower triangle, row after row.
     pub fn quadratic(&self, gaussian: usize) -> &[f32] {
-        &self.quadratic[gaussian * self.triangle()..][..self.triangle()]
+        let len = self.triangle_len();
+        &self.quadratic[gaussian * len..][..len]
+    }
+
+    /// A subspace with the sizes of these projections, whose tables are still empty.
+    fn sized_for(projections: &[Matrix<f64>]) -> Result<Self> {
+        let gaussians = projections.len();
+        let feature_dim = projections.first().map_or(0, Matrix::rows);
+        let dim = projections.first().map_or(0, Matrix::cols);
+        ensure!(dim > 0, "the extractor is empty");
+        let quadratic_len = gaussians.saturating_mul(dim).saturating_mul(dim + 1) / 2;
+        ensure!(
+            quadratic_len <= limits::EXPANDED_WEIGHTS,
+            "{gaussians} Gaussians and i-vectors of dimension {dim} need more values than the \
+             limit of {}",
+            limits::EXPANDED_WEIGHTS
+        );
+        Ok(Self {
+            gaussians,
+            feature_dim,
+            dim,
+            prior_offset: 0.0,
+            linear: Vec::new(),
+            quadratic: Vec::new(),
+        })
+    }
+
+    /// Appends the products of the next Gaussian to the tables.
+    fn push_gaussian(&mut self, projection: Matrix<f64>, precision: &PackedMatrix<f64>) {
+        // nalgebra stores a matrix column after column. So it reads the rows of M as the columns of
+        // M', and the columns of its results are the rows that the tables need.
+        let transposed = DMatrix::from_vec(self.dim, self.feature_dim, projection.into_vec());
+        let precision = DMatrix::from_fn(self.feature_dim, self.feature_dim, |row, col| {
+            precision.get(row, col)
+        });
+        let linear_transposed = &transposed * precision;
+        let quadratic = &linear_transposed * transposed.transpose();
+
+        for row in linear_transposed.as_slice().chunks_exact(self.dim) {
+            self.linear.extend(row.iter().map(|&value| value as f32));
+            self.linear.resize(padded(self.linear.len()), 0.0);
+        }
+        for (index, row) in quadratic.as_slice().chunks_exact(self.dim).enumerate() {
+            let up_to_diagonal = row[..=index].iter().map(|&value| value as f32);
+            self.quadratic.extend(up_to_diagonal);
+        }
+    }
+
+    fn check_finite(&self) -> Result<()> {
+        let isa = Isa::chosen()?;
+        let tables_are_finite = isa.all_finite(&self.linear) && isa.all_finite(&self.quadratic);
+        ensure!(
+            tables_are_finite && self.prior_offset.is_finite(),
+            "the extractor holds a value that is infinite, or no number"
+        );
+        Ok(())
     }
 }
 
@@ -42,61 +106,38 @@ impl Decode for Subspace {
     fn decode(reader: &mut Reader) -> Result<Self> {
         reader.expect("<IvectorExtractor>")?;
         reader.expect("<w>")?;
+        let weight_projection = Matrix::<f64>::decode(reader)?;
         ensure!(
-            Matrix::<f64>::decode(reader)?.rows() == 0,
+            weight_projection.rows() == 0,
             "this extractor's weights depend on the i-vector, so it cannot give online i-vectors"
         );
+        // The Gaussians' weights are not needed, since the background model has its own.
         reader.expect("<w_vec>")?;
         reader.vector::<f64>()?;
+
         reader.expect("<M>")?;
         let gaussians = reader.count()?;
         let projections = reader.repeat(gaussians, Matrix::<f64>::decode)?;
-        let (feature_dim, dim) = projections
-            .first()
-            .map_or((0, 0), |first| (first.rows(), first.cols()));
-        ensure!(dim > 0, "the extractor is empty");
-        ensure!(
-            gaussians.saturating_mul(dim).saturating_mul(dim + 1) / 2 <= limits::EXPANDED_WEIGHTS,
-            "{gaussians} Gaussians and i-vectors of dimension {dim} need more values than the limit of {}",
-            limits::EXPANDED_WEIGHTS
-        );
+        let mut subspace = Self::sized_for(&projections)?;
+        let feature_dim = subspace.feature_dim;
+        let dim = subspace.dim;
+
         reader.expect("<SigmaInv>")?;
-        let (mut linear, mut quadratic) = (Vec::new(), Vec::new());
         for (gaussian, projection) in projections.into_iter().enumerate() {
             let precision = PackedMatrix::<f64>::decode(reader)?;
+            let projection_fits = projection.rows() == feature_dim && projection.cols() == dim;
             ensure!(
-                (projection.rows(), projection.cols(), precision.size())
-                    == (feature_dim, dim, feature_dim),
-                "Gaussian {gaussian} does not have the dimensions of the first, {feature_dim} and {dim}"
+                projection_fits && precision.size() == feature_dim,
+                "Gaussian {gaussian} does not have the dimensions of the first, {feature_dim} and \
+                 {dim}"
             );
-            // These matrices lie column after column, so this one is M'.
-            let transposed = DMatrix::from_vec(dim, feature_dim, projection.into_vec());
-            let weighted = &transposed
-                * DMatrix::from_fn(feature_dim, feature_dim, |row, col| precision.get(row, col));
-            let square = &weighted * transposed.transpose();
-            for line in weighted.as_slice().chunks_exact(dim) {
-                linear.extend(line.iter().map(|&value| value as f32));
-                linear.resize(padded(linear.len()), 0.0);
-            }
-            for (index, line) in square.as_slice().chunks_exact(dim).enumerate() {
-                quadratic.extend(line[..=index].iter().map(|&value| value as f32));
-            }
+            subspace.push_gaussian(projection, &precision);
         }
+
         reader.expect("<IvectorOffset>")?;
-        let prior_offset: f64 = reader.real()?;
+        subspace.prior_offset = reader.real()?;
         reader.expect("</IvectorExtractor>")?;
-        let isa = Isa::chosen()?;
-        ensure!(
-            isa.all_finite(&linear) && isa.all_finite(&quadratic) && prior_offset.is_finite(),
-            "the extractor holds a value that is infinite, or no number"
-        );
-        Ok(Self {
-            gaussians,
-            feature_dim,
-            dim,
-            prior_offset,
-            linear,
-            quadratic,
-        })
+        subspace.check_finite()?;
+        Ok(subspace)
     }
 }

@@ -1,27 +1,39 @@
-//! Mel filter banks and cepstra.
+//! Mel filter banks and cepstra (MFCCs).
+//!
+//! The audio is cut into overlapping frames, and each becomes one row of features. With Kaldi's
+//! defaults at 16 kHz, a frame begins every 160 samples and goes through these steps:
+//!
+//! ```text
+//! 400 samples     dither, remove the mean, pre-emphasise, apply the window     frame.rs
+//! 256 powers      pad to 512 samples, and take the Fourier transform           frame.rs
+//!  23 energies    sum under the mel filters, and take the log: a filter bank   mel.rs
+//!  13 cepstra     take the cosine transform: MFCCs                             plan.rs
+//! ```
+//!
+//! `plan.rs` works out all that follows from the options, and `stream.rs` runs the steps.
 
 mod dither;
+mod frame;
 mod mel;
 mod options;
+mod plan;
 mod stream;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use options::{FbankOptions, FeatureOptions, MfccOptions, SpectrumOptions, WindowType};
-use realfft::{RealFftPlanner, RealToComplex};
 pub use stream::FeatureStream;
 
-use super::resample::Resampler;
-use super::{CmvnStats, Projection};
-use crate::cpu::Isa;
+use self::plan::Plan;
+use super::CmvnStats;
+use super::level::SampleScale;
 use crate::error::{Result, ensure, ensure_option};
+use crate::features::tuning;
 use crate::interrupt::Interrupt;
 use crate::io::Context;
-use crate::io::options::{apply_words, check_values};
+use crate::io::options::apply_words;
 use crate::matrix::Matrix;
-use crate::ops::{Stage, Unary};
-use crate::random::Random;
 
 /// Makes MFCCs or filter banks, as `compute-mfcc-feats` and `compute-fbank-feats` do. Cloning it is cheap.
 ///
@@ -43,23 +55,13 @@ use crate::random::Random;
 #[derive(Clone)]
 pub struct FeatureExtractor {
     plan: Arc<Plan>,
+    scale: SampleScale,
     interrupt: Interrupt,
 }
 
-/// All that follows from the options, worked out once.
-struct Plan {
-    isa: Isa,
-    options: FeatureOptions,
-    shift: usize,
-    window: Vec<f32>,
-    fft: Arc<dyn RealToComplex<f32>>,
-    filters: Projection,
-    cosines: Option<Projection>,
-}
-
 impl FeatureExtractor {
-    /// Cepstra, from Kaldi's words, such as `--num-ceps=20` or `--config=mfcc.conf`. Fails on an option that
-    /// `compute-mfcc-feats` would refuse.
+    /// Cepstra, from Kaldi's words, such as `--num-ceps=20` or `--config=mfcc.conf`. Fails on an
+    /// option that `compute-mfcc-feats` would refuse.
     pub fn mfcc(options: &[&str]) -> Result<Self> {
         Self::from_words(MfccOptions::default().into(), options)
     }
@@ -76,42 +78,9 @@ impl FeatureExtractor {
 
     /// From [`MfccOptions`] or [`FbankOptions`]. Fails on values that Kaldi's tool would refuse.
     pub fn new(options: impl Into<FeatureOptions>) -> Result<Self> {
-        /// Neighbouring filters that share a pass over their frequencies: one vector of them, or a few.
-        const BAND: usize = 16;
-        let mut options = options.into();
-        check_values(&mut options)?;
-        let common = options.spectrum();
-        let (window, shift, emphasis) = (
-            common.window()?,
-            common.shift()?,
-            common.preemphasis_coefficient,
-        );
-        ensure_option!(
-            (0.0..=1.0).contains(&emphasis),
-            "`preemphasis_coefficient` must be 0 to 1, not {emphasis}"
-        );
-        let padded = common.padded(window.len())?;
-        let log = [Unary::floor(f32::EPSILON), Unary::Log]
-            .into_iter()
-            .filter(|_| options.use_log())
-            .map(Stage::Map);
-        let filters = Projection::in_bands(&mel::filters(common, padded)?, BAND, log.collect())?;
-        let cosines = match &options {
-            FeatureOptions::Mfcc(mfcc) => Some(Projection::new(&mfcc.cosines()?, Vec::new())?),
-            FeatureOptions::Fbank(_) => None,
-        };
-        let fft = RealFftPlanner::new().plan_fft_forward(padded);
-        let plan = Plan {
-            isa: Isa::chosen()?,
-            options,
-            shift,
-            window,
-            fft,
-            filters,
-            cosines,
-        };
         Ok(Self {
-            plan: Arc::new(plan),
+            plan: Arc::new(Plan::new(options.into())?),
+            scale: SampleScale::default(),
             interrupt: Interrupt::default(),
         })
     }
@@ -119,35 +88,56 @@ impl FeatureExtractor {
     /// The same extractor, whose computations `interrupt` can end.
     pub fn with_interrupt(&self, interrupt: Interrupt) -> Self {
         Self {
-            plan: self.plan.clone(),
             interrupt,
+            ..self.clone()
         }
+    }
+
+    /// The same extractor, for samples that lie between `-full_scale` and `full_scale`. Fails unless
+    /// that is a positive number.
+    ///
+    /// It is 1 for the floats of most audio libraries, and 2<sup>31</sup> for 32-bit integers.
+    /// Without this call it is 32768, as in Kaldi. Stating 32768 turns off the warning about audio
+    /// that is as quiet as floats between -1 and 1 would be.
+    ///
+    /// ```
+    /// use jebena::{FeatureExtractor, MfccOptions};
+    ///
+    /// let mfcc = FeatureExtractor::new(MfccOptions::default())?;
+    /// let floats: Vec<f32> = (0..1600).map(|at| 0.2 * (at as f32).sin()).collect();
+    /// let scaled: Vec<f32> = floats.iter().map(|sample| 32768.0 * sample).collect();
+    /// let features = mfcc.with_full_scale(1.0)?.compute(&floats, 16000)?;
+    /// assert_eq!(features.as_slice(), mfcc.compute(&scaled, 16000)?.as_slice());
+    /// # Ok::<(), jebena::Error>(())
+    /// ```
+    pub fn with_full_scale(&self, full_scale: f32) -> Result<Self> {
+        Ok(Self {
+            scale: SampleScale::stated(full_scale)?,
+            ..self.clone()
+        })
     }
 
     pub(crate) fn options(&self) -> &FeatureOptions {
         &self.plan.options
     }
 
+    /// The same extractor with another VTLN warp factor. The filters are made again only if it
+    /// differs.
     pub(crate) fn warped(&self, factor: f32) -> Result<Self> {
-        let mut options = self.options().clone();
-        if std::mem::replace(&mut options.spectrum_mut().vtln_warp, factor) == factor {
+        if self.options().spectrum().vtln_warp == factor {
             return Ok(self.clone());
         }
-        Self::new(options)
+        let mut options = self.options().clone();
+        options.spectrum_mut().vtln_warp = factor;
+        Ok(Self {
+            plan: Arc::new(Plan::new(options)?),
+            ..self.clone()
+        })
     }
 
     /// The columns of the features.
     pub fn dim(&self) -> usize {
-        let Plan {
-            options,
-            filters,
-            cosines,
-            ..
-        } = &*self.plan;
-        cosines.as_ref().map_or(
-            filters.outputs + usize::from(options.use_energy()),
-            |cosines| cosines.outputs,
-        )
+        self.plan.dim()
     }
 
     /// The sample rate that the features are made at: the option `sample_frequency`.
@@ -155,14 +145,20 @@ impl FeatureExtractor {
         self.options().spectrum().sample_frequency as u32
     }
 
-    /// A row for each frame of `samples`, which are on the scale of 16-bit integers.
+    /// A row for each frame of `samples`.
     ///
-    /// Fails if a sample is not finite, or if `sample_rate` is another and the options allow no resampling.
+    /// The samples are on the scale of 16-bit integers, unless
+    /// [`with_full_scale`](Self::with_full_scale) has stated another. A warning is logged if their
+    /// level cannot be right for that scale.
+    ///
+    /// Fails if a sample is not finite, or if `sample_rate` is not the extractor's and the options
+    /// allow no resampling.
     pub fn compute(&self, samples: &[f32], sample_rate: u32) -> Result<Matrix> {
         self.compute_keyed(samples, sample_rate, b"")
     }
 
-    /// `key` seeds the dither.
+    /// As [`compute`](Self::compute). The utterance's `key` seeds the dither, and names it in
+    /// warnings.
     pub(crate) fn compute_keyed(
         &self,
         samples: &[f32],
@@ -170,56 +166,61 @@ impl FeatureExtractor {
         key: &[u8],
     ) -> Result<Matrix> {
         let mut stream = self.stream(sample_rate, key)?;
-        let frames = samples.len() as f64 * f64::from(self.sample_rate())
-            / f64::from(sample_rate)
-            / self.plan.shift as f64;
-        let (len, mut values) = ((frames as usize + 1) * self.dim(), Vec::new());
-        ensure!(
-            values.try_reserve_exact(len).is_ok(),
-            "out of memory for {frames:.0} frames"
-        );
-        for piece in samples.chunks(1 << 16) {
+        stream.judge_level_at_end();
+        let mut values = self.reserve_features(samples.len(), sample_rate)?;
+        for piece in samples.chunks(tuning::SAMPLES_BETWEEN_INTERRUPTS) {
             self.interrupt.check()?;
             stream.push(piece, &mut values)?;
         }
         stream.finish(&mut values);
+
         let mut features = Matrix::from_rows(self.dim(), values);
         if self.options().spectrum().subtract_mean && features.rows() > 0 {
-            CmvnStats::of(&features, None)
-                .normalizer(false, &[])?
-                .apply(features.as_mut_slice());
+            let normalizer = CmvnStats::of(&features, None).normalizer(false, &[])?;
+            normalizer.apply(features.as_mut_slice());
         }
         Ok(features)
     }
 
-    pub(crate) fn check_rate(&self, sample_rate: u32) -> Result<()> {
-        let (common, wanted) = (
-            self.options().spectrum(),
-            self.options().spectrum().sample_frequency,
-        );
-        let (is_allowed, option) = match sample_rate as f32 > wanted {
-            true => (common.allow_downsample, "allow_downsample"),
-            false => (common.allow_upsample, "allow_upsample"),
-        };
-        ensure_option!(
-            is_allowed || sample_rate as f32 == wanted,
-            "the audio has a sample rate of {sample_rate} Hz, but `sample_frequency` is {wanted}; `{option}` resamples it"
-        );
-        Ok(())
+    /// An empty vector with room for the features of this many samples. Reserving it at once turns
+    /// a lack of memory into an error, where a growing vector would abort.
+    fn reserve_features(&self, sample_count: usize, sample_rate: u32) -> Result<Vec<f32>> {
+        let resampled_count =
+            sample_count as f64 * f64::from(self.sample_rate()) / f64::from(sample_rate);
+        let frames = resampled_count / self.plan.frame_shift as f64;
+        let mut values = Vec::new();
+        let reserved = values.try_reserve_exact((frames as usize + 1) * self.dim());
+        ensure!(reserved.is_ok(), "out of memory for {frames:.0} frames");
+        Ok(values)
     }
 
-    /// Its frames do not have the utterance's mean subtracted.
+    /// Fails if audio of this rate needs a resampling that the options do not allow.
+    pub(crate) fn check_rate(&self, sample_rate: u32) -> Result<()> {
+        let options = self.options().spectrum();
+        let given = sample_rate as f32;
+        let wanted = options.sample_frequency;
+        let require = |is_allowed: bool, option: &str| {
+            ensure_option!(
+                is_allowed,
+                "the audio has a sample rate of {sample_rate} Hz, but `sample_frequency` is \
+                 {wanted}; `{option}` resamples it"
+            );
+            Ok(())
+        };
+        if given > wanted {
+            require(options.allow_downsample, "allow_downsample")
+        } else if given < wanted {
+            require(options.allow_upsample, "allow_upsample")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Begins an utterance whose samples come a few at a time. It ignores `subtract_mean`, which
+    /// needs the whole utterance. `key` is as in [`compute_keyed`](Self::compute_keyed).
     pub(crate) fn stream(&self, sample_rate: u32, key: &[u8]) -> Result<FeatureStream> {
         self.check_rate(sample_rate)?;
-        let (from, to) = (sample_rate as usize, self.sample_rate() as usize);
-        let resampler = (from != to)
-            .then(|| Resampler::new(self.plan.isa, from, to))
-            .transpose()?;
-        Ok(FeatureStream::new(
-            self.clone(),
-            resampler,
-            Random::new(Random::seed_of(key)),
-        ))
+        FeatureStream::new(self, sample_rate, key)
     }
 }
 

@@ -1,11 +1,6 @@
 //! Kaldi's options for filter banks and cepstra.
 
-use std::f64::consts::{PI, SQRT_2, TAU};
-
-use crate::error::{Result, ensure_option};
 use crate::io::options::{Field, Options, named_values, options};
-use crate::limits;
-use crate::matrix::Matrix;
 
 /// The weights that taper each frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +78,7 @@ options! {
         pub htk_compat: bool = false,
         /// Subtract the utterance's mean from its features.
         pub subtract_mean: bool = false,
-        // Kaldi's, with no effect on the features.
+        // Accepted because Kaldi's configs may hold them. They have no effect on the features.
         max_feature_vectors: i32 = -1,
         debug_mel: bool = false,
     }
@@ -173,6 +168,7 @@ impl FeatureOptions {
         }
     }
 
+    /// Whether one column holds the log of the frame's energy.
     pub(crate) fn use_energy(&self) -> bool {
         match self {
             Self::Mfcc(options) => options.use_energy,
@@ -180,7 +176,7 @@ impl FeatureOptions {
         }
     }
 
-    /// Cepstra are always made from the logs of the filters' outputs.
+    /// Whether to take the log of the filters' outputs, as cepstra always do.
     pub(super) fn use_log(&self) -> bool {
         match self {
             Self::Mfcc(_) => true,
@@ -188,88 +184,11 @@ impl FeatureOptions {
         }
     }
 
-    /// Cepstra are always made from the power spectrum.
+    /// Whether to filter the power and not the magnitude, as cepstra always do.
     pub(super) fn use_power(&self) -> bool {
         match self {
             Self::Mfcc(_) => true,
             Self::Fbank(options) => options.use_power,
         }
-    }
-}
-
-impl SpectrumOptions {
-    fn samples_in(&self, option: &str, milliseconds: f32, least: usize) -> Result<usize> {
-        let samples = (f64::from(self.sample_frequency) * 0.001 * f64::from(milliseconds)) as usize;
-        ensure_option!(
-            self.sample_frequency >= 1.0 && (least..=limits::FRAME_SAMPLES).contains(&samples),
-            "`{option}`={milliseconds} at `sample_frequency`={} is {samples} samples, not {least} to the limit of {}",
-            self.sample_frequency,
-            limits::FRAME_SAMPLES
-        );
-        Ok(samples)
-    }
-
-    pub(super) fn shift(&self) -> Result<usize> {
-        self.samples_in("frame_shift", self.frame_shift, 1)
-    }
-
-    pub(super) fn window(&self) -> Result<Vec<f32>> {
-        let (len, constant) = (
-            self.samples_in("frame_length", self.frame_length, 2)?,
-            f64::from(self.blackman_coeff),
-        );
-        let weight = |angle: f64| match self.window_type {
-            WindowType::Hamming => 0.54 - 0.46 * angle.cos(),
-            WindowType::Hanning => 0.5 - 0.5 * angle.cos(),
-            WindowType::Povey => (0.5 - 0.5 * angle.cos()).powf(0.85),
-            WindowType::Rectangular => 1.0,
-            WindowType::Sine => (0.5 * angle).sin(),
-            WindowType::Blackman => {
-                constant - 0.5 * angle.cos() + (0.5 - constant) * (2.0 * angle).cos()
-            }
-        };
-        Ok((0..len)
-            .map(|at| weight(TAU / (len - 1) as f64 * at as f64) as f32)
-            .collect())
-    }
-
-    pub(super) fn padded(&self, len: usize) -> Result<usize> {
-        ensure_option!(
-            self.round_to_power_of_two || len.is_multiple_of(2),
-            "`round_to_power_of_two`=false needs an even number of samples in a frame, not {len}"
-        );
-        Ok(if self.round_to_power_of_two {
-            len.next_power_of_two()
-        } else {
-            len
-        })
-    }
-}
-
-impl MfccOptions {
-    /// The cosine transform, with the lifter and HTK's order folded in.
-    pub(super) fn cosines(&self) -> Result<Matrix> {
-        let count = self.num_ceps;
-        let bins = self.spectrum.num_mel_bins;
-        let lifter = f64::from(self.cepstral_lifter);
-        ensure_option!(
-            (1..=bins).contains(&count),
-            "`num_ceps` must be 1 to `num_mel_bins`, which is {bins}, not {count}"
-        );
-        let first = usize::from(self.spectrum.htk_compat);
-        Ok(Matrix::from_fn(count, bins, |row, bin| {
-            let order = ((row + first) % count) as f64;
-            let lift = if lifter == 0.0 {
-                1.0
-            } else {
-                1.0 + 0.5 * lifter * (PI * order / lifter).sin()
-            };
-            let norm = if order == 0.0 && !self.spectrum.htk_compat {
-                1.0
-            } else {
-                SQRT_2
-            } / (bins as f64).sqrt();
-            (lift * norm * (PI / bins as f64 * (bin as f64 + 0.5) * order).cos()) as f32
-        }))
     }
 }

@@ -1,240 +1,233 @@
-//! Cuts samples into frames as they arrive, and takes each frame to its features.
+//! Cuts samples into frames as they arrive, and takes batches of frames to their features.
+//!
+//! Without `snip_edges`, the first and last frames stick out of the audio. The missing samples are
+//! then the audio's mirror image. For the audio `a b c d e`:
+//!
+//! ```text
+//! position   -2 -1 | 0 1 2 3 4 | 5 6
+//! sample      b  a | a b c d e | e d
+//! ```
 
-use realfft::num_complex::Complex;
+use std::borrow::Cow;
+use std::sync::Arc;
 
-use super::dither::add_noise;
-use super::{FeatureExtractor, Plan};
-use crate::error::{Result, ensure};
+use super::FeatureExtractor;
+use super::frame::FrameAnalyser;
+use super::plan::Plan;
+use crate::error::Result;
+use crate::features::level::LevelCheck;
 use crate::features::resample::Resampler;
-use crate::random::Random;
+use crate::features::tuning;
 
-/// Samples taken in at a time, and frames filtered at a time: few enough to stay in the caches.
-const PIECE: usize = 1 << 13;
-const BATCH: usize = 24;
-
+/// One utterance on its way to features. Its memory does not grow with the utterance.
 pub struct FeatureStream {
-    extractor: FeatureExtractor,
+    plan: Arc<Plan>,
+    level: LevelCheck,
+    /// What takes the caller's samples to Kaldi's scale.
+    gain: f32,
     resampler: Option<Resampler>,
-    /// The recent samples, which follow `forgotten` earlier ones.
-    samples: Vec<f32>,
-    forgotten: usize,
+    audio: RecentAudio,
     frames_done: usize,
-    analyser: Analyser,
-    /// A row for each frame of a batch.
-    powers: Vec<f32>,
-    energies: Vec<f32>,
-    filtered: Vec<f32>,
-}
-
-/// What one frame passes through.
-struct Analyser {
-    random: Random,
-    dithered: Vec<f32>,
-    windowed: Vec<f32>,
-    spectrum: Vec<Complex<f32>>,
-    scratch: Vec<Complex<f32>>,
-}
-
-impl Plan {
-    /// Negative if the frame begins in the mirror image before the first sample.
-    fn first_sample(&self, frame: usize) -> isize {
-        let start = (frame * self.shift) as isize;
-        if self.options.spectrum().snip_edges {
-            start
-        } else {
-            start + (self.shift / 2) as isize - (self.window.len() / 2) as isize
-        }
-    }
-
-    fn frames_in(&self, samples: usize, is_all: bool) -> usize {
-        let whole = samples.checked_add_signed(-self.first_sample(0) - self.window.len() as isize);
-        let (whole, centred) = (
-            whole.map_or(0, |spare| spare / self.shift + 1),
-            (samples + self.shift / 2) / self.shift,
-        );
-        match self.options.spectrum().snip_edges {
-            true => whole,
-            false if is_all => centred,
-            false => whole.min(centred),
-        }
-    }
+    analyser: FrameAnalyser,
+    batch: Batch,
 }
 
 impl FeatureStream {
-    pub(super) fn new(
-        extractor: FeatureExtractor,
-        resampler: Option<Resampler>,
-        random: Random,
-    ) -> Self {
-        let Plan { fft, filters, .. } = &*extractor.plan;
-        let analyser = Analyser {
-            random,
-            dithered: Vec::new(),
-            windowed: fft.make_input_vec(),
-            spectrum: fft.make_output_vec(),
-            scratch: fft.make_scratch_vec(),
+    pub(super) fn new(extractor: &FeatureExtractor, sample_rate: u32, key: &[u8]) -> Result<Self> {
+        let plan = &extractor.plan;
+        let input_rate = sample_rate as usize;
+        let feature_rate = extractor.sample_rate() as usize;
+        let resampler = if input_rate == feature_rate {
+            None
+        } else {
+            Some(Resampler::new(plan.isa, input_rate, feature_rate)?)
         };
-        Self {
+        Ok(Self {
+            plan: plan.clone(),
+            level: LevelCheck::new(plan.isa, extractor.scale, sample_rate, key),
+            gain: extractor.scale.gain(),
             resampler,
-            samples: Vec::new(),
-            forgotten: 0,
+            audio: RecentAudio::default(),
             frames_done: 0,
-            analyser,
-            powers: vec![0.0; BATCH * fft.len() / 2],
-            energies: vec![0.0; BATCH],
-            filtered: vec![0.0; BATCH * filters.outputs],
-            extractor,
-        }
+            analyser: FrameAnalyser::new(plan, key),
+            batch: Batch::new(plan),
+        })
     }
 
-    /// Appends the frames that are now whole. A failure leaves the stream as it was.
+    /// For audio that is all at hand: whether it is too quiet is then decided only by `finish`.
+    pub fn judge_level_at_end(&mut self) {
+        self.level.wait_for_end();
+    }
+
+    /// Fails if [`push`](Self::push) would refuse any of these samples.
+    pub fn check(&self, samples: &[f32]) -> Result<()> {
+        self.level.peak_of(samples)?;
+        Ok(())
+    }
+
+    /// Takes more samples, and appends to `out` the features of the frames that they complete.
+    ///
+    /// If a sample is not finite it fails, and takes none.
     pub fn push(&mut self, samples: &[f32], out: &mut Vec<f32>) -> Result<()> {
-        ensure!(
-            self.extractor.plan.isa.all_finite(samples),
-            "a sample is infinite, or no number"
-        );
-        for piece in samples.chunks(PIECE) {
+        self.level.push(samples)?;
+        for piece in samples.chunks(tuning::FEATURE_PIECE_SAMPLES) {
+            let piece = scaled(piece, self.gain);
             match &mut self.resampler {
-                Some(resampler) => resampler.push(piece, &mut self.samples),
-                None => self.samples.extend(piece),
+                Some(resampler) => resampler.push(&piece, &mut self.audio.samples),
+                None => self.audio.samples.extend_from_slice(&piece),
             }
-            self.produce(false, out);
+            self.compute_frames_before(self.plan.ready_frames(self.audio.total_len()), out);
+            self.drop_used_samples();
         }
         Ok(())
     }
 
+    /// Ends the utterance, and appends the features of its last frames.
     pub fn finish(mut self, out: &mut Vec<f32>) {
-        self.resampler
-            .iter_mut()
-            .for_each(|resampler| resampler.finish(&mut self.samples));
-        self.produce(true, out);
+        self.level.finish();
+        if let Some(resampler) = &mut self.resampler {
+            resampler.finish(&mut self.audio.samples);
+        }
+        self.compute_frames_before(self.plan.total_frames(self.audio.total_len()), out);
     }
 
-    fn produce(&mut self, is_all: bool, out: &mut Vec<f32>) {
-        let extractor = self.extractor.clone();
-        let (plan, total) = (&*extractor.plan, self.forgotten + self.samples.len());
-        let (len, ready) = (plan.window.len(), plan.frames_in(total, is_all));
-        while self.frames_done < ready {
-            let count = BATCH.min(ready - self.frames_done);
-            let rows = self
-                .powers
-                .chunks_exact_mut(plan.fft.len() / 2)
-                .zip(&mut self.energies);
-            for (frame, (powers, energy)) in (self.frames_done..self.frames_done + count).zip(rows)
-            {
-                let first = plan.first_sample(frame);
-                let mirrored: Vec<f32>;
-                let samples = if first >= 0 && first as usize + len <= total {
-                    &self.samples[first as usize - self.forgotten..][..len]
-                } else {
-                    let folded = (first..first + len as isize)
-                        .map(|at| at.rem_euclid(2 * total as isize) as usize);
-                    mirrored = folded
-                        .map(|at| self.samples[at.min(2 * total - 1 - at) - self.forgotten])
-                        .collect();
-                    &mirrored
-                };
-                *energy = plan.isa.compile(
-                    #[inline(always)]
-                    || self.analyser.analyse(plan, samples, powers),
-                );
-            }
-            self.filter(plan, count, out);
+    /// Appends the features of the frames from the next one up to `end`.
+    fn compute_frames_before(&mut self, end: usize, out: &mut Vec<f32>) {
+        while self.frames_done < end {
+            let count = tuning::FEATURE_BATCH_FRAMES.min(end - self.frames_done);
+            self.analyse_batch(count);
+            self.batch.append_features(&self.plan, count, out);
             self.frames_done += count;
         }
-        // The mirror image at the end may reach back before its frame.
-        let needed =
-            usize::try_from(plan.first_sample(self.frames_done) - len as isize).unwrap_or(0);
-        let unneeded = needed
-            .min(total.saturating_sub(len))
-            .saturating_sub(self.forgotten);
-        self.samples.drain(..unneeded);
-        self.forgotten += unneeded;
     }
 
-    /// Appends the features of a batch's first `count` frames.
-    fn filter(&mut self, plan: &Plan, count: usize, out: &mut Vec<f32>) {
-        let (bins, dim, old) = (plan.filters.outputs, self.extractor.dim(), out.len());
-        let (filtered, energy_is_last) = (
-            &mut self.filtered[..count * bins],
-            plan.options.spectrum().htk_compat,
-        );
-        plan.filters
-            .apply(&self.powers, plan.fft.len() / 2, filtered);
-        out.resize(old + count * dim, 0.0);
-        let out = &mut out[old..];
-        if let Some(cosines) = &plan.cosines {
-            cosines.apply(filtered, bins, out);
-        } else {
-            let first = if energy_is_last { 0 } else { dim - bins };
-            for (row, filtered) in out.chunks_exact_mut(dim).zip(filtered.chunks_exact(bins)) {
-                row[first..][..bins].copy_from_slice(filtered);
-            }
-        }
-        if plan.options.use_energy() {
-            let (column, floor) = (
-                if energy_is_last { dim - 1 } else { 0 },
-                plan.options.spectrum().energy_floor,
+    /// Puts the spectra and energies of the next `count` frames into the batch.
+    fn analyse_batch(&mut self, count: usize) {
+        let plan = &*self.plan;
+        let spectra = self.batch.spectra.chunks_exact_mut(plan.spectrum_len());
+        let rows = spectra.zip(&mut self.batch.energies).take(count);
+        for (index, (spectrum, energy)) in rows.enumerate() {
+            let start = plan.first_sample(self.frames_done + index);
+            let samples = self.audio.frame(start, plan.frame_len());
+            *energy = plan.isa.compile(
+                #[inline(always)]
+                || self.analyser.analyse(plan, &samples, spectrum),
             );
-            for (row, energy) in out.chunks_exact_mut(dim).zip(&self.energies) {
-                row[column] = energy.max(f32::EPSILON).max(floor).ln();
-            }
         }
+    }
+
+    /// Drops the samples that no later frame can read.
+    fn drop_used_samples(&mut self) {
+        let frame_len = self.plan.frame_len();
+        // If the audio ends soon, the mirror image may reach up to a frame's length further back
+        // than the next frame's start, or than the end of the audio.
+        let next_start = self.plan.first_sample(self.frames_done).max(0) as usize;
+        let earliest_start = next_start.min(self.audio.total_len());
+        self.audio
+            .drop_before(earliest_start.saturating_sub(frame_len));
     }
 }
 
-impl Analyser {
-    /// Fills `powers` with the frame's spectrum, and returns its energy if that is wanted.
-    #[inline(always)]
-    fn analyse(&mut self, plan: &Plan, samples: &[f32], powers: &mut [f32]) -> f32 {
-        let (options, common, len) = (&plan.options, plan.options.spectrum(), samples.len());
-        let samples = if common.dither == 0.0 {
-            samples
+/// The samples times `gain`. Those that are on Kaldi's scale already are not copied.
+fn scaled(samples: &[f32], gain: f32) -> Cow<'_, [f32]> {
+    if gain == 1.0 {
+        return Cow::Borrowed(samples);
+    }
+    samples.iter().map(|sample| sample * gain).collect()
+}
+
+/// The end of the audio so far, at the features' sample rate. Positions count from the start of the
+/// utterance.
+#[derive(Default)]
+struct RecentAudio {
+    samples: Vec<f32>,
+    /// How many samples came before those.
+    dropped: usize,
+}
+
+impl RecentAudio {
+    fn total_len(&self) -> usize {
+        self.dropped + self.samples.len()
+    }
+
+    /// The `len` samples from the position `start` on, mirrored where they lie outside the audio.
+    #[inline]
+    fn frame(&self, start: isize, len: usize) -> Cow<'_, [f32]> {
+        let is_inside = start >= 0 && start as usize + len <= self.total_len();
+        if is_inside {
+            return Cow::Borrowed(&self.samples[start as usize - self.dropped..][..len]);
+        }
+        let positions = start..start + len as isize;
+        positions.map(|position| self.mirrored(position)).collect()
+    }
+
+    /// The sample at any position. The audio and its mirror image alternate without end, since a
+    /// frame may be several times as long as the audio.
+    fn mirrored(&self, position: isize) -> f32 {
+        let period = 2 * self.total_len();
+        let within_period = position.rem_euclid(period as isize) as usize;
+        let within_audio = within_period.min(period - 1 - within_period);
+        self.samples[within_audio - self.dropped]
+    }
+
+    fn drop_before(&mut self, position: usize) {
+        let count = position.saturating_sub(self.dropped);
+        self.samples.drain(..count);
+        self.dropped += count;
+    }
+}
+
+/// Some frames between their Fourier transform and their features. They go through the mel filters
+/// together, as one matrix multiply. Each field has a row for each frame.
+struct Batch {
+    spectra: Vec<f32>,
+    energies: Vec<f32>,
+    /// The outputs of the mel filters.
+    filtered: Vec<f32>,
+}
+
+impl Batch {
+    fn new(plan: &Plan) -> Self {
+        let frames = tuning::FEATURE_BATCH_FRAMES;
+        Self {
+            spectra: vec![0.0; frames * plan.spectrum_len()],
+            energies: vec![0.0; frames],
+            filtered: vec![0.0; frames * plan.mel_filters.outputs],
+        }
+    }
+
+    /// Appends to `out` the features of the first `count` frames.
+    fn append_features(&mut self, plan: &Plan, count: usize, out: &mut Vec<f32>) {
+        let options = plan.options.spectrum();
+        let filter_count = plan.mel_filters.outputs;
+        let filtered = &mut self.filtered[..count * filter_count];
+        plan.mel_filters
+            .apply(&self.spectra, plan.spectrum_len(), filtered);
+
+        let dim = plan.dim();
+        let old_len = out.len();
+        out.resize(old_len + count * dim, 0.0);
+        let features = &mut out[old_len..];
+        if let Some(transform) = &plan.cosine_transform {
+            transform.apply(filtered, filter_count, features);
         } else {
-            samples.clone_into(&mut self.dithered);
-            add_noise(&mut self.dithered, common.dither, &mut self.random);
-            &self.dithered
-        };
-        let mean = if common.remove_dc_offset {
-            plan.isa.sum(samples) / len as f32
-        } else {
-            0.0
-        };
-        let ((windowed, padding), mut energy) = (self.windowed.split_at_mut(len), 0.0);
-        if options.use_energy() && common.raw_energy {
-            windowed
-                .iter_mut()
-                .zip(samples)
-                .for_each(|(centred, sample)| *centred = sample - mean);
-            energy = plan.isa.sum_of_squares(windowed);
+            // Any column for the energy comes before the filters, except in HTK's order.
+            let first_column = if options.htk_compat {
+                0
+            } else {
+                dim - filter_count
+            };
+            let filtered_rows = filtered.chunks_exact(filter_count);
+            for (row, filtered_row) in features.chunks_exact_mut(dim).zip(filtered_rows) {
+                row[first_column..][..filter_count].copy_from_slice(filtered_row);
+            }
         }
-        let emphasis = common.preemphasis_coefficient;
-        let shape = |before: f32, sample: f32, weight: f32| {
-            ((sample - mean) - emphasis * (before - mean)) * weight
-        };
-        windowed[0] = shape(samples[0], samples[0], plan.window[0]);
-        let neighbours = samples.iter().zip(&samples[1..]).zip(&plan.window[1..]);
-        for (out, ((&before, &sample), &weight)) in windowed[1..].iter_mut().zip(neighbours) {
-            *out = shape(before, sample, weight);
+
+        if plan.options.use_energy() {
+            let column = if options.htk_compat { dim - 1 } else { 0 };
+            for (row, energy) in features.chunks_exact_mut(dim).zip(&self.energies) {
+                row[column] = energy.max(f32::EPSILON).max(options.energy_floor).ln();
+            }
         }
-        if options.use_energy() && !common.raw_energy {
-            energy = plan.isa.sum_of_squares(windowed);
-        }
-        // The transform works in its input.
-        padding.fill(0.0);
-        let outcome = plan.fft.process_with_scratch(
-            &mut self.windowed,
-            &mut self.spectrum,
-            &mut self.scratch,
-        );
-        outcome.expect("the transform made these buffers");
-        powers
-            .iter_mut()
-            .zip(&self.spectrum)
-            .for_each(|(power, value)| *power = value.norm_sqr());
-        if !options.use_power() {
-            powers.iter_mut().for_each(|power| *power = power.sqrt());
-        }
-        energy
     }
 }

@@ -29,6 +29,13 @@ pub struct DiagGmm {
     inverse_variances: Matrix,
 }
 
+/// A layer that computes `weights * input + bias`.
+pub struct AffineLayer {
+    /// A row for each output.
+    pub weights: Matrix,
+    pub bias: Vec<f32>,
+}
+
 impl DiagGmm {
     /// The dimension of a frame.
     pub fn dim(&self) -> usize {
@@ -40,10 +47,10 @@ impl DiagGmm {
         self.weights.len()
     }
 
-    /// The weights and bias of an affine layer that scores the Gaussians of all `mixtures` in turn.
+    /// An affine layer that scores the Gaussians of all `mixtures` in turn.
     ///
     /// The layer's input is a frame followed by its squares.
-    pub fn as_affine(mixtures: &[Self]) -> Result<(Matrix, Vec<f32>)> {
+    pub fn as_affine(mixtures: &[Self]) -> Result<AffineLayer> {
         let mut weights = Vec::new();
         let mut bias = Vec::new();
         for mixture in mixtures {
@@ -56,7 +63,7 @@ impl DiagGmm {
         }
         let dim = mixtures.first().map_or(0, Self::dim);
         let weights = Matrix::new(bias.len(), 2 * dim, weights)?;
-        Ok((weights, bias))
+        Ok(AffineLayer { weights, bias })
     }
 
     /// Checks that the parts agree in size, and computes the constants.

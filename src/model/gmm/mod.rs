@@ -45,11 +45,11 @@ impl Mixtures {
     ///
     /// One affine layer scores all Gaussians, and a log-sum-exp then joins those of each pdf.
     pub fn lower(&self, graph: &mut Builder, features: Expr) -> Result<Expr> {
-        let (weights, bias) = DiagGmm::as_affine(&self.0)?;
+        let layer = DiagGmm::as_affine(&self.0)?;
         graph.set_name("gaussians");
         let squares = graph.map(features.clone(), &[Unary::AbsPow(2.0)])?;
         let with_squares = graph.append(vec![features, squares])?;
-        let by_gaussian = graph.affine(with_squares, &Arc::new(weights), &bias)?;
+        let by_gaussian = graph.affine(with_squares, &Arc::new(layer.weights), &layer.bias)?;
 
         graph.set_name("mixtures");
         let mut next_gaussian = 0;

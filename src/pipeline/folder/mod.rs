@@ -26,7 +26,8 @@ use crate::ops::Precision;
 ///
 /// A recurrent model keeps its state through each utterance, as it does in the folder's own decoder.
 ///
-/// Samples are on the scale of 16-bit integers, as in [`Wave`](crate::io::Wave).
+/// Samples are on the scale of 16-bit integers, as in [`Wave`](crate::io::Wave), unless
+/// [`with_full_scale`](Self::with_full_scale) states another. A level that cannot be right is logged as a warning.
 ///
 /// ```no_run
 /// use jebena::io::{Context, Wave};
@@ -120,6 +121,15 @@ impl ModelFolder {
             model: self.model.with_interrupt(interrupt),
             ..self.clone()
         }
+    }
+
+    /// The same folder, for samples that lie between `-full_scale` and `full_scale`: 1 for the floats of most audio
+    /// libraries. See [`FeatureExtractor::with_full_scale`].
+    pub fn with_full_scale(&self, full_scale: f32) -> Result<Self> {
+        Ok(Self {
+            features: self.features.with_full_scale(full_scale)?,
+            ..self.clone()
+        })
     }
 
     /// The network, with the folder's subsampling and priors. If it is recurrent, it keeps its state through each

@@ -4,9 +4,11 @@ use std::fmt;
 
 use super::ModelFolder;
 use crate::error::{Result, ensure_option};
+use crate::features::tuning;
 use crate::features::{FeatureStream, IvectorStream, OnlineCmvnStream, Schedule};
 use crate::matrix::Matrix;
 use crate::pipeline::feeder::Feeder;
+use crate::pipeline::frames::ensure_unbroken;
 
 /// One utterance on its way through a [`ModelFolder`], made by [`ModelFolder::stream`].
 ///
@@ -33,6 +35,8 @@ pub struct AudioStream {
     /// Online CMVN of the network's input. The i-vectors are made from the frames before it.
     cmvn: Option<OnlineCmvnStream>,
     feeder: Feeder,
+    /// Whether a push failed after it had taken some of its samples.
+    is_broken: bool,
 }
 
 impl AudioStream {
@@ -49,13 +53,35 @@ impl AudioStream {
             ivectors: folder.ivectors.as_ref().map(start_ivectors),
             cmvn: folder.cmvn.as_ref().map(|cmvn| cmvn.stream(None)),
             feeder: Feeder::new(&folder.model, folder.ivector_timing())?,
+            is_broken: false,
         })
     }
 
     /// Takes any number of samples, and returns the output frames whose right context is now in.
     ///
-    /// If a sample is not finite it fails, and takes none.
+    /// If a sample is not finite it fails, and takes none. If the folder's [`Interrupt`](crate::Interrupt) ends a
+    /// push, its output is lost and every later call fails.
     pub fn push(&mut self, samples: &[f32]) -> Result<Matrix> {
+        ensure_unbroken(self.is_broken)?;
+        self.features.check(samples)?;
+        let scores = self.push_in_pieces(samples);
+        self.is_broken = scores.is_err();
+        scores
+    }
+
+    /// Only the feeder looks for an interrupt. Taking each piece through all steps keeps the steps before it short.
+    fn push_in_pieces(&mut self, samples: &[f32]) -> Result<Matrix> {
+        let mut pieces = samples.chunks(tuning::SAMPLES_BETWEEN_INTERRUPTS);
+        let first_scores = self.push_piece(pieces.next().unwrap_or_default())?;
+        let output_dim = first_scores.cols();
+        let mut scores = first_scores.into_vec();
+        for piece in pieces {
+            scores.extend(self.push_piece(piece)?.as_slice());
+        }
+        Ok(Matrix::from_rows(output_dim, scores))
+    }
+
+    fn push_piece(&mut self, samples: &[f32]) -> Result<Matrix> {
         let mut frames = Vec::new();
         self.features.push(samples, &mut frames)?;
         let mut ivectors = Vec::new();
@@ -70,6 +96,7 @@ impl AudioStream {
 
     /// Ends the utterance, and returns the rest of its output.
     pub fn finish(mut self) -> Result<Matrix> {
+        ensure_unbroken(self.is_broken)?;
         let mut frames = Vec::new();
         self.features.finish(&mut frames);
         let mut ivectors = Vec::new();
