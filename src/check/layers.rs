@@ -80,7 +80,7 @@ const KINDS: [Kind; 18] = [
     Kind::Recurrence,
 ];
 
-/// The last layers of this many cases in a row are of every kind.
+/// The number of kinds of layer. In this many consecutive cases, each kind is the last layer once.
 pub const KIND_COUNT: u64 = KINDS.len() as u64;
 
 const REDUCTIONS: [Reduction; 5] = [

@@ -27,7 +27,7 @@ pub fn stored_form(matrix: &Matrix<f64>, transpose: Transpose) -> Matrix<f64> {
     }
 }
 
-/// One element of `a * b`: the slow loop that every product answers to.
+/// One element of `a * b`: the slow loop that every product is compared with.
 pub fn product_at(a: &Matrix<f64>, b: &Matrix<f64>, row: usize, col: usize) -> f64 {
     (0..a.cols()).map(|k| a[(row, k)] * b[(k, col)]).sum()
 }
@@ -57,7 +57,8 @@ impl Transposes {
     }
 }
 
-/// The variant of a product that `case` checks. Each lasts until it has met all [`Transposes`].
+/// The variant of a product that `case` checks. Consecutive cases keep one variant until they have
+/// tried it with all [`Transposes`].
 pub fn variant_of_case<T>(variants: &[T], case: u64) -> &T {
     &variants[(case / Transposes::COUNT) as usize % variants.len()]
 }

@@ -3,6 +3,8 @@
 //! Each product has a [`Placement`], which says what it takes of the two operands and where its
 //! result goes. The products of two tensors are such a batch. So is a product that is wanted only
 //! inside the blocks of a block-diagonal matrix, as a layer's gradient is.
+//!
+//! The *depth* of a product is its inner dimension: the columns of `a`. A *slab* is a range of it.
 
 use super::gemm;
 use super::{Cpu, Isa, Product, RowsMut, View, multiply};
@@ -16,7 +18,8 @@ fn output_count(placement: &Placement) -> usize {
 }
 
 /// Blends each product of `batch` into `values`, where the outputs lie in the order of the list.
-/// `a` and `b` are the first matrices of their stacks.
+/// Each operand is a *stack* of equal matrices, one after another in memory, and `a` and `b` are
+/// the first of each.
 pub fn multiply_batch<T: Real>(
     cpu: &Cpu,
     blend: Blend<T>,
@@ -80,7 +83,7 @@ fn multiply_share<T: Real>(
 
     let depth = stacks.a.layout.cols;
     let mut scratch = gemm::Scratch::default();
-    // A product of depth 0 still takes one turn, which applies beta.
+    // A product of depth 0 still goes through the loop once, to multiply the output by beta.
     for slab_start in (0..depth.max(1)).step_by(slab_depth) {
         let slab_len = slab_depth.min(depth - slab_start);
         let mut blend = stacks.blend;
@@ -102,7 +105,8 @@ fn multiply_share<T: Real>(
     Ok(())
 }
 
-/// One output of a tiny product, by where its operands and its result lie in their slices.
+/// One output of a product that is too small for the packed multiply. It holds where its row of `a`
+/// and its column of `b` start, and where its result goes.
 struct TinyElement {
     a_row_start: usize,
     b_col_start: usize,

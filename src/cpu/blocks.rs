@@ -24,7 +24,8 @@ pub fn multiply_by_blocks<T: Real>(
     let multiply_adds = out.rows() * blocks.iter().map(element_count).sum::<usize>();
     let rows_per_thread = cpu.rows_per_thread(out.rows(), multiply_adds);
 
-    // A layer's multiply is the faster, but it reads only rows of adjacent f32, at 32-bit offsets.
+    // The engine's multiply, `Linear`, is faster than a product for each block. But it reads only
+    // rows of adjacent f32, at 32-bit offsets.
     let can_run_as_layer = !T::IS_DOUBLE
         && a.layout.col_stride == 1
         && !a.layout.is_empty()
@@ -56,7 +57,7 @@ pub fn multiply_by_blocks<T: Real>(
     })
 }
 
-/// Packs `alpha` times the blocks as a layer with one tap. `T` is f32.
+/// Packs `alpha` times the blocks as a layer that has one input. `T` is f32.
 fn pack_as_layer<T: Real>(
     isa: Isa,
     alpha: T,

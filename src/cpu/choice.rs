@@ -35,7 +35,8 @@ pub fn choose_multiply(
     let Some(dot) = AnyDot::new(isa, precision) else {
         return Multiply::Packed;
     };
-    // Tiny blocks are scalar sums in f32 either way, so they have no say.
+    // Tiny blocks are scalar sums in f32 either way, so only the others decide. Each of those must
+    // be large enough to repay the encoding of its inputs.
     let large_blocks = tiny::without_tiny_blocks(weights, blocks);
     let repays_encoding = |block: &&Block| {
         let outputs = weights[block.weights].layout.rows;
@@ -46,7 +47,8 @@ pub fn choose_multiply(
         return Multiply::Packed;
     }
 
-    // Blocks that cut one matrix into different slabs each need an encoded copy of it.
+    // Blocks that share a matrix but read different ranges of its columns, as at the edges of a
+    // convolution, each need an encoded copy. That may take too much memory.
     let plan = reduced::Plan::new(dot, weights, &large_blocks);
     let weight_count: usize = weights.iter().map(element_count).sum();
     if plan.packed_len() > tuning::MAX_REDUCED_WORDS_PER_WEIGHT * weight_count {
@@ -81,7 +83,8 @@ fn is_faster_as_sparse(precision: Precision, weights: &[View<f32>], blocks: &[Bl
     max_entries <= u32::MAX as usize && has_at_most_nonzeros(weights, max_entries)
 }
 
-/// It stops at the row that passes the limit, so most of a dense layer is never read.
+/// Whether at most `limit` of the weights are not zero. It stops at the row that passes the limit,
+/// so most of a dense layer is never read.
 fn has_at_most_nonzeros(weights: &[View<f32>], limit: usize) -> bool {
     let mut nonzeros = 0;
     for matrix in weights {

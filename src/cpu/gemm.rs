@@ -1,7 +1,8 @@
 //! The packed multiply of two strided matrices, in f32 or f64. `pack.rs` explains its words.
 //!
-//! `a` plays the part of the inputs, and the transpose of `b` that of the weights. `b` is packed a
-//! slab at a time, and bands of `a` pass over each slab.
+//! `a` plays the part of the inputs, and the transpose of `b` that of the weights. The rows of `b`
+//! are packed a range at a time, which is a *slab*. Each *band* of the rows of `a` is then
+//! multiplied by that slab.
 
 use super::memory::Aligned;
 use super::pack::{pack, pack_inputs, packed_input_start, packed_len};
@@ -21,6 +22,7 @@ pub struct Scratch<T> {
     band: BandScratch<T>,
 }
 
+/// The memory for one band of `a`: a packed copy if it needs one, and where each row starts.
 #[derive(Default)]
 struct BandScratch<T> {
     packed_a: Aligned<T>,
@@ -57,7 +59,7 @@ pub fn multiply<T: Real>(
     } else {
         tile::band_height(isa, rows_per_thread, floats_per_element::<T>() * slab_depth)
     };
-    // Packing is also what multiplies by alpha.
+    // Alpha is applied while `b` is packed, so any alpha but 1 needs packing.
     let reads_b_in_place = blend.alpha.is_one() && is_as_good_as_packed::<T>(isa, b.layout);
 
     for slab_start in (0..depth).step_by(slab_depth) {
@@ -135,7 +137,7 @@ pub fn apply_beta<T: Real>(beta: T, out: &mut RowsMut<T>) -> bool {
 /// The depth of each slab, if `depth` is cut evenly into as few as possible.
 #[inline]
 fn slab_depth(depth: usize) -> usize {
-    // The divisions would be much of a small product's time.
+    // A shortcut: the divisions below would be much of a small product's time.
     if depth <= tuning::MAX_SLAB_DEPTH {
         return depth;
     }

@@ -1,9 +1,10 @@
 //! A layer's multiply, and the element-by-element stages that follow it.
 //!
-//! The weights are packed once, as the model loads. The inputs are read where they lie, through
-//! their taps. A layer is a list of [`Block`]s, each of which makes some output columns. A block's
-//! *runs* say which input columns meet which of its weights. For example, a TDNN layer that splices
-//! frames `t - 1` and `t + 1`, of 40 values each, has two taps and one block:
+//! The weights are packed once, as the model loads. The inputs are not copied. Each is a *tap*:
+//! some columns of another node's rows, which are read in place. A layer is a list of [`Block`]s,
+//! each of which makes some output columns. A block's *runs* say which input columns meet which of
+//! its weights. For example, a TDNN layer that splices frames `t - 1` and `t + 1`, of 40 values
+//! each, has two taps and one block:
 //!
 //! ```text
 //! run 0: tap 0 (frame t - 1), columns 0..40   meets the weights' columns  0..40
@@ -92,7 +93,8 @@ impl Linear {
         out: &mut RowsMut,
         scratch: &mut Scratch,
     ) {
-        // Tiny blocks have no epilogue, so in a layer with any, every stage runs afterwards.
+        // The packed multiply can apply the first few stages while its sums are still in registers.
+        // Tiny blocks cannot, so in a layer with any, every stage runs afterwards.
         let fused = if self.tiny.is_empty() {
             FusedStages::leading(stages)
         } else {

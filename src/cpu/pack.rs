@@ -121,7 +121,8 @@ fn pack_transposed<T: Real>(weights: View<T>, scale: T, widths: Widths, packed: 
         for k in 0..depth {
             let values = adjacent_column(weights, &outputs, k);
             for panel in 0..full_panels {
-                // In fours, since the compiler does not know `tile` but does know their length.
+                // Copy four values at a time. `tile` is not a constant, but a copy of a constant
+                // length compiles to vector instructions.
                 let (line, _) = panels[(panel * depth + k) * tile..][..tile].as_chunks_mut::<4>();
                 let (fours, _) = values[panel * tile..][..tile].as_chunks::<4>();
                 for (to, four) in line.iter_mut().zip(fours) {
@@ -171,7 +172,7 @@ pub fn packed_input_start(row: usize, depth: usize) -> usize {
 }
 
 /// Some `rows` of column `col`, in a matrix whose row stride is 1. It also prefetches them in a
-/// later column, which may lie too far away for the CPU to foresee.
+/// later column, which may lie too far away for the hardware's own prefetcher.
 #[inline(always)]
 fn adjacent_column<'a, T>(matrix: View<'a, T>, rows: &Range<usize>, col: usize) -> &'a [T] {
     let View { values, layout } = matrix;

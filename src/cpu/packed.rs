@@ -1,7 +1,9 @@
 //! The packed multiply of a layer in f32: its weights in panels, and the loops over slabs and
 //! panels.
 //!
-//! `pack.rs` explains those words with an example.
+//! A *panel* holds the weights of a few neighbouring outputs, as one *line* for each input column.
+//! A *slab* is a range of input columns that are summed in one pass. A *band* is some input rows,
+//! and a *strip* is one band times one slab of one panel. `pack.rs` has an example.
 
 use super::memory::{Aligned, FLOATS_PER_CACHE_LINE};
 use super::pack::{pack, packed_len};
@@ -13,7 +15,7 @@ use crate::error::Result;
 use crate::ops::{Block, Run};
 use crate::tuning;
 
-/// The large blocks of a layer, with their weights packed for `isa`.
+/// A layer's blocks, apart from those of `tiny.rs`, with their weights packed for `isa`.
 pub struct PackedBlocks {
     isa: Isa,
     /// The panels of every matrix. Blocks that share a matrix, as in a convolution, share them.
@@ -22,6 +24,7 @@ pub struct PackedBlocks {
     max_slab_depth: usize,
 }
 
+/// One block: `outputs` output columns, made by a matrix of `depth` columns.
 struct PackedBlock {
     /// Where the first panel of its matrix starts in `panels`.
     start: usize,
@@ -152,7 +155,8 @@ impl PackedBlock {
     }
 }
 
-/// Groups `runs` into slabs of nearly equal depth, and cuts a run in two where a slab ends.
+/// Groups `runs` into slabs that cover nearly equal numbers of input columns, and cuts a run in two
+/// where a slab ends.
 ///
 /// There is always one slab, even if it is empty, so that the block's outputs get written.
 fn cut_into_slabs(runs: &[Run]) -> Vec<Vec<Run>> {

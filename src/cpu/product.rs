@@ -1,7 +1,8 @@
 //! The product of two dense matrices, shared among threads.
 //!
 //! As a rule each thread takes a band of the output's rows. A product with few rows is cut into
-//! *parts* instead: by its columns or, if it has few of those too, along its depth.
+//! *parts* instead: by its columns or, if it has few of those too, along its *depth*, the inner
+//! dimension that is summed over.
 
 use std::ops::Range;
 
@@ -58,6 +59,7 @@ fn rounded_to_f16<T: Real>(values: &[T]) -> Vec<T> {
     values.iter().map(round).collect()
 }
 
+/// Chooses how the threads divide the product, and runs it.
 fn share_product<T: Real>(cpu: &Cpu, product: Product<T>, out: RowsMut<T>) -> Result<()> {
     let rows = out.rows();
     let cols = out.cols();
@@ -68,8 +70,8 @@ fn share_product<T: Real>(cpu: &Cpu, product: Product<T>, out: RowsMut<T>) -> Re
 
     let band_height = cpu.rows_per_thread(rows, (rows * cols).saturating_mul(depth));
     if band_height < rows && cols >= tuning::MIN_COLUMNS_PACKED_BY_ALL_THREADS {
-        // The threads pack each slab of `b` together, and then all read it. So they meet twice for
-        // each slab, which is quick only from inside their pool.
+        // The threads pack each slab of `b` together, and then all read it. So they wait for each
+        // other twice for each slab, which is quick only if the caller is a thread of their pool.
         return cpu.pool()?.install(|| {
             gemm::multiply(
                 cpu.isa,

@@ -1,8 +1,9 @@
 //! A layer whose weights are mostly zeros, run as a sparse product.
 //!
 //! The layer computes `inputs * weights^T`, with a row for each frame. The sparse kernel wants the
-//! sparse matrix on the left, so this computes the transpose, `weights * inputs^T`. The frames then
-//! lie along the vectors, and each weight that is not zero serves a whole panel of them.
+//! sparse matrix on the left, so this computes the transpose, `weights * inputs^T`. Each lane of a
+//! vector is then a different frame, so a weight is loaded once and multiplies [`PANEL_WIDTH`]
+//! frames.
 
 use super::sparse::{
     Orientation, PANEL_WIDTH, PanelLine, PanelSource, SparseRows, SparseView, multiply_band,
@@ -14,7 +15,8 @@ use crate::tuning;
 
 /// A layer's weights that are not zero.
 pub struct Pruned {
-    /// One line for each output. Its indexes count the columns of all taps, laid side by side.
+    /// For each output, the input columns whose weights are not zero. They are counted across all
+    /// taps, laid side by side.
     lines: SparseLines,
     values: Vec<f32>,
     /// The index of each tap's first column, and at the end the number of columns.

@@ -98,6 +98,7 @@ fn sweep_lengths(groups: &[Group]) -> Option<Vec<usize>> {
     are_long_enough.then_some(lengths)
 }
 
+/// Reduces one row. Its outputs are cut into sweeps of these `lengths`.
 #[inline(always)]
 fn reduce_sweeps<S: Simd>(
     simd: S,
@@ -170,7 +171,8 @@ fn log_sum<S: Simd>(
     combine(simd, Binary::Add, out, 1.0, sums);
 }
 
-/// Reduces a few rows at once, which then share each index and each mispredicted end of a loop.
+/// Reduces each group with a scalar loop. It takes a few rows at once, so that they share the cost
+/// of finding each column, and of the mispredicted branch at the end of each group.
 fn reduce_scalar(op: ScalarOp, groups: &[Group], inputs: Inputs, out: &mut RowsMut) {
     let grouped_rows = out.rows() / SCALAR_KERNEL_ROWS * SCALAR_KERNEL_ROWS;
     for first_row in (0..grouped_rows).step_by(SCALAR_KERNEL_ROWS) {

@@ -1,4 +1,5 @@
-//! The engine's kernels other than the multiply. Each works on a band of rows, a row at a time.
+//! The engine's kernels other than the multiply. Each works on a *band*, some consecutive rows of
+//! the output, a row at a time. Its inputs are *taps*: ranges of the columns of other nodes.
 
 use super::maths::{self, combine, update};
 use super::reduce::{self, Reducer};
@@ -153,7 +154,8 @@ impl RowKernel {
     }
 }
 
-/// `out[c] = input[columns[c]]`. It takes a few rows at once, which then share each index.
+/// `out[c] = input[columns[c]]`. It takes a few rows at once, so that each entry of `columns` is
+/// loaded once for all of them.
 fn gather(columns: &[u32], inputs: Inputs, out: &mut RowsMut) {
     let grouped_rows = out.rows() / SCALAR_KERNEL_ROWS * SCALAR_KERNEL_ROWS;
     for first_row in (0..grouped_rows).step_by(SCALAR_KERNEL_ROWS) {

@@ -1,4 +1,5 @@
-//! The output of a layer's multiply, together with the stages that are fused into it.
+//! The output of a layer's multiply, together with the stages that are *fused* into it: applied to
+//! the sums before they are stored. `target.rs` calls that work the *epilogue*.
 //!
 //! The kernels write through the raw pointers of a [`Target`]. A [`Sink`] makes those from checked
 //! slices, so this is the one place that shows them to be in bounds.
@@ -16,7 +17,8 @@ pub struct FusedStages<'a> {
     floor: Option<f32>,
     scale: Option<&'a [f32]>,
     shift: Option<&'a [f32]>,
-    /// Whether the last of them adds the layer's first operand.
+    /// Whether the last of them is a *bypass*, or residual connection, which adds the layer's first
+    /// operand.
     pub has_bypass: bool,
 }
 
@@ -48,7 +50,8 @@ impl<'a> FusedStages<'a> {
     }
 }
 
-/// Where a slab stands among those whose products are summed into the same outputs.
+/// Where a *slab*, a range of a block's input columns, stands among the block's slabs. Their
+/// products are summed into the same outputs.
 #[derive(Clone, Copy)]
 pub struct SlabPosition {
     /// The first slab has no earlier sums to go on from.

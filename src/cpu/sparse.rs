@@ -84,7 +84,8 @@ impl<T: Real> PanelSource<T> for View<'_, T> {
     }
 }
 
-/// Blends `sparse * dense`, or its transpose, into `out`. Each thread takes a band of `out`.
+/// `out = alpha * product + beta * out`, where the product is `sparse * dense` or its transpose.
+/// Each thread takes a band of the rows of `out`.
 pub fn multiply_sparse<T: Real>(
     cpu: &Cpu,
     blend: Blend<T>,
@@ -180,7 +181,8 @@ fn multiply_panel<T: Real, const GROUP: usize>(
     for first_row in (0..layout.rows).step_by(GROUP) {
         let group = &mut sums[..GROUP.min(layout.rows - first_row)];
         for (row, row_sums) in (first_row..).zip(&mut *group) {
-            // The rows of the output may lie too far apart for the CPU to foresee.
+            // Prefetch a later row of the output. The rows may lie too far apart for the hardware's
+            // own prefetcher.
             let later_row = out
                 .as_ptr()
                 .wrapping_add(layout.at(row + tuning::SPARSE_PREFETCH_ROWS, 0));
@@ -208,7 +210,8 @@ fn multiply_panel<T: Real, const GROUP: usize>(
     }
 }
 
-/// The sum of the panel's lines that the `entries` of a sparse row name, each times its value.
+/// The sum of the panel's lines that the `entries` of a sparse row name, each times its value. An
+/// entry is a column of the sparse matrix, and then a position in `values`.
 #[inline(always)]
 fn weighted_sum<T: Real>(
     entries: &[[u32; 2]],

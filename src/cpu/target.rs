@@ -1,8 +1,9 @@
-//! Where a tile's sums come from and where they go. The f32, f64 and reduced multiplies share this.
+//! Loads and stores the sums of a *tile*, the block of outputs that a multiply keeps in registers.
+//! The f32, f64 and reduced multiplies share this.
 //!
-//! A tile starts from zeros, or from the sums that an earlier slab left in the output. It ends with
-//! the *epilogue*: the work that follows a multiply, such as a bias and a ReLU, done while the sums
-//! are still in registers.
+//! A tile starts from zeros, or from the sums that an earlier *slab* (a range of the input columns)
+//! left in the output. It ends with the *epilogue*: the work that follows a multiply, such as a
+//! bias and a ReLU, done while the sums are still in registers.
 
 use super::memory::FLOATS_PER_CACHE_LINE;
 use super::simd::{Simd, Vector, prefetch};

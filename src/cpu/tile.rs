@@ -1,8 +1,8 @@
 //! The innermost loops of the packed multiply, which keep a tile of sums in registers.
 //!
 //! `pack.rs` explains tiles, panels, lines and strips with an example. Here a strip is cut into
-//! tiles of [`TILE_ROWS`] rows, and one lower tile for the rest. Each shape of tile is compiled
-//! separately, so that its loops unroll and every sum has a register. With AVX2:
+//! tiles of [`TILE_ROWS`] rows, and one tile of fewer rows for the rest. Each shape of tile is
+//! compiled separately, so that its loops unroll and every sum has a register. With AVX2:
 //!
 //! ```text
 //! a strip of 14 rows by 13 columns = two tiles of 6 rows by 2 vectors + one of 2 rows by 2 vectors
@@ -37,8 +37,8 @@ pub fn depth_of(runs: &[Run]) -> usize {
 
 /// How many of `rows` to put in a band, if each row has `slab_floats` inputs in a slab.
 ///
-/// A band is as high as the cache allows, then lowered so that all bands are about equal, and then
-/// rounded up to whole tiles.
+/// It starts from as many rows as the cache holds. That is reduced so that all bands are about
+/// equal, and then rounded up to whole tiles.
 pub fn band_height(isa: Isa, rows: usize, slab_floats: usize) -> usize {
     let has_avx512_widths = isa.widths::<f32>().vector > 8;
     let cached_floats = if has_avx512_widths {
@@ -74,8 +74,9 @@ pub struct Strip<'a> {
 /// Turns the size of a strip, known at run time, into the const parameters of `$kernel`.
 ///
 /// It calls `$kernel::<$generics.., ROWS, VECTORS>($token, $strip, rows)` twice: for the rows that
-/// fill tiles of the greatest of the `heights`, and for the rows that are left. `enter` makes each
-/// shape a function of its own, with all the registers to itself.
+/// fill tiles of the greatest of the `heights`, and for the rows that are left. `$token` is a
+/// `Simd` or a `Dot`. Its `enter` compiles each shape as a function of its own, which has all the
+/// registers to itself.
 macro_rules! by_tile_shape {
     (
         $kernel:ident::<$($generics:ty),*>($token:ident, $strip:ident),
@@ -197,7 +198,8 @@ unsafe fn multiply_tiles<S: Simd, T: Real, const ROWS: usize, const VECTORS: usi
     }
 }
 
-/// The floats from one prefetch to the next, in a loop that reads `floats_per_turn` weights a turn.
+/// The floats from one prefetch to the next, in a loop that reads `floats_per_turn` weights in each
+/// iteration.
 ///
 /// All `tiles` of a strip read the same weights. If each prefetches its share, then together they
 /// pass once over the next strip's. A step longer than a cache line would leave gaps.

@@ -1,8 +1,9 @@
 //! How kernels see their operands: borrowed memory, and where the rows lie in it.
 //!
-//! [`View`] and [`Inputs`] promise nothing. Their fields are public, every read through them is
-//! checked, and a kernel that takes raw pointers from them checks the whole range first.
-//! [`RowsMut`] does make a promise that unsafe code relies on, so its fields are private.
+//! [`View`] and [`Inputs`] do not guarantee that their rows are in bounds. Their fields are public,
+//! every read through them is checked, and a kernel that takes raw pointers from them checks the
+//! whole range first. [`RowsMut`] does guarantee it. Unsafe code relies on that, so its fields are
+//! private.
 
 use crate::ops::{Layout, Tap};
 
@@ -55,7 +56,7 @@ fn last_index(layout: Layout) -> usize {
 /// The rows that a kernel writes.
 ///
 /// Row `r` is `values[r * stride..][..cols]`. Every row lies inside `values`, and no two overlap.
-/// The multiplies write through raw pointers on the strength of that.
+/// The multiplies rely on that to write through raw pointers.
 pub struct RowsMut<'a, T = f32> {
     values: &'a mut [T],
     rows: usize,
@@ -147,7 +148,7 @@ impl<'a, T> RowsMut<'a, T> {
     }
 
     /// Cuts the rows into *bands* of `height` rows, which threads can write independently. The last
-    /// band may be lower. Each comes with the index of its first row, as from `enumerate`.
+    /// band may have fewer. Each comes with the index of its first row, as from `enumerate`.
     ///
     /// # Panics
     /// If `height` is zero.
@@ -238,6 +239,7 @@ pub struct Inputs<'a> {
     pub taps: &'a [Tap],
     /// Tap `t` of output row `r` reads the row that starts at `offsets[t * pitch + r]`.
     pub offsets: &'a [u32],
+    /// The entries of `offsets` from one tap's first row to the next tap's.
     pub pitch: usize,
 }
 

@@ -82,7 +82,8 @@ impl BlasLayout {
     }
 }
 
-/// The pedantic types are those that no setting of cuBLAS turns into TF32 or an emulation.
+/// The arithmetic to ask of cuBLAS. Full precision uses its "pedantic" types, which no setting of
+/// cuBLAS turns into TF32 or an emulation.
 fn compute_type<T: Real>(precision: Precision) -> c_int {
     if T::IS_DOUBLE {
         CUBLAS_COMPUTE_64F_PEDANTIC
@@ -93,7 +94,8 @@ fn compute_type<T: Real>(precision: Precision) -> c_int {
     }
 }
 
-/// Products of one kind are alike enough that one trial decides for all of them.
+/// A class of products with similar sizes and the same layouts. One *trial*, which times both
+/// cuBLAS and our kernel, decides for the whole class.
 #[derive(PartialEq, Eq, Hash)]
 struct ProductKind {
     /// Of the rows, the columns and the depth, rounded down.
@@ -111,7 +113,8 @@ pub struct LazyBlas {
 }
 
 impl LazyBlas {
-    /// The GPU's context must be current on this thread, since cuBLAS starts in that.
+    /// The library, if it is installed and allowed. The GPU's context must be current on this
+    /// thread, since cuBLAS binds to the current one as it starts.
     pub fn get(&mut self) -> Result<Option<&mut Blas>> {
         if !self.was_sought {
             self.found = Blas::load()?;

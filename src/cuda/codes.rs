@@ -1,5 +1,5 @@
-//! How operations and matrices are written in a kernel's arguments: the twins of
-//! `kernels/common.cuh`.
+//! How operations and matrices are written in a kernel's arguments. Each struct and number here
+//! must match its declaration in `kernels/common.cuh`.
 
 use bytemuck::{Pod, Zeroable};
 

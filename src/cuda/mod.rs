@@ -3,8 +3,9 @@
 //!
 //! Work is queued on a [`Stream`], and reads and writes [`Buffer`]s. Each kernel takes one struct
 //! of arguments. That struct, and each entry of a table, is declared twice under one name: in
-//! `kernels/`, and here with `#[repr(C)]`. Both sides assert the same size. In these twins a `u64`
-//! that stands for a pointer is an address on the device.
+//! `kernels/`, and here with `#[repr(C)]`. Both sides assert the same size. The Rust struct is
+//! called the *twin* of the CUDA one. Where that has a pointer, its twin has a `u64`: an address on
+//! the device.
 //!
 //! A kernel checks no bounds. So each function that launches one first asserts that all it will
 //! touch lies inside its buffers. A failed assertion is a bug in the caller, which has already

@@ -1,8 +1,9 @@
 //! The table that multiplies rows by blocks of weights, for `kernels/panels.cuh`.
 //!
-//! A [`Block`] says which input columns (its *runs*) meet which weight matrix, and where the outputs
-//! go. Here each block is cut into *panels* of at most 64 outputs, the width of a tile. All panels of
-//! a block share its runs. A layer with 150 outputs that reads 40 columns of each of two taps is:
+//! A [`Block`] says which input columns (its *runs*) meet which weight matrix, and where the
+//! outputs go. Here each block is cut into *panels* of at most 64 outputs. That is the width of a
+//! *tile*, the part of the output that one thread block computes. All panels of a block share its
+//! runs. A layer with 150 outputs that reads 40 columns of each of two taps is:
 //!
 //! ```text
 //! panel   outputs    runs       run   tap   columns   weight columns
@@ -57,7 +58,8 @@ pub(super) struct PanelTable {
 }
 const _: () = assert!(size_of::<PanelTable>() == 24);
 
-/// How far a table makes the kernel reach. A launch compares this with its buffers.
+/// How much of its inputs, output and weights a kernel touches when it follows a table. A launch
+/// compares this with the sizes of its buffers.
 #[derive(Default)]
 pub(super) struct PanelReach {
     /// The columns that are read, for each tap.
@@ -129,7 +131,7 @@ impl Panels {
         }
     }
 
-    /// A thread block for each job and each tile of rows.
+    /// The grid of a launch: a thread block for each job (see `jobs.rs`) and each `tile_rows` rows.
     pub(super) fn grid(&self, rows: usize, tile_rows: usize) -> Grid {
         Grid {
             x: self.panels.jobs.len(),

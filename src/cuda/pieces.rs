@@ -24,8 +24,8 @@ use crate::ops::Placement;
 use crate::real::Real;
 use crate::tuning;
 
-/// A split begins at a multiple of the kernels' deepest slice. That wastes no part of a slice, and
-/// keeps the kernels' 16-byte loads aligned.
+/// A kernel walks the depth in *slices*, of at most this many steps. A split begins at a multiple
+/// of this number. That wastes no part of a slice, and keeps the kernels' 16-byte loads aligned.
 const SPLIT_ALIGNMENT: usize = 32;
 
 #[repr(C)]
@@ -97,7 +97,8 @@ impl Tiling {
     }
 }
 
-/// How far a batch reaches into its operands and its output. A launch compares this with them.
+/// How much of its operands and its output a batch touches. A launch compares this with the sizes
+/// of their buffers.
 #[derive(Default)]
 struct BatchReach {
     last_a_matrix: usize,
@@ -263,7 +264,8 @@ fn cut_into_pieces(
     }
 }
 
-/// The depth of one split, such that jobs times splits about fills the GPU.
+/// The depth of one split. A launch has a thread block for each job and each split, and this makes
+/// about as many of those as the GPU runs at once.
 fn split_depth(depth: usize, jobs: usize, multiprocessors: usize) -> usize {
     let resident_blocks = tuning::gpu::TILES_PER_MULTIPROCESSOR * multiprocessors;
     let wanted_splits = (resident_blocks / jobs.max(1)).max(1);

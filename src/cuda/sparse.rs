@@ -1,7 +1,7 @@
 //! The products of a sparse matrix, which `kernels/sparse.cu` computes.
 //!
-//! Here the lines of a sparse matrix are its rows. If they are its columns, the caller transposes
-//! the whole product.
+//! A sparse matrix is stored by *lines*, and here those are its rows. If they are its columns, the
+//! caller transposes the whole product.
 
 use bytemuck::{Pod, Zeroable};
 

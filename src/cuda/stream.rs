@@ -60,8 +60,8 @@ impl Stream {
     /// Queues a kernel. An empty grid, which the driver would refuse, does nothing.
     ///
     /// # Safety
-    /// `args` is the twin of the kernel's struct, and all that the kernel reaches through it lies
-    /// in live buffers.
+    /// `args` has the layout of the kernel's struct, and all that the kernel reaches through it
+    /// lies in live buffers.
     pub(super) unsafe fn launch<A: Pod>(&self, kernel: Kernel, grid: Grid, args: A) -> Result<()> {
         if grid.x == 0 || grid.y == 0 {
             return Ok(());
@@ -90,7 +90,8 @@ impl Stream {
         }
     }
 
-    /// The same for a kernel that uses `for_each_by_warp`.
+    /// The grid for a kernel that uses `for_each_by_warp`, in which a warp of 32 threads takes each
+    /// item.
     pub(super) fn grid_for_warps(&self, items: usize) -> Grid {
         self.grid_for_elements(items * WARP)
     }

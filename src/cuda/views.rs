@@ -27,7 +27,8 @@ pub struct Product<'a, T> {
 }
 
 impl<T: Real> View<'_, T> {
-    /// The view with the shape that a kernel will read, whatever shape it claims to have.
+    /// The same start and strides, with `rows` and `cols` in place of its own. Callers pass the
+    /// shape that a kernel will touch, so that the bounds check covers that.
     pub(super) fn resized(self, rows: usize, cols: usize) -> Self {
         Self {
             layout: self.layout.part(0, rows, 0, cols),
@@ -60,7 +61,7 @@ impl<'a, T: Real> ViewMut<'a, T> {
         Self { buffer, layout }
     }
 
-    /// The same matrix for a shorter time, so that this one can be used again afterwards.
+    /// The same matrix under a shorter borrow, so that this one can be used again afterwards.
     pub(super) fn reborrow(&mut self) -> ViewMut<'_, T> {
         ViewMut::new(self.buffer, self.layout)
     }

@@ -36,7 +36,8 @@ impl Arena {
             }
             return start..start + len;
         }
-        // A gap at the very end is too small, but the range can start in it.
+        // No gap is large enough. If one lies at the very end, the range starts in it, and the
+        // arena grows only by the rest.
         let start = match self.gaps.pop_if(|last| last.end == self.len) {
             Some(last) => last.start,
             None => self.len,

@@ -1,4 +1,5 @@
-//! Gathers the tiles of utterances into batches, and sorts the batches' rows back into utterances.
+//! Gathers the *tiles* of utterances into batches, and sorts the batches' rows back into
+//! utterances. A tile is a chunk, or a part of a long one; see `chunks.rs`.
 //!
 //! A multiply reads all its weights however few rows it has, so short utterances share a batch. A
 //! batch's working memory should stay in the caches, so a long utterance is spread over several.
@@ -30,9 +31,10 @@ pub trait Input {
 /// How long an [`Input`] may wait for an utterance.
 #[derive(Clone, Copy)]
 pub enum Wait {
-    /// There is other work to get on with.
+    /// Only a moment, since there is other work to do.
     Briefly,
-    /// Nothing can be done until an utterance comes, so [`Arrival::NotYet`] is no answer.
+    /// Nothing can be done until an utterance comes, so the input must not answer
+    /// [`Arrival::NotYet`].
     Indefinitely,
 }
 
@@ -199,8 +201,9 @@ impl<'a, In: Input> Batcher<'a, In> {
         }
     }
 
-    /// The memory that a segment adds to a batch. Its footprint counts the output once. Two more
-    /// copies are allowed for, since the outputs of earlier batches may not be delivered yet.
+    /// The floats of memory that a *segment*, a tile with its schedule, adds to a batch. The
+    /// schedule's footprint counts the output once. Two more copies are allowed for, since the
+    /// outputs of earlier batches may not be delivered yet.
     fn floats_needed_by(&self, segment: &Segment) -> usize {
         let output_floats = segment.chunk.shape.outputs * self.engine.output_dim();
         segment.schedule.footprint + 2 * output_floats

@@ -35,7 +35,8 @@ pub struct Chunking {
     pub context: FrameContext,
     /// The frames from one output to the next.
     pub subsampling: usize,
-    /// A multiple of the subsampling and of the model's modulus.
+    /// A multiple of the subsampling and of the model's *modulus*, Kaldi's word for the period at
+    /// which a network's pattern in time repeats.
     pub frames_per_chunk: usize,
     /// Context beyond the model's own, which lets a recurrence warm up.
     pub extra: FrameContext,

@@ -149,8 +149,8 @@ impl CpuBackend {
                 Kernel::Copy => cpu::copy_taps(cpu.isa, inputs, &mut band),
                 Kernel::Row(row) => row.run(cpu.isa, inputs, &mut band),
                 Kernel::SumFrames(moments) => {
-                    // One table lists the frames of all windows, and `bounds` each row's range in
-                    // it.
+                    // One table lists the frames of all windows. `bounds` gives each output row's
+                    // range in that table.
                     let frames = Inputs {
                         offsets: &plan.offsets[step.frames_at..],
                         ..inputs

@@ -1,4 +1,5 @@
-//! Finds dense layers that are block-diagonal in all but name, and multiplies by the blocks alone.
+//! Finds layers that are stored as dense but whose weights are block-diagonal, and multiplies by
+//! the blocks alone.
 //!
 //! Pruning, or a conversion from a block layer, can leave a matrix that is zero outside some
 //! blocks along its diagonal. The rows are scanned from the top. A row starts a new block if all

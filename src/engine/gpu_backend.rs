@@ -230,8 +230,8 @@ struct Reserved<'a, T> {
 }
 
 impl<T: Pod> Mirror<T> {
-    /// A side that is too small is freed before its successor is allocated, so the two never take
-    /// memory at once. Its contents are lost.
+    /// Makes both sides at least this long. A side that is too small is freed before its successor
+    /// is allocated, so the two never take memory at once. Its contents are lost.
     fn reserve(
         &mut self,
         stream: &Stream,

@@ -1,8 +1,9 @@
 //! How far ahead and back in time a graph looks: what a live run must wait for, and what it must keep.
 //!
-//! The *lead* of a node is how many frames beyond its own time it reads the features. A live run
-//! can give the output at time `t` once the frame at `t` plus the output's lead has arrived. Unlike
-//! a radius in [`Reach`](crate::graph::Reach), a lead has a sign, so looking back costs no delay:
+//! The *lead* of a node is how many frames beyond its own time it reads the features. A *live run*
+//! computes an utterance while its frames arrive. It can give the output at time `t` once the frame
+//! at `t` plus the output's lead has arrived. Unlike a radius in [`Reach`](crate::graph::Reach), a
+//! lead has a sign, so looking back costs no delay:
 //!
 //! ```text
 //! x                              lead 0
@@ -30,12 +31,13 @@ pub struct Horizon {
     pub behind: usize,
     /// Shifting all times by a multiple of this changes nothing.
     pub period: usize,
-    /// For each node, whether it changes with time. The others follow from the i-vector alone.
+    /// For each node, whether it changes with time. The others are made only from the i-vector and
+    /// constants.
     pub varies: Vec<bool>,
 }
 
-/// `None` for something that does not change with time. That compares below every number, so `max`
-/// combines leads as it should.
+/// A lead in frames, or `None` for something that does not change with time. That compares below
+/// every number, so `max` combines leads as it should.
 type Lead = Option<i64>;
 
 impl Horizon {

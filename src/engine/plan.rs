@@ -1,9 +1,12 @@
 //! Lays the schedules of a batch side by side, and gives every row a place in working memory.
 //!
+//! A batch is a list of *segments*: chunks or tiles, each with its schedule. A *round* is those
+//! rows of a recurrence that can be computed together; a node outside a recurrence has one.
+//!
 //! A plan is a list of *steps*. A step computes one node's rows of one round, for all the segments
-//! of the batch at once, so that they share each multiply. It finds its inputs through a table of
-//! *offsets* into working memory, with an entry for each tap and row. Nothing is copied to splice
-//! frames or to pad them.
+//! at once, so that they share each multiply. It finds its inputs through a table of *offsets* into
+//! working memory, with an entry for each tap and row. Nothing is copied to splice frames or to pad
+//! them.
 //!
 //! Take `h(t)`, which reads `x(t-1)` and `IfDefined(x(t+1))`, with rows 16 floats apart. Segment A
 //! wants times 1 and 2 of its frames 0 to 2. Segment B wants time 1 of its frames 0 to 2:
@@ -18,7 +21,8 @@
 //! ```
 //!
 //! Working memory starts with all that the host supplies: the row of zeros, the rows of the
-//! sources, and any rows that a live run recalls. One copy can bring those to a GPU.
+//! sources, and any rows that a live run *recalls*, having kept them from earlier frames. One copy
+//! can bring those to a GPU.
 
 use std::ops::Range;
 

@@ -26,7 +26,8 @@ pub struct Program {
 
 /// A node's expressions, flattened for the kernels.
 ///
-/// A tap says which columns are read. Which row is read depends on the time, and is in the plan.
+/// A *tap* is a range of the columns of another node. Which row is read depends on the time, and is
+/// in the plan.
 pub struct Wiring {
     /// One for each leaf: those of the inputs, then those of the operands.
     pub taps: Vec<Tap>,
@@ -38,7 +39,8 @@ pub struct Wiring {
     pub stride: usize,
     /// The work of one row, if the node is a multiply.
     pub multiply_adds: usize,
-    /// Whether an input comes from a source through no nonlinearity.
+    /// Whether an input is *raw*: it comes from a source, such as the features, with no
+    /// nonlinearity on the way.
     has_raw_input: bool,
 }
 
@@ -178,8 +180,9 @@ fn multiply_adds_per_row(node: &Node) -> usize {
     multiply_adds
 }
 
-/// The floats from one row of `dim` columns to the next. Each row starts on a cache line, and the
-/// strides that would crowd all rows into a few cache sets are avoided.
+/// The floats from one row of `dim` columns to the next. Each row starts on a cache line. A
+/// multiple of a large power of two would map all rows to the same few sets of the cache, so such a
+/// stride is made longer.
 fn row_stride(dim: usize) -> usize {
     let stride = dim.next_multiple_of(tuning::ROW_ALIGNMENT_FLOATS);
     if stride.is_multiple_of(tuning::CROWDED_STRIDE_FLOATS) {

@@ -35,7 +35,8 @@ impl FrameContext {
         }
     }
 
-    /// The context of a reader that takes this one `frames` later. A side may become negative.
+    /// The context of a node whose row at `t` reads, at `t + frames`, a node with this context. A
+    /// side may become negative.
     fn shifted(self, frames: i32) -> Self {
         Self {
             left: self.left.saturating_sub(frames),

@@ -15,6 +15,8 @@
 //! A grid may hold more times than are needed: above, `x` is never read at a multiple of 3. It may
 //! also hold times that are not computable. It lacks a needed time only if that time is never
 //! computable.
+//!
+//! The *end* stands for the utterance's length; `grid.rs` defines it.
 
 use super::integers::common_step;
 use super::{Expr, Framing, Graph, Grid, Group, Node, NodeId, Op, Source, Time, Window};
@@ -89,7 +91,8 @@ pub struct Demand {
 type Requests = [Option<Grid>];
 
 impl Demand {
-    /// Fails, naming the component, if a recurrence or a window has no grid that describes it.
+    /// Finds the grid of every node. Fails, naming the component, if a recurrence or a window has
+    /// no grid that describes it.
     pub fn new(graph: &Graph, framing: Framing) -> Result<Self> {
         let node_count = graph.nodes.len();
         let mut demand = Self {

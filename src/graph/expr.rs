@@ -107,8 +107,9 @@ impl Path {
             }
             Time::Floor(period) => self.distance += period as usize - 1,
             Time::Fixed(t) => {
-                // A fixed time makes the shifts above it irrelevant, unless they lead to a clamp.
-                // That needs its own time to be supplied, so a tile must keep those frames.
+                // A fixed time makes the shifts above it irrelevant, unless a clamped shift is
+                // among them. That is computable only at a time that has features, so the distance
+                // to it must still count.
                 let above = if self.is_clamped { self.distance } else { 0 };
                 self.distance = above.max(t.unsigned_abs() as usize);
                 self.is_fixed = true;

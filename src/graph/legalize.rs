@@ -1,8 +1,9 @@
 //! Brings nodes into the form that the kernels take.
 //!
 //! Only the kernel of [`Op::Copy`] can sum and scale its inputs. Every other kernel reads each
-//! input as one unscaled tap, and every operand is one tap, which may be scaled. An expression
-//! that is more than that gets a copy node of its own, which the kernel then reads.
+//! input as one unscaled *tap* (a range of one node's columns), and every operand is one tap, which
+//! may be scaled. An expression that is more than that gets a copy node of its own, which the
+//! kernel then reads.
 
 use std::sync::Arc;
 
@@ -11,6 +12,7 @@ use super::{Expr, Graph, Node, Op};
 use crate::error::Result;
 use crate::ops::{Block, Run};
 
+/// Adds the copy nodes that the kernels need, and cuts each multiply's runs where its inputs meet.
 pub fn legalize(mut graph: Graph) -> Result<Graph> {
     for id in 0..graph.nodes.len() {
         // Taken out, so that it can be changed while nodes are added to the graph.

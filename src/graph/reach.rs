@@ -2,7 +2,7 @@
 //!
 //! The engine would like to cut a long chunk into short *tiles*, and compute each from the frames
 //! near it. That gives the same values only if every output depends on nearby frames alone. The
-//! *radius* of a node bounds how near: it is the largest sum of tap distances on any path from the
+//! *radius* of a node bounds how near: it is the largest sum of time offsets on any path from the
 //! node to a source. Signs are ignored, so a radius can be larger than the true context.
 //!
 //! ```text
@@ -26,8 +26,8 @@ pub struct Reach {
     /// on features within `frames` of it, and shifting the features by a multiple of `period`
     /// shifts the outputs alike.
     pub is_local: bool,
-    /// Whether the graph is local and has no optional tap. More context then changes nothing, so
-    /// neighbouring chunks may be merged.
+    /// Whether the graph is local and has no optional input, such as nnet3's `IfDefined`. More
+    /// context then changes nothing, so neighbouring chunks may be merged.
     pub is_exact: bool,
     /// The number of frames after which all roundings and switches of time repeat.
     pub period: usize,
@@ -41,7 +41,7 @@ struct Dependence {
     radius: usize,
     /// Its radius with every window of finite width counted.
     radius_with_windows: usize,
-    /// Whether its rows follow the features, or noise, as time goes on.
+    /// Whether its rows change with time, because they are made from the features or from noise.
     varies: bool,
     /// Whether it reads the i-vector by a relative time. The i-vector exists only at time 0, so
     /// such a node cannot be shifted.
@@ -51,7 +51,8 @@ struct Dependence {
 }
 
 impl Graph {
-    /// Fails if the radius or the period is beyond [`limits::CONTEXT`].
+    /// How the graph depends on time. Fails if the radius or the period is beyond
+    /// [`limits::CONTEXT`].
     pub fn reach(&self) -> Result<Reach> {
         let has_cycle = self.groups.iter().any(|group| group.is_cycle);
         let mut is_local = !has_cycle;

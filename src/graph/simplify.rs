@@ -23,6 +23,7 @@ use crate::ops::{Binary, Moments, Stage};
 /// and once for every frame, so they are kept shallow.
 const MAX_INLINED_DEPTH: usize = 12;
 
+/// Runs all the passes of this file, and sorts the graph after each.
 pub fn simplify(mut graph: Graph) -> Result<Graph> {
     // Twice, because a delayed tap in a cycle reads a later node, which the first pass has not
     // simplified by the time that it reaches the tap.
@@ -33,11 +34,13 @@ pub fn simplify(mut graph: Graph) -> Result<Graph> {
     sort(fuse_stages(graph))
 }
 
+/// Whether a node only lays its inputs side by side, with no stages after that.
 fn is_plain_copy(node: &Node) -> bool {
     matches!(node.op, Op::Copy) && node.stages.is_empty()
 }
 
-/// Where a node only copies a single tap, makes its readers use that tap themselves.
+/// Where a node only copies a single *tap* (a range of one node's columns), makes its readers use
+/// that tap themselves.
 fn inline_copies(mut graph: Graph) -> Graph {
     for reader in 0..graph.nodes.len() {
         // Cloned, because a node in a cycle may read itself.
@@ -87,8 +90,9 @@ fn dissolve_appends(mut graph: Graph) -> Graph {
             Op::Linear(_) => false,
             _ => continue,
         };
-        // A plain copy with one input is a sum. A multiply cannot read a sum in place, and a sum
-        // that is left alone may yet be fused with the node before it.
+        // A copy of a single tap has been inlined, so as a rule a plain copy with one input is a
+        // sum. A multiply cannot read a sum in place, and a sum that is left alone may yet be fused
+        // with the node before it.
         let can_dissolve =
             |source: &Node| is_plain_copy(source) && (reader_is_copy || source.inputs.len() > 1);
         let mut inputs = Vec::new();

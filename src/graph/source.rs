@@ -12,7 +12,8 @@ pub enum Source {
     Features,
     /// Computable at time 0.
     Ivector,
-    /// An input that nobody supplies. It is never computable, so only an optional tap can read it.
+    /// An input that nobody supplies. It is never computable, so it can be read only where there is
+    /// a fallback, as under nnet3's `IfDefined`.
     Absent,
     /// The same row at all times.
     Constant(Vec<f32>),

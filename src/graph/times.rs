@@ -1,8 +1,9 @@
 //! At which times each node is computable, given the times at which features are supplied.
 //!
-//! The answer is a table with a flag for each node and time, filled from the sources to the
-//! output. The scheduler needs it because an optional tap is read only where it is computable.
-//! An nnet3 model's context is found from it too.
+//! The answer is a table with a flag for each node and time, filled from the sources to the output.
+//! A row is *computable* if all that it must read is. The scheduler needs the table because an
+//! *optional* input, such as nnet3's `IfDefined`, is read only where it is computable. An nnet3
+//! model's context is found from it too.
 //!
 //! ```text
 //! time                                     -1  0  1  2  3  4  5
@@ -52,8 +53,8 @@ impl Computable {
         ivector_times: Range<i32>,
         wanted: Range<i32>,
     ) -> Result<Self> {
-        // A computable row may lie a radius outside the features, and read a radius further out.
-        // Time 0 is always covered, since i-vectors and constants are read there.
+        // A computable row may lie `reach.frames` outside the features, and read as far again. Time
+        // 0 is always covered, since i-vectors and constants are read there.
         let margin = 2 * reach.frames as i32 + 1;
         let start = supplied.start.min(wanted.start).min(0) - margin;
         let end = supplied.end.max(wanted.end).max(1) + margin;

@@ -281,7 +281,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         )
     }
 
-    /// Blends `op(sparse) * dense` into `op(self)`.
+    /// `op(self) = alpha * op(sparse) * dense + beta * op(self)`
     fn multiply_sparse(
         &mut self,
         blend: Blend<T>,

@@ -59,7 +59,7 @@ impl<T: Real> CuTensor<T> {
         })
     }
 
-    /// A tensor of `values`, in which the last dimension runs fastest.
+    /// A tensor of `values`, in row-major order: the index of the last dimension changes fastest.
     pub fn upload(device: &Device, shape: &[usize], values: Vec<T>) -> Result<Self> {
         ensure!(
             check_shape(shape)? == values.len(),
@@ -165,7 +165,8 @@ impl<T: Real> CuTensor<T> {
             b: right,
         };
 
-        // If every matrix of `a` meets the same one of `b`, they are the rows of one tall product.
+        // If every matrix of `a` meets the same one of `b`, the whole stack `a` is multiplied as
+        // one tall matrix.
         let b_count = b.num_matrices();
         if b_count == 1 && transpose_a == Transpose::No {
             let out = self.stacked();

@@ -1,4 +1,4 @@
-//! Turns floats into words of bytes or of bf16.
+//! Turns floats into *words*: 32 bits that hold four bytes, or two bf16 values.
 //!
 //! A bf16 is the upper half of an f32, and needs nothing else. Bytes need scales. An input `x`
 //! becomes an unsigned byte `p`, and a weight `w` a signed byte `q`:
@@ -21,7 +21,7 @@ use crate::cpu::simd::{Simd, Vector};
 /// leaves the result in the low bits, in two's complement.
 const ROUNDER: f32 = 12_582_912.0;
 
-/// What it takes to decode one row of inputs from bytes.
+/// The `input_step`, `min` and `mean` of this module's formula, for one row of inputs.
 #[derive(Clone, Copy, Default)]
 pub struct InputScales {
     pub step: f32,
@@ -29,8 +29,8 @@ pub struct InputScales {
     pub mean: f32,
 }
 
-/// What it takes to decode the weights of one output from bytes. A panel begins with a line of
-/// each.
+/// The `weight_step`, `rounded_sum` and `sum_error` of this module's formula, for one output. A
+/// panel of packed weights begins with a *header* of three lines, one for each of them.
 #[derive(Clone, Copy, Default)]
 pub struct WeightScales {
     step: f32,
@@ -117,7 +117,8 @@ pub fn weights<D: Dot>(dot: D, values: &[f32], words: &mut [f32]) -> WeightScale
 fn least_step_for_chains<D: Dot>(weights: &[f32], max_input: u8) -> f32 {
     const BYTES_PER_WORD: usize = 4;
 
-    // Twice the largest sum of weights of one sign, for each half of a word.
+    // For each half of a word, twice the largest magnitude that the weights of one sign add up to
+    // in any chain.
     let mut largest = [0.0f32; 2];
     for chain in weights.chunks_exact(BYTES_PER_WORD * D::CHAIN) {
         let mut sums = [0.0f32; BYTES_PER_WORD];
@@ -131,7 +132,8 @@ fn least_step_for_chains<D: Dot>(weights: &[f32], max_input: u8) -> f32 {
         for (half, largest) in largest.iter_mut().enumerate() {
             let sum = sums[2 * half] + sums[2 * half + 1];
             let abs_sum = abs_sums[2 * half] + abs_sums[2 * half + 1];
-            // The weights of the lesser sign cancel here, and the others count twice.
+            // If the positive weights add up to p and the negative ones to -n, this is
+            // (p + n) + |p - n|, which is 2 * max(p, n).
             *largest = greater(abs_sum + sum.abs(), *largest);
         }
     }
@@ -226,13 +228,14 @@ fn statistics<'a, S: Simd>(simd: S, parts: impl Iterator<Item = &'a [f32]>) -> S
     }
 }
 
-/// One instruction, where `f32::min` takes several to treat NaN specially.
+/// The minimum of two values. It compiles to one instruction, where `f32::min` takes several to
+/// treat NaN specially.
 #[inline(always)]
 fn lesser(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
-/// The counterpart of [`lesser`].
+/// The maximum, in the manner of [`lesser`].
 #[inline(always)]
 fn greater(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }

@@ -32,10 +32,11 @@ use super::tile::depth_of;
 use super::{Inputs, View};
 use crate::error::Result;
 
-/// The large blocks of a layer, with their weights encoded and packed for `dot`.
+/// A layer's blocks, apart from those of `cpu/tiny.rs`, with their weights encoded and packed for
+/// `dot`.
 pub struct Reduced {
     dot: AnyDot,
-    /// Words travel as the bits of floats.
+    /// Each f32 holds the bits of one word.
     panels: Aligned<f32>,
     slabs: Vec<Slab>,
 }

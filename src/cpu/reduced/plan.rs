@@ -1,4 +1,5 @@
-//! Cuts a layer's blocks into slabs for the reduced multiply, and finds room for their panels.
+//! Cuts a layer's blocks into *slabs*, ranges of their input columns, for the multiply in int8 or
+//! bf16. It also finds room for their *panels*, the packed weights; `mod.rs` shows one.
 //!
 //! No weight is read here, so a plan tells cheaply how much memory a reduced precision would take.
 
@@ -104,8 +105,8 @@ impl Plan {
 
 /// Groups `runs` into slabs of at most `max_depth` values.
 ///
-/// A long run is cut evenly. Short runs are joined only if they are equally wide. As a rule those
-/// are frames of one layer, whose values have much the same range.
+/// A long run is cut evenly. Short runs are joined, up to half of `max_depth`, but only if they are
+/// equally wide. As a rule those are frames of one layer, whose values have much the same range.
 fn cut_into_slabs(runs: &[Run], max_depth: usize) -> Vec<Vec<Run>> {
     /// Cuts fall on whole words and chains of every format, so that they add no padding.
     const CUT_MULTIPLE: usize = 32;

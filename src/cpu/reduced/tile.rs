@@ -1,7 +1,7 @@
 //! The innermost loops of the reduced multiply, which keep a tile of sums in registers.
 //!
 //! They follow those of `cpu/tile.rs`, with a dot product of words in place of a multiply-add. At
-//! the end of a slab the sums become floats, and the two multiplies share the rest.
+//! the end of a slab the sums become floats. From there on both multiplies use `cpu/target.rs`.
 
 use std::ops::Range;
 

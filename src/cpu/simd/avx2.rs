@@ -1,5 +1,8 @@
 //! AVX2 with FMA: 16 registers of 8 lanes.
 //!
+//! [`Avx2`] is the *token* of this instruction set: an empty value whose existence proves that the
+//! CPU has it. The methods are documented on their traits, [`Simd`] and [`Vector`].
+//!
 //! Every `unsafe` below is sound for the same reason: the token, and so any vector, exists only on
 //! a CPU with AVX2 and FMA. A method that takes a pointer also relies on the `# Safety` section of
 //! its trait.
@@ -22,10 +25,12 @@ use std::arch::x86_64::{
 use super::dot::Format;
 use super::{Simd, Vector, operators};
 
-/// The token. Its private field leaves `detect` as the only way to make one.
+/// Proof that the CPU has AVX2 and FMA. Its private field leaves `detect` as the only way to make
+/// one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Avx2(());
 
+/// One register. It holds 8 floats, or else the bits of 4 doubles or of 8 integers.
 #[derive(Clone, Copy)]
 pub struct F32x8(__m256);
 
@@ -185,8 +190,9 @@ unsafe fn first_lanes(count: usize) -> __m256i {
 }
 
 /// AVX2 has no dot product of four bytes. `vpmaddubsw` sums two products into 16 bits, and would
-/// saturate on inputs of 8 bits, so inputs have 7. Its results are added up in 16 bits over a chain
-/// of four words, which spares three of four widenings to 32 bits.
+/// saturate on inputs of 8 bits, so inputs have 7. Its results are added up in 16 bits over a
+/// *chain* of four calls of `dot`, and only then widened to 32 bits. That saves three of every four
+/// widenings.
 impl super::dot::Dot for Avx2 {
     type S = Self;
     const FORMAT: Format = Format::Bytes { max_input: 127 };

@@ -1,5 +1,8 @@
 //! AVX-512: 32 registers of 16 lanes.
 //!
+//! [`Avx512`] is the *token* of this instruction set: an empty value whose existence proves that
+//! the CPU has it. The methods are documented on their traits, [`Simd`] and [`Vector`].
+//!
 //! Every `unsafe` below is sound for the same reason: the token, and so any vector, exists only on
 //! a CPU with AVX-512F. A method that takes a pointer also relies on the `# Safety` section of its
 //! trait.
@@ -21,10 +24,11 @@ use std::arch::x86_64::{
 use super::dot::Format;
 use super::{Simd, Vector, operators};
 
-/// The token. Its private field leaves `detect` as the only way to make one.
+/// Proof that the CPU has AVX-512F. Its private field leaves `detect` as the only way to make one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Avx512(());
 
+/// One register. It holds 16 floats, or else the bits of 8 doubles or of 16 integers.
 #[derive(Clone, Copy)]
 pub struct F32x16(__m512);
 
@@ -179,6 +183,9 @@ fn first_lanes(count: usize) -> __mmask16 {
 
 /// Defines `$token`, for the extension of AVX-512 that is called `$feature`, and implements `Dot`
 /// for it with `$methods`. The token exists only on a CPU with that extension.
+///
+/// `Dot` is the dot product of narrow numbers that int8 and bf16 multiply with. `$format` says
+/// which narrow numbers fill a 32-bit lane; see `dot.rs`.
 macro_rules! extension {
     ($token:ident, $feature:tt, $format:expr, { $($methods:item)* }) => {
         #[derive(Clone, Copy)]
@@ -217,7 +224,8 @@ macro_rules! extension {
     };
 }
 
-// `vpdpbusd` adds the products of four unsigned and four signed bytes to a 32-bit integer.
+// For int8. In each lane, `vpdpbusd` multiplies four unsigned bytes of inputs by four signed bytes
+// of weights, and adds the products to a 32-bit integer.
 extension!(Vnni, "avx512vnni", Format::Bytes { max_input: 255 }, {
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {
@@ -231,7 +239,8 @@ extension!(Vnni, "avx512vnni", Format::Bytes { max_input: 255 }, {
     }
 });
 
-// `vdpbf16ps` adds the products of two pairs of bf16 to an f32.
+// For bf16. In each lane, `vdpbf16ps` multiplies two inputs by two weights, and adds the products
+// to an f32.
 extension!(Bf16, "avx512bf16", Format::Bf16, {
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {

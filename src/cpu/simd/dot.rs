@@ -7,8 +7,8 @@
 //! sum += x0 * w0 + x1 * w1 + x2 * w2 + x3 * w3     for the words [x0 x1 x2 x3] and [w0 w1 w2 w3]
 //! ```
 //!
-//! Words and integer sums travel as the bits of floats, so that they need no vector type, loads or
-//! broadcasts of their own.
+//! Words and integer sums are stored in f32 variables, bit for bit, so that they need no vector
+//! type, loads or broadcasts of their own.
 
 use super::{Isa, Simd, portable::Portable};
 #[cfg(target_arch = "x86_64")]
@@ -39,7 +39,8 @@ impl Format {
 
 type VectorOf<D> = <<D as Dot>::S as Simd>::V;
 
-/// The token of a dot product. Like that of [`Simd`], it exists only on a CPU that can run it.
+/// The instructions for a dot product. A value of this type is a *token*, as with [`Simd`]: it
+/// exists only on a CPU that can run them.
 pub trait Dot: Copy {
     /// The instruction set whose vectors it works on.
     type S: Simd;

@@ -1,4 +1,7 @@
 //! Chooses an instruction set at run time.
+//!
+//! Each variant of [`Isa`] holds a *token*: an empty value that proves that the CPU has those
+//! instructions. `mod.rs` explains how kernels use it.
 
 #[cfg(target_arch = "aarch64")]
 use super::neon;

@@ -47,7 +47,8 @@ pub unsafe trait Simd: Copy + Send + Sync {
     type V: Vector;
     /// The floats in a vector.
     const LANES: usize;
-    /// The vectors across a tile of the multiply: as many as the registers have room for.
+    /// The width, in vectors, of a *tile*: the block of outputs whose sums the multiply keeps in
+    /// registers. It is as many as the registers have room for.
     const TILE_VECTORS: usize;
 
     /// Runs `work` inside a function of its own that is compiled for this instruction set. `work`

@@ -1,5 +1,8 @@
 //! NEON: 32 registers of 4 lanes.
 //!
+//! [`Neon`] is the *token* of this instruction set: an empty value whose existence proves that the
+//! CPU has it. The methods are documented on their traits, [`Simd`] and [`Vector`].
+//!
 //! Every `unsafe` below is sound for the same reason: the token, and so any vector, exists only on
 //! a CPU with NEON. A method that takes a pointer also relies on the `# Safety` section of its
 //! trait.
@@ -17,7 +20,7 @@ use std::arch::aarch64::{
 
 use super::{Simd, Vector, operators};
 
-/// The token. Its private field leaves `detect` as the only way to make one.
+/// Proof that the CPU has NEON. Its private field leaves `detect` as the only way to make one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Neon(());
 

@@ -6,7 +6,8 @@ use std::ops::{Add, Div, Mul, Sub};
 use super::dot::Format;
 use super::{MAX_LANES, Simd, Vector};
 
-/// The token, which anyone may make. Its shape is a parameter so that tests can imitate AVX-512.
+/// The token (see [`Simd`]) of the plain Rust code. Any CPU runs that, so anyone may make one. The
+/// widths are parameters so that tests can imitate AVX-512.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Portable<const LANES: usize, const TILE_VECTORS: usize>;
 

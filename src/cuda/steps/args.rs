@@ -1,4 +1,5 @@
-//! The twins of the structs and enums of `kernels/engine.cu`, which explains their fields.
+//! The structs and enums of `kernels/engine.cu`, declared again in Rust. That file explains their
+//! fields.
 
 use bytemuck::{Pod, Zeroable};
 

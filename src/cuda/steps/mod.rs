@@ -20,7 +20,8 @@ use super::{Buffer, Panels, Stream};
 use crate::error::Result;
 use crate::ops::{Moments, Precision, RowOp, Stage, Tap};
 
-/// What surrounds a node's operation.
+/// What a node reads, and what is done to the result of its operation. A *tap* is a range of the
+/// columns of another node.
 #[derive(Clone, Copy)]
 pub struct StepWiring<'a> {
     /// Those of the operation's inputs, then one for each stage that takes an operand.

@@ -41,7 +41,8 @@ pub struct RowId {
 #[derive(PartialEq, Eq, Hash)]
 pub struct Request {
     pub shape: Shape,
-    /// In a live run: for each node, the sorted times of the rows that are kept from earlier turns.
+    /// In a live run: for each node, the sorted times of the rows that are kept from earlier
+    /// *turns*. A turn is one chunk of a live run; see `live.rs`.
     pub retained: Option<Vec<Vec<i32>>>,
 }
 
@@ -73,8 +74,9 @@ pub struct NodeRows {
     pub times: Vec<i32>,
     /// The rows of each round. A node outside a cycle has one round.
     pub rounds: Vec<Range<usize>>,
-    /// What each tap of each row reads: `reads[row * tap_count + tap]`. A window's input tap reads
-    /// many rows, so it is [`Read::ZEROS`] here, and [`summed_by`](Self::summed_by) has the rows.
+    /// What each row reads through each *tap*, which is one leaf of the node's expressions:
+    /// `reads[row * tap_count + tap]`. A window's input tap reads many rows, so it is
+    /// [`Read::ZEROS`] here, and [`summed_by`](Self::summed_by) has the rows.
     pub reads: Vec<Read>,
     /// For a window: the rows that it sums, for one of its own rows after another.
     summed: Vec<Read>,

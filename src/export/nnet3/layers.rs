@@ -1,6 +1,8 @@
 //! Builds the graph's multiplies and row operations out of nnet3's components.
 //!
-//! Each method adds components that read `input`, and returns the descriptor of their output.
+//! Each method adds components that read `input`, and returns the descriptor of their output. An
+//! operation that no components can express fails, with a message that begins "it has no nnet3
+//! form".
 
 use super::descriptor::Descriptor;
 use crate::error::{Result, bail, ensure};
@@ -16,6 +18,7 @@ type Fields = Vec<(&'static str, Value)>;
 
 /// Single components.
 impl Assembly {
+    /// Adds one component of type `kind`, and a node that applies it to `input`.
     pub(super) fn component(
         &mut self,
         kind: Type,
@@ -56,8 +59,8 @@ impl Assembly {
         self.same_dim_component(Type::NoOp, input)
     }
 
-    /// A node that holds `input`, and from which Kaldi can take a range of columns. It is a copy
-    /// unless `input` is such a node already.
+    /// `input` as a node that [`columns`](Self::columns) can take. Kaldi takes a range of columns
+    /// only from an input node or a component node, so any other descriptor is copied.
     pub(super) fn as_node(&mut self, input: Descriptor) -> Result<Descriptor> {
         if self.has_columns(&input.text) {
             return Ok(input);
@@ -65,7 +68,8 @@ impl Assembly {
         self.copy(input)
     }
 
-    /// `width` columns of `node`, from `start` on. In a cycle, `node` may be added only later.
+    /// `width` columns of `node`, from `start` on. The range refers to `node` by name, so in a
+    /// cycle it need not have been added yet.
     pub(super) fn columns(&mut self, node: Descriptor, start: usize, width: usize) -> Descriptor {
         if width == node.dim {
             return node;
@@ -76,8 +80,8 @@ impl Assembly {
 
 /// Multiplies.
 impl Assembly {
-    /// A dense or block-diagonal layer keeps its form. Any other, such as a convolution, is written
-    /// out as a dense one.
+    /// Multiplies by the weights of `linear`, and adds `bias`. A dense or block-diagonal layer
+    /// keeps its form. Any other, such as a convolution, is written out as a dense one.
     pub(super) fn multiply(
         &mut self,
         input: Descriptor,
@@ -132,7 +136,10 @@ fn stacked_blocks(linear: &Linear, output_dim: usize) -> Result<Matrix> {
     Ok(stack)
 }
 
-/// The one matrix that multiplies as `linear` does.
+/// The dense matrix that gives the same product as `linear`.
+///
+/// Each run of a block copies the weights' columns from `run.depth` on to the input columns from
+/// `run.column` on. The block's rows begin at output `block.target`.
 fn dense_weights(linear: &Linear, output_dim: usize, input_dim: usize) -> Result<Matrix> {
     let mut dense = expanded(output_dim, input_dim)?;
     for block in &linear.blocks {
@@ -156,7 +163,8 @@ impl Assembly {
             RowOp::Gather(columns) => self.gather(input, columns),
             RowOp::Reduce(reduction, groups) => self.reduce(input, *reduction, groups),
             RowOp::Softmax { sizes, log } => self.softmax(input, sizes, *log),
-            // nnet3's floor is fixed.
+            // nnet3 has no field for the floor of the mean square, and always uses 2^-66. The
+            // models that are lowered have that floor, or 0.
             &RowOp::Normalize {
                 block,
                 rms,
@@ -274,7 +282,8 @@ impl Assembly {
             groups.iter().all(|group| group.count == size),
             "it has no nnet3 form: its groups differ in size"
         );
-        // Groups may overlap, so the result may be too wide for a layer. This checks that.
+        // Groups may overlap, so the result may be wider than the input. `product` fails if it is
+        // beyond the limit on a layer's dimension.
         product(&[groups.len(), size as usize])?;
         let columns: Vec<u32> = groups
             .iter()

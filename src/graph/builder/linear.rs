@@ -8,7 +8,8 @@ use crate::graph::{Expr, Linear, Op, whole_matrix_run};
 use crate::matrix::Matrix;
 use crate::ops::{Block, Run};
 
-/// What a convolution's runs and blocks count toward the model's budget: about their sizes in words.
+/// The table entries that [`Builder::reserve`] counts for each run and block of a convolution:
+/// about their sizes in machine words.
 const ENTRIES_PER_RUN: usize = 4;
 const ENTRIES_PER_BLOCK: usize = 8;
 

@@ -5,7 +5,8 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::{Expr, Op};
 use crate::ops::{Group, Reduction, RowOp};
 
-/// What one group of a reduction counts toward the model's budget: its start, count and step.
+/// The table entries that [`Builder::reserve`] counts for one group of a reduction: its start,
+/// count and step.
 const ENTRIES_PER_GROUP: usize = 3;
 
 /// `count` columns of a reduction's input: `start`, `start + step`, and so on.
@@ -76,14 +77,18 @@ impl Builder {
             groups.push(Group {
                 start: start as u32,
                 count: count as u32,
-                // The check above does not bound the step of a single column.
+                // With one column or none, the step is not part of `last`. It is then unchecked,
+                // and might not fit in 32 bits.
                 step: if count > 1 { step as u32 } else { 1 },
             });
         }
         self.push(dim, Op::Row(RowOp::Reduce(reduction, groups)), vec![input])
     }
 
-    /// `dim` zeros that are computable exactly where `input` is. Each is a sum of no columns.
+    /// `dim` zeros that exist at exactly the times at which `input` does. Each is a sum of no
+    /// columns.
+    ///
+    /// A constant exists at all times. Adding these zeros limits it to the times of `input`.
     pub fn zeros_during(&mut self, input: Expr, dim: usize) -> Result<Expr> {
         self.reduce(input, Reduction::Sum, dim, |_| {
             ColumnGroup::neighbours(0, 0)

@@ -16,8 +16,9 @@ use super::{Nnet, Type, components};
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Declared, Expr, NodeId, Source, Time};
 
-/// What each term of a descriptor counts against the builder's limit on memory, in table entries. A term may be lowered
-/// for many values of `x`, so the length of the file does not bound the total.
+/// The table entries that [`Builder::reserve`] counts for each term of a descriptor, to limit
+/// memory. A term may be lowered for many values of `x`, so the length of the file does not bound
+/// the total.
 const ENTRIES_PER_TERM: usize = 4;
 
 struct Lowering<'a> {
@@ -81,7 +82,8 @@ impl<'a> Lowering<'a> {
     fn lower_node(&mut self, node: &Node, x: i32) -> Result<Expr> {
         match &node.kind {
             NodeKind::Input { dim } => {
-                // The tools supply only these two inputs, and only at x = 0.
+                // The tools supply only these two inputs, and only at x = 0. Any other is `Absent`:
+                // it has no rows, so only `IfDefined` or `Failover` can read it.
                 let source = match node.name.as_str() {
                     "input" if x == 0 => Source::Features,
                     "ivector" if x == 0 => Source::Ivector,
@@ -102,6 +104,7 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Applies a component, at index `x`, to the descriptors `parts` side by side.
     fn apply_component(
         &mut self,
         entry: ComponentEntry,
@@ -112,14 +115,16 @@ impl<'a> Lowering<'a> {
             component, dims, ..
         } = entry;
         let input = match Type::of(component) {
-            // It cuts each input row into blocks, and gives them out at consecutive values of x.
+            // This component cuts each input row into blocks, and gives them out at consecutive
+            // values of x. With 3 blocks, x = 4 is block 1 of the input at x = 1.
             Type::Distribute => {
                 let blocks = (dims.input / dims.output) as i32;
                 let block = x.rem_euclid(blocks) as usize;
                 let whole = self.lower_input(parts, x.div_euclid(blocks))?;
                 return whole.columns(block * dims.output, dims.output);
             }
-            // These never read their input. A config names the node itself as its input, which would be a cycle.
+            // These never read their input, but Kaldi's configs must name one, and name the node
+            // itself. Lowering that would make a cycle, so they get an input with no rows.
             Type::Constant | Type::DropoutMask => self.graph.source(Source::Absent, dims.input)?,
             _ => self.lower_input(parts, x)?,
         };
@@ -139,6 +144,7 @@ impl<'a> Lowering<'a> {
             .collect()
     }
 
+    /// The graph's expression for a descriptor that is read at index `x`.
     fn lower_descriptor(&mut self, descriptor: &Descriptor, x: i32) -> Result<Expr> {
         self.graph.reserve(&[ENTRIES_PER_TERM])?;
         Ok(match descriptor {
