@@ -1,10 +1,15 @@
 //! Shares the entries of a table among the thread blocks of one launch.
 //!
-//! A product with many matrices is described by a table, each of whose entries makes some of the
-//! outputs. A *job* is the work of one thread block. A large matrix is cut into entries of one tile
-//! each, and each of those is a *tile job*. A small matrix would leave most of a tile idle, so it is
-//! cut into entries of one output each, and a *lane job* takes up to 32 of them, one for each lane
-//! of a warp. With 2 tile entries and 40 lane entries:
+//! One launch can compute the products of many matrices. It reads a table, in which each *entry*
+//! describes some of the outputs (see `panels.rs` and `pieces.rs`). A *job* is the work of one
+//! thread block.
+//!
+//! A *tile* is a rectangle of outputs, such as 64 x 64, that a thread block computes together. A
+//! large matrix is cut into entries of one tile each, and each of those is a *tile job*.
+//!
+//! A small matrix would leave most of a tile idle, so it is cut into entries of one output each. A
+//! *lane job* takes up to 32 of those, one for each *lane*: a thread of a warp, the group of 32
+//! threads that run in step. With 2 tile entries and 40 lane entries:
 //!
 //! ```text
 //! job           0     1     2        3
@@ -20,11 +25,14 @@ use crate::error::Result;
 use crate::ops::Layout;
 use crate::tuning;
 
-/// The side of a tile, as the kernels of `kernels/products.cu` and `kernels/engine.cu` are compiled.
+/// The width of an ordinary tile, and outside the engine its height too. This and [`LARGE_TILE`]
+/// must match the sizes in `kernels/products.cu` and `kernels/engine.cu`.
 pub const TILE: usize = 64;
-/// The side of a tile in a large dense product, and the height of one in the engine.
+/// The width and height of a tile in a large dense product. The engine's tiles are this high, and
+/// [`TILE`] wide.
 pub const LARGE_TILE: usize = 128;
 
+/// The entries that one thread block computes. `kernels/jobs.cuh` declares the same struct.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub struct Job {
@@ -46,6 +54,7 @@ pub struct JobTable<Entry> {
 }
 
 impl<Entry: Pod> JobTable<Entry> {
+    /// Copies the entries to the device, those for tiles first, and makes the jobs that cover them.
     pub fn upload(stream: &Stream, for_tiles: Vec<Entry>, for_lanes: Vec<Entry>) -> Result<Self> {
         let tile_count = for_tiles.len();
         let mut entries = for_tiles;

@@ -1,4 +1,5 @@
-//! Ways out: other formats for a model, as methods of [`ModelFile`], and views of a file.
+//! Converts a model to ONNX, nnet3 or safetensors, through methods of [`ModelFile`]. The reports of
+//! `jebena inspect` are made here too.
 
 #[cfg(feature = "cli")]
 mod inspect;
@@ -17,8 +18,9 @@ use crate::pipeline::{ModelOptions, Recipe, class_prior_terms, names};
 impl ModelFile {
     /// The bytes of an ONNX file that computes what a [`Model`](crate::Model) with these options does.
     ///
-    /// The ONNX graph takes each utterance as one padded chunk, in f32. So the options `precision` and
-    /// `frames_per_chunk` play no part, and those that would cut an utterance in another way are refused.
+    /// The ONNX graph takes each utterance as one padded chunk, in f32. So the options `precision`
+    /// and `frames_per_chunk` are ignored. Changing `pad_input`, `chunk_size` or `equal_chunks`,
+    /// which would cut an utterance in another way, is an error.
     pub fn to_onnx(&self, options: &ModelOptions) -> Result<Vec<u8>> {
         let cuts_otherwise = |name| ["pad_input", "chunk_size", "equal_chunks"].contains(&name);
         if let Some(name) = options.first_changed(cuts_otherwise) {
@@ -30,9 +32,12 @@ impl ModelFile {
 
     /// An nnet3 model that computes what this nnet1 or nnet2 one does. An nnet3 model is returned as it is.
     ///
-    /// Of the options, it takes those of `nnet-forward`, and builds them into the network. An nnet2 acoustic model
-    /// gives an acoustic model, and so does an nnet1 network with `transitions`, whose priors are then the class frame
-    /// counts. Such a model outputs log-posteriors and keeps its priors apart, as nnet3's decoders expect.
+    /// Only the options of `nnet-forward` may be set. Their effect is built into the new network.
+    ///
+    /// The result is an acoustic model if this is an nnet2 acoustic model, or an nnet1 network and
+    /// `transitions` is given. In the second case its priors come from `class_frame_counts`. An
+    /// acoustic model outputs log-posteriors and stores its priors beside the network, because
+    /// nnet3's decoders subtract the log-priors themselves.
     ///
     /// It logs a warning for whatever nnet3 will compute differently.
     pub fn to_nnet3(
@@ -57,7 +62,11 @@ impl ModelFile {
     }
 }
 
-/// The work of [`ModelFile::to_nnet3`], for an nnet1 or nnet2 network.
+/// Converts an nnet1 or nnet2 network, and checks that the transitions and priors fit the result.
+///
+/// For an acoustic model it first changes the options, so that the new network ends in
+/// log-posteriors: it turns the log on, and takes the class frame counts out to store them as
+/// priors.
 fn translate(
     mut source: NetworkFile,
     mut options: ModelOptions,
@@ -105,9 +114,11 @@ fn translate(
     })
 }
 
-/// The priors whose logs nnet3 subtracts, where nnet1 adds these terms.
+/// Turns the terms that nnet1 adds to its log-posteriors into priors with the same effect. nnet3
+/// subtracts `log(prior)`, so each prior is `exp(-term)`.
 fn priors_of(terms: &[f32]) -> Vec<f32> {
-    /// The prior of a class that is switched off would be infinite. This one rules it out just as well.
+    /// A class that is rarer than `prior_floor` has a hugely negative term, so that no decoder
+    /// picks it. Its prior would overflow to infinity, and this finite one has the same effect.
     const HUGE_PRIOR: f32 = 1e30;
     terms
         .iter()

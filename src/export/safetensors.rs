@@ -1,4 +1,4 @@
-//! A model's parameters out to a safetensors file, and back in.
+//! Writes a model's parameters as a safetensors file, and loads them from one.
 
 use std::collections::{HashMap, HashSet};
 
@@ -100,7 +100,7 @@ fn decode_each<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> 
     values.iter().map(|&bytes| decode(bytes)).collect()
 }
 
-/// For a comparison in which NaN equals itself.
+/// The values' bit patterns, for a comparison in which NaN equals itself.
 fn bits(values: &[f32]) -> &[u32] {
     bytemuck::cast_slice(values)
 }

@@ -8,7 +8,8 @@ use crate::io::Context;
 use crate::log::warning;
 use crate::model::{Acoustic, AnyModel, Network, NetworkFile, nnet1, nnet2, nnet3};
 
-/// A change to a network, for [`ModelFile::edit`]. Each says the families that have it.
+/// A change to a network, for [`ModelFile::edit`]. The description of each begins with the families
+/// that it applies to.
 ///
 /// An *updatable* component is one that training changes.
 #[derive(Clone, Debug)]
@@ -109,7 +110,8 @@ impl ModelFile {
     /// # Ok::<(), jebena::Error>(())
     /// ```
     pub fn edit(&mut self, edit: Edit) -> Result<()> {
-        // The fault of a text lies on one of its lines, and not in the model's file.
+        // An error in directives or in a config names its line there. It should not also name the
+        // model's file, which is not at fault.
         let is_text = matches!(edit, Edit::Directives(_) | Edit::Config { .. });
         let outcome = self.change(|model| {
             let AnyModel::Neural(NetworkFile { network, acoustic }) = model else {

@@ -101,7 +101,8 @@ impl ModelFile {
         Ok(changes)
     }
 
-    /// Reads a network for a tool that takes only some. The error says which tool reads any other.
+    /// Reads a network of the `expected` kind. For any other kind, the error says which tools read
+    /// it.
     pub(crate) fn read_expecting(
         context: &Context,
         name: &str,
@@ -179,7 +180,7 @@ fn in_named_file(error: Error, name: Option<&str>) -> Error {
     }
 }
 
-/// A model that was made, not read.
+/// Wraps a model that was built in memory, and so has no file name for its errors.
 pub(crate) fn unnamed(file: NetworkFile) -> ModelFile {
     ModelFile {
         model: AnyModel::Neural(file),
@@ -187,7 +188,7 @@ pub(crate) fn unnamed(file: NetworkFile) -> ModelFile {
     }
 }
 
-/// A raw network that was made, not read.
+/// The same for a raw network, which has no transition model or priors.
 pub(crate) fn raw(network: Network) -> ModelFile {
     unnamed(NetworkFile {
         network,
@@ -222,7 +223,8 @@ impl fmt::Debug for ModelFile {
     }
 }
 
-/// The option `feature_transform`, which is the only one that holds a model.
+/// Lets an option hold a model, which is read from the file that the option names. Only
+/// `feature_transform` does, so the model must be an nnet1 network.
 impl Value for Option<ModelFile> {
     fn set(&mut self, name: &str, context: &Context) -> Result<()> {
         *self = match name {

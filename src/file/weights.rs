@@ -31,7 +31,8 @@ impl ModelFile {
         self.parameter(name).map(Weight::of)
     }
 
-    /// Replaces the values of a parameter, whose shape stays. Fails unless they are as many, and all finite.
+    /// Replaces the values of a parameter, whose shape stays. Fails unless `values` has the
+    /// parameter's length, and all are finite.
     ///
     /// ```
     /// let mut file = jebena::ModelFile::read("testdata/nnet1/dnn.nnet")?;

@@ -42,7 +42,7 @@ pub enum Network {
 #[derive(Clone, Default)]
 pub struct Acoustic {
     pub transitions: TransitionModel,
-    /// Empty in a chain model.
+    /// The prior probability of each output. Empty in a chain (LF-MMI) model, which has none.
     pub priors: Vec<f32>,
 }
 
@@ -61,7 +61,7 @@ pub enum Expected {
 /// What a file holds, as far as its first tokens tell.
 #[derive(Clone, Copy)]
 struct Found {
-    /// Of what follows the transition model, if there is one.
+    /// The kind of the file, or of what follows the transition model if the file begins with one.
     kind: Option<FileKind>,
     is_acoustic: bool,
 }
@@ -100,7 +100,8 @@ impl Network {
         labels
     }
 
-    /// The caller must not change the component's sizes.
+    /// The component at `index`, counted from 0. The caller must not change its sizes, since the
+    /// network is not checked again.
     pub fn component_mut(&mut self, index: usize) -> &mut Component {
         match self {
             Self::Nnet1(nnet) => &mut nnet.components[index],
@@ -132,7 +133,7 @@ impl Network {
 }
 
 impl<N> NetworkFile<N> {
-    /// Empty if there are none.
+    /// The priors of an acoustic model. Empty if there are none.
     pub fn priors(&self) -> &[f32] {
         match &self.acoustic {
             Some(acoustic) => &acoustic.priors,
@@ -175,7 +176,8 @@ impl NetworkFile {
         Ok(file)
     }
 
-    /// Reads what follows the transition model, if there is one, and accepts any values as parameters.
+    /// Reads the network and any priors. The caller has read the transition model, if there is one.
+    /// Unlike [`Self::decode_expecting`], this accepts parameters that are NaN or infinite.
     pub fn decode_after(
         transitions: Option<TransitionModel>,
         reader: &mut Reader,
@@ -218,7 +220,8 @@ impl NetworkFile {
         })
     }
 
-    /// Of Kaldi's families, only nnet1 refuses NaN parameters.
+    /// Fails if an nnet1 network has a parameter that is NaN or infinite. Kaldi does not check the
+    /// other families, so neither does this.
     fn check_finite(&self) -> Result<()> {
         match &self.network {
             Network::Nnet1(nnet) => nnet.check_finite(),
@@ -275,7 +278,9 @@ impl Found {
         {
             // The oldest nnet1 networks begin with their first component, and have no opening token.
             let is_component = nnet1::is_marker(&reader.peek_token()?);
-            // An empty file is an empty feature transform, and nnet1's reader best explains an unknown token.
+            // Where nnet1 is expected, its reader also gets an empty file, which is an empty
+            // feature transform, and a file that begins with an unknown token, for which it has the
+            // best error.
             let may_be_nnet1 = kind.is_none() && matches!(reader.peek()?, None | Some(b'<'));
             if is_component || (expected == Expected::Nnet1 && may_be_nnet1) {
                 kind = Some(FileKind::Nnet1);
@@ -313,6 +318,8 @@ impl Expected {
     }
 }
 
+/// The error for a file that is not what a tool takes. If the file is of a known kind, the error
+/// says what it is.
 fn wrong_kind(reader: &mut Reader, expected: Expected, found: Found) -> Error {
     let description = match found.kind {
         Some(kind) if !found.is_acoustic => kind.description(),

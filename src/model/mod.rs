@@ -1,9 +1,10 @@
 //! Model files as they are stored: reading, writing, editing, describing, and lowering to the graph.
 //!
-//! Kaldi has three families of neural network, and each has a folder here. They share one representation of a layer,
-//! the [`Component`]: a type, and a list of named values. A family declares its types in a table of layouts (see
-//! `layout`), from which reading and writing follow. *Lowering* a component means adding to a graph the nodes that
-//! compute it. Nothing in this module runs a network.
+//! Kaldi has three *families* of neural network: nnet1, nnet2 and nnet3. Each has a folder here.
+//! They share one representation of a layer, the [`Component`]: a type, and a list of named values.
+//! A family declares its types in a table of layouts (see `layout`), from which reading and writing
+//! follow. *Lowering* a component means adding to a graph the nodes that compute it. Nothing in
+//! this module runs a network.
 
 mod component;
 mod file;

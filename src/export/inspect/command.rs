@@ -87,8 +87,8 @@ impl Report {
         }
     }
 
-    /// A file does not hold its subsampling factor. A chain model can be recognised, though: it has
-    /// a second output, for the cross-entropy objective, and no priors.
+    /// Guesses the frame subsampling factor, which a file does not hold. A chain model can be
+    /// recognised, though: it has a second output, for the cross-entropy objective, and no priors.
     fn guess_subsampling(&mut self, model: &NetworkFile) -> usize {
         let has_xent_output = self.layers.iter().any(|layer| layer.name == "output-xent");
         if !has_xent_output || !model.priors().is_empty() {

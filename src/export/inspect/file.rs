@@ -185,7 +185,7 @@ impl Report {
             let topology = Topology::decode(reader)?;
             self.set("phones", topology.phones().len());
         } else if reader.sees("ContextDependency")? {
-            // There is nothing to tell of a tree, but reading it shows whether it is damaged.
+            // The report has no facts about a tree, but reading it shows whether it is damaged.
             Tree::decode(reader)?;
         } else {
             self.set(KALDI_READS, Value::Null);

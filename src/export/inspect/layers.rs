@@ -128,8 +128,8 @@ fn add_tensors(layers: &mut Vec<Layer>, model: &NetworkFile) {
 
 /// Sets the cost of each layer, from its nodes in `graph`. Only multiplies by matrices count.
 pub fn count_multiply_adds(layers: &mut [Layer], graph: &Graph, framing: Framing) {
-    // The demand says at which frames each node is needed. Where it cannot be found, as for some
-    // recurrences, every node is assumed to run at every frame.
+    // A `Demand` gives each node its grid: the evenly spaced frames at which it is needed. Where it
+    // cannot be found, as for some recurrences, every node is assumed to run at every frame.
     let demand = Demand::new(graph, framing).ok();
     let mut cost_of: HashMap<&str, u64> = HashMap::new();
     for (id, node) in graph.nodes.iter().enumerate() {

@@ -4,6 +4,8 @@ use crate::error::Result;
 use crate::graph::{Expr, FrameContext, Graph, Time};
 use crate::log::warning;
 
+/// Logs a warning if the network is recurrent, and one if its output will differ at an utterance's
+/// edges.
 pub fn warn(graph: &Graph, context: FrameContext) -> Result<()> {
     let FrameContext { left, right } = context;
     if graph.reach()?.has_cycle {

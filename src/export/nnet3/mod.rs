@@ -1,9 +1,9 @@
 //! Writes the graph of an nnet1 or nnet2 network as an nnet3 network.
 //!
-//! The translation starts from our graph, not from the old components, so it serves both families.
-//! A node's inputs become an nnet3 descriptor. Its operation and each of its stages become one or
-//! more components, each with a component-node of the same name. A splice, an affine layer and a
-//! sigmoid give:
+//! The translation starts from the graph that the network is lowered to, not from its components,
+//! so it serves both families. A node's inputs become an nnet3 descriptor. Its operation, and each
+//! of the element-by-element *stages* that follow that, become one or more components, each with a
+//! component-node of the same name. A splice, an affine layer and a sigmoid give:
 //!
 //! ```text
 //! component-node name=affine1 component=affine1 input=Append(Offset(input, -1), input)
@@ -34,7 +34,8 @@ struct Translator<'a> {
     names: Vec<String>,
 }
 
-/// An nnet3 network that computes what `recipe` does. Warns where its output will differ.
+/// An nnet3 network that computes what the graph of `recipe` does. Warns where its output will
+/// differ.
 pub fn to_nnet3(recipe: Recipe) -> Result<Nnet> {
     let Recipe { graph, cutter } = recipe;
     let context = cutter.context(&graph);
@@ -157,7 +158,8 @@ impl Translator<'_> {
                 if let RowOp::Softmax { sizes, log: false } = op
                     && let Some(rest) = stages_after_log(stages)
                 {
-                    // A softmax and its log are one component. The floor moves behind the log.
+                    // A softmax and its log are one component. The floor is then applied to the
+                    // logs.
                     stages = rest;
                     let logs = self.assembly.softmax(input, sizes, true)?;
                     let floor = Unary::floor(LEAST_PROBABILITY.ln());
@@ -195,7 +197,8 @@ impl Translator<'_> {
                 // because Kaldi goes wrong when it merges layers across one.
                 self.assembly.map(columns, Unary::Times(scale))
             }
-            // nnet3 cannot clamp a shift. `differences` warns if that shows.
+            // A clamped shift repeats the first or last row beyond the utterance's ends. nnet3 has
+            // only plain offsets, and `differences` warns if the output will differ.
             Expr::At(Time::Shift(frames) | Time::Clamped(frames), inner) => {
                 Ok(self.read(inner)?.offset(*frames))
             }

@@ -59,7 +59,8 @@ impl GatherTable {
         })
     }
 
-    /// A row for each block, with the input columns that its filters meet: its *patch*.
+    /// The table of a convolution, in which each [`Block`] is one position of the filters. It has a
+    /// row for each block, with the input columns that the filters cover there: its *patch*.
     fn of_patches(blocks: &[Block], patch_dim: usize, input_dim: usize) -> Result<Self> {
         // The widest pieces that no run cuts through give the shortest table.
         let mut piece_width = gcd(input_dim, patch_dim);

@@ -4,9 +4,10 @@
 //! `[batch, times, dim]`, which holds the rows at the times of the node's *grid*: evenly spaced
 //! times that cover all that its readers need. [`Demand`] works out the grids.
 //!
-//! A grid may include times at which the node is not computable, for example because they lie
-//! before the first frame. Unless that can be ruled out, the tensor comes with a *mask* of the
-//! shape `[1, times, 1]`, which is true for the computable rows. The other rows may hold anything.
+//! A grid may include times at which the node is not *computable*: an input that it needs does not
+//! exist there, for example before the first frame. Unless that can be ruled out, the tensor comes
+//! with a *mask* of the shape `[1, times, 1]`, which is true for the computable rows. The other
+//! rows may hold anything.
 //!
 //! | module | what it writes |
 //! | --- | --- |
@@ -62,7 +63,8 @@ struct Rows {
 /// One export in progress. Each submodule adds the methods for its topic.
 struct Exporter<'a> {
     graph: &'a Graph,
-    /// Knows how the model's own tool pads an utterance.
+    /// Says how the Kaldi tool for this model pads an utterance, and at which frames it gives
+    /// outputs.
     cutter: &'a Cutter,
     /// The grid of each node.
     demand: Demand,

@@ -92,9 +92,10 @@ impl Exporter<'_> {
 
     /// For each time of `grid`, the sum of the rows of `input` in its range.
     fn sum_ranges(&mut self, input: Value, ranges: RowRanges, grid: Grid) -> Value {
-        // Subtracting two long running sums would lose most digits of an f32, so they are f64.
-        // A lone window starts at the first row, so nothing is subtracted. It stays in f32, to
-        // round as Kaldi does: the deviation of a constant column consists of that rounding alone.
+        // Subtracting two long running sums would lose most digits of an f32, so they are f64. If
+        // there is only one window, it starts at the first row and nothing is subtracted. Its sum
+        // stays in f32, to round as Kaldi does. That matters for a constant column, whose standard
+        // deviation comes from rounding errors alone.
         let precision = if grid.is_single() {
             Element::Float
         } else {

@@ -6,9 +6,10 @@
 //! fields         "<Dim>" = Int(40), "<Scale>" = Float(0.5)
 //! ```
 //!
-//! Reading guarantees each field that the layout requires or gives a default. The getters panic on any other name,
-//! since that is a fault in our code and never in a file. Reading does not check the *values*, so an integer that sizes
-//! anything is fetched with [`Component::size`] or its kin, which check it against `limits`.
+//! Reading guarantees each field that the layout requires or gives a default. The getters panic on
+//! any other name, since that is a fault in our code and never in a file. Reading does not check
+//! the *values*, so an integer that sizes anything is fetched with [`Component::size`] or a similar
+//! getter, which checks it against `limits`.
 
 mod value;
 
@@ -55,9 +56,9 @@ pub struct Component {
     kind: ComponentType,
     /// Each value under its name in the layout. There are few, so lookups search the list.
     pub(super) fields: Vec<(&'static str, Value)>,
-    /// Whether the file spelled it in an old way, which a copy replaces.
+    /// Whether the file stored it with old tokens or in an old form. Writing it gives today's.
     pub(super) had_old_encoding: bool,
-    /// Whether the file spelled it in a way that today's Kaldi cannot read.
+    /// Whether the file stored it in a form so old that today's Kaldi cannot read it.
     pub(super) had_dead_encoding: bool,
 }
 
@@ -87,7 +88,8 @@ impl Component {
         component
     }
 
-    /// The caller must go on to set every field that the layout requires.
+    /// A component with no fields yet. The caller must go on to set every field that the layout
+    /// requires.
     pub(super) fn without_fields(kind: ComponentType) -> Self {
         Self {
             kind,
@@ -210,6 +212,7 @@ impl Component {
         Ok(sizes)
     }
 
+    /// Like [`Self::size`], but 0 is allowed.
     pub fn size_or_zero(&self, name: &str) -> Result<usize> {
         checked_size(name, self.int(name), 0)
     }

@@ -1,5 +1,6 @@
-//! One mixture of Gaussians with diagonal covariances: the model of one pdf, or an i-vector
-//! extractor's background model.
+//! One mixture of Gaussians with diagonal covariances. An acoustic model has one for each *pdf*,
+//! the output distribution that some HMM states share. An i-vector extractor has one for all
+//! speech.
 //!
 //! A Gaussian's log-likelihood is linear in the frame `x` and in its squares:
 //!
@@ -8,8 +9,8 @@
 //!     = constant + sum over d of (mean[d] / variance[d] * x[d] - 0.5 / variance[d] * x[d]^2)
 //! ```
 //!
-//! So Kaldi stores those quotients in place of the means and variances, and one matrix multiply
-//! scores every Gaussian.
+//! So Kaldi stores `mean / variance` and `1 / variance` in place of the means and variances, and
+//! one matrix multiply scores every Gaussian.
 
 use crate::error::{Result, ensure};
 use crate::io::{Decode, Encode, Reader, Writer};
@@ -47,7 +48,8 @@ impl DiagGmm {
         self.weights.len()
     }
 
-    /// An affine layer that scores the Gaussians of all `mixtures` in turn.
+    /// An affine layer with one output for each Gaussian of `mixtures`, in order. The output is
+    /// `log(weight * N(x; mean, variance))`.
     ///
     /// The layer's input is a frame followed by its squares.
     pub fn as_affine(mixtures: &[Self]) -> Result<AffineLayer> {
@@ -95,10 +97,10 @@ impl DiagGmm {
         Ok(mixture)
     }
 
-    /// One Gaussian's log-likelihood of a frame of zeros, with the log of its weight.
+    /// The `constant` of one Gaussian in the formula above: `log(weight * N(0; mean, variance))`.
     ///
     /// Each term is computed in f64, and the sum is rounded to f32 after each. Kaldi rounds at the
-    /// same places, so a copy of a model matches its copy to the last bit.
+    /// same places, so we write the same `<GCONSTS>` as `gmm-copy`, to the last bit.
     fn compute_constant(&self, gaussian: usize) -> Result<f32> {
         let normaliser = (-0.5 * LOG_TWO_PI * self.dim() as f64) as f32;
         let mut constant = self.weights[gaussian].ln() + normaliser;
@@ -115,7 +117,8 @@ impl DiagGmm {
             "Gaussian {gaussian} has a negative weight or variance, or one that is no number"
         );
         if constant.is_infinite() {
-            // Minus infinity drops this Gaussian from the sum, where plus infinity would swamp it.
+            // Plus infinity would make the whole mixture's likelihood infinite. Minus infinity only
+            // leaves this Gaussian out.
             return Ok(f32::NEG_INFINITY);
         }
         Ok(constant)

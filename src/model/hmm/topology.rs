@@ -39,7 +39,8 @@ pub struct Topology {
 pub struct State {
     /// The pdf class of the transitions that leave the state.
     pub forward_class: i32,
-    /// The pdf class of the transition back to the state. It differs only in chain models.
+    /// The pdf class of the transition back to the state. It differs from `forward_class` only in
+    /// chain models.
     pub self_loop_class: i32,
     pub transitions: Vec<Transition>,
 }

@@ -1,4 +1,5 @@
-//! Arithmetic on sizes that come from a file. Each function fails where the plain operation could panic or run away.
+//! Arithmetic on sizes that come from a file. Each function fails where the plain operation could
+//! panic, overflow or ask for too much memory.
 
 use crate::cpu::memory;
 use crate::error::{Result, ensure};

@@ -35,7 +35,8 @@ pub struct Slide {
 }
 
 impl Slide {
-    /// Takes an array, as `Component::sizes` returns one. Fails unless the window fits the axis.
+    /// Fails unless the window fits the axis and the step is positive. The three sizes come as one
+    /// array, so that a caller can pass the result of `Component::sizes`.
     pub fn new([len, size, step]: [usize; 3]) -> Result<Self> {
         ensure!(
             (1..=len).contains(&size) && step > 0,
@@ -58,7 +59,8 @@ pub enum Pooling {
 
 /// Pools each channel over a window on several axes. The input is flattened from `axes` in order, and then `channels`.
 ///
-/// The maximum or sum of a box can be taken one axis at a time. This goes from the last axis to the first.
+/// A maximum or a sum over several axes can be taken one axis at a time. So this adds one reduction
+/// for each axis, from the last to the first.
 pub fn pool(
     graph: &mut Builder,
     input: Expr,
@@ -71,7 +73,8 @@ pub fn pool(
         Pooling::Average => Reduction::Sum,
     };
     let mut pooled = input;
-    // The columns between neighbours on the current axis: the channels, times the positions of each later axis.
+    // How many columns apart two neighbours on the current axis are. The later axes have been
+    // pooled already, so this is `channels` times the number of positions of each of them.
     let mut stride = channels;
     for axis in axes.iter().rev() {
         // A line is one run along the current axis. There is one for each combination of the earlier axes.
@@ -97,7 +100,8 @@ pub fn pool(
     graph.map(pooled, &[last_stage])
 }
 
-/// Slides filters along the frequency axis of spliced frames, each of which is `axis.len` columns wide.
+/// Slides filters along frequency. The input row is several frames side by side (*spliced*), each
+/// `axis.len` columns wide, and a filter covers the same frequencies in all of them.
 ///
 /// A row of `filters` is one filter, with `axis.size` weights for each frame.
 pub fn convolve_1d(
@@ -115,6 +119,8 @@ pub fn convolve_1d(
         axis.size
     );
     graph.convolve(input, filters, bias, axis.positions(), |position| {
+        // A `Term` multiplies the `width` input columns from `column` on by the filter's weights
+        // from `depth` on.
         (0..frames).map(move |frame| Term {
             column: frame * axis.len + position * axis.step,
             width: axis.size,

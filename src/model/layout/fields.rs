@@ -1,6 +1,7 @@
-//! The vocabulary of the layout tables, which import all of it: the variants, and short forms of the commonest fields.
+//! All that a table of layouts needs, to be imported with `*`: the variants of the layout's enums,
+//! and short forms of the commonest fields.
 //!
-//! A function that is named after a kind makes a required field of that kind.
+//! A function that is named after a `Kind`, such as `int`, makes a required field of that kind.
 
 pub use super::Fallback::*;
 pub use super::Item::{self, *};

@@ -1,8 +1,9 @@
 //! Layouts: what a component looks like in a file, declared as data.
 //!
-//! A layout is a list of [`Item`]s in the order of the file. Reading (`read.rs`) and writing (`write.rs`) both walk it,
-//! so they cannot drift apart. A layout also covers the spellings of earlier versions of Kaldi. Reading accepts them
-//! all, and writing gives today's.
+//! A layout is a list of [`Item`]s in the order of the file. Reading (`read.rs`) and writing
+//! (`write.rs`) both walk it, so they cannot drift apart. A layout also covers the spellings of
+//! earlier versions of Kaldi. Reading accepts them all, and writing gives today's. A *copy* here is
+//! the file that results from reading a component and writing it again.
 //!
 //! ```text
 //! layout     [int("<Dim>"), Field("<Count>", Float, Dropped), filled("<BackpropScale>", Float, 1.0)]
@@ -20,8 +21,9 @@ use crate::io::{Reader, Writer};
 
 #[derive(Debug)]
 pub enum Item {
-    /// A named value. A name that begins with `<` is a token, which stands before the value in the file. Any other name
-    /// is ours alone, and the value stands in the file with no token.
+    /// A named value. A name that begins with `<` is a token, which stands before the value in the
+    /// file. Any other name is used only in this code, and the value stands in the file with no
+    /// token.
     Field(&'static str, Kind, Presence),
     /// A token that has no value.
     Token(&'static str),
@@ -93,7 +95,7 @@ pub enum Fallback {
     LengthOf(&'static str),
 }
 
-/// A field that files of today's Kaldi may hold.
+/// A field that today's Kaldi may write, unlike one that only old files have.
 pub struct CurrentField {
     pub name: &'static str,
     pub kind: Kind,

@@ -282,7 +282,7 @@ fn frame_pooling(component: &Component, graph: &mut Builder, input: &Expr) -> Re
 
 /// The sum over the whole utterance, at every frame.
 fn utterance_sum(graph: &mut Builder, input: Expr) -> Result<Expr> {
-    // The window of frame 0 covers the utterance.
+    // The sum is the same at every time, so it is computed at time 0 alone and read from there.
     Ok(graph.window(input, Window::UTTERANCE)?.at(Time::Fixed(0)))
 }
 

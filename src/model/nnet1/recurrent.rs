@@ -53,7 +53,8 @@ pub fn blstm(component: &Component, graph: &mut Builder, input: Expr) -> Result<
     }
 }
 
-/// Whether a BLSTM adds its two directions, where most put them side by side.
+/// Whether a bidirectional LSTM (BLSTM) adds the outputs of its two directions. Most put them side
+/// by side.
 ///
 /// Kaldi added them for some weeks of 2015. Such a file has no flag for it, but each direction is
 /// as wide as the whole output.

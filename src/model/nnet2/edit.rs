@@ -24,7 +24,8 @@ pub(super) fn is_updatable(component: &Component) -> bool {
     component.has(LEARNING_RATE)
 }
 
-/// Any updatable affine layer as an `AffineComponent`, without the state of its way of training.
+/// Any updatable affine layer as an `AffineComponent`, without the fields that only its training
+/// method uses.
 pub(super) fn plain_affine(affine: &Component) -> Component {
     affine.recast(
         Type::Affine,
@@ -81,8 +82,8 @@ impl Nnet {
 
     /// Sets the learning rate of each updatable component to what `new_rate` returns.
     ///
-    /// That is given the name of the component's type, its index among the updatable components,
-    /// and its present rate.
+    /// `new_rate` is given the name of the component's type, its index among the updatable
+    /// components, and its present rate.
     pub fn set_learning_rates(&mut self, new_rate: impl Fn(&str, usize, f32) -> f32) {
         for (index, component) in self.updatable_mut().enumerate() {
             let rate = new_rate(component.name(), index, component.float(LEARNING_RATE));
@@ -102,7 +103,7 @@ impl Nnet {
         }
     }
 
-    /// Removes dropout, and also added noise, as Kaldi's option of that name does.
+    /// Removes dropout, and also added noise, as `nnet-am-copy --remove-dropout` does.
     pub fn remove_dropout(&mut self) {
         self.components.retain(|component| {
             !matches!(Type::of(component), Type::Dropout | Type::AdditiveNoise)
@@ -175,7 +176,8 @@ impl Nnet {
             );
             for name in ["<ValueSum>", "<DerivSum>"] {
                 let mut sums = source.vector(name).to_vec();
-                // Empty sums count as zeros, and the target's keep their length.
+                // If the source has gathered no sums, the target's become zeros of the length they
+                // had.
                 if sums.is_empty() {
                     sums.resize(target.vector(name).len(), 0.0);
                 }
@@ -249,8 +251,8 @@ fn can_merge(first: Type, second: Type, match_updatableness: bool) -> bool {
     one_is_updatable && one_is_fixed && !match_updatableness
 }
 
-/// One affine layer that computes `second` of `first`. It is fixed if either of them is, and
-/// otherwise has the type and the settings of `first`.
+/// One affine layer that computes `second` applied to the output of `first`. It is fixed if either
+/// of them is, and otherwise has the type and the settings of `first`.
 fn merge_affine(first: &Component, second: &Component) -> Result<Component> {
     let Composed { weights, bias } = compose_affine(first, second)?;
     let mut merged = if Type::of(second) == Type::FixedAffine {

@@ -104,7 +104,7 @@ fn render(component: &Component, template: &str) -> String {
         let value = match statistic {
             "mean" => summary::mean(values),
             "deviation" => summary::deviation(values),
-            // No true deviation, but what Kaldi prints as that of a fixed bias.
+            // Kaldi prints this as the `stddev` of a fixed bias, though it is not a deviation.
             "rms less squared mean" => rms(values) - summary::mean(values).powi(2),
             _ => rms(values),
         };

@@ -170,7 +170,8 @@ fn block_affine(component: &Component, graph: &mut Builder, input: Expr) -> Resu
     graph.shift(products, component.vector("<BiasParams>"))
 }
 
-/// Multiplies by a block-diagonal matrix, or just sums groups of columns where that is the same.
+/// Multiplies by the block-diagonal matrix of a `MixtureProbComponent`. If each block is one row of
+/// ones, it sums groups of columns instead, which gives the same.
 fn mixture(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     if let Some(sizes) = mixture_group_sizes(component) {
         return graph.sum_groups(input, &sizes);
@@ -400,7 +401,8 @@ fn dropout(component: &Component, graph: &mut Builder, input: Expr) -> Result<Ex
     if component.has("<DropoutScale>") {
         return layers::dropout(graph, input, proportion, component.float("<DropoutScale>"));
     }
-    // The early form keeps exactly that proportion of each frame, and scales it to keep the mean.
+    // In the early form, which has no `<DropoutScale>`, `proportion` is the share of each frame
+    // that is kept. Exactly that many values are kept, and they are scaled up to preserve the mean.
     let dim = input.dim();
     let kept = (proportion * dim as f32) as usize;
     ensure!(

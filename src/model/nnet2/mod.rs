@@ -33,7 +33,7 @@ pub struct Nnet {
     pub(super) components: Vec<Component>,
 }
 
-/// A first splice with constant columns.
+/// Describes a network whose first component is a splice with constant columns.
 ///
 /// Constant columns are the last ones of the input, and usually hold an i-vector. The splice
 /// passes them on once, and not once for each offset.
@@ -182,7 +182,7 @@ impl Decode for Nnet {
         reader.expect("<Components>")?;
         let mut components = Vec::new();
         // An old splice's range becomes a list of offsets, so a few bytes can ask for much memory.
-        // This builder is only there to hold all those lists to the limit on derived entries.
+        // This builder makes no graph. It only counts those offsets against its limit on memory.
         let mut budget = Builder::default();
         for number in 0..count {
             let component = read_component(reader, number)?;

@@ -23,7 +23,8 @@ const MAX_PARAMETERS: usize = 2 * limits::EXPANDED_WEIGHTS;
 
 pub struct Assembly {
     nnet: Nnet,
-    /// The names of the input node and of the component nodes.
+    /// The nodes from which a range of columns may be taken: the input node and the component
+    /// nodes.
     range_sources: HashSet<String>,
     parameter_count: usize,
 }

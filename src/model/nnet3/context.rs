@@ -21,11 +21,12 @@ use crate::limits;
 /// The frames in the first window that is tried. The window doubles until it holds an output.
 const FIRST_WINDOW: usize = 40;
 
-/// The search gives up at a window of this many times the graph's reach, plus two first windows. An output that needs
-/// only nearby frames is found long before.
+/// The search gives up at a window of this many times the graph's *reach*, plus twice
+/// [`FIRST_WINDOW`]. The reach is the furthest in time that a node reads, directly or through other
+/// nodes. An output that needs only nearby frames is found long before.
 const LONGEST_WINDOW_IN_REACHES: usize = 8;
 
-/// The times that are examined beyond a window, on both sides together, in multiples of the graph's reach.
+/// How many frames beyond a window's two ends are examined in all, as a multiple of the reach.
 const MARGIN_IN_REACHES: usize = 4;
 
 impl Nnet {

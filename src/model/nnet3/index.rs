@@ -32,14 +32,14 @@ pub struct ComponentEntry<'a> {
     pub dims: Dims,
 }
 
-/// What a view of the network shows of one node.
+/// What `jebena inspect` shows of one node.
 pub struct NodeOutline<'a> {
     pub name: &'a str,
     /// The type of its component, or else the kind of node.
     pub kind: &'static str,
     /// The place of its component in the file.
     pub component: Option<usize>,
-    /// Of its input and of its output.
+    /// The widths of its input and of its output.
     pub dims: (usize, usize),
     /// The names of the nodes that it reads.
     pub sources: Vec<&'a str>,
@@ -53,7 +53,7 @@ impl Nnet {
         self.index().map(drop)
     }
 
-    /// Fails where [`Self::check`] does.
+    /// Checks the network as [`Self::check`] describes, and returns its index.
     pub(super) fn index(&self) -> Result<Index<'_>> {
         let mut index = Index {
             nodes: HashMap::new(),
@@ -108,7 +108,9 @@ impl Nnet {
 }
 
 impl<'a> Index<'a> {
-    /// A node's dimension, without a look at its input. That leaves an output's unknown, so it is 0; no node may read one.
+    /// A node's dimension, found without looking at its input. An output node's dimension depends
+    /// on its input, so this gives 0 for it. That is harmless, since no node may read an output
+    /// node.
     fn declared_dim(&self, node: &Node) -> Result<usize> {
         match &node.kind {
             NodeKind::Input { dim } | NodeKind::DimRange { dim, .. } => Ok(*dim),

@@ -27,7 +27,8 @@ pub const DEFAULT_RANK_OUT: usize = 80;
 
 type Fields = Vec<(&'static str, Value)>;
 
-/// Random parameters are seeded by `name`, so the same line always gives the same component.
+/// Makes the component that `line` describes. Random parameters are seeded by `name`, so the same
+/// line always gives the same component.
 pub fn component(name: &str, mut line: ConfigLine, context: &Context) -> Result<Component> {
     let type_name: String = line.required("type")?;
     let Some(kind) = Type::from_name(&type_name) else {
@@ -124,7 +125,8 @@ fn take_setting(field: &CurrentField, line: &mut ConfigLine) -> Result<Option<Va
     })
 }
 
-/// The fields that no key sets directly, and those that their sizes depend on.
+/// Reads or draws a component's vectors and matrices, and returns them with the fields that give
+/// their sizes.
 fn parameters(
     kind: Type,
     line: &mut ConfigLine,
@@ -218,7 +220,8 @@ fn draw(random: &mut Random, len: usize, mean: f32, deviation: f32) -> Vec<f32> 
     noise.iter().map(|noise| mean + noise).collect()
 }
 
-/// For the types that treat a row as equal blocks. The block is the whole row unless the line says otherwise.
+/// The fields of a batch-norm or a general dropout, which treat a row as equal blocks. The block is
+/// the whole row unless the line says otherwise.
 fn block_fields(kind: Type, line: &mut ConfigLine) -> Result<Fields> {
     let dim = line.size("dim", 1)?;
     let block_dim = line.optional("block-dim")?.unwrap_or(dim);
@@ -237,7 +240,7 @@ struct Affine {
     bias: Vec<f32>,
 }
 
-/// For the types that multiply by one dense matrix.
+/// The weights, bias and natural-gradient ranks of a type that multiplies by one dense matrix.
 fn affine_fields(
     kind: Type,
     line: &mut ConfigLine,
@@ -272,7 +275,8 @@ fn affine_fields(
     Ok(fields)
 }
 
-/// The last column of the file's matrix is the bias, unless the component is linear.
+/// Reads the weights from `file`. The last column of its matrix is the bias, unless the component
+/// is linear.
 fn read_affine(file: &str, kind: Type, line: &mut ConfigLine, context: &Context) -> Result<Affine> {
     let matrix: Matrix = context.read(file)?;
     let bias_columns = if kind == Type::Linear { 0 } else { 1 };
@@ -290,7 +294,8 @@ fn read_affine(file: &str, kind: Type, line: &mut ConfigLine, context: &Context)
     })
 }
 
-/// Only a TdnnComponent has `time_offsets`. It reads its input once for each, and may do without a bias.
+/// Draws random weights and a random bias. Only a TdnnComponent has `time_offsets`. It reads its
+/// input once for each, and may do without a bias.
 fn random_affine(
     line: &mut ConfigLine,
     time_offsets: Option<&[i32]>,

@@ -1,7 +1,8 @@
 //! The types of nnet3 component, each with what stands between its two tokens in a file. `model/layout` explains the terms.
 //!
-//! A field's kind also decides its part in averaging models (see `parameters.rs`). Doubles are statistics. The
-//! single-precision vectors and matrices of an updatable component are its parameters.
+//! A field's kind also decides how it is treated when models are averaged (see `parameters.rs`).
+//! Doubles are statistics. The single-precision vectors and matrices of an updatable component are
+//! its parameters.
 
 use crate::error::Result;
 use crate::io::{Reader, Writer};

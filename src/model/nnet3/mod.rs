@@ -74,7 +74,8 @@ impl Nnet {
         }
     }
 
-    /// Today's Kaldi reads every type of nnet3, so an upgrade is just a copy. This notes what the copy respells.
+    /// Today's Kaldi reads every type of nnet3, so an upgrade is just a copy. This adds a line to
+    /// `changes` for each component that the copy will write in a newer form.
     pub fn upgrade(&self, changes: &mut Vec<String>) {
         for (name, component) in &self.components {
             if component.had_old_encoding || component.nested().any(|inner| inner.had_old_encoding)
@@ -101,7 +102,8 @@ fn for_each_within(component: &mut Component, change: &mut impl FnMut(&mut Compo
     }
 }
 
-/// The versions of Kaldi that stored a permutation as floats lost its last entry, which was always the last column.
+/// Restores the last entry of an old `<ColumnMap>`. The versions of Kaldi that stored a permutation
+/// as floats lost that entry, which was always the last column.
 fn repair_column_map(component: &mut Component) {
     if component.had_old_encoding
         && let Some(Value::Ints(columns)) = component.get_mut("<ColumnMap>")

@@ -1,4 +1,5 @@
-//! Which of a component's values training learns, and the scaling and adding of networks that averages models.
+//! Says which of a component's values training learns. Also scales and adds networks, which is how
+//! models are averaged.
 //!
 //! Scaling and adding reach three kinds of field: the learnt parameters, the statistics (every double-precision field;
 //! see `statistics.rs`), and two integer counters. Settings and fixed parameters stay as they are.
@@ -64,7 +65,8 @@ impl Nnet {
     }
 }
 
-/// Leaves the components inside this one alone.
+/// Multiplies a component's learnt parameters, statistics and counters by `factor`. Those of the
+/// components inside it are left alone.
 fn scale_own_fields(component: &mut Component, factor: f32) {
     let is_updatable = is_updatable(component);
     for (name, value) in &mut component.fields {

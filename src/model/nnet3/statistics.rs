@@ -26,7 +26,8 @@ struct Averaged {
     is_rms: bool,
 }
 
-/// Those of the nonlinearities, LSTMs and GRUs. A batch-norm's two fields depend on each other, and are handled apart.
+/// The averaged fields of a nonlinearity, an LSTM or a GRU. A batch-norm's two fields depend on
+/// each other, and are handled apart.
 fn averaged_fields(component: &Component) -> Vec<Averaged> {
     // NoOp and Normalize may have the same tokens from an old file, in single precision. Those are never written.
     let has_statistics =

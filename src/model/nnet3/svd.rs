@@ -68,7 +68,8 @@ impl Svd {
         ]
     }
 
-    /// Each half takes the square roots of the singular values, so that the two have weights of similar size.
+    /// The left one of the [`Self::factors`]. Each is scaled by the square roots of the singular
+    /// values, so that the two have weights of similar size.
     fn left_half(&self, rank: usize) -> DMatrix<f64> {
         DMatrix::from_fn(self.left.nrows(), rank, |row, col| {
             self.left[(row, col)] * self.values[col].sqrt()

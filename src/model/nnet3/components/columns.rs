@@ -1,6 +1,7 @@
 //! The components that combine or reorder the columns of a row, with no parameters to learn.
 //!
-//! A *block* here is a run of `<OutputDim>` columns. The input is a whole number of blocks.
+//! A *block* here is a run of `<OutputDim>` columns. The input is a whole number of blocks. A name
+//! in angle brackets is a field of the component, as the model's file spells it.
 
 use crate::error::Result;
 use crate::graph::{Builder, ColumnGroup, Expr};
@@ -31,7 +32,11 @@ pub fn multiply_blocks(component: &Component, graph: &mut Builder, input: &Expr)
     Ok(product)
 }
 
-/// What a DistributeComponent gives at the index x = 0. Only its node knows x, so `nnet3/lower.rs` picks the block.
+/// The first block of the input, which stands for the output of a DistributeComponent.
+///
+/// An nnet3 row has an extra index `x` beside its time, and that component gives block `x` at index
+/// `x`. A component alone has no `x`, so this function takes it as 0, which is enough to find the
+/// dimensions. `nnet3/lower.rs` picks the right block for a node.
 pub fn first_block(component: &Component, input: &Expr) -> Result<Expr> {
     let width = component.size("<OutputDim>")?;
     // This fails unless the blocks fill the input.

@@ -20,7 +20,7 @@ pub fn convolve_2d(component: &Component, graph: &mut Builder, input: Expr) -> R
     layers::convolve_2d(graph, input, axes, channels_last, filters, bias)
 }
 
-/// The pools slide over all three axes, so there is just one channel.
+/// A MaxpoolingComponent. Its window slides over x, y and z, so no axis is left for channels.
 pub fn max_pool(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     let axes = [
         Slide::new(component.sizes(["<InputXDim>", "<PoolXSize>", "<PoolXStep>"])?)?,
@@ -32,8 +32,9 @@ pub fn max_pool(component: &Component, graph: &mut Builder, input: Expr) -> Resu
 
 /// A TimeHeightConvolutionComponent. Its *height* is usually frequency, and a row holds all channels at each height.
 ///
-/// `<Offsets>` lists a filter's taps as pairs of a time offset and a height offset. A filter has a weight for each tap
-/// and channel. The output at time `t` and height `h` reads, for each tap, the input at `t + time_offset` and
+/// A *tap* here is one point that a filter covers. `<Offsets>` lists the taps as pairs of a time
+/// offset and a height offset. A filter has a weight for each tap and channel. The output at time
+/// `t` and height `h` reads, for each tap, the input at `t + time_offset` and
 /// `h * step + height_offset`. Heights outside the input count as zeros.
 pub fn convolve_time_and_height(
     component: &Component,

@@ -1,4 +1,5 @@
-//! What each nnet3 component computes, in test mode.
+//! What each nnet3 component computes in *test mode*, which is Kaldi's word for inference: dropout
+//! is not random, and batch normalisation uses its stored statistics.
 //!
 //! Two tables cover every type: [`input_dim`] and [`lower`]. A type that needs more than a line or two has a function in
 //! one of the files beside this one.
@@ -30,7 +31,8 @@ pub fn dims(component: &Component, scratch: &mut Builder) -> Result<Dims> {
     })
 }
 
-/// Some types store the dimension of their input. For the others it follows from their parameters.
+/// The number of columns that a component takes. Some types store it. For the others it follows
+/// from their parameters.
 fn input_dim(component: &Component) -> Result<usize> {
     let weight_cols = || component.matrix("<LinearParams>").cols();
     match Type::of(component) {

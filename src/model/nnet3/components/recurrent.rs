@@ -54,7 +54,8 @@ pub fn lstm(component: &Component, graph: &mut Builder, input: &Expr) -> Result<
     graph.append(vec![step.cell, step.output])
 }
 
-/// Computing needs only the peepholes. The other sizes are checked too, because the info tools rely on them.
+/// Checks the sizes of an LSTM's peepholes, self-repair settings and statistics. Computing needs
+/// only the peepholes, but the info tools index the others.
 fn check_lstm_sizes(component: &Component) -> Result<()> {
     let peepholes = component.matrix("<Params>");
     let cells = peepholes.cols();
@@ -132,7 +133,8 @@ pub fn output_gru(component: &Component, graph: &mut Builder, input: &Expr) -> R
     .lower(graph)
 }
 
-/// What the two GRUs share. The gates have been through their sigmoids.
+/// The arithmetic that [`gru`] and [`output_gru`] share. The gates have been through their
+/// sigmoids.
 ///
 /// ```text
 /// candidate = tanh(recurrent_term + direct_term)

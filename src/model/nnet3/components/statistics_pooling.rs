@@ -30,6 +30,8 @@ pub fn extract(component: &Component, graph: &mut Builder, input: Expr) -> Resul
     Ok(graph.window(input, window)?.at(Time::Floor(output_period)))
 }
 
+/// Adds up the counts and sums of [`extract`] over a window, and turns them into means and, if
+/// asked, standard deviations.
 pub fn pool(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     let sums_dim = input.dim() - 1;
     let totals = graph.window(input, pooling_window(component)?)?;

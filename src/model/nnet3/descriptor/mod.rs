@@ -40,7 +40,8 @@ pub enum Descriptor {
     },
     /// The inner descriptor at another index.
     Moved(Move, Box<Descriptor>),
-    /// Arm number `t` modulo the number of arms. There is at least one.
+    /// A choice among these descriptors, its *arms*: at time `t`, number `t % arms.len()`. There is
+    /// at least one.
     Switch(Vec<Descriptor>),
     Sum(Box<[Descriptor; 2]>),
     /// The first where it can be computed, and the second elsewhere.
@@ -64,7 +65,7 @@ pub enum Move {
 }
 
 impl Move {
-    /// Reads the index that is wanted.
+    /// The move that changes neither index.
     pub const NONE: Self = Self::Offset { t: 0, x: 0 };
 }
 
@@ -95,7 +96,8 @@ impl Descriptor {
         }
     }
 
-    /// This descriptor at another index, in normal form: the move sinks into sums and their kin, and offsets add up.
+    /// This descriptor at another index. To keep the normal form, the move is applied inside any
+    /// `Sum`, `Failover` or `IfDefined`, and two offsets in a row become one.
     pub fn moved(self, step: Move) -> Self {
         if step == Move::NONE {
             return self;
@@ -124,7 +126,7 @@ impl Descriptor {
         }
     }
 
-    /// Multiplies it by `factor`, in normal form: the factor sinks to the nodes and constants.
+    /// Multiplies it by `factor`. To keep the normal form, each node and constant inside is scaled.
     fn scale(&mut self, factor: f32) {
         if let Self::Node { scale: value, .. } | Self::Const { value, .. } = self {
             *value *= factor;

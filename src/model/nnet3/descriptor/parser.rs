@@ -8,7 +8,8 @@
 //!            | Scale(FACTOR, descriptor) | Const(VALUE, DIM)
 //! ```
 //!
-//! The parsers are nom's kind: each takes text, and returns the rest of the text and what it parsed.
+//! The parsers follow the convention of the `nom` crate: each takes text, and returns the rest of
+//! the text and what it parsed.
 
 use nom::bytes::complete::take_while1;
 use nom::character::complete::{char, space0};

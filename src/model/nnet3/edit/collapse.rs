@@ -1,4 +1,5 @@
-//! Merges neighbouring components, as Kaldi's `--prepare-for-test` does, and as its compute tools do unasked.
+//! Merges neighbouring components, as Kaldi's `--prepare-for-test` does, and as Kaldi's compute
+//! tools always do.
 //!
 //! An affine component merges with a later affine one, or with a later fixed scale. The later node may read the earlier
 //! one at several time offsets:
@@ -21,10 +22,12 @@ use crate::model::nnet3::node::NodeKind;
 use crate::model::nnet3::{Nnet, Type};
 use crate::model::{Component, Value};
 
-/// A merge may allow another, so the nodes are gone through again. A cycle of affine components would never settle.
+/// The most passes over the nodes. One merge may allow another, so one pass is not enough, but a
+/// cycle of affine components would go on merging for ever.
 const MAX_PASSES: usize = 10;
 
-/// A merge multiplies the numbers of parts of two inputs. No real splice comes near this many.
+/// The most parts that the `Append` of a merged input may have. Merging inputs of m and n parts
+/// gives m * n. No real network comes near this many.
 const MAX_MERGED_PARTS: usize = 256;
 
 /// The positions of nodes and components in a network's lists, by name.
@@ -119,7 +122,8 @@ impl Nnet {
     }
 }
 
-/// A scaled node does not count as a splice. Kaldi merges across a `Scale` too, but gets the bias wrong.
+/// The input as a [`Splice`], if it is one. A scaled node does not count. Kaldi merges across a
+/// `Scale` too, but gets the bias wrong.
 fn as_splice(parts: &[Descriptor]) -> Option<Splice<'_>> {
     let mut source = None;
     let mut offsets = Vec::new();
@@ -149,7 +153,8 @@ fn merge_components(first: &Component, second: &Component) -> Result<Option<Comp
         return Ok(None);
     }
     let weights = first.matrix("<LinearParams>");
-    // Merging after a bottleneck would cost more multiplies than it saves.
+    // A bottleneck is a layer with fewer outputs than inputs. Merging it with the next layer can
+    // cost more multiplies than it saves.
     let is_bottleneck = weights.rows() < weights.cols();
     if is_affine(second) && !is_bottleneck {
         let composed = compose_affine(first, second)?;

@@ -1,6 +1,7 @@
 //! The edits that lower the rank of affine components, by keeping only their largest singular values.
 //!
-//! `reduce-rank` leaves a component its size. `apply-svd` splits it in two, with a narrow *bottleneck* between them:
+//! `reduce-rank` keeps a component's shape. `apply-svd` splits it in two, with a narrow
+//! *bottleneck* between them:
 //!
 //! ```text
 //! before    tdnn      NaturalGradientAffineComponent    1000 -> 1000
@@ -36,7 +37,8 @@ const LINEAR_RANK_IN: usize = 40;
 struct SvdOptions {
     /// The rank to keep, or 0 if none was given.
     bottleneck_dim: usize,
-    /// If positive, the rank is the least that keeps this proportion of the energy, and not `bottleneck_dim`.
+    /// If positive, the rank is the least that keeps this proportion of the sum of the squared
+    /// singular values, and not `bottleneck_dim`.
     energy_threshold: f64,
     /// A component stays whole if its halves would have more than this proportion of its weights.
     shrinkage_threshold: f64,
@@ -145,7 +147,7 @@ fn decompose(name: &str, affine: &Component, rank: usize) -> Result<Option<Svd>>
     Ok(Some(svd))
 }
 
-/// `None` if the options leave this component whole.
+/// The two halves of an affine component, or `None` if the options leave it whole.
 fn split_component(name: &str, affine: &Component, options: &SvdOptions) -> Result<Option<Halves>> {
     let Some(svd) = decompose(name, affine, options.bottleneck_dim)? else {
         return Ok(None);

@@ -20,7 +20,8 @@ impl Nnet {
         }
     }
 
-    /// Sets the flag that a file holds. jebena itself always computes in test mode.
+    /// Sets `<TestMode>` in each batch-norm. That matters only to Kaldi when it reads the file,
+    /// since jebena always computes in test mode.
     pub fn set_batch_norm_test_mode(&mut self, is_on: bool) {
         for (_, component) in self.matching("*", is_batch_norm) {
             component.set("<TestMode>", is_on);
@@ -93,7 +94,8 @@ fn matches_pattern(name: &str, pattern: &str) -> bool {
     rest.ends_with(suffix)
 }
 
-/// A composite passes its own rate on to the components inside it, so the two factors multiply.
+/// Sets a component's rate to `base_rate` times its own factor. A composite passes its rate on to
+/// the components inside it, so the two factors multiply.
 fn set_learning_rate(component: &mut Component, base_rate: f32) {
     let rate = base_rate * component.float("<LearningRateFactor>");
     component.set(LEARNING_RATE, rate);

@@ -66,7 +66,7 @@ impl Nnet {
         Ok(())
     }
 
-    /// Keeps the input nodes, needed or not.
+    /// Removes the nodes that no output needs, except for input nodes.
     pub(super) fn remove_orphan_nodes(&mut self) {
         let needed = self.needed_nodes();
         self.nodes

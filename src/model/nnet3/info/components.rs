@@ -131,7 +131,7 @@ pub fn updatable(line: &mut Line) {
     line.add_unless("max-change", "<MaxChange>", 0.0);
 }
 
-/// Shown only if a block is less than the whole input.
+/// Adds `block-dim=`, unless a block is the whole input.
 pub fn block_dim(line: &mut Line) {
     if line.component.int("<BlockDim>") as usize != line.dims.input {
         line.add(", block-dim={<BlockDim>}");
@@ -249,7 +249,8 @@ fn scale_and_offset(line: &mut Line) {
     line.add_moments("offsets", "<Offsets>");
 }
 
-/// Kaldi gives the type and the dimensions of these two a second time.
+/// For a ConstantComponent or a ConstantFunctionComponent. Kaldi prints their type and dimensions
+/// twice.
 fn constant(line: &mut Line) {
     updatable(line);
     line.text += &format!(", {}", line.component.name());

@@ -71,7 +71,7 @@ impl<'a> Line<'a> {
         self.add_value("output-dim", self.dims.output);
     }
 
-    /// A field that is a number, unless it has its default.
+    /// Adds `key=` with the number in `field`, unless that equals `default`.
     pub fn add_unless(&mut self, key: &str, field: &str, default: f64) {
         let value = self.component.number(field);
         if value != default {
@@ -79,7 +79,7 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// One field divided by another, or 0 if nothing was counted.
+    /// Adds `key=` with the field `part` divided by the field `total`, or with 0 if the total is 0.
     pub fn add_proportion(&mut self, key: &str, part: &str, total: &str) {
         let total = self.component.number(total);
         let proportion = if total > 0.0 {

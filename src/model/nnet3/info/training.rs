@@ -1,6 +1,7 @@
 //! The info lines of the components that keep statistics from training. Statistics show only if any were gathered.
 //!
-//! *Self-repair* is Kaldi's nudge to the gradient of a unit that has saturated.
+//! *Self-repair* is a small term that Kaldi's training adds to the gradient of a saturated unit, to
+//! bring it back into its useful range.
 
 use super::components::{block_dim, updatable};
 use super::line::{Line, summarize};
