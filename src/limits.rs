@@ -28,6 +28,13 @@ pub const FRAMES: usize = 1 << 30;
 pub const WORKSPACE: usize = u32::MAX as usize;
 /// Values in a dense matrix that an upgrade, an edit or an i-vector extractor derives, or that a sparse one is read as.
 pub const EXPANDED_WEIGHTS: usize = 1 << 27;
+/// Dense values for each row or element that a sparse matrix stores. That admits posteriors of any
+/// length with one element a frame, over 16,384 pdfs.
+pub const SPARSE_EXPANSION: usize = 1 << 13;
+/// A sparse matrix of up to this many values, 64 MiB of f32, is cheap enough to be allowed more.
+pub const SMALL_SPARSE_VALUES: usize = 1 << 24;
+/// [`SPARSE_EXPANSION`] for such a matrix.
+pub const SMALL_SPARSE_EXPANSION: usize = 1 << 16;
 /// Levels of a decision tree.
 pub const TREE_DEPTH: usize = 1000;
 /// Nodes of a decision tree visited while listing its transitions.

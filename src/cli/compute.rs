@@ -8,7 +8,7 @@ use super::flags::{Flags, Selection};
 use super::job::{Entries, skip};
 use super::{Job, Outcome};
 use crate::cpu::{Cpu, Isa};
-use crate::engine::{Engine, Scores};
+use crate::engine::{Engine, Scores, all_finite};
 use crate::error::{Result, ensure, error};
 use crate::file::ModelFile;
 use crate::io::{Key, TableWriter};
@@ -145,6 +145,13 @@ pub fn threads(asked: usize) -> Result<usize> {
     Ok(Cpu::new(Isa::chosen()?, asked).threads)
 }
 
+/// Most of Kaldi's tools pass NaN on in silence, and it then spoils all that is computed from it.
+pub fn warn_unless_finite(key: &Key, features: &Matrix) {
+    if !all_finite(features.as_slice()) {
+        warning!("The features of {key} hold NaN or infinity");
+    }
+}
+
 impl Run {
     /// Scores the table of features with the model that `read_model` gives.
     pub fn score<H: Hooks>(
@@ -186,6 +193,7 @@ impl Session {
     ) -> Result<Outcome> {
         let cutter = model.cutter.clone();
         let cut = utterances.then(move |key, utterance| {
+            warn_unless_finite(key, &utterance.features);
             let frames = utterance.features.rows();
             match cutter.cut(key, utterance)? {
                 Cut::Ready(utterance) => Ok(Some(utterance)),

@@ -86,6 +86,7 @@ pub fn main_of(program: PathBuf, arguments: impl IntoIterator<Item = OsString>) 
 
 /// Runs the command line, reports any error, and returns the exit status.
 fn run_job(mut job: Job, arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    crate::cpu::share_arenas_if_limited();
     let arguments: Vec<OsString> = arguments.into_iter().collect();
     let mut tool_name = "jebena";
     let outcome = match choose_tool(&arguments) {

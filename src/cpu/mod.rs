@@ -15,6 +15,7 @@
 //! | `simd` | The instruction sets. |
 //! | `views`, `memory`, `threads`, `system` | Operands, buffers, threads, and calls to the system. |
 
+mod address_space;
 mod batch;
 mod blocks;
 mod choice;
@@ -42,6 +43,7 @@ mod tile;
 mod tiny;
 mod views;
 
+pub use address_space::share_arenas_if_limited;
 pub use batch::multiply_batch;
 pub use blocks::multiply_by_blocks;
 pub use choice::{Multiply, choose_multiply};

@@ -1,7 +1,7 @@
 //! Every call that this back end makes to the operating system through `libc`.
 //!
-//! A port to a system that is not Unix needs another [`open_once`] and [`read_at`]. The other two
-//! functions are only hints, and do nothing where the system lacks them.
+//! A port to a system that is not Unix needs another [`open_once`], [`read_at`] and [`Limit`]. The
+//! other functions are only hints, and do nothing where the system lacks them.
 
 use std::ffi::CString;
 use std::fs::File;
@@ -99,5 +99,61 @@ pub fn release_unused() {
     // SAFETY: it touches only memory that is free.
     unsafe {
         libc::malloc_trim(0);
+    }
+}
+
+/// Lets `malloc` make at most this many arenas, the heaps that it spreads threads over.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub fn set_max_arenas(count: usize) {
+    let count = count.try_into().unwrap_or(libc::c_int::MAX);
+    // SAFETY: it takes no pointer, and affects only arenas that are yet to be made.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, count);
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub fn set_max_arenas(_count: usize) {}
+
+/// A limit on the memory of this process.
+#[derive(Clone, Copy)]
+pub enum Limit {
+    /// `ulimit -v`, which counts all addresses that are reserved.
+    AddressSpace,
+    /// `ulimit -d`, which counts the private memory that can be written.
+    Data,
+}
+
+impl Limit {
+    /// `None` if this limit is not set.
+    pub fn bytes(self) -> Option<usize> {
+        let resource = match self {
+            Self::AddressSpace => libc::RLIMIT_AS,
+            Self::Data => libc::RLIMIT_DATA,
+        };
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: `limit` is a valid place for the answer.
+        let status = unsafe { libc::getrlimit(resource, &mut limit) };
+        if status != 0 || limit.rlim_cur == libc::RLIM_INFINITY {
+            return None;
+        }
+        usize::try_from(limit.rlim_cur).ok()
+    }
+
+    /// The bytes that count against this limit at present, or 0 on a system that does not tell.
+    pub fn bytes_used(self) -> usize {
+        let label = match self {
+            Self::AddressSpace => "VmSize:",
+            Self::Data => "VmData:",
+        };
+        // Its lines look like `VmSize:    8204 kB`.
+        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let value = status.lines().find_map(|line| line.strip_prefix(label));
+        let number = value.unwrap_or_default().trim_end_matches("kB").trim();
+        let kib: usize = number.parse().unwrap_or(0);
+        kib * 1024
     }
 }

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use rayon::iter::{IndexedParallelIterator, IntoParallelIterator, ParallelIterator};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::address_space::threads_that_fit;
 use super::{ForkSafeMutex, Isa};
 use crate::error::{Result, error};
+use crate::log::warning;
 use crate::tuning;
 
 /// A larger request is cut to this, so that a mistyped option cannot exhaust the system's threads.
@@ -26,16 +28,28 @@ struct StartedPool {
 }
 
 impl Cpu {
-    /// If `threads` is 0, there is one for each core that this process may run on.
-    pub fn new(isa: Isa, threads: usize) -> Self {
-        let threads = if threads > 0 {
-            threads
+    /// If `asked` is 0, there is a thread for each core that this process may run on. Under a limit
+    /// on its memory there are only as many as fit.
+    pub fn new(isa: Isa, asked: usize) -> Self {
+        let wanted = if asked > 0 {
+            asked
         } else {
             std::thread::available_parallelism().map_or(1, usize::from)
         };
+        let mut threads = wanted.min(MAX_THREADS);
+        if let Some(fitting) = threads_that_fit()
+            && fitting < threads
+        {
+            threads = fitting;
+            if asked > 0 {
+                warning!(
+                    "Using {threads} of {asked} threads, since no more fit the limit on this process's memory (ulimit)"
+                );
+            }
+        }
         Self {
             isa,
-            threads: threads.min(MAX_THREADS),
+            threads,
             pool: ForkSafeMutex::default(),
         }
     }

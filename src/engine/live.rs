@@ -143,6 +143,7 @@ impl Live {
             let new_rows = self.run_turn(&turn, turn_output)?;
             self.advance(&turn, new_rows);
         }
+        self.engine.check_output(&values)?;
         Matrix::new(rows, cols, values)
     }
 

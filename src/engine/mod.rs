@@ -35,7 +35,7 @@ use std::sync::Arc;
 pub use chunking::{Chunking, Ivectors, XvectorChunking};
 pub use chunks::{Chunk, Shape, Utterance};
 pub use live::Live;
-pub use scores::Scores;
+pub use scores::{Scores, all_finite};
 
 use self::cpu_backend::CpuBackend;
 #[cfg(feature = "cuda")]
@@ -135,6 +135,16 @@ impl Engine {
 
     pub fn output_dim(&self) -> usize {
         self.program.graph.output_dim()
+    }
+
+    /// Fails on NaN or infinity, if the graph forbids them.
+    fn check_output(&self, values: &[f32]) -> Result<()> {
+        if self.program.graph.requires_finite_output && !all_finite(values) {
+            bail!(
+                "a score is NaN or infinite: the features or the model hold such a value, or one so large that it overflows"
+            );
+        }
+        Ok(())
     }
 
     /// Starts timing each step. On a GPU that makes every step wait for the one before.

@@ -60,6 +60,13 @@ impl Engine {
         interrupt: &Interrupt,
         mut deliver: impl FnMut(Scores) -> Result<()>,
     ) -> Result<()> {
+        let mut deliver = |scores: Scores| {
+            for piece in scores.pieces() {
+                self.check_output(piece)
+                    .map_err(|error| error.at_key(&scores.utterance.key))?;
+            }
+            deliver(scores)
+        };
         let mut batcher = Batcher::new(self, input);
         let workers = match &self.executor {
             Executor::Cpu(backend) => backend.cpu(),

@@ -124,12 +124,16 @@ impl Scores {
 
     /// Whether no value is infinite or NaN.
     pub fn is_finite(&self) -> bool {
-        self.pieces().all(|piece| {
-            // A loop with no early exit compiles to vector instructions.
-            let values = piece.iter();
-            values.fold(true, |all_finite, value| all_finite & value.is_finite())
-        })
+        self.pieces().all(all_finite)
     }
+}
+
+/// Whether no value is infinite or NaN.
+pub fn all_finite(values: &[f32]) -> bool {
+    // A loop with no early exit compiles to vector instructions.
+    values
+        .iter()
+        .fold(true, |finite, value| finite & value.is_finite())
 }
 
 impl Encode for Scores {

@@ -63,6 +63,8 @@ pub struct Graph {
     pub output: NodeId,
     /// Covers `nodes`, in order.
     pub groups: Vec<Group>,
+    /// Whether a run fails if its output holds NaN or infinity.
+    pub requires_finite_output: bool,
 }
 
 /// Nodes that are computed together: either one node, or all the nodes of a cycle.

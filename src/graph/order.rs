@@ -35,6 +35,7 @@ pub fn sort(mut graph: Graph) -> Result<Graph> {
     let new_ids = positions_in(&components.concat(), graph.nodes.len());
 
     let mut sorted = Graph {
+        requires_finite_output: graph.requires_finite_output,
         nodes: Vec::new(),
         output: new_ids[graph.output],
         groups: Vec::new(),

@@ -130,16 +130,40 @@ impl<T: Real> SparseFile<T> {
         Ok(())
     }
 
-    /// The matrix with its zeros written out. A tiny file can describe a huge one, so there is a
-    /// limit on its size.
-    pub fn to_dense(&self) -> Result<Matrix<T>> {
+    /// A tiny file can describe a huge matrix, or an archive of many. So the dense size is limited,
+    /// and must also be in proportion to the rows and elements that the file spends bytes on.
+    fn check_dense_size(&self) -> Result<()> {
         let rows = self.rows();
         let cols = self.cols;
+        let dense_len = rows.saturating_mul(cols);
         let limit = limits::EXPANDED_WEIGHTS;
         ensure!(
-            rows * cols <= limit,
+            dense_len <= limit,
             "written out, this sparse {rows}x{cols} matrix is beyond the limit of {limit} values"
         );
+        ensure!(
+            cols <= limits::DIM,
+            "this sparse {rows}x{cols} matrix is beyond the limit of {} columns",
+            limits::DIM
+        );
+        let expansion = if dense_len <= limits::SMALL_SPARSE_VALUES {
+            limits::SMALL_SPARSE_EXPANSION
+        } else {
+            limits::SPARSE_EXPANSION
+        };
+        let stored = rows + self.values.len();
+        ensure!(
+            dense_len <= stored.saturating_mul(expansion),
+            "written out, this sparse {rows}x{cols} matrix is beyond the limit of {expansion} values for each row or element that it stores"
+        );
+        Ok(())
+    }
+
+    /// The matrix with its zeros written out.
+    pub fn to_dense(&self) -> Result<Matrix<T>> {
+        self.check_dense_size()?;
+        let rows = self.rows();
+        let cols = self.cols;
         ensure!(
             rows == 0 || cols > 0,
             "a matrix cannot have {rows} rows and no columns"

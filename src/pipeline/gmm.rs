@@ -8,11 +8,14 @@ use crate::model::gmm::Mixtures;
 
 pub fn recipe(mixtures: &Mixtures) -> Result<Recipe> {
     let input_dim = mixtures.dim();
-    let mut graph = Builder::default();
-    let features = graph.source(Source::Features, input_dim)?;
-    let likelihoods = mixtures.lower(&mut graph, features)?;
+    let mut builder = Builder::default();
+    let features = builder.source(Source::Features, input_dim)?;
+    let likelihoods = mixtures.lower(&mut builder, features)?;
+    let mut graph = builder.finish(likelihoods)?;
+    // Kaldi's GMMs refuse a likelihood that is not finite, where its networks pass such a value on.
+    graph.requires_finite_output = true;
     Ok(Recipe {
-        graph: graph.finish(likelihoods)?,
+        graph,
         cutter: Cutter {
             input_dim,
             ivector_dim: 0,

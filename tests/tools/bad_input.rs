@@ -151,3 +151,51 @@ fn nnet3_inputs_and_outputs_that_are_missing() {
         &["no node named nowhere"],
     );
 }
+
+#[test]
+fn values_that_are_not_finite() {
+    let shell = Shell::new();
+    for value in ["nan", "inf", "1e30"] {
+        shell.write("feats", format!("k [ {value} {}]", "1 ".repeat(39)));
+        shell.refuses(
+            "gmm-compute-likes digits/gmm/final.mdl ark:$OUT/feats ark:-",
+            &["key k", "NaN or infinite"],
+        );
+    }
+    shell.refuses("printf '[ nan 2\\n 1 0 ]' | cmvn-to-nnet - -", &["NaN"]);
+    shell.refuses("echo '[ 1 inf ]' | transf-to-nnet - -", &["NaN"]);
+
+    // These pass the values on, as Kaldi's do.
+    shell.write("feats", format!("k [ nan {}]", "1 ".repeat(39)));
+    for tool in [
+        "compute-cmvn-stats",
+        "nnet-am-compute digits/nnet2/final.mdl",
+    ] {
+        let log = shell.text(&format!("{tool} ark:$OUT/feats ark:/dev/null 2>&1"));
+        assert!(log.contains("The features of k hold NaN"), "{log}");
+    }
+}
+
+#[test]
+fn compressed_matrices_with_columns_but_no_rows() {
+    let shell = Shell::new();
+    for cols in [30, i32::MAX] {
+        // The header holds the minimum, the range, the rows and the columns.
+        let header = [
+            0f32.to_le_bytes(),
+            1f32.to_le_bytes(),
+            [0; 4],
+            cols.to_le_bytes(),
+        ];
+        shell.write(
+            "empty",
+            [b"sample1 \0BCM2 ", header.as_flattened()].concat(),
+        );
+        assert_eq!(shell.text("feat-to-dim ark:$OUT/empty -"), "0\n");
+        shell.refuses(
+            "nnet3-compute --online-ivectors=ark:$OUT/empty --online-ivector-period=10 \
+                digits/chain/final.mdl ark:digits/sample/mfcc_hires.ark ark:-",
+            &["key sample1", "i-vectors has no rows"],
+        );
+    }
+}

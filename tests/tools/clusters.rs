@@ -161,3 +161,24 @@ fn only_a_terminal_gets_a_progress_bar() {
     let screen = shell.text(&format!("TERM=xterm script -qec '{copy}' /dev/null"));
     assert_contains(&screen, &["100% ", "times real time", "Copied 3"]);
 }
+
+#[test]
+fn many_threads_keep_within_a_limit_on_memory() {
+    let shell = shell_with_corpus();
+    let features = "compute-mfcc-feats --config=digits/chain/conf/mfcc.conf";
+    for (tool, arguments) in [
+        (features, "scp:$OUT/wav.scp"),
+        (
+            "gmm-compute-likes",
+            "digits/gmm/final.mdl ark:digits/sample/lda.ark",
+        ),
+        ("jebena score", "digits/chain scp:$OUT/wav.scp"),
+    ] {
+        let run = |threads: usize| format!("{tool} --num-threads={threads} {arguments} ark:-");
+        for limit in ["-v 1000000", "-d 300000"] {
+            let limited = format!("ulimit {limit}; {} 2> $OUT/log", run(1000));
+            shell.assert_same(&limited, &run(1));
+            assert_contains(&shell.text("cat $OUT/log"), &["of 1000 threads", "ulimit"]);
+        }
+    }
+}

@@ -127,3 +127,27 @@ fn sizes_of_features() {
         1 << 20,
     );
 }
+
+/// An archive of one sparse matrix, with one element in each row.
+fn sparse_entry(rows: usize, cols: usize) -> String {
+    let row = format!("dim={cols} [ 5 1 ] ");
+    format!("k rows={rows} {}\n", row.repeat(rows))
+}
+
+#[test]
+fn sparse_matrices_out_of_proportion_to_their_files() {
+    let stats = "compute-cmvn-stats ark:input ark:-";
+    refuses(stats, &sparse_entry(1, 1 << 27), 1 << 20);
+    refuses(stats, &sparse_entry(1, 1 << 20), 1 << 16);
+    refuses(stats, &sparse_entry(1024, 1 << 17), 1 << 13);
+    refuses(
+        "jebena inspect ark:input",
+        &sparse_entry(1, 1 << 27).repeat(200),
+        1 << 20,
+    );
+
+    // Posteriors of a long utterance, over the pdfs of a large model.
+    let shell = Shell::new();
+    shell.write("posteriors", sparse_entry(3000, 12_000));
+    assert_eq!(shell.text("feat-to-dim ark:$OUT/posteriors -"), "12000\n");
+}

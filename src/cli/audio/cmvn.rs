@@ -3,6 +3,7 @@
 use clap::Parser;
 
 use super::{nonempty_features, report, skip_if_empty};
+use crate::cli::compute::warn_unless_finite;
 use crate::cli::flags::Flags;
 use crate::cli::job::{Entries, Job, SpeakerLookup, Tally, WithTurn, skip};
 use crate::cli::{Binary, Outcome, Tool, given};
@@ -37,6 +38,7 @@ struct Gatherer {
 impl Gatherer {
     /// Skips an utterance whose weights are missing or of another length.
     fn stats_of(&mut self, key: &Key, features: &Matrix) -> Result<Option<CmvnStats>> {
+        warn_unless_finite(key, features);
         let Some(table) = &mut self.weights else {
             return Ok(Some(CmvnStats::of(features, None)));
         };

@@ -260,6 +260,7 @@ impl Builder {
             nodes: self.nodes,
             output: output_id,
             groups: Vec::new(),
+            requires_finite_output: false,
         })
     }
 }

@@ -197,6 +197,10 @@ pub fn read(reader: &mut Reader) -> Result<Option<Matrix>> {
         "CM3" => Codes::OneByte(reader.raw_values(rows * cols)?),
         _ => bail!("expected a matrix, found {}", excerpt(token.as_bytes())),
     };
+    if rows == 0 {
+        // No bytes back the number of columns, so nothing may be sized by it.
+        return Ok(Some(Matrix::default()));
+    }
     let compressed = CompressedMatrix {
         scale: Scale::new(min, range),
         rows,

@@ -17,7 +17,9 @@ impl Nnet {
             output: matrix.rows(),
         };
         let fields = [("linearity", matrix.into())];
-        Self::new(vec![new_component(Type::LinearTransform, dims, fields)])
+        let nnet = Self::new(vec![new_component(Type::LinearTransform, dims, fields)])?;
+        nnet.check_finite()?;
+        Ok(nnet)
     }
 
     /// A network that shifts each column to mean 0, and scales it to the standard `deviation`.
@@ -63,10 +65,12 @@ impl Nnet {
             ];
             new_component(kind, Dims::square(dim), fields)
         };
-        Self::new(vec![
+        let nnet = Self::new(vec![
             layer(Type::AddShift, "shift_data", shifts),
             layer(Type::Rescale, "scale_data", scales),
-        ])
+        ])?;
+        nnet.check_finite()?;
+        Ok(nnet)
     }
 
     /// This network followed by `other`, which must take as many columns as this one gives.
