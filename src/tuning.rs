@@ -2,6 +2,13 @@
 //!
 //! They decide how work is cut up, and so its speed and memory. Limits on input are in `limits.rs`.
 
+// Keeping outputs off inputs. No benchmark times it.
+
+/// The most files of one script file that are looked up on the disk before an existing output is
+/// written. Each costs a round trip on a network disk. Beyond this many, the output goes to a draft
+/// instead, which needs room for the old file and the new one.
+pub const MAX_LISTED_FILES_CHECKED: usize = 10_000;
+
 // Reading compressed matrices. `benches/python/package.py` reads ones of 800 x 80 and of 50 x 13.
 
 /// From this many rows on, a `CM` matrix is decoded through a table of each column's 256 values.

@@ -4,7 +4,7 @@ use clap::Parser;
 
 use super::flags::{Flags, Selection};
 use super::{Binary, Job, Outcome, Tool, given};
-use crate::error::{Error, Result, bail, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::file::{Edit, Family, ModelFile, TransitionModel};
 use crate::log::log;
 use crate::pipeline::{ModelOptions, names};
@@ -87,7 +87,7 @@ impl Convert {
         let options = self.options.resolve(job)?;
         self.check_options(&options, model.family(), target)?;
         if let Some(name) = given(&self.weights) {
-            load_weights(&mut model, name).map_err(|error| error.in_file(name))?;
+            load_weights(job, &mut model, name).map_err(|error| error.in_file(name))?;
         }
         let encoding = self.binary.encoding();
         match target {
@@ -138,8 +138,8 @@ impl Convert {
     }
 }
 
-fn load_weights(model: &mut ModelFile, name: &str) -> Result<()> {
-    let bytes = std::fs::read(name).map_err(|cause| Error::system("read it", cause))?;
+fn load_weights(job: &Job, model: &mut ModelFile, name: &str) -> Result<()> {
+    let bytes = job.context.read_bytes(name)?;
     let changed = model.load_safetensors(&bytes)?;
     log!("Took {changed} changed parameters from {name}");
     Ok(())

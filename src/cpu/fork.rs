@@ -10,13 +10,13 @@
 //! process 102: [held, value] -> [lock, default]   it was held, so the value may be half changed
 //! ```
 
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
 
 /// A mutex for a value that can start again from its default, as a cache can.
 ///
 /// It ignores poisoning, so each change must leave the value valid.
 #[derive(Debug)]
-pub struct ForkSafeMutex<T> {
+pub struct ForkSafeMutex<T: Default> {
     process_id: u32,
     value: Mutex<T>,
     /// Set only in a descendant of that process.
@@ -50,16 +50,26 @@ impl<T: Default> Default for ForkSafeMutex<T> {
     }
 }
 
+impl<T: Default> Drop for ForkSafeMutex<T> {
+    fn drop(&mut self) {
+        // Only a thread that was lost in a fork can still hold the lock. What it left half changed
+        // is not fit to be dropped.
+        let is_held = matches!(self.value.try_lock(), Err(TryLockError::WouldBlock));
+        if is_held {
+            std::mem::forget(std::mem::take(&mut self.value));
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// A lock as a child finds it: made by some other process.
     fn inherited(value: u32) -> ForkSafeMutex<u32> {
-        ForkSafeMutex {
-            process_id: std::process::id() + 1,
-            ..ForkSafeMutex::new(value)
-        }
+        let mut lock = ForkSafeMutex::new(value);
+        lock.process_id += 1;
+        lock
     }
 
     #[test]

@@ -1,19 +1,21 @@
 //! The rules under which names are opened.
 
 use std::path::Path;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 
-use super::claim::Claims;
+use super::claim::{Claims, FileId, InputClaim, ReadAs, WriteAs};
 use super::files::{MemoryFiles, SharedBytes};
-use super::name::split_range;
+use super::name::{InputName, NameWithRange};
 use super::{Decode, Encode, Encoding, Reader, Writer};
+use crate::cpu::ForkSafeMutex;
 use crate::error::{ErrorKind, Result, error, excerpt};
 use crate::interrupt::Interrupt;
 
 /// The rules for reading and writing by Kaldi's extended file names.
 ///
 /// A context says whether a name may be a shell command, where files come from, and how to be interrupted. It also
-/// knows which tables are open for reading, and refuses to write a table over one. Clones share that knowledge.
+/// knows which tables are open, and refuses to write over one, under any of its names and through a script file too.
+/// Clones share that knowledge. Once a table is closed or read to its end, its file may be written.
 ///
 /// ```
 /// use jebena::io::{Context, MemoryFiles};
@@ -35,6 +37,8 @@ pub struct Context {
     origin: Origin,
     interrupt: Interrupt,
     claims: Claims,
+    /// How the files that this context opens are claimed. See [`reading_as`](Self::reading_as).
+    reads_as: ReadAs,
 }
 
 /// Whether a name may be a shell command.
@@ -53,7 +57,7 @@ enum Origin {
     #[default]
     Disk,
     /// The disk, with a copy kept of all that is read.
-    Recording(Arc<Mutex<MemoryFiles>>),
+    Recording(Arc<ForkSafeMutex<MemoryFiles>>),
     Memory(Arc<MemoryFiles>),
 }
 
@@ -69,6 +73,12 @@ impl Context {
             pipes: Pipes::ByEnvironment,
             ..Self::default()
         }
+    }
+
+    /// For one run of a tool, in which no output may destroy any file that was read, even if it is closed by then.
+    pub(crate) fn for_one_run(mut self) -> Self {
+        self.claims = Claims::for_one_run();
+        self
     }
 
     /// The context of the calls that take none, such as [`read`](super::read).
@@ -106,7 +116,7 @@ impl Context {
     pub fn recorded(&self) -> MemoryFiles {
         match &self.origin {
             Origin::Disk => MemoryFiles::default(),
-            Origin::Recording(files) => lock(files).clone(),
+            Origin::Recording(files) => files.lock().clone(),
             Origin::Memory(files) => MemoryFiles::clone(files),
         }
     }
@@ -119,10 +129,38 @@ impl Context {
 
     /// Reads the one object that an extended file name points at.
     pub fn read<T: Decode>(&self, name: &str) -> Result<T> {
-        let (name, range) = split_range(name);
-        let mut reader = Reader::open(self, name)?;
+        self.read_as(name, ReadAs::Object)
+    }
+
+    pub(super) fn read_as<T: Decode>(&self, name: &str, read_as: ReadAs) -> Result<T> {
+        let NameWithRange { name, range } = NameWithRange::parse(name);
+        let mut reader = Reader::open(&self.reading_as(name, read_as), name)?;
         let object = reader.object(range);
         reader.close(object)
+    }
+
+    /// The context with which to open `name` as one object. An object at an offset is only a part of its file, so that
+    /// file counts as an archive.
+    fn reading_as(&self, name: &str, read_as: ReadAs) -> Self {
+        let mut context = self.clone();
+        if let Ok(InputName::File { offset: None, .. }) = InputName::parse(name) {
+            context.reads_as = read_as;
+        }
+        context
+    }
+
+    /// All bytes of a file of some other format, such as safetensors.
+    pub(crate) fn read_bytes(&self, name: &str) -> Result<Vec<u8>> {
+        let mut reader = Reader::open(self, name)?;
+        let mut bytes = Vec::new();
+        let outcome = loop {
+            match reader.take_units(1, usize::MAX) {
+                Ok([]) => break Ok(bytes),
+                Ok(arrived) => bytes.extend_from_slice(arrived),
+                Err(error) => break Err(error),
+            }
+        };
+        reader.close(outcome)
     }
 
     /// Writes one object. A regular file is replaced only once the new one is whole.
@@ -132,14 +170,26 @@ impl Context {
         object: &T,
         encoding: Encoding,
     ) -> Result<()> {
-        let mut writer = Writer::replacing(self, name)?;
+        self.write_as(name, object, encoding, WriteAs::Object)
+    }
+
+    pub(super) fn write_as<T: Encode + ?Sized>(
+        &self,
+        name: &str,
+        object: &T,
+        encoding: Encoding,
+        write_as: WriteAs,
+    ) -> Result<()> {
+        let mut writer = Writer::open(self, name, write_as)?;
         writer.object(object, encoding);
         writer.finish()
     }
 
     /// Writes a file of some other format, such as ONNX, in the same way.
     pub fn write_bytes(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        self.write_with(name, Encoding::Text, |writer| writer.bytes(bytes))
+        let mut writer = Writer::open(self, name, WriteAs::Foreign)?;
+        writer.bytes(bytes);
+        writer.finish()
     }
 
     /// Whether `path` is a folder among the files that this context reads.
@@ -157,7 +207,7 @@ impl Context {
         }
         let exists = Path::new(name).is_file();
         if exists && let Origin::Recording(files) = &self.origin {
-            lock(files).note_existence(name);
+            files.lock().note_existence(name);
         }
         exists
     }
@@ -168,6 +218,10 @@ impl Context {
         name: &str,
         read: impl FnOnce(&mut Reader) -> Result<T>,
     ) -> Result<T> {
+        self.reading_as(name, ReadAs::Object).open_with(name, read)
+    }
+
+    fn open_with<T>(&self, name: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
         let mut reader = Reader::open(self, name)?;
         let object = reader.detect_encoding().and_then(|()| read(&mut reader));
         reader.close(object)
@@ -180,7 +234,7 @@ impl Context {
         encoding: Encoding,
         write: impl FnOnce(&mut Writer),
     ) -> Result<()> {
-        let mut writer = Writer::replacing(self, name)?;
+        let mut writer = Writer::open(self, name, WriteAs::Object)?;
         writer.begin_object(encoding);
         write(&mut writer);
         writer.finish()
@@ -197,7 +251,7 @@ impl Context {
 
     /// For lines that hold keys, which may be in any character set.
     pub(crate) fn read_byte_lines(&self, name: &str) -> Result<Vec<Vec<u8>>> {
-        self.read_with(name, |reader| {
+        self.open_with(name, |reader| {
             reader.require_text()?;
             let mut lines = Vec::new();
             while let Some(line) = reader.line()? {
@@ -232,6 +286,14 @@ impl Context {
         &self.claims
     }
 
+    /// Claims what has just been opened for reading, if it is a regular file.
+    pub(super) fn claim_input(&self, file: Option<FileId>) -> Result<InputClaim> {
+        match file {
+            Some(file) => self.claims.claim_input(file, self.reads_as),
+            None => Ok(InputClaim::default()),
+        }
+    }
+
     /// The bytes of a file if files come from memory, and `None` if they come from the disk.
     pub(super) fn find_in_memory(&self, name: &str) -> Result<Option<SharedBytes>> {
         let Origin::Memory(files) = &self.origin else {
@@ -249,12 +311,7 @@ impl Context {
 
     pub(super) fn record(&self, name: String, bytes: Vec<u8>) {
         if let Origin::Recording(files) = &self.origin {
-            lock(files).insert(name, bytes);
+            files.lock().insert(name, bytes);
         }
     }
-}
-
-/// An insertion is whole or absent, so the files are sound even after a panic elsewhere.
-fn lock(files: &Mutex<MemoryFiles>) -> MutexGuard<'_, MemoryFiles> {
-    files.lock().unwrap_or_else(PoisonError::into_inner)
 }

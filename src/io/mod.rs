@@ -19,6 +19,7 @@
 
 mod claim;
 mod context;
+mod draft;
 mod files;
 mod kind;
 mod name;
@@ -30,7 +31,9 @@ mod reader;
 mod shell;
 mod sink;
 mod source;
+mod specifier;
 mod table;
+mod table_file;
 mod values;
 mod wave;
 mod writer;
@@ -38,10 +41,10 @@ mod writer;
 pub use context::Context;
 pub use files::MemoryFiles;
 pub(crate) use kind::FileKind;
-pub(crate) use name::{is_read_specifier, is_standard_output, is_write_specifier};
 pub(crate) use objects::{IntList, Token, Tokens};
 pub(crate) use range::{parse_range, split_axes};
 pub(crate) use reader::{Position, Reader};
+pub(crate) use specifier::{is_read_specifier, is_standard_output, is_write_specifier};
 pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use values::non_negative;
 pub use wave::Wave;
@@ -116,7 +119,7 @@ pub(crate) fn read_path<T: Decode>(path: &Path) -> Result<T> {
 
 /// Writes one object to a file on the disk, as [`write`] does. No character of the path has a special meaning.
 pub(crate) fn write_path(path: &Path, object: &impl Encode, encoding: Encoding) -> Result<()> {
-    let mut writer = Writer::replacing_path(path)?;
+    let mut writer = Writer::to_path(path)?;
     writer.object(object, encoding);
     writer.finish()
 }

@@ -1,156 +1,238 @@
-//! Where bytes go: a file, standard output or a command.
+//! Where bytes go: a file, standard output, a command or memory.
+//!
+//! Every output is opened here, and is first checked against the context's claims.
 
-use std::fs::{self, File, Permissions};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::fs::{self, File};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
-
-use tempfile::NamedTempFile;
+use std::path::Path;
+use std::sync::Arc;
 
 use super::Context;
+use super::claim::{OutputClaim, Replacement, WriteAs};
+use super::draft::Draft;
 use super::name::OutputName;
 use super::shell::ShellCommand;
 use super::source::retry_after_signals;
+use super::table_file::TableFile;
 use crate::cpu::{Access, open_once};
 use crate::error::{Error, ErrorKind, Result};
+use crate::interrupt::Interrupt;
 
-pub enum Sink {
-    File(File),
-    /// Takes the place of `target` when finished, and vanishes otherwise.
-    Replacement {
-        draft: NamedTempFile,
-        target: PathBuf,
+pub struct Sink {
+    destination: Destination,
+    /// How many bytes the destination has taken, also of a write that failed midway.
+    written: u64,
+    interrupt: Interrupt,
+}
+
+enum Destination {
+    /// A regular file that is written piece by piece.
+    Table(TableFile),
+    /// A regular file that appears whole or not at all.
+    Draft {
+        draft: Draft,
+        allowed: Replacement,
     },
-    /// Held as a file, because the standard handle searches all that it writes for line ends.
-    Stdout(File),
+    /// A device or a FIFO.
+    Special(File),
+    Stdout {
+        /// Held as a file, because the standard handle searches all that it writes for line ends.
+        file: File,
+        _claim: Option<Arc<OutputClaim>>,
+    },
     Pipe(ShellCommand),
     Memory(Vec<u8>),
 }
 
-fn is_regular(file: &File) -> bool {
-    file.metadata().is_ok_and(|about| about.is_file())
-}
-
 impl Sink {
-    pub fn open(context: &Context, name: &OutputName, replace_when_whole: bool) -> Result<Self> {
-        let sink = match *name {
-            OutputName::Stdout => io::stdout()
-                .as_fd()
-                .try_clone_to_owned()
-                .map(|handle| Self::Stdout(handle.into())),
-            OutputName::Pipe(command) => Ok(Self::Pipe(ShellCommand::to_write(context, command)?)),
-            OutputName::File(path) if replace_when_whole => Self::replacement(Path::new(path)),
-            OutputName::File(path) => {
-                let open = || open_once(Path::new(path), Access::Write);
-                retry_after_signals(context.interrupt(), open)?.and_then(|file| {
-                    if is_regular(&file) {
-                        file.set_len(0)?;
-                    }
-                    Ok(Self::File(file))
-                })
+    pub fn open(context: &Context, name: &OutputName, write_as: WriteAs) -> Result<Self> {
+        let destination = match *name {
+            OutputName::Stdout => Destination::stdout(context)?,
+            OutputName::Pipe(command) => {
+                Destination::Pipe(ShellCommand::to_write(context, command)?)
             }
+            OutputName::File(path) => return Self::file(context, Path::new(path), write_as),
         };
-        sink.map_err(|cause| Error::system("open it for writing", cause))
+        Ok(Self::new(destination, context.interrupt()))
     }
 
-    /// A file that takes the place of `path` once it is whole.
-    pub fn replacing(path: &Path) -> Result<Self> {
-        Self::replacement(path).map_err(|cause| Error::system("open it for writing", cause))
-    }
-
-    fn replacement(path: &Path) -> io::Result<Self> {
-        let existing = fs::metadata(path).ok();
-        // `/dev/stdout` may lead to a regular file, which the shell holds open.
-        let is_special = path.starts_with("/dev/fd")
-            || path.starts_with("/proc")
-            || path == Path::new("/dev/stdout");
-        let is_dangling_link = existing.is_none() && path.is_symlink();
-        if is_special || is_dangling_link || existing.as_ref().is_some_and(|about| !about.is_file())
-        {
-            return File::create(path).map(Self::File);
-        }
-        // `final.mdl` is often a link, which must stay one.
-        let target = if existing.is_some() {
-            fs::canonicalize(path)?
-        } else {
-            std::path::absolute(path)?
-        };
-        let folder = target.parent().unwrap_or(Path::new("/"));
-        let ordinary = Permissions::from_mode(0o666);
-        let draft = tempfile::Builder::new()
-            .prefix(".jebena-")
-            .permissions(ordinary)
-            .tempfile_in(folder)?;
-        if let Some(about) = existing {
-            // Renaming needs no right to the file itself, so ask for that right as an ordinary write would.
-            File::options().write(true).open(&target)?;
-            draft.as_file().set_permissions(about.permissions())?;
-        }
-        Ok(Self::Replacement { draft, target })
-    }
-
-    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let outcome = match self {
-            Self::File(file) | Self::Stdout(file) => file.write_all(bytes),
-            Self::Memory(held) => held.write_all(bytes),
-            Self::Replacement { draft, .. } => draft.as_file_mut().write_all(bytes),
-            Self::Pipe(shell) => shell.write_all(bytes),
-        };
-        outcome.map_err(|cause| self.failure(cause))
-    }
-
-    /// Leaves all of `bytes` in a file, or none.
-    pub fn write_whole(&mut self, bytes: &[u8]) -> Result<()> {
-        let Self::File(file) = self else {
-            return self.write(bytes);
-        };
-        let Some(start) = file.stream_position().ok().filter(|_| is_regular(file)) else {
-            return self.write(bytes);
-        };
-        // One attempt only: past a limit on the size, a second one would end the process.
-        let written = file
-            .write(bytes)
-            .map_err(|cause| Error::system("write", cause))?;
-        if written < bytes.len() {
-            let undone = file
-                .set_len(start)
-                .and_then(|()| file.seek(SeekFrom::Start(start)));
-            undone.map_err(|cause| Error::system("take back a write that was cut short", cause))?;
-            return Err(Error::system(
-                "write",
-                io::Error::from_raw_os_error(libc::ENOSPC),
+    pub fn file(context: &Context, path: &Path, write_as: WriteAs) -> Result<Self> {
+        let is_whole_file = write_as != WriteAs::Stream;
+        if is_whole_file && Draft::can_replace(path) {
+            let allowed = check_path(context, path, write_as)?;
+            let draft = Draft::beside(path).map_err(cannot_open)?;
+            return Ok(Self::new(
+                Destination::Draft { draft, allowed },
+                context.interrupt(),
             ));
+        }
+        let mut destination = Destination::in_place(context, path)?;
+        if is_whole_file && let Destination::Table(file) = &mut destination {
+            file.begin()?;
+        }
+        Ok(Self::new(destination, context.interrupt()))
+    }
+
+    pub fn memory() -> Self {
+        Self::new(Destination::Memory(Vec::new()), &Interrupt::default())
+    }
+
+    fn new(destination: Destination, interrupt: &Interrupt) -> Self {
+        Self {
+            destination,
+            written: 0,
+            interrupt: interrupt.clone(),
+        }
+    }
+
+    /// All that was written, if the sink is in [`memory`](Self::memory).
+    pub fn into_bytes(self) -> Option<Vec<u8>> {
+        match self.destination {
+            Destination::Memory(bytes) => Some(bytes),
+            _ => None,
+        }
+    }
+
+    /// The file, if it is a regular one that is written piece by piece.
+    pub fn table_file(&mut self) -> Option<&mut TableFile> {
+        match &mut self.destination {
+            Destination::Table(file) => Some(file),
+            _ => None,
+        }
+    }
+
+    pub fn written(&self) -> u64 {
+        self.written
+    }
+
+    /// Writes all of `bytes`. After an error, some of them may have arrived.
+    pub fn write(&mut self, mut bytes: &[u8]) -> Result<()> {
+        while !bytes.is_empty() {
+            let count = self.write_some(bytes)?;
+            bytes = &bytes[count..];
+            if !bytes.is_empty() {
+                // A signal shows as a short write, when it comes while a pipe is full.
+                self.interrupt.check_now()?;
+            }
         }
         Ok(())
     }
 
-    fn failure(&mut self, cause: io::Error) -> Error {
+    /// Like [`write`](Self::write), but an error leaves none of `bytes` in a table's file.
+    pub fn write_all_or_none(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.table_file().is_none() || bytes.is_empty() {
+            return self.write(bytes);
+        }
+        let start = self.written;
+        // There is one attempt only: at a limit on the file's size, a second would end the process.
+        if self.write_some(bytes)? == bytes.len() {
+            return Ok(());
+        }
+        self.cut_to(start)?;
+        let no_space = io::Error::from_raw_os_error(libc::ENOSPC);
+        Err(Error::system("write", no_space))
+    }
+
+    /// Takes back all but the first `len` bytes of a table's file. Other sinks keep what they have.
+    pub fn cut_to(&mut self, len: u64) -> Result<()> {
+        if let Some(file) = self.table_file() {
+            file.cut_to(len)
+                .map_err(|cause| Error::system("take back a write that was cut short", cause))?;
+            self.written = len;
+        }
+        Ok(())
+    }
+
+    /// Writes at least one of `bytes`, and returns how many.
+    fn write_some(&mut self, bytes: &[u8]) -> Result<usize> {
+        match retry_after_signals(&self.interrupt, || self.destination.write(bytes))? {
+            Ok(0) => Err(self.explain(io::ErrorKind::WriteZero.into())),
+            Ok(count) => {
+                self.written += count as u64;
+                Ok(count)
+            }
+            Err(cause) => Err(self.explain(cause)),
+        }
+    }
+
+    fn explain(&mut self, cause: io::Error) -> Error {
         let is_closed = cause.kind() == io::ErrorKind::BrokenPipe;
         let error = Error::system("write", cause);
-        match self {
-            Self::Stdout(_) if is_closed => error.of_kind(ErrorKind::ClosedOutput),
-            Self::Pipe(shell) => shell.finish().err().unwrap_or(error),
+        match &mut self.destination {
+            Destination::Stdout { .. } if is_closed => error.of_kind(ErrorKind::ClosedOutput),
+            // The command's own failure says more than the broken pipe that it caused.
+            Destination::Pipe(command) => command.finish().err().unwrap_or(error),
             _ => error,
         }
     }
 
+    /// Waits for a command to succeed, or puts a whole file in place.
     pub fn finish(self) -> Result<()> {
-        match self {
-            Self::File(_) | Self::Stdout(_) | Self::Memory(_) => Ok(()),
-            Self::Pipe(mut shell) => shell.finish(),
-            Self::Replacement { draft, target } => {
-                // After a power cut the name must not lead to bytes that never reached the disk, with the old ones gone.
-                let synced = if target.exists() {
-                    draft.as_file().sync_all()
-                } else {
-                    Ok(())
-                };
-                let placed = synced.and_then(|()| Ok(draft.persist(target)?));
-                placed
-                    .map(drop)
-                    .map_err(|cause| Error::system("put the new file in place", cause))
+        match self.destination {
+            Destination::Pipe(mut command) => command.finish(),
+            Destination::Draft { draft, allowed } => {
+                allowed.check(draft.target(), draft.path())?;
+                let failed = |cause| Error::system("put the new file in place", cause);
+                if draft.target().exists() {
+                    // Otherwise a power cut could lose the old bytes and the new ones together.
+                    draft.file().sync_all().map_err(failed)?;
+                }
+                draft.put_in_place().map_err(failed)?;
+                Ok(())
             }
+            _ => Ok(()),
         }
     }
+}
+
+impl Destination {
+    fn stdout(context: &Context) -> Result<Self> {
+        let descriptor = io::stdout().as_fd().try_clone_to_owned();
+        let file = File::from(descriptor.map_err(cannot_open)?);
+        let metadata = file.metadata().map_err(cannot_open)?;
+        let claims = context.claims();
+        claims.check_output(&metadata, None, WriteAs::StandardOutput)?;
+        Ok(Self::Stdout {
+            file,
+            _claim: claims.claim_output(&metadata, None),
+        })
+    }
+
+    /// Opens the file itself, and does not empty it.
+    fn in_place(context: &Context, path: &Path) -> Result<Self> {
+        check_path(context, path, WriteAs::Stream)?;
+        let file = retry_after_signals(context.interrupt(), || open_once(path, Access::Write))?
+            .map_err(cannot_open)?;
+        let metadata = file.metadata().map_err(cannot_open)?;
+        let claims = context.claims();
+        Ok(match claims.claim_output(&metadata, Some(path)) {
+            Some(claim) => Self::Table(TableFile::new(file, path, claims, claim)),
+            None => Self::Special(file),
+        })
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self {
+            Self::Table(file) => file.write(bytes),
+            Self::Draft { draft, .. } => draft.file().write(bytes),
+            Self::Special(file) | Self::Stdout { file, .. } => file.write(bytes),
+            Self::Pipe(command) => command.write(bytes),
+            Self::Memory(held) => held.write(bytes),
+        }
+    }
+}
+
+/// Fails if `path` may not be written, and otherwise says what may take its place.
+fn check_path(context: &Context, path: &Path, write_as: WriteAs) -> Result<Replacement> {
+    match fs::metadata(path) {
+        Ok(metadata) => context
+            .claims()
+            .check_output(&metadata, Some(path), write_as),
+        Err(_) => Ok(Replacement::Anything),
+    }
+}
+
+fn cannot_open(cause: io::Error) -> Error {
+    Error::system("open it for writing", cause)
 }

@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::Context;
+use super::claim::{FileId, InputClaim};
 use super::files::SharedBytes;
 use super::name::InputName;
 use super::shell::ShellCommand;
@@ -17,7 +18,10 @@ pub enum Source {
     Regular(RegularFile),
     /// A file that can only be read in order, such as a FIFO or a terminal.
     Special(File),
-    Stdin,
+    Stdin {
+        /// The shell may have redirected a regular file to it.
+        _claim: InputClaim,
+    },
     Memory(Cursor<SharedBytes>),
     Pipe(ShellCommand),
 }
@@ -30,18 +34,30 @@ pub struct RegularFile {
     /// Where the next read begins. The system's own position is not used, because forked
     /// processes share it.
     pub position: u64,
+    id: Option<FileId>,
+    claim: InputClaim,
 }
 
 impl Source {
-    /// Opens `name` at its start, whatever its offset.
+    /// Opens `name` at its start, whatever its offset. Every input of a context is opened here,
+    /// and a regular file is claimed, so that no output destroys it.
     pub fn open(context: &Context, name: &InputName) -> Result<Self> {
         match *name {
-            InputName::Stdin => Ok(Self::Stdin),
+            InputName::Stdin => Ok(Self::Stdin {
+                _claim: context.claim_input(FileId::of_stream(io::stdin()))?,
+            }),
             InputName::Pipe(command) => ShellCommand::to_read(context, command).map(Self::Pipe),
-            InputName::File { path, .. } => Self::file(Path::new(path), context.interrupt()),
+            InputName::File { path, .. } => {
+                let mut source = Self::file(Path::new(path), context.interrupt())?;
+                if let Self::Regular(regular) = &mut source {
+                    regular.claim = context.claim_input(regular.id)?;
+                }
+                Ok(source)
+            }
         }
     }
 
+    /// Opens a file without claiming it.
     pub fn file(path: &Path, interrupt: &Interrupt) -> Result<Self> {
         let file = retry_after_signals(interrupt, || open_once(path, Access::Read))?
             .map_err(|cause| Error::system("open it", cause).in_file(&path.to_string_lossy()))?;
@@ -50,6 +66,8 @@ impl Source {
                 file,
                 len: metadata.len(),
                 position: 0,
+                id: FileId::of(&metadata),
+                claim: InputClaim::default(),
             })),
             _ => Ok(Self::Special(file)),
         }
@@ -78,7 +96,7 @@ impl Source {
                 Ok(count)
             }
             Self::Special(file) => file.read(buffer),
-            Self::Stdin => io::stdin().read(buffer),
+            Self::Stdin { .. } => io::stdin().read(buffer),
             Self::Memory(bytes) => bytes.read(buffer),
             Self::Pipe(command) => command.read(buffer),
         }

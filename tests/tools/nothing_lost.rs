@@ -1,5 +1,7 @@
 //! Outputs after a failure, a kill, or a slip of the hand.
 
+mod every_tool;
+
 use std::os::unix::process::ExitStatusExt;
 
 use crate::shell::{CLOSED_OUTPUT_STATUS, Shell};
@@ -46,6 +48,93 @@ fn a_table_is_never_written_over_its_own_input() {
          copy-feats scp:in.scp ark:copy
          cmp in.ark copy",
     );
+}
+
+#[test]
+fn a_listed_file_is_safe_under_any_name_and_however_late_it_is_found() {
+    let shell = Shell::new();
+    shell.run(
+        "cp tables/fm.mat $OUT/first; cp tables/fm.mat $OUT/last; cd $OUT
+         ln -s last link
+         printf 'a first\\nb link\\n' > short.scp
+         (echo a first; seq 10001 | sed 's/.*/k& absent&/'; echo b link) > long.scp",
+    );
+    for command in [
+        "copy-feats scp:short.scp ark:last",
+        "copy-feats --shard=1/2 scp:short.scp ark:last",
+        "cat short.scp | copy-feats scp:- ark,f:last",
+        "cat short.scp | copy-feats scp:- ark,scp,f:last,index",
+        "copy-feats scp,p:long.scp ark,f:last",
+        "copy-feats --shard=1/2 scp,p:long.scp ark:link",
+    ] {
+        shell.refuses(&format!("cd $OUT; {command}"), &["is being read"]);
+        shell.run("cmp $OUT/last tables/fm.mat; test ! -s $OUT/index");
+    }
+    // An output that such a script turns out not to list is replaced in the end.
+    shell.assert_same(
+        "cd $OUT; cp first old; cat short.scp | copy-feats scp:- ark,scp:old,index
+         copy-feats scp:index ark:-",
+        "cd $OUT; copy-feats scp:short.scp ark:-",
+    );
+    assert!(!shell.files().iter().any(|name| name.starts_with('.')));
+}
+
+#[test]
+fn two_outputs_never_share_a_file() {
+    let shell = Shell::new();
+    shell.run("cp tables/feats.ark $OUT; cd $OUT; echo precious > old; ln old link");
+    for command in [
+        "copy-feats --write-num-frames=ark:new ark:feats.ark ark:./new",
+        "copy-feats --write-num-frames=ark:old ark:feats.ark ark:link",
+        "copy-feats ark:feats.ark ark,scp:old,./old",
+        "copy-feats ark:feats.ark ark,scp:old,- >> old",
+        "jebena inspect --html=page ark:feats.ark > page",
+    ] {
+        shell.refuses(&format!("cd $OUT; {command}"), &["already being written"]);
+        assert_eq!(shell.text("cat $OUT/old"), "precious\n", "{command}");
+    }
+}
+
+#[test]
+fn only_a_file_of_the_same_kind_replaces_an_input() {
+    let shell = Shell::new();
+    shell.run(
+        "cp tables/{feats.ark,fm.mat} digits/sample/sample3.wav $OUT; cd $OUT
+         echo a fm.mat > matrices.scp; echo a sample3.wav > wav.scp",
+    );
+    let checksums = || shell.text("cksum $OUT/*");
+    let before = checksums();
+    for command in [
+        "copy-matrix feats.ark:6 feats.ark",
+        "compute-cmvn-stats scp:matrices.scp fm.mat",
+        "compute-mfcc-feats --sample-frequency=8000 scp:wav.scp scp:wav.scp",
+    ] {
+        shell.refuses(&format!("cd $OUT; {command}"), &["is being read"]);
+        assert_eq!(checksums(), before, "{command}");
+    }
+    shell.assert_same(
+        "cd $OUT; copy-matrix --scale=2 scp:matrices.scp scp:matrices.scp; cat fm.mat",
+        "copy-matrix --scale=2 tables/fm.mat -",
+    );
+    // The oldest networks begin with another token than their copies do.
+    shell.run(
+        "cp nnet2/first-generation.nnet $OUT/old; cd $OUT
+         jebena upgrade old new; jebena upgrade old old; cmp old new",
+    );
+}
+
+#[test]
+fn a_full_disk_leaves_a_script_file_of_exactly_the_whole_entries() {
+    for dim in [1, 300] {
+        let shell = shell_with_vectors(dim);
+        // Without the signal, a limit on a file's size fails a write as a full disk does.
+        shell.refuses(
+            "cd $OUT; trap '' XFSZ; ulimit -f 50; copy-vector ark:input ark,scp:archive,scp",
+            &["cannot write"],
+        );
+        assert_entries_are_whole(&shell);
+        shell.assert_same("cd $OUT; copy-vector scp:scp ark:-", "cat $OUT/archive");
+    }
 }
 
 /// A shell whose `$OUT/input` is a table of more vectors than a full file will take.

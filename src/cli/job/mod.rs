@@ -38,7 +38,7 @@ pub struct Job {
 impl Job {
     pub fn new(program: Option<PathBuf>) -> Self {
         Self {
-            context: Context::as_in_kaldi(),
+            context: Context::as_in_kaldi().for_one_run(),
             program,
             progress: Progress::start(),
             verbose: 0,

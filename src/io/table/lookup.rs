@@ -1,4 +1,16 @@
 //! Reads a table by key.
+//!
+//! A script file says where each object is. An archive can only be read in order, so the entries
+//! that are passed on the way to a key are kept for later. Of an archive with the keys a to d:
+//!
+//! ```text
+//!            asked for     read so far     kept
+//! ark:       c             a b c           a b c
+//! ark,o:     c             a b c           a b       each key is asked for once
+//! ark,cs:    c             a b c           c         keys are asked for in sorted order
+//! ark:       bb            a b c d         a b c d
+//! ark,s:     bb            a b c           a b c     the archive is sorted, so bb cannot follow c
+//! ```
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
@@ -6,82 +18,79 @@ use std::fmt;
 use super::script::{Fetcher, Script};
 use super::{Key, TableReader};
 use crate::error::{Result, ensure};
-use crate::io::claim::Claim;
-use crate::io::name::ReadSpecifier;
+use crate::io::specifier::ReadSpecifier;
 use crate::io::{Context, Decode};
 use crate::log::warning;
 
 /// Random access to a table.
 ///
-/// An archive is read only as far as needed, and what has been passed stays in memory. The options `s` (the archive
-/// is sorted), `cs` (keys are asked for in sorted order) and `o` (each key is asked for once) let it go earlier.
+/// An archive is read only as far as needed, and what has been passed stays in memory. The options
+/// `s` (the archive is sorted), `cs` (keys are asked for in sorted order) and `o` (each key is
+/// asked for once) let it go earlier.
 pub struct TableLookup<T> {
-    context: Context,
     name: String,
     form: Form<T>,
-    _claim: Claim,
 }
 
 enum Form<T> {
-    Archive(Archive<T>),
-    Script {
-        locations: HashMap<Key, String>,
-        fetcher: Fetcher,
-        permissive: bool,
-    },
+    Archive(ArchiveLookup<T>),
+    Script(ScriptLookup),
 }
 
-struct Archive<T> {
+struct ScriptLookup {
+    locations: HashMap<Key, String>,
+    fetcher: Fetcher,
+    /// Whether entries that cannot be read count as absent.
+    permissive: bool,
+}
+
+struct ArchiveLookup<T> {
     unread: TableReader<T>,
-    passed: BTreeMap<Key, T>,
+    /// The entries that have been read, and may still be asked for.
+    kept: BTreeMap<Key, T>,
     last_read: Option<Key>,
+    /// Under `cs`, the last key that was asked for. Otherwise empty, which sorts before any key.
     last_asked: Vec<u8>,
+    /// The option `s`.
     sorted: bool,
+    /// The option `cs`.
     called_sorted: bool,
+    /// The option `o`.
     once: bool,
 }
 
 impl<T: Decode + Clone> TableLookup<T> {
     /// Opens a table such as `scp:ivectors.scp` or `ark,s,cs:-`.
     ///
-    /// The specifier and its script file may run commands; with [`open_in`](Self::open_in) you decide that.
+    /// The specifier and its script file may run commands; with [`open_in`](Self::open_in) you
+    /// decide that.
     pub fn open(specifier: &str) -> Result<Self> {
         Self::open_in(Context::implicit(), specifier)
     }
 
     /// Opens a table under the rules of `context`.
     pub fn open_in(context: &Context, specifier: &str) -> Result<Self> {
-        let ReadSpecifier {
-            name,
-            is_script,
-            once,
-            permissive,
-            sorted,
-            called_sorted,
-        } = ReadSpecifier::parse(specifier)?;
-        let form = if is_script {
-            Form::Script {
-                locations: Script::read_all(context, name)?,
-                fetcher: Fetcher::default(),
-                permissive,
-            }
+        let parsed = ReadSpecifier::parse(specifier)?;
+        let form = if parsed.is_script {
+            Form::Script(ScriptLookup {
+                locations: Script::open(context, parsed.name)?.into_map()?,
+                fetcher: Fetcher::new(context, parsed.name)?,
+                permissive: parsed.permissive,
+            })
         } else {
-            let (unread, passed) = (TableReader::open_in(context, specifier)?, BTreeMap::new());
-            Form::Archive(Archive {
-                unread,
-                passed,
+            Form::Archive(ArchiveLookup {
+                unread: TableReader::open_in(context, specifier)?,
+                kept: BTreeMap::new(),
                 last_read: None,
-                last_asked: vec![],
-                sorted,
-                called_sorted,
-                once,
+                last_asked: Vec::new(),
+                sorted: parsed.sorted,
+                called_sorted: parsed.called_sorted,
+                once: parsed.once,
             })
         };
         Ok(Self {
-            name: name.to_owned(),
+            name: parsed.name.to_owned(),
             form,
-            context: context.clone(),
-            _claim: Claim::new(context, name, is_script),
         })
     }
 
@@ -90,23 +99,7 @@ impl<T: Decode + Clone> TableLookup<T> {
         let key = key.as_ref();
         let object = match &mut self.form {
             Form::Archive(archive) => archive.get(key),
-            Form::Script {
-                locations,
-                fetcher,
-                permissive,
-            } => {
-                match locations
-                    .get(key)
-                    .map(|location| fetcher.fetch(&self.context, location))
-                    .transpose()
-                {
-                    Err(error) if *permissive && error.is_of_input() => {
-                        warning!("Treating an entry as absent: {error}");
-                        Ok(None)
-                    }
-                    object => object,
-                }
-            }
+            Form::Script(script) => script.get(key),
         };
         object.map_err(|error| {
             error
@@ -117,65 +110,94 @@ impl<T: Decode + Clone> TableLookup<T> {
 
     /// The keys that can still be asked for, sorted. An archive is read to its end for this.
     pub fn keys(&mut self) -> Result<Vec<Key>> {
-        let mut keys: Vec<_> = match &mut self.form {
-            Form::Script { locations, .. } => locations.keys().cloned().collect(),
-            Form::Archive(archive) => {
-                while archive
-                    .read_one()
-                    .map_err(|error| error.in_file(&self.name))?
-                {}
-                archive.passed.keys().cloned().collect()
+        match &mut self.form {
+            Form::Archive(archive) => archive.keys().map_err(|error| error.in_file(&self.name)),
+            Form::Script(script) => {
+                let mut keys: Vec<Key> = script.locations.keys().cloned().collect();
+                keys.sort_unstable();
+                Ok(keys)
             }
-        };
-        keys.sort_unstable();
-        Ok(keys)
+        }
     }
 }
 
-impl<T: Decode + Clone> Archive<T> {
+impl ScriptLookup {
+    fn get<T: Decode>(&mut self, key: &[u8]) -> Result<Option<T>> {
+        let Some(location) = self.locations.get(key) else {
+            return Ok(None);
+        };
+        match self.fetcher.fetch(location) {
+            Ok(object) => Ok(Some(object)),
+            Err(error) if self.permissive && error.is_of_input() => {
+                warning!("Treating an entry as absent: {error}");
+                Ok(None)
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
+impl<T: Decode + Clone> ArchiveLookup<T> {
     fn get(&mut self, key: &[u8]) -> Result<Option<T>> {
         if self.called_sorted {
-            ensure!(
-                *key >= *self.last_asked,
-                "the option cs was given, but keys are not asked for in sorted order"
-            );
-            self.last_asked = key.to_vec();
-            self.passed = self.passed.split_off(key);
+            self.forget_keys_before(key)?;
         }
-        while !self.passed.contains_key(key) {
-            let is_past = self.sorted
-                && self
-                    .last_read
-                    .as_ref()
-                    .is_some_and(|last| last.as_bytes() >= key);
-            if is_past || !self.read_one()? {
+        while !self.kept.contains_key(key) && !self.has_passed(key) {
+            if !self.read_one()? {
                 break;
             }
         }
-        Ok(if self.once {
-            self.passed.remove(key)
+        if self.once {
+            Ok(self.kept.remove(key))
         } else {
-            self.passed.get(key).cloned()
-        })
+            Ok(self.kept.get(key).cloned())
+        }
     }
 
-    /// Returns false at the end.
+    fn keys(&mut self) -> Result<Vec<Key>> {
+        while self.read_one()? {}
+        Ok(self.kept.keys().cloned().collect())
+    }
+
+    fn forget_keys_before(&mut self, key: &[u8]) -> Result<()> {
+        ensure!(
+            key >= self.last_asked.as_slice(),
+            "the option cs was given, but keys are not asked for in sorted order"
+        );
+        self.last_asked = key.to_vec();
+        self.kept = self.kept.split_off(key);
+        Ok(())
+    }
+
+    /// Whether the archive's order shows that `key` cannot be among the unread entries.
+    fn has_passed(&self, key: &[u8]) -> bool {
+        match &self.last_read {
+            Some(last) if self.sorted => last.as_bytes() >= key,
+            _ => false,
+        }
+    }
+
+    /// Reads the next entry, and keeps it if it can still be asked for. Returns false at the end.
     fn read_one(&mut self) -> Result<bool> {
-        let Some((next, object)) = self.unread.next().transpose()? else {
+        let Some(entry) = self.unread.next() else {
             return Ok(false);
         };
-        if let Some(last) = self.last_read.replace(next.clone()).filter(|_| self.sorted) {
+        let (key, object) = entry?;
+        let previous = self.last_read.replace(key.clone());
+        if self.sorted
+            && let Some(previous) = previous
+        {
             ensure!(
-                last < next,
-                "the option s was given, but the archive is not sorted: {next} follows {last}"
+                previous < key,
+                "the option s was given, but the archive is not sorted: {key} follows {previous}"
             );
         }
         ensure!(
-            !self.passed.contains_key(&next),
-            "the archive holds the key {next} twice"
+            !self.kept.contains_key(&key),
+            "the archive holds the key {key} twice"
         );
-        if *next.as_bytes() >= *self.last_asked {
-            self.passed.insert(next, object);
+        if key.as_bytes() >= self.last_asked.as_slice() {
+            self.kept.insert(key, object);
         }
         Ok(true)
     }

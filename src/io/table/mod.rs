@@ -1,9 +1,17 @@
-//! Tables: objects under keys, in an archive (`ark:`) or listed by a script file (`scp:`).
+//! Tables: objects under keys, such as the features of each utterance.
+//!
+//! An *archive* (`ark:`) holds the objects themselves, each after its key. A *script file* (`scp:`)
+//! has a line for each key, which says where the object is.
+//!
+//! ```text
+//! feats.ark:   utt1 [ 1 2 ]          feats.scp:   utt1 feats.ark:5
+//!              utt2 [ 3 4 ]                       utt2 feats.ark:18
+//! ```
 
+mod archive;
 mod lookup;
 mod read;
 mod script;
-
 mod write;
 
 use std::fmt;
@@ -11,7 +19,6 @@ use std::fmt;
 pub use lookup::TableLookup;
 pub use read::TableReader;
 pub(super) use script::Script;
-
 pub use write::TableWriter;
 
 use super::Reader;
@@ -32,10 +39,13 @@ impl Key {
         Self(name.as_ref().into())
     }
 
+    /// A key is not empty, and has no space or ASCII control character.
     fn is_valid(bytes: &[u8]) -> bool {
-        !bytes.is_empty() && bytes.iter().all(|&byte| byte > b' ' && byte != 0x7f)
+        let is_allowed = |byte: &u8| *byte != b' ' && !byte.is_ascii_control();
+        !bytes.is_empty() && bytes.iter().all(is_allowed)
     }
 
+    /// Reads the bytes up to the next white space.
     pub(super) fn read(reader: &mut Reader) -> Result<Self> {
         let len = reader.measure("key", limits::TOKEN, |byte| byte.is_ascii_whitespace())?;
         if Self::is_valid(reader.ahead(len)) {

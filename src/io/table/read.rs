@@ -5,37 +5,34 @@ use std::marker::PhantomData;
 
 use super::Key;
 use super::script::{Fetcher, Script};
-use crate::error::{Error, Result};
-use crate::io::claim::Claim;
-use crate::io::name::ReadSpecifier;
+use crate::error::Result;
+use crate::io::specifier::ReadSpecifier;
 use crate::io::{Context, Decode, Position, Reader};
 use crate::log::warning;
 
 /// The entries of a table, in order. Iteration ends after the first error.
 pub struct TableReader<T> {
-    context: Context,
     name: String,
-    /// `None` once the table is over, which closes its file and gives up the claim on it.
-    open: Option<OpenTable>,
+    /// `None` once the table is over. Its files are then closed, and may be written.
+    form: Option<Form>,
     /// Whether entries that cannot be read count as absent.
     permissive: bool,
     object: PhantomData<fn() -> T>,
 }
 
-struct OpenTable {
-    form: Form,
-    _claim: Claim,
-}
-
 enum Form {
     Archive(Reader),
-    Script(Script, Box<Fetcher>),
+    Script {
+        script: Script,
+        fetcher: Box<Fetcher>,
+    },
 }
 
 impl<T: Decode> TableReader<T> {
     /// Opens a table such as `ark:feats.ark`, `scp,p:feats.scp` or `ark:gunzip -c feats.gz |`.
     ///
-    /// The specifier and its script file may run commands; with [`open_in`](Self::open_in) you decide that.
+    /// The specifier and its script file may run commands; with [`open_in`](Self::open_in) you
+    /// decide that.
     pub fn open(specifier: &str) -> Result<Self> {
         Self::open_in(Context::implicit(), specifier)
     }
@@ -44,84 +41,78 @@ impl<T: Decode> TableReader<T> {
     pub fn open_in(context: &Context, specifier: &str) -> Result<Self> {
         let specifier = ReadSpecifier::parse(specifier)?;
         let form = if specifier.is_script {
-            Form::Script(Script::open(context, specifier.name)?, Box::default())
+            Form::Script {
+                script: Script::open(context, specifier.name)?,
+                fetcher: Box::new(Fetcher::new(context, specifier.name)?),
+            }
         } else {
             Form::Archive(Reader::open(context, specifier.name)?)
         };
-        let claim = Claim::new(context, specifier.name, specifier.is_script);
         Ok(Self {
-            context: context.clone(),
             name: specifier.name.to_owned(),
-            open: Some(OpenTable {
-                form,
-                _claim: claim,
-            }),
+            form: Some(form),
             permissive: specifier.permissive,
             object: PhantomData,
         })
     }
 
-    /// The next entry that is wanted. `is_wanted` is asked once for each entry, and of a script file only the wanted
-    /// entries are read.
+    /// The next entry that is wanted. `is_wanted` is asked once for each entry, in order. Of a
+    /// script file, only the wanted entries are opened.
     pub(crate) fn next_where(
         &mut self,
         is_wanted: impl FnMut() -> bool,
     ) -> Option<Result<(Key, T)>> {
-        let entry = self.read_entry(is_wanted);
-        if !matches!(entry, Ok(Some(_))) {
-            self.open = None;
+        let entry = match self.form.as_mut()? {
+            Form::Archive(reader) => next_in_archive(reader, self.permissive, is_wanted),
+            Form::Script { script, fetcher } => {
+                next_in_script(script, fetcher, self.permissive, is_wanted)
+            }
+        };
+        let is_over = !matches!(entry, Ok(Some(_)));
+        if is_over {
+            self.form = None;
         }
         entry.transpose()
     }
 
     /// How far the archive or the script file has been read, unless the table is over.
     pub(crate) fn progress(&self) -> Option<Position> {
-        match &self.open.as_ref()?.form {
+        match self.form.as_ref()? {
             Form::Archive(reader) => Some(reader.progress()),
-            Form::Script(script, _) => Some(script.reader.progress()),
-        }
-    }
-
-    fn read_entry(&mut self, mut is_wanted: impl FnMut() -> bool) -> Result<Option<(Key, T)>> {
-        let Some(open) = &mut self.open else {
-            return Ok(None);
-        };
-        let may_ignore = |error: &Error| self.permissive && error.is_of_input();
-        match &mut open.form {
-            Form::Archive(reader) => {
-                let end = loop {
-                    match archive_entry::<T>(reader) {
-                        Ok(Some(entry)) if is_wanted() => return Ok(Some(entry)),
-                        Ok(Some(_)) => {}
-                        end => break end,
-                    }
-                };
-                match reader.close(end) {
-                    Err(error) if may_ignore(&error) => {
-                        warning!("Ignoring the rest of the archive: {error}");
-                        Ok(None)
-                    }
-                    end => end,
-                }
-            }
-            Form::Script(script, fetcher) => {
-                while let Some((key, location)) = script.next()? {
-                    if !is_wanted() {
-                        continue;
-                    }
-                    let object = fetcher.fetch::<T>(&self.context, &location);
-                    match object.map_err(|error| error.at_key(&key)) {
-                        Err(error) if may_ignore(&error) => warning!("Skipping an entry: {error}"),
-                        object => return Ok(Some((key, object?))),
-                    }
-                }
-                Ok(None)
-            }
+            Form::Script { script, .. } => Some(script.progress()),
         }
     }
 }
 
-fn archive_entry<T: Decode>(reader: &mut Reader) -> Result<Option<(Key, T)>> {
+/// A broken entry ends even a permissive archive, since nothing shows where the next one begins.
+fn next_in_archive<T: Decode>(
+    reader: &mut Reader,
+    permissive: bool,
+    mut is_wanted: impl FnMut() -> bool,
+) -> Result<Option<(Key, T)>> {
+    let ending = loop {
+        match read_archive_entry(reader) {
+            Ok(Some(entry)) => {
+                if is_wanted() {
+                    return Ok(Some(entry));
+                }
+            }
+            Ok(None) => break Ok(()),
+            Err(error) => break Err(error),
+        }
+    };
+    match reader.close(ending) {
+        Ok(()) => Ok(None),
+        Err(error) if permissive && error.is_of_input() => {
+            warning!("Ignoring the rest of the archive: {error}");
+            Ok(None)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Reads a key, one space or tab, and an object. Returns `None` at the end of the archive.
+fn read_archive_entry<T: Decode>(reader: &mut Reader) -> Result<Option<(Key, T)>> {
     // Files that were joined with `cat` have their byte-order marks in the middle.
     reader.skip_space()?;
     reader.skip_byte_order_mark()?;
@@ -134,6 +125,28 @@ fn archive_entry<T: Decode>(reader: &mut Reader) -> Result<Option<(Key, T)>> {
     }
     let object = reader.object(None).map_err(|error| error.at_key(&key))?;
     Ok(Some((key, object)))
+}
+
+fn next_in_script<T: Decode>(
+    script: &mut Script,
+    fetcher: &mut Fetcher,
+    permissive: bool,
+    mut is_wanted: impl FnMut() -> bool,
+) -> Result<Option<(Key, T)>> {
+    while let Some(entry) = script.next()? {
+        if !is_wanted() {
+            continue;
+        }
+        let fetched = fetcher.fetch(&entry.location);
+        match fetched.map_err(|error| error.at_key(&entry.key)) {
+            Ok(object) => return Ok(Some((entry.key, object))),
+            Err(error) if permissive && error.is_of_input() => {
+                warning!("Skipping an entry: {error}");
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(None)
 }
 
 impl<T: Decode> Iterator for TableReader<T> {

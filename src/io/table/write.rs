@@ -1,24 +1,23 @@
-//! Writes a table.
+//! Writes a table: as an archive, or as one file for each entry.
 
 use std::collections::HashMap;
 use std::fmt;
 
 use super::Key;
+use super::archive::ArchiveWriter;
 use super::script::Script;
-use crate::error::{Result, ensure};
-use crate::io::claim::check_unclaimed;
-use crate::io::name::{OutputName, WriteSpecifier, WriteTarget};
-use crate::io::{Context, Encode, Encoding, Writer};
-use crate::log::warning;
-
-/// Script lines are held back until this many bytes of them have gathered.
-const PENDING_LINES: usize = 1 << 14;
+use crate::error::{Result, bail, ensure};
+use crate::io::claim::WriteAs;
+use crate::io::specifier::{WriteSpecifier, WriteTarget};
+use crate::io::{Context, Encode, Encoding};
 
 /// Writes the entries of a table. Call [`finish`](Self::finish) to learn whether all of them arrived.
+///
+/// A file that exists keeps its old contents until the first [`flush`](Self::flush) or the end (or
+/// until the first entry, if it cannot be replaced by a rename). If it is opened for reading through
+/// the same context before then, the reader and the writer both fail, and the file stays as it was.
 pub struct TableWriter {
-    context: Context,
-    /// The specifier.
-    name: String,
+    specifier: String,
     /// `None` once finished.
     form: Option<Form>,
     encoding: Encoding,
@@ -26,87 +25,49 @@ pub struct TableWriter {
 }
 
 enum Form {
-    Archive {
-        archive: Writer,
-        index: Option<Box<Index>>,
-    },
-    Script {
-        name: String,
-        locations: HashMap<Key, String>,
-        permissive: bool,
-    },
+    Archive(Box<ArchiveWriter>),
+    Script(ListedFiles),
 }
 
-/// The script file of `ark,scp:`. It follows the archive, so that it never points at an entry that is not whole.
-struct Index {
-    script: Writer,
-    archive_name: String,
-    pending: Vec<u8>,
+/// The target of `scp:`, where an existing script file says which file each entry goes to.
+struct ListedFiles {
+    context: Context,
+    script_name: String,
+    locations: HashMap<Key, String>,
+    /// Whether an entry that is not listed is skipped.
+    permissive: bool,
 }
 
 impl TableWriter {
     /// Starts a table such as `ark:out.ark`, `ark,t:-` or `ark,scp:out.ark,out.scp`.
     ///
-    /// Fails if this process is reading that file as a table, or through a script file.
-    /// The specifier may run a command; with [`create_in`](Self::create_in) you decide that.
+    /// Fails if this process is reading that file as a table or through a script file, or is
+    /// writing another table to it. The specifier may run a command; with
+    /// [`create_in`](Self::create_in) you decide that.
     pub fn create(specifier: &str) -> Result<Self> {
         Self::create_in(Context::implicit(), specifier)
     }
 
-    /// Starts a table under the rules of `context`. Fails if that file is being read through the same context.
+    /// Starts a table under the rules of `context`. Fails if that file is being read or written
+    /// through the same context.
     pub fn create_in(context: &Context, specifier: &str) -> Result<Self> {
-        let WriteSpecifier {
-            target,
-            encoding,
-            flush,
-            permissive,
-        } = WriteSpecifier::parse(specifier)?;
-        let form = match target {
-            WriteTarget::Script(name) => Form::Script {
-                name: name.to_owned(),
-                locations: Script::read_all(context, name)?,
-                permissive,
-            },
-            WriteTarget::Archive {
-                archive: name,
-                script,
-            } => {
-                if script.is_some() && !matches!(OutputName::parse(name)?, OutputName::File(_)) {
-                    warning!(
-                        "The archive is not a file, so the script file's offsets will lead nowhere"
-                    );
-                }
-                ensure!(
-                    script != Some(name) || name == "-",
-                    "{name}: the archive and its script file need two names"
-                );
-                [name]
-                    .into_iter()
-                    .chain(script)
-                    .try_for_each(|name| check_unclaimed(context, name))?;
-                // The old script file goes first, so that it never points into the new archive.
-                let script = script
-                    .map(|script| Writer::streaming(context, script))
-                    .transpose()?;
-                let index = script.map(|script| {
-                    Box::new(Index {
-                        script,
-                        archive_name: name.into(),
-                        pending: vec![],
-                    })
-                });
-                Form::Archive {
-                    archive: Writer::streaming(context, name)?,
-                    index,
-                }
+        let parsed = WriteSpecifier::parse(specifier)?;
+        let form = match parsed.target {
+            WriteTarget::Archive { archive, script } => {
+                Form::Archive(Box::new(ArchiveWriter::create(context, archive, script)?))
             }
+            WriteTarget::Script(name) => Form::Script(ListedFiles {
+                context: context.clone(),
+                script_name: name.to_owned(),
+                locations: Script::open(context, name)?.into_map()?,
+                permissive: parsed.permissive,
+            }),
         };
         Ok(Self {
-            context: context.clone(),
-            name: specifier.to_owned(),
+            specifier: specifier.to_owned(),
             form: Some(form),
-            encoding,
-            flush_each: flush,
+            encoding: parsed.encoding,
+            flush_each: parsed.flush,
         })
     }
 
@@ -122,74 +83,61 @@ impl TableWriter {
             Key::is_valid(key),
             "a key cannot be empty, or hold spaces or control characters"
         );
-        let mut is_due = self.flush_each;
         match &mut self.form {
-            Some(Form::Archive { archive, index }) => {
-                archive.bytes(key);
-                archive.bytes(b" ");
-                let offset = archive.position();
-                archive.object(object, self.encoding);
-                archive.check()?;
-                if let Some(index) = index {
-                    index.pending.extend(key);
-                    index
-                        .pending
-                        .extend(format!(" {}:{offset}\n", index.archive_name).bytes());
-                    is_due |= index.pending.len() > PENDING_LINES;
-                }
-            }
-            Some(Form::Script {
-                name,
-                locations,
-                permissive,
-            }) => match locations.get(key) {
-                Some(location) => self.context.write(location, object, self.encoding)?,
-                None => {
-                    ensure!(
-                        *permissive,
-                        "the script file {name} does not say where this key goes"
-                    );
-                }
-            },
+            Some(Form::Archive(archive)) => archive.write(key, object, self.encoding)?,
+            Some(Form::Script(files)) => files.write(key, object, self.encoding)?,
             None => {}
         }
-        if is_due { self.flush() } else { Ok(()) }
+        if self.flush_each {
+            self.flush()?;
+        }
+        Ok(())
     }
 
     /// Hands everything written so far to the file or the command.
     pub fn flush(&mut self) -> Result<()> {
-        let Some(Form::Archive { archive, index }) = &mut self.form else {
-            return Ok(());
-        };
-        archive.flush()?;
-        let Some(index) = index else { return Ok(()) };
-        index
-            .script
-            .whole_lines(&std::mem::take(&mut index.pending))
+        match &mut self.form {
+            Some(Form::Archive(archive)) => archive.flush(),
+            Some(Form::Script(_)) | None => Ok(()),
+        }
     }
 
     /// Flushes, and waits for a command at the other end to succeed.
     pub fn finish(mut self) -> Result<()> {
-        self.flush()?;
-        let Some(Form::Archive { archive, index }) = self.form.take() else {
-            return Ok(());
-        };
-        archive.finish()?;
-        index.map_or(Ok(()), |index| index.script.finish())
+        match self.form.take() {
+            Some(Form::Archive(archive)) => archive.finish(),
+            Some(Form::Script(_)) | None => Ok(()),
+        }
+    }
+}
+
+impl ListedFiles {
+    fn write(&self, key: &[u8], object: &impl Encode, encoding: Encoding) -> Result<()> {
+        match self.locations.get(key) {
+            Some(location) => self
+                .context
+                .write_as(location, object, encoding, WriteAs::Entry),
+            None if self.permissive => Ok(()),
+            None => bail!(
+                "the script file {} does not say where this key goes",
+                self.script_name
+            ),
+        }
     }
 }
 
 impl Drop for TableWriter {
     fn drop(&mut self) {
-        // Some other error is on its way up; the entries before it are still worth keeping.
-        let _ = self.flush();
+        if let Some(Form::Archive(archive)) = self.form.take() {
+            archive.abandon();
+        }
     }
 }
 
 impl fmt::Debug for TableWriter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TableWriter")
-            .field("name", &self.name)
+            .field("name", &self.specifier)
             .finish_non_exhaustive()
     }
 }
