@@ -1,9 +1,9 @@
 //! The one graph that every model is lowered to. It knows no model family.
 //!
-//! A *node* is a sequence of rows, indexed by time. Its row at time `t` is made in three steps:
-//! its `inputs` at `t` are laid side by side, its `op` is applied to them, and its `stages` then
-//! change the result element by element. An input is an [`Expr`]: columns of other nodes, perhaps
-//! at other times. A TDNN layer is one node:
+//! A *node* is a sequence of rows, indexed by time. Its row at time `t` is made in three steps: its
+//! `inputs` at `t` are laid side by side, its `op` is applied to them, and its `stages` then change
+//! the result element by element. An input is an [`Expr`]: columns of other nodes, perhaps at other
+//! times. Each range of one node's columns in it is a *tap*. A TDNN layer is one node:
 //!
 //! ```text
 //! inputs   x(t - 1), x(t), x(t + 1)

@@ -2,7 +2,7 @@
 //!
 //! A *strong component* is a largest set of nodes that all depend on each other. Each becomes a
 //! [`Group`], placed after the groups that it reads. Within a cycle, a node comes after those that
-//! it reads at its own time, so only taps with a delay point to later nodes.
+//! it reads at its own time, so only reads of another time point to later nodes.
 
 use super::{Expr, Graph, Group, Leaf, Node, NodeId};
 use crate::error::{Result, error};

@@ -31,7 +31,7 @@ pub struct SparseFile<T> {
 /// What stands before a size in each encoding.
 struct SizeLabel {
     binary_token: &'static str,
-    /// No space parts this from the number.
+    /// The number follows this with no space.
     text_prefix: &'static str,
 }
 

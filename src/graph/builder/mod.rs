@@ -102,8 +102,8 @@ impl Builder {
         self.name.clone()
     }
 
-    /// Counts a table against the model's budget, and returns its number of entries: the product
-    /// of `sizes`.
+    /// Counts a table against the model's *budget*, which is [`limits::DERIVED_ENTRIES`], and fails
+    /// if that is spent. Returns the table's number of entries: the product of `sizes`.
     ///
     /// Call it before making a table from sizes alone. A file states a size in a few bytes, so a
     /// tiny file could otherwise ask for any amount of memory.
