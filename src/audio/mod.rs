@@ -118,7 +118,7 @@ fn needs_conversion(input: &dyn Input, problem: impl Display, command: &str) -> 
 /// The error for bytes that begin with no known header, and so may be bare samples.
 pub fn suggest_headerless(input: &dyn Input, problem: &str) -> Error {
     let problem = format!(
-        "{problem}. If this is headerless (raw) audio, its rate and encoding must be stated"
+        "{problem}. ffmpeg converts most other formats. If this is headerless (raw) audio, its rate and encoding must be stated"
     );
     let command = "sox -t raw -r 16000 -e signed -b 16 -c 1 FILE -t wav -";
     needs_conversion(input, problem, command)

@@ -176,3 +176,16 @@ fn inspect_describes_audio() {
         ],
     );
 }
+
+/// With overflow checks on, as in this build, 65,281 channels make symphonia panic.
+#[test]
+fn a_panic_of_the_decoder_shows_only_as_an_error() {
+    let mut aiff = fs::read(testdata().join("fuzz/wave/aiff")).unwrap();
+    aiff[20] = 0xff;
+    let shell = Shell::new();
+    shell.write("x", aiff);
+    let output = shell.output("jebena inspect $OUT/x");
+    let messages = String::from_utf8_lossy(&output.stderr);
+    assert_contains(&messages, &["ERROR (inspect)"]);
+    assert!(!messages.contains("panicked"), "{messages}");
+}

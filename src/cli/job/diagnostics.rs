@@ -29,6 +29,7 @@ impl Job {
                 1 => LevelFilter::Debug,
                 2.. => LevelFilter::Trace,
             });
+            hide_decoder_panics();
         }
     }
 
@@ -36,6 +37,17 @@ impl Job {
     pub fn report(&self, text: &str) {
         print(&self.progress, text);
     }
+}
+
+/// Keeps Rust from printing a panic of symphonia, which `audio` catches and reports as a damaged file.
+fn hide_decoder_panics() {
+    let print_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        let source_file = panic.location().map_or("", |place| place.file());
+        if !source_file.contains("/symphonia-") {
+            print_panic(panic);
+        }
+    }));
 }
 
 /// Writes the text in one piece, so that the lines of tools in one pipeline do not mix.
