@@ -130,7 +130,8 @@ impl EngineOptions {
     }
 }
 
-/// An old or busy GPU may stand before a good one. If none opens, the error is the first one's.
+/// Opens the first GPU that works, since GPU 0 may be too old or busy. If none opens, this returns
+/// the error of GPU 0.
 fn first_working_gpu() -> Result<Device> {
     Device::gpu(0).or_else(|error| {
         let mut others = 1..Device::gpu_count().unwrap_or(0);
@@ -174,7 +175,8 @@ impl Run {
 }
 
 impl Session {
-    /// Must see the model before it is cloned.
+    /// Turns on the model's profiling if `--profile` asks for it. Call this before the model is
+    /// cloned.
     pub fn prepare(&self, model: &mut Model) -> Result<()> {
         if self.is_profiled {
             model.start_profile()?;

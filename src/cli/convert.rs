@@ -103,7 +103,8 @@ impl Convert {
                 )
             }
             Target::Kaldi => {
-                // As nnet3-copy does. nnet3-am-copy keeps the mode.
+                // Turn batch-norm's test mode off in a raw network, as nnet3-copy does.
+                // nnet3-am-copy leaves it as it is.
                 if model.family() == Family::Nnet3 && model.transition_model().is_none() {
                     model.edit(Edit::SetBatchNormTestMode(false))?;
                 }

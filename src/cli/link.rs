@@ -51,7 +51,8 @@ impl Tool for Link {
     }
 }
 
-/// Only the file names are compared, so that links to a jebena which has since moved are replaced.
+/// Whether `link` is a link to jebena. Only the file names are compared, so that links to a jebena
+/// which has since moved are replaced.
 fn is_link_to(link: &Path, program: &Path) -> bool {
     fs::read_link(link).is_ok_and(|target| target.file_name() == program.file_name())
 }

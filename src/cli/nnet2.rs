@@ -241,7 +241,8 @@ impl Tool for AmCopy {
 }
 
 impl AmCopy {
-    /// The order is Kaldi's, and matters: a later option overrides or multiplies what an earlier one set.
+    /// Applies the options for learning rates and scales. Their order is Kaldi's, and matters: a
+    /// later option overrides or multiplies what an earlier one set.
     fn set_rates_and_scales(&self, model: &mut ModelFile) -> Result<()> {
         if self.learning_rate >= 0.0 {
             model.edit(Edit::SetLearningRate(self.learning_rate))?;

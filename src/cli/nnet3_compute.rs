@@ -16,7 +16,7 @@ use crate::matrix::Matrix;
 use crate::model::Expected;
 use crate::pipeline::{Ivectors, ModelOptions, mean_embedding, names};
 
-/// These steer Kaldi's compiler and its GPU allocator.
+/// Options that tune Kaldi's compiler and its GPU allocator. They are accepted and ignored.
 #[rustfmt::skip]
 const TUNING: &[&str] = &[
     "optimization.optimize", "optimization.consolidate-model-update", "optimization.propagate-in-place",

@@ -1,4 +1,4 @@
-//! Kaldi's way of writing a command line, as a pass ahead of clap.
+//! Rewrites a command line from Kaldi's syntax into the form that clap parses.
 //!
 //! Options come before the arguments, and are written `--name=value`. Names ignore case, and `_` equals `-`. A bare
 //! flag is true. `--config` files are read first, so the other options win.

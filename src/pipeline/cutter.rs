@@ -13,7 +13,7 @@ use crate::matrix::Matrix;
 #[derive(Clone)]
 pub struct Cutter {
     pub input_dim: usize,
-    /// 0 if the model takes none.
+    /// The length of the i-vector, or 0 if the model takes none.
     pub ivector_dim: usize,
     pub(super) policy: Policy,
 }
@@ -24,7 +24,7 @@ pub(super) enum Policy {
     /// nnet1 and GMMs: one chunk, with no padding.
     Whole,
     Nnet2(Nnet2Chunking),
-    /// nnet3, with how far its graph looks in time.
+    /// nnet3: chunks with context on each side. The `Reach` says how far in time the graph reads.
     Chunks(Chunking, Reach),
     Xvector(XvectorChunking),
 }
@@ -49,7 +49,7 @@ pub enum Ivectors {
 /// The result of cutting an utterance.
 pub enum Cut {
     Ready(engine::Utterance),
-    /// It would have no output.
+    /// The utterance has too few frames to give any output.
     TooShort,
 }
 
@@ -83,7 +83,8 @@ impl Cutter {
         }
     }
 
-    /// See [`Nnet2Chunking::slips`]. Other families have none.
+    /// Where nnet2 takes a splice's constant columns from too early a frame, which `nnet2.rs` calls
+    /// a *slip* and explains. Other families have none.
     pub fn slips(&self) -> Result<Option<Slips>> {
         match &self.policy {
             Policy::Nnet2(chunking) => chunking.slips(),
@@ -96,7 +97,8 @@ impl Cutter {
         matches!(self.policy, Policy::Xvector(_))
     }
 
-    /// Fails if the utterance does not fit the model. `key` seeds the components that stay random at inference.
+    /// Cuts an utterance into chunks. Fails if it does not fit the model. `key` seeds the
+    /// components that stay random at inference.
     pub fn cut(&self, key: &Key, utterance: Utterance) -> Result<Cut> {
         let Utterance {
             mut features,

@@ -67,7 +67,8 @@ impl FrameStream {
         Ok(())
     }
 
-    /// Takes any number of frames, and returns the output frames whose right context is now in.
+    /// Takes any number of frames, and returns the output frames whose right context has now
+    /// arrived.
     ///
     /// Frames of the wrong dimension are refused, and leave the stream as it was. If the model's
     /// [`Interrupt`](crate::Interrupt) ends a push, its output is lost and every later call fails.
@@ -84,7 +85,8 @@ impl FrameStream {
         outputs
     }
 
-    /// Looks for an interrupt between pieces. A push of one piece is neither copied nor interrupted.
+    /// Pushes the frames a piece at a time, and checks for an interrupt between pieces. A push of
+    /// one piece is neither copied nor interrupted.
     fn push_in_pieces(&mut self, features: &Matrix) -> Result<Matrix> {
         if features.rows() <= tuning::FRAMES_BETWEEN_INTERRUPTS {
             return self.live.push(features);

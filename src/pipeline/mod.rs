@@ -1,8 +1,10 @@
-//! From a model file and options to something that scores features, and from a folder to something that scores audio.
+//! Makes a [`Model`], which scores features, from a model file and options. Makes a
+//! [`ModelFolder`], which scores audio, from a folder.
 //!
-//! Each family's compute tool does more than run its network: it pads and cuts the utterance, and applies logs and
-//! priors to the output. The files named after the families turn that into a [`Recipe`]. From a recipe on, nothing
-//! depends on the family.
+//! Each family's compute tool does more than run its network: it pads and cuts the utterance, and
+//! applies logs and priors to the output. The files named after the families turn that into a
+//! [`Recipe`]: a graph, and a rule for cutting utterances. It has nothing to do with Kaldi's
+//! recipes, which are training scripts. The code that runs a `Recipe` is the same for all families.
 
 mod cutter;
 mod feeder;

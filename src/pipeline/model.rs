@@ -58,7 +58,7 @@ pub struct Utterance {
 }
 
 impl Utterance {
-    /// Joins the two.
+    /// An utterance with these features and i-vectors.
     pub fn new(features: Matrix, ivectors: Ivectors) -> Self {
         Self { features, ivectors }
     }
@@ -208,7 +208,7 @@ impl Model {
         };
         let timing = match utterance.ivectors {
             Ivectors::Online { period, .. } => Some(timing_for(period)),
-            // The next i-vector never comes.
+            // One i-vector serves the whole utterance, so its period is endless.
             Ivectors::Fixed(_) if self.ivector_dim() > 0 => Some(timing_for(usize::MAX)),
             Ivectors::Fixed(_) | Ivectors::None => None,
         };
@@ -219,7 +219,8 @@ impl Model {
         Feeder::new(self, timing)?.finish(checked.features.as_slice(), checked.ivectors.as_slice())
     }
 
-    /// The engine knows utterances by key, so each gets its place in the list for one.
+    /// Cuts the utterances into chunks, and runs them in batches. The engine needs a key for each
+    /// utterance, so one is made from its place in the list.
     fn compute_in_chunks(&self, utterances: Vec<Utterance>) -> Result<Vec<Matrix>> {
         let no_output = Matrix::from_rows(self.output_dim(), Vec::new());
         let mut outputs = vec![no_output; utterances.len()];

@@ -116,7 +116,8 @@ impl Nnet2Chunking {
         let outputs = self.outputs_for(frames);
         let chunk_size = match self.chunk_size {
             Some(size) if self.pad && self.constant_splice.is_some() => size,
-            // The cuts would change nothing, or Kaldi makes none.
+            // One chunk. Without constant columns, cutting would not change the output, and without
+            // padding Kaldi does not cut.
             _ => outputs.max(1),
         };
 
@@ -143,7 +144,8 @@ impl Nnet2Chunking {
         Ok(chunks)
     }
 
-    /// Without padding, the frames at the edges serve only as context.
+    /// The number of outputs for so many frames. Without padding, the frames at the edges serve
+    /// only as context.
     fn outputs_for(&self, frames: usize) -> usize {
         if self.pad {
             return frames;

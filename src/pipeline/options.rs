@@ -119,12 +119,13 @@ pub mod names {
     pub const EQUAL_CHUNKS: &[&str] = &["equal_chunks", "ensure_exact_final_context"];
     /// How `nnet3-xvector-compute` cuts an utterance.
     pub const XVECTOR_CHUNKS: &[&str] = &["chunk_size", "min_chunk_size", "pad_input"];
-    /// Never refused. The last two do nothing without `class_frame_counts`, which is.
+    /// The options that every family accepts. `prior_scale` and `prior_floor` do nothing without
+    /// `class_frame_counts`, so it is enough to refuse that one.
     pub const ANY_MODEL: &[&str] = &["precision", "prior_scale", "prior_floor"];
 }
 
 impl ModelOptions {
-    /// Fails on an option that has been changed, but that a model of this family would pass over.
+    /// Fails on an option that has been changed, but that a model of this family would ignore.
     pub(crate) fn check_for(&self, family: Family) -> Result<()> {
         use names::{EQUAL_CHUNKS, NNET1, NNET2, NNET3_CHUNKS, NNET3_OUTPUT, XVECTOR_CHUNKS};
 

@@ -78,7 +78,8 @@ impl ComputeStats {
             .write(job, &self.output)
     }
 
-    /// The tally counts utterances, not speakers.
+    /// Writes the statistics of each speaker. The tally that it returns counts utterances, not
+    /// speakers.
     fn by_speaker(&self, job: &Job, spk2utt: &str, mut gatherer: Gatherer) -> Result<Tally> {
         let mut table = job.lookup::<Matrix>(&self.features)?;
         let mut writer = job.create_table(&self.output)?;

@@ -1,4 +1,4 @@
-//! The tools from audio to scores.
+//! The tools for audio, features, i-vectors and GMMs, and `jebena score`.
 
 pub mod cmvn;
 pub mod frames;

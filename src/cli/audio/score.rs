@@ -86,8 +86,8 @@ impl Signal {
     }
 }
 
-/// The key for a single audio file: its stem, with `_` for what a key cannot hold. Standard input and a command's output
-/// have no name, and get `-`.
+/// The key for a single audio file: its stem, with `_` for each character that a key cannot hold.
+/// Standard input and a command's output have no name, and get `-`.
 fn key_of(file: &str) -> Key {
     let is_command = file.contains('|');
     let stem = Path::new(file).file_stem().and_then(|stem| stem.to_str());

@@ -150,7 +150,8 @@ impl Extraction {
             "--utt2spk has no use without --vtln-map"
         );
         if vtln_map.is_some() {
-            // The table replaces --vtln-warp, whose value must then not be able to fail the run.
+            // The table replaces --vtln-warp. Reset that, so that a bad value which is never used
+            // causes no error.
             options.spectrum_mut().vtln_warp = 1.0;
         }
         let extractor = FeatureExtractor::new(options)?;
@@ -220,7 +221,8 @@ struct Extracted {
 }
 
 impl PreparedAudio {
-    /// The key seeds the dither, so the features do not depend on which thread or shard makes them.
+    /// Makes the features. The key seeds the dither, so the features do not depend on which thread
+    /// or shard makes them.
     fn extract(&self, key: &Key) -> Result<Extracted> {
         let samples = self.wave.channel(self.channel);
         let features =

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-/// A shorter run shows nothing.
+/// How long a run goes on before the bar appears.
 const DELAY: Duration = Duration::from_secs(1);
 
 /// Clones share one bar. It holds `None` once stopped, or if nobody is watching.
@@ -33,15 +33,15 @@ impl Progress {
         Self(Arc::new(Mutex::new(is_watched.then_some(watched))))
     }
 
-    /// Takes the bar away for good.
+    /// Removes the bar. It is not shown again.
     pub fn stop(&self) {
         if let Some(Watched { bar: Some(bar), .. }) = self.lock().take() {
             bar.finish_and_clear();
         }
     }
 
-    /// Stops unless standard output is a regular file. Anything else is the same terminal, or leads to a tool that
-    /// may show a bar of its own.
+    /// Removes the bar unless standard output is a regular file. Otherwise the output goes to the
+    /// same terminal, or to a tool that may show a bar of its own.
     pub fn make_way_for_standard_output(&self) {
         let handle = std::io::stdout().as_fd().try_clone_to_owned();
         let metadata = handle.and_then(|handle| File::from(handle).metadata());

@@ -113,7 +113,8 @@ impl<State> Turn<State> {
         self.from_previous.take()?.recv().ok()
     }
 
-    /// Without a state the channel only closes, and the next utterance finds `None`.
+    /// Sends the state to the speaker's next utterance. With no state to send, the channel just
+    /// closes, and that utterance finds `None`.
     fn pass_on(&mut self, state: Option<State>) {
         if let Some(to_next) = self.to_next.take()
             && let Some(state) = state

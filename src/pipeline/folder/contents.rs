@@ -42,8 +42,9 @@ pub struct FolderContents {
 }
 
 impl FolderContents {
-    /// Reads a Vosk folder or a Kaldi online folder, wherever it has been moved. Nothing in it is run as a command,
-    /// whatever `context` allows. Fails, naming it, on what is missing or not supported.
+    /// Reads a Vosk folder or a Kaldi online folder, wherever it has been moved. Nothing in it is
+    /// run as a command, whatever `context` allows. If a file is missing or a setting is not
+    /// supported, the error names it.
     pub fn read(folder: impl AsRef<Path>, context: &Context) -> Result<Self> {
         let name = folder.as_ref().to_string_lossy();
         let context = context.clone().allow_pipes(false);

@@ -64,7 +64,7 @@ pub struct FolderOptions {
     pub precision: Precision,
 }
 
-/// What a speaker's utterance leaves to their next.
+/// The CMVN and i-vector statistics that are carried from one utterance of a speaker to the next.
 #[derive(Default)]
 pub struct Speaker {
     cmvn: Option<CmvnStats>,
@@ -72,7 +72,8 @@ pub struct Speaker {
 }
 
 impl ModelFolder {
-    /// Reads a folder, wherever it has been moved. Fails, naming it, on what is missing or not supported.
+    /// Reads a folder, wherever it has been moved. If a file is missing or a setting is not
+    /// supported, the error names it.
     pub fn open(
         folder: impl AsRef<Path>,
         device: &Device,
@@ -138,7 +139,8 @@ impl ModelFolder {
         &self.model
     }
 
-    /// What makes the folder's features, before any online CMVN. It knows the sample rate that the folder wants.
+    /// The extractor of the folder's features, before any online CMVN. It also gives the sample
+    /// rate that the folder expects.
     pub fn features(&self) -> &FeatureExtractor {
         &self.features
     }

@@ -9,7 +9,7 @@ use crate::io::options::{self, Unknown, given, options};
 use crate::pipeline::{ModelOptions, names};
 
 options! {
-    /// What concerns the features in a Kaldi online folder's `conf/online.conf`.
+    /// The options for features and i-vectors in a Kaldi online folder's `conf/online.conf`.
     struct OnlineConf {
         feature_type: Option<String> = None,
         mfcc_config: Option<String> = None,
@@ -44,7 +44,8 @@ struct Folder<'a> {
 }
 
 impl Folder<'_> {
-    /// The name of an ordinary file, unless it could be taken for a command.
+    /// `path` as a name to open. `None` unless it is a regular file, or if it holds a `|`, which
+    /// could make it a shell command.
     fn file_name(&self, path: PathBuf) -> Option<String> {
         let name = path.to_str()?;
         (self.context.is_file(name) && !name.contains('|')).then(|| name.to_owned())
@@ -54,7 +55,8 @@ impl Folder<'_> {
         self.file_name(self.path.join(name))
     }
 
-    /// What concerns the network in a file of decoding options. The rest, with the acoustic scale, is the decoder's.
+    /// Reads the subsampling and chunk options from a file of decoding options. The others,
+    /// including the acoustic scale, belong to the decoder and are ignored.
     fn network_options(&self, config: &str, default_subsampling: usize) -> Result<ModelOptions> {
         let mut options = ModelOptions {
             frame_subsampling_factor: default_subsampling,
@@ -73,8 +75,10 @@ impl Folder<'_> {
             .ok_or_else(|| error!("the folder has no {name}"))
     }
 
-    /// A config names files by where the folder was made. Each is sought under the folder, by as much of the end of
-    /// its path as leads to a file, and only then where the path says.
+    /// Finds a file that `config` names, in a folder that may have been moved since it was made.
+    ///
+    /// For `/old/exp/final.mat`, this looks in the folder for `old/exp/final.mat`, then
+    /// `exp/final.mat`, then `final.mat`. Only then does it try the path as written.
     fn relocate(&self, written: Option<&str>, config: &str) -> Result<Option<String>> {
         let Some(written) = written else {
             return Ok(None);
@@ -184,7 +188,8 @@ impl Folder<'_> {
         })
     }
 
-    /// Kaldi's recipes keep it in a file of its own.
+    /// The number in the folder's file `frame_subsampling_factor`, which Kaldi's recipes write.
+    /// Without that file it is 1.
     fn recorded_subsampling(&self) -> Result<usize> {
         let Some(name) = self.find("frame_subsampling_factor") else {
             return Ok(1);

@@ -57,7 +57,8 @@ impl AudioStream {
         })
     }
 
-    /// Takes any number of samples, and returns the output frames whose right context is now in.
+    /// Takes any number of samples, and returns the output frames whose right context has now
+    /// arrived.
     ///
     /// If a sample is not finite it fails, and takes none. If the folder's [`Interrupt`](crate::Interrupt) ends a
     /// push, its output is lost and every later call fails.
@@ -69,7 +70,8 @@ impl AudioStream {
         scores
     }
 
-    /// Only the feeder looks for an interrupt. Taking each piece through all steps keeps the steps before it short.
+    /// Takes the samples through all steps one piece at a time. Only the last step, the feeder,
+    /// checks for an interrupt, so small pieces let it check often.
     fn push_in_pieces(&mut self, samples: &[f32]) -> Result<Matrix> {
         let mut pieces = samples.chunks(tuning::SAMPLES_BETWEEN_INTERRUPTS);
         let first_scores = self.push_piece(pieces.next().unwrap_or_default())?;
