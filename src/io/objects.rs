@@ -1,12 +1,14 @@
 //! Reads and writes the small objects of files and tables: vectors, integers, numbers and words.
 
 use super::{Decode, Encode, Key, Reader, Writer, parse_range};
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, ensure};
 use crate::real::Real;
 
 impl<T: Real> Decode for Vec<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        reader.vector()
+        let values = reader.vector()?;
+        reader.refuse_more_brackets()?;
+        Ok(values)
     }
 
     fn select(self, range: &str) -> Result<Self> {
@@ -28,13 +30,73 @@ impl Decode for Vec<i32> {
     fn decode(reader: &mut Reader) -> Result<Self> {
         if reader.is_binary() {
             let count = reader.count()?;
-            return reader.repeat(count, Reader::int);
+            return reader.table_integers(count);
+        }
+        if reader.sees_text_posteriors()? {
+            bail!("expected integers, found posteriors, {NO_POSTERIORS}");
         }
         let mut values = Vec::new();
         while !reader.at_line_end()? {
             values.push(reader.int()?);
         }
         Ok(values)
+    }
+}
+
+/// Ends the messages about posteriors.
+const NO_POSTERIORS: &str =
+    "which jebena does not read; Kaldi's post-to-feats makes a matrix of them";
+
+/// An entry of posteriors has pairs of an id and a weight for each frame. Nothing marks it as such,
+/// and its beginning is a valid entry of another kind. Only what follows gives it away:
+///
+/// ```text
+/// text      [ 7 1.0 ] [ 9 1.0 ]      begins as the vector [ 7 1.0 ]
+/// binary    2  1 7 1.0  1 9 1.0      begins as a list of 2 integers, 1 and 7
+/// ```
+impl Reader {
+    /// Reads the `count` binary integers of a table's entry. Fails if the entry goes on after them.
+    pub(crate) fn table_integers(&mut self, count: usize) -> Result<Vec<i32>> {
+        /// It comes before each binary number of 32 bits, and no key begins with it.
+        const SIZE_BYTE: u8 = size_of::<i32>() as u8;
+        let values = self.repeat(count, Self::int)?;
+        // Looking ahead in a pipe waits for the next entry, so alignments are spared it: where a
+        // posterior's first weight would be, they have bits that make no plausible float.
+        let is_alignment = match values[..] {
+            [pairs, _, weight, ..] => pairs > 0 && f32::from_bits(weight as u32).is_subnormal(),
+            _ => false,
+        };
+        ensure!(
+            is_alignment || self.peek()? != Some(SIZE_BYTE),
+            "expected a list of integers, found nested lists such as posteriors, {NO_POSTERIORS}"
+        );
+        Ok(values)
+    }
+
+    /// Fails if the text array that has just been read has another after it on the same line.
+    pub(crate) fn refuse_more_brackets(&mut self) -> Result<()> {
+        ensure!(
+            self.is_binary() || !self.starts_with(b" [ ")?,
+            "expected one pair of brackets, found several, as in posteriors, {NO_POSTERIORS}"
+        );
+        Ok(())
+    }
+
+    /// Whether a bracket comes next, and a second pair of brackets soon after it on the same line.
+    fn sees_text_posteriors(&mut self) -> Result<bool> {
+        /// Enough for a first frame with dozens of pairs.
+        const SEARCHED_BYTES: usize = 1024;
+        if self.at_line_end()? || !self.sees_bracket()? {
+            return Ok(false);
+        }
+        for offset in 1..SEARCHED_BYTES {
+            match self.peek_at(offset)? {
+                Some(b'[') => return Ok(true),
+                Some(b'\n') | None => break,
+                Some(_) => {}
+            }
+        }
+        Ok(false)
     }
 }
 

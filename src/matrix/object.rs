@@ -62,6 +62,7 @@ impl Object {
         // A vector differs from a matrix of one row only in that no new line follows its bracket.
         let may_be_vector = reader.sees_values_after_bracket()?;
         let matrix = Matrix::decode(reader)?;
+        reader.refuse_more_brackets()?;
         if may_be_vector && matrix.rows() == 1 {
             Ok(Some(Self::Vector(matrix.into_vec())))
         } else {

@@ -85,7 +85,7 @@ fn read_binary_integers(reader: &mut Reader) -> Result<Matrix> {
     const SIZE_BYTE: u8 = size_of::<i32>() as u8;
     let first = reader.int()?;
     let integers = if reader.peek()? == Some(SIZE_BYTE) {
-        reader.repeat(non_negative(first)?, Reader::int)?
+        reader.table_integers(non_negative(first)?)?
     } else if first == 0 {
         Vec::new()
     } else {
