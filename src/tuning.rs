@@ -19,6 +19,15 @@ pub const MIN_ROWS_FOR_DECODING_TABLES: usize = 64;
 /// row, but each needs a table of 1 KiB in the first-level cache.
 pub const DECODED_COLUMNS_AT_ONCE: usize = 8;
 
+// The threads of the tools, and threads under `ulimit`. No benchmark has set these.
+
+/// How many results may wait for the writer, for each thread. With two, a thread can go on while its last result waits.
+pub const PENDING_ENTRIES_PER_THREAD: usize = 2;
+/// Threads may take half of the free memory. The rest is for the model, which is read later, and for the data.
+pub const THREADS_SHARE_DIVISOR: usize = 2;
+/// Arenas may take an eighth of the limit. That leaves one under 1 GiB, and one for each of 16 threads under 8 GiB.
+pub const ARENAS_SHARE_DIVISOR: usize = 8;
+
 // Batches and tiles of the engine.
 //
 // `benches/race/race.py` shows the time and the peak memory that those for the CPU lead to, and

@@ -17,10 +17,6 @@ use crate::tuning;
 const ARENA_BYTES: usize = 64 << 20;
 /// The stack that Rust gives a new thread.
 const STACK_BYTES: usize = 2 << 20;
-/// Threads may take half of the free memory. The rest is for the model, which is read later, and for the data.
-const THREADS_SHARE_DIVISOR: usize = 2;
-/// Arenas may take an eighth of the limit. That leaves one under 1 GiB, and one for each of 16 threads under 8 GiB.
-const ARENAS_SHARE_DIVISOR: usize = 8;
 
 /// How many threads fit under the limits, and at least one. `None` if there is no limit.
 pub(super) fn threads_that_fit() -> Option<usize> {
@@ -33,7 +29,7 @@ pub(super) fn threads_that_fit() -> Option<usize> {
 
 fn threads_within(limit: Limit, bytes_per_thread: usize) -> Option<usize> {
     let free = limit.bytes()?.saturating_sub(limit.bytes_used());
-    let for_threads = free / THREADS_SHARE_DIVISOR;
+    let for_threads = free / tuning::THREADS_SHARE_DIVISOR;
     Some((for_threads / bytes_per_thread).max(1))
 }
 
@@ -45,7 +41,7 @@ pub fn share_arenas_if_limited() {
     if let Some(limit) = Limit::AddressSpace.bytes()
         && std::env::var_os("MALLOC_ARENA_MAX").is_none()
     {
-        let arenas = limit / ARENAS_SHARE_DIVISOR / ARENA_BYTES;
+        let arenas = limit / tuning::ARENAS_SHARE_DIVISOR / ARENA_BYTES;
         system::set_max_arenas(arenas.max(1));
     }
 }

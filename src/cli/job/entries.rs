@@ -19,9 +19,7 @@ use super::Job;
 use crate::error::{Result, error};
 use crate::io::{Decode, Encode, Key};
 use crate::log::warning;
-
-/// How many results may wait for the writer, for each thread. With two, a thread can go on while its last result waits.
-const PENDING_ENTRIES_PER_THREAD: usize = 2;
+use crate::tuning;
 
 /// One entry of a table, on its way through the steps.
 pub struct Entry<T> {
@@ -130,7 +128,8 @@ impl<T: 'static> Entries<T> {
         if threads == 1 {
             return Ok(self.then(step));
         }
-        let (queue, pending_results) = mpsc::sync_channel(PENDING_ENTRIES_PER_THREAD * threads);
+        let (queue, pending_results) =
+            mpsc::sync_channel(tuning::PENDING_ENTRIES_PER_THREAD * threads);
         let shared = Arc::new(ParallelStep {
             table: self.table.clone(),
             source: Mutex::new(Box::new(self.source.fuse())),
