@@ -206,24 +206,26 @@ mod tests {
     use super::*;
     use crate::random::Random;
 
+    /// The damaged copies of each file: enough to reach most fields, and few enough for a test.
     const FLIPS: usize = 300;
+    /// The size in bytes below which a file is cut at every byte.
+    const SMALL_FILE: usize = 6000;
 
     /// Cuts a small file at every byte and a large one at some, and then flips bits.
     fn damage(target: &str, path: &Path) {
-        let (bytes, mut random) = (std::fs::read(path).unwrap(), Random::new(1));
+        let bytes = std::fs::read(path).unwrap();
+        let mut random = Random::new(1);
         assert!(run(target, &bytes), "{} is refused whole", path.display());
-        let cuts: Vec<usize> = match bytes.len() {
-            len @ ..6000 => (0..len).collect(),
-            len => (0..FLIPS).map(|_| random.below(len)).collect(),
+        let cuts: Vec<usize> = if bytes.len() < SMALL_FILE {
+            (0..bytes.len()).collect()
+        } else {
+            (0..FLIPS).map(|_| random.below(bytes.len())).collect()
         };
-        assert!(
-            cuts.into_iter()
-                .filter(|&end| !run(target, &bytes[..end]))
-                .count()
-                > 0,
-            "{}",
-            path.display()
-        );
+        let refusals = cuts
+            .iter()
+            .filter(|&&end| !run(target, &bytes[..end]))
+            .count();
+        assert!(refusals > 0, "no cut of {} is refused", path.display());
         for _ in 0..FLIPS {
             let mut damaged = bytes.clone();
             damaged[random.below(bytes.len())] ^= 1 << random.below(8);
@@ -233,24 +235,18 @@ mod tests {
 
     #[test]
     fn damaged_models_give_a_result_or_an_error() {
-        let nnet1 = [
-            "nnet1/dnn.nnet",
-            "nnet1/blstm.nnet",
-            "nnet1/parallel-nested.nnet",
-        ]
-        .map(|file| ("nnet1", file));
-        let nnet2 = [
-            "nnet2/am.mdl",
-            "legacy/mixture.bin.raw",
-            "legacy/reduce.txt.raw",
-        ]
-        .map(|file| ("nnet2", file));
-        let nnet3 = [
-            "nnet3/descriptor-recurrence-failover.raw",
-            "nnet3/cnn-tdnnf.mdl",
-            "nnet3/sad.raw",
+        let files = [
+            ("nnet1", "nnet1/dnn.nnet"),
+            ("nnet1", "nnet1/blstm.nnet"),
+            ("nnet1", "nnet1/parallel-nested.nnet"),
+            ("nnet2", "nnet2/am.mdl"),
+            ("nnet2", "legacy/mixture.bin.raw"),
+            ("nnet2", "legacy/reduce.txt.raw"),
+            ("nnet3", "nnet3/descriptor-recurrence-failover.raw"),
+            ("nnet3", "nnet3/cnn-tdnnf.mdl"),
+            ("nnet3", "nnet3/sad.raw"),
         ];
-        for (target, file) in [nnet1, nnet2, nnet3.map(|file| ("nnet3", file))].concat() {
+        for (target, file) in files {
             damage(target, &Path::new("testdata").join(file));
         }
     }

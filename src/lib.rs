@@ -81,3 +81,8 @@ pub use pipeline::{
     ModelFolder, ModelOptions, OutputOptions, Utterance,
 };
 pub use real::Real;
+
+/// Runs the README's Rust example as a doctest.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -22,21 +22,6 @@ pub enum Precision {
     F16,
 }
 
-/// A [`Precision`] as an option names it. It is a type of its own so that clap stays out of the public API.
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum PrecisionName {
-    F32,
-    Bf16,
-    Int8,
-    F16,
-}
-
-impl From<PrecisionName> for Precision {
-    fn from(name: PrecisionName) -> Self {
-        [Self::F32, Self::Bf16, Self::Int8, Self::F16][name as usize]
-    }
-}
-
 /// A function of one value.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Unary {

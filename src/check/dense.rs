@@ -6,8 +6,8 @@ use super::operands::{
     Padded, Scales, Transposes, nearest_f16, product_at, random_matrix, variant_of_case,
 };
 use crate::error::Result;
-use crate::matrix::{CuVector, Device, Matrix, Transpose};
-use crate::ops::Precision;
+use crate::matrix::{CuVector, Device, Matrix, Product, Transpose};
+use crate::ops::{Blend, Precision};
 use crate::random::Random;
 use crate::real::{Real, convert};
 
@@ -92,13 +92,18 @@ fn product_in<T: Real>(precision: Precision, device: &Device, case: u64) -> Resu
         device_bias = Some(CuVector::upload(device, &convert(&bias))?);
     }
 
-    out.view_mut()?.multiply(
-        (T::narrow(scales.alpha), T::narrow(scales.beta)),
-        device_bias.as_ref(),
-        precision,
-        (&device_a.view()?, transposes.a),
-        (&device_b.view()?, transposes.b),
-    )?;
+    let a_view = device_a.view()?;
+    let b_view = device_b.view()?;
+    let product = Product {
+        blend: Blend {
+            alpha: T::narrow(scales.alpha),
+            beta: T::narrow(scales.beta),
+        },
+        a: a_view.operand(transposes.a),
+        b: b_view.operand(transposes.b),
+    };
+    out.view_mut()?
+        .multiply(product, device_bias.as_ref(), precision)?;
 
     if precision == Precision::F16 {
         round_to_f16(&mut a);

@@ -48,13 +48,12 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         transpose_b: Transpose,
         beta: T,
     ) -> Result<()> {
-        self.multiply(
-            (alpha, beta),
-            None,
-            Precision::F32,
-            (a, transpose_a),
-            (b, transpose_b),
-        )
+        let product = Product {
+            blend: Blend { alpha, beta },
+            a: a.operand(transpose_a),
+            b: b.operand(transpose_b),
+        };
+        self.multiply(product, None, Precision::F32)
     }
 
     /// [`add_mat_mat`](Self::add_mat_mat), with `bias` added to each row in the same pass.
@@ -71,7 +70,14 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
             "a bias of {} does not fit the rows of a {self:?}",
             bias.dim()
         );
-        self.multiply((alpha, beta), Some(bias), Precision::F32, a, b)
+        let (a, transpose_a) = a;
+        let (b, transpose_b) = b;
+        let product = Product {
+            blend: Blend { alpha, beta },
+            a: a.operand(transpose_a),
+            b: b.operand(transpose_b),
+        };
+        self.multiply(product, Some(bias), Precision::F32)
     }
 
     /// `self = alpha * op(a) * op(b) + beta * self`, plus `bias` in each row if there is one.
@@ -79,17 +85,10 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     /// With [`Precision::F16`] the operands are rounded to f16, and their products summed in `T`.
     pub(crate) fn multiply(
         &mut self,
-        (alpha, beta): (T, T),
+        product: Product<T>,
         bias: Option<&CuVector<T>>,
         precision: Precision,
-        (a, transpose_a): (&CuMatrix<T, impl Readable<T>>, Transpose),
-        (b, transpose_b): (&CuMatrix<T, impl Readable<T>>, Transpose),
     ) -> Result<()> {
-        let product = Product {
-            blend: Blend { alpha, beta },
-            a: a.operand(transpose_a),
-            b: b.operand(transpose_b),
-        };
         product.check_fits(shape(self.layout))?;
         let bias = bias.map(|bias| bias.as_row().operand(Transpose::No));
         self.storage

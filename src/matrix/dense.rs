@@ -156,7 +156,7 @@ impl<T: Real, S: Readable<T>> CuMatrix<T, S> {
     }
 
     /// `op(self)`, for an operation to read.
-    pub(super) fn operand(&self, transpose: Transpose) -> Operand<'_, T> {
+    pub(crate) fn operand(&self, transpose: Transpose) -> Operand<'_, T> {
         let layout = match transpose {
             Transpose::No => self.layout,
             Transpose::Yes => self.layout.transposed(),

@@ -44,7 +44,7 @@ pub use object::Object;
 pub(crate) use packed::PackedMatrix;
 pub use pending::PendingProduct;
 pub use sparse::{CuSparseMatrix, SparseFormat};
-pub(crate) use storage::Values;
+pub(crate) use storage::{Product, Values};
 pub use storage::{Readable, Storage, Writable};
 pub use tensor::{CuTensor, Pairing};
 pub use vector::CuVector;

@@ -59,14 +59,14 @@ impl<T, S: BorrowMut<Storage<T>>> Writable<T> for S {}
 
 /// A matrix that an operation reads. A transpose is already part of its layout.
 #[derive(Clone, Copy)]
-pub(super) struct Operand<'a, T> {
+pub(crate) struct Operand<'a, T> {
     pub storage: &'a Storage<T>,
     pub layout: Layout,
 }
 
 /// What `out = alpha * a * b + beta * out` reads.
 #[derive(Clone, Copy)]
-pub(super) struct Product<'a, T> {
+pub(crate) struct Product<'a, T> {
     pub blend: Blend<T>,
     pub a: Operand<'a, T>,
     pub b: Operand<'a, T>,

@@ -4,6 +4,7 @@ mod audio;
 mod components;
 mod layers;
 mod matrices;
+mod model_file;
 mod sparse;
 mod tables;
 

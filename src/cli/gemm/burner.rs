@@ -14,8 +14,8 @@ use std::time::Instant;
 use super::{Gemm, NumberType};
 use crate::cpu::memory;
 use crate::error::{Result, bail, ensure};
-use crate::matrix::{CuMatrix, CuSubMatrix, Device, Matrix, Transpose};
-use crate::ops::Precision;
+use crate::matrix::{CuMatrix, CuSubMatrix, Device, Matrix, Product, Transpose};
+use crate::ops::{Blend, Precision};
 use crate::random::Random;
 use crate::real::Real;
 
@@ -187,15 +187,18 @@ impl<'a, T: Real> Burner<'a, T> {
             NumberType::F16 => Precision::F16,
             NumberType::F32 | NumberType::F64 => Precision::F32,
         };
-        let scales = (T::narrow(options.alpha), T::narrow(options.beta));
+        let a = self.a.view()?;
+        let b = self.b.view()?;
+        let product = Product {
+            blend: Blend {
+                alpha: T::narrow(options.alpha),
+                beta: T::narrow(options.beta),
+            },
+            a: a.operand(self.a.transpose),
+            b: b.operand(self.b.transpose),
+        };
         let mut out = self.result.range_mut(0..options.m, 0..options.n)?;
-        out.multiply(
-            scales,
-            None,
-            precision,
-            (&self.a.view()?, self.a.transpose),
-            (&self.b.view()?, self.b.transpose),
-        )?;
+        out.multiply(product, None, precision)?;
         device.synchronize()?;
         Ok(start.elapsed().as_secs_f64())
     }
