@@ -1,5 +1,7 @@
 //! The operations of `CuMatrix`, under Kaldi's names. This file checks their shapes, and
 //! `storage.rs` sends them to the device.
+//!
+//! In the formulas, `op(a)` is `a` or its transpose, as the [`Transpose`] argument says.
 
 use super::storage::{Operand, Product};
 use super::{CuMatrix, CuVector, Readable, Transpose, Writable};
@@ -39,6 +41,8 @@ pub(super) enum Axis {
 
 impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
     /// `self = alpha * op(a) * op(b) + beta * self`. With `beta` 0, `self` is never read.
+    ///
+    /// As in BLAS, `op(a)` is `a` or its transpose, as `transpose_a` says.
     pub fn add_mat_mat(
         &mut self,
         alpha: T,
@@ -56,7 +60,8 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         self.multiply(product, None, Precision::F32)
     }
 
-    /// [`add_mat_mat`](Self::add_mat_mat), with `bias` added to each row in the same pass.
+    /// [`add_mat_mat`](Self::add_mat_mat), and then `bias` added to each row. Unless cuBLAS
+    /// computes the product, the bias takes no second pass over memory.
     pub fn add_mat_mat_bias(
         &mut self,
         alpha: T,
@@ -160,7 +165,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         self.zip_scalar(Binary::Max, floor)
     }
 
-    /// `self = op(other)`
+    /// Copies `other`, or its transpose, into `self`.
     pub fn copy_from_mat(
         &mut self,
         other: &CuMatrix<T, impl Readable<T>>,
@@ -169,7 +174,7 @@ impl<T: Real, S: Writable<T>> CuMatrix<T, S> {
         self.zip(Binary::Assign, T::one(), other.operand(transpose))
     }
 
-    /// `self += alpha * op(other)`
+    /// Adds `alpha` times `other`, or times its transpose, to `self`.
     pub fn add_mat(
         &mut self,
         alpha: T,
