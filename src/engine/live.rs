@@ -322,8 +322,9 @@ mod tests {
 
     #[test]
     fn a_stream_waits_for_the_windows_that_a_context_leaves_out() {
-        // Splices, then two statistics layers. Each extracts over a period and then pools.
-        let delay = (2 + 2 + 6) + (6 + 99) + (12 + 108);
+        // Splices, then two statistics layers. Each waits for the rest of its period, of 9 and of
+// 18 frames, and then for the right context of its pooling.
+let delay = (2 + 2 + 6) + (8 + 99) + (17 + 108);
         check_stream(&read_nnet3("sad.raw"), delay);
     }
 
