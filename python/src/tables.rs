@@ -1,5 +1,7 @@
 //! Tables and single files. Keys are bytes here, and the Python half turns them into text.
 
+use std::path::Path;
+
 use jebena::io::{self, Encoding, Wave};
 use jebena::{Matrix, Object};
 use pyo3::prelude::*;
@@ -37,10 +39,18 @@ pub struct TableLookup(Closable<io::TableLookup<Object>>);
 impl TableLookup {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
-        let table = call(py, || {
-            io::TableLookup::open_in(&context(allow_pipes), specifier)
-        })?;
-        Ok(Self(Closable::new(table)))
+        let owned_specifier = specifier.to_owned();
+        let open = move || io::TableLookup::open_in(&context(allow_pipes), &owned_specifier);
+        let table = Closable::new(call(py, &open)?);
+        // Standard input or a pipe cannot be read from its start again.
+        let name = specifier
+            .split_once(':')
+            .map_or("", |(_options, name)| name);
+        if Path::new(name).is_file() {
+            Ok(Self(table.or_reopen(open)))
+        } else {
+            Ok(Self(table))
+        }
     }
 
     fn get<'py>(&self, py: Python<'py>, key: &[u8]) -> PyResult<Option<Bound<'py, PyAny>>> {

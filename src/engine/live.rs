@@ -323,8 +323,8 @@ mod tests {
     #[test]
     fn a_stream_waits_for_the_windows_that_a_context_leaves_out() {
         // Splices, then two statistics layers. Each waits for the rest of its period, of 9 and of
-// 18 frames, and then for the right context of its pooling.
-let delay = (2 + 2 + 6) + (8 + 99) + (17 + 108);
+        // 18 frames, and then for the right context of its pooling.
+        let delay = (2 + 2 + 6) + (8 + 99) + (17 + 108);
         check_stream(&read_nnet3("sad.raw"), delay);
     }
 
