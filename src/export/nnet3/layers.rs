@@ -9,7 +9,7 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::Linear;
 use crate::matrix::Matrix;
 use crate::model::Value;
-use crate::model::layers::{expanded, product};
+use crate::model::layers::{bounded_zeros, checked_dim};
 use crate::model::nnet3::{Assembly, Type};
 use crate::ops::{Group, Reduction, RowOp, Unary};
 
@@ -125,7 +125,7 @@ fn is_block_diagonal(linear: &Linear, input_dim: usize) -> bool {
 
 /// The blocks of a block-diagonal layer, one below the other, as `BlockAffineComponent` holds them.
 fn stacked_blocks(linear: &Linear, output_dim: usize) -> Result<Matrix> {
-    let mut stack = expanded(output_dim, linear.weights[0].cols())?;
+    let mut stack = bounded_zeros(output_dim, linear.weights[0].cols())?;
     let values = linear
         .blocks
         .iter()
@@ -141,7 +141,7 @@ fn stacked_blocks(linear: &Linear, output_dim: usize) -> Result<Matrix> {
 /// Each run of a block copies the weights' columns from `run.depth` on to the input columns from
 /// `run.column` on. The block's rows begin at output `block.target`.
 fn dense_weights(linear: &Linear, output_dim: usize, input_dim: usize) -> Result<Matrix> {
-    let mut dense = expanded(output_dim, input_dim)?;
+    let mut dense = bounded_zeros(output_dim, input_dim)?;
     for block in &linear.blocks {
         let weights = &linear.weights[block.weights];
         for run in &block.runs {
@@ -284,7 +284,7 @@ impl Assembly {
         );
         // Groups may overlap, so the result may be wider than the input. `product` fails if it is
         // beyond the limit on a layer's dimension.
-        product(&[groups.len(), size as usize])?;
+        checked_dim(&[groups.len(), size as usize])?;
         let columns: Vec<u32> = groups
             .iter()
             .flat_map(|group| group.columns())
@@ -302,7 +302,7 @@ impl Assembly {
             return self.component(Type::SumGroup, fields, input, output_dim);
         }
         // Any other groups are summed by a matrix, with a one for each member.
-        let mut members = expanded(output_dim, input.dim)?;
+        let mut members = bounded_zeros(output_dim, input.dim)?;
         for (row, group) in groups.iter().enumerate() {
             for col in group.columns() {
                 members[(row, col)] += 1.0;

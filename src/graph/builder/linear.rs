@@ -8,7 +8,7 @@ use crate::graph::{Expr, Linear, Op, whole_matrix_run};
 use crate::matrix::Matrix;
 use crate::ops::{Block, Run};
 
-/// The table entries that [`Builder::reserve`] counts for each run and block of a convolution:
+/// The table entries that [`Builder::count_table`] counts for each run and block of a convolution:
 /// about their sizes in machine words.
 const ENTRIES_PER_RUN: usize = 4;
 const ENTRIES_PER_BLOCK: usize = 8;
@@ -91,7 +91,7 @@ impl Builder {
         let mut blocks = Vec::new();
         for position in 0..positions {
             let runs = self.runs_of(terms_at(position), input.dim(), filters.cols())?;
-            self.reserve(&[ENTRIES_PER_BLOCK])?;
+            self.count_table(&[ENTRIES_PER_BLOCK])?;
             blocks.push(Block {
                 weights: 0,
                 target: position * filters.rows(),
@@ -117,7 +117,7 @@ impl Builder {
     ) -> Result<Vec<Run>> {
         let mut runs: Vec<Run> = Vec::new();
         for term in terms {
-            self.reserve(&[ENTRIES_PER_RUN])?;
+            self.count_table(&[ENTRIES_PER_RUN])?;
             let fits_input = term.column.saturating_add(term.width) <= input_dim;
             let fits_filter = term.depth.saturating_add(term.width) <= filter_dim;
             ensure!(

@@ -36,7 +36,7 @@ pub struct Builder {
     nodes: Vec<Node>,
     /// The name that new nodes get.
     name: Arc<str>,
-    /// The table entries that have been [reserved](Self::reserve) so far.
+    /// The table entries that have been [counted](Self::count_table) so far.
     derived_entries: usize,
 }
 
@@ -107,7 +107,7 @@ impl Builder {
     ///
     /// Call it before making a table from sizes alone. A file states a size in a few bytes, so a
     /// tiny file could otherwise ask for any amount of memory.
-    pub fn reserve(&mut self, sizes: &[usize]) -> Result<usize> {
+    pub fn count_table(&mut self, sizes: &[usize]) -> Result<usize> {
         let entries = sizes.iter().copied().fold(1, usize::saturating_mul);
         self.derived_entries = self.derived_entries.saturating_add(entries);
         ensure!(
@@ -127,7 +127,7 @@ impl Builder {
             "the model needs more nodes than the limit of {}",
             limits::NODES
         );
-        self.reserve(&[inputs.len(), ENTRIES_PER_INPUT])?;
+        self.count_table(&[inputs.len(), ENTRIES_PER_INPUT])?;
         self.nodes.push(Node {
             name: self.name.clone(),
             dim,
@@ -152,7 +152,7 @@ impl Builder {
 
     /// A constant with `value` in each of `dim` columns.
     pub fn filled(&mut self, value: f32, dim: usize) -> Result<Expr> {
-        self.reserve(&[dim])?;
+        self.count_table(&[dim])?;
         self.constant(vec![value; dim])
     }
 
@@ -226,7 +226,7 @@ impl Builder {
             "a block of {} does not divide the dimension {dim}",
             values.len()
         );
-        self.reserve(&[dim - values.len()])?;
+        self.count_table(&[dim - values.len()])?;
         Ok(values.repeat(dim / values.len()))
     }
 

@@ -5,7 +5,7 @@ use crate::error::{Result, bail, ensure};
 use crate::graph::{Expr, Op};
 use crate::ops::{Group, Reduction, RowOp};
 
-/// The table entries that [`Builder::reserve`] counts for one group of a reduction: its start,
+/// The table entries that [`Builder::count_table`] counts for one group of a reduction: its start,
 /// count and step.
 const ENTRIES_PER_GROUP: usize = 3;
 
@@ -37,7 +37,7 @@ impl Builder {
         column_of: impl Fn(usize) -> usize,
     ) -> Result<Expr> {
         check_dim(dim)?;
-        self.reserve(&[dim])?;
+        self.count_table(&[dim])?;
         let input_dim = input.dim();
         let mut columns = Vec::with_capacity(dim);
         for column in (0..dim).map(column_of) {
@@ -65,7 +65,7 @@ impl Builder {
         group_of: impl FnMut(usize) -> ColumnGroup,
     ) -> Result<Expr> {
         check_dim(dim)?;
-        self.reserve(&[dim, ENTRIES_PER_GROUP])?;
+        self.count_table(&[dim, ENTRIES_PER_GROUP])?;
         let mut groups = Vec::new();
         for ColumnGroup { start, count, step } in (0..dim).map(group_of) {
             let last = start.saturating_add(count.saturating_sub(1).saturating_mul(step));

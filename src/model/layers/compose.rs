@@ -1,6 +1,6 @@
 //! Multiplies two affine components into one, for the edits that collapse a network.
 
-use super::{expanded, quotient};
+use super::{bounded_zeros, quotient};
 use crate::error::Result;
 use crate::matrix::{CuMatrix, Device, Matrix, Transpose};
 use crate::model::Component;
@@ -47,7 +47,7 @@ fn compose_weights(first: &Matrix, second: &Matrix) -> Result<Matrix> {
     let device = Device::cpu_with_threads(1)?;
     let first = CuMatrix::upload(&device, first)?;
     let second = CuMatrix::upload(&device, second)?;
-    let mut composed = CuMatrix::from_host(&device, expanded(outputs, frames * inputs)?)?;
+    let mut composed = CuMatrix::from_host(&device, bounded_zeros(outputs, frames * inputs)?)?;
     for frame in 0..frames {
         let factor = second.range(0..outputs, frame * hidden..(frame + 1) * hidden)?;
         let mut part = composed.range_mut(0..outputs, frame * inputs..(frame + 1) * inputs)?;

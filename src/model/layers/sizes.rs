@@ -16,7 +16,7 @@ pub fn quotient(whole: usize, part: usize) -> Result<usize> {
 }
 
 /// The product of `sizes`. Fails if it is too large for a dimension.
-pub fn product(sizes: &[usize]) -> Result<usize> {
+pub fn checked_dim(sizes: &[usize]) -> Result<usize> {
     let product = sizes.iter().copied().fold(1, usize::saturating_mul);
     ensure!(
         product <= limits::DIM,
@@ -29,7 +29,7 @@ pub fn product(sizes: &[usize]) -> Result<usize> {
 /// A matrix of zeros, for weights that a file implies but does not hold, such as the dense form of a convolution.
 ///
 /// The length of the file does not bound such a matrix, so a limit does.
-pub fn expanded(rows: usize, cols: usize) -> Result<Matrix> {
+pub fn bounded_zeros(rows: usize, cols: usize) -> Result<Matrix> {
     let limit = limits::EXPANDED_WEIGHTS;
     ensure!(
         rows.saturating_mul(cols) <= limit,

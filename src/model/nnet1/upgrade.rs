@@ -7,7 +7,7 @@ use super::recurrent::sums_directions;
 use super::{Dims, INPUT, Nnet, OUTPUT, Type, new_component};
 use crate::error::Result;
 use crate::model::Component;
-use crate::model::layers::{Slide, expanded, product};
+use crate::model::layers::{Slide, bounded_zeros, checked_dim};
 use crate::model::upgrade::{Upgrade, upgrade_all};
 
 /// The number of a network's first component.
@@ -91,11 +91,11 @@ fn renamed(component: &Component, kind: Type) -> Component {
 /// that adds the two halves.
 fn blstm_then_sum(blstm: &Component) -> Result<Vec<Component>> {
     let dim = Dims::of(blstm).output;
-    let both_dim = product(&[2, dim])?;
+    let both_dim = checked_dim(&[2, dim])?;
     let mut side_by_side = blstm.clone();
     side_by_side.set(OUTPUT, both_dim);
 
-    let mut weights = expanded(dim, both_dim)?;
+    let mut weights = bounded_zeros(dim, both_dim)?;
     for row in 0..dim {
         weights[(row, row)] = 1.0;
         weights[(row, dim + row)] = 1.0;
@@ -141,7 +141,7 @@ fn convolution_as_affine(convolution: &Component) -> Result<Component> {
     let filters = convolution.matrix("<Filters>");
     let filter_bias = convolution.vector("<Bias>");
 
-    let mut weights = expanded(dims.output, dims.input)?;
+    let mut weights = bounded_zeros(dims.output, dims.input)?;
     let mut bias = Vec::new();
     for row in 0..dims.output {
         let position = row / filters.rows();
@@ -172,7 +172,7 @@ fn pooling_along_one_axis(pooling: &Component, kind: Type) -> Result<Vec<Compone
     let [x_axis, y_axis] = axes;
     let channels = dims.input / (x_axis.len * y_axis.len);
     let window_area = x_axis.size * y_axis.size;
-    let listed_dim = product(&[dims.output, window_area])?;
+    let listed_dim = checked_dim(&[dims.output, window_area])?;
 
     let mut indexes = Vec::new();
     for position in 0..x_axis.positions() * y_axis.positions() {

@@ -11,7 +11,7 @@ use crate::graph::{Builder, Expr, Noise};
 use crate::matrix::Matrix;
 use crate::model::Component;
 use crate::model::layers::{
-    self, LEAST_MEAN_SQUARE, LEAST_PROBABILITY, Pooling, Slide, product, quotient,
+    self, LEAST_MEAN_SQUARE, LEAST_PROBABILITY, Pooling, Slide, checked_dim, quotient,
 };
 use crate::ops::{Binary, Reduction, Unary};
 
@@ -70,7 +70,7 @@ pub(super) fn input_dim(component: &Component) -> Result<usize> {
         | Type::InformationBottleneck => component.size("<Dim>")?,
         Type::BlockAffine | Type::BlockAffinePreconditioned => {
             let block_cols = component.matrix("<LinearParams>").cols();
-            product(&[component.size("<NumBlocks>")?, block_cols])?
+            checked_dim(&[component.size("<NumBlocks>")?, block_cols])?
         }
         Type::SumGroup => component.size_list("<Sizes>", 1)?.iter().sum(),
         Type::Permute => component.ints("<Reorder>").len(),
@@ -85,7 +85,7 @@ pub(super) fn input_dim(component: &Component) -> Result<usize> {
         Type::Convolutional1d => {
             let filter_dim = component.matrix("<FilterParams>").cols();
             let frames = quotient(filter_dim, component.size("<PatchDim>")?)?;
-            product(&[frames, component.size("<PatchStride>")?])?
+            checked_dim(&[frames, component.size("<PatchStride>")?])?
         }
         Type::Affine
         | Type::AffinePreconditioned
@@ -228,7 +228,7 @@ fn dct(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> 
     let kept = component.size("<DctKeepDim>")?;
     let blocks = quotient(dim, size)?;
     ensure!(kept <= size, "it cannot keep {kept} of {size} coefficients");
-    graph.reserve(&[kept, size])?;
+    graph.count_table(&[kept, size])?;
     let basis = Arc::new(dct_basis(kept, size));
     if !component.flag("<Reorder>") {
         return layers::repeat_filters(graph, input, &basis, &[], blocks);

@@ -187,7 +187,7 @@ impl Decode for Nnet {
         for number in 0..count {
             let component = read_component(reader, number)?;
             if let Some(Value::Ints(offsets)) = component.get("<Context>") {
-                budget.reserve(&[offsets.len()])?;
+                budget.count_table(&[offsets.len()])?;
             }
             components.push(component);
         }

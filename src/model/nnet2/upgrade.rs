@@ -10,7 +10,7 @@ use super::{Nnet, Type};
 use crate::error::{Result, bail, ensure};
 use crate::matrix::Matrix;
 use crate::model::Component;
-use crate::model::layers::expanded;
+use crate::model::layers::bounded_zeros;
 use crate::model::upgrade::{Upgrade, upgrade_all};
 
 /// The number of a network's first component.
@@ -148,7 +148,7 @@ fn mixture(component: &Component, dim: usize) -> Result<Component> {
 
 /// The dense matrix that has `blocks` along its diagonal. `rows` and `cols` are their totals.
 fn block_diagonal(blocks: &[Matrix], rows: usize, cols: usize) -> Result<Matrix> {
-    let mut dense = expanded(rows, cols)?;
+    let mut dense = bounded_zeros(rows, cols)?;
     let mut first_row = 0;
     let mut first_col = 0;
     for block in blocks {
@@ -169,7 +169,7 @@ fn max_affine(component: &Component, dim: usize) -> Result<Vec<Component>> {
     let weights = component.matrix("<LinearParams>");
     let bias = component.matrix("<BiasParams>").as_slice();
     let terms = bias.len();
-    let mut term_weights = expanded(terms, dim)?;
+    let mut term_weights = bounded_zeros(terms, dim)?;
     for (term, &weight) in weights.as_slice().iter().enumerate() {
         term_weights[(term, term % dim)] = weight;
     }
@@ -198,9 +198,9 @@ fn piecewise_linear(parameters: &Matrix) -> Result<Vec<Component>> {
     let dim = parameters.rows();
     let units = 2 * knots.len() * dim;
 
-    let mut hidden_weights = expanded(units, dim)?;
+    let mut hidden_weights = bounded_zeros(units, dim)?;
     let mut hidden_bias = Vec::new();
-    let mut output_weights = expanded(dim, units)?;
+    let mut output_weights = bounded_zeros(dim, units)?;
     let mut output_bias = Vec::new();
     let mut unit = 0;
     for input in 0..dim {

@@ -16,7 +16,7 @@ use super::config::ConfigLine;
 use crate::error::{Result, bail, ensure, excerpt};
 use crate::io::Context;
 use crate::matrix::Matrix;
-use crate::model::layers::{expanded, product, quotient};
+use crate::model::layers::{bounded_zeros, checked_dim, quotient};
 use crate::model::layout::{CurrentField, Kind, Presence, current_fields};
 use crate::model::{Component, Value};
 use crate::random::Random;
@@ -303,8 +303,8 @@ fn random_affine(
 ) -> Result<Affine> {
     let outputs = line.size("output-dim", 1)?;
     let frames = time_offsets.map_or(1, <[i32]>::len);
-    let inputs = product(&[line.size("input-dim", 1)?, frames])?;
-    let mut weights = expanded(outputs, inputs)?;
+    let inputs = checked_dim(&[line.size("input-dim", 1)?, frames])?;
+    let mut weights = bounded_zeros(outputs, inputs)?;
     // By default, inputs of variance 1 give outputs of variance 1.
     let default_deviation = (inputs as f32).sqrt().recip();
     let deviation = line.optional("param-stddev")?.unwrap_or(default_deviation);

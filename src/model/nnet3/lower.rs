@@ -16,7 +16,7 @@ use super::{Nnet, Type, components};
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Declared, Expr, NodeId, Source, Time};
 
-/// The table entries that [`Builder::reserve`] counts for each term of a descriptor, to limit
+/// The table entries that [`Builder::count_table`] counts for each term of a descriptor, to limit
 /// memory. A term may be lowered for many values of `x`, so the length of the file does not bound
 /// the total.
 const ENTRIES_PER_TERM: usize = 4;
@@ -146,7 +146,7 @@ impl<'a> Lowering<'a> {
 
     /// The graph's expression for a descriptor that is read at index `x`.
     fn lower_descriptor(&mut self, descriptor: &Descriptor, x: i32) -> Result<Expr> {
-        self.graph.reserve(&[ENTRIES_PER_TERM])?;
+        self.graph.count_table(&[ENTRIES_PER_TERM])?;
         Ok(match descriptor {
             Descriptor::Node { name, scale } => self.read_node(name, x)?.scaled(*scale),
             Descriptor::Const { value, dim } => self.graph.filled(*value, *dim)?,

@@ -17,7 +17,7 @@ use crate::error::{Result, ensure};
 use crate::graph::{Builder, Expr};
 use crate::limits;
 use crate::model::Component;
-use crate::model::layers::product;
+use crate::model::layers::checked_dim;
 use crate::ops::Reduction;
 
 pub struct Attention<'a> {
@@ -72,7 +72,7 @@ impl<'a> Attention<'a> {
     }
 
     pub fn input_dim(&self) -> Result<usize> {
-        product(&[self.heads, self.head_input_dim()])
+        checked_dim(&[self.heads, self.head_input_dim()])
     }
 
     fn head_input_dim(&self) -> usize {

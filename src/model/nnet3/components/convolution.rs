@@ -57,7 +57,7 @@ pub fn convolve_time_and_height(
         filters.rows(),
         filters.cols()
     );
-    graph.reserve(&[output_height, taps.len()])?;
+    graph.count_table(&[output_height, taps.len()])?;
 
     let mut times: Vec<i32> = taps.iter().map(|&[time_offset, _]| time_offset).collect();
     times.sort_unstable();

@@ -17,7 +17,7 @@ use super::{Dims, Type};
 use crate::error::{Result, bail, ensure};
 use crate::graph::{Builder, Expr, Source};
 use crate::model::Component;
-use crate::model::layers::{self, product, quotient};
+use crate::model::layers::{self, checked_dim, quotient};
 use crate::ops::{Reduction, Unary};
 
 /// Finds a component's dimensions by lowering it into `scratch`, a graph that is thrown away.
@@ -63,9 +63,9 @@ fn input_dim(component: &Component) -> Result<usize> {
         Type::Linear => Ok(component.matrix("<Params>").cols()),
         Type::Tdnn => quotient(weight_cols(), component.ints("<TimeOffsets>").len()),
         Type::RepeatedAffine | Type::NaturalGradientRepeatedAffine => {
-            product(&[component.size("<NumRepeats>")?, weight_cols()])
+            checked_dim(&[component.size("<NumRepeats>")?, weight_cols()])
         }
-        Type::BlockAffine => product(&[component.size("<NumBlocks>")?, weight_cols()]),
+        Type::BlockAffine => checked_dim(&[component.size("<NumBlocks>")?, weight_cols()]),
 
         Type::FixedScale => Ok(component.vector("<Scales>").len()),
         Type::FixedBias => Ok(component.vector("<Bias>").len()),
@@ -80,9 +80,11 @@ fn input_dim(component: &Component) -> Result<usize> {
         Type::DropoutMask => component.size("<OutputDim>"),
 
         Type::Convolution | Type::Maxpooling => {
-            product(&component.sizes(["<InputXDim>", "<InputYDim>", "<InputZDim>"])?)
+            checked_dim(&component.sizes(["<InputXDim>", "<InputYDim>", "<InputZDim>"])?)
         }
-        Type::TimeHeightConvolution => product(&component.sizes(["<NumFiltersIn>", "<HeightIn>"])?),
+        Type::TimeHeightConvolution => {
+            checked_dim(&component.sizes(["<NumFiltersIn>", "<HeightIn>"])?)
+        }
         Type::LstmNonlinearity => Ok(recurrent::lstm_input_dim(component)),
         Type::GruNonlinearity => recurrent::gru_input_dim(component),
         Type::OutputGruNonlinearity => recurrent::output_gru_input_dim(component),

@@ -10,7 +10,7 @@ use super::{Nnet, Type};
 use crate::error::{Result, excerpt};
 use crate::log::warning;
 use crate::model::Component;
-use crate::model::layers::expanded;
+use crate::model::layers::bounded_zeros;
 
 impl Nnet {
     /// Gives each updatable component this rate, times its own learning-rate factor.
@@ -123,7 +123,7 @@ fn convert_repeated_to_block(component: &mut Component) -> Result<()> {
 fn with_repeats_written_out(repeated: &Component) -> Result<Component> {
     let count = repeated.size("<NumRepeats>")?;
     let block = repeated.matrix("<LinearParams>");
-    let mut stack = expanded(count * block.rows(), block.cols())?;
+    let mut stack = bounded_zeros(count * block.rows(), block.cols())?;
     for copy in stack.as_mut_slice().chunks_mut(block.as_slice().len()) {
         copy.copy_from_slice(block.as_slice());
     }
