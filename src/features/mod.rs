@@ -18,7 +18,6 @@ mod projection;
 mod resample;
 mod sliding_cmvn;
 mod spectrum;
-pub mod tuning;
 mod vad;
 
 pub use cmvn::{CmvnStats, NormOptions, Normalizer};

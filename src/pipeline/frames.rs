@@ -4,9 +4,9 @@ use std::fmt;
 
 use crate::engine::Live;
 use crate::error::{Result, ensure};
-use crate::features::tuning;
 use crate::interrupt::Interrupt;
 use crate::matrix::Matrix;
+use crate::tuning;
 
 /// One utterance on its way through a [`Model`](super::Model), made by [`Model::stream`](super::Model::stream).
 ///

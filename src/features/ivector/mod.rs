@@ -31,13 +31,13 @@ use self::subspace::Subspace;
 use super::{OnlineCmvn, Projection, SpliceOptions};
 use crate::cpu::Isa;
 use crate::error::{Result, ensure};
-use crate::features::tuning;
 use crate::interrupt::Interrupt;
 use crate::io::Context;
 use crate::io::options::{Unknown, from_config};
 use crate::matrix::Matrix;
 use crate::model::gmm::DiagGmm;
 use crate::ops::Stage;
+use crate::tuning;
 
 /// The files of an extractor, read and checked. All utterances share it.
 pub struct IvectorExtractor {

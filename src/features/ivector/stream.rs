@@ -18,8 +18,8 @@ use std::sync::Arc;
 use super::IvectorExtractor;
 use super::estimate::{Equations, Solver};
 use super::posteriors::Occupancy;
-use crate::features::tuning;
 use crate::features::{CmvnStats, OnlineCmvnStream};
+use crate::tuning;
 
 /// When i-vectors are estimated.
 #[derive(Clone, Copy, PartialEq)]

@@ -29,11 +29,11 @@ use self::plan::Plan;
 use super::CmvnStats;
 use super::level::SampleScale;
 use crate::error::{Result, ensure, ensure_option};
-use crate::features::tuning;
 use crate::interrupt::Interrupt;
 use crate::io::Context;
 use crate::io::options::apply_words;
 use crate::matrix::Matrix;
+use crate::tuning;
 
 /// Makes MFCCs or filter banks, as `compute-mfcc-feats` and `compute-fbank-feats` do. Cloning it is cheap.
 ///

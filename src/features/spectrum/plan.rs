@@ -10,11 +10,11 @@ use super::options::{FeatureOptions, MfccOptions, SpectrumOptions, WindowType};
 use crate::cpu::Isa;
 use crate::error::{Result, ensure_option};
 use crate::features::Projection;
-use crate::features::tuning;
 use crate::io::options::check_values;
 use crate::limits;
 use crate::matrix::Matrix;
 use crate::ops::{Stage, Unary};
+use crate::tuning;
 
 /// A window needs a first and a last sample.
 const MIN_FRAME_LEN: usize = 2;

@@ -17,7 +17,7 @@ use super::plan::Plan;
 use crate::error::Result;
 use crate::features::level::LevelCheck;
 use crate::features::resample::Resampler;
-use crate::features::tuning;
+use crate::tuning;
 
 /// One utterance on its way to features. Its memory does not grow with the utterance.
 pub struct FeatureStream {

@@ -4,11 +4,11 @@ use std::fmt;
 
 use super::ModelFolder;
 use crate::error::{Result, ensure_option};
-use crate::features::tuning;
 use crate::features::{FeatureStream, IvectorStream, OnlineCmvnStream, Schedule};
 use crate::matrix::Matrix;
 use crate::pipeline::feeder::Feeder;
 use crate::pipeline::frames::ensure_unbroken;
+use crate::tuning;
 
 /// One utterance on its way through a [`ModelFolder`], made by [`ModelFolder::stream`].
 ///
