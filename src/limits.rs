@@ -49,3 +49,7 @@ pub const AUDIO_SAMPLES: u64 = 1 << 26;
 /// Further samples for each of its bytes. Silence in FLAC has up to about 1,000.
 #[cfg(feature = "audio-formats")]
 pub const AUDIO_SAMPLES_PER_BYTE: u64 = 1 << 11;
+/// Bytes that a member of a zip file may unpack to, however small the zip file.
+pub const SMALL_ZIP_MEMBER: u64 = 1 << 26;
+/// How many times the size of the whole zip file a larger member may be.
+pub const ZIP_EXPANSION: u64 = 32;

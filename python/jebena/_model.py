@@ -27,7 +27,7 @@ def load(
     allow_pipes: bool = False,
     **options: Option,
 ) -> Model:
-    """Opens an nnet1, nnet2, nnet3 or GMM model, or a Vosk or Kaldi online model folder.
+    """Opens an nnet1, nnet2, nnet3 or GMM model, or a Vosk or Kaldi online model folder or its zip file.
 
     `device` is "cpu", "gpu" or "gpu:N", and 0 threads are as many as this process may run.
 

@@ -68,13 +68,8 @@ enum Contents {
 
 impl Source {
     fn read(&self, context: &Context) -> jebena::Result<Contents> {
-        if !context.is_folder(&self.name) {
-            let mut options = ModelOptions::default();
-            self.keywords.apply(&mut options, context)?;
-            return Ok(Contents::File {
-                file: context.read(&self.name)?,
-                options,
-            });
+        if !FolderContents::is_folder_or_zip(&self.name, context) {
+            return self.read_file(context);
         }
         let mut folder = FolderContents::read(&self.name, context)?;
         for Keyword { name, value } in self.keywords.parse() {
@@ -85,6 +80,28 @@ impl Source {
             }
         }
         Ok(Contents::Folder(folder))
+    }
+
+    fn read_file(&self, context: &Context) -> jebena::Result<Contents> {
+        let mut options = ModelOptions::default();
+        self.keywords.apply(&mut options, context)?;
+        let file: ModelFile = context.read(&self.name)?;
+        // A config file may have given the factor too.
+        let is_subsampling_given = options.frame_subsampling_factor != 1
+            || self
+                .keywords
+                .parse()
+                .iter()
+                .any(|keyword| keyword.name == "frame_subsampling_factor");
+        if !is_subsampling_given && file.looks_like_chain() {
+            log::warn!(
+                target: "jebena",
+                "{} looks like a chain model, which usually wants frame_subsampling_factor=3. \
+                 None was given, so there is an output for every frame",
+                self.name
+            );
+        }
+        Ok(Contents::File { file, options })
     }
 }
 
@@ -157,13 +174,19 @@ impl Model {
     ) -> PyResult<Self> {
         let (name, keywords) = source;
         let (device, threads, precision) = engine;
+        let is_unpickled = files.is_some();
         let context = match files {
             Some(files) => context(allow_pipes).with_files(to_memory_files(files)),
             None => context(allow_pipes).recording(),
         };
         call(py, || {
             let device = Device::named(&device, threads)?;
-            Self::open(Source { name, keywords }, device, &precision, &context)
+            let open = || Self::open(Source { name, keywords }, device, &precision, &context);
+            if is_unpickled {
+                // Its warnings were raised when it was loaded.
+                return warnings::collect(open).result;
+            }
+            open()
         })
     }
 

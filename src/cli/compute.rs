@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use super::flags::{Flags, Selection};
-use super::job::{Entries, skip};
+use super::job::{Entries, Tally, skip};
 use super::{Job, Outcome};
 use crate::cpu::{Cpu, Isa};
 use crate::engine::{Engine, Scores, all_finite};
@@ -227,14 +227,51 @@ impl Session {
         })?;
         writer.finish()?;
 
+        let tally = Tally {
+            done,
+            skipped: skipped.load(Ordering::Relaxed),
+        };
+        Ok(self.finish(job, model, tally, frames))
+    }
+
+    /// Like [`score`](Self::score), for a model that carries its state through an utterance. Such an utterance has no
+    /// chunks to batch, so each of `threads` takes a whole one.
+    pub fn score_uncut(
+        &self,
+        job: &Job,
+        model: &Model,
+        utterances: Entries<Utterance>,
+        threads: usize,
+        output: &str,
+    ) -> Result<Outcome> {
+        let total_frames = Arc::new(AtomicUsize::new(0));
+        let frame_counter = total_frames.clone();
+        let shared_model = model.clone();
+        let compute = move |key: &Key, utterance: Utterance| {
+            let frames = utterance.features.rows();
+            let scores = shared_model.compute_one(utterance)?;
+            if scores.rows() == 0 {
+                return skip(key, format_args!("its {frames} frames give no output"));
+            }
+            frame_counter.fetch_add(frames, Ordering::Relaxed);
+            Ok(Some(scores))
+        };
+        let tally = utterances
+            .in_parallel(threads, compute)?
+            .write(job, output)?;
+        Ok(self.finish(job, model, tally, total_frames.load(Ordering::Relaxed)))
+    }
+
+    /// Reports on the work, in which the model took `frames` frames.
+    fn finish(&self, job: &Job, model: &Model, tally: Tally, frames: usize) -> Outcome {
         self.print_profile(job, model);
+        let Tally { done, skipped } = tally;
         let seconds = self.start.elapsed().as_secs_f64();
         log!(
-            "Done {done} utterances, failed for {}; {frames} frames in {seconds:.2} s, {:.0} times real time",
-            skipped.load(Ordering::Relaxed),
+            "Done {done} utterances, failed for {skipped}; {frames} frames in {seconds:.2} s, {:.0} times real time",
             frames as f64 / FRAMES_PER_SECOND / seconds
         );
-        Ok(job.outcome(done))
+        job.outcome(done)
     }
 
     pub fn print_profile(&self, job: &Job, model: &Model) {

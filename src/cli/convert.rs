@@ -1,13 +1,13 @@
-//! `jebena convert`
+//! `jebena convert`: writes a model, or a folder's model, in another format.
 
 use clap::Parser;
 
 use super::flags::{Flags, Selection};
 use super::{Binary, Job, Outcome, Tool, given};
-use crate::error::{Result, bail, ensure};
+use crate::error::{Error, Result, bail, ensure};
 use crate::file::{Edit, Family, ModelFile, TransitionModel};
-use crate::log::log;
-use crate::pipeline::{ModelOptions, names};
+use crate::log::{log, option_warning};
+use crate::pipeline::{FolderContents, ModelOptions, names};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Target {
@@ -44,8 +44,9 @@ pub struct Convert {
     weights: Option<String>,
     #[command(flatten)]
     binary: Binary,
-    /// An nnet1, nnet2 or nnet3 network or acoustic model; for ONNX, also a GMM
+    /// An nnet1, nnet2 or nnet3 network or acoustic model, or a model folder; for ONNX, also a GMM
     model: String,
+    /// The file to write
     output: String,
     /// With --to=nnet3, for nnet1: make an acoustic model, whose priors are the class frame counts
     #[arg(long, value_name = "FILE")]
@@ -57,12 +58,27 @@ pub struct Convert {
     options: Flags<ModelOptions, ConvertFlags>,
 }
 
+/// The model to convert, and what its converted form is to compute.
+struct Source {
+    model: ModelFile,
+    options: ModelOptions,
+    /// Whether the command line or a folder gave the subsampling, even as 1.
+    states_subsampling: bool,
+}
+
 impl Tool for Convert {
     fn run(self, job: &Job) -> Result<Outcome> {
         let target = self.target()?;
-        let model = job.read(&self.model)?;
-        self.convert(job, model, target)
-            .map_err(|error| error.in_file(&self.model))?;
+        let in_model = |error: Error| error.in_file(&self.model);
+        let mut source = self.read_source(job, target)?;
+        self.options
+            .apply(&mut source.options, job)
+            .map_err(in_model)?;
+        source.states_subsampling |= self
+            .options
+            .given_value("frame_subsampling_factor")
+            .is_some();
+        self.convert(job, source, target).map_err(in_model)?;
         log!("Wrote {}", self.output);
         Ok(Outcome::Done)
     }
@@ -70,41 +86,84 @@ impl Tool for Convert {
 
 impl Convert {
     fn target(&self) -> Result<Target> {
-        let has_extension = |extension| self.output.to_ascii_lowercase().ends_with(extension);
-        Ok(match self.to {
-            Some(target) => target,
-            None if has_extension(".onnx") => Target::Onnx,
-            None if has_extension(".safetensors") => Target::Safetensors,
-            None if given(&self.weights).is_some() => Target::Kaldi,
-            None => bail!(
+        if let Some(target) = self.to {
+            return Ok(target);
+        }
+        let output = self.output.to_ascii_lowercase();
+        if output.ends_with(".onnx") {
+            Ok(Target::Onnx)
+        } else if output.ends_with(".safetensors") {
+            Ok(Target::Safetensors)
+        } else if given(&self.weights).is_some() {
+            Ok(Target::Kaldi)
+        } else {
+            bail!(
                 "{}: name the output *.onnx or *.safetensors, or give --to or --weights",
                 self.output
-            ),
+            )
+        }
+    }
+
+    /// The model, with the options that hold before the command line's are applied.
+    fn read_source(&self, job: &Job, target: Target) -> Result<Source> {
+        let with_defaults = |model| Source {
+            model,
+            options: ModelOptions::default(),
+            states_subsampling: false,
+        };
+        if !FolderContents::is_folder_or_zip(&self.model, &job.context) {
+            return Ok(with_defaults(job.read(&self.model)?));
+        }
+        let mut folder = FolderContents::read(&self.model, &job.context)?;
+        // The other formats hold a network, and not the way to run it.
+        if target != Target::Onnx {
+            return Ok(with_defaults(folder.model));
+        }
+        if let Some(node) = self.options.given_value("output_node") {
+            folder.select_output(node);
+        }
+        Ok(Source {
+            model: folder.model,
+            options: folder.options,
+            states_subsampling: folder.states_subsampling,
         })
     }
 
-    fn convert(&self, job: &Job, mut model: ModelFile, target: Target) -> Result<()> {
-        let options = self.options.resolve(job)?;
+    fn convert(&self, job: &Job, source: Source, target: Target) -> Result<()> {
+        let Source {
+            mut model,
+            options,
+            states_subsampling,
+        } = source;
         self.check_options(&options, model.family(), target)?;
         if let Some(name) = given(&self.weights) {
             load_weights(job, &mut model, name).map_err(|error| error.in_file(name))?;
         }
         let encoding = self.binary.encoding();
         match target {
-            Target::Onnx => job.write_bytes(&self.output, &model.to_onnx(&options)?),
+            Target::Onnx => {
+                if !states_subsampling && model.looks_like_chain() {
+                    option_warning!(
+                        "This looks like a chain model, which usually wants `frame_subsampling_factor`=3. None was \
+                         given, so the ONNX file has an output for every frame"
+                    );
+                }
+                job.write_bytes(&self.output, &model.to_onnx(&options)?)
+            }
             Target::Safetensors => job.write_bytes(&self.output, &model.to_safetensors()?),
             Target::Nnet3 => {
-                let transitions =
-                    given(&self.transition_model).map(|name| job.read::<TransitionModel>(name));
+                let transitions: Option<TransitionModel> = match given(&self.transition_model) {
+                    Some(name) => Some(job.read(name)?),
+                    None => None,
+                };
                 job.write(
                     &self.output,
-                    &model.to_nnet3(&options, transitions.transpose()?)?,
+                    &model.to_nnet3(&options, transitions)?,
                     encoding,
                 )
             }
             Target::Kaldi => {
-                // Turn batch-norm's test mode off in a raw network, as nnet3-copy does.
-                // nnet3-am-copy leaves it as it is.
+                // nnet3-copy takes a raw network's batch norms out of test mode. nnet3-am-copy leaves them.
                 if model.family() == Family::Nnet3 && model.transition_model().is_none() {
                     model.edit(Edit::SetBatchNormTestMode(false))?;
                 }
@@ -123,17 +182,18 @@ impl Convert {
             );
         }
         options.check_for(family)?;
-        let result = match target {
+        let output_kind = match target {
+            // That conversion checks its own options.
             Target::Nnet3 => return Ok(()),
             Target::Onnx => "ONNX",
             Target::Safetensors | Target::Kaldi => "a copy of the weights",
         };
         if target != Target::Onnx {
-            options.allow_only(&[], result)?;
+            options.allow_only(&[], output_kind)?;
         }
         ensure!(
             given(&self.transition_model).is_none(),
-            "--transition-model does not apply to {result}"
+            "--transition-model does not apply to {output_kind}"
         );
         Ok(())
     }

@@ -53,6 +53,12 @@ impl<O: Options + Default, S: Selection> Flags<O, S> {
         Ok(())
     }
 
+    /// The value of the option `name`, if the command line gives one. It may equal the default.
+    pub fn given_value(&self, name: &str) -> Option<&str> {
+        let given = self.given.iter().find(|given| given.name == name)?;
+        Some(&given.value)
+    }
+
     fn selected(options: &mut O) -> Vec<Field<'_>> {
         let mut fields = options.fields();
         if let Some(lists) = S::NAMES {

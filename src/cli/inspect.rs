@@ -1,4 +1,4 @@
-//! `jebena inspect`
+//! `jebena inspect`: reports on a file, a table or a model folder.
 
 use std::num::NonZeroU16;
 
@@ -21,28 +21,33 @@ pub struct Inspect {
     /// Count an nnet3 model's work at one output in so many frames; by default 3 for a chain model, else 1
     #[arg(long, value_name = "N")]
     frame_subsampling_factor: Option<NonZeroU16>,
-    /// A single file, or a table (ark:..., scp:...)
+    /// A single file, a table (ark:..., scp:...), or a model folder or its zip file
     file: String,
 }
 
 impl Tool for Inspect {
     fn run(self, job: &Job) -> Result<Outcome> {
-        let report = export::inspect(
-            &job.context,
-            &self.file,
-            self.frame_subsampling_factor
-                .map(|factor| factor.get().into()),
-        )?;
+        let subsampling = self
+            .frame_subsampling_factor
+            .map(|factor| usize::from(factor.get()));
+        let report = export::inspect(&job.context, &self.file, subsampling)?;
         let page = given(&self.html);
-        page.iter()
-            .try_for_each(|name| job.write_bytes(name, report.html().as_bytes()))?;
-        if page != Some("-") {
-            job.print(&if self.json {
+        if let Some(name) = page {
+            job.write_bytes(name, report.html().as_bytes())?;
+        }
+        let page_took_standard_output = page == Some("-");
+        if !page_took_standard_output {
+            let text = if self.json {
                 report.json()?
             } else {
                 report.text()
-            })?;
+            };
+            job.print(&text)?;
         }
-        report.failure.map_or(Ok(Outcome::Done), Err)
+        // A damaged file gets its report first, and then its error.
+        match report.failure {
+            Some(error) => Err(error),
+            None => Ok(Outcome::Done),
+        }
     }
 }

@@ -70,6 +70,15 @@ impl ModelFile {
         }
     }
 
+    /// Whether this seems to be a chain model, which is nearly always run with a `frame_subsampling_factor` of 3. No
+    /// model's file holds that factor, and the default is 1.
+    ///
+    /// A chain model is an nnet3 model without priors that has the chain recipes' second output, `output-xent`, or
+    /// their HMM topology.
+    pub fn looks_like_chain(&self) -> bool {
+        self.neural().is_ok_and(NetworkFile::looks_like_chain)
+    }
+
     /// The text that Kaldi's info tool for this kind of file prints, such as `nnet3-am-info` or `gmm-info`.
     pub fn info(&self) -> Result<String> {
         self.verbose_info(0)

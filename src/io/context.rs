@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::claim::{Claims, FileId, InputClaim, ReadAs, WriteAs};
 use super::files::{MemoryFiles, SharedBytes};
 use super::name::{InputName, NameWithRange};
+use super::zip::ZipFolder;
 use super::{Decode, Encode, Encoding, Reader, Writer};
 use crate::cpu::ForkSafeMutex;
 use crate::error::{ErrorKind, Result, error, excerpt};
@@ -35,6 +36,8 @@ use crate::interrupt::Interrupt;
 pub struct Context {
     pipes: Pipes,
     origin: Origin,
+    /// A zip file whose members can be read too. See [`with_zip`](Self::with_zip).
+    pub(super) zip: Option<Arc<ZipFolder>>,
     interrupt: Interrupt,
     claims: Claims,
     /// How the files that this context opens are claimed. See [`reading_as`](Self::reading_as).
@@ -202,10 +205,11 @@ impl Context {
 
     /// Whether `name` is a regular file. A recording notes a yes, so that its files give the same answer later.
     pub(crate) fn is_file(&self, name: &str) -> bool {
+        let is_in_zip = self.zip.as_ref().is_some_and(|zip| zip.has_file(name));
         if let Origin::Memory(files) = &self.origin {
-            return files.get(name).is_some();
+            return is_in_zip || files.get(name).is_some();
         }
-        let exists = Path::new(name).is_file();
+        let exists = is_in_zip || Path::new(name).is_file();
         if exists && let Origin::Recording(files) = &self.origin {
             files.lock().note_existence(name);
         }
@@ -294,8 +298,24 @@ impl Context {
         }
     }
 
-    /// The bytes of a file if files come from memory, and `None` if they come from the disk.
+    /// The files that are read in place of the disk's, if any.
+    pub(super) fn memory_files(&self) -> Option<&MemoryFiles> {
+        match &self.origin {
+            Origin::Memory(files) => Some(files),
+            Origin::Disk | Origin::Recording(_) => None,
+        }
+    }
+
+    /// The bytes of a file that comes from memory or from the zip file, and `None` if it comes from the disk.
     pub(super) fn find_in_memory(&self, name: &str) -> Result<Option<SharedBytes>> {
+        if let Some(zip) = &self.zip
+            && let Some(bytes) = zip.unpack(name, &self.interrupt)?
+        {
+            if self.is_recording() {
+                self.record(name.to_owned(), bytes.clone());
+            }
+            return Ok(Some(bytes.into()));
+        }
         let Origin::Memory(files) = &self.origin else {
             return Ok(None);
         };

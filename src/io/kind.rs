@@ -11,6 +11,7 @@
 //! ```
 
 use super::Reader;
+use super::zip::ZIP_MAGIC;
 use crate::audio::Format;
 
 /// The length of UTF-8's byte-order mark.
@@ -51,6 +52,9 @@ impl FileKind {
             let is_wav = head.get(8..12) == Some(b"WAVE");
             return Some(Self::Audio { is_wav });
         }
+        if let Some(description) = describe_download(head) {
+            return Some(Self::Other(description));
+        }
         let head = head.strip_prefix(b"\0B").unwrap_or(head);
         let mut words = head
             .split(u8::is_ascii_whitespace)
@@ -68,6 +72,11 @@ impl FileKind {
             return Some(Self::Other(description));
         }
         describe_archive(second).map(Self::Archive)
+    }
+
+    /// Whether a file that begins with `head` is compressed with gzip.
+    pub fn is_gzip(head: &[u8]) -> bool {
+        head.starts_with(GZIP_MAGIC)
     }
 
     fn of_model(first: &[u8], second: &[u8]) -> Option<Self> {
@@ -132,6 +141,32 @@ impl Reader {
         }
         true
     }
+}
+
+/// Recognises what a download leaves in place of a model.
+fn describe_download(head: &[u8]) -> Option<&'static str> {
+    if head.starts_with(b"version https://git-lfs") {
+        Some("a Git LFS pointer, not the file that it stands for: fetch that with git lfs pull")
+    } else if head.starts_with(ZIP_MAGIC) {
+        Some(
+            "a zip file, which jebena's score, inspect and convert read if it holds a model folder",
+        )
+    } else if is_tar_header(head) {
+        Some("a tar file: unpack it with tar -xf")
+    } else {
+        None
+    }
+}
+
+/// A tar file begins with a name of 100 bytes, and then a mode and two owners, each of which is 8
+/// bytes of octal text. Its magic word lies beyond [`FileKind::HEAD`].
+fn is_tar_header(head: &[u8]) -> bool {
+    let is_octal_field = |field: &[u8]| {
+        let digits = field.strip_suffix(b"\0").unwrap_or_default().trim_ascii();
+        !digits.is_empty() && digits.iter().all(|digit| (b'0'..=b'7').contains(digit))
+    };
+    head.get(100..124)
+        .is_some_and(|fields| fields.chunks(8).all(is_octal_field))
 }
 
 /// Recognises a matrix or a vector by its first word.

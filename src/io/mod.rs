@@ -21,6 +21,7 @@ mod claim;
 mod context;
 mod draft;
 mod files;
+mod folders;
 mod kind;
 mod name;
 pub(crate) mod number;
@@ -37,6 +38,7 @@ mod table_file;
 mod values;
 mod wave;
 mod writer;
+mod zip;
 
 pub use context::Context;
 pub use files::MemoryFiles;

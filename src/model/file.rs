@@ -142,6 +142,20 @@ impl<N> NetworkFile<N> {
     }
 }
 
+impl NetworkFile {
+    /// See [`ModelFile::looks_like_chain`](crate::ModelFile::looks_like_chain).
+    pub fn looks_like_chain(&self) -> bool {
+        let Network::Nnet3(nnet) = &self.network else {
+            return false;
+        };
+        let has_chain_topology = self
+            .acoustic
+            .as_ref()
+            .is_some_and(|acoustic| acoustic.transitions.has_chain_topology());
+        self.priors().is_empty() && (nnet.has_node("output-xent") || has_chain_topology)
+    }
+}
+
 impl Decode for AnyModel {
     fn decode(reader: &mut Reader) -> Result<Self> {
         match leading_transitions(reader)? {

@@ -185,6 +185,12 @@ impl Model {
         }
     }
 
+    /// Whether a recurrence keeps its state, so that an utterance must not be cut into chunks.
+    #[cfg(feature = "cli")]
+    pub(crate) fn carries_state(&self) -> bool {
+        self.looped.is_some()
+    }
+
     pub(crate) fn compute_one(&self, utterance: Utterance) -> Result<Matrix> {
         Ok(self.compute_all(vec![utterance])?.remove(0))
     }

@@ -8,6 +8,7 @@ mod clusters;
 mod command_line;
 mod compare;
 mod convert;
+mod folder_layouts;
 mod inspect;
 mod kaldi_outputs;
 mod legacy;

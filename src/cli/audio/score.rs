@@ -42,7 +42,7 @@ pub struct Score {
     output_node: Option<String>,
     #[command(flatten)]
     engine: EngineOptions,
-    /// With am/final.mdl and conf/model.conf, or with conf/online.conf
+    /// A Vosk or Kaldi online model folder, or its zip file
     model_dir: String,
     /// An audio file, whose stem is the key; - for standard input; or a table of audio files
     input: String,
@@ -188,6 +188,10 @@ impl Score {
         let utterances = self
             .open_audio(job, is_table)?
             .in_parallel(self.engine.threads()?, make_features)?;
+        if folder.model().carries_state() {
+            let threads = self.engine.threads()?;
+            return session.score_uncut(job, folder.model(), utterances, threads, &self.output);
+        }
         session.score(
             job,
             folder.model(),

@@ -87,11 +87,9 @@ impl Report {
         }
     }
 
-    /// Guesses the frame subsampling factor, which a file does not hold. A chain model can be
-    /// recognised, though: it has a second output, for the cross-entropy objective, and no priors.
+    /// A file does not hold its subsampling factor, but a chain model can be recognised.
     fn guess_subsampling(&mut self, model: &NetworkFile) -> usize {
-        let has_xent_output = self.layers.iter().any(|layer| layer.name == "output-xent");
-        if !has_xent_output || !model.priors().is_empty() {
+        if !model.looks_like_chain() {
             return 1;
         }
         self.note(format!(
@@ -119,7 +117,7 @@ fn feature_transform_beside(network_file: &str) -> Option<String> {
 }
 
 /// A file's name as one word of a shell command, which no tool will take for an option.
-fn shell_word(name: &str) -> String {
+pub fn shell_word(name: &str) -> String {
     let name = if name.starts_with("--") {
         format!("./{name}")
     } else {

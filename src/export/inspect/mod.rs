@@ -1,11 +1,12 @@
 //! Finds out what a file is and what it holds, and shows that as text, JSON or an HTML page.
 //!
 //! [`inspect`] fills a [`Report`] while it reads the file, so a damaged file still gets a report of
-//! what came before the damage. `file`, `table` and `network` fill the report, and `text` and
-//! `html` show it.
+//! what came before the damage. `file`, `folder`, `table` and `network` fill the report, and
+//! `text` and `html` show it.
 
 mod command;
 mod file;
+mod folder;
 mod heat_map;
 mod html;
 mod layers;
@@ -23,6 +24,7 @@ use self::heat_map::HeatMap;
 use self::layers::Layer;
 use crate::error::{Error, Result, excerpt};
 use crate::io::{self, Context};
+use crate::pipeline::FolderContents;
 
 /// The name of the fact that says whether today's Kaldi reads the file. It is null if unknown.
 const KALDI_READS: &str = "kaldi_reads_it";
@@ -51,7 +53,7 @@ pub struct Report {
     pub failure: Option<Error>,
 }
 
-/// Reports on `name`, which is an extended file name or an rspecifier.
+/// Reports on `name`, which is an extended file name, an rspecifier or a model folder.
 ///
 /// `subsampling` is the frame subsampling factor of an nnet3 model, and is guessed if absent.
 /// The call fails only if nothing could be found out. A later error is in [`Report::failure`].
@@ -80,6 +82,9 @@ impl Report {
     ) -> Result<()> {
         if io::is_read_specifier(name) {
             return self.describe_table(context, name);
+        }
+        if FolderContents::is_folder_or_zip(name, context) {
+            return self.describe_folder(context, subsampling);
         }
         match context.read_with(name, |reader| self.describe_file(reader, subsampling))? {
             Progress::Done => Ok(()),

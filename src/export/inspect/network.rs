@@ -43,7 +43,7 @@ fn lower(network: &Network) -> Result<Lowered> {
     }
 }
 
-fn kind_name(model: &NetworkFile) -> String {
+pub fn kind_name(model: &NetworkFile) -> String {
     let family = match model.network {
         Network::Nnet1(_) => "nnet1",
         Network::Nnet2(_) => "nnet2",

@@ -28,7 +28,7 @@ pub use stream::{IvectorSpeaker, IvectorStream, Schedule};
 
 use self::options::required_file;
 use self::subspace::Subspace;
-use super::{OnlineCmvn, Projection, SpliceOptions};
+use super::{OnlineCmvn, OnlineCmvnOptions, Projection, SpliceOptions};
 use crate::cpu::Isa;
 use crate::error::{Result, ensure};
 use crate::interrupt::Interrupt;
@@ -56,11 +56,25 @@ impl IvectorExtractor {
     /// Reads the files that the options name. Fails if one is missing, or if their sizes disagree.
     pub fn open(options: IvectorOptions, context: &Context) -> Result<Arc<Self>> {
         options.check()?;
+        let cmvn_config = required_file("cmvn_config", &options.cmvn_config)?;
+        let splice_config = required_file("splice_config", &options.splice_config)?;
+        let cmvn_options = from_config(cmvn_config, Unknown::Refused, context)?;
+        let splice = from_config(splice_config, Unknown::Refused, context)?;
+        Self::with_configs(options, cmvn_options, splice, context)
+    }
+
+    /// Like [`open`](Self::open), for a caller who has read the two configs that `options` names.
+    pub fn with_configs(
+        options: IvectorOptions,
+        cmvn_options: OnlineCmvnOptions,
+        splice: SpliceOptions,
+        context: &Context,
+    ) -> Result<Arc<Self>> {
+        options.check()?;
         let lda_name = required_file("lda_matrix", &options.lda_matrix)?;
         let ubm_name = required_file("diag_ubm", &options.diag_ubm)?;
-        let cmvn = read_cmvn(&options, context)?;
-        let splice_name = required_file("splice_config", &options.splice_config)?;
-        let splice: SpliceOptions = from_config(splice_name, Unknown::Refused, context)?;
+        let global_stats = required_file("global_cmvn_stats", &options.global_cmvn_stats)?;
+        let cmvn = OnlineCmvn::open(cmvn_options, global_stats, context)?;
         let lda = read_lda(lda_name, cmvn.global.dim(), splice, context)?;
         let ubm: DiagGmm = context.read(ubm_name)?;
         let subspace_name = required_file("ivector_extractor", &options.ivector_extractor)?;
@@ -165,13 +179,6 @@ impl IvectorExtractor {
         );
         Ok(())
     }
-}
-
-fn read_cmvn(options: &IvectorOptions, context: &Context) -> Result<Arc<OnlineCmvn>> {
-    let config_name = required_file("cmvn_config", &options.cmvn_config)?;
-    let cmvn_options = from_config(config_name, Unknown::Refused, context)?;
-    let stats_name = required_file("global_cmvn_stats", &options.global_cmvn_stats)?;
-    OnlineCmvn::open(cmvn_options, stats_name, context)
 }
 
 /// Reads the matrix that projects features of dimension `dim` once they are spliced.

@@ -67,20 +67,6 @@ pub struct Field<'a> {
     pub value: &'a mut dyn Value,
 }
 
-/// Some of a struct's options, which are then the only ones that can be set by name.
-pub struct Subset<'a, O> {
-    pub options: &'a mut O,
-    pub names: &'a [&'a str],
-}
-
-impl<O: Options> Options for Subset<'_, O> {
-    fn fields(&mut self) -> Vec<Field<'_>> {
-        let mut fields = self.options.fields();
-        fields.retain(|field| self.names.contains(&field.name));
-        fields
-    }
-}
-
 /// What becomes of a config file's options that the struct lacks.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unknown {

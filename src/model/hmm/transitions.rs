@@ -119,6 +119,11 @@ impl TransitionModel {
         highest.map_or(0, |pdf| i64::from(pdf) + 1)
     }
 
+    /// Whether a state's self-loop has a pdf of its own, which only the chain recipes arrange.
+    pub fn has_chain_topology(&self) -> bool {
+        self.topology.has_self_loop_classes()
+    }
+
     /// The text of `hmm-info`.
     pub fn info(&self) -> String {
         let phones = self.topology.phones().len();

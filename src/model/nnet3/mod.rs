@@ -66,6 +66,10 @@ impl Nnet {
         })
     }
 
+    pub fn has_node(&self, name: &str) -> bool {
+        self.nodes.iter().any(|node| node.name == name)
+    }
+
     /// The dimension of the output node named `output`.
     pub fn output_dim(&self) -> Result<usize> {
         match self.index()?.nodes.get("output") {

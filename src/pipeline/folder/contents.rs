@@ -1,17 +1,18 @@
 //! A model folder as data.
 
+use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::settings::{CmvnFiles, Settings};
-use crate::error::{Error, Result, ensure};
-use crate::features::{FeatureOptions, IvectorExtractor, OnlineCmvn};
-use crate::file::ModelFile;
+use super::config;
+use super::layout::{Folder, Layout};
+use super::settings::Settings;
+use crate::error::{Result, bail, error};
+use crate::features::{FeatureOptions, IvectorExtractor, IvectorOptions, OnlineCmvn};
+use crate::file::{Family, ModelFile};
 use crate::io::Context;
-use crate::io::options::{self, Unknown};
 use crate::model::Expected;
 use crate::pipeline::ModelOptions;
-use std::fmt;
-use std::sync::Arc;
 
 /// All that a model folder holds for scoring audio, read and not yet prepared for a device.
 ///
@@ -21,7 +22,7 @@ use std::sync::Arc;
 /// use jebena::io::Context;
 /// use jebena::{Device, FolderContents, ModelFolder};
 ///
-/// let mut contents = FolderContents::read("vosk-model-small-en-us", &Context::new())?;
+/// let mut contents = FolderContents::read("vosk-model-small-en-us.zip", &Context::new())?;
 /// contents.features.spectrum_mut().dither = 0.0;
 /// let folder = ModelFolder::new(contents, &Device::cpu()?)?;
 /// # Ok::<(), jebena::Error>(())
@@ -35,22 +36,30 @@ pub struct FolderContents {
     pub options: ModelOptions,
     /// How the folder makes its features.
     pub features: FeatureOptions,
-    pub(super) cmvn: Option<Arc<OnlineCmvn>>,
-    pub(super) ivectors: Option<Arc<IvectorExtractor>>,
+    pub(crate) cmvn: Option<Arc<OnlineCmvn>>,
+    pub(crate) ivectors: Option<Arc<IvectorExtractor>>,
+    /// Whether the subsampling comes from the folder, and is not merely the default.
+    pub(crate) states_subsampling: bool,
+    layout: Layout,
     /// The folder's path, for messages.
     pub(super) name: String,
 }
 
 impl FolderContents {
-    /// Reads a Vosk folder or a Kaldi online folder, wherever it has been moved. Nothing in it is
-    /// run as a command, whatever `context` allows. If a file is missing or a setting is not
-    /// supported, the error names it.
+    /// Whether `path` is a folder or a zip file. It is then for [`read`](Self::read), and cannot be a model's file.
+    pub fn is_folder_or_zip(path: impl AsRef<Path>, context: &Context) -> bool {
+        context.is_folder(&path) || context.is_zip(path.as_ref())
+    }
+
+    /// Reads a Vosk folder or a Kaldi online folder, wherever it has been moved. `folder` may also be its zip file, or
+    /// the folder above it.
+    ///
+    /// Nothing in it is run as a command, whatever `context` allows. Fails, naming it, on what is missing or not
+    /// supported. It logs a warning for each option in the configs that it passes over and that no decoder would take.
     pub fn read(folder: impl AsRef<Path>, context: &Context) -> Result<Self> {
-        let name = folder.as_ref().to_string_lossy();
+        let path = folder.as_ref();
         let context = context.clone().allow_pipes(false);
-        let in_folder = |error: Error| error.in_file(&name);
-        let settings = Settings::find(folder.as_ref(), &context).map_err(in_folder)?;
-        Self::from_settings(settings, &name, &context).map_err(in_folder)
+        Self::read_from(path, &context).map_err(|error| error.in_file(&path.to_string_lossy()))
     }
 
     /// Reads this node, which may be any inner layer, in place of `output`. No priors are subtracted from it.
@@ -61,55 +70,100 @@ impl FolderContents {
         }
     }
 
-    fn from_settings(settings: Settings, name: &str, context: &Context) -> Result<Self> {
-        let mut features = settings.features;
-        if let Some(config) = &settings.feature_config {
-            options::apply_config(&mut features, config, Unknown::Refused, context)?;
-        }
-        let model = ModelFile::read_expecting(context, &settings.model, Expected::Nnet3)?;
-        let mut options = settings.options;
-        options.output.use_priors = model.neural()?.acoustic.is_some();
+    /// The name of the folder's layout, such as "Vosk".
+    #[cfg(feature = "cli")]
+    pub(crate) fn layout_name(&self) -> &'static str {
+        self.layout.description()
+    }
 
-        let cmvn = match &settings.cmvn {
-            Some(files) => Some(read_cmvn(files, context)?),
+    /// "mfcc" or "fbank".
+    #[cfg(feature = "cli")]
+    pub(crate) fn feature_type(&self) -> &'static str {
+        super::settings::feature_type(&self.features)
+    }
+
+    fn read_from(path: &Path, context: &Context) -> Result<Self> {
+        let (folder, layout) = Folder::open(path, context)?;
+        let context = &folder.context;
+        let settings = Settings::read(&folder, layout)?;
+        let model = ModelFile::read_expecting(context, &settings.model, Expected::AnyNetwork)?;
+        let options = options_for(&model, settings.options, layout)?;
+
+        let cmvn = match settings.cmvn {
+            Some(cmvn) => Some(OnlineCmvn::open(cmvn.options, &cmvn.global_stats, context)?),
             None => None,
         };
-        // A folder may hold an extractor that its model has no use for.
-        let ivectors = if model.takes_ivectors() {
-            ensure!(
-                settings.ivectors.is_some(),
-                "the model needs i-vectors, but the folder has no extractor"
-            );
-            settings
-                .ivectors
-                .map(|options| IvectorExtractor::open(options, context))
-                .transpose()?
-        } else {
-            None
+        // An nnet2 model does not say whether some of its input is an i-vector. An nnet3 model does, and its folder
+        // may hold an extractor that it has no use for.
+        let may_take_ivectors = model.takes_ivectors() || model.family() == Family::Nnet2;
+        let ivectors = match settings.ivectors {
+            Some(options) if may_take_ivectors => Some(read_extractor(options, context)?),
+            None if model.takes_ivectors() => bail!(
+                "the model needs i-vectors, but the folder has no extractor, which is Vosk's ivector/final.ie or \
+                 what Kaldi's --ivector-extraction-config names"
+            ),
+            _ => None,
         };
         Ok(Self {
             model,
             options,
-            features,
+            features: settings.features,
             cmvn,
             ivectors,
-            name: name.to_owned(),
+            states_subsampling: settings.states_subsampling,
+            layout,
+            name: path.to_string_lossy().into_owned(),
         })
     }
 }
 
-fn read_cmvn(files: &CmvnFiles, context: &Context) -> Result<Arc<OnlineCmvn>> {
-    let options = match &files.config {
-        Some(config) => options::from_config(config, Unknown::Refused, context)?,
-        None => Default::default(),
+/// Completes the options of the configs, so that the model gives what its family's decoders search: log-likelihoods.
+fn options_for(
+    model: &ModelFile,
+    mut options: ModelOptions,
+    layout: Layout,
+) -> Result<ModelOptions> {
+    let network = model.neural()?;
+    match model.family() {
+        Family::Nnet3 => {
+            options.output.use_priors = network.acoustic.is_some();
+            // Only nnet2's decoders can do without padding.
+            options.chunking.pad_input = true;
+        }
+        Family::Nnet2 => {
+            options.output.apply_log = true;
+            options.output.use_priors = !network.priors().is_empty();
+            if layout == Layout::VoskFlat {
+                // The layout's subsampling is meant for chain models.
+                options.frame_subsampling_factor = 1;
+            }
+        }
+        family @ (Family::Nnet1 | Family::Gmm) => {
+            let found = family.with_article();
+            return Err(model.blame(error!(
+                "expected an nnet2 or nnet3 model, but this is {found}"
+            )));
+        }
+    }
+    Ok(options)
+}
+
+/// Reads the extractor's two configs as all of a folder's configs are read, and then the extractor.
+fn read_extractor(options: IvectorOptions, context: &Context) -> Result<Arc<IvectorExtractor>> {
+    let (Some(cmvn_config), Some(splice_config)) = (&options.cmvn_config, &options.splice_config)
+    else {
+        bail!("the i-vector extractor's config needs --cmvn-config and --splice-config");
     };
-    OnlineCmvn::open(options, &files.global_stats, context)
+    let cmvn = config::from_config(cmvn_config, context)?;
+    let splice = config::from_config(splice_config, context)?;
+    IvectorExtractor::with_configs(options, cmvn, splice, context)
 }
 
 impl fmt::Debug for FolderContents {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FolderContents")
             .field("name", &self.name)
+            .field("layout", &self.layout.description())
             .field("model", &self.model)
             .field("options", &self.options)
             .field("features", &self.features)

@@ -1,6 +1,9 @@
 //! A model folder: from audio to scores, whole or live.
 
+mod config;
 mod contents;
+mod decoder_options;
+mod layout;
 mod settings;
 mod stream;
 
@@ -18,6 +21,7 @@ use crate::features::{CmvnStats, FeatureExtractor, IvectorExtractor, IvectorSpea
 use crate::file::Family;
 use crate::interrupt::Interrupt;
 use crate::io::{Context, options};
+use crate::log::option_warning;
 use crate::matrix::{Device, Matrix};
 use crate::ops::Precision;
 
@@ -72,7 +76,7 @@ pub struct Speaker {
 }
 
 impl ModelFolder {
-    /// Reads a folder, wherever it has been moved. If a file is missing or a setting is not
+    /// Reads a folder or its zip file, as [`FolderContents::read`] does. If a file is missing or a setting is not
     /// supported, the error names it.
     pub fn open(
         folder: impl AsRef<Path>,
@@ -98,7 +102,16 @@ impl ModelFolder {
             cmvn,
             ivectors,
             name,
+            states_subsampling,
+            ..
         } = contents;
+        if !states_subsampling && options.frame_subsampling_factor == 1 && model.looks_like_chain()
+        {
+            option_warning!(
+                "{name} seems to hold a chain model, which usually wants `frame_subsampling_factor`=3. Its \
+                 configs give none, so there is an output for every frame"
+            );
+        }
         let prepare = || {
             let mut folder = Self {
                 features: FeatureExtractor::new(features)?,

@@ -1,225 +1,251 @@
-//! Finds a model folder's files and settings, in Vosk's layout or in Kaldi's for online decoding.
+//! Reads what a model folder's configs say, and finds the files that they name.
 
-use std::path::{Component, Path, PathBuf};
+use super::config::{self, DecoderConfig, FrontEnd};
+use super::layout::{Folder, Layout};
+use crate::error::{Result, ensure, error};
+use crate::features::{
+    FbankOptions, FeatureOptions, IvectorOptions, MfccOptions, OnlineCmvnOptions,
+};
+use crate::io::options::{changed_names, given};
+use crate::log::warning;
+use crate::pipeline::ModelOptions;
 
-use crate::error::{Result, bail, ensure, error};
-use crate::features::{FbankOptions, FeatureOptions, IvectorOptions, MfccOptions};
-use crate::io::Context;
-use crate::io::options::{self, Unknown, given, options};
-use crate::pipeline::{ModelOptions, names};
+/// Vosk runs every flat folder as a chain model.
+const FLAT_SUBSAMPLING: usize = 3;
 
-options! {
-    /// The options for features and i-vectors in a Kaldi online folder's `conf/online.conf`.
-    struct OnlineConf {
-        feature_type: Option<String> = None,
-        mfcc_config: Option<String> = None,
-        fbank_config: Option<String> = None,
-        add_pitch: bool = false,
-        cmvn_config: Option<String> = None,
-        global_cmvn_stats: Option<String> = None,
-        ivector_extraction_config: Option<String> = None,
-    }
-}
+/// Vosk's one departure from Kaldi's default options for i-vectors.
+const VOSK_IVECTOR_MAX_COUNT: f32 = 100.0;
+
+/// Where a folder may keep its i-vector extractor: under Vosk's name, or under Kaldi's.
+const EXTRACTOR_FOLDERS: [&str; 2] = ["ivector", "ivector_extractor"];
 
 /// The names of a folder's files, and what its configs say.
 pub struct Settings {
     pub model: String,
     pub options: ModelOptions,
-    /// The kind of features, with the defaults that `feature_config` changes.
+    /// Whether the folder states the subsampling in `options`, or its layout implies it.
+    pub states_subsampling: bool,
     pub features: FeatureOptions,
-    pub feature_config: Option<String>,
-    /// For online CMVN of the network's input.
-    pub cmvn: Option<CmvnFiles>,
+    /// Online CMVN of the network's input.
+    pub cmvn: Option<CmvnSettings>,
     pub ivectors: Option<IvectorOptions>,
 }
 
-pub struct CmvnFiles {
+pub struct CmvnSettings {
+    /// The file with the statistics of all speakers.
     pub global_stats: String,
-    pub config: Option<String>,
-}
-
-struct Folder<'a> {
-    path: &'a Path,
-    context: &'a Context,
-}
-
-impl Folder<'_> {
-    /// `path` as a name to open. `None` unless it is a regular file, or if it holds a `|`, which
-    /// could make it a shell command.
-    fn file_name(&self, path: PathBuf) -> Option<String> {
-        let name = path.to_str()?;
-        (self.context.is_file(name) && !name.contains('|')).then(|| name.to_owned())
-    }
-
-    fn find(&self, name: &str) -> Option<String> {
-        self.file_name(self.path.join(name))
-    }
-
-    /// Reads the subsampling and chunk options from a file of decoding options. The others,
-    /// including the acoustic scale, belong to the decoder and are ignored.
-    fn network_options(&self, config: &str, default_subsampling: usize) -> Result<ModelOptions> {
-        let mut options = ModelOptions {
-            frame_subsampling_factor: default_subsampling,
-            ..ModelOptions::default()
-        };
-        let mut chunks_only = options::Subset {
-            options: &mut options,
-            names: names::NNET3_CHUNKS,
-        };
-        options::apply_config(&mut chunks_only, config, Unknown::Ignored, self.context)?;
-        Ok(options)
-    }
-
-    fn require(&self, name: &str) -> Result<String> {
-        self.find(name)
-            .ok_or_else(|| error!("the folder has no {name}"))
-    }
-
-    /// Finds a file that `config` names, in a folder that may have been moved since it was made.
-    ///
-    /// For `/old/exp/final.mat`, this looks in the folder for `old/exp/final.mat`, then
-    /// `exp/final.mat`, then `final.mat`. Only then does it try the path as written.
-    fn relocate(&self, written: Option<&str>, config: &str) -> Result<Option<String>> {
-        let Some(written) = written else {
-            return Ok(None);
-        };
-        let parts: Vec<_> = Path::new(written)
-            .components()
-            .filter(|part| matches!(part, Component::Normal(_)))
-            .collect();
-        let inside =
-            (0..parts.len()).map(|skipped| self.path.join(PathBuf::from_iter(&parts[skipped..])));
-        let missing = || {
-            error!("{written} is not a file, and no end of that path leads to one in the folder")
-        };
-        inside
-            .chain([written.into()])
-            .find_map(|path| self.file_name(path))
-            .map(Some)
-            .ok_or_else(|| missing().in_file(config))
-    }
-
-    fn vosk(&self) -> Result<Settings> {
-        ensure!(
-            self.find("conf/pitch.conf").is_none(),
-            "conf/pitch.conf asks for pitch features, which are not supported"
-        );
-        let options = self.network_options(&self.require("conf/model.conf")?, 1)?;
-        let fbank = self
-            .find("conf/fbank.conf")
-            .filter(|_| self.find("conf/mfcc.conf").is_none());
-        let ivectors = |extractor| {
-            let mut ivectors = IvectorOptions::default();
-            ivectors.max_count = 100.0;
-            ivectors.ivector_extractor = Some(extractor);
-            ivectors.diag_ubm = Some(self.require("ivector/final.dubm")?);
-            ivectors.lda_matrix = Some(self.require("ivector/final.mat")?);
-            ivectors.global_cmvn_stats = Some(self.require("ivector/global_cmvn.stats")?);
-            ivectors.cmvn_config = Some(self.require("ivector/online_cmvn.conf")?);
-            ivectors.splice_config = Some(self.require("ivector/splice.conf")?);
-            Ok(ivectors)
-        };
-        Ok(Settings {
-            model: self.require("am/final.mdl")?,
-            options,
-            features: if fbank.is_some() {
-                FbankOptions::default().into()
-            } else {
-                MfccOptions::default().into()
-            },
-            feature_config: Some(fbank.map_or_else(|| self.require("conf/mfcc.conf"), Ok)?),
-            cmvn: self
-                .find("am/global_cmvn.stats")
-                .map(|global_stats| CmvnFiles {
-                    global_stats,
-                    config: None,
-                }),
-            ivectors: self.find("ivector/final.ie").map(ivectors).transpose()?,
-        })
-    }
-
-    fn online(&self, name: &str) -> Result<Settings> {
-        let conf: OnlineConf = options::from_config(name, Unknown::Ignored, self.context)?;
-        let (locate, refusal) = (
-            |file| self.relocate(given(file), name),
-            |problem| Err(error!("{problem}").in_file(name)),
-        );
-        let (features, feature_config) = match given(&conf.feature_type).unwrap_or("mfcc") {
-            _ if conf.add_pitch => {
-                return refusal("--add-pitch asks for pitch features, which are not supported");
-            }
-            "mfcc" => (MfccOptions::default().into(), locate(&conf.mfcc_config)?),
-            "fbank" => (FbankOptions::default().into(), locate(&conf.fbank_config)?),
-            other => {
-                return refusal(&format!(
-                    "--feature-type={other} is not supported; mfcc and fbank are"
-                ));
-            }
-        };
-        let cmvn = match locate(&conf.cmvn_config)? {
-            None => None,
-            config => match locate(&conf.global_cmvn_stats)? {
-                Some(global_stats) => Some(CmvnFiles {
-                    global_stats,
-                    config,
-                }),
-                None => return refusal("--cmvn-config needs --global-cmvn-stats"),
-            },
-        };
-        let ivectors = |config: String| {
-            let mut ivectors: IvectorOptions =
-                options::from_config(&config, Unknown::Refused, self.context)?;
-            for file in ivectors.files() {
-                *file = self.relocate(given(file), &config)?;
-            }
-            Ok(ivectors)
-        };
-        Ok(Settings {
-            model: self
-                .find("am/final.mdl")
-                .map_or_else(|| self.require("final.mdl"), Ok)?,
-            options: self.network_options(name, self.recorded_subsampling()?)?,
-            features,
-            feature_config,
-            cmvn,
-            ivectors: locate(&conf.ivector_extraction_config)?
-                .map(ivectors)
-                .transpose()?,
-        })
-    }
-
-    /// The number in the folder's file `frame_subsampling_factor`, which Kaldi's recipes write.
-    /// Without that file it is 1.
-    fn recorded_subsampling(&self) -> Result<usize> {
-        let Some(name) = self.find("frame_subsampling_factor") else {
-            return Ok(1);
-        };
-        self.context
-            .read_lines(&name)?
-            .join(" ")
-            .trim()
-            .parse()
-            .map_err(|_| error!("expected one whole number").in_file(&name))
-    }
+    pub options: OnlineCmvnOptions,
 }
 
 impl Settings {
-    pub fn find(path: &Path, context: &Context) -> Result<Self> {
-        ensure!(
-            context.is_folder(path),
-            "expected a model folder, but this is no folder"
-        );
-        let folder = Folder { path, context };
-        match (
-            folder.find("am/final.mdl"),
-            folder.find("conf/model.conf"),
-            folder.find("conf/online.conf"),
-        ) {
-            (Some(_), Some(_), _) | (Some(_), _, None) => folder.vosk(),
-            (_, _, Some(online)) => folder.online(&online),
-            _ => bail!(
-                "expected a model folder, with Vosk's am/final.mdl or with Kaldi's conf/online.conf"
-            ),
+    pub fn read(folder: &Folder, layout: Layout) -> Result<Self> {
+        match layout {
+            Layout::Vosk => Self::of_vosk(folder),
+            Layout::VoskFlat => Self::of_flat_vosk(folder),
+            Layout::KaldiOnline { config } => Self::of_kaldi(folder, &folder.require(&[config])?),
         }
     }
+
+    fn of_vosk(folder: &Folder) -> Result<Self> {
+        let file = folder.require(&["conf/model.conf"])?;
+        let mut decoder = DecoderConfig::read(&file, &folder.context)?;
+        let features = vosk_features(folder, "conf/")?;
+        warn_of_front_end(&mut decoder.front_end, &features, &file);
+        Ok(Self {
+            model: folder.require(&["am/final.mdl"])?,
+            options: decoder.network,
+            states_subsampling: decoder.states_subsampling,
+            features,
+            cmvn: vosk_cmvn(folder, "am/global_cmvn.stats"),
+            ivectors: vosk_ivectors(folder)?,
+        })
+    }
+
+    fn of_flat_vosk(folder: &Folder) -> Result<Self> {
+        let options = ModelOptions {
+            frame_subsampling_factor: recorded_subsampling(folder)?.unwrap_or(FLAT_SUBSAMPLING),
+            ..ModelOptions::default()
+        };
+        if let Some(file) = folder.find("model.conf") {
+            warning!(
+                "{file} is ignored, as Vosk ignores it: it counts only as conf/model.conf, beside am/final.mdl"
+            );
+        }
+        Ok(Self {
+            model: folder.require(&["final.mdl"])?,
+            options,
+            states_subsampling: true,
+            features: vosk_features(folder, "")?,
+            cmvn: vosk_cmvn(folder, "global_cmvn.stats"),
+            ivectors: vosk_ivectors(folder)?,
+        })
+    }
+
+    /// `file` is the decoder's config.
+    fn of_kaldi(folder: &Folder, file: &str) -> Result<Self> {
+        let DecoderConfig {
+            mut network,
+            mut states_subsampling,
+            front_end,
+        } = DecoderConfig::read(file, &folder.context)?;
+        if !states_subsampling && let Some(factor) = recorded_subsampling(folder)? {
+            network.frame_subsampling_factor = factor;
+            states_subsampling = true;
+        }
+        let features = kaldi_features(folder, &front_end, file)?;
+        let cmvn = kaldi_cmvn(folder, &front_end, file)?;
+        let ivectors = kaldi_ivectors(folder, &front_end, file)?;
+        let model = match folder.find("am/final.mdl") {
+            Some(model) => model,
+            None => folder.require(&["final.mdl"])?,
+        };
+        Ok(Self {
+            model,
+            options: network,
+            states_subsampling,
+            features,
+            cmvn,
+            ivectors,
+        })
+    }
+}
+
+/// Kaldi's recipes keep the subsampling in a file of its own.
+fn recorded_subsampling(folder: &Folder) -> Result<Option<usize>> {
+    let Some(file) = folder.find("frame_subsampling_factor") else {
+        return Ok(None);
+    };
+    let text = folder.context.read_lines(&file)?.join(" ");
+    match text.trim().parse() {
+        Ok(factor) => Ok(Some(factor)),
+        Err(_) => Err(error!("expected one whole number").in_file(&file)),
+    }
+}
+
+/// Vosk chooses the features by which config is there. The configs' names begin with `prefix`.
+fn vosk_features(folder: &Folder, prefix: &str) -> Result<FeatureOptions> {
+    ensure!(
+        !folder.has(&format!("{prefix}pitch.conf")),
+        "{prefix}pitch.conf asks for pitch features, which are not supported"
+    );
+    let mfcc_config = format!("{prefix}mfcc.conf");
+    let fbank_config = format!("{prefix}fbank.conf");
+    let mut features: FeatureOptions = if folder.has(&mfcc_config) {
+        MfccOptions::default().into()
+    } else {
+        FbankOptions::default().into()
+    };
+    let file = folder.require(&[&mfcc_config, &fbank_config])?;
+    config::apply_config(&mut features, &file, &folder.context)?;
+    // Vosk does so whatever the config says.
+    features.spectrum_mut().allow_downsample = true;
+    Ok(features)
+}
+
+/// Names the options in `model.conf` that try to choose the features, which a Vosk folder's files decide.
+fn warn_of_front_end(front_end: &mut FrontEnd, features: &FeatureOptions, file: &str) {
+    if given(&front_end.feature_type) == Some(feature_type(features)) {
+        front_end.feature_type = None;
+    }
+    for name in changed_names(front_end) {
+        let option = name.replace('_', "-");
+        warning!("{file}: --{option} is ignored, since a Vosk folder's files decide its features");
+    }
+}
+
+/// The value of Kaldi's `--feature-type` for these features.
+pub fn feature_type(features: &FeatureOptions) -> &'static str {
+    match features {
+        FeatureOptions::Mfcc(_) => "mfcc",
+        FeatureOptions::Fbank(_) => "fbank",
+    }
+}
+
+/// Vosk normalises the network's input if the file of statistics is there.
+fn vosk_cmvn(folder: &Folder, global_stats: &str) -> Option<CmvnSettings> {
+    Some(CmvnSettings {
+        global_stats: folder.find(global_stats)?,
+        options: OnlineCmvnOptions::default(),
+    })
+}
+
+/// Vosk has no config for its extractor, and knows the files by their names.
+fn vosk_ivectors(folder: &Folder) -> Result<Option<IvectorOptions>> {
+    let has_extractor = |place: &&str| folder.has(&format!("{place}/final.ie"));
+    let Some(place) = EXTRACTOR_FOLDERS.into_iter().find(has_extractor) else {
+        return Ok(None);
+    };
+    let inside = |name: &str| format!("{place}/{name}");
+    let mut options = IvectorOptions::default();
+    options.max_count = VOSK_IVECTOR_MAX_COUNT;
+    options.ivector_extractor = Some(folder.require(&[&inside("final.ie")])?);
+    options.diag_ubm = Some(folder.require(&[&inside("final.dubm")])?);
+    options.lda_matrix = Some(folder.require(&[&inside("final.mat")])?);
+    options.global_cmvn_stats = Some(folder.require(&[&inside("global_cmvn.stats")])?);
+    // The later names are where Kaldi's recipes leave the same options.
+    let cmvn_configs = [&inside("online_cmvn.conf"), "conf/online_cmvn.conf"];
+    let splice_configs = [
+        &inside("splice.conf"),
+        "conf/splice.conf",
+        &inside("splice_opts"),
+    ];
+    options.cmvn_config = Some(folder.require(&cmvn_configs)?);
+    options.splice_config = Some(folder.require(&splice_configs)?);
+    Ok(Some(options))
+}
+
+/// In this and the next two, `file` is the config that `front_end` was read from.
+fn kaldi_features(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<FeatureOptions> {
+    let (mut features, written): (FeatureOptions, _) = match given(&front_end.feature_type) {
+        None | Some("mfcc") => (MfccOptions::default().into(), &front_end.mfcc_config),
+        Some("fbank") => (FbankOptions::default().into(), &front_end.fbank_config),
+        Some(other) => {
+            let error = error!("--feature-type={other} is not supported; mfcc and fbank are");
+            return Err(error.in_file(file));
+        }
+    };
+    match given(written) {
+        Some(written) => {
+            let feature_config = folder.relocate(written, file)?;
+            config::apply_config(&mut features, &feature_config, &folder.context)?;
+        }
+        None if front_end.mfcc_config.is_some() || front_end.fbank_config.is_some() => {
+            let kind = feature_type(&features);
+            warning!(
+                "{file}: the features are {kind} with Kaldi's defaults, so the config of the other kind is ignored"
+            );
+        }
+        None => {}
+    }
+    Ok(features)
+}
+
+fn kaldi_cmvn(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<Option<CmvnSettings>> {
+    let Some(cmvn_config) = given(&front_end.cmvn_config) else {
+        return Ok(None);
+    };
+    let cmvn_config = folder.relocate(cmvn_config, file)?;
+    let Some(global_stats) = given(&front_end.global_cmvn_stats) else {
+        return Err(error!("--cmvn-config needs --global-cmvn-stats").in_file(file));
+    };
+    Ok(Some(CmvnSettings {
+        global_stats: folder.relocate(global_stats, file)?,
+        options: config::from_config(&cmvn_config, &folder.context)?,
+    }))
+}
+
+fn kaldi_ivectors(
+    folder: &Folder,
+    front_end: &FrontEnd,
+    file: &str,
+) -> Result<Option<IvectorOptions>> {
+    let Some(written) = given(&front_end.ivector_extraction_config) else {
+        return Ok(None);
+    };
+    let extractor_config = folder.relocate(written, file)?;
+    let mut options: IvectorOptions = config::from_config(&extractor_config, &folder.context)?;
+    for name in options.files().into_iter().flatten() {
+        *name = folder.relocate(name, &extractor_config)?;
+    }
+    Ok(Some(options))
 }
