@@ -52,7 +52,7 @@ impl SampleScale {
         Ok(scale)
     }
 
-    /// What takes a sample to Kaldi's scale.
+    /// The factor that brings a sample to Kaldi's scale.
     pub fn gain(self) -> f32 {
         KALDI_FULL_SCALE / self.full_scale()
     }
@@ -106,7 +106,8 @@ impl LevelCheck {
         }
     }
 
-    /// Says that the audio's end is at hand, so a quiet start of any length needs no warning.
+    /// Judges quietness only at the end, so that a quiet start of any length gives no warning. This
+    /// is for a whole recording, which is sure to end.
     pub fn wait_for_end(&mut self) {
         self.is_live = false;
     }

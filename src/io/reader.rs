@@ -55,7 +55,8 @@ pub struct Reader {
     buffer_position: u64,
     /// Whether the source has ended. The buffer may still hold unread bytes.
     exhausted: bool,
-    /// Whether the last bytes from the source were too many for the buffer, and went around it.
+    /// Whether the last bytes from the source were too many for the buffer, and were read straight
+    /// into their own memory.
     follows_large_read: bool,
     /// Whether the object at hand is binary. Each entry of an archive has its own encoding.
     binary: bool,
@@ -93,7 +94,8 @@ impl Reader {
         }
     }
 
-    /// Notes that the stream is being read as one audio file, so that no error blames it for being one.
+    /// Notes that the stream is being read as one audio file, so that an error does not add the
+    /// hint that this is an audio file.
     pub(super) fn expect_audio(&mut self) {
         self.expects_audio = true;
     }
@@ -170,7 +172,7 @@ impl Reader {
         let mut wanted = self.buffer.len() - self.end;
         if self.follows_large_read {
             // A large object is mostly followed by another. Reading only its header leaves its
-            // values in the source, from where they can go around the buffer too.
+            // values in the source, so that they too can be read straight into their own memory.
             wanted = wanted.min(ENTRY_HEADER_BYTES);
             self.follows_large_read = false;
         }

@@ -21,8 +21,8 @@ use crate::real::Real;
 
 /// How many times its expected rounding error a result may be off.
 const ROUNDING_MARGIN: f64 = 4.0;
-/// Tensor cores truncate their sums, and those errors do not cancel. The bound for f16 gains one more of itself for
-/// each this much of the square root of the inner dimension.
+/// Tensor cores truncate their sums, and those errors do not cancel. So the error bound for f16 is
+/// multiplied by `1 + sqrt(k) / TRUNCATION_SCALE`, where k is the inner dimension.
 const TRUNCATION_SCALE: f64 = 32.0;
 
 /// The shape of an operand as the product sees it, and how the command line wants it stored.

@@ -59,7 +59,7 @@ fn print(progress: &Progress, text: &str) {
 }
 
 impl Log for KaldiLogger {
-    /// What the crates that jebena uses have to say is not for its users.
+    /// Shows only jebena's own messages, and not those of the crates that it uses.
     fn enabled(&self, metadata: &Metadata) -> bool {
         metadata.target().starts_with("jebena")
     }

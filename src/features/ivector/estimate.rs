@@ -45,9 +45,9 @@ const GROWTH_TOLERANCE: f64 = 1e-10;
 pub struct Equations {
     /// The frames so far, each counted by its weight times `posterior_scale`.
     pub count: f64,
-    /// Padded.
+    /// The right-hand side, padded with zeros as `sums.rs` describes.
     linear: Vec<f64>,
-    /// The lower triangle, row after row.
+    /// The lower triangle of the symmetric matrix, row after row.
     quadratic: Vec<f64>,
 }
 
@@ -88,7 +88,8 @@ impl Equations {
 pub struct Solver {
     dim: usize,
     prior_offset: f64,
-    /// The option of that name: the count beyond which frames gain no more on the prior.
+    /// The option of that name. Beyond this count of frames, the prior's weight grows in step with
+    /// theirs.
     max_count: f64,
     /// The latest estimate, padded.
     ivector: Vec<f64>,

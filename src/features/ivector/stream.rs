@@ -147,8 +147,8 @@ impl IvectorStream {
         speaker
     }
 
-    /// Uses and drops every frame whose context has come. All that this inlines is compiled for the
-    /// CPU's widest vectors.
+    /// Adds each frame whose right context has arrived to the estimate, and then drops it. The code
+    /// that is inlined here is compiled for the CPU's widest vector instructions.
     fn use_ready_frames(&mut self, out: &mut Vec<f32>) {
         let dim = self.extractor.feature_dim();
         let context_frames = self.extractor.splice.frames() - 1;
@@ -173,7 +173,8 @@ impl IvectorStream {
         let background = &extractor.background;
         let batch = &mut self.batch;
 
-        // The LDA reads several frames but steps by one, which does the splicing.
+        // Each input of the LDA is several frames long, and starts one frame after the last. That
+        // splices the frames without copying them.
         batch.projected.resize(count * lda.outputs, 0.0);
         lda.apply(&self.normalized, dim, &mut batch.projected);
 

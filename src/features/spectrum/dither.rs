@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 
 use crate::random::Random;
 
-/// The table takes 16 KiB, and so stays in the first-level cache. Its size decides the noise.
+/// The table takes 16 KiB, and so stays in the first-level cache. Changing its size would change
+/// the noise, and so the features.
 const TABLE_LEN: usize = 1 << 12;
 /// One random number of 64 bits gives this many indices of 16 bits.
 const INDICES_PER_DRAW: usize = 4;

@@ -23,7 +23,7 @@ use crate::tuning;
 pub struct FeatureStream {
     plan: Arc<Plan>,
     level: LevelCheck,
-    /// What takes the caller's samples to Kaldi's scale.
+    /// The factor that brings the caller's samples to Kaldi's scale, that of 16-bit integers.
     gain: f32,
     resampler: Option<Resampler>,
     audio: RecentAudio,
@@ -54,7 +54,8 @@ impl FeatureStream {
         })
     }
 
-    /// For audio that is all at hand: whether it is too quiet is then decided only by `finish`.
+    /// Leaves any warning that the audio is too quiet to `finish`. This is for a whole recording,
+    /// which is sure to end, unlike a live stream.
     pub fn judge_level_at_end(&mut self) {
         self.level.wait_for_end();
     }

@@ -24,7 +24,8 @@ pub enum Replacement {
     Anything,
     /// A file of the same [`Kind`].
     SameKind,
-    /// Only a matrix or a vector, and only for another. So features cannot replace their audio.
+    /// A matrix or a vector, and only if the old file holds one too. So features cannot replace
+    /// their audio.
     ArrayByArray,
 }
 

@@ -22,7 +22,7 @@ pub trait Value {
         false
     }
 
-    /// False for a value of the type that no option may have.
+    /// False for a value that the type can hold but an option may not, such as NaN.
     fn is_valid(&self) -> bool {
         true
     }
@@ -33,7 +33,7 @@ pub trait Value {
     }
 }
 
-/// The spellings that Kaldi takes.
+/// Parses a bool in any spelling that Kaldi accepts, such as `true`, `T` or `1`.
 pub fn parse_bool(text: &str) -> Result<bool> {
     match text.to_ascii_lowercase().as_str() {
         "true" | "t" | "1" => Ok(true),

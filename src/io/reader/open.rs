@@ -9,8 +9,9 @@ use crate::io::name::InputName;
 use crate::io::source::Source;
 use crate::io::{Context, FileKind};
 
-/// A reader that has passed a file's first word by no more than this has understood none of it.
-/// It allows for the two bytes that mark a binary object, and for the space after the word.
+/// An error within this many bytes after a file's first word suggests the wrong kind of file, and
+/// not a damaged one. The number allows for the two bytes that mark a binary object, and for the
+/// space after the word.
 const BYTES_AROUND_FIRST_WORD: u64 = 3;
 
 impl Reader {
@@ -81,7 +82,8 @@ impl Reader {
         matches!(self.source, Source::Regular(_) | Source::Special(_)) && self.name == path
     }
 
-    /// Goes on reading at byte `offset`. Only a regular file can leave the buffered bytes.
+    /// Goes on reading at byte `offset`. An offset outside the buffer is an error unless the source
+    /// is a regular file.
     pub(in crate::io) fn seek(&mut self, offset: u64) -> Result<()> {
         let buffered = self.buffer_position..=self.buffer_position + self.end as u64;
         if buffered.contains(&offset) {
@@ -137,7 +139,8 @@ impl Reader {
         let is_at_start = self.position() <= first_word_len + BYTES_AROUND_FIRST_WORD;
         match FileKind::of(&self.head) {
             Some(FileKind::Audio { .. }) if self.expects_audio => error,
-            // Audio has no words, so a reader of anything else may stumble anywhere in it.
+            // Audio has no words, so a reader that expects something else may fail at any position
+            // in it.
             Some(kind @ FileKind::Audio { .. }) => {
                 error.with_hint(format_args!("this is {}", kind.description()))
             }
