@@ -35,14 +35,21 @@ options! {
     }
 }
 
+/// The result of [`SlidingCmvnOptions::apply`].
+pub struct Normalized {
+    pub features: Matrix,
+    /// The frames at which a variance was too small to divide by.
+    pub floored_frames: usize,
+}
+
 impl SlidingCmvnOptions {
     pub fn check(&self) -> Result<()> {
         ensure_option!(self.cmn_window > 0, "`cmn_window` must be positive");
         Ok(())
     }
 
-    /// Normalises an utterance. Also counts the frames at which a variance was too small to divide by.
-    pub fn apply(&self, features: &Matrix) -> (Matrix, usize) {
+    /// Normalises each frame of an utterance by its window.
+    pub fn apply(&self, features: &Matrix) -> Normalized {
         let mut normalized = features.clone();
         let mut floored_frames = 0;
         let mut stats = CmvnStats::new(features.cols(), self.norm_vars);
@@ -67,7 +74,10 @@ impl SlidingCmvnOptions {
             }
             previous_window = window;
         }
-        (normalized, floored_frames)
+        Normalized {
+            features: normalized,
+            floored_frames,
+        }
     }
 
     /// The frames that normalise `frame`, in an utterance of `frames`.

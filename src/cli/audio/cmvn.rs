@@ -277,11 +277,12 @@ impl Tool for ApplySliding {
         let options = self.options.resolve(job)?;
         options.check()?;
         let normalize = move |key: &Key, features: Matrix| {
-            let (normalized, floored) = options.apply(&features);
+            let normalized = options.apply(&features);
+            let floored = normalized.floored_frames;
             if floored > 0 && self.max_warnings != 0 {
                 warning!("Flooring a variance at {floored} frames of {key}");
             }
-            Ok(Some(normalized))
+            Ok(Some(normalized.features))
         };
         let tally = nonempty_features(job, &self.features)?
             .then(normalize)
