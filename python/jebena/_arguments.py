@@ -21,7 +21,7 @@ Option: TypeAlias = "bool | int | float | Name | None"
 _REAL_KINDS = "biuf"
 _INTEGER_KINDS = "iu"
 # The native half reads an array as one slice.
-_NATIVE_LAYOUT = ("C_CONTIGUOUS", "ALIGNED")
+_NATIVE_LAYOUT: Final = ("C_CONTIGUOUS", "ALIGNED")
 
 
 class Default(int):

@@ -7,7 +7,7 @@ use crate::error::{Result, bail};
 use crate::io::{self, Key};
 use crate::matrix::{Device, Matrix};
 use crate::ops::Precision;
-use crate::pipeline::{Cut, Ivectors, ModelOptions, Recipe, Utterance};
+use crate::pipeline::{Cut, Ivectors, LoweredModel, ModelOptions, Utterance};
 use crate::random::Random;
 
 /// These are built into the program, so that an installed one can check itself.
@@ -29,7 +29,8 @@ const TOLERANCE: f64 = 1e-3;
 /// Runs one of the [`MODEL_FILES`] on random features, and compares with the f64 evaluator.
 pub fn built_in(device: &Device, case: u64) -> Result<()> {
     let bytes = MODEL_FILES[case as usize % MODEL_FILES.len()];
-    let Recipe { graph, cutter } = Recipe::new(io::read_bytes(bytes)?, &ModelOptions::default())?;
+    let LoweredModel { graph, cutter } =
+        LoweredModel::new(io::read_bytes(bytes)?, &ModelOptions::default())?;
 
     let mut random = Random::new(case);
     let features = Matrix::from_fn(FRAMES, cutter.input_dim, |_, _| random.gaussian());

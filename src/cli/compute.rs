@@ -13,12 +13,9 @@ use crate::error::{Result, ensure, error};
 use crate::file::ModelFile;
 use crate::io::{Key, TableWriter};
 use crate::log::{log, verbose, warning};
-use crate::matrix::{Device, Matrix};
+use crate::matrix::{Device, FRAMES_PER_SECOND, Matrix};
 use crate::ops::Precision;
 use crate::pipeline::{Cut, Ivectors, Model, ModelOptions, Utterance};
-
-/// The frame rate of nearly all features, from which a tool reckons its speed.
-const FRAMES_PER_SECOND: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum UseGpu {
@@ -269,7 +266,7 @@ impl Session {
         let seconds = self.start.elapsed().as_secs_f64();
         log!(
             "Done {done} utterances, failed for {skipped}; {frames} frames in {seconds:.2} s, {:.0} times real time",
-            frames as f64 / FRAMES_PER_SECOND / seconds
+            frames as f64 / FRAMES_PER_SECOND as f64 / seconds
         );
         job.outcome(done)
     }

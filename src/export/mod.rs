@@ -13,7 +13,7 @@ pub use inspect::inspect;
 use crate::error::{Result, ensure, option_error};
 use crate::file::{self, Family, ModelFile, TransitionModel};
 use crate::model::{Acoustic, AnyModel, Network, NetworkFile};
-use crate::pipeline::{ModelOptions, Recipe, class_prior_terms, names};
+use crate::pipeline::{LoweredModel, ModelOptions, class_prior_terms, names};
 
 impl ModelFile {
     /// The bytes of an ONNX file that computes what a [`Model`](crate::Model) with these options does.
@@ -27,7 +27,7 @@ impl ModelFile {
             return Err(option_error!("`{name}` does not apply to ONNX"));
         }
         self.clone()
-            .consume(|model| onnx::to_onnx(Recipe::new(model, options)?))
+            .consume(|model| onnx::to_onnx(LoweredModel::new(model, options)?))
     }
 
     /// An nnet3 model that computes what this nnet1 or nnet2 one does. An nnet3 model is returned as it is.
@@ -90,7 +90,7 @@ fn translate(
         });
     }
 
-    let nnet = nnet3::to_nnet3(Recipe::new(AnyModel::Neural(source), &options)?)?;
+    let nnet = nnet3::to_nnet3(LoweredModel::new(AnyModel::Neural(source), &options)?)?;
     if let Some(Acoustic {
         transitions,
         priors,

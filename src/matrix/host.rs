@@ -9,7 +9,7 @@ use crate::io::{Decode, Encode, Reader, Writer, parse_range, split_axes};
 use crate::real::{Real, convert};
 
 /// Kaldi's usual frame shift is 10 ms. A matrix does not record its own.
-const FRAMES_PER_SECOND: f64 = 100.0;
+pub(crate) const FRAMES_PER_SECOND: u64 = 100;
 
 /// A matrix in ordinary memory, row after row with no gaps. Features have one row for each frame.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -154,7 +154,7 @@ impl<T: Real> Decode for Matrix<T> {
     }
 
     fn speech_seconds(&self) -> f64 {
-        self.rows as f64 / FRAMES_PER_SECOND
+        self.rows as f64 / FRAMES_PER_SECOND as f64
     }
 
     fn select(self, range: &str) -> Result<Self> {

@@ -39,6 +39,7 @@ pub use dense::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Transpose};
 pub(crate) use device::Backend;
 pub use device::Device;
 pub(crate) use foreign::{HtkMatrix, SphinxMatrix};
+pub(crate) use host::FRAMES_PER_SECOND;
 pub use host::Matrix;
 pub use object::Object;
 pub(crate) use packed::PackedMatrix;

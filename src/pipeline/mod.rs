@@ -3,8 +3,8 @@
 //!
 //! Each family's compute tool does more than run its network: it pads and cuts the utterance, and
 //! applies logs and priors to the output. The files named after the families turn that into a
-//! [`Recipe`]: a graph, and a rule for cutting utterances. It has nothing to do with Kaldi's
-//! recipes, which are training scripts. The code that runs a `Recipe` is the same for all families.
+//! [`LoweredModel`]: a graph, and a rule for cutting utterances. The code that runs a
+//! `LoweredModel` is the same for all families.
 
 mod cutter;
 mod feeder;
@@ -30,24 +30,24 @@ use crate::graph::Graph;
 use crate::model::{AnyModel, Network, NetworkFile};
 
 /// What to compute, and how to cut an utterance for it.
-pub struct Recipe {
+pub struct LoweredModel {
     pub graph: Graph,
     pub cutter: Cutter,
 }
 
-impl Recipe {
+impl LoweredModel {
     /// What the compute tool of the model's family does with these options.
     pub fn new(model: AnyModel, options: &ModelOptions) -> Result<Self> {
         options.check_for(Family::of(&model))?;
         match model {
-            AnyModel::Gmm(model) => gmm::recipe(&model.mixtures),
+            AnyModel::Gmm(model) => gmm::lower_model(&model.mixtures),
             AnyModel::Neural(NetworkFile { network, acoustic }) => match network {
-                Network::Nnet1(nnet) => nnet1::recipe(nnet, options),
+                Network::Nnet1(nnet) => nnet1::lower_model(nnet, options),
                 Network::Nnet2(network) => {
-                    nnet2::recipe(NetworkFile { network, acoustic }, options)
+                    nnet2::lower_model(NetworkFile { network, acoustic }, options)
                 }
                 Network::Nnet3(network) => {
-                    nnet3::recipe(NetworkFile { network, acoustic }, options)
+                    nnet3::lower_model(NetworkFile { network, acoustic }, options)
                 }
             },
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::feeder::{Feeder, IvectorTiming};
-use super::{Cut, Cutter, FrameStream, Ivectors, ModelOptions, Recipe, mean_embedding};
+use super::{Cut, Cutter, FrameStream, Ivectors, LoweredModel, ModelOptions, mean_embedding};
 use crate::engine::{self, Engine, Live};
 use crate::error::{Error, Result, bail};
 use crate::file::ModelFile;
@@ -71,7 +71,7 @@ impl Model {
     pub fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
         let precision = Engine::precision_on(device, options.precision)?;
         file.consume(|model| {
-            let Recipe { graph, cutter } = Recipe::new(model, options)?;
+            let LoweredModel { graph, cutter } = LoweredModel::new(model, options)?;
             Ok(Self {
                 engine: Arc::new(Engine::new(graph, device, options.precision)?),
                 cutter,

@@ -1,7 +1,7 @@
 //! What `nnet-forward` computes: a feature transform, the network, and then optionally a log and the class priors.
 
 use super::cutter::Policy;
-use super::{Cutter, ModelOptions, OutputOptions, Recipe};
+use super::{Cutter, LoweredModel, ModelOptions, OutputOptions};
 use crate::error::{Result, bail, ensure, ensure_option, option_error};
 use crate::graph::{Builder, Source};
 use crate::log::{log, option_warning};
@@ -10,7 +10,7 @@ use crate::model::layers::LEAST_PROBABILITY;
 use crate::model::nnet1::Nnet;
 use crate::ops::Unary;
 
-pub fn recipe(mut nnet: Nnet, options: &ModelOptions) -> Result<Recipe> {
+pub fn lower_model(mut nnet: Nnet, options: &ModelOptions) -> Result<LoweredModel> {
     let output = &options.output;
     ensure_option!(
         !(output.apply_log && output.no_softmax),
@@ -42,7 +42,7 @@ pub fn recipe(mut nnet: Nnet, options: &ModelOptions) -> Result<Recipe> {
         );
         signal = graph.shift(signal, &class_prior_terms(counts, output)?)?;
     }
-    Ok(Recipe {
+    Ok(LoweredModel {
         graph: graph.finish(signal)?,
         cutter: Cutter {
             input_dim,

@@ -19,7 +19,7 @@
 use std::collections::BTreeSet;
 
 use super::cutter::Policy;
-use super::{Cutter, ModelOptions, OutputOptions, Recipe};
+use super::{Cutter, LoweredModel, ModelOptions, OutputOptions};
 use crate::engine::Chunk;
 use crate::error::{Result, ensure, ensure_option};
 use crate::graph::{Builder, FrameContext, Graph, Source};
@@ -33,7 +33,7 @@ use crate::ops::Unary;
 /// The widest context for which a table of slips is made. The table grows with its square.
 const MAX_SLIP_TABLE_CONTEXT: usize = 500;
 
-pub fn recipe(model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<Recipe> {
+pub fn lower_model(model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<LoweredModel> {
     let nnet = &model.network;
     let graph = lower(&model, &options.output)?;
     let chunk_size = options.chunking.chunk_size.filter(|&size| size > 0);
@@ -48,7 +48,7 @@ pub fn recipe(model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<Recipe
         ivector_dim: 0,
         policy: Policy::Nnet2(chunking),
     };
-    Ok(Recipe { graph, cutter })
+    Ok(LoweredModel { graph, cutter })
 }
 
 /// The graph of the network, followed by the priors and the logarithm.

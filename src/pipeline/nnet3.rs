@@ -3,7 +3,7 @@
 //! The three run the same graph, and differ only in how they cut an utterance.
 
 use super::cutter::Policy;
-use super::{ChunkOptions, Cutter, ModelOptions, Recipe};
+use super::{ChunkOptions, Cutter, LoweredModel, ModelOptions};
 use crate::engine::{Chunking, XvectorChunking};
 use crate::error::{Result, ensure, ensure_option};
 use crate::graph::{Builder, FrameContext, Graph, lcm};
@@ -14,7 +14,7 @@ use crate::model::NetworkFile;
 use crate::model::nnet3::Nnet;
 use crate::ops::Unary;
 
-pub fn recipe(mut model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<Recipe> {
+pub fn lower_model(mut model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<LoweredModel> {
     let graph = lower(&mut model, options)?;
     let nnet = &model.network;
     let policy = if options.xvector {
@@ -27,7 +27,7 @@ pub fn recipe(mut model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<Re
         ivector_dim: nnet.input_dim("ivector").unwrap_or(0),
         policy,
     };
-    Ok(Recipe { graph, cutter })
+    Ok(LoweredModel { graph, cutter })
 }
 
 /// The graph of the network, followed by the priors, the acoustic scale and the exponential.

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::layers::FRAMES_PER_SECOND;
 use super::{KALDI_READS, Report};
 use crate::error::{Result, bail};
 use crate::io::{Decode, FileKind, Reader, Wave};
+use crate::matrix::FRAMES_PER_SECOND;
 use crate::model::gmm::{DiagGmm, Mixtures};
 use crate::model::hmm::{Topology, TransitionModel, Tree};
 use crate::model::{Expected, NetworkFile, nnet1};

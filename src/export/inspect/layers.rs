@@ -7,11 +7,9 @@ use serde::Serialize;
 use super::values::TensorSummary;
 use crate::error::Result;
 use crate::graph::{Demand, Framing, Graph, Linear, Op};
+use crate::matrix::FRAMES_PER_SECOND;
 use crate::model::parameters::parameters;
 use crate::model::{Network, NetworkFile, nnet1, nnet3};
-
-/// Costs are given for one second of audio, at Kaldi's usual frame shift of 10 ms.
-pub const FRAMES_PER_SECOND: u64 = 100;
 
 /// One row of the table of layers: a component of nnet1 or nnet2, or a node of nnet3.
 #[derive(Default, Serialize)]

@@ -12,14 +12,11 @@
 
 use super::descriptor::Descriptor;
 use crate::error::{Error, Result, error};
-use crate::model::layers::{LEAST_MEAN_SQUARE, LEAST_PROBABILITY};
+use crate::model::layers::{LEAST_MAXIMUM, LEAST_MEAN_SQUARE, LEAST_PROBABILITY};
 use crate::model::nnet3::{Assembly, Type};
 use crate::ops::{Binary, Group, Reduction, Stage, Unary};
 
 const NEGATE: Unary = Unary::Times(-1.0);
-
-/// Kaldi's max pooling starts from this value, so it never gives less.
-const MAX_POOLING_FLOOR: f32 = -1e20;
 
 /// Fails if `stage` is one that [`Assembly::stage`] cannot build.
 pub fn check_stage(stage: &Stage) -> Result<()> {
@@ -126,7 +123,7 @@ impl Assembly {
                 self.sum(&[hinge, softening])
             }
             // nnet3's softmax, its max pooling and `Self::log` apply these floors themselves.
-            Unary::Clamp(LEAST_PROBABILITY | MAX_POOLING_FLOOR, f32::INFINITY) => Ok(input),
+            Unary::Clamp(LEAST_PROBABILITY | LEAST_MAXIMUM, f32::INFINITY) => Ok(input),
             Unary::Clamp(low, high) => self.clamp(input, low, high),
             Unary::AbsPow(_) | Unary::Exp | Unary::Above(_) => Err(unsupported(function)),
         }

@@ -62,7 +62,7 @@ impl Assembly {
     /// `input` as a node that [`columns`](Self::columns) can take. Kaldi takes a range of columns
     /// only from an input node or a component node, so any other descriptor is copied.
     pub(super) fn as_node(&mut self, input: Descriptor) -> Result<Descriptor> {
-        if self.has_columns(&input.text) {
+        if self.is_range_source(&input.text) {
             return Ok(input);
         }
         self.copy(input)

@@ -24,7 +24,7 @@ use crate::graph::{Expr, Graph, Node, NodeId, Op, Source, Time};
 use crate::model::layers::LEAST_PROBABILITY;
 use crate::model::nnet3::{Assembly, Nnet};
 use crate::ops::{RowOp, Stage, Unary};
-use crate::pipeline::Recipe;
+use crate::pipeline::LoweredModel;
 
 /// One translation in progress.
 struct Translator<'a> {
@@ -34,10 +34,10 @@ struct Translator<'a> {
     names: Vec<String>,
 }
 
-/// An nnet3 network that computes what the graph of `recipe` does. Warns where its output will
+/// An nnet3 network that computes what the graph of `lowered` does. Warns where its output will
 /// differ.
-pub fn to_nnet3(recipe: Recipe) -> Result<Nnet> {
-    let Recipe { graph, cutter } = recipe;
+pub fn to_nnet3(lowered: LoweredModel) -> Result<Nnet> {
+    let LoweredModel { graph, cutter } = lowered;
     let context = cutter.context(&graph);
     // This comes before nodes are merged, while each still has the name of its own component.
     for node in &graph.nodes {

@@ -35,7 +35,7 @@ use self::draft::{Draft, Value};
 use self::proto::{Dimension, Element, Property, ValueInfo};
 use crate::error::{Result, ensure};
 use crate::graph::{Demand, Expr, Framing, Graph, Grid, Node, NodeId, Op};
-use crate::pipeline::{Cutter, Recipe};
+use crate::pipeline::{Cutter, LoweredModel};
 
 /// The version of ONNX's set of operators that the file uses.
 const OPSET: i64 = 18;
@@ -80,9 +80,9 @@ struct Exporter<'a> {
     cycle: Option<Cycle>,
 }
 
-/// The bytes of an ONNX file that computes what `recipe` does on an utterance taken as one chunk.
-pub fn to_onnx(recipe: Recipe) -> Result<Vec<u8>> {
-    let Recipe { graph, cutter } = recipe;
+/// The bytes of an ONNX file that computes what `lowered` does on an utterance taken as one chunk.
+pub fn to_onnx(lowered: LoweredModel) -> Result<Vec<u8>> {
+    let LoweredModel { graph, cutter } = lowered;
     let metadata_props = metadata(&graph, &cutter)?;
     let graph = graph.fuse()?;
 

@@ -33,7 +33,7 @@ use crate::cpu::Isa;
 use crate::error::{Result, ensure};
 use crate::interrupt::Interrupt;
 use crate::io::Context;
-use crate::io::options::{Unknown, from_config};
+use crate::io::options::from_config;
 use crate::matrix::Matrix;
 use crate::model::gmm::DiagGmm;
 use crate::ops::Stage;
@@ -58,8 +58,8 @@ impl IvectorExtractor {
         options.check()?;
         let cmvn_config = required_file("cmvn_config", &options.cmvn_config)?;
         let splice_config = required_file("splice_config", &options.splice_config)?;
-        let cmvn_options = from_config(cmvn_config, Unknown::Refused, context)?;
-        let splice = from_config(splice_config, Unknown::Refused, context)?;
+        let cmvn_options = from_config(cmvn_config, context)?;
+        let splice = from_config(splice_config, context)?;
         Self::with_configs(options, cmvn_options, splice, context)
     }
 

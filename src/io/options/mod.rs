@@ -67,13 +67,6 @@ pub struct Field<'a> {
     pub value: &'a mut dyn Value,
 }
 
-/// What becomes of a config file's options that the struct lacks.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Unknown {
-    Refused,
-    Ignored,
-}
-
 /// Every Kaldi program takes these, so a config file may hold them. They change no result.
 const STANDARD_OPTIONS: [&str; 4] = ["config", "print_args", "verbose", "help"];
 
@@ -98,12 +91,12 @@ fn apply_all<O: Options + ?Sized>(
         if setting.field_name() == "config" {
             let file = setting.required_value()?;
             if !file.is_empty() {
-                apply_config(options, file, Unknown::Refused, context)?;
+                apply_config(options, file, context)?;
             }
         }
     }
     for setting in settings {
-        apply(options, setting, Unknown::Refused, context)?;
+        apply(options, setting, context)?;
     }
     Ok(())
 }
@@ -112,38 +105,29 @@ fn apply_all<O: Options + ?Sized>(
 pub fn apply_config<O: Options + ?Sized>(
     options: &mut O,
     file: &str,
-    unknown: Unknown,
+
     context: &Context,
 ) -> Result<()> {
     for line in read_config(file, context)? {
-        apply(options, &line.setting, unknown, context)
+        apply(options, &line.setting, context)
             .map_err(|error| error.in_kaldi_spelling().at_line(line.number).in_file(file))?;
     }
     Ok(())
 }
 
 /// The defaults, changed by a config file.
-pub fn from_config<O: Options + Default>(
-    file: &str,
-    unknown: Unknown,
-    context: &Context,
-) -> Result<O> {
+pub fn from_config<O: Options + Default>(file: &str, context: &Context) -> Result<O> {
     let mut options = O::default();
-    apply_config(&mut options, file, unknown, context)?;
+    apply_config(&mut options, file, context)?;
     Ok(options)
 }
 
-fn apply<O: Options + ?Sized>(
-    options: &mut O,
-    setting: &Setting,
-    unknown: Unknown,
-    context: &Context,
-) -> Result<()> {
+fn apply<O: Options + ?Sized>(options: &mut O, setting: &Setting, context: &Context) -> Result<()> {
     let field_name = setting.field_name();
     let name = excerpt(setting.name.as_bytes());
     let mut fields = options.fields();
     let Some(field) = fields.iter_mut().find(|field| field.name == field_name) else {
-        if unknown == Unknown::Ignored || STANDARD_OPTIONS.contains(&field_name.as_str()) {
+        if STANDARD_OPTIONS.contains(&field_name.as_str()) {
             return Ok(());
         }
         return Err(option_error!("there is no option `{name}`"));

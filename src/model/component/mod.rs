@@ -59,7 +59,7 @@ pub struct Component {
     /// Whether the file stored it with old tokens or in an old form. Writing it gives today's.
     pub(super) had_old_encoding: bool,
     /// Whether the file stored it in a form so old that today's Kaldi cannot read it.
-    pub(super) had_dead_encoding: bool,
+    pub(super) is_unreadable_by_kaldi: bool,
 }
 
 /// Defines getters of the form `name: pattern => result, type;`. Each panics unless the field matches its pattern.
@@ -95,7 +95,7 @@ impl Component {
             kind,
             fields: Vec::new(),
             had_old_encoding: false,
-            had_dead_encoding: false,
+            is_unreadable_by_kaldi: false,
         }
     }
 

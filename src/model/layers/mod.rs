@@ -10,7 +10,7 @@ mod sliding;
 pub use compose::{Composed, compose_affine};
 pub use lstm::Lstm;
 pub use sizes::{bounded_zeros, checked_dim, quotient};
-pub use sliding::{Pooling, Slide, convolve_1d, convolve_2d, pool, repeat_filters};
+pub use sliding::{LEAST_MAXIMUM, Pooling, Slide, convolve_1d, convolve_2d, pool, repeat_filters};
 
 use crate::error::{Result, ensure};
 use crate::graph::{Builder, Expr, Noise};

@@ -21,7 +21,7 @@ use crate::matrix::Matrix;
 use crate::ops::{Reduction, Unary};
 
 /// Kaldi starts each maximum from this value, so max-pooling gives nothing lower.
-const LEAST_MAXIMUM: f32 = -1e20;
+pub const LEAST_MAXIMUM: f32 = -1e20;
 
 /// A window that slides along one axis, without padding.
 #[derive(Clone, Copy)]

@@ -60,7 +60,7 @@ fn read_between_tokens(
     let mut component = Component::read_fields(kind, reader, Vec::new())?;
     if kind == nnet2::Type::SpliceMax.into() && reader.eat("</SpliceComponent>")? {
         component.had_old_encoding = true;
-        component.had_dead_encoding = true;
+        component.is_unreadable_by_kaldi = true;
     } else if reader.eat(opening)? {
         component.had_old_encoding = true;
     } else {
@@ -117,7 +117,7 @@ fn read_field(
         component.had_old_encoding = true;
     }
     if DEAD_TOKENS.contains(&name) || (is_stored_as_reals && name != STILL_READ_AS_REALS) {
-        component.had_dead_encoding = true;
+        component.is_unreadable_by_kaldi = true;
     }
     let current_name = match presence {
         Presence::Renamed(new) => new,

@@ -156,7 +156,7 @@ fn read_component(reader: &mut Reader, kind: Type) -> Result<Component> {
     let has_end_token = reader.eat("<!EndOfComponent>")?;
     let needs_end_token = matches!(kind, Type::Dropout | Type::SimpleSentenceAveraging);
     if !has_end_token && needs_end_token && reader.peek()?.is_some() {
-        component.had_dead_encoding = true;
+        component.is_unreadable_by_kaldi = true;
     }
     Ok(component)
 }

@@ -22,7 +22,7 @@ impl Nnet {
 
 /// Whether today's Kaldi cannot read the component as it was stored, or one nested in it.
 pub fn is_outdated(component: &Component) -> bool {
-    if component.had_dead_encoding {
+    if component.is_unreadable_by_kaldi {
         return true;
     }
     let trial = upgrade(&mut component.clone(), &mut Vec::new());

@@ -31,7 +31,7 @@ impl Nnet {
 
 /// Whether today's Kaldi cannot read the component as it was stored.
 pub fn is_outdated(component: &Component) -> bool {
-    component.had_dead_encoding || !matches!(upgrade(component), Ok(Upgrade::Keep))
+    component.is_unreadable_by_kaldi || !matches!(upgrade(component), Ok(Upgrade::Keep))
 }
 
 fn upgrade(component: &Component) -> Result<Upgrade> {

@@ -47,7 +47,7 @@ impl Assembly {
     }
 
     /// Whether `descriptor` may be the source of [`Self::add_range`]. Kaldi takes ranges only of input and component nodes.
-    pub fn has_columns(&self, descriptor: &str) -> bool {
+    pub fn is_range_source(&self, descriptor: &str) -> bool {
         self.range_sources.contains(descriptor)
     }
 
