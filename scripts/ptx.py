@@ -3,10 +3,12 @@
     pip install -r scripts/requirements.txt
     python3 scripts/ptx.py [--check]
 
-With --check nothing is written, and stale PTX is an error.
+With --check nothing is written, and stale PTX is an error. NVRTC may number its registers differently from one run to
+the next, so PTX is judged by its first line, which holds a hash of its sources.
 """
 
 import ctypes
+import hashlib
 import importlib
 import os
 import subprocess
@@ -39,6 +41,13 @@ def compile_to_ptx(source: Path) -> str:
     return fetch(program, "PTX")
 
 
+def stamp_of(source: Path) -> str:
+    """A comment line that changes with the source and with the headers that it may include."""
+    inputs = [source, *sorted(ROOT.glob("kernels/*.cuh"))]
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
+    return f"// Made by scripts/ptx.py from sources with the SHA-256 {digest}\n"
+
+
 def check_assembles(ptx: Path) -> None:
     ptxas = TOOLKIT / "cuda_nvcc/bin/ptxas"
     for architecture in ARCHITECTURES:
@@ -50,10 +59,10 @@ def main() -> None:
     sources = [*ROOT.glob("kernels/*.cu"), *ROOT.glob("benches/**/*.cu")]
     for source in sorted(sources):
         ptx = source.with_suffix(".ptx")
-        text = compile_to_ptx(source)
+        stamp = stamp_of(source)
         if not only_check:
-            ptx.write_text(text)
-        elif not ptx.exists() or ptx.read_text() != text:
+            ptx.write_text(stamp + compile_to_ptx(source))
+        elif not ptx.exists() or not ptx.read_text().startswith(stamp):
             sys.exit(f"{ptx.relative_to(ROOT)} is stale: run scripts/ptx.py")
         check_assembles(ptx)
 

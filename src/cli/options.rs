@@ -143,7 +143,7 @@ pub fn parse(entry: &Entry, all_words: &[&str], job: &mut Job) -> Result<Parsed>
         Err(error)
             if matches!(
                 error.kind(),
-                ErrorKind::InvalidValue | ErrorKind::ValueValidation
+                ErrorKind::InvalidValue | ErrorKind::ValueValidation | ErrorKind::ArgumentConflict
             ) =>
         {
             return Err(first_paragraph(&error));

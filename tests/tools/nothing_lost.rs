@@ -215,7 +215,7 @@ fn every_kind_of_output_ends_silently_when_it_is_closed() {
         "copy-feats --print-args=false ark:digits/sample/mfcc_hires.ark ark,t:-",
         "jebena score digits/chain digits/sample/sample1.wav ark,t:-",
         "jebena score --stream digits/chain digits/sample/sample1.wav ark,t:-",
-        "jebena convert --to=onnx digits/chain/final.mdl -",
+        "jebena convert --to=onnx digits/chain -",
         "jebena inspect nnet1/dnn.nnet",
         "jebena completions bash",
         "jebena devices",
