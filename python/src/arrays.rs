@@ -3,7 +3,8 @@
 use jebena::{Matrix, Object, Real};
 use numpy::ndarray::Array2;
 use numpy::{
-    Element, IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods,
+    Element, IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -69,4 +70,12 @@ impl Array<'_> {
             Self::Integers(array) => Object::Integers(to_vector(array)?),
         })
     }
+}
+
+/// Makes and borrows one array, which imports NumPy and sets up all that later arrays need.
+///
+/// That setup holds a lock while other threads run, and a child that one of them forks meanwhile would wait for it for
+/// ever. So whatever threads may share calls this when it is made, before they can use it.
+pub fn prepare(py: Python) {
+    vec![0f32].into_pyarray(py).readonly();
 }

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
-use crate::arrays::{Rows, from_matrix, to_matrix, to_vector};
+use crate::arrays::{self, Rows, from_matrix, to_matrix, to_vector};
 use crate::call::{call, context, on_signals};
 use crate::closable::Closable;
 use crate::streams::{AudioStream, FrameStream};
@@ -93,7 +93,7 @@ impl Source {
                 .parse()
                 .iter()
                 .any(|keyword| keyword.name == "frame_subsampling_factor");
-        if !is_subsampling_given && file.looks_like_chain() {
+        if !is_subsampling_given && !options.xvector && file.looks_like_chain() {
             log::warn!(
                 target: "jebena",
                 "{} looks like a chain model, which usually wants frame_subsampling_factor=3. \
@@ -172,6 +172,7 @@ impl Model {
         allow_pipes: bool,
         files: Option<Vec<(String, PyBackedBytes)>>,
     ) -> PyResult<Self> {
+        arrays::prepare(py);
         let (name, keywords) = source;
         let (device, threads, precision) = engine;
         let is_unpickled = files.is_some();

@@ -6,7 +6,7 @@ use jebena::io::{self, Encoding, Wave};
 use jebena::{Matrix, Object};
 use pyo3::prelude::*;
 
-use crate::arrays::{Array, Rows, from_matrix, from_object};
+use crate::arrays::{self, Array, Rows, from_matrix, from_object};
 use crate::call::{call, context};
 use crate::closable::Closable;
 
@@ -17,6 +17,7 @@ pub struct TableReader(Closable<io::TableReader<Object>>);
 impl TableReader {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
+        arrays::prepare(py);
         let reader = call(py, || {
             io::TableReader::open_in(&context(allow_pipes), specifier)
         })?;
@@ -39,6 +40,7 @@ pub struct TableLookup(Closable<io::TableLookup<Object>>);
 impl TableLookup {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
+        arrays::prepare(py);
         let owned_specifier = specifier.to_owned();
         let open = move || io::TableLookup::open_in(&context(allow_pipes), &owned_specifier);
         let table = Closable::new(call(py, &open)?);
@@ -76,6 +78,7 @@ pub struct TableWriter(Closable<io::TableWriter>);
 impl TableWriter {
     #[new]
     fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
+        arrays::prepare(py);
         let writer = call(py, || {
             io::TableWriter::create_in(&context(allow_pipes), specifier)
         })?;

@@ -142,7 +142,7 @@ impl Convert {
         let encoding = self.binary.encoding();
         match target {
             Target::Onnx => {
-                if !states_subsampling && model.looks_like_chain() {
+                if !states_subsampling && !options.xvector && model.looks_like_chain() {
                     option_warning!(
                         "This looks like a chain model, which usually wants `frame_subsampling_factor`=3. None was \
                          given, so the ONNX file has an output for every frame"

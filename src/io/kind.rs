@@ -106,10 +106,10 @@ impl FileKind {
             }
             Self::Gmm => "a GMM, which Kaldi's gmm-* tools read",
             Self::Audio { is_wav: true } => {
-                "a WAV file, not a table: list it as \"key FILE\" in a wav.scp, which score and compute-mfcc-feats read as scp:wav.scp"
+                "a WAV file, not a table or a model; score and compute-mfcc-feats read it from a line \"key FILE\" of a wav.scp, given as scp:wav.scp"
             }
             Self::Audio { is_wav: false } => {
-                "an audio file, not a table: list it as \"key FILE\" in a wav.scp, which score and compute-mfcc-feats read as scp:wav.scp"
+                "an audio file, not a table or a model; score and compute-mfcc-feats read it from a line \"key FILE\" of a wav.scp, given as scp:wav.scp"
             }
             Self::Array(description) | Self::Archive(description) | Self::Other(description) => {
                 description
