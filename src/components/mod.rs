@@ -1,4 +1,4 @@
-//! nnet2 components as typed layers on [`CuMatrix`] and [`CuBlockMatrix`](crate::CuBlockMatrix), with gradients.
+//! nnet2 components as typed layers on [`CuMatrix`] and [`CuBlockMatrix`], with gradients.
 //!
 //! They read and write through the same layouts as the tools, so what [`write_network`] saves, `nnet-compute` runs.
 //! `examples/fit_mixture.rs` is a whole program.
