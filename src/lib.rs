@@ -46,21 +46,26 @@ mod error;
 mod export;
 mod features;
 mod file;
+#[cfg(feature = "search")]
+pub mod fst;
 #[cfg(all(any(test, fuzzing), feature = "cli"))]
 #[doc(hidden)]
 pub mod fuzzing;
 mod graph;
 mod interrupt;
 pub mod io;
+#[cfg(feature = "search")]
+pub mod lattice;
 mod limits;
 mod log;
 mod matrix;
 mod model;
 mod ops;
 mod pipeline;
-
 mod random;
 mod real;
+#[cfg(feature = "search")]
+pub mod search;
 mod tuning;
 
 pub use error::{Error, ErrorKind, Result};

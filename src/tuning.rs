@@ -282,3 +282,9 @@ pub mod gpu {
     /// Pinning memory is slow, so a pinned buffer gets its length divided by this as room to grow.
     pub const PINNED_HEADROOM_DIVISOR: usize = 4;
 }
+
+// Graphs and the search
+
+/// The arcs of a stored graph that are checked before a search starts. They are 1 MiB, which is quickly read, so even
+/// a short utterance can have a search of its own.
+pub const ARCS_CHECKED_AT_START: usize = 1 << 16;

@@ -53,7 +53,7 @@ pub use linear::{Linear, Scratch};
 pub use product::{Product, multiply};
 pub use pruned::Pruned;
 pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};
-pub use simd::Isa;
+pub use simd::{Isa, prefetch};
 pub use sparse::{Orientation, SparseView, multiply_into_sparse, multiply_sparse};
 pub use system::{Access, open_once};
 pub use threads::Cpu;

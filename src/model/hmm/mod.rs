@@ -1,5 +1,4 @@
-//! The hidden Markov models (HMMs) of an acoustic model. jebena reads, writes, describes and builds
-//! them, but does not decode with them.
+//! The hidden Markov models (HMMs) of an acoustic model.
 //!
 //! A *pdf* is an output distribution: one mixture of a GMM, or one output of a network. Three
 //! objects say which pdf scores which HMM state:
@@ -16,10 +15,12 @@
 //!                    each with probabilities for its own two transitions
 //! ```
 
+mod ids;
 mod topology;
 mod transitions;
 mod tree;
 
+pub use ids::{TransitionId, TransitionIds, unknown_transition_id};
 pub use topology::Topology;
 pub use transitions::TransitionModel;
 pub use tree::Tree;

@@ -7,7 +7,7 @@
 
 use super::topology::State;
 use super::tree::{PdfPair, PdfSearch};
-use super::{Topology, Tree};
+use super::{Topology, TransitionId, TransitionIds, Tree};
 use crate::error::{Result, bail, ensure};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
@@ -117,6 +117,38 @@ impl TransitionModel {
             .map(|state| state.pdfs.forward.max(state.pdfs.self_loop))
             .max();
         highest.map_or(0, |pdf| i64::from(pdf) + 1)
+    }
+
+    /// Lists what each transition-id stands for.
+    pub fn transition_ids(&self) -> Result<TransitionIds> {
+        let pdfs = self.pdfs();
+        ensure!(
+            pdfs <= limits::DIM as i64,
+            "the transition model has {pdfs} pdfs, over the limit of {}",
+            limits::DIM
+        );
+        let mut ids = Vec::with_capacity(self.log_probabilities.len());
+        for (number, state) in (1..).zip(&self.transition_states) {
+            let last_hmm_state = self.topology.states(state.phone)?.len() - 1;
+            for transition in &state.state_in(&self.topology)?.transitions {
+                let pdf = if transition.next_state == state.hmm_state {
+                    state.pdfs.self_loop
+                } else {
+                    state.pdfs.forward
+                };
+                ensure!(pdf >= 0, "transition-state {number} has the pdf {pdf}");
+                ids.push(TransitionId {
+                    pdf: pdf as u32,
+                    phone: state.phone as u32,
+                    hmm_state: state.hmm_state as u32,
+                    next_hmm_state: transition.next_state as u32,
+                    transition_state: number,
+                    ends_phone: transition.next_state as usize == last_hmm_state,
+                    log_probability: self.log_probabilities[ids.len() + 1],
+                });
+            }
+        }
+        Ok(TransitionIds::new(ids, pdfs as usize))
     }
 
     /// Whether a state's self-loop has a pdf of its own, which only the chain recipes arrange.

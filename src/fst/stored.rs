@@ -1,0 +1,218 @@
+//! An FST whose states and arcs all exist, in the layout of OpenFst's `const` files.
+//!
+//! A file of that type can therefore be mapped, and used where it lies. Its arrays need not be
+//! aligned, so a record is kept as bytes and is decoded when it is read.
+
+use std::fmt;
+use std::sync;
+
+use bytes::Bytes;
+
+use super::{Arc, ArcVisitor, EPSILON, Transducer};
+use crate::cpu::prefetch;
+use crate::error::{Error, Result, ensure, error};
+use crate::model::hmm::unknown_transition_id;
+use crate::tuning;
+
+pub(super) const STATE_BYTES: usize = 20;
+pub(super) const ARC_BYTES: usize = 16;
+
+/// A state, as a `const` file stores it.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(super) struct StateRecord {
+    pub final_cost: f32,
+    pub first_arc: u32,
+    pub arcs: u32,
+    pub input_epsilons: u32,
+    pub output_epsilons: u32,
+}
+
+/// The arcs of one state.
+#[derive(Clone, Copy)]
+pub(crate) struct Arcs<'a>(&'a [[u8; ARC_BYTES]]);
+
+impl<'a> Arcs<'a> {
+    #[inline(always)]
+    pub fn len(self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    pub fn get(self, index: usize) -> Arc {
+        decode_arc(&self.0[index])
+    }
+
+    #[inline(always)]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = Arc> + Clone + 'a {
+        self.0.iter().map(decode_arc)
+    }
+}
+
+#[inline(always)]
+fn decode_arc(record: &[u8; ARC_BYTES]) -> Arc {
+    let [input, output, cost, next] = bytemuck::cast::<_, [u32; 4]>(*record);
+    Arc {
+        input,
+        output,
+        cost: f32::from_bits(cost),
+        next,
+    }
+}
+
+/// A transducer with costs, such as Kaldi's `HCLG.fst`. A clone shares its states and arcs.
+#[derive(Clone)]
+pub struct Fst {
+    /// The file that errors name.
+    pub(super) name: sync::Arc<str>,
+    pub(super) start: Option<u32>,
+    pub(super) states: Bytes,
+    pub(super) arcs: Bytes,
+}
+
+impl Fst {
+    /// The number of states.
+    #[inline(always)]
+    pub fn state_count(&self) -> usize {
+        self.states.len() / STATE_BYTES
+    }
+
+    /// The number of arcs.
+    pub fn arc_count(&self) -> usize {
+        self.arcs.len() / ARC_BYTES
+    }
+
+    /// `None` if the FST is empty.
+    pub(crate) fn start_state(&self) -> Option<u32> {
+        self.start
+    }
+
+    /// The arcs that leave `state`. Their next states are not checked until they are looked up.
+    #[inline(always)]
+    pub(crate) fn arcs(&self, state: u32) -> Result<Arcs<'_>> {
+        self.arcs_of(state, self.record(state)?)
+    }
+
+    #[inline(always)]
+    pub(super) fn record(&self, state: u32) -> Result<StateRecord> {
+        let (records, _) = self.states.as_chunks::<STATE_BYTES>();
+        match records.get(state as usize) {
+            Some(record) => Ok(bytemuck::cast(*record)),
+            None => Err(self.no_such_state(state)),
+        }
+    }
+
+    #[inline(always)]
+    fn arcs_of(&self, state: u32, record: StateRecord) -> Result<Arcs<'_>> {
+        let (records, _) = self.arcs.as_chunks::<ARC_BYTES>();
+        let first = record.first_arc as usize;
+        match records.get(first..first + record.arcs as usize) {
+            Some(arcs) => Ok(Arcs(arcs)),
+            None => Err(self.arcs_out_of_range(state)),
+        }
+    }
+
+    #[cold]
+    fn no_such_state(&self, state: u32) -> Error {
+        let count = self.state_count();
+        // Files hold states as signed numbers.
+        let state = state as i32;
+        error!("an arc leads to state {state}, but there are only {count} states")
+            .in_file(&self.name)
+    }
+
+    #[cold]
+    fn arcs_out_of_range(&self, state: u32) -> Error {
+        let count = self.arc_count();
+        error!("the arcs of state {state} lie outside the file's {count} arcs").in_file(&self.name)
+    }
+
+    /// Checks the first arcs, which are all of a small graph's. That tells a graph of another model
+    /// at once, and leaves most of a huge one unread. The search checks each arc that it takes.
+    fn check_first_arcs(&self, highest_input: usize) -> Result<()> {
+        let (records, _) = self.arcs.as_chunks::<ARC_BYTES>();
+        for arc in Arcs(records).iter().take(tuning::ARCS_CHECKED_AT_START) {
+            if arc.input as usize > highest_input {
+                return Err(unknown_transition_id(arc.input, highest_input));
+            }
+            if arc.next as usize >= self.state_count() {
+                return Err(self.no_such_state(arc.next));
+            }
+            ensure!(
+                arc.cost > f32::NEG_INFINITY,
+                "an arc has the cost {}",
+                arc.cost
+            );
+        }
+        Ok(())
+    }
+}
+
+impl Transducer for Fst {
+    type State = u32;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn start(&self, highest_input: usize) -> Result<u32> {
+        let Some(start) = self.start else {
+            return Err(error!("the graph is empty: it has no start state").in_file(&self.name));
+        };
+        self.check_first_arcs(highest_input)
+            .map_err(|error| error.in_file(&self.name))?;
+        Ok(start)
+    }
+
+    #[inline(always)]
+    fn final_cost(&self, state: u32) -> Result<f32> {
+        Ok(self.record(state)?.final_cost)
+    }
+
+    #[inline(always)]
+    fn emitting_arcs(&self, state: u32, visitor: &mut impl ArcVisitor<u32>) -> Result<()> {
+        for arc in self.arcs(state)?.iter() {
+            visitor.visit(arc);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn epsilon_arcs(&self, state: u32, visitor: &mut impl ArcVisitor<u32>) -> Result<()> {
+        let record = self.record(state)?;
+        if record.input_epsilons == 0 {
+            return Ok(());
+        }
+        let arcs = self.arcs_of(state, record)?.iter();
+        let epsilons = arcs.filter(|arc| arc.input == EPSILON);
+        for arc in epsilons.take(record.input_epsilons as usize) {
+            visitor.visit(arc);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn prefetch_state(&self, state: u32) {
+        let offset = (state as usize).wrapping_mul(STATE_BYTES);
+        prefetch(self.states.as_ptr().wrapping_add(offset));
+    }
+
+    #[inline(always)]
+    fn prefetch_arcs(&self, state: u32) {
+        let (records, _) = self.states.as_chunks::<STATE_BYTES>();
+        if let Some(record) = records.get(state as usize) {
+            let record: StateRecord = bytemuck::cast(*record);
+            let offset = (record.first_arc as usize).wrapping_mul(ARC_BYTES);
+            prefetch(self.arcs.as_ptr().wrapping_add(offset));
+        }
+    }
+}
+
+impl fmt::Debug for Fst {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Fst")
+            .field("states", &self.state_count())
+            .field("arcs", &self.arc_count())
+            .finish_non_exhaustive()
+    }
+}
