@@ -3,8 +3,9 @@
 use clap::{ArgMatches, Command};
 
 use super::{
-    Job, Outcome, Tool, audio, completions, convert, devices, gemm, hmm, inspect, link, nnet1,
-    nnet2, nnet3, nnet3_compute, tables, upgrade,
+    Job, Outcome, Tool, adaptation, alignments, audio, completions, convert, decoders, devices,
+    gemm, hmm, inspect, lattices, link, nnet1, nnet2, nnet3, nnet3_compute, online, tables,
+    upgrade, words,
 };
 use crate::error::{Error, Result};
 
@@ -28,7 +29,7 @@ struct Group {
     entries: &'static [Entry],
 }
 
-const fn tool<T: Tool>(name: &'static str, example: &'static str) -> Entry {
+pub(super) const fn tool<T: Tool>(name: &'static str, example: &'static str) -> Entry {
     Entry {
         name,
         example,
@@ -40,7 +41,7 @@ const fn tool<T: Tool>(name: &'static str, example: &'static str) -> Entry {
 }
 
 /// A tool that works through a table.
-const fn table_tool<T: Tool>(name: &'static str, example: &'static str) -> Entry {
+pub(super) const fn table_tool<T: Tool>(name: &'static str, example: &'static str) -> Entry {
     Entry {
         takes_shard: true,
         ..tool::<T>(name, example)
@@ -115,6 +116,12 @@ static GROUPS: &[Group] = &[
         tool::<hmm::Info>("hmm-info", "final.mdl"),
         tool::<hmm::Copy>("copy-transition-model", "--binary=false final.mdl -"),
     ] },
+    Group { title: "Decoders", entries: decoders::TOOLS },
+    Group { title: "Online decoders", entries: online::TOOLS },
+    Group { title: "Lattices", entries: lattices::TOOLS },
+    Group { title: "Words, times and errors", entries: words::TOOLS },
+    Group { title: "Alignments", entries: alignments::TOOLS },
+    Group { title: "Speaker adaptation", entries: adaptation::TOOLS },
     Group { title: OWN_TOOLS, entries: &[
         table_tool::<audio::score::Score>("score", "vosk-model speech.wav ark:scores.ark"),
         tool::<convert::Convert>("convert", "--frame-subsampling-factor=3 final.mdl final.onnx"),

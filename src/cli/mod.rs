@@ -1,24 +1,30 @@
 //! The command line: `jebena TOOL ...`, or a link of the tool's name.
 
+mod adaptation;
+mod alignments;
 mod audio;
 mod catalog;
 mod completions;
 mod compute;
 mod convert;
+mod decoders;
 mod devices;
 mod flags;
 mod gemm;
 mod hmm;
 mod inspect;
 mod job;
+mod lattices;
 mod link;
 mod nnet1;
 mod nnet2;
 mod nnet3;
 mod nnet3_compute;
+mod online;
 mod options;
 mod tables;
 mod upgrade;
+mod words;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};

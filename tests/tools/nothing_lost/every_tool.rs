@@ -1,10 +1,41 @@
 //! Gives each tool, for each file that it reads, that same file as its output.
 
+mod adaptation;
+mod align;
+mod alignments;
+mod decoders;
+mod lattices;
+mod online;
+mod transcribe;
+mod words;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::shell::{ERROR_STATUS, Shell};
+
+/// The cases of some tools, written as in [`CASES`].
+struct Topic {
+    /// Runs in `testdata` after [`FILES`], and makes what else the cases name.
+    files: &'static str,
+    cases: &'static [&'static str],
+}
+
+const TOPICS: &[Topic] = &[
+    Topic {
+        files: "",
+        cases: CASES,
+    },
+    decoders::TOPIC,
+    online::TOPIC,
+    lattices::TOPIC,
+    words::TOPIC,
+    alignments::TOPIC,
+    adaptation::TOPIC,
+    transcribe::TOPIC,
+    align::TOPIC,
+];
 
 /// Makes the files that the cases name, in `$OUT`.
 const FILES: &str = "
@@ -252,11 +283,18 @@ impl Case<'_> {
 
 #[test]
 fn every_input_is_left_whole_or_rightly_replaced() {
+    for topic in TOPICS {
+        check_topic(topic);
+    }
+}
+
+fn check_topic(topic: &Topic) {
     let shell = Shell::new();
     shell.run(FILES);
+    shell.run(topic.files);
     let folder = PathBuf::from(shell.text("printf %s $OUT"));
     let mut failures = Vec::new();
-    for line in CASES {
+    for line in topic.cases {
         let mut words: Vec<_> = line.split_whitespace().collect();
         words.insert(1, "--config=config");
         let case = Case {
@@ -279,7 +317,8 @@ fn every_tool_and_every_option_that_names_a_file_has_a_case() {
         .filter(|tool| !tool.is_empty() && !TOOLS_WITHOUT_OUTPUT.contains(tool))
         .collect();
     let tool_of = |case: &'static str| case.split(' ').next().unwrap();
-    let tools_with_cases: BTreeSet<&str> = CASES.iter().map(|case| tool_of(case)).collect();
+    let cases = TOPICS.iter().flat_map(|topic| topic.cases);
+    let tools_with_cases: BTreeSet<&str> = cases.clone().map(|case| tool_of(case)).collect();
     assert_eq!(tools, tools_with_cases);
 
     for tool in tools {
@@ -291,7 +330,7 @@ fn every_tool_and_every_option_that_names_a_file_has_a_case() {
         for option in file_options.filter(|option| option.starts_with("--")) {
             let has_option = |case: &&'static str| tool_of(case) == tool && case.contains(option);
             assert!(
-                option == "--config=" || CASES.iter().any(has_option),
+                option == "--config=" || cases.clone().any(has_option),
                 "no case of {tool} has {option}"
             );
         }

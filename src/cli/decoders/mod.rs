@@ -1,0 +1,6 @@
+//! Kaldi's decoders of features and scores.
+
+use super::catalog::Entry;
+
+#[rustfmt::skip]
+pub const TOOLS: &[Entry] = &[];

@@ -1,0 +1,6 @@
+//! Tools that copy, prune and search lattices.
+
+use super::catalog::Entry;
+
+#[rustfmt::skip]
+pub const TOOLS: &[Entry] = &[];

@@ -1,0 +1,6 @@
+use super::Topic;
+
+pub const TOPIC: Topic = Topic {
+    files: "",
+    cases: &[],
+};
