@@ -288,3 +288,13 @@ pub mod gpu {
 /// The arcs of a stored graph that are checked before a search starts. They are 1 MiB, which is quickly read, so even
 /// a short utterance can have a search of its own.
 pub const ARCS_CHECKED_AT_START: usize = 1 << 16;
+
+/// The search asks for a token's arcs this many tokens before it reads them, so that they arrive from memory meanwhile.
+pub const TOKENS_PREFETCHED: usize = 12;
+/// The search prunes its history once it has added this many links, of 28 bytes each. Fewer would save memory, but each
+/// pruning must keep the last few frames whole, and so visits them twice.
+pub const LINKS_BETWEEN_PRUNINGS: usize = 1 << 19;
+/// With a very wide beam, it also waits for this many frames, as Kaldi does.
+pub const MIN_FRAMES_BETWEEN_PRUNINGS: usize = 25;
+/// A pruning goes back over this many frames from before the last one, whose rivals had not yet died then.
+pub const FRAMES_PRUNED_AGAIN: usize = 50;
