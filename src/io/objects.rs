@@ -33,7 +33,7 @@ impl Decode for Vec<i32> {
             return reader.table_integers(count);
         }
         if reader.sees_text_posteriors()? {
-            bail!("expected integers, found posteriors, {NO_POSTERIORS}");
+            bail!("expected integers, found posteriors, {READ_BY_OTHER_TOOLS}");
         }
         let mut values = Vec::new();
         while !reader.at_line_end()? {
@@ -44,8 +44,7 @@ impl Decode for Vec<i32> {
 }
 
 /// Ends the messages about posteriors.
-const NO_POSTERIORS: &str =
-    "which jebena does not read; Kaldi's post-to-feats makes a matrix of them";
+const READ_BY_OTHER_TOOLS: &str = "which only the tools for posteriors read, such as copy-post";
 
 /// An entry of posteriors has pairs of an id and a weight for each frame. Nothing marks it as such,
 /// and its beginning is a valid entry of another kind. Only what follows gives it away:
@@ -68,7 +67,7 @@ impl Reader {
         };
         ensure!(
             is_alignment || self.peek()? != Some(SIZE_BYTE),
-            "expected a list of integers, found nested lists such as posteriors, {NO_POSTERIORS}"
+            "expected a list of integers, found nested lists such as posteriors, {READ_BY_OTHER_TOOLS}"
         );
         Ok(values)
     }
@@ -77,7 +76,7 @@ impl Reader {
     pub(crate) fn refuse_more_brackets(&mut self) -> Result<()> {
         ensure!(
             self.is_binary() || !self.starts_with(b" [ ")?,
-            "expected one pair of brackets, found several, as in posteriors, {NO_POSTERIORS}"
+            "expected one pair of brackets, found several, as in posteriors, {READ_BY_OTHER_TOOLS}"
         );
         Ok(())
     }
