@@ -53,3 +53,6 @@ pub const AUDIO_SAMPLES_PER_BYTE: u64 = 1 << 11;
 pub const SMALL_ZIP_MEMBER: u64 = 1 << 26;
 /// How many times the size of the whole zip file a larger member may be.
 pub const ZIP_EXPANSION: u64 = 32;
+/// States of an FST or a lattice in text, beyond one for each state number in its lines.
+#[cfg(feature = "search")]
+pub const UNNAMED_STATES: usize = 1 << 20;

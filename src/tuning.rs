@@ -289,6 +289,10 @@ pub mod gpu {
 /// a short utterance can have a search of its own.
 pub const ARCS_CHECKED_AT_START: usize = 1 << 16;
 
+/// A smaller array of a graph is read and not mapped. That takes no time worth saving, and leaves its file free to change.
+#[cfg(feature = "search")]
+pub const MIN_MAPPED_BYTES: usize = 1 << 20;
+
 /// The search asks for a token's arcs this many tokens before it reads them, so that they arrive from memory meanwhile.
 pub const TOKENS_PREFETCHED: usize = 12;
 /// The search prunes its history once it has added this many links, of 28 bytes each. Fewer would save memory, but each

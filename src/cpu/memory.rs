@@ -25,15 +25,34 @@ pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     Ok(buffer)
 }
 
-/// Reads `len` values from byte `offset` of a regular file, or fewer if the file ends first. It
-/// saves the pass that would zero the memory before it is read into.
-pub(crate) fn read_values<T: Pod>(file: &File, offset: u64, len: usize) -> Result<Vec<T>> {
-    let mut values = Vec::<T>::new();
+/// An empty vector with room for `len` values.
+pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
+    let mut values = Vec::new();
     values
         .try_reserve_exact(len)
         .map_err(|_| out_of_memory::<T>(len))?;
+    system::prefer_huge_pages(values.spare_capacity_mut());
+    Ok(values)
+}
+
+/// Maps `len` bytes of a regular file, from byte `offset`, for reading.
+#[cfg(feature = "search")]
+pub(crate) fn map(file: &File, offset: u64, len: usize) -> std::io::Result<memmap2::Mmap> {
+    // SAFETY: the file must not change while it is mapped. The caller claims it against this
+    // process's outputs, and `docs/graphs.md` asks the same of other programs.
+    unsafe {
+        memmap2::MmapOptions::new()
+            .offset(offset)
+            .len(len)
+            .map(file)
+    }
+}
+
+/// Reads `len` values from byte `offset` of a regular file, or fewer if the file ends first. It
+/// saves the pass that would zero the memory before it is read into.
+pub(crate) fn read_values<T: Pod>(file: &File, offset: u64, len: usize) -> Result<Vec<T>> {
+    let mut values = with_capacity::<T>(len)?;
     let room = &mut values.spare_capacity_mut()[..len];
-    system::prefer_huge_pages(room);
     let bytes_read =
         system::read_at(file, offset, room).map_err(|cause| Error::system("read it", cause))?;
     // SAFETY: `read_at` initialised that many bytes, and any bytes make a valid `Pod`.

@@ -69,6 +69,8 @@ impl FstBuilder {
             start: self.start,
             states: into_bytes(states),
             arcs: into_bytes(arcs),
+            input_symbols: None,
+            output_symbols: None,
         })
     }
 }

@@ -4,10 +4,15 @@
 //! input, a word as its output, and a cost. The label 0 is *epsilon*, and stands for nothing.
 
 mod builder;
+mod file;
+pub(crate) mod header;
 mod stored;
+mod symbols;
+pub(crate) mod text;
 mod transducer;
 
 pub(crate) use builder::FstBuilder;
 pub(crate) use stored::Arcs;
 pub use stored::Fst;
+pub use symbols::SymbolTable;
 pub(crate) use transducer::{Arc, ArcVisitor, EPSILON, StateKey, Transducer};

@@ -8,7 +8,7 @@ use std::sync;
 
 use bytes::Bytes;
 
-use super::{Arc, ArcVisitor, EPSILON, Transducer};
+use super::{Arc, ArcVisitor, EPSILON, SymbolTable, Transducer};
 use crate::cpu::prefetch;
 use crate::error::{Error, Result, ensure, error};
 use crate::model::hmm::unknown_transition_id;
@@ -28,11 +28,22 @@ pub(super) struct StateRecord {
     pub output_epsilons: u32,
 }
 
+/// An arc, as files store it: the input, the output, the cost and the next state.
+pub(super) type ArcRecord = [u8; ARC_BYTES];
+
 /// The arcs of one state.
 #[derive(Clone, Copy)]
-pub(crate) struct Arcs<'a>(&'a [[u8; ARC_BYTES]]);
+pub(crate) struct Arcs<'a>(&'a [ArcRecord]);
 
 impl<'a> Arcs<'a> {
+    pub(super) fn new(records: &'a [ArcRecord]) -> Self {
+        Self(records)
+    }
+
+    pub(super) fn as_bytes(self) -> &'a [u8] {
+        self.0.as_flattened()
+    }
+
     #[inline(always)]
     pub fn len(self) -> usize {
         self.0.len()
@@ -50,7 +61,7 @@ impl<'a> Arcs<'a> {
 }
 
 #[inline(always)]
-fn decode_arc(record: &[u8; ARC_BYTES]) -> Arc {
+fn decode_arc(record: &ArcRecord) -> Arc {
     let [input, output, cost, next] = bytemuck::cast::<_, [u32; 4]>(*record);
     Arc {
         input,
@@ -60,7 +71,36 @@ fn decode_arc(record: &[u8; ARC_BYTES]) -> Arc {
     }
 }
 
+impl Arc {
+    /// Fails if no file should hold this arc, whatever its states and its model.
+    #[inline]
+    pub(super) fn check(self) -> Result<()> {
+        // Files hold labels as signed numbers.
+        let label = (self.input as i32).min(self.output as i32);
+        ensure!(label >= 0, "an arc has the label {label}");
+        ensure!(
+            self.cost > f32::NEG_INFINITY,
+            "an arc has the cost {}",
+            self.cost
+        );
+        Ok(())
+    }
+}
+
+#[inline]
+pub(super) fn check_final_cost(cost: f32) -> Result<()> {
+    ensure!(
+        cost > f32::NEG_INFINITY,
+        "a state has the final cost {cost}"
+    );
+    Ok(())
+}
+
 /// A transducer with costs, such as Kaldi's `HCLG.fst`. A clone shares its states and arcs.
+///
+/// [`Context::read`](crate::io::Context::read) reads one from OpenFst's `vector` and `const` files,
+/// and [`TableReader`](crate::io::TableReader) from a table. A large `const` file is mapped, so it
+/// must not be changed while the FST lives. The context that read it refuses to.
 #[derive(Clone)]
 pub struct Fst {
     /// The file that errors name.
@@ -68,6 +108,8 @@ pub struct Fst {
     pub(super) start: Option<u32>,
     pub(super) states: Bytes,
     pub(super) arcs: Bytes,
+    pub(super) input_symbols: Option<SymbolTable>,
+    pub(super) output_symbols: Option<SymbolTable>,
 }
 
 impl Fst {
@@ -80,6 +122,16 @@ impl Fst {
     /// The number of arcs.
     pub fn arc_count(&self) -> usize {
         self.arcs.len() / ARC_BYTES
+    }
+
+    /// The names of the input labels, if the file has them.
+    pub fn input_symbols(&self) -> Option<&SymbolTable> {
+        self.input_symbols.as_ref()
+    }
+
+    /// The names of the output labels, if the file has them. A decoding graph's are its words.
+    pub fn output_symbols(&self) -> Option<&SymbolTable> {
+        self.output_symbols.as_ref()
     }
 
     /// `None` if the FST is empty.
@@ -138,11 +190,7 @@ impl Fst {
             if arc.next as usize >= self.state_count() {
                 return Err(self.no_such_state(arc.next));
             }
-            ensure!(
-                arc.cost > f32::NEG_INFINITY,
-                "an arc has the cost {}",
-                arc.cost
-            );
+            arc.check()?;
         }
         Ok(())
     }
@@ -166,7 +214,9 @@ impl Transducer for Fst {
 
     #[inline(always)]
     fn final_cost(&self, state: u32) -> Result<f32> {
-        Ok(self.record(state)?.final_cost)
+        let cost = self.record(state)?.final_cost;
+        check_final_cost(cost).map_err(|error| error.in_file(&self.name))?;
+        Ok(cost)
     }
 
     #[inline(always)]

@@ -38,7 +38,11 @@ pub enum FileKind {
     Audio {
         is_wav: bool,
     },
-    /// Any other file that is often given by mistake, such as a lattice.
+    /// One binary FST, such as a graph or a lattice.
+    Fst,
+    /// An archive of binary FSTs or lattices.
+    FstArchive,
+    /// Any other file that is often given by mistake, such as a decision tree.
     Other(&'static str),
 }
 
@@ -64,6 +68,12 @@ impl FileKind {
 
         if let Some(model) = Self::of_model(first, second) {
             return Some(model);
+        }
+        if first.starts_with(FST_MAGIC) {
+            return Some(Self::Fst);
+        }
+        if second.starts_with(FST_MAGIC) {
+            return Some(Self::FstArchive);
         }
         if let Some(description) = describe_array(first) {
             return Some(Self::Array(description));
@@ -105,6 +115,10 @@ impl FileKind {
                 "an acoustic model, which hmm-info and nnet3-am-info or nnet-am-info read"
             }
             Self::Gmm => "a GMM, which Kaldi's gmm-* tools read",
+            Self::Fst => "an FST, which the decoders read by its plain name",
+            Self::FstArchive => {
+                "an archive of lattices or FSTs, which the lattice-* tools or the decoders read as ark:FILE"
+            }
             Self::Audio { is_wav: true } => {
                 "a WAV file, not a table or a model; score and compute-mfcc-feats read it from a line \"key FILE\" of a wav.scp, given as scp:wav.scp"
             }
@@ -226,8 +240,6 @@ fn describe_by_first_bytes(bytes: &[u8]) -> Option<&'static str> {
     let has_utf16_mark = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
     if bytes.starts_with(GZIP_MAGIC) {
         Some("compressed with gzip: read it as \"gunzip -c FILE |\"")
-    } else if bytes.starts_with(FST_MAGIC) {
-        Some("an FST, which Kaldi's decoders read")
     } else if has_utf16_mark {
         Some("UTF-16 text: save it as UTF-8")
     } else if bytes.starts_with(b"--") {
@@ -237,14 +249,12 @@ fn describe_by_first_bytes(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// Recognises a script file, or an archive that jebena cannot read, by the word after its first key.
+/// Recognises a script file, or an archive of training examples, by the word after its first key.
 fn describe_other_table(after_key: &[u8]) -> Option<&'static str> {
     // A script file's line is like `utt1 feats.ark:17`.
     let marker = b".ark:";
     let points_into_archive = after_key.windows(marker.len()).any(|part| part == marker);
-    if after_key.starts_with(FST_MAGIC) {
-        Some("an archive of lattices or FSTs, which Kaldi's lattice-* and fst* tools read")
-    } else if after_key.ends_with(b"Eg>") {
+    if after_key.ends_with(b"Eg>") {
         // Such as `<Nnet3Eg>` and `<Nnet3ChainEg>`.
         Some("an archive of training examples, which Kaldi's training tools read")
     } else if points_into_archive {

@@ -92,10 +92,16 @@ pub trait Decode: Sized {
 
 /// Something that can be written to a Kaldi file or table. It cannot be implemented outside this crate.
 pub trait Encode {
-    /// False for foreign formats, which have neither Kaldi's mark of a binary object nor a text form.
+    /// False for foreign formats, which lack Kaldi's mark of a binary object.
     #[doc(hidden)]
     fn has_mark(&self) -> bool {
         true
+    }
+
+    /// Of the foreign formats, only FSTs and lattices have one.
+    #[doc(hidden)]
+    fn has_text_form(&self) -> bool {
+        self.has_mark()
     }
 
     #[doc(hidden)]

@@ -15,6 +15,8 @@
 
 mod bulk;
 mod open;
+#[cfg(feature = "search")]
+mod shared;
 
 use std::fmt::Display;
 
@@ -83,7 +85,7 @@ impl Reader {
     }
 
     /// The position of the next unread byte in the stream.
-    pub(super) fn position(&self) -> u64 {
+    pub(crate) fn position(&self) -> u64 {
         self.buffer_position + self.next as u64
     }
 
@@ -124,13 +126,13 @@ impl Reader {
         self.skip_byte_order_mark()
     }
 
-    pub(super) fn skip_byte_order_mark(&mut self) -> Result<()> {
+    pub(crate) fn skip_byte_order_mark(&mut self) -> Result<()> {
         self.eat_bytes(BYTE_ORDER_MARK)?;
         Ok(())
     }
 
     /// Fails if the start of the stream shows that it is not text.
-    pub(super) fn require_text(&mut self) -> Result<()> {
+    pub(crate) fn require_text(&mut self) -> Result<()> {
         self.peek()?;
         let is_text = !self.binary && !self.head.contains(&0);
         ensure!(is_text, "expected a text file");
@@ -332,6 +334,7 @@ impl Reader {
     }
 
     /// The `N` bytes of a binary number.
+    #[inline]
     pub(crate) fn array<const N: usize>(&mut self) -> Result<[u8; N]> {
         ensure!(
             self.peek_at(N - 1)?.is_some(),

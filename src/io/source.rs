@@ -34,7 +34,7 @@ pub struct RegularFile {
     /// Where the next read begins. The system's own position is not used, because forked
     /// processes share it.
     pub position: u64,
-    id: Option<FileId>,
+    pub id: Option<FileId>,
     claim: InputClaim,
 }
 

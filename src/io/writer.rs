@@ -109,8 +109,8 @@ impl Writer {
     pub(super) fn object<T: Encode + ?Sized>(&mut self, object: &T, encoding: Encoding) {
         if object.has_mark() {
             self.begin_object(encoding);
-        } else if encoding == Encoding::Binary {
-            self.binary = true;
+        } else if encoding == Encoding::Binary || object.has_text_form() {
+            self.binary = encoding == Encoding::Binary;
         } else {
             self.fail(error!(
                 "this format has no text form: leave out the option t"

@@ -40,6 +40,7 @@ enum Kind {
     TransitionModel,
     Mixtures,
     Topology,
+    Fst,
     /// A matrix or a vector that begins with its token or with `[`.
     Array,
     /// Anything else, such as binary integers, a block matrix, HTK features or audio.
@@ -88,6 +89,7 @@ impl Kind {
             Some(FileKind::Acoustic) if ends_after_transitions => Self::TransitionModel,
             Some(FileKind::Acoustic) => Self::AcousticModel,
             Some(FileKind::Gmm) => Self::Mixtures,
+            Some(FileKind::Fst) => Self::Fst,
             Some(FileKind::Array(_)) => Self::Array,
             _ if head.starts_with(b"<Topology>") => Self::Topology,
             _ if head.starts_with(b"<CuBlockMatrix>") => Self::Other,

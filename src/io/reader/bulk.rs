@@ -40,6 +40,31 @@ impl Reader {
         Ok(values)
     }
 
+    /// Like [`raw_values`](Self::raw_values), but adds them to `values`, which suits many short runs.
+    #[cfg(feature = "search")]
+    #[inline]
+    pub(crate) fn append_values<T: Pod>(
+        &mut self,
+        values: &mut Vec<T>,
+        count: usize,
+    ) -> Result<()> {
+        let mut left = count;
+        while left > 0 {
+            let bytes = self.take_units(size_of::<T>(), left)?;
+            let arrived = bytes.len() / size_of::<T>();
+            if arrived == 0 {
+                return Err(truncated(count, (count - left) as u64));
+            }
+            values
+                .try_reserve(arrived)
+                .map_err(|_| error!("out of memory for {count} more values"))?;
+            let records = bytes.chunks_exact(size_of::<T>());
+            values.extend(records.map(bytemuck::pod_read_unaligned::<T>));
+            left -= arrived;
+        }
+        Ok(())
+    }
+
     /// Reads `count` values into `values`. If that is too short, it doubles as the bytes arrive.
     fn fill_values<T: Pod>(&mut self, mut values: Vec<T>, count: usize) -> Result<Vec<T>> {
         let value_bytes = size_of::<T>();
@@ -87,6 +112,6 @@ impl Reader {
     }
 }
 
-fn truncated(announced: usize, present: u64) -> Error {
+pub(super) fn truncated(announced: usize, present: u64) -> Error {
     error!("truncated: {announced} values were announced, but the file ends after {present}")
 }
