@@ -302,3 +302,19 @@ pub const LINKS_BETWEEN_PRUNINGS: usize = 1 << 19;
 pub const MIN_FRAMES_BETWEEN_PRUNINGS: usize = 25;
 /// A pruning goes back over this many frames from before the last one, whose rivals had not yet died then.
 pub const FRAMES_PRUNED_AGAIN: usize = 50;
+
+// Scores for a search
+
+/// The frames on which a GMM scores a pdf at once. They fill the widest vector. More would score more pdfs that the
+/// search has dropped by then.
+pub const GMM_BLOCK_FRAMES: usize = 16;
+
+/// The Gaussians that are scored side by side. Their sums are independent, so eight keep two multipliers busy.
+pub const GAUSSIANS_AT_ONCE: usize = 8;
+
+/// If a frame wants a larger share of a GMM's pdfs, all are scored for its block. The search then need not work out
+/// which ones the block's other frames want.
+pub const MAX_WANTED_PDF_SHARE: f32 = 0.5;
+
+/// The frames that a looped network is given at a time. Its scores for them are held until they are searched.
+pub const LOOPED_FRAMES_PER_PUSH: usize = 384;
