@@ -9,6 +9,7 @@
 //! | `choice` | Chooses the multiply for a layer. |
 //! | `linear`, `packed`, `tiny`, `reduced`, `sink` | A layer's multiply, with the stages fused into it. |
 //! | `pruned` | A layer whose weights are mostly zeros. |
+//! | `mixtures` | The few Gaussian mixtures that a search asks for. |
 //! | `product`, `gemm`, `batch`, `blocks`, `sparse` | Dense, batched, block and sparse products of the public matrices. |
 //! | `pack`, `tile`, `target` | The packed multiply beneath both clients. Start reading at `pack`. |
 //! | `rows`, `reduce`, `dense`, `signal`, `maths` | Everything that is not a multiply. |
@@ -25,6 +26,8 @@ mod gemm;
 mod linear;
 mod maths;
 pub mod memory;
+#[cfg(feature = "search")]
+mod mixtures;
 mod pack;
 mod packed;
 mod product;
@@ -50,6 +53,8 @@ pub use choice::{Multiply, choose_multiply};
 pub use dense::{gather, map, row_sums, softmax, zip};
 pub use fork::ForkSafeMutex;
 pub use linear::{Linear, Scratch};
+#[cfg(feature = "search")]
+pub use mixtures::{ByFrame, Gaussians, MixtureKernel};
 pub use product::{Product, multiply};
 pub use pruned::Pruned;
 pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};

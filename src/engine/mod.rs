@@ -35,7 +35,7 @@ use std::sync::Arc;
 pub use chunking::{Chunking, Ivectors, XvectorChunking};
 pub use chunks::{Chunk, Shape, Utterance};
 pub use live::Live;
-pub use scores::{Scores, all_finite};
+pub use scores::{Scores, Stock, all_finite, ensure_finite_scores};
 
 use self::cpu_backend::CpuBackend;
 #[cfg(feature = "cuda")]
@@ -139,10 +139,8 @@ impl Engine {
 
     /// Fails on NaN or infinity, if the graph forbids them.
     fn check_output(&self, values: &[f32]) -> Result<()> {
-        if self.program.graph.requires_finite_output && !all_finite(values) {
-            bail!(
-                "a score is NaN or infinite: the features or the model hold such a value, or one so large that it overflows"
-            );
+        if self.program.graph.requires_finite_output {
+            ensure_finite_scores(values)?;
         }
         Ok(())
     }

@@ -54,6 +54,23 @@ impl Engine {
         )
     }
 
+    /// Runs one utterance, and hands its rows to `deliver` in order, a batch at a time. Its whole output is never in
+    /// memory.
+    pub fn compute_in_pieces(
+        &self,
+        utterance: Utterance,
+        interrupt: &Interrupt,
+        mut deliver: impl FnMut(&[f32]) -> Result<()>,
+    ) -> Result<()> {
+        self.run_batches(vec![utterance].into_iter(), interrupt, |_, pieces| {
+            pieces.iter().try_for_each(|piece| {
+                self.check_output(piece.values())?;
+                deliver(piece.values())
+            })
+        })
+    }
+
+    /// Hands each utterance's scores to `deliver` when they are complete.
     fn run_input(
         &self,
         input: impl Input,
@@ -67,6 +84,18 @@ impl Engine {
             }
             deliver(scores)
         };
+        self.run_batches(input, interrupt, |batcher, pieces| {
+            batcher.receive(pieces, &mut deliver)
+        })
+    }
+
+    /// Runs all batches of the input, and hands the output of each to `receive`, in order.
+    fn run_batches<In: Input>(
+        &self,
+        input: In,
+        interrupt: &Interrupt,
+        mut receive: impl FnMut(&mut Batcher<In>, Vec<Piece>) -> Result<()>,
+    ) -> Result<()> {
         let mut batcher = Batcher::new(self, input);
         let workers = match &self.executor {
             Executor::Cpu(backend) => backend.cpu(),
@@ -76,21 +105,21 @@ impl Engine {
         if workers.threads == 1 {
             while let Some(batch) = batcher.next_batch(Wait::Indefinitely) {
                 interrupt.check()?;
-                batcher.receive(self.run_batch(&batch)?, &mut deliver)?;
+                receive(&mut batcher, self.run_batch(&batch)?)?;
             }
         } else {
-            self.run_in_parallel(workers, &mut batcher, interrupt, &mut deliver)?;
+            self.run_in_parallel(workers, &mut batcher, interrupt, &mut receive)?;
         }
         batcher.finish()
     }
 
     /// Runs every batch on the pool of `workers`, and passes the outputs back in order.
-    fn run_in_parallel(
+    fn run_in_parallel<In: Input>(
         &self,
         workers: &Cpu,
-        batcher: &mut Batcher<impl Input>,
+        batcher: &mut Batcher<In>,
         interrupt: &Interrupt,
-        deliver: &mut impl FnMut(Scores) -> Result<()>,
+        receive: &mut impl FnMut(&mut Batcher<In>, Vec<Piece>) -> Result<()>,
     ) -> Result<()> {
         let max_running = tuning::BATCHES_PER_THREAD * workers.threads;
         workers.pool()?.in_place_scope_fifo(|pool| {
@@ -128,7 +157,7 @@ impl Engine {
                 };
                 running.pop_front();
                 interrupt.check()?;
-                batcher.receive(output?, deliver)?;
+                receive(batcher, output?)?;
             }
         })
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Utterance;
 use crate::cpu::ForkSafeMutex;
 use crate::cpu::memory::{self, Aligned};
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::io::{Encode, Writer};
 use crate::matrix::Matrix;
 
@@ -134,6 +134,15 @@ pub fn all_finite(values: &[f32]) -> bool {
     values
         .iter()
         .fold(true, |finite, value| finite & value.is_finite())
+}
+
+/// Fails on a score that is infinite or NaN, as Kaldi's GMMs do.
+pub fn ensure_finite_scores(scores: &[f32]) -> Result<()> {
+    ensure!(
+        all_finite(scores),
+        "a score is NaN or infinite: the features or the model hold such a value, or one so large that it overflows"
+    );
+    Ok(())
 }
 
 impl Encode for Scores {

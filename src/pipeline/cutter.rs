@@ -108,12 +108,7 @@ impl Cutter {
         if frames == 0 {
             return Ok(Cut::TooShort);
         }
-        ensure!(
-            features.cols() == self.input_dim,
-            "the features have dimension {}, but the model takes {}",
-            features.cols(),
-            self.input_dim
-        );
+        check_feature_dim(&features, self.input_dim)?;
         ensure!(
             frames <= limits::FRAMES,
             "{frames} frames are more than the limit of {}",
@@ -183,6 +178,16 @@ impl Cutter {
             bail!("the i-vector has dimension {given}, but the model's node ivector takes {wanted}")
         }
     }
+}
+
+/// Fails unless each frame has the `input_dim` columns that a model takes.
+pub(super) fn check_feature_dim(features: &Matrix, input_dim: usize) -> Result<()> {
+    ensure!(
+        features.cols() == input_dim,
+        "the features have dimension {}, but the model takes {input_dim}",
+        features.cols()
+    );
+    Ok(())
 }
 
 /// An utterance's x-vector: the mean of its chunks' embeddings, each weighted by its length before padding.

@@ -7,6 +7,8 @@
 //! `LoweredModel` is the same for all families.
 
 mod cutter;
+#[cfg(feature = "search")]
+mod feed;
 mod feeder;
 mod folder;
 mod frames;
@@ -18,6 +20,8 @@ mod nnet3;
 mod options;
 
 pub use cutter::{Cut, Cutter, Ivectors, mean_embedding};
+#[cfg(feature = "search")]
+pub use feed::{GmmScorer, LoopedModel, ScoreSink};
 pub use folder::{AudioStream, FolderContents, FolderOptions, ModelFolder, Speaker};
 pub use frames::FrameStream;
 pub use model::{Model, Utterance};

@@ -15,6 +15,7 @@
 //! The arcs that were taken between tokens are *links*. Those near the best path make the lattice.
 
 mod active;
+mod align;
 mod emitting;
 mod epsilons;
 mod frontier;
@@ -23,6 +24,7 @@ mod scores;
 mod tokens;
 mod trellis;
 
+pub(crate) use align::{AlignOptions, Alignment, Attempt, ForcedAligner};
 pub use options::SearchOptions;
 
 use std::fmt;
@@ -36,6 +38,7 @@ use crate::fst::{EPSILON, Fst, Transducer};
 use crate::lattice::{Costs, Lattice, Path};
 use crate::matrix::Matrix;
 use crate::model::hmm::TransitionIds;
+use crate::pipeline::ScoreSink;
 
 /// What a search remembers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -239,6 +242,16 @@ impl Search {
 
     fn in_graph(&self, error: Error) -> Error {
         error.in_file(self.frontier.graph_name())
+    }
+}
+
+impl ScoreSink for Search {
+    fn wanted_pdfs(&mut self) -> Result<&[u32]> {
+        Search::wanted_pdfs(self)
+    }
+
+    fn take_frame(&mut self, scores: &[f32]) -> Result<()> {
+        self.advance_frame(scores)
     }
 }
 

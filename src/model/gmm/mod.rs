@@ -4,9 +4,10 @@
 
 mod diagonal;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-pub use diagonal::DiagGmm;
+pub use diagonal::{AffineLayer, DiagGmm};
 
 use super::hmm::TransitionModel;
 use crate::error::{Result, ensure};
@@ -41,23 +42,36 @@ impl Mixtures {
         self.0.iter().map(DiagGmm::gaussians).sum()
     }
 
+    /// A layer with an output for each Gaussian of each pdf. See [`DiagGmm::as_affine`].
+    pub fn as_affine(&self) -> Result<AffineLayer> {
+        DiagGmm::as_affine(&self.0)
+    }
+
+    /// For each pdf, its Gaussians among that layer's outputs.
+    pub fn gaussian_ranges(&self) -> Vec<Range<usize>> {
+        let mut ranges = Vec::with_capacity(self.pdfs());
+        let mut first = 0;
+        for mixture in &self.0 {
+            ranges.push(first..first + mixture.gaussians());
+            first += mixture.gaussians();
+        }
+        ranges
+    }
+
     /// Adds to `graph` the nodes that give the log-likelihood of each pdf.
     ///
     /// One affine layer scores all Gaussians, and a log-sum-exp then joins those of each pdf.
     pub fn lower(&self, graph: &mut Builder, features: Expr) -> Result<Expr> {
-        let layer = DiagGmm::as_affine(&self.0)?;
+        let layer = self.as_affine()?;
         graph.set_name("gaussians");
         let squares = graph.map(features.clone(), &[Unary::AbsPow(2.0)])?;
         let with_squares = graph.append(vec![features, squares])?;
         let by_gaussian = graph.affine(with_squares, &Arc::new(layer.weights), &layer.bias)?;
 
         graph.set_name("mixtures");
-        let mut next_gaussian = 0;
+        let ranges = self.gaussian_ranges();
         graph.reduce(by_gaussian, Reduction::LogSum, self.pdfs(), |pdf| {
-            let first = next_gaussian;
-            let count = self.0[pdf].gaussians();
-            next_gaussian += count;
-            ColumnGroup::neighbours(first, count)
+            ColumnGroup::neighbours(ranges[pdf].start, ranges[pdf].len())
         })
     }
 }

@@ -58,6 +58,34 @@ impl TransitionIds {
     pub fn iter(&self) -> impl Iterator<Item = (u32, &TransitionId)> {
         (1..).zip(&self.ids)
     }
+
+    /// What each id costs in a graph, indexed by id. The first is 0, for epsilon.
+    ///
+    /// A transition is two choices. Whether to stay in the state is weighted by `self_loop_scale`, and which way to
+    /// leave it by `transition_scale`.
+    pub fn costs(&self, transition_scale: f32, self_loop_scale: f32) -> Vec<f32> {
+        /// Kaldi's floor on the probability of leaving a state.
+        const LEAST_EXIT_PROBABILITY: f32 = 1e-10;
+
+        let mut costs = vec![0.0];
+        for state in self
+            .ids
+            .chunk_by(|a, b| a.transition_state == b.transition_state)
+        {
+            let self_loop = state.iter().find(|id| id.is_self_loop());
+            let staying = self_loop.map_or(0.0, |id| id.log_probability.exp());
+            let log_exit = (1.0 - staying).max(LEAST_EXIT_PROBABILITY).ln();
+            for id in state {
+                let scaled = if id.is_self_loop() || transition_scale == self_loop_scale {
+                    self_loop_scale * id.log_probability
+                } else {
+                    self_loop_scale * log_exit + transition_scale * (id.log_probability - log_exit)
+                };
+                costs.push(-scaled);
+            }
+        }
+        costs
+    }
 }
 
 /// The error for an id that a model with `count` transition-ids does not have.

@@ -158,6 +158,16 @@ impl Descriptor {
         }
     }
 
+    /// Makes it read the current time wherever it reads time 0, which is how a network reads its i-vector.
+    pub fn follow_time(&mut self) {
+        for child in self.children_mut() {
+            child.follow_time();
+        }
+        if let Self::Moved(Move::ReplaceT(0), inner) = self {
+            *self = inner.as_ref().clone();
+        }
+    }
+
     /// Its width, given that of each node. Fails if it combines different widths.
     pub fn dim(&self, node_dim: &impl Fn(&str) -> Result<usize>) -> Result<usize> {
         let children = match self {

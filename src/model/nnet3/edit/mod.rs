@@ -3,6 +3,7 @@
 mod collapse;
 mod directives;
 mod factor;
+mod ivector;
 mod nodes;
 
 use super::parameters::{LEARNING_RATE, is_updatable};
