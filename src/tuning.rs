@@ -318,3 +318,23 @@ pub const MAX_WANTED_PDF_SHARE: f32 = 0.5;
 
 /// The frames that a looped network is given at a time. Its scores for them are held until they are searched.
 pub const LOOPED_FRAMES_PER_PUSH: usize = 384;
+
+// Lattices
+
+/// The determiniser's `max_mem` is for each stretch of this many frames, which is ten seconds. Kaldi's default suits an
+/// utterance of about that length, so a longer one is thinned only if it is denser.
+pub const FRAMES_PER_MAX_MEM: usize = 1000;
+
+/// A beam that does not fit the determiniser's limits is multiplied by this. A factor nearer 1 would keep more of the
+/// lattice, after more tries.
+pub const BEAM_NARROWING_FACTOR: f32 = 0.75;
+/// After this many tries the beam is 1% of what it was, and only the best path is kept.
+pub const BEAM_NARROWINGS: usize = 16;
+
+/// A new subset is compared with at most this many that differ from it only in costs. A missed match adds a state, but
+/// changes no path; to compare with all would take quadratic time on a lattice that explodes.
+pub const SUBSETS_COMPARED: usize = 256;
+
+/// Minimising moves a transition-id to an earlier arc by at most this many frames, which is longer than a word. With
+/// no bound, a long stretch with one alignment would be copied once for each of its words.
+pub const MAX_PUSHED_IDS: usize = 256;
