@@ -66,6 +66,8 @@ mod random;
 mod real;
 #[cfg(feature = "search")]
 pub mod search;
+#[cfg(feature = "search")]
+pub mod transcript;
 mod tuning;
 
 pub use error::{Error, ErrorKind, Result};

@@ -67,6 +67,16 @@ impl<'a> Decoder<'a> {
         })
     }
 
+    /// Reads an input that has no header, as one channel of little-endian 16-bit samples.
+    pub fn raw(sample_rate: u32, input: SharedInput<'a>) -> Self {
+        Self {
+            input,
+            kind: Kind::Wav(wav::Header::of_raw_samples(sample_rate)),
+            sample_rate,
+            channels: 1,
+        }
+    }
+
     pub fn sample_rate(&self) -> u32 {
         self.sample_rate
     }

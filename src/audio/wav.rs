@@ -79,6 +79,18 @@ impl Sizes {
 }
 
 impl Header {
+    /// What a header would say of one channel of 16-bit samples that run to the end of the input.
+    pub fn of_raw_samples(sample_rate: u32) -> Self {
+        let format = SampleFormat {
+            sample_rate,
+            channels: 1,
+            sample_type: SampleType::Signed16,
+            block_bytes: SampleType::Signed16.bytes(),
+            is_big_endian: false,
+        };
+        Self { format, ends: None }
+    }
+
     /// Reads up to the first sample, of an input that begins with one of WAV's signatures.
     pub fn read(input: &mut dyn Input) -> Result<Self> {
         let start = input.position();

@@ -22,6 +22,7 @@ mod nnet3;
 mod nnet3_compute;
 mod online;
 mod options;
+mod recordings;
 mod tables;
 mod upgrade;
 mod words;

@@ -154,16 +154,7 @@ impl Context {
 
     /// All bytes of a file of some other format, such as safetensors.
     pub(crate) fn read_bytes(&self, name: &str) -> Result<Vec<u8>> {
-        let mut reader = Reader::open(self, name)?;
-        let mut bytes = Vec::new();
-        let outcome = loop {
-            match reader.take_units(1, usize::MAX) {
-                Ok([]) => break Ok(bytes),
-                Ok(arrived) => bytes.extend_from_slice(arrived),
-                Err(error) => break Err(error),
-            }
-        };
-        reader.close(outcome)
+        Reader::open(self, name)?.into_bytes()
     }
 
     /// Writes one object. A regular file is replaced only once the new one is whole.

@@ -27,6 +27,7 @@ mod name;
 pub(crate) mod number;
 mod objects;
 pub(crate) mod options;
+mod paths;
 mod posteriors;
 mod range;
 mod reader;
@@ -122,14 +123,12 @@ pub fn write<T: Encode + ?Sized>(name: &str, object: &T, encoding: Encoding) -> 
 
 /// Reads one object from a file on the disk. No character of the path has a special meaning.
 pub(crate) fn read_path<T: Decode>(path: &Path) -> Result<T> {
-    let mut reader = Reader::from_path(path)?;
-    let object = reader.object(None);
-    reader.close(object)
+    Context::new().read_file(path)
 }
 
 /// Writes one object to a file on the disk, as [`write`] does. No character of the path has a special meaning.
 pub(crate) fn write_path(path: &Path, object: &impl Encode, encoding: Encoding) -> Result<()> {
-    let mut writer = Writer::to_path(path)?;
+    let mut writer = Writer::open_path(&Context::new(), path, claim::WriteAs::Object)?;
     writer.object(object, encoding);
     writer.finish()
 }

@@ -35,7 +35,7 @@ pub struct RegularFile {
     /// processes share it.
     pub position: u64,
     pub id: Option<FileId>,
-    claim: InputClaim,
+    _claim: InputClaim,
 }
 
 impl Source {
@@ -47,19 +47,13 @@ impl Source {
                 _claim: context.claim_input(FileId::of_stream(io::stdin()))?,
             }),
             InputName::Pipe(command) => ShellCommand::to_read(context, command).map(Self::Pipe),
-            InputName::File { path, .. } => {
-                let mut source = Self::file(Path::new(path), context.interrupt())?;
-                if let Self::Regular(regular) = &mut source {
-                    regular.claim = context.claim_input(regular.id)?;
-                }
-                Ok(source)
-            }
+            InputName::File { path, .. } => Self::file(context, Path::new(path)),
         }
     }
 
-    /// Opens a file without claiming it.
-    pub fn file(path: &Path, interrupt: &Interrupt) -> Result<Self> {
-        let file = retry_after_signals(interrupt, || open_once(path, Access::Read))?
+    /// Opens a file by its path, and claims it if it is a regular one.
+    pub fn file(context: &Context, path: &Path) -> Result<Self> {
+        let file = retry_after_signals(context.interrupt(), || open_once(path, Access::Read))?
             .map_err(|cause| Error::system("open it", cause).in_file(&path.to_string_lossy()))?;
         match file.metadata() {
             Ok(metadata) if metadata.is_file() => Ok(Self::Regular(RegularFile {
@@ -67,7 +61,7 @@ impl Source {
                 len: metadata.len(),
                 position: 0,
                 id: FileId::of(&metadata),
-                claim: InputClaim::default(),
+                _claim: context.claim_input(FileId::of(&metadata))?,
             })),
             _ => Ok(Self::Special(file)),
         }

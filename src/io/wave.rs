@@ -2,11 +2,12 @@
 
 use std::borrow::BorrowMut;
 use std::fmt;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use byteorder::{ByteOrder, LittleEndian};
 
-use super::{Decode, Encode, Reader, Writer};
+use super::{Context, Decode, Encode, Reader, Writer};
 use crate::audio::{self, Decoder, Format, lock, pcm16_header};
 use crate::error::{Error, Result, ensure, error};
 use crate::log::warning;
@@ -234,12 +235,31 @@ pub struct WaveStream {
 
 impl WaveStream {
     /// Opens an extended file name, and reads up to the first sample.
-    pub fn open(context: &super::Context, name: &str) -> Result<Self> {
-        let mut reader = Reader::open(context, name)?;
+    pub fn open(context: &Context, name: &str) -> Result<Self> {
+        Self::open_name(context, name, None)
+    }
+
+    /// The same. With a `raw_rate` the file has no header, and is one channel of 16-bit samples.
+    pub fn open_name(context: &Context, name: &str, raw_rate: Option<u32>) -> Result<Self> {
+        Self::new(Reader::open(context, name)?, raw_rate)
+    }
+
+    /// The same for a path, in which no character has a special meaning.
+    pub fn open_path(context: &Context, path: &Path, raw_rate: Option<u32>) -> Result<Self> {
+        Self::new(Reader::open_path(context, path)?, raw_rate)
+    }
+
+    fn new(reader: Reader, raw_rate: Option<u32>) -> Result<Self> {
         let name = reader.name().to_owned();
-        let format = recognise(&mut reader);
         let reader = Arc::new(Mutex::new(reader));
-        match format.and_then(|format| Decoder::open(format, reader.clone())) {
+        let decoder = match raw_rate {
+            Some(sample_rate) => Ok(Decoder::raw(sample_rate, reader.clone())),
+            None => {
+                let format = recognise(&mut lock(&reader));
+                format.and_then(|format| Decoder::open(format, reader.clone()))
+            }
+        };
+        match decoder {
             Ok(decoder) => Ok(Self {
                 name,
                 reader,

@@ -50,10 +50,10 @@ impl Writer {
         Ok(Self::new(sink, shown_name))
     }
 
-    /// Opens a path, in which no character has a special meaning, for one object.
-    pub(super) fn to_path(path: &Path) -> Result<Self> {
+    /// Opens a path, in which no character has a special meaning.
+    pub(super) fn open_path(context: &Context, path: &Path, write_as: WriteAs) -> Result<Self> {
         let name = path.to_string_lossy();
-        let sink = Sink::file(&Context::new(), path, WriteAs::Object)
+        let sink = Sink::file(context, path, write_as)
             .map_err(|error| error.in_file(&name))?;
         Ok(Self::new(sink, &name))
     }

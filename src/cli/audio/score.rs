@@ -1,15 +1,14 @@
 //! `jebena score`: from audio to a model folder's scores.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::path::Path;
 
 use clap::Parser;
 
 use super::skip_for_error;
-use super::spectra::Channel;
 use crate::cli::compute::{EngineOptions, Hooks, NoHooks, Session};
 use crate::cli::job::{Entries, Entry, Job, WithTurn};
+use crate::cli::recordings::{ChannelChoice, Signal};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Error, Result, ensure};
 use crate::io::{Encode, Key, Wave, WaveStream, Writer, is_read_specifier};
@@ -48,42 +47,6 @@ pub struct Score {
     input: String,
     /// The table to write
     output: String,
-}
-
-// Which of the audio's channels to score.
-#[derive(clap::Args, Clone, Copy)]
-struct ChannelChoice {
-    #[command(flatten)]
-    single: Channel,
-    /// Take the mean of all channels
-    #[arg(long, conflicts_with = "channel")]
-    mix_channels: bool,
-}
-
-impl ChannelChoice {
-    /// What to take from audio that has this many channels.
-    fn among(self, key: &Key, channels: usize) -> Result<Signal> {
-        if self.mix_channels {
-            return Ok(Signal::Mix);
-        }
-        self.single.among(key, channels).map(Signal::Channel)
-    }
-}
-
-/// The one row of samples that is taken from a recording.
-#[derive(Clone, Copy)]
-enum Signal {
-    Channel(usize),
-    Mix,
-}
-
-impl Signal {
-    fn samples(self, wave: &Wave) -> Cow<'_, [f32]> {
-        match self {
-            Self::Channel(channel) => Cow::Borrowed(wave.channel(channel)),
-            Self::Mix => Cow::Owned(wave.mix()),
-        }
-    }
 }
 
 /// The key for a single audio file: its stem, with `_` for each character that a key cannot hold.

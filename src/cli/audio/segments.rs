@@ -5,6 +5,7 @@
 //! talk-b   talk   60   -1          from 60 s to the end of a recording with one channel
 //! ```
 
+use std::ops::Range;
 use std::str::FromStr;
 
 use clap::Parser;
@@ -17,6 +18,8 @@ use crate::io::{Key, TableLookup, Wave};
 
 /// The END that stands for the end of the recording.
 const END_OF_RECORDING: f64 = -1.0;
+/// How far a segment may run past the end of its recording, unless an option says otherwise.
+pub const MAX_OVERSHOOT_SECONDS: f32 = 0.5;
 
 /// Cut segments out of recordings
 #[derive(Parser)]
@@ -37,22 +40,23 @@ struct Limits {
     #[arg(long, default_value_t = 0.1, value_name = "SECONDS")]
     min_segment_length: f32,
     /// Skip a segment that ends more than this after its recording
-    #[arg(long, default_value_t = 0.5, value_name = "SECONDS")]
+    #[arg(long, default_value_t = MAX_OVERSHOOT_SECONDS, value_name = "SECONDS")]
     max_overshoot: f32,
 }
 
 /// One line of a `segments` file, with times in seconds.
-struct Segment {
-    recording: Key,
+#[derive(Clone, Debug)]
+pub struct Segment {
+    pub recording: Key,
     start: f64,
     /// `None` for the end of the recording.
     end: Option<f64>,
-    channel: Option<usize>,
+    pub channel: Option<usize>,
 }
 
 impl Segment {
     /// Parses the words after the segment's own key.
-    fn parse(words: &[&[u8]]) -> Result<Self> {
+    pub fn parse(words: &[&[u8]]) -> Result<Self> {
         let (&[recording, start, end] | &[recording, start, end, _]) = words else {
             bail!(
                 "expected SEGMENT RECORDING START END [CHANNEL], found {} words",
@@ -78,21 +82,39 @@ impl Segment {
         })
     }
 
+    /// Fails if it begins after its recording, or ends more than `max_overshoot` seconds after it.
+    pub fn check_within(&self, wave: &Wave, max_overshoot: f32) -> Result<()> {
+        let duration = wave.seconds();
+        let latest_end = f64::from(duration + max_overshoot);
+        ensure!(
+            self.start <= f64::from(duration) && self.end.is_none_or(|end| end <= latest_end),
+            "it lies beyond the {duration} s of {}",
+            self.recording
+        );
+        Ok(())
+    }
+
+    /// The samples of its recording that it covers.
+    pub fn samples(&self, wave: &Wave) -> Range<usize> {
+        let start = nearest_sample(wave, self.start);
+        start..nearest_sample(wave, self.end_within(wave)).max(start)
+    }
+
+    /// Its end, or that of its recording if that is sooner.
+    fn end_within(&self, wave: &Wave) -> f64 {
+        let duration = f64::from(wave.seconds());
+        self.end.map_or(duration, |end| end.min(duration))
+    }
+
     /// Cuts the segment out of its recording. It is skipped if it is too short, or the recording does not hold it.
     fn cut(&self, key: &Key, wave: &Wave, limits: Limits) -> Result<Option<Wave>> {
         let recording = &self.recording;
-        let duration = f64::from(wave.seconds());
-        let latest_end = f64::from(wave.seconds() + limits.max_overshoot);
-        if self.start > duration || self.end.is_some_and(|end| end > latest_end) {
-            return skip(
-                key,
-                format_args!("it lies beyond the {} s of {recording}", wave.seconds()),
-            );
+        if let Err(error) = self.check_within(wave, limits.max_overshoot) {
+            return skip_for_error(key, error);
         }
 
-        let end = self.end.map_or(duration, |end| end.min(duration));
-        let seconds = end - self.start;
-        let samples = nearest_sample(wave, self.start)..nearest_sample(wave, end);
+        let seconds = self.end_within(wave) - self.start;
+        let samples = self.samples(wave);
         if seconds < f64::from(limits.min_segment_length) || samples.is_empty() {
             return skip(
                 key,

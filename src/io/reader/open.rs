@@ -23,23 +23,14 @@ impl Reader {
             InputName::Pipe(_) => name,
             InputName::File { path, .. } => path,
         };
-        if let Some(bytes) = context.find_in_memory(name)? {
-            let source = Source::Memory(Cursor::new(bytes));
-            return Ok(Self::new(context.clone(), source, shown_name));
-        }
-
-        let source = Source::open(context, &parsed)?;
-        let mut reader = Self::new(context.clone(), source, shown_name);
-        if context.is_recording() {
-            reader.recording = Some(Recording {
-                name: name.to_owned(),
-                bytes: Vec::new(),
-            });
-        }
+        let open_source = || Source::open(context, &parsed);
+        let mut reader = Self::find_or_open(context, name, shown_name, open_source)?;
+        let is_from_memory = matches!(reader.source, Source::Memory(_));
         if let InputName::File {
             offset: Some(offset),
             ..
         } = parsed
+            && !is_from_memory
         {
             reader.seek(offset)?;
         }
@@ -47,10 +38,44 @@ impl Reader {
     }
 
     /// Opens a path in which no character has a special meaning.
-    pub(in crate::io) fn from_path(path: &Path) -> Result<Self> {
-        let context = Context::new();
-        let source = Source::file(path, context.interrupt())?;
-        Ok(Self::new(context, source, &path.to_string_lossy()))
+    pub(in crate::io) fn open_path(context: &Context, path: &Path) -> Result<Self> {
+        let name = path.to_string_lossy();
+        Self::find_or_open(context, &name, &name, || Source::file(context, path))
+    }
+
+    /// Reads `name` from the context's memory or zip file if it is there, and else from the source
+    /// that `open_source` gives.
+    fn find_or_open(
+        context: &Context,
+        name: &str,
+        shown_name: &str,
+        open_source: impl FnOnce() -> Result<Source>,
+    ) -> Result<Self> {
+        if let Some(bytes) = context.find_in_memory(name)? {
+            let source = Source::Memory(Cursor::new(bytes));
+            return Ok(Self::new(context.clone(), source, shown_name));
+        }
+        let mut reader = Self::new(context.clone(), open_source()?, shown_name);
+        if context.is_recording() {
+            reader.recording = Some(Recording {
+                name: name.to_owned(),
+                bytes: Vec::new(),
+            });
+        }
+        Ok(reader)
+    }
+
+    /// Reads all that is left, and closes.
+    pub(in crate::io) fn into_bytes(mut self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let outcome = loop {
+            match self.take_units(1, usize::MAX) {
+                Ok([]) => break Ok(bytes),
+                Ok(arrived) => bytes.extend_from_slice(arrived),
+                Err(error) => break Err(error),
+            }
+        };
+        self.close(outcome)
     }
 
     pub(in crate::io) fn from_bytes(bytes: Vec<u8>) -> Self {
