@@ -53,8 +53,7 @@ impl Writer {
     /// Opens a path, in which no character has a special meaning.
     pub(super) fn open_path(context: &Context, path: &Path, write_as: WriteAs) -> Result<Self> {
         let name = path.to_string_lossy();
-        let sink = Sink::file(context, path, write_as)
-            .map_err(|error| error.in_file(&name))?;
+        let sink = Sink::file(context, path, write_as).map_err(|error| error.in_file(&name))?;
         Ok(Self::new(sink, &name))
     }
 
