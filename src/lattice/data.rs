@@ -4,27 +4,10 @@
 //! of a *compact* lattice has any number. Here the first kind is a special case of the second.
 
 use std::fmt;
-use std::ops::Add;
+use std::ops::Range;
 
-/// The two parts of a cost, which is minus a log-probability.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Costs {
-    /// From the language model, the lexicon and the HMMs' transitions.
-    pub graph: f32,
-    /// From the acoustic model. It is stored without the acoustic scale.
-    pub acoustic: f32,
-}
-
-impl Add for Costs {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self {
-            graph: self.graph + other.graph,
-            acoustic: self.acoustic + other.acoustic,
-        }
-    }
-}
+use super::Costs;
+use crate::fst::EPSILON;
 
 /// Some transition-ids, as a place in their lattice's list of all of them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,6 +65,10 @@ impl Lattice {
         self.start
     }
 
+    pub(crate) fn states(&self) -> Range<u32> {
+        0..self.state_count() as u32
+    }
+
     pub(crate) fn arcs(&self, state: u32) -> &[LatticeArc] {
         let state = state as usize;
         &self.arcs[self.first_arcs[state]..self.first_arcs[state + 1]]
@@ -95,6 +82,30 @@ impl Lattice {
     /// The transition-ids of one of this lattice's weights.
     pub(crate) fn ids(&self, weight: Weight) -> &[u32] {
         &self.ids[weight.ids.first as usize..][..weight.ids.frames()]
+    }
+
+    /// The transition-ids on all arcs and final states.
+    pub(crate) fn id_count(&self) -> usize {
+        let arc_weights = self.arcs.iter().map(|arc| &arc.weight);
+        let weights = arc_weights.chain(self.final_weights.iter().flatten());
+        weights.map(|weight| weight.ids.frames()).sum()
+    }
+
+    /// Replaces the costs of each arc and each final state.
+    pub(crate) fn map_costs(&mut self, change: impl Fn(Costs) -> Costs) {
+        let arc_weights = self.arcs.iter_mut().map(|arc| &mut arc.weight);
+        for weight in arc_weights.chain(self.final_weights.iter_mut().flatten()) {
+            weight.costs = change(weight.costs);
+        }
+    }
+
+    /// Adds `penalty` to the graph cost of each word. A positive one favours paths with fewer words.
+    pub fn add_word_penalty(&mut self, penalty: f32) {
+        for arc in &mut self.arcs {
+            if arc.word != EPSILON {
+                arc.weight.costs.graph += penalty;
+            }
+        }
     }
 }
 
@@ -121,6 +132,12 @@ impl LatticeBuilder {
     pub fn add_state(&mut self) -> u32 {
         self.lattice.final_weights.push(None);
         self.lattice.state_count() as u32 - 1
+    }
+
+    /// Adds states until there are `count`.
+    pub fn grow_to(&mut self, count: usize) {
+        let count = count.max(self.lattice.state_count());
+        self.lattice.final_weights.resize(count, None);
     }
 
     pub fn set_start(&mut self, state: u32) {

@@ -1,8 +1,20 @@
 //! Lattices: the word sequences that came close to the best one, with their costs and timings.
 
+mod costs;
 mod data;
+mod determinize;
+mod file;
+mod kinds;
+mod nbest;
+mod order;
 mod path;
+mod prune;
 
-pub use data::{Costs, Lattice};
+pub(crate) use costs::CostSum;
+pub use costs::{Costs, Scales};
+pub use data::Lattice;
 pub(crate) use data::{IdSpan, LatticeArc, LatticeBuilder, Weight};
+pub use determinize::DeterminizeOptions;
+pub(crate) use file::{Kind, StateLevel, Stored};
 pub use path::Path;
+pub(crate) use path::Route;
