@@ -39,6 +39,12 @@ pub const SMALL_SPARSE_EXPANSION: usize = 1 << 16;
 pub const TREE_DEPTH: usize = 1000;
 /// Nodes of a decision tree visited while listing its transitions.
 pub const TREE_STEPS: usize = 1 << 30;
+/// States and arcs made or followed to compile the graph of a transcript, however short.
+#[cfg(feature = "search")]
+pub const GRAPH_STEPS: usize = 1 << 21;
+/// Further ones for each arc of its graph of phones.
+#[cfg(feature = "search")]
+pub const GRAPH_STEPS_PER_ARC: usize = 1 << 10;
 /// Samples in a frame of audio, and from one frame to the next.
 pub const FRAME_SAMPLES: usize = 1 << 16;
 /// The factor between two sample rates.

@@ -338,3 +338,8 @@ pub const SUBSETS_COMPARED: usize = 256;
 /// Minimising moves a transition-id to an earlier arc by at most this many frames, which is longer than a word. With
 /// no bound, a long stretch with one alignment would be copied once for each of its words.
 pub const MAX_PUSHED_IDS: usize = 256;
+
+// Speaker adaptation
+
+/// The frames that fMLLR sums with one multiply. In dimension 40 their products fill 430 KiB, and so stay in the cache.
+pub const FMLLR_BATCH_FRAMES: usize = 128;
