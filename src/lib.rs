@@ -28,6 +28,8 @@
 #[cfg(target_endian = "big")]
 compile_error!("Kaldi's binary files are little-endian, and are read as they lie in memory");
 
+#[cfg(feature = "search")]
+mod adaptation;
 mod audio;
 #[cfg(any(test, feature = "cli"))]
 mod check;
@@ -51,11 +53,15 @@ pub mod fst;
 #[cfg(all(any(test, fuzzing), feature = "cli"))]
 #[doc(hidden)]
 pub mod fuzzing;
+#[cfg(feature = "search")]
+mod gop;
 mod graph;
 mod interrupt;
 pub mod io;
 #[cfg(feature = "search")]
 pub mod lattice;
+#[cfg(feature = "search")]
+mod lexicon;
 mod limits;
 mod log;
 mod matrix;

@@ -28,6 +28,15 @@ pub struct Posteriors {
 }
 
 impl Posteriors {
+    /// Gives each frame its one id, with the weight 1.
+    pub fn of_alignment(alignment: impl IntoIterator<Item = i32>) -> Self {
+        let mut posteriors = Self::default();
+        for id in alignment {
+            posteriors.push_frame([Posterior { id, weight: 1.0 }]);
+        }
+        posteriors
+    }
+
     /// Adds a frame at the end.
     pub fn push_frame(&mut self, frame: impl IntoIterator<Item = Posterior>) {
         self.entries.extend(frame);
@@ -50,6 +59,11 @@ impl Posteriors {
 }
 
 impl Posterior {
+    pub fn scaled(self, factor: f32) -> Self {
+        Self { id: self.id, weight: self.weight * factor }
+    }
+
+
     fn read(reader: &mut Reader) -> Result<Self> {
         let id = reader.int()?;
         let weight = reader.real()?;

@@ -48,6 +48,27 @@ impl DiagGmm {
         self.weights.len()
     }
 
+    pub fn constants(&self) -> &[f32] {
+        &self.constants
+    }
+
+    pub fn means_over_variances(&self) -> &Matrix {
+        &self.means_over_variances
+    }
+
+    pub fn inverse_variances(&self) -> &Matrix {
+        &self.inverse_variances
+    }
+
+    /// Multiplies every weight, and so the mixture's likelihood, by `factor`.
+    pub fn scale_weights(&mut self, factor: f32) -> Result<()> {
+        for gaussian in 0..self.gaussians() {
+            self.weights[gaussian] *= factor;
+            self.constants[gaussian] = self.compute_constant(gaussian)?;
+        }
+        Ok(())
+    }
+
     /// An affine layer with one output for each Gaussian of `mixtures`, in order. The output is
     /// `log(weight * N(x; mean, variance))`.
     ///

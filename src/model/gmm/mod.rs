@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use diagonal::{AffineLayer, DiagGmm};
 
 use super::hmm::TransitionModel;
-use crate::error::{Result, ensure};
+use crate::error::{Error, Result, ensure, error};
 use crate::graph::{Builder, ColumnGroup, Expr};
 use crate::io::{Decode, Encode, FileKind, Reader, Writer};
 use crate::ops::{Reduction, Unary};
@@ -35,6 +35,16 @@ impl Mixtures {
     /// The number of pdfs.
     pub fn pdfs(&self) -> usize {
         self.0.len()
+    }
+
+    /// The mixture of a pdf that came from a file.
+    pub fn get(&self, pdf: u32) -> Result<&DiagGmm> {
+        self.0.get(pdf as usize).ok_or_else(|| no_such_pdf(pdf, self.pdfs()))
+    }
+
+    pub fn get_mut(&mut self, pdf: u32) -> Result<&mut DiagGmm> {
+        let pdfs = self.pdfs();
+        self.0.get_mut(pdf as usize).ok_or_else(|| no_such_pdf(pdf, pdfs))
     }
 
     /// The number of Gaussians in all mixtures together.
@@ -74,6 +84,11 @@ impl Mixtures {
             ColumnGroup::neighbours(ranges[pdf].start, ranges[pdf].len())
         })
     }
+}
+
+#[cold]
+fn no_such_pdf(pdf: u32, pdfs: usize) -> Error {
+    error!("there is no pdf {pdf}: the model has {pdfs} mixtures")
 }
 
 impl Decode for Mixtures {

@@ -16,11 +16,15 @@
 //! ```
 
 mod ids;
+#[cfg(feature = "search")]
+mod phones;
 mod topology;
 mod transitions;
 mod tree;
 
 pub use ids::{TransitionId, TransitionIds, unknown_transition_id};
-pub use topology::Topology;
-pub use transitions::TransitionModel;
-pub use tree::Tree;
+#[cfg(feature = "search")]
+pub use phones::PhoneSpan;
+pub use topology::{State as HmmState, Topology};
+pub use transitions::{TransitionModel, TransitionState};
+pub use tree::{PdfPair, Tree};

@@ -57,9 +57,19 @@ impl Topology {
         self.entry_of_phone.keys().copied()
     }
 
+    /// The states of each distinct HMM.
+    pub fn entries(&self) -> &[Vec<State>] {
+        &self.entries
+    }
+
+    /// The index of a phone's HMM in [`entries`](Self::entries).
+    pub fn entry_of(&self, phone: i32) -> Option<usize> {
+        self.entry_of_phone.get(&phone).copied()
+    }
+
     /// The states of one phone's HMM.
     pub fn states(&self, phone: i32) -> Result<&[State]> {
-        let Some(&entry) = self.entry_of_phone.get(&phone) else {
+        let Some(entry) = self.entry_of(phone) else {
             bail!("the topology has no phone {phone}");
         };
         Ok(&self.entries[entry])

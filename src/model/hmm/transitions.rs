@@ -22,12 +22,8 @@ pub struct TransitionModel {
 }
 
 /// What a file calls a tuple, or a triple if it leaves out the self-loop's pdf.
-#[derive(Clone, Copy)]
-struct TransitionState {
-    phone: i32,
-    hmm_state: i32,
-    pdfs: PdfPair,
-}
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TransitionState { pub phone: i32, pub hmm_state: i32, pub pdfs: PdfPair, }
 
 impl TransitionState {
     /// Looks up its HMM state.
@@ -107,6 +103,15 @@ impl TransitionModel {
             transition_states,
             log_probabilities,
         })
+    }
+
+    pub fn topology(&self) -> &Topology {
+        &self.topology
+    }
+
+    /// All transition-states. Kaldi numbers them from 1.
+    pub fn transition_states(&self) -> &[TransitionState] {
+        &self.transition_states
     }
 
     /// The number of pdfs: one more than the highest that any state has.

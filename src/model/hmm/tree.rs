@@ -1,4 +1,4 @@
-//! The phonetic decision tree, as far as building a transition model needs it.
+//! The phonetic decision tree.
 //!
 //! The tree maps a window of phones and a pdf class to a pdf. Each node looks at one *key*: a
 //! position in the window, or -1 for the pdf class. With a window of three phones:
@@ -12,7 +12,7 @@
 use std::collections::BTreeSet;
 
 use super::topology::State;
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, error};
 use crate::io::{Decode, Reader};
 use crate::limits;
 
@@ -52,13 +52,23 @@ enum Node {
 }
 
 /// The pdfs of one HMM state in one context. They differ only in chain models.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PdfPair {
     pub forward: i32,
     pub self_loop: i32,
 }
 
 impl Node {
+    /// The highest pdf at or below the node, or -1 if there is none.
+    fn highest_pdf(&self) -> i32 {
+        match self {
+            Self::Empty => -1,
+            Self::Leaf { pdf } => *pdf,
+            Self::Table { children, .. } => children.iter().map(Self::highest_pdf).max().unwrap_or(-1),
+            Self::Split { yes, no, .. } => yes.highest_pdf().max(no.highest_pdf()),
+        }
+    }
+
     /// Reads a node with all below it. `depth` counts the nodes above it.
     fn read(reader: &mut Reader, depth: usize) -> Result<Self> {
         ensure!(
@@ -102,6 +112,52 @@ impl Node {
             yes,
             no,
         })
+    }
+}
+
+impl Tree {
+    /// The number of phones in a window.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
+    /// The position in a window of the phone being modelled.
+    pub fn centre(&self) -> usize {
+        self.centre
+    }
+
+    /// The pdf that a pdf class has in a window of phones.
+    pub fn pdf(&self, window: &[u32], pdf_class: i32) -> Result<i32> {
+        self.find_pdf(window, pdf_class).ok_or_else(|| {
+            error!("the tree has no pdf for class {pdf_class} of the phones {window:?}")
+                .with_hint("the tree is another model's")
+        })
+    }
+
+    fn find_pdf(&self, window: &[u32], pdf_class: i32) -> Option<i32> {
+        let value_of = |key: i32| match key {
+            PDF_CLASS_KEY => Some(pdf_class),
+            position => window.get(position as usize).map(|&phone| phone as i32),
+        };
+        let mut node = &self.root;
+        loop {
+            node = match node {
+                Node::Empty => return None,
+                Node::Leaf { pdf } => return Some(*pdf),
+                Node::Table { key, children } => children.get(value_of(*key)? as usize)?,
+                Node::Split { key, yes_values, yes, no } => {
+                    let is_yes = yes_values.binary_search(&value_of(*key)?).is_ok();
+                    if is_yes { yes } else { no }
+                }
+            };
+        }
+    }
+
+    /// The text of `tree-info`.
+    pub fn info(&self) -> String {
+        let pdfs = i64::from(self.root.highest_pdf().max(-1)) + 1;
+        let Self { width, centre, .. } = self;
+        format!("num-pdfs {pdfs}\ncontext-width {width}\ncentral-position {centre}\n")
     }
 }
 
