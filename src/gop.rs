@@ -60,7 +60,10 @@ impl GopScorer {
         };
         Ok(Self {
             pdf_count: ids.pdfs(),
-            pdfs_of_phone: (0..).zip(pdfs_of_phone).map(distinct_unless_skipped).collect(),
+            pdfs_of_phone: (0..)
+                .zip(pdfs_of_phone)
+                .map(distinct_unless_skipped)
+                .collect(),
         })
     }
 

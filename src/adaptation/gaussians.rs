@@ -185,10 +185,18 @@ impl FrameScorer {
         for (constant, [linear, quadratic]) in mixture.constants().iter().zip(dots) {
             self.shares.push(constant + linear + quadratic);
         }
-        let best = self.shares.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let best = self
+            .shares
+            .iter()
+            .copied()
+            .fold(f32::NEG_INFINITY, f32::max);
         for share in &mut self.shares {
             let below_best = *share - best;
-            *share = if below_best < NEGLIGIBLE { 0.0 } else { below_best.exp() };
+            *share = if below_best < NEGLIGIBLE {
+                0.0
+            } else {
+                below_best.exp()
+            };
         }
         let total: f32 = self.shares.iter().sum();
         for share in &mut self.shares {
@@ -207,7 +215,9 @@ impl Decode for GaussianPosteriors {
                 let pdf = reader.count()? as u32;
                 posteriors.push_entry(pdf, reader.vector::<f32>()?);
             }
-            posteriors.frames.push(first_entry..posteriors.entries.len());
+            posteriors
+                .frames
+                .push(first_entry..posteriors.entries.len());
         }
         Ok(posteriors)
     }

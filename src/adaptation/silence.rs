@@ -28,7 +28,10 @@ impl SilenceWeight {
                 let factor = average_factor(frame, &factors)?;
                 factors.fill(factor);
             }
-            let kept = frame.iter().zip(&factors).filter(|(_, factor)| **factor != 0.0);
+            let kept = frame
+                .iter()
+                .zip(&factors)
+                .filter(|(_, factor)| **factor != 0.0);
             weighted.push_frame(kept.map(|(posterior, factor)| posterior.scaled(*factor)));
         }
         Ok(weighted)
@@ -48,5 +51,9 @@ fn average_factor(frame: &[Posterior], factors: &[f32]) -> Result<f32> {
         total += posterior.weight;
         scaled_total += posterior.weight * factor;
     }
-    Ok(if total == 0.0 { 1.0 } else { scaled_total / total })
+    Ok(if total == 0.0 {
+        1.0
+    } else {
+        scaled_total / total
+    })
 }

@@ -154,8 +154,16 @@ impl Batch {
             );
             for (gaussian, &share) in shares.iter().enumerate() {
                 if share != 0.0 {
-                    add_scaled(means_over_variances, share, mixture.means_over_variances().row(gaussian));
-                    add_scaled(inverse_variances, share, mixture.inverse_variances().row(gaussian));
+                    add_scaled(
+                        means_over_variances,
+                        share,
+                        mixture.means_over_variances().row(gaussian),
+                    );
+                    add_scaled(
+                        inverse_variances,
+                        share,
+                        mixture.inverse_variances().row(gaussian),
+                    );
                     weight += f64::from(share);
                 }
             }
@@ -224,7 +232,12 @@ fn transposed_product<'a>(rows: usize, left: &'a [f32], right: &'a [f32]) -> Pro
 }
 
 /// Computes `product` in `sums`, and adds it to `totals`.
-fn add_product(cpu: &Cpu, product: Product<f32>, sums: &mut Vec<f32>, totals: &mut [f64]) -> Result<()> {
+fn add_product(
+    cpu: &Cpu,
+    product: Product<f32>,
+    sums: &mut Vec<f32>,
+    totals: &mut [f64],
+) -> Result<()> {
     sums.resize(totals.len(), 0.0);
     let layout = Layout::dense(product.a.layout.rows, product.b.layout.cols);
     cpu::multiply(cpu, product, Precision::F32, RowsMut::new(sums, layout))?;

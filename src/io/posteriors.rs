@@ -60,9 +60,11 @@ impl Posteriors {
 
 impl Posterior {
     pub fn scaled(self, factor: f32) -> Self {
-        Self { id: self.id, weight: self.weight * factor }
+        Self {
+            id: self.id,
+            weight: self.weight * factor,
+        }
     }
-
 
     fn read(reader: &mut Reader) -> Result<Self> {
         let id = reader.int()?;

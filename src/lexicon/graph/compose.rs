@@ -60,7 +60,11 @@ impl LexiconFst {
 
     /// The paths of the lexicon that output `words`. It fails if there is none.
     pub fn phone_graph(&self, words: &[u32]) -> Result<Fst> {
-        let words: Vec<u32> = words.iter().copied().filter(|&word| word != EPSILON).collect();
+        let words: Vec<u32> = words
+            .iter()
+            .copied()
+            .filter(|&word| word != EPSILON)
+            .collect();
         let mut places = Numbering::new();
         places.number(Place {
             state: self.start,
@@ -79,7 +83,11 @@ impl LexiconFst {
                 }
                 None => final_costs.push(self.fst.final_cost(place.state)?),
             }
-            for &arc in self.arcs_with_output(place.state, EPSILON).iter().chain(arcs_of_word) {
+            for &arc in self
+                .arcs_with_output(place.state, EPSILON)
+                .iter()
+                .chain(arcs_of_word)
+            {
                 let next = places.number(Place {
                     state: arc.next,
                     words_done: place.words_done + usize::from(arc.output != EPSILON),
@@ -137,7 +145,10 @@ fn places_that_can_end(edges: &mut [Edge], final_costs: &[f32]) -> Vec<bool> {
     let mut pending: Vec<u32> = places.filter(|&place| can_end[place as usize]).collect();
     while let Some(place) = pending.pop() {
         let first = edges.partition_point(|edge| edge.arc.next < place);
-        for edge in edges[first..].iter().take_while(|edge| edge.arc.next == place) {
+        for edge in edges[first..]
+            .iter()
+            .take_while(|edge| edge.arc.next == place)
+        {
             if !can_end[edge.from as usize] {
                 can_end[edge.from as usize] = true;
                 pending.push(edge.from);

@@ -91,7 +91,11 @@ struct Choice {
 }
 
 impl Network {
-    pub fn new(compiler: &GraphCompiler, phones: &[MergedState], budget: &mut Budget) -> Result<Self> {
+    pub fn new(
+        compiler: &GraphCompiler,
+        phones: &[MergedState],
+        budget: &mut Budget,
+    ) -> Result<Self> {
         let mut walk = Walk {
             compiler,
             phones,
@@ -210,7 +214,9 @@ impl Walk<'_> {
         if let Some(&hmm) = self.hmm_of_window.get(&self.window) {
             return Ok(hmm);
         }
-        let hmm = self.hmms.number(self.compiler.hmm_in_context(&self.window)?);
+        let hmm = self
+            .hmms
+            .number(self.compiler.hmm_in_context(&self.window)?);
         self.hmm_of_window.insert(self.window.clone(), hmm);
         Ok(hmm)
     }

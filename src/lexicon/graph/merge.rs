@@ -50,7 +50,9 @@ pub fn merge_equal_paths(phones: &Fst, budget: &mut Budget) -> Result<Vec<Merged
     let mut merged = Vec::new();
     while let Some(set) = sets.next_unvisited() {
         let mut state = follow_epsilons(phones, &set, budget)?;
-        state.arcs.sort_by_key(|arc| (arc.input, arc.output, arc.next));
+        state
+            .arcs
+            .sort_by_key(|arc| (arc.input, arc.output, arc.next));
         let has_same_labels = |a: &Arc, b: &Arc| a.input == b.input && a.output == b.output;
         let groups = state.arcs.chunk_by(has_same_labels);
         state.arcs = groups.map(|arcs| join(arcs, &mut sets)).collect();
@@ -101,7 +103,9 @@ fn join(arcs: &[Arc], sets: &mut Numbering<Vec<Member>>) -> Arc {
         let costs = parallel.iter().map(|arc| arc.cost);
         costs.fold(f32::INFINITY, cost_of_either)
     };
-    let least_cost = by_next_state().map(total_cost).fold(f32::INFINITY, f32::min);
+    let least_cost = by_next_state()
+        .map(total_cost)
+        .fold(f32::INFINITY, f32::min);
     let members = by_next_state().map(|parallel| Member {
         state: parallel[0].next,
         extra_cost: ((total_cost(parallel) - least_cost) / COST_STEP).round() as u32,

@@ -27,9 +27,7 @@ use crate::error::{Result, ensure, ensure_option, error};
 use crate::fst::{Arc, EPSILON, Fst, FstBuilder, Transducer};
 use crate::io::options::options;
 use crate::limits;
-use crate::model::hmm::{
-    PdfPair, Topology, TransitionModel,  TransitionState, Tree,
-};
+use crate::model::hmm::{PdfPair, Topology, TransitionModel, TransitionState, Tree};
 
 options! {
     /// How a transcript's graph is compiled. The scales are 0 by default, since an aligner adds
@@ -115,8 +113,9 @@ impl GraphCompiler {
         let mut budget = Budget::for_arcs(phones.arc_count());
         let merged = merge::merge_equal_paths(phones, &mut budget)?;
         let network = Network::new(self, &merged, &mut budget)?;
-        
-        self.write_states(&network, &mut budget)?.build(phones.name())
+
+        self.write_states(&network, &mut budget)?
+            .build(phones.name())
     }
 
     /// Whether an input of a phone graph takes frames.
@@ -235,7 +234,10 @@ impl GraphWriter<'_> {
     fn arc_in(&self, instance: u32, arc: &ShapeArc) -> Arc {
         let mut input = EPSILON;
         let cost = match arc.step {
-            Step::Frame { hmm_state, transition } => {
+            Step::Frame {
+                hmm_state,
+                transition,
+            } => {
                 input = self.hmm_of(instance).first_ids[hmm_state as usize] + transition;
                 self.compiler.transition_costs[input as usize]
             }
@@ -250,7 +252,12 @@ impl GraphWriter<'_> {
     }
 
     /// Gives `state` the arcs into all the HMMs that may follow `junction`, and its final cost.
-    fn leave_junction(&mut self, state: u32, junction: &Junction, budget: &mut Budget) -> Result<()> {
+    fn leave_junction(
+        &mut self,
+        state: u32,
+        junction: &Junction,
+        budget: &mut Budget,
+    ) -> Result<()> {
         self.fst.set_final(state, junction.final_cost);
         for departure in &junction.departures {
             let shape = self.compiler.shape_of(self.hmm_of(departure.instance));

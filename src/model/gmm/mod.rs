@@ -39,12 +39,16 @@ impl Mixtures {
 
     /// The mixture of a pdf that came from a file.
     pub fn get(&self, pdf: u32) -> Result<&DiagGmm> {
-        self.0.get(pdf as usize).ok_or_else(|| no_such_pdf(pdf, self.pdfs()))
+        self.0
+            .get(pdf as usize)
+            .ok_or_else(|| no_such_pdf(pdf, self.pdfs()))
     }
 
     pub fn get_mut(&mut self, pdf: u32) -> Result<&mut DiagGmm> {
         let pdfs = self.pdfs();
-        self.0.get_mut(pdf as usize).ok_or_else(|| no_such_pdf(pdf, pdfs))
+        self.0
+            .get_mut(pdf as usize)
+            .ok_or_else(|| no_such_pdf(pdf, pdfs))
     }
 
     /// The number of Gaussians in all mixtures together.

@@ -23,7 +23,11 @@ pub struct TransitionModel {
 
 /// What a file calls a tuple, or a triple if it leaves out the self-loop's pdf.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TransitionState { pub phone: i32, pub hmm_state: i32, pub pdfs: PdfPair, }
+pub struct TransitionState {
+    pub phone: i32,
+    pub hmm_state: i32,
+    pub pdfs: PdfPair,
+}
 
 impl TransitionState {
     /// Looks up its HMM state.

@@ -64,7 +64,9 @@ impl Node {
         match self {
             Self::Empty => -1,
             Self::Leaf { pdf } => *pdf,
-            Self::Table { children, .. } => children.iter().map(Self::highest_pdf).max().unwrap_or(-1),
+            Self::Table { children, .. } => {
+                children.iter().map(Self::highest_pdf).max().unwrap_or(-1)
+            }
             Self::Split { yes, no, .. } => yes.highest_pdf().max(no.highest_pdf()),
         }
     }
@@ -145,7 +147,12 @@ impl Tree {
                 Node::Empty => return None,
                 Node::Leaf { pdf } => return Some(*pdf),
                 Node::Table { key, children } => children.get(value_of(*key)? as usize)?,
-                Node::Split { key, yes_values, yes, no } => {
+                Node::Split {
+                    key,
+                    yes_values,
+                    yes,
+                    no,
+                } => {
                     let is_yes = yes_values.binary_search(&value_of(*key)?).is_ok();
                     if is_yes { yes } else { no }
                 }
