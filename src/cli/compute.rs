@@ -34,7 +34,7 @@ impl Selection for PrecisionFlag {
 // Where and how a model runs.
 #[derive(clap::Args)]
 pub struct EngineOptions {
-    /// `optional` takes a GPU if one works; `yes` and `wait` fail if none does
+    /// `optional` and `wait` take a GPU if one works; `yes` fails if none does
     #[arg(long, default_value = "no", value_name = "WHETHER")]
     use_gpu: UseGpu,
     /// Threads on the CPU; 0 for as many as this process may run
@@ -81,7 +81,7 @@ pub struct Session {
     pub device: Device,
     pub precision: Precision,
     start: Instant,
-    is_profiled: bool,
+    pub is_profiled: bool,
 }
 
 impl EngineOptions {
@@ -108,7 +108,8 @@ impl EngineOptions {
     }
 
     fn device(&self, precision: Precision) -> Result<Device> {
-        let needs_gpu = matches!(self.use_gpu, UseGpu::Yes | UseGpu::Wait);
+        // Kaldi's scripts pass `wait` by default, also on machines that have no GPU.
+        let needs_gpu = self.use_gpu == UseGpu::Yes;
         if matches!(precision, Precision::Bf16 | Precision::Int8) {
             ensure!(
                 !needs_gpu,

@@ -18,7 +18,7 @@ use crate::pipeline::{Ivectors, ModelOptions, mean_embedding, names};
 
 /// Options that tune Kaldi's compiler and its GPU allocator. They are accepted and ignored.
 #[rustfmt::skip]
-const TUNING: &[&str] = &[
+pub const TUNING: &[&str] = &[
     "optimization.optimize", "optimization.consolidate-model-update", "optimization.propagate-in-place",
     "optimization.backprop-in-place", "optimization.extend-matrices", "optimization.optimize-row-ops",
     "optimization.split-row-ops", "optimization.convert-addition", "optimization.remove-assignments",
@@ -27,6 +27,13 @@ const TUNING: &[&str] = &[
     "optimization.max-deriv-time", "optimization.max-deriv-time-relative", "optimization.snip-row-ops",
     "optimization.memory-compression-level", "computation.debug", "debug-computation",
     "cuda-use-tensor-cores", "cuda-use-tf32-compute", "cuda-cache-memory", "cuda-memory-proportion",
+];
+
+/// Options that size the minibatches of Kaldi's `-batch` tools. They are accepted and ignored.
+pub const MINIBATCH_TUNING: &[&str] = &[
+    "minibatch-size",
+    "edge-minibatch-size",
+    "partial-minibatch-factor",
 ];
 
 struct ComputeFlags;
@@ -40,6 +47,15 @@ impl Selection for ComputeFlags {
 pub struct Compute {
     #[command(flatten)]
     options: Flags<ModelOptions, ComputeFlags>,
+    #[command(flatten)]
+    ivectors: IvectorFlags,
+    #[command(flatten)]
+    run: Run,
+}
+
+// The tables that give an nnet3 model its i-vectors.
+#[derive(clap::Args)]
+pub struct IvectorFlags {
     /// A table of i-vectors, by utterance, or by speaker with --utt2spk
     #[arg(long, value_name = "TABLE")]
     ivectors: Option<String>,
@@ -52,12 +68,10 @@ pub struct Compute {
     /// The frames from one online i-vector to the next
     #[arg(long, default_value_t = 0, value_name = "FRAMES")]
     online_ivector_period: i32,
-    #[command(flatten)]
-    run: Run,
 }
 
 /// Where each utterance's i-vectors come from.
-enum IvectorTables {
+pub enum IvectorTables {
     None,
     Fixed(Box<SpeakerLookup<Vec<f32>>>),
     Online {
@@ -87,8 +101,8 @@ impl Hooks for IvectorTables {
     }
 }
 
-impl Compute {
-    fn ivector_tables(&self, job: &Job) -> Result<IvectorTables> {
+impl IvectorFlags {
+    pub fn open(&self, job: &Job) -> Result<IvectorTables> {
         match (given(&self.ivectors), given(&self.online_ivectors)) {
             (None, None) => Ok(IvectorTables::None),
             (Some(table), None) => {
@@ -108,7 +122,9 @@ impl Compute {
             (Some(_), Some(_)) => bail!("--ivectors and --online-ivectors cannot be used together"),
         }
     }
+}
 
+impl Compute {
     fn score(&self, job: &Job, options: ModelOptions) -> Result<Outcome> {
         let expected = if options.output.use_priors {
             Expected::AcousticNnet3
@@ -117,7 +133,7 @@ impl Compute {
         };
         let read_model = |name: &str| ModelFile::read_expecting(&job.context, name, expected);
         self.run
-            .score(job, options, read_model, self.ivector_tables(job)?)
+            .score(job, options, read_model, self.ivectors.open(job)?)
     }
 }
 
@@ -129,7 +145,7 @@ impl Tool for Compute {
     }
 }
 
-struct BatchFlags;
+pub struct BatchFlags;
 
 impl Selection for BatchFlags {
     const NAMES: Option<&[&[&str]]> = Some(&[&["ensure_exact_final_context"]]);
@@ -145,14 +161,7 @@ pub struct ComputeBatch {
 }
 
 impl Tool for ComputeBatch {
-    const IGNORED: &[&[&str]] = &[
-        TUNING,
-        &[
-            "minibatch-size",
-            "edge-minibatch-size",
-            "partial-minibatch-factor",
-        ],
-    ];
+    const IGNORED: &[&[&str]] = &[TUNING, MINIBATCH_TUNING];
 
     fn run(self, job: &Job) -> Result<Outcome> {
         let mut options = self.compute.options.resolve(job)?;

@@ -27,15 +27,26 @@ struct StartedPool {
     pool: Arc<ThreadPool>,
 }
 
+/// A thread for each core that this process may run on, but no more than `OMP_NUM_THREADS`.
+///
+/// A script that starts a job for each core cannot pass an option to its tools, but it can set that
+/// variable. It may list a number for each level of nesting, of which the first applies. Other
+/// programs read it too, so a value that is no positive number is passed over.
+fn default_threads() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let list = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
+    let first = list.split(',').next().unwrap_or_default();
+    match first.trim().parse::<usize>() {
+        Ok(limit) if limit > 0 => cores.min(limit),
+        _ => cores,
+    }
+}
+
 impl Cpu {
-    /// If `asked` is 0, there is a thread for each core that this process may run on. Under a limit
-    /// on its memory there are only as many as fit.
+    /// If `asked` is 0, there are [`default_threads`]. Under a limit on the process's memory there
+    /// are only as many as fit.
     pub fn new(isa: Isa, asked: usize) -> Self {
-        let wanted = if asked > 0 {
-            asked
-        } else {
-            std::thread::available_parallelism().map_or(1, usize::from)
-        };
+        let wanted = if asked > 0 { asked } else { default_threads() };
         let mut threads = wanted.min(MAX_THREADS);
         if let Some(fitting) = threads_that_fit()
             && fitting < threads

@@ -129,6 +129,13 @@ impl Decode for f32 {
     }
 }
 
+impl Encode for f32 {
+    fn encode(&self, writer: &mut Writer) {
+        writer.real(*self);
+        writer.newline();
+    }
+}
+
 impl Encode for f64 {
     fn encode(&self, writer: &mut Writer) {
         writer.real(*self);

@@ -8,6 +8,7 @@ mod kinds;
 mod nbest;
 mod order;
 mod path;
+mod phones;
 mod prune;
 
 pub(crate) use costs::CostSum;
@@ -15,6 +16,7 @@ pub use costs::{Costs, Scales};
 pub use data::Lattice;
 pub(crate) use data::{IdSpan, LatticeArc, LatticeBuilder, Weight};
 pub use determinize::DeterminizeOptions;
+pub(crate) use determinize::Determinized;
 pub(crate) use file::{Kind, StateLevel, Stored};
 pub use path::Path;
 pub(crate) use path::Route;

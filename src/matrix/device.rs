@@ -29,7 +29,7 @@ pub(crate) enum Backend {
 }
 
 impl Device {
-    /// The CPU, with as many threads as this process may run.
+    /// The CPU, with as many threads as this process may run. The variable `OMP_NUM_THREADS` can lower that.
     ///
     /// Fails if the variable `JEBENA_ISA` names an instruction set that the CPU lacks.
     pub fn cpu() -> Result<Self> {

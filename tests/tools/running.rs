@@ -111,7 +111,7 @@ fn a_missing_gpu_is_named_or_done_without() {
     };
     shell.assert_same(&forward("optional"), &forward("no"));
     shell.refuses(&forward("yes"), &["--use-gpu", "CUDA driver"]);
-    shell.refuses(&forward("wait"), &["--use-gpu", "CUDA driver"]);
+    shell.assert_same(&forward("wait"), &forward("no"));
 }
 
 #[test]
