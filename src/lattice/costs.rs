@@ -11,6 +11,14 @@ pub struct Costs {
     pub acoustic: f32,
 }
 
+impl Costs {
+    /// Of what no path can take. A file has them for a state that is not final.
+    pub(crate) const INFINITE: Self = Self {
+        graph: f32::INFINITY,
+        acoustic: f32::INFINITY,
+    };
+}
+
 impl Add for Costs {
     type Output = Self;
 
@@ -92,6 +100,14 @@ impl Scales {
         Self {
             graph: 1.0,
             acoustic,
+        }
+    }
+
+    /// Multiplies each part by its factor.
+    pub(crate) fn apply(self, costs: Costs) -> Costs {
+        Costs {
+            graph: self.graph * costs.graph,
+            acoustic: self.acoustic * costs.acoustic,
         }
     }
 

@@ -84,6 +84,13 @@ impl Lattice {
         })
     }
 
+    /// The number of states that [`expanded`](Self::expanded) would give it.
+    pub(crate) fn state_level_states(&self) -> usize {
+        let arcs = self.states().flat_map(|state| self.arcs(state));
+        let arcs_with_ids = arcs.filter(|arc| arc.weight.ids.frames() > 0).count();
+        self.state_count() + self.id_count() - arcs_with_ids
+    }
+
     /// Gives each transition-id an arc of its own. The first arc of such a chain has the word and
     /// the costs. The old states keep their numbers, so the result is seldom sorted.
     pub(crate) fn expanded(&self) -> Self {

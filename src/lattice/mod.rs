@@ -4,12 +4,15 @@ mod costs;
 mod data;
 mod determinize;
 mod file;
+mod frames;
 mod kinds;
 mod nbest;
 mod order;
 mod path;
 mod phones;
 mod prune;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use costs::CostSum;
 pub use costs::{Costs, Scales};
@@ -18,5 +21,6 @@ pub(crate) use data::{IdSpan, LatticeArc, LatticeBuilder, Weight};
 pub use determinize::DeterminizeOptions;
 pub(crate) use determinize::Determinized;
 pub(crate) use file::{Kind, StateLevel, Stored};
+pub(crate) use frames::Depth;
 pub use path::Path;
 pub(crate) use path::Route;

@@ -3,6 +3,7 @@
 use super::{CostSum, Costs, Lattice, LatticeArc, LatticeBuilder, Scales, Weight};
 use crate::error::Result;
 use crate::fst::EPSILON;
+use crate::random::Random;
 
 /// One word sequence, with its alignment and its costs.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,6 +15,25 @@ pub struct Path {
     pub alignment: Vec<u32>,
     /// The costs of the whole path.
     pub costs: Costs,
+}
+
+impl Path {
+    /// A lattice with only this path. As in Kaldi, the nth word goes with the nth frame, and the
+    /// final state has the costs.
+    pub(crate) fn to_lattice(&self) -> Lattice {
+        let mut builder = LatticeBuilder::default();
+        let mut state = builder.add_state();
+        builder.set_start(state);
+        for index in 0..self.words.len().max(self.alignment.len()) {
+            let next = builder.add_state();
+            let word = self.words.get(index).copied().unwrap_or(EPSILON);
+            let id = self.alignment.get(index).filter(|&&id| id != EPSILON);
+            builder.add_arc(state, next, word, Costs::default(), id.copied().as_slice());
+            state = next;
+        }
+        builder.set_final(state, self.costs, &[]);
+        builder.build().compacted()
+    }
 }
 
 /// A path as the arcs that it takes. Unlike a [`Path`], it knows which frames go with which word.
@@ -116,6 +136,26 @@ impl Lattice {
             arcs,
             final_weight,
         })
+    }
+
+    /// A path through a connected lattice that leaves each state by a random one of its exits,
+    /// whatever they cost.
+    pub(crate) fn random_route(&self, random: &mut Random) -> Option<Route<'_>> {
+        let mut state = self.start()?;
+        let mut arcs = Vec::new();
+        loop {
+            let ending = self.final_weight(state);
+            let exits = self.arcs(state).len() + usize::from(ending.is_some());
+            let Some(arc) = self.arcs(state).get(random.below(exits)) else {
+                return Some(Route {
+                    lattice: self,
+                    arcs,
+                    final_weight: ending?,
+                });
+            };
+            arcs.push(arc);
+            state = arc.next;
+        }
     }
 
     /// The one path of a lattice that has no branches, or `None` for any other lattice.

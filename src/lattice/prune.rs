@@ -1,6 +1,6 @@
 //! Scales and prunes lattices.
 
-use super::{Costs, Lattice, LatticeArc, Scales};
+use super::{Lattice, LatticeArc, Scales};
 use crate::error::{Result, ensure_option};
 
 /// How much worse than the best path the best path through each part of a sorted lattice is.
@@ -60,10 +60,7 @@ pub(super) fn check_beam(beam: f32) -> Result<()> {
 impl Lattice {
     /// Multiplies the stored costs by `scales`.
     pub fn scale(&mut self, scales: Scales) {
-        self.map_costs(|costs| Costs {
-            graph: scales.graph * costs.graph,
-            acoustic: scales.acoustic * costs.acoustic,
-        });
+        self.map_costs(|costs| scales.apply(costs));
     }
 
     /// A copy with only the arcs that are on a path within `beam` of the best. Paths are compared at

@@ -8,7 +8,7 @@
 //! compact weight       graph cost, acoustic cost, i32 count, i32 transition-ids
 //! ```
 
-use super::{Kind, NOT_FINAL, Stored, finite_costs};
+use super::{Kind, Stored, finite_costs};
 use crate::error::{Result, bail, ensure, error};
 use crate::fst::EPSILON;
 use crate::fst::header::{Header, read_count, read_f32, read_i32};
@@ -120,7 +120,7 @@ pub fn write(lattice: &Lattice, kind: Kind, writer: &mut Writer) {
     for state in lattice.states() {
         match lattice.final_weight(state) {
             Some(weight) => write_weight(weight.costs, lattice.ids(weight), kind, writer),
-            None => write_weight(NOT_FINAL, &[], kind, writer),
+            None => write_weight(Costs::INFINITE, &[], kind, writer),
         }
         let arcs = lattice.arcs(state);
         writer.bytes(&(arcs.len() as i64).to_le_bytes());

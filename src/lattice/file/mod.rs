@@ -63,12 +63,13 @@ impl Encode for Stored {
 
 impl Stored {
     /// Converts it as Kaldi does, unless it is of that kind already.
-    pub fn into_kind(self, kind: Kind) -> Lattice {
-        match (self.kind, kind) {
+    pub fn converted(self, kind: Kind) -> Self {
+        let lattice = match (self.kind, kind) {
             (Kind::StateLevel, Kind::Compact) => self.lattice.compacted(),
             (Kind::Compact, Kind::StateLevel) => self.lattice.expanded(),
             _ => self.lattice,
-        }
+        };
+        Self { lattice, kind }
     }
 }
 
@@ -76,7 +77,7 @@ impl Decode for Lattice {
     const HAS_MARK: bool = false;
 
     fn decode(reader: &mut Reader) -> Result<Self> {
-        Ok(Stored::decode(reader)?.into_kind(Kind::Compact))
+        Ok(Stored::decode(reader)?.converted(Kind::Compact).lattice)
     }
 }
 
@@ -120,12 +121,6 @@ fn write(lattice: &Lattice, kind: Kind, writer: &mut Writer) {
         text::write(&lattice, kind, writer);
     }
 }
-
-/// What a file has for a state that is not final.
-const NOT_FINAL: Costs = Costs {
-    graph: f32::INFINITY,
-    acoustic: f32::INFINITY,
-};
 
 /// The costs, or `None` if they are infinite: no path takes such an arc, or ends in such a state.
 fn finite_costs(graph: f32, acoustic: f32) -> Result<Option<Costs>> {

@@ -8,7 +8,7 @@
 
 use std::io::Write;
 
-use super::{Kind, NOT_FINAL, Stored, finite_costs};
+use super::{Kind, Stored, finite_costs};
 use crate::error::{Result, bail, ensure, excerpt};
 use crate::fst::EPSILON;
 use crate::fst::text::{
@@ -159,7 +159,7 @@ pub fn write(lattice: &Lattice, kind: Kind, writer: &mut Writer) {
         } else if text.is_empty() {
             // A dead end gets a line too, or it might be lost.
             let _ = write!(text, "{state}");
-            end_line(&mut text, NOT_FINAL, &[], kind);
+            end_line(&mut text, Costs::INFINITE, &[], kind);
         }
         writer.bytes(&text);
     }
