@@ -62,3 +62,6 @@ pub const ZIP_EXPANSION: u64 = 32;
 /// States of an FST or a lattice in text, beyond one for each state number in its lines.
 #[cfg(feature = "search")]
 pub const UNNAMED_STATES: usize = 1 << 20;
+/// Words in a history of an `ngram` grammar.
+#[cfg(feature = "search")]
+pub const NGRAM_HISTORY: usize = 32;

@@ -293,6 +293,15 @@ pub const ARCS_CHECKED_AT_START: usize = 1 << 16;
 #[cfg(feature = "search")]
 pub const MIN_MAPPED_BYTES: usize = 1 << 20;
 
+/// The slots in a search's cache of look-ahead results. Each has 32 bytes.
+#[cfg(feature = "search")]
+pub const MAX_CACHED_OUTLOOKS: usize = 1 << 15;
+
+/// A small grammar gets only this many slots for each of its arcs. Each of its words is looked ahead to from a few
+/// places in the lexicon graph.
+#[cfg(feature = "search")]
+pub const OUTLOOKS_PER_GRAMMAR_ARC: usize = 64;
+
 /// The search asks for a token's arcs this many tokens before it reads them, so that they arrive from memory meanwhile.
 pub const TOKENS_PREFETCHED: usize = 12;
 /// It asks for this many cache lines of those arcs, and for the last. A line holds four arcs, and the CPU follows a longer

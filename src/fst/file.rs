@@ -16,7 +16,7 @@ use super::stored::{ARC_BYTES, ArcRecord, Arcs, STATE_BYTES, StateRecord, check_
 use super::text::{self, StateNumbers, parse_cost, parse_label, push_cost};
 use super::{Arc, EPSILON, Fst, FstBuilder};
 use crate::cpu::memory;
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Error, Result, bail, ensure, error};
 use crate::io::{Decode, Encode, Reader, Writer};
 
 /// The arc type whose weight is one f32 cost.
@@ -61,7 +61,7 @@ impl Fst {
         let arrays = match header.fst_type.as_str() {
             "vector" => read_vector(&header, reader)?,
             "const" => read_const(&header, reader)?,
-            other => bail!("the FST is of the type {other}, and only vector and const fit here"),
+            other => return Err(unfit_type(other)),
         };
         Ok(Self {
             name: reader.name().into(),
@@ -72,6 +72,17 @@ impl Fst {
             output_symbols: header.output_symbols,
         })
     }
+}
+
+fn unfit_type(fst_type: &str) -> Error {
+    let error = error!("an FST of the type {fst_type} does not fit here");
+    error.with_hint(match fst_type {
+        "olabel_lookahead" => {
+            "it is the lexicon graph of a look-ahead graph, and needs its grammar"
+        }
+        "ngram" => "it is the grammar of a look-ahead graph, and needs its lexicon graph",
+        _ => "fstconvert --fst_type=const makes one that does",
+    })
 }
 
 struct Arrays {

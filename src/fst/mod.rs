@@ -6,12 +6,14 @@
 mod builder;
 mod file;
 pub(crate) mod header;
+mod look_ahead;
 mod stored;
 mod symbols;
 pub(crate) mod text;
 mod transducer;
 
 pub(crate) use builder::FstBuilder;
+pub use look_ahead::LookAheadGraph;
 pub(crate) use stored::Arcs;
 pub use stored::Fst;
 pub use symbols::SymbolTable;

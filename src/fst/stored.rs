@@ -165,7 +165,7 @@ impl Fst {
     }
 
     #[cold]
-    fn no_such_state(&self, state: u32) -> Error {
+    pub(super) fn no_such_state(&self, state: u32) -> Error {
         let count = self.state_count();
         // Files hold states as signed numbers.
         let state = state as i32;
@@ -179,20 +179,33 @@ impl Fst {
         error!("the arcs of state {state} lie outside the file's {count} arcs").in_file(&self.name)
     }
 
-    /// Checks the first arcs, which are all of a small graph's. That tells a graph of another model
-    /// at once, and leaves most of a huge one unread. The search checks each arc that it takes.
-    fn check_first_arcs(&self, highest_input: usize) -> Result<()> {
+    /// Fails if the arc leads nowhere, or has an impossible label or cost.
+    pub(super) fn check_arc(&self, arc: Arc) -> Result<()> {
+        if arc.next as usize >= self.state_count() {
+            return Err(self.no_such_state(arc.next));
+        }
+        arc.check().map_err(|error| error.in_file(&self.name))
+    }
+
+    /// The start state, after a check of the first arcs, which are all of a small graph's. That
+    /// tells a graph of another model at once, and leaves most of a huge one unread. The search
+    /// checks each arc that it takes.
+    pub(super) fn checked_start(
+        &self,
+        highest_input: usize,
+        is_epsilon: impl Fn(u32) -> bool,
+    ) -> Result<u32> {
+        let Some(start) = self.start else {
+            return Err(error!("the graph is empty: it has no start state").in_file(&self.name));
+        };
         let (records, _) = self.arcs.as_chunks::<ARC_BYTES>();
         for arc in Arcs(records).iter().take(tuning::ARCS_CHECKED_AT_START) {
-            if arc.input as usize > highest_input {
-                return Err(unknown_transition_id(arc.input, highest_input));
+            if arc.input as usize > highest_input && !is_epsilon(arc.input) {
+                return Err(unknown_transition_id(arc.input, highest_input).in_file(&self.name));
             }
-            if arc.next as usize >= self.state_count() {
-                return Err(self.no_such_state(arc.next));
-            }
-            arc.check()?;
+            self.check_arc(arc)?;
         }
-        Ok(())
+        Ok(start)
     }
 }
 
@@ -204,12 +217,7 @@ impl Transducer for Fst {
     }
 
     fn start(&self, highest_input: usize) -> Result<u32> {
-        let Some(start) = self.start else {
-            return Err(error!("the graph is empty: it has no start state").in_file(&self.name));
-        };
-        self.check_first_arcs(highest_input)
-            .map_err(|error| error.in_file(&self.name))?;
-        Ok(start)
+        self.checked_start(highest_input, |input| input == EPSILON)
     }
 
     #[inline(always)]

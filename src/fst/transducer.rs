@@ -14,17 +14,37 @@ pub struct Arc<S = u32> {
     pub next: S,
 }
 
+impl Arc {
+    /// The same labels and cost, with another next state.
+    #[inline(always)]
+    pub fn leading_to<S>(self, next: S) -> Arc<S> {
+        Arc {
+            input: self.input,
+            output: self.output,
+            cost: self.cost,
+            next,
+        }
+    }
+}
+
 /// A state of a [`Transducer`]. The search keeps one in each token, so it should be small.
 pub trait StateKey: Copy + Default + Send {
-    /// Equal for two values exactly if they are the same state. So a state may also carry what
-    /// follows from its key, and would be slow to find again.
+    /// Equal for two values that are the same state, and seldom otherwise.
     fn key(self) -> u64;
+
+    /// A value may also carry what follows from its state, and would be slow to find again.
+    fn is_same(self, other: Self) -> bool;
 }
 
 impl StateKey for u32 {
     #[inline(always)]
     fn key(self) -> u64 {
         self.into()
+    }
+
+    #[inline(always)]
+    fn is_same(self, other: Self) -> bool {
+        self == other
     }
 }
 

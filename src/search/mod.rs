@@ -34,7 +34,7 @@ use self::scores::FrameScores;
 use self::trellis::{Frame, Trellis};
 use crate::error::{Error, Result};
 use crate::file::TransitionModel;
-use crate::fst::{EPSILON, Fst, Transducer};
+use crate::fst::{EPSILON, Fst, LookAheadGraph, Transducer};
 use crate::lattice::{Costs, Lattice, Path};
 use crate::matrix::Matrix;
 use crate::model::hmm::TransitionIds;
@@ -85,6 +85,16 @@ impl Search {
     ) -> Result<Self> {
         let ids = transitions.0.transition_ids()?;
         Self::over(graph.clone(), &ids, options, Keep::Lattice)
+    }
+
+    /// Like [`new`](Self::new), for a graph that is composed on the fly.
+    pub fn with_look_ahead(
+        graph: &LookAheadGraph,
+        transitions: &TransitionModel,
+        options: &SearchOptions,
+    ) -> Result<Self> {
+        let ids = transitions.0.transition_ids()?;
+        Self::over(graph.composition(), &ids, options, Keep::Lattice)
     }
 
     /// Starts a search through any kind of graph.

@@ -57,12 +57,11 @@ impl<S: StateKey> TokenTable<S> {
         /// 2^64 over the golden ratio. The high bits of a product with it depend on the whole key.
         const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
-        let key = state.key();
         let shift = u64::BITS - self.slots.len().trailing_zeros();
-        let mut slot = (key.wrapping_mul(MULTIPLIER) >> shift) as usize;
+        let mut slot = (state.key().wrapping_mul(MULTIPLIER) >> shift) as usize;
         loop {
             let index = self.slots[slot];
-            if index == EMPTY_SLOT || self.states[index as usize].key() == key {
+            if index == EMPTY_SLOT || self.states[index as usize].is_same(state) {
                 return slot;
             }
             slot = (slot + 1) & (self.slots.len() - 1);
