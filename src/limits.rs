@@ -65,3 +65,21 @@ pub const UNNAMED_STATES: usize = 1 << 20;
 /// Words in a history of an `ngram` grammar.
 #[cfg(feature = "search")]
 pub const NGRAM_HISTORY: usize = 32;
+/// Bytes that aligning or rescoring a lattice may write, however small the lattice.
+#[cfg(feature = "search")]
+pub const LATTICE_WORK: usize = 1 << 29;
+/// Further bytes for each of its arcs and transition-ids.
+#[cfg(feature = "search")]
+pub const LATTICE_WORK_PER_ELEMENT: usize = 1 << 12;
+/// Epsilon arcs of a language model that are followed after one word. An n-gram model has a few.
+#[cfg(feature = "search")]
+pub const LANGUAGE_MODEL_EPSILONS: usize = 1 << 20;
+/// Words in an n-gram.
+#[cfg(feature = "search")]
+pub const NGRAM_ORDER: usize = 64;
+/// Words of a reference times words of its hypothesis, when errors are only counted.
+#[cfg(feature = "search")]
+pub const COMPARED_WORD_PAIRS: u64 = 1 << 34;
+/// Bytes of the table that aligns a reference with a hypothesis, or with a lattice.
+#[cfg(feature = "search")]
+pub const EDIT_TABLE_BYTES: usize = 1 << 31;

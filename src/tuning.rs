@@ -351,6 +351,15 @@ pub const SUBSETS_COMPARED: usize = 256;
 /// no bound, a long stretch with one alignment would be copied once for each of its words.
 pub const MAX_PUSHED_IDS: usize = 256;
 
+/// MBR decoding keeps whole rows of its table if they have no more cells than this, which is 32 MiB. Each round visits
+/// each cell a few times.
+pub const MBR_TABLE_CELLS: usize = 1 << 22;
+/// The fewest cells that it keeps of a row. A word takes two, so a path may be 16 words ahead of the others or behind.
+pub const MIN_MBR_BAND: usize = 64;
+
+/// A state of a language model with up to this many arcs is searched for a word arc by arc. One with more gets an index.
+pub const MAX_SCANNED_WORD_ARCS: usize = 32;
+
 // Speaker adaptation
 
 /// The frames that fMLLR sums with one multiply. In dimension 40 their products fill 430 KiB, and so stay in the cache.

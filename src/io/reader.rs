@@ -318,6 +318,25 @@ impl Reader {
         Ok(Some(line))
     }
 
+    /// Gives `visit` each line of a text file that is not blank. An error gains the line's number.
+    #[cfg(feature = "search")]
+    pub(crate) fn for_each_text_line(
+        &mut self,
+        mut visit: impl FnMut(&str) -> Result<()>,
+    ) -> Result<()> {
+        self.require_text()?;
+        let mut number = 0;
+        while let Some(line) = self.line()? {
+            number += 1;
+            if !line.trim_ascii().is_empty() {
+                visit(&String::from_utf8_lossy(&line)).map_err(|error| error.at_line(number))?;
+            }
+            // Files that were joined with `cat` have their byte-order marks in the middle.
+            self.skip_byte_order_mark()?;
+        }
+        Ok(())
+    }
+
     /// An error that shows what stands where `wanted` should.
     pub(crate) fn expected(&mut self, wanted: impl Display) -> Error {
         let unread = self.buffer[self.next..self.end].trim_ascii_start();

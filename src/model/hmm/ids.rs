@@ -32,7 +32,7 @@ pub struct TransitionIds {
 }
 
 impl TransitionIds {
-    pub(super) fn new(ids: Vec<TransitionId>, pdfs: usize) -> Self {
+    pub(crate) fn new(ids: Vec<TransitionId>, pdfs: usize) -> Self {
         Self { ids, pdfs }
     }
 
