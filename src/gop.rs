@@ -14,7 +14,7 @@
 
 use std::ops::Range;
 
-use crate::error::{Result, ensure};
+use crate::error::{Result, bail, ensure};
 use crate::limits;
 use crate::matrix::Matrix;
 use crate::model::hmm::TransitionIds;
@@ -67,9 +67,12 @@ impl GopScorer {
         })
     }
 
-    /// Whether a pure phone is one of the model's, and is not skipped.
-    pub fn scores(&self, pure_phone: u32) -> bool {
-        matches!(self.pdfs_of_phone.get(pure_phone as usize), Some(Some(_)))
+    /// Fails if the model has no such pure phone.
+    pub fn is_skipped(&self, pure_phone: u32) -> Result<bool> {
+        match self.pdfs_of_phone.get(pure_phone as usize) {
+            Some(pdfs) => Ok(pdfs.is_none()),
+            None => bail!("the model has no phone {}", pure_phone as i32),
+        }
     }
 
     /// Averages over some rows of `posteriors`, which has a probability for each pdf.
@@ -98,8 +101,7 @@ impl GopScorer {
 }
 
 impl PhoneAverages {
-    /// The GOP of frames that were aligned to `pure_phone`, which the scorer must
-    /// [score](GopScorer::scores).
+    /// The GOP of frames that were aligned to `pure_phone`, which must be one of the model's.
     pub fn gop(&self, pure_phone: u32) -> f32 {
         let best = self.0.iter().copied().fold(f32::NEG_INFINITY, f32::max);
         self.0[pure_phone as usize] - best

@@ -16,6 +16,7 @@ use crate::io::{Decode, Encode, Posterior, Posteriors, Reader, Writer};
 use crate::matrix::Matrix;
 use crate::model::gmm::{DiagGmm, Mixtures};
 use crate::model::hmm::TransitionIds;
+use crate::random::Random;
 
 /// How the frames of an utterance are shared among Gaussians.
 #[derive(Clone, Default)]
@@ -87,9 +88,30 @@ impl GaussianPosteriors {
         self.frames.len()
     }
 
-    /// The shares of all entries, in order.
-    pub fn shares_mut(&mut self) -> &mut [f32] {
-        &mut self.shares
+    /// Rounds each share below `threshold` to that or to 0, so that its expected value stays. A pdf
+    /// that is left with no share is dropped from its frame.
+    pub fn randomly_pruned(&self, threshold: f32, random: &mut Random) -> Self {
+        let mut round = |&share: &f32| {
+            if share.abs() >= threshold {
+                share
+            } else if random.uniform() * threshold < share.abs() {
+                threshold.copysign(share)
+            } else {
+                0.0
+            }
+        };
+        let mut pruned = Self::default();
+        for index in 0..self.frame_count() {
+            let first_entry = pruned.entries.len();
+            for PdfShares { pdf, shares } in self.frame(index) {
+                let rounded: Vec<f32> = shares.iter().map(&mut round).collect();
+                if rounded.iter().any(|&share| share != 0.0) {
+                    pruned.push_entry(pdf, rounded);
+                }
+            }
+            pruned.frames.push(first_entry..pruned.entries.len());
+        }
+        pruned
     }
 
     pub(super) fn frame(&self, index: usize) -> impl ExactSizeIterator<Item = PdfShares<'_>> {

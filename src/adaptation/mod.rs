@@ -13,12 +13,18 @@
 //! The two models may be one. Recipes mostly have two with the same Gaussians in the same order:
 //! `final.alimdl` for plain features, and `final.mdl` for transformed ones.
 
+mod compose;
 mod estimate;
 mod gaussians;
+mod rescore;
 mod silence;
 mod stats;
+#[cfg(test)]
+mod tests;
 
+pub use compose::compose_transforms;
 pub use estimate::{Fmllr, FmllrOptions};
 pub use gaussians::GaussianPosteriors;
+pub use rescore::TimedLattice;
 pub use silence::SilenceWeight;
 pub use stats::FmllrStats;

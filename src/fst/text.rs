@@ -13,8 +13,8 @@
 use std::str::FromStr;
 
 use crate::error::{Result, ensure, error, excerpt};
-use crate::io::Reader;
 use crate::io::number::push_general;
+use crate::io::{Context, Reader};
 use crate::limits;
 
 /// The significant digits of a cost.
@@ -73,6 +73,17 @@ pub fn parse_field<T: FromStr>(field: &[u8], what: &str) -> Result<T> {
 pub fn parse_label(field: &[u8]) -> Result<u32> {
     let label: i32 = parse_field(field, "a label")?;
     u32::try_from(label).map_err(|_| error!("a label cannot be {label}"))
+}
+
+/// Reads a text file that is a list of labels, such as `disambig.int`.
+pub fn read_labels(context: &Context, name: &str) -> Result<Vec<u32>> {
+    let mut labels = Vec::new();
+    for (line, number) in context.read_byte_lines(name)?.iter().zip(1..) {
+        for field in split_fields(line) {
+            labels.push(parse_label(field).map_err(|error| error.at_line(number).in_file(name))?);
+        }
+    }
+    Ok(labels)
 }
 
 /// A number, or `Infinity`.

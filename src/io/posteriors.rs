@@ -47,6 +47,17 @@ impl Posteriors {
         self.frame_ends.len()
     }
 
+    /// Multiplies the weights of each frame by `factor_of` its index. A factor of 0 empties it.
+    pub fn scaled(&self, factor_of: impl Fn(usize) -> f32) -> Self {
+        let mut scaled = Self::default();
+        for (index, frame) in self.frames().enumerate() {
+            let factor = factor_of(index);
+            let kept = if factor == 0.0 { &[] } else { frame };
+            scaled.push_frame(kept.iter().map(|posterior| posterior.scaled(factor)));
+        }
+        scaled
+    }
+
     /// The entries of each frame.
     pub fn frames(&self) -> impl ExactSizeIterator<Item = &[Posterior]> {
         let mut start = 0;

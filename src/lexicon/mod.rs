@@ -6,4 +6,4 @@
 
 mod graph;
 
-pub use graph::{GraphCompiler, GraphOptions, LexiconFst};
+pub use graph::{GraphCompiler, GraphOptions, LexiconFst, Pronounced, with_optional_silence};

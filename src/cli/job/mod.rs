@@ -18,7 +18,7 @@ use self::shard::Dealer;
 use super::Outcome;
 use crate::error::{Result, ensure};
 use crate::io::{
-    Context, Decode, Encode, Encoding, Key, TableLookup, TableReader, TableWriter,
+    Context, Decode, Encode, Encoding, Key, TableLookup, TableReader, TableWriter, TextWriter,
     is_standard_output,
 };
 
@@ -134,6 +134,12 @@ impl Job {
     pub fn create_table(&self, wspecifier: &str) -> Result<TableWriter> {
         self.make_way_for(wspecifier);
         TableWriter::create_in(&self.context, wspecifier)
+    }
+
+    /// Starts a file of lines, such as a CTM.
+    pub fn create_text(&self, name: &str) -> Result<TextWriter> {
+        self.make_way_for(name);
+        TextWriter::create(&self.context, name)
     }
 
     fn make_way_for(&self, output: &str) {

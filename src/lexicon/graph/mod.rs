@@ -15,9 +15,13 @@ mod compose;
 mod context;
 mod merge;
 mod numbering;
+mod pronounced;
 mod shape;
+#[cfg(test)]
+mod tests;
 
 pub use compose::LexiconFst;
+pub use pronounced::{Pronounced, with_optional_silence};
 
 use rustc_hash::FxHashMap;
 

@@ -19,8 +19,6 @@ use crate::error::Result;
 pub struct PhoneSpan {
     pub phone: u32,
     pub frames: Range<usize>,
-    /// False if it does not reach its HMM's end, as when an alignment is cut off.
-    pub is_finished: bool,
 }
 
 impl TransitionIds {
@@ -43,7 +41,6 @@ impl TransitionIds {
                 phones.push(PhoneSpan {
                     phone: frame.phone,
                     frames: start..index + 1,
-                    is_finished,
                 });
                 start = index + 1;
                 is_finished = false;
