@@ -83,3 +83,6 @@ pub const COMPARED_WORD_PAIRS: u64 = 1 << 34;
 /// Bytes of the table that aligns a reference with a hypothesis, or with a lattice.
 #[cfg(feature = "search")]
 pub const EDIT_TABLE_BYTES: usize = 1 << 31;
+/// Alternatives in a recogniser's result. A lattice may have more paths than memory could hold.
+#[cfg(feature = "search")]
+pub const ALTERNATIVES: usize = 10_000;

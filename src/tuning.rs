@@ -364,3 +364,19 @@ pub const MAX_SCANNED_WORD_ARCS: usize = 32;
 
 /// The frames that fMLLR sums with one multiply. In dimension 40 their products fill 430 KiB, and so stay in the cache.
 pub const FMLLR_BATCH_FRAMES: usize = 128;
+
+// Recognisers
+
+/// The frames of a whole recording that go through the network at once, which is 3.84 s. A chain model gets one full
+/// turn of a live run from them. Longer steps would delay what the i-vector learns of silence.
+pub const RECORDING_STEP_FRAMES: usize = 384;
+
+/// A network that cannot stream sees this many frames beyond its context on each side of a window. Recipes give a
+/// bidirectional LSTM's chunks about as many.
+pub const WINDOW_WARM_UP_FRAMES: usize = 50;
+
+/// An offline recipe's features are held back until this many frames give a first mean. More would give a better one,
+/// and the first words later.
+pub const FIRST_CMVN_FRAMES: usize = 300;
+/// The frames before a step count for at most this many in its mean, so that it follows a change of speaker.
+pub const REMEMBERED_CMVN_FRAMES: f64 = 3000.0;
