@@ -184,7 +184,7 @@ impl Transcript {
     }
 }
 
-fn join<'a>(words: impl IntoIterator<Item = &'a Word>) -> String {
+pub(crate) fn join<'a>(words: impl IntoIterator<Item = &'a Word>) -> String {
     let texts: Vec<&str> = words.into_iter().map(|word| word.text.as_str()).collect();
     texts.join(" ")
 }
