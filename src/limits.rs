@@ -86,3 +86,6 @@ pub const EDIT_TABLE_BYTES: usize = 1 << 31;
 /// Alternatives in a recogniser's result. A lattice may have more paths than memory could hold.
 #[cfg(feature = "search")]
 pub const ALTERNATIVES: usize = 10_000;
+/// Arcs that are taken to rewrite one text with an FST.
+#[cfg(feature = "search")]
+pub const REWRITE_STEPS: usize = 1 << 24;

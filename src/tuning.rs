@@ -380,3 +380,11 @@ pub const WINDOW_WARM_UP_FRAMES: usize = 50;
 pub const FIRST_CMVN_FRAMES: usize = 300;
 /// The frames before a step count for at most this many in its mean, so that it follows a change of speaker.
 pub const REMEMBERED_CMVN_FRAMES: f64 = 3000.0;
+
+// Transcribing
+
+/// A long recording is cut into stretches of at least this many seconds, which threads take side by side. Each adapts
+/// to its speaker anew, so shorter ones would cost accuracy, and longer ones would leave cores idle.
+pub const SHORTEST_STRETCH_SECONDS: usize = 60;
+/// The cut is at the quietest moment before this. Half a minute of speech nearly always holds a pause.
+pub const LONGEST_STRETCH_SECONDS: usize = 90;
