@@ -57,7 +57,7 @@ pub(super) fn read_graph_header(reader: &mut Reader) -> Result<Header> {
 
 impl Fst {
     /// Reads the states and arcs that follow `header`.
-    pub(super) fn read_after(header: Header, reader: &mut Reader) -> Result<Self> {
+    pub(crate) fn read_after(header: Header, reader: &mut Reader) -> Result<Self> {
         let arrays = match header.fst_type.as_str() {
             "vector" => read_vector(&header, reader)?,
             "const" => read_const(&header, reader)?,

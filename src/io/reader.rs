@@ -109,7 +109,7 @@ impl Reader {
     }
 
     /// The next `count` bytes, or all that are left if those are fewer. It consumes nothing.
-    pub(super) fn look_ahead(&mut self, count: usize) -> Result<&[u8]> {
+    pub(crate) fn look_ahead(&mut self, count: usize) -> Result<&[u8]> {
         if count > 0 {
             self.peek_at(count - 1)?;
         }
