@@ -14,7 +14,7 @@ use crate::error::{Error, Result, error};
 use crate::tuning;
 
 /// The bytes in a cache line.
-pub(super) const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 pub(super) const FLOATS_PER_CACHE_LINE: usize = CACHE_LINE / size_of::<f32>();
 
 /// A vector of `len` zeros.
@@ -40,12 +40,16 @@ pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
 pub(crate) fn map(file: &File, offset: u64, len: usize) -> std::io::Result<memmap2::Mmap> {
     // SAFETY: the file must not change while it is mapped. The caller claims it against this
     // process's outputs, and `docs/graphs.md` asks the same of other programs.
-    unsafe {
+    let mapping = unsafe {
         memmap2::MmapOptions::new()
             .offset(offset)
             .len(len)
-            .map(file)
-    }
+            .map(file)?
+    };
+    // Graphs are read at random, so huge pages save many misses of the TLB. It is only advice.
+    #[cfg(target_os = "linux")]
+    let _ = mapping.advise(memmap2::Advice::HugePage);
+    Ok(mapping)
 }
 
 /// Reads `len` values from byte `offset` of a regular file, or fewer if the file ends first. It

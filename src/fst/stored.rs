@@ -9,6 +9,7 @@ use std::sync;
 use bytes::Bytes;
 
 use super::{Arc, ArcVisitor, EPSILON, SymbolTable, Transducer};
+use crate::cpu::memory::CACHE_LINE;
 use crate::cpu::prefetch;
 use crate::error::{Error, Result, ensure, error};
 use crate::model::hmm::unknown_transition_id;
@@ -147,11 +148,14 @@ impl Fst {
 
     #[inline(always)]
     pub(super) fn record(&self, state: u32) -> Result<StateRecord> {
+        self.find_record(state)
+            .ok_or_else(|| self.no_such_state(state))
+    }
+
+    #[inline(always)]
+    fn find_record(&self, state: u32) -> Option<StateRecord> {
         let (records, _) = self.states.as_chunks::<STATE_BYTES>();
-        match records.get(state as usize) {
-            Some(record) => Ok(bytemuck::cast(*record)),
-            None => Err(self.no_such_state(state)),
-        }
+        records.get(state as usize).copied().map(bytemuck::cast)
     }
 
     #[inline(always)]
@@ -250,19 +254,35 @@ impl Transducer for Fst {
     }
 
     #[inline(always)]
+    fn may_have_epsilons(&self, state: u32) -> bool {
+        // A state that does not exist is left for `epsilon_arcs` to report.
+        self.find_record(state)
+            .is_none_or(|record| record.input_epsilons != 0)
+    }
+
+    #[inline(always)]
     fn prefetch_state(&self, state: u32) {
         let offset = (state as usize).wrapping_mul(STATE_BYTES);
-        prefetch(self.states.as_ptr().wrapping_add(offset));
+        let record = self.states.as_ptr().wrapping_add(offset);
+        // A record may lie across two cache lines.
+        prefetch(record);
+        prefetch(record.wrapping_add(STATE_BYTES - 1));
     }
 
     #[inline(always)]
     fn prefetch_arcs(&self, state: u32) {
-        let (records, _) = self.states.as_chunks::<STATE_BYTES>();
-        if let Some(record) = records.get(state as usize) {
-            let record: StateRecord = bytemuck::cast(*record);
-            let offset = (record.first_arc as usize).wrapping_mul(ARC_BYTES);
-            prefetch(self.arcs.as_ptr().wrapping_add(offset));
+        let Some(record) = self.find_record(state) else {
+            return;
+        };
+        let offset = (record.first_arc as usize).wrapping_mul(ARC_BYTES);
+        let first_byte = self.arcs.as_ptr().wrapping_add(offset);
+        let bytes = (record.arcs as usize).wrapping_mul(ARC_BYTES);
+        let last = bytes.saturating_sub(1);
+        // Asking for the last line again is cheaper than a loop whose length varies.
+        for line in 0..tuning::ARC_LINES_PREFETCHED {
+            prefetch(first_byte.wrapping_add(last.min(line * CACHE_LINE)));
         }
+        prefetch(first_byte.wrapping_add(last));
     }
 }
 

@@ -86,6 +86,12 @@ pub trait Transducer: Send + 'static {
         visitor: &mut impl ArcVisitor<Self::State>,
     ) -> Result<()>;
 
+    /// False only if the state has no epsilon arcs. It saves a call of
+    /// [`epsilon_arcs`](Self::epsilon_arcs), and the prefetch before it.
+    fn may_have_epsilons(&self, _state: Self::State) -> bool {
+        true
+    }
+
     /// Starts to bring the state's record into the cache.
     fn prefetch_state(&self, _state: Self::State) {}
 

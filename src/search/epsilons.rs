@@ -82,6 +82,8 @@ pub struct EpsilonClosure<S> {
     queue: VecDeque<u32>,
     /// The tokens before this one have been expanded at least once.
     first_unexpanded: usize,
+    /// New tokens that may have epsilon arcs.
+    sources: Vec<u32>,
     pending: Vec<PendingLink>,
     arcs: Vec<Arc<S>>,
 }
@@ -106,12 +108,7 @@ impl<S: StateKey> EpsilonClosure<S> {
         let mut repeats_since_check = 0;
         loop {
             while self.first_unexpanded < table.tokens.len() {
-                let index = self.first_unexpanded;
-                self.first_unexpanded += 1;
-                if let Some(&later) = table.states.get(index + 2 * tuning::TOKENS_PREFETCHED) {
-                    graph.prefetch_state(later);
-                }
-                self.expand(graph, table, beams, index as u32)?;
+                self.expand_new_tokens(graph, table, beams)?;
             }
             let Some(index) = self.queue.pop_front() else {
                 break;
@@ -128,6 +125,38 @@ impl<S: StateKey> EpsilonClosure<S> {
             }
         }
         self.append_fresh_links(&mut table.tokens, links);
+        Ok(())
+    }
+
+    /// Expands the tokens that were never expanded. That may add more.
+    fn expand_new_tokens(
+        &mut self,
+        graph: &impl Transducer<State = S>,
+        table: &mut TokenTable<S>,
+        beams: Beams,
+    ) -> Result<()> {
+        // Listing those with epsilon arcs first lets only their arcs be prefetched.
+        let new_tokens = self.first_unexpanded..table.tokens.len();
+        self.sources.resize(new_tokens.len(), 0);
+        let mut count = 0;
+        for index in new_tokens.clone() {
+            if let Some(&later) = table.states.get(index + tuning::TOKENS_PREFETCHED) {
+                graph.prefetch_state(later);
+            }
+            self.sources[count] = index as u32;
+            count += usize::from(graph.may_have_epsilons(table.states[index]));
+        }
+        self.sources.truncate(count);
+
+        for place in 0..count {
+            if let Some(&later) = self.sources.get(place + tuning::TOKENS_PREFETCHED) {
+                graph.prefetch_arcs(table.states[later as usize]);
+            }
+            let index = self.sources[place];
+            self.first_unexpanded = index as usize + 1;
+            self.expand(graph, table, beams, index)?;
+        }
+        self.first_unexpanded = new_tokens.end;
         Ok(())
     }
 

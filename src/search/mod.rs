@@ -21,6 +21,8 @@ mod epsilons;
 mod frontier;
 mod options;
 mod scores;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod trellis;
 
@@ -35,7 +37,7 @@ use self::trellis::{Frame, Trellis};
 use crate::error::{Error, Result};
 use crate::file::TransitionModel;
 use crate::fst::{EPSILON, Fst, LookAheadGraph, Transducer};
-use crate::lattice::{Costs, Lattice, Path};
+use crate::lattice::{Costs, DeterminizeOptions, Lattice, Path, Scales};
 use crate::matrix::Matrix;
 use crate::model::hmm::TransitionIds;
 use crate::pipeline::ScoreSink;
@@ -62,6 +64,7 @@ pub enum Ending {
 pub struct Search {
     frontier: Box<dyn Frontier>,
     scores: FrameScores,
+    acoustic_scale: f32,
     trellis: Trellis,
     wanted_pdfs: Vec<u32>,
     /// For each pdf, whether it is in `wanted_pdfs`.
@@ -111,6 +114,7 @@ impl Search {
         }
         let trellis = Trellis::new(Frame::default(), options.lattice_beam);
         let mut search = Self {
+            acoustic_scale: options.acoustic_scale,
             frontier: Box::new(GraphFrontier::new(graph, ids.count(), options)?),
             scores: FrameScores::new(ids),
             trellis,
@@ -219,6 +223,15 @@ impl Search {
         let links = end.map(|end| self.trellis.links_backwards(end.token));
         let inputs = links.into_iter().flatten().map(|link| link.input);
         inputs.filter(|&input| input != EPSILON)
+    }
+
+    /// Each word sequence within the lattice beam once, with the costs and the alignment of its best
+    /// path. It is empty if there is no path. The search may go on afterwards.
+    pub fn lattice(&self, ending: Ending) -> Result<Lattice> {
+        let scales = Scales::acoustic(self.acoustic_scale);
+        let options = DeterminizeOptions::default();
+        self.state_lattice(ending)?
+            .determinize(self.trellis.lattice_beam(), scales, &options)
     }
 
     /// All paths within the lattice beam, with an arc for each arc of the graph that they take. It

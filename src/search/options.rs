@@ -1,7 +1,7 @@
 //! How wide the search is.
 
 use crate::error::{Result, ensure_option};
-use crate::io::options::{check_values, options};
+use crate::io::options::options;
 
 options! {
     /// How wide the search is. The names and the defaults are Kaldi's.
@@ -28,7 +28,6 @@ options! {
 impl SearchOptions {
     /// Fails on values that no search can use.
     pub(crate) fn check(&self) -> Result<()> {
-        check_values(&mut self.clone())?;
         ensure_option!(
             self.acoustic_scale >= 0.0 && self.acoustic_scale.is_finite(),
             "`acoustic_scale` cannot be {}",

@@ -82,6 +82,11 @@ impl Trellis {
         &self.frames[self.frames()].tokens
     }
 
+    #[cfg(test)]
+    pub fn links(&self) -> usize {
+        self.links
+    }
+
     pub fn lattice_beam(&self) -> f32 {
         self.lattice_beam
     }
