@@ -15,9 +15,12 @@ pub struct Inspect {
     /// Print JSON
     #[arg(long)]
     json: bool,
-    /// Also write a page that needs no other file: a model's graph and weights, or a table's first matrices
+    /// Also write a page that needs no other file: a model's graph and weights, or a table's first matrices or lattices
     #[arg(long, value_name = "FILE")]
     html: Option<String>,
+    /// Spell the words of the page's lattices by this table
+    #[arg(long, value_name = "FILE")]
+    word_symbol_table: Option<String>,
     /// Count an nnet3 model's work at one output in so many frames; by default 3 for a chain model, else 1
     #[arg(long, value_name = "N")]
     frame_subsampling_factor: Option<NonZeroU16>,
@@ -30,7 +33,10 @@ impl Tool for Inspect {
         let subsampling = self
             .frame_subsampling_factor
             .map(|factor| usize::from(factor.get()));
-        let report = export::inspect(&job.context, &self.file, subsampling)?;
+        let mut report = export::inspect(&job.context, &self.file, subsampling)?;
+        if let Some(file) = given(&self.word_symbol_table) {
+            report.spell_words(&job.read(file)?);
+        }
         let page = given(&self.html);
         if let Some(name) = page {
             job.write_bytes(name, report.html().as_bytes())?;

@@ -39,6 +39,27 @@ pub(crate) struct LatticeArc {
 }
 
 /// A graph of word sequences. Each path has costs, and a transition-id for each frame.
+///
+/// It is read from either kind of Kaldi's lattices, and written as a compact one.
+///
+/// ```
+/// use jebena::io::{Context, MemoryFiles, TableReader};
+/// use jebena::lattice::{Lattice, Scales};
+///
+/// // Words 1 and 2 have the lower graph cost, and word 3 the lower acoustic cost.
+/// let text = "utt\n0 1 1 1,4,7_7\n1 2 2 1,6,9\n0 2 3 5,8,7_8_9\n2\n";
+/// let mut files = MemoryFiles::default();
+/// files.insert("lattices", text.as_bytes().to_vec());
+///
+/// for entry in TableReader::<Lattice>::open_in(&Context::new().with_files(files), "ark:lattices")? {
+///     let (_key, lattice) = entry?;
+///     let paths = lattice.nbest(5, Scales::acoustic(0.1))?;
+///     assert_eq!(paths[0].words, [1, 2]);
+///     assert_eq!(paths[1].words, [3]);
+///     assert_eq!(lattice.prune(2.0, Scales::acoustic(0.1))?.arc_count(), 2);
+/// }
+/// # Ok::<(), jebena::Error>(())
+/// ```
 #[derive(Clone, Default)]
 pub struct Lattice {
     start: Option<u32>,

@@ -39,7 +39,7 @@ fn it_tells_what_a_file_is() {
         ),
         (
             "digits/nnet1/HCLG.fst",
-            json!({"kind": "FST", "kaldi_reads_it": null}),
+            json!({"kind": "FST", "arc_type": "standard", "kaldi_reads_it": true}),
         ),
         (
             "nnet1/lstm.nnet",

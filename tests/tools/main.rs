@@ -11,6 +11,7 @@ mod convert;
 mod folder_layouts;
 mod inspect;
 mod kaldi_outputs;
+mod lattices;
 mod legacy;
 mod limits;
 mod model_folders;

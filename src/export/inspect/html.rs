@@ -17,7 +17,7 @@ const MAX_HISTOGRAMS: usize = 14;
 /// The significant digits of the ends of a range.
 const RANGE_DIGITS: usize = 3;
 
-fn escaped(text: &str) -> String {
+pub fn escaped(text: &str) -> String {
     text.replace('&', "&amp;")
         .replace('<', "&lt;")
         .replace('>', "&gt;")
@@ -133,6 +133,10 @@ impl Report {
         }
         for map in &self.heat_maps {
             page += &heat_map_section(map);
+        }
+        #[cfg(feature = "search")]
+        for picture in &self.lattice_pictures {
+            page += &picture.html();
         }
         page
     }

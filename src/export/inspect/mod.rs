@@ -1,14 +1,18 @@
 //! Finds out what a file is and what it holds, and shows that as text, JSON or an HTML page.
 //!
 //! [`inspect`] fills a [`Report`] while it reads the file, so a damaged file still gets a report of
-//! what came before the damage. `file`, `folder`, `table` and `network` fill the report, and
+//! what came before the damage. `file`, `folder`, `table`, `network` and `fsts` fill the report, and
 //! `text` and `html` show it.
 
 mod command;
 mod file;
 mod folder;
+#[cfg(feature = "search")]
+mod fsts;
 mod heat_map;
 mod html;
+#[cfg(feature = "search")]
+mod lattice_picture;
 mod layers;
 mod network;
 mod picture;
@@ -49,6 +53,9 @@ pub struct Report {
     layers: Vec<Layer>,
     /// Pictures of the first matrices in the file. Only the page shows them.
     heat_maps: Vec<HeatMap>,
+    /// The first small lattices in the file. Only the page shows them.
+    #[cfg(feature = "search")]
+    lattice_pictures: Vec<lattice_picture::LatticePicture>,
     /// Why a file that was recognised could not be read to its end.
     pub failure: Option<Error>,
 }

@@ -1,6 +1,8 @@
 //! The facts of a table, and of a file that holds one matrix or vector.
 
 use super::Report;
+#[cfg(feature = "search")]
+use super::fsts::{FstEntry, FstTotals};
 use super::heat_map::HeatMap;
 use super::values::Statistics;
 use crate::error::{Result, excerpt};
@@ -49,6 +51,14 @@ struct Entry {
     values: Matrix,
 }
 
+#[cfg(feature = "search")]
+impl Entry {
+    /// Whether nothing follows its key, which is also how text shows an empty lattice.
+    fn is_bare_key(&self) -> bool {
+        self.content == Content::Numbers && self.values.cols() == 0
+    }
+}
+
 impl Decode for Entry {
     fn decode(reader: &mut Reader) -> Result<Self> {
         let is_binary = reader.is_binary();
@@ -74,6 +84,33 @@ impl Decode for Entry {
                 None => entry(Content::Words, Matrix::default()),
             },
         })
+    }
+}
+
+/// An entry of a table.
+enum TableEntry {
+    Plain(Entry),
+    #[cfg(feature = "search")]
+    Fst(Box<FstEntry>),
+}
+
+impl Decode for TableEntry {
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        #[cfg(feature = "search")]
+        if let Some(entry) = FstEntry::read(reader)? {
+            return Ok(Self::Fst(Box::new(entry)));
+        }
+        Entry::decode(reader).map(Self::Plain)
+    }
+}
+
+impl TableEntry {
+    fn is_binary(&self) -> bool {
+        match self {
+            Self::Plain(entry) => entry.is_binary,
+            #[cfg(feature = "search")]
+            Self::Fst(entry) => entry.is_binary,
+        }
     }
 }
 
@@ -137,6 +174,9 @@ struct Totals {
     rows: SizeRange,
     cols: SizeRange,
     statistics: Statistics,
+    /// Graphs and lattices, which `entries` does not count.
+    #[cfg(feature = "search")]
+    fsts: FstTotals,
 }
 
 impl Totals {
@@ -167,6 +207,11 @@ impl Report {
 
         let mut totals = Totals::default();
         let outcome = self.read_entries(context, rspecifier, kind, &mut totals);
+        #[cfg(feature = "search")]
+        if totals.fsts.count() > 0 {
+            self.describe_fst_totals(&totals.fsts, totals.entries);
+            return outcome;
+        }
         if totals.entries == 0 {
             outcome?;
             // An empty table has no encoding, or any other fact.
@@ -190,20 +235,35 @@ impl Report {
         kind: &str,
         totals: &mut Totals,
     ) -> Result<()> {
-        for keyed_entry in TableReader::<Entry>::open_in(context, rspecifier)? {
+        let entries = TableReader::<TableEntry>::open_in(context, rspecifier)?;
+        for (index, keyed_entry) in entries.enumerate() {
             let (key, entry) = keyed_entry?;
-            if totals.entries == 0 {
-                self.begin(kind, entry.is_binary);
+            if index == 0 {
+                self.begin(kind, entry.is_binary());
                 self.set("first_key", excerpt(key.as_bytes()));
             }
-            let can_be_drawn = entry.content.is_matrix() && entry.values.rows() > 0;
-            if can_be_drawn && self.heat_maps.len() < MAX_HEAT_MAPS {
-                let title = excerpt(key.as_bytes());
-                self.heat_maps.push(HeatMap::new(title, &entry.values));
+            match entry {
+                #[cfg(feature = "search")]
+                TableEntry::Fst(entry) => self
+                    .add_fst(key.as_bytes(), entry.fst, &mut totals.fsts)
+                    .map_err(|error| error.at_key(&key))?,
+                #[cfg(feature = "search")]
+                TableEntry::Plain(entry) if entry.is_bare_key() && totals.fsts.has_lattices() => {
+                    totals.fsts.add_empty_lattice();
+                }
+                TableEntry::Plain(entry) => self.add_entry(key.as_bytes(), &entry, totals),
             }
-            totals.add(&entry);
         }
         Ok(())
+    }
+
+    fn add_entry(&mut self, key: &[u8], entry: &Entry, totals: &mut Totals) {
+        let can_be_drawn = entry.content.is_matrix() && entry.values.rows() > 0;
+        if can_be_drawn && self.heat_maps.len() < MAX_HEAT_MAPS {
+            self.heat_maps
+                .push(HeatMap::new(excerpt(key), &entry.values));
+        }
+        totals.add(entry);
     }
 
     fn describe_totals(&mut self, totals: &Totals) {

@@ -71,9 +71,9 @@ fn read_number(reader: &mut Reader, what: &str) -> Result<u32> {
     u32::try_from(number).map_err(|_| error!("{what} cannot be {number}"))
 }
 
-pub fn read(reader: &mut Reader) -> Result<Stored> {
-    let header = Header::read(reader, "a lattice")?;
-    let layout = Layout::of(&header)?;
+/// Reads the states and arcs that follow `header`.
+pub fn read(header: &Header, reader: &mut Reader) -> Result<Stored> {
+    let layout = Layout::of(header)?;
     let mut builder = LatticeBuilder::default();
     let mut ids = Vec::new();
     let mut states = 0;

@@ -11,6 +11,7 @@ use std::borrow::Cow;
 
 use super::{Costs, Lattice};
 use crate::error::{Result, ensure};
+use crate::fst::header::Header;
 use crate::fst::text::is_text;
 use crate::io::{Decode, Encode, Reader, Writer};
 
@@ -41,7 +42,7 @@ impl Decode for Stored {
         if is_text(reader)? {
             text::read(reader)
         } else {
-            binary::read(reader)
+            Self::read_after(&Header::read(reader, "a lattice")?, reader)
         }
     }
 }
@@ -62,6 +63,11 @@ impl Encode for Stored {
 }
 
 impl Stored {
+    /// Reads the rest of a binary lattice.
+    pub fn read_after(header: &Header, reader: &mut Reader) -> Result<Self> {
+        binary::read(header, reader)
+    }
+
     /// Converts it as Kaldi does, unless it is of that kind already.
     pub fn converted(self, kind: Kind) -> Self {
         let lattice = match (self.kind, kind) {

@@ -25,5 +25,6 @@ pub const TOPIC: Topic = Topic {
         "lattice-to-post ark:one.lat ark:@ ark:@",
         "lattice-depth ark:one.lat ark:@",
         "lattice-depth-per-frame ark:one.lat ark:@ ark:@",
+        "inspect --html=@ --word-symbol-table=one.words ark:one.lat",
     ],
 };
