@@ -89,3 +89,6 @@ pub const ALTERNATIVES: usize = 10_000;
 /// Arcs that are taken to rewrite one text with an FST.
 #[cfg(feature = "search")]
 pub const REWRITE_STEPS: usize = 1 << 24;
+/// Bytes in a word of a transcript that is searched for clitics, or looked for in text without spaces.
+#[cfg(feature = "search")]
+pub const WORD: usize = 128;

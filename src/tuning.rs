@@ -388,3 +388,24 @@ pub const REMEMBERED_CMVN_FRAMES: f64 = 3000.0;
 pub const SHORTEST_STRETCH_SECONDS: usize = 60;
 /// The cut is at the quietest moment before this. Half a minute of speech nearly always holds a pause.
 pub const LONGEST_STRETCH_SECONDS: usize = 90;
+
+// Alignment of corpora
+
+/// The bytes of transcript whose features and graphs are in memory together. In English that is about two hours of
+/// speech. A speaker who has more is adapted to in parts.
+pub const ALIGNED_TEXT_AT_ONCE: usize = 100_000;
+/// An utterance counts as at least this many bytes of text, since even one word comes with a second or two of audio.
+pub const LEAST_UTTERANCE_TEXT: usize = 25;
+
+/// A speaker's first pass is cut into at most this many jobs. Each has sums of its own, of 280 KiB in dimension 40.
+pub const FMLLR_GROUPS: usize = 64;
+
+/// A GMM's fit is judged on every so many frames, against at most so many pdfs. All of a large model's scores would
+/// take many times as long as the alignment, which needs few of them.
+pub const FIT_FRAME_STEP: usize = 4;
+/// See [`FIT_FRAME_STEP`].
+pub const FIT_PDFS: usize = 256;
+
+/// The frames that are spliced and projected at a time when a whole utterance is at hand, so that the spliced frames
+/// of a long one are never all in memory.
+pub const TRANSFORM_WINDOW_FRAMES: usize = 2048;

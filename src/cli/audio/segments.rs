@@ -48,9 +48,9 @@ struct Limits {
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub recording: Key,
-    start: f64,
+    pub start: f64,
     /// `None` for the end of the recording.
-    end: Option<f64>,
+    pub end: Option<f64>,
     pub channel: Option<usize>,
 }
 

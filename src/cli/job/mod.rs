@@ -51,6 +51,11 @@ impl Job {
         self.dealer = Some(Arc::new(Dealer::new(shard)));
     }
 
+    /// `None` without `--shard`.
+    pub fn shard(&self) -> Option<Shard> {
+        Some(self.dealer.as_ref()?.ours)
+    }
+
     /// Deals out the main table's next entry, and says whether it is this job's.
     pub fn takes_next_entry(&self) -> bool {
         self.dealer

@@ -18,7 +18,7 @@ pub struct Shard {
 
 /// Deals the entries of one run's main table out among the shards.
 pub struct Dealer {
-    ours: Shard,
+    pub ours: Shard,
     dealt: AtomicUsize,
 }
 
@@ -44,6 +44,11 @@ impl Dealer {
 }
 
 impl Shard {
+    /// As the command line counts it, from 1.
+    pub fn number(self) -> usize {
+        self.index + 1
+    }
+
     /// The shard of this task of a Slurm job array. `variable` reads the environment.
     ///
     /// The array may start anywhere and have a step: of `--array=10-16:2`, task 14 is shard 3/4. For a list such as

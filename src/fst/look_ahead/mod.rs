@@ -54,6 +54,18 @@ impl LookAheadGraph {
         Ok(Self::new(lexicon, context.read(grammar)?))
     }
 
+    /// A whole decoding graph in the place of the lexicon graph. It has no words until it is given a
+    /// [grammar](Self::with_grammar), which then chooses among its sentences.
+    pub(crate) fn without_grammar(graph: Fst) -> Result<Self> {
+        let lexicon = LexiconGraph {
+            fst: graph,
+            reach: None,
+            epsilon_inputs: lexicon::EpsilonInputs::new(Vec::new()),
+        };
+        let no_words = Grammar::from_fst(&phrases::bigram(&[Vec::new()])?, Some)?;
+        Ok(Self::new(lexicon, no_words))
+    }
+
     fn new(lexicon: LexiconGraph, grammar: Grammar) -> Self {
         Self {
             lexicon: Arc::new(lexicon),
