@@ -53,6 +53,17 @@ const OWN_TOOLS: &str = "jebena's own";
 
 #[rustfmt::skip]
 static GROUPS: &[Group] = &[
+    Group { title: OWN_TOOLS, entries: &[
+        table_tool::<audio::score::Score>("score", "vosk-model speech.wav ark:scores.ark"),
+        tool::<convert::Convert>("convert", "--frame-subsampling-factor=3 final.mdl final.onnx"),
+        tool::<inspect::Inspect>("inspect", "--html=final.html final.mdl"),
+        tool::<upgrade::Upgrade>("upgrade", "old.mdl new.mdl"),
+        tool::<tables::CopyBlockMatrix>("copy-block-matrix", "--binary=false blocks.mat -"),
+        tool::<devices::Devices>("devices", "--check"),
+        tool::<gemm::Gemm>("gemm", "--device=gpu --m=4096 --n=4096 --k=4096 --duration=60"),
+        tool::<link::Link>("link", "~/.local/bin"),
+        tool::<completions::Completions>("completions", "bash"),
+    ] },
     Group { title: "Matrices and tables", entries: &[
         table_tool::<tables::CopyMatrix>("copy-matrix", "--binary=false final.mat -"),
         table_tool::<tables::CopyVector>("copy-vector", "ark:ivectors.ark ark,t:-"),
@@ -122,17 +133,6 @@ static GROUPS: &[Group] = &[
     Group { title: "Words, times and errors", entries: words::TOOLS },
     Group { title: "Alignments", entries: alignments::TOOLS },
     Group { title: "Speaker adaptation", entries: adaptation::TOOLS },
-    Group { title: OWN_TOOLS, entries: &[
-        table_tool::<audio::score::Score>("score", "vosk-model speech.wav ark:scores.ark"),
-        tool::<convert::Convert>("convert", "--frame-subsampling-factor=3 final.mdl final.onnx"),
-        tool::<inspect::Inspect>("inspect", "--html=final.html final.mdl"),
-        tool::<upgrade::Upgrade>("upgrade", "old.mdl new.mdl"),
-        tool::<tables::CopyBlockMatrix>("copy-block-matrix", "--binary=false blocks.mat -"),
-        tool::<devices::Devices>("devices", "--check"),
-        tool::<gemm::Gemm>("gemm", "--device=gpu --m=4096 --n=4096 --k=4096 --duration=60"),
-        tool::<link::Link>("link", "~/.local/bin"),
-        tool::<completions::Completions>("completions", "bash"),
-    ] },
 ];
 
 pub fn all_tools() -> impl Iterator<Item = &'static Entry> {
@@ -157,12 +157,14 @@ pub fn listing() -> String {
         "{}.\n\nUsage: jebena TOOL [OPTIONS] ARGUMENTS\n       jebena TOOL --help\n",
         env!("CARGO_PKG_DESCRIPTION")
     );
+    let longest_name = all_tools().map(|entry| entry.name.len()).max();
+    let width = longest_name.unwrap_or_default();
     for group in GROUPS {
         text += &format!("\n{}:\n", group.title);
         for entry in group.entries {
             let command = (entry.command)();
             let about = command.get_about().unwrap_or_default();
-            text += &format!("  {:<24} {about}\n", entry.name);
+            text += &format!("  {:<width$}  {about}\n", entry.name);
         }
     }
     text

@@ -8,6 +8,8 @@
 //! A `vector` file is checked as it is read. A `const` file may be mapped and never read whole, so
 //! its states and arcs are checked where they are used.
 
+use std::path::Path;
+
 use bytes::Bytes;
 
 use super::builder::into_bytes;
@@ -17,7 +19,7 @@ use super::text::{self, StateNumbers, parse_cost, parse_label, push_cost};
 use super::{Arc, EPSILON, Fst, FstBuilder};
 use crate::cpu::memory;
 use crate::error::{Error, Result, bail, ensure, error};
-use crate::io::{Decode, Encode, Reader, Writer};
+use crate::io::{Decode, Encode, Reader, Writer, read_path};
 
 /// The arc type whose weight is one f32 cost.
 const STANDARD_ARCS: &str = "standard";
@@ -56,6 +58,11 @@ pub(super) fn read_graph_header(reader: &mut Reader) -> Result<Header> {
 }
 
 impl Fst {
+    /// Reads a file. No character of the path has a special meaning.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        read_path(path.as_ref())
+    }
+
     /// Reads the states and arcs that follow `header`.
     pub(crate) fn read_after(header: Header, reader: &mut Reader) -> Result<Self> {
         let arrays = match header.fst_type.as_str() {

@@ -7,6 +7,7 @@ mod builder;
 mod file;
 pub(crate) mod header;
 mod look_ahead;
+mod rewrite;
 mod stored;
 mod symbols;
 pub(crate) mod text;

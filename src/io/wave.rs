@@ -2,6 +2,7 @@
 
 use std::borrow::BorrowMut;
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -66,6 +67,15 @@ impl Wave {
             *sum /= count;
         }
         mixed
+    }
+
+    /// The same audio, with only these samples of each channel. Panics if it has too few.
+    pub(crate) fn slice(&self, range: Range<usize>) -> Self {
+        let slice = |samples: &Vec<f32>| samples[range.clone()].to_vec();
+        Self {
+            sample_rate: self.sample_rate,
+            channels: self.channels.iter().map(slice).collect(),
+        }
     }
 
     /// The number of samples in each channel.
