@@ -178,6 +178,7 @@ impl Decode for Token {
 }
 
 /// The words that follow a key, as in `spk2utt`.
+#[derive(Clone)]
 pub struct Tokens(pub Vec<Key>);
 
 impl Decode for Tokens {
@@ -187,5 +188,24 @@ impl Decode for Tokens {
             words.push(Key::read(reader)?);
         }
         Ok(Self(words))
+    }
+}
+
+/// Words are text in both encodings, and so have no mark.
+impl Encode for Tokens {
+    fn has_mark(&self) -> bool {
+        false
+    }
+
+    fn has_text_form(&self) -> bool {
+        true
+    }
+
+    fn encode(&self, writer: &mut Writer) {
+        for word in &self.0 {
+            writer.bytes(word.as_bytes());
+            writer.bytes(b" ");
+        }
+        writer.bytes(b"\n");
     }
 }

@@ -42,6 +42,12 @@ pub fn as_integers(labels: &[u32]) -> Vec<i32> {
     labels.iter().map(|&label| label as i32).collect()
 }
 
+/// The reverse of [`as_integers`]. An error calls a negative number `what`.
+pub fn as_labels(integers: Vec<i32>, what: &str) -> Result<Vec<u32>> {
+    let label = |value| u32::try_from(value).map_err(|_| error!("{what} cannot be {value}"));
+    integers.into_iter().map(label).collect()
+}
+
 #[derive(Args)]
 pub struct WordFlags {
     /// Print each utterance's words to standard error, as this table spells them
@@ -66,8 +72,12 @@ impl WordFlags {
 }
 
 impl WordPrinter {
+    pub fn symbols(&self) -> Option<&SymbolTable> {
+        self.symbols.as_ref()
+    }
+
     /// Fails on a word that the table lacks.
-    pub fn print(&self, job: &Job, key: &Key, words: &[u32]) -> Result<()> {
+    pub fn print(&self, job: &Job, key: impl fmt::Display, words: &[u32]) -> Result<()> {
         let Some(symbols) = &self.symbols else {
             return Ok(());
         };

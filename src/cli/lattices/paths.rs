@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use clap::Parser;
 
 use super::PathScales;
-use crate::cli::decoders::output::{OptionalTable, WordFlags, as_integers};
+use crate::cli::decoders::output::{OptionalTable, WordFlags, as_integers, as_labels};
 use crate::cli::job::{Entries, Job, skip};
 use crate::cli::{Outcome, Tool};
 use crate::error::{Result, ensure, error};
@@ -292,11 +292,6 @@ fn cost_of(key: &Key, table: &mut Option<RequiredLookup<f32>>) -> Result<f32> {
     let cost = table.get(key)?;
     ensure!(cost.is_finite(), "{} has the cost {cost}", table.name);
     Ok(cost)
-}
-
-fn as_labels(integers: Vec<i32>, what: &str) -> Result<Vec<u32>> {
-    let label = |value| u32::try_from(value).map_err(|_| error!("{what} cannot be {value}"));
-    integers.into_iter().map(label).collect()
 }
 
 impl Tool for LinearToNbest {

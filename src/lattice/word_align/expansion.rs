@@ -67,7 +67,7 @@ pub(super) trait Segmenter {
 const END: u32 = u32::MAX;
 
 /// The flaw of a lattice whose alignment was given up.
-pub(super) const TOO_MANY_STATES: &str = "it grows beyond the states that max-expand allows";
+pub(super) const TOO_MANY_STATES: &str = "it grows beyond the states that `max_expand` allows";
 
 #[derive(Clone, Copy)]
 struct Position<Scan> {

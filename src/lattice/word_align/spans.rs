@@ -2,8 +2,7 @@
 
 use super::{WordAlignOptions, WordBoundaries};
 use crate::error::{Result, error};
-use crate::fst::EPSILON;
-use crate::lattice::{Costs, Lattice, LatticeBuilder, Path};
+use crate::lattice::{Lattice, Path};
 use crate::model::hmm::TransitionIds;
 
 /// A word, or a silence, and its frames.
@@ -42,19 +41,9 @@ impl Path {
         boundaries: &WordBoundaries,
         transitions: &TransitionIds,
     ) -> Result<Vec<WordSpan>> {
-        let mut builder = LatticeBuilder::default();
-        let mut state = builder.add_state();
-        builder.set_start(state);
-        for &word in self.words.iter().filter(|&&word| word != EPSILON) {
-            let next = builder.add_state();
-            builder.add_arc(state, next, word, Costs::default(), &[]);
-            state = next;
-        }
-        builder.set_final(state, Costs::default(), &self.alignment);
-
         let options = WordAlignOptions::default();
-        let aligned = builder
-            .build()
+        let aligned = self
+            .to_lattice()
             .align_words_with(boundaries, transitions, &options)?;
         let spans = aligned.lattice.word_spans();
         spans.ok_or_else(|| error!("the path cannot be cut into words"))
