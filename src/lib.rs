@@ -3,6 +3,7 @@
 //! - [`ModelFile`] is a model of any family as data: read, describe, edit, upgrade, export and write it.
 //! - [`Model`] runs one on features, which [`FeatureExtractor`] makes.
 //! - [`ModelFolder`] goes from audio to scores, whole or live.
+//! - [`Recognizer`] goes from audio to words, whole or live, with a [`RecognizerModel`].
 //! - [`io`] reads and writes Kaldi's files and tables.
 //! - [`CuMatrix`], [`CuVector`], [`CuBlockMatrix`], [`CuSparseMatrix`] and [`CuTensor`] do arithmetic on a [`Device`].
 //! - [`components`] has a few layers built on those, with gradients.
@@ -71,7 +72,11 @@ mod pipeline;
 mod random;
 mod real;
 #[cfg(feature = "search")]
+mod recognizer;
+#[cfg(feature = "search")]
 pub mod search;
+#[cfg(feature = "search")]
+mod speaker;
 #[cfg(feature = "search")]
 pub mod transcript;
 mod tuning;
@@ -94,6 +99,13 @@ pub use pipeline::{
     ModelFolder, ModelOptions, OutputOptions, Utterance,
 };
 pub use real::Real;
+#[cfg(feature = "search")]
+pub use recognizer::{
+    Alternative, EndpointOptions, EndpointRule, Recognition, Recognizer, RecognizerModel,
+    RecognizerOptions, SpeakerVector,
+};
+#[cfg(feature = "search")]
+pub use speaker::SpeakerModel;
 
 /// Runs the README's Rust example as a doctest.
 #[cfg(doctest)]

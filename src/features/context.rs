@@ -118,6 +118,11 @@ pub struct Deltas {
 }
 
 impl Deltas {
+    /// The frames that it reads to each side.
+    pub fn context(&self) -> usize {
+        self.filters.last().map_or(0, |widest| widest.len() / 2)
+    }
+
     /// Each frame of an utterance, followed by its derivatives.
     pub fn apply(&self, features: &Matrix) -> Result<Matrix> {
         let mut extended = wider_zeros(features, self.filters.len())?;

@@ -21,7 +21,9 @@ mod spectrum;
 mod vad;
 
 pub use cmvn::{CmvnStats, NormOptions, Normalizer};
-pub use context::{DeltaOptions, SpliceOptions};
+pub use context::{DeltaOptions, Deltas, SpliceOptions};
+#[cfg(feature = "search")]
+pub use ivector::{FrameWeights, LiveIvector};
 pub use ivector::{IvectorExtractor, IvectorOptions, IvectorSpeaker, IvectorStream, Schedule};
 pub use online_cmvn::{OnlineCmvn, OnlineCmvnOptions, OnlineCmvnStream};
 pub use projection::Projection;

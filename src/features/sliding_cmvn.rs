@@ -43,6 +43,15 @@ pub struct Normalized {
 }
 
 impl SlidingCmvnOptions {
+    /// Subtracts the mean of so many frames around each one.
+    pub fn centred(frames: u32) -> Self {
+        Self {
+            cmn_window: frames,
+            center: true,
+            ..Self::default()
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
         ensure_option!(self.cmn_window > 0, "`cmn_window` must be positive");
         Ok(())

@@ -75,8 +75,12 @@ impl Equations {
         add_rows(&mut self.quadratic, quadratic_terms);
     }
 
-    /// Multiplies the weight of every frame so far.
-    pub fn scale(&mut self, factor: f64) {
+    /// Lowers the weight of every frame so far alike, until they count for at most `max_count`.
+    pub fn limit_count(&mut self, max_count: f64) {
+        if self.count <= max_count {
+            return;
+        }
+        let factor = max_count / self.count;
         self.count *= factor;
         for value in self.linear.iter_mut().chain(&mut self.quadratic) {
             *value *= factor;

@@ -7,22 +7,27 @@
 //!
 //! ```text
 //!  40 features      one frame
-//! 280 values        normalised by online CMVN, and spliced with 3 frames to each side   stream.rs
-//!  40 values        projected by an LDA matrix                                          stream.rs
-//! 512 likelihoods   one for each Gaussian of the background model                       stream.rs
+//! 280 values        normalised by online CMVN, and spliced with 3 frames to each side   scorer.rs
+//!  40 values        projected by an LDA matrix                                          scorer.rs
+//! 512 likelihoods   one for each Gaussian of the background model                       scorer.rs
 //!   5 posteriors    the frame's shares in its likeliest Gaussians                       posteriors.rs
 //! 100 equations     which each frame adds to, and which are solved every 10 frames      estimate.rs
 //! ```
 
 mod estimate;
+#[cfg(feature = "search")]
+mod live;
 mod options;
 mod posteriors;
+mod scorer;
 mod stream;
 mod subspace;
 mod sums;
 
 use std::sync::Arc;
 
+#[cfg(feature = "search")]
+pub use live::{FrameWeights, LiveIvector};
 pub use options::IvectorOptions;
 pub use stream::{IvectorSpeaker, IvectorStream, Schedule};
 

@@ -35,8 +35,9 @@ options! {
         pub max_remembered_frames: f32 = 1000.0 => "FRAMES",
         /// Estimate one i-vector from the whole utterance, and give it throughout.
         pub greedy_ivector_extractor: bool = false,
-        // Accepted because Kaldi's configs hold it. It has no effect, here or in Kaldi's tool.
-        use_most_recent_ivector: bool = false,
+        // Whether a live decoder's i-vector is made from all frames so far, and not only from those up
+        // to the start of the period. It has no effect on `ivector-extract-online2`.
+        pub use_most_recent_ivector: bool = true,
     }
 }
 
@@ -51,6 +52,11 @@ impl IvectorOptions {
             &mut self.cmvn_config,
             &mut self.splice_config,
         ]
+    }
+
+    /// `max_remembered_frames`, as the equations count frames.
+    pub(super) fn max_remembered_count(&self) -> f64 {
+        f64::from(self.max_remembered_frames * self.posterior_scale)
     }
 
     /// Fails on numbers that Kaldi would refuse.

@@ -145,6 +145,11 @@ impl FeatureExtractor {
         self.options().spectrum().sample_frequency as u32
     }
 
+    /// The time from one frame to the next.
+    pub(crate) fn frame_seconds(&self) -> f64 {
+        self.plan.frame_shift as f64 / f64::from(self.sample_rate())
+    }
+
     /// A row for each frame of `samples`.
     ///
     /// The samples are on the scale of 16-bit integers, unless

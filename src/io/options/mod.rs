@@ -18,7 +18,7 @@
 mod syntax;
 mod value;
 
-pub use syntax::{Setting, read_config};
+pub use syntax::{ConfigLine, Setting, read_config};
 pub(crate) use value::named_values;
 pub use value::{Value, parse_bool};
 
@@ -105,14 +105,25 @@ fn apply_all<O: Options + ?Sized>(
 pub fn apply_config<O: Options + ?Sized>(
     options: &mut O,
     file: &str,
-
     context: &Context,
 ) -> Result<()> {
     for line in read_config(file, context)? {
-        apply(options, &line.setting, context)
-            .map_err(|error| error.in_kaldi_spelling().at_line(line.number).in_file(file))?;
+        line.apply(options, file, context)?;
     }
     Ok(())
+}
+
+impl ConfigLine {
+    /// Sets the option of this line of `file`.
+    pub fn apply<O: Options + ?Sized>(
+        &self,
+        options: &mut O,
+        file: &str,
+        context: &Context,
+    ) -> Result<()> {
+        apply(options, &self.setting, context)
+            .map_err(|error| error.in_kaldi_spelling().at_line(self.number).in_file(file))
+    }
 }
 
 /// The defaults, changed by a config file.

@@ -1,9 +1,10 @@
-//! What `nnet3-latgen-faster-looped` computes.
+//! What Kaldi's looped and online decoders compute.
 //!
 //! A *looped* computation keeps each layer's rows from chunk to chunk, so it is a stream. Its chunks matter only for
-//! online i-vectors. Chunk `n` reads the frames before `(n + 1) * chunk + right context`, and brings the i-vector of
-//! that frame. The network's first layer changes to a new i-vector at each multiple of the chunk length, and takes the
-//! one of the first chunk that reads that time. With chunks of 30 frames, and a right context of 12:
+//! online i-vectors, and for when outputs appear. Chunk `n` reads the frames before `(n + 1) * chunk + right context`,
+//! and brings the i-vector of that frame. The network's first layer changes to a new i-vector at each multiple of the
+//! chunk length, and takes the one of the first chunk that reads that time. With chunks of 30 frames, and a right
+//! context of 12:
 //!
 //! ```text
 //! chunk                        0        1        2
@@ -12,23 +13,31 @@
 //! which serves the times       0..60    60..90   90..120
 //! ```
 //!
-//! To change i-vectors at exactly those times, the network is made to read one from the last columns of each frame.
+//! To change i-vectors at exactly those times, an nnet3 network is made to read one from the last columns of each
+//! frame, as nnet2 networks do.
 
-use super::ScoreSink;
-use crate::error::Result;
-use crate::file::ModelFile;
-use crate::graph::lcm;
+use super::{ScoreSink, Windows};
+use crate::error::{Error, Result};
+use crate::file::{Family, ModelFile};
+use crate::graph::{Framing, lcm};
 use crate::io::Key;
 use crate::limits;
 use crate::matrix::{Device, Matrix};
 use crate::model::{AnyModel, Network, NetworkFile};
 use crate::pipeline::cutter::Policy;
-use crate::pipeline::{Cut, Cutter, Ivectors, Model, ModelOptions, Utterance};
+use crate::pipeline::{Cut, Cutter, FrameStream, Ivectors, Model, ModelOptions, Utterance};
 use crate::tuning;
 
-/// An nnet3 network whose recurrences keep their state through an utterance. Threads may share it.
+/// Is given the scores of each output frame in turn.
+pub type TakeScores<'a> = &'a mut dyn FnMut(&[f32]) -> Result<()>;
+
+/// Is given a frame's number, and returns the i-vector as it is known at that frame or later.
+pub type IvectorAt<'a> = &'a mut dyn FnMut(usize) -> Vec<f32>;
+
+/// A model whose recurrences keep their state through an utterance. Threads may share it.
+#[derive(Clone)]
 pub struct LoopedModel {
-    /// Its input is a frame, followed by an i-vector.
+    /// Its input is a frame, followed by any i-vector.
     model: Model,
     /// Checks an utterance against the inputs that the network has in its file.
     checker: Cutter,
@@ -39,30 +48,48 @@ pub struct LoopedModel {
 
 impl LoopedModel {
     /// Fails unless `file` is an nnet3 model that can stream.
-    pub fn new(mut file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
-        let AnyModel::Neural(NetworkFile {
+    pub fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
+        if file.family() != Family::Nnet3 {
+            return Err(file.blame(Error::new("expected an nnet3 model")));
+        }
+        let looped = Self::of_any_kind(file, device, options, options.chunking.frames_per_chunk)?;
+        looped.model.stream()?;
+        Ok(looped)
+    }
+
+    /// For a model of any family. One that cannot stream, such as a bidirectional LSTM, is computed
+    /// in overlapping windows.
+    pub fn of_any_kind(
+        mut file: ModelFile,
+        device: &Device,
+        options: &ModelOptions,
+        frames_per_chunk: usize,
+    ) -> Result<Self> {
+        let mut ivector_dim = 0;
+        let mut modulus = 1;
+        if let AnyModel::Neural(NetworkFile {
             network: Network::Nnet3(nnet),
             ..
         }) = &mut file.model
-        else {
-            return Err(file.blame(crate::Error::new("expected an nnet3 model")));
-        };
-        let checker = Cutter {
-            input_dim: nnet.input_dim("input").unwrap_or(0),
-            ivector_dim: nnet.input_dim("ivector").unwrap_or(0),
-            policy: Policy::Whole,
-        };
-        let right_context = nnet.context()?.right as usize;
-        let modulus = nnet.modulus();
-        nnet.read_ivector_from_frames();
-
+        {
+            ivector_dim = nnet.input_dim("ivector").unwrap_or(0);
+            modulus = nnet.modulus();
+            nnet.read_ivector_from_frames();
+        }
         let model = Model::new(file, device, options)?;
-        model.stream()?;
+        let right_context = match model.cutter.framing() {
+            Framing::Frames { context, .. } => context.right.max(0) as usize,
+            Framing::Embedding { .. } => 0,
+        };
         let subsampling = options.frame_subsampling_factor;
-        let asked = options.chunking.frames_per_chunk.min(limits::FRAMES);
+        let asked = frames_per_chunk.clamp(1, limits::FRAMES);
         Ok(Self {
+            checker: Cutter {
+                input_dim: model.input_dim() - ivector_dim,
+                ivector_dim,
+                policy: Policy::Whole,
+            },
             model,
-            checker,
             subsampling,
             frames_per_chunk: asked.next_multiple_of(lcm(subsampling, modulus)),
             right_context,
@@ -78,6 +105,16 @@ impl LoopedModel {
         &mut self.model
     }
 
+    /// The length of the i-vector that has an input of its own in the model's file, or 0.
+    pub fn ivector_dim(&self) -> usize {
+        self.checker.ivector_dim
+    }
+
+    /// The frames from one output to the next.
+    pub fn subsampling(&self) -> usize {
+        self.subsampling
+    }
+
     /// Gives `sink` the scores of each output frame.
     pub fn feed(&self, key: &Key, utterance: Utterance, sink: &mut dyn ScoreSink) -> Result<()> {
         let period = match utterance.ivectors {
@@ -87,30 +124,40 @@ impl LoopedModel {
         let Cut::Ready(checked) = self.checker.cut(key, utterance)? else {
             return Ok(());
         };
-        let frames = checked.features.rows();
-        let mut outputs_due = frames.div_ceil(self.subsampling);
-        let mut give = |scores: Matrix| -> Result<()> {
-            let count = scores.rows().min(outputs_due);
-            outputs_due -= count;
-            (0..count).try_for_each(|row| sink.take_frame(scores.row(row)))
+        let mut ivector_at = |frame: usize| match checked.ivectors.rows().checked_sub(1) {
+            Some(last_row) => checked.ivectors.row(last_row.min(frame / period)).to_vec(),
+            None => Vec::new(),
         };
-
-        // The stream would pad with copies of the last frame, but the i-vector may still change after that frame.
-        let padded_frames = frames + self.right_context;
-        let mut stream = self.model.stream()?;
-        for first in (0..padded_frames).step_by(tuning::LOOPED_FRAMES_PER_PUSH) {
-            let end = padded_frames.min(first + tuning::LOOPED_FRAMES_PER_PUSH);
-            let mut input = Vec::new();
-            for time in first..end {
-                input.extend(checked.features.row(time.min(frames - 1)));
-                if let Some(last_row) = checked.ivectors.rows().checked_sub(1) {
-                    let row = self.ivector_frame(time) / period;
-                    input.extend(checked.ivectors.row(row.min(last_row)));
-                }
-            }
-            give(stream.push(&Matrix::from_rows(self.model.input_dim(), input))?)?;
+        let mut take = |scores: &[f32]| sink.take_frame(scores);
+        let feature_dim = self.checker.input_dim;
+        let mut stream = self.stream(feature_dim);
+        let piece_len = tuning::LOOPED_FRAMES_PER_PUSH * feature_dim;
+        for piece in checked.features.as_slice().chunks(piece_len) {
+            stream.push(piece, &mut ivector_at, &mut take)?;
         }
-        give(stream.finish()?)
+        stream.finish(&[], &mut ivector_at, &mut take)
+    }
+
+    /// Begins an utterance whose frames have `feature_dim` columns. I-vectors fill the rest of the input.
+    pub fn stream(&self, feature_dim: usize) -> LoopedStream {
+        let network = match self.model.stream() {
+            Ok(stream) => Computation::Stream(Box::new(stream)),
+            Err(_) => {
+                let margin = self.model.engine.reach().frames + tuning::WINDOW_WARM_UP_FRAMES;
+                let windows = Windows::new(self.model.input_dim(), margin, self.subsampling);
+                Computation::Windows(windows)
+            }
+        };
+        LoopedStream {
+            looped: self.clone(),
+            network,
+            feature_dim,
+            held: Vec::new(),
+            last_frame: Vec::new(),
+            ivector: Vec::new(),
+            frames_given: 0,
+            outputs_given: 0,
+        }
     }
 
     /// The frame whose i-vector serves `time`.
@@ -118,5 +165,125 @@ impl LoopedModel {
         let changed_at = time - time % self.frames_per_chunk;
         let chunk = changed_at.saturating_sub(self.right_context) / self.frames_per_chunk;
         (chunk + 1) * self.frames_per_chunk + self.right_context
+    }
+}
+
+enum Computation {
+    Stream(Box<FrameStream>),
+    Windows(Windows),
+}
+
+/// One utterance on its way through a [`LoopedModel`].
+pub struct LoopedStream {
+    looped: LoopedModel,
+    network: Computation,
+    feature_dim: usize,
+    /// The frames that wait for the rest of their chunk.
+    held: Vec<f32>,
+    last_frame: Vec<f32>,
+    /// The i-vector that is appended to the frames at present.
+    ivector: Vec<f32>,
+    frames_given: usize,
+    outputs_given: usize,
+}
+
+impl LoopedStream {
+    /// Takes more frames, and computes each chunk that is then complete.
+    pub fn push(&mut self, frames: &[f32], ivector_at: IvectorAt, take: TakeScores) -> Result<()> {
+        self.hold(frames);
+        let chunk_len = self.looped.frames_per_chunk;
+        let right_context = self.looped.right_context;
+        let chunks = self.frames().saturating_sub(right_context) / chunk_len;
+        if chunks == 0 {
+            return Ok(());
+        }
+        let end = chunks * chunk_len + right_context;
+        self.compute_before(end, usize::MAX, ivector_at, take)
+    }
+
+    /// Takes the last frames, and computes all that is still due.
+    pub fn finish(mut self, frames: &[f32], ivector_at: IvectorAt, take: TakeScores) -> Result<()> {
+        self.hold(frames);
+        let outputs = self.frames().div_ceil(self.looped.subsampling);
+        if outputs == 0 {
+            return Ok(());
+        }
+        // The network would pad with copies of the last frame, but the i-vector may still change after that frame.
+        let padding = self.last_frame.repeat(self.looped.right_context);
+        self.hold(&padding);
+        self.compute_before(self.frames(), outputs, ivector_at, take)?;
+
+        let model = &self.looped.model;
+        let scores = match self.network {
+            Computation::Stream(stream) => stream.finish()?.into_vec(),
+            Computation::Windows(mut windows) => {
+                windows.push(&[], true, |window| model.compute(&window, None))?
+            }
+        };
+        let rows = scores.chunks_exact(model.output_dim());
+        rows.take(outputs - self.outputs_given).try_for_each(take)
+    }
+
+    fn frames(&self) -> usize {
+        self.frames_given + self.held.len() / self.feature_dim
+    }
+
+    fn hold(&mut self, frames: &[f32]) {
+        self.held.extend(frames);
+        if let Some(last_frame) = frames.rchunks(self.feature_dim).next() {
+            last_frame.clone_into(&mut self.last_frame);
+        }
+    }
+
+    /// Gives the network the held frames before `end`. Outputs from number `max_outputs` on are dropped.
+    fn compute_before(
+        &mut self,
+        end: usize,
+        max_outputs: usize,
+        ivector_at: IvectorAt,
+        take: TakeScores,
+    ) -> Result<()> {
+        let later = self
+            .held
+            .split_off((end - self.frames_given) * self.feature_dim);
+        let due = std::mem::replace(&mut self.held, later);
+        for frames in due.chunks(tuning::LOOPED_FRAMES_PER_PUSH * self.feature_dim) {
+            let input = self.with_ivectors(frames, ivector_at);
+            let scores = self.compute(input)?;
+            let rows = scores.chunks_exact(self.looped.model.output_dim());
+            for row in rows.take(max_outputs - self.outputs_given) {
+                take(row)?;
+                self.outputs_given += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// The next frames, each followed by its i-vector.
+    fn with_ivectors(&mut self, frames: &[f32], ivector_at: IvectorAt) -> Vec<f32> {
+        let mut input = Vec::new();
+        for frame in frames.chunks_exact(self.feature_dim) {
+            let time = self.frames_given;
+            if time.is_multiple_of(self.looped.frames_per_chunk) {
+                self.ivector = ivector_at(self.looped.ivector_frame(time));
+            }
+            input.extend(frame);
+            input.extend(&self.ivector);
+            self.frames_given += 1;
+        }
+        input
+    }
+
+    fn compute(&mut self, input: Vec<f32>) -> Result<Vec<f32>> {
+        let model = &self.looped.model;
+        match &mut self.network {
+            Computation::Stream(stream) => {
+                let frames = Matrix::from_rows(model.input_dim(), input);
+                Ok(stream.push(&frames)?.into_vec())
+            }
+            Computation::Windows(windows) => {
+                windows.push(&input, false, |window| model.compute(&window, None))
+            }
+        }
     }
 }

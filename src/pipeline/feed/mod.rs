@@ -5,9 +5,11 @@
 
 mod gmm;
 mod looped;
+mod windows;
 
 pub use gmm::GmmScorer;
-pub use looped::LoopedModel;
+pub use looped::{LoopedModel, LoopedStream, TakeScores};
+pub use windows::Windows;
 
 use super::{Cut, Model, Utterance};
 use crate::error::Result;

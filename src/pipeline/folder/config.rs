@@ -8,26 +8,62 @@
 //! ```
 
 use super::decoder_options::ValueKind;
-use crate::error::{Error, Result, error, excerpt};
+use crate::error::{Error, Result, ensure, error, excerpt};
 use crate::io::Context;
-use crate::io::options::{self, Options, Setting, options};
+use crate::io::options::{ConfigLine, Options, Setting, options};
 use crate::log::warning;
 use crate::pipeline::{ModelOptions, names};
 
 options! {
     /// What a decoder's config says about the features.
     pub struct FrontEnd {
-        pub feature_type: Option<String> = None,
-        pub mfcc_config: Option<String> = None,
-        pub fbank_config: Option<String> = None,
-        pub cmvn_config: Option<String> = None,
-        pub global_cmvn_stats: Option<String> = None,
-        pub ivector_extraction_config: Option<String> = None,
+        /// The features: mfcc, which is the default, or fbank.
+        pub feature_type: Option<String> = None => "TYPE",
+        /// A file with options of compute-mfcc-feats.
+        pub mfcc_config: Option<String> = None => "FILE",
+        /// A file with options of compute-fbank-feats.
+        pub fbank_config: Option<String> = None => "FILE",
+        /// A file with options of apply-cmvn-online, to normalise the network's input.
+        pub cmvn_config: Option<String> = None => "FILE",
+        /// The CMVN statistics of all speakers, which that starts from.
+        pub global_cmvn_stats: Option<String> = None => "FILE",
+        /// A file with options of ivector-extract-online2.
+        pub ivector_extraction_config: Option<String> = None => "FILE",
+        /// Pitch features are not supported.
         pub add_pitch: bool = false,
     }
 }
 
-/// What concerns the scores in a decoder's config, such as `model.conf` or `online.conf`.
+impl FrontEnd {
+    pub fn check(&self) -> Result<()> {
+        ensure!(
+            !self.add_pitch,
+            "--add-pitch asks for pitch features, which are not supported"
+        );
+        Ok(())
+    }
+}
+
+/// Lines of a decoder's config, which are kept for a recogniser to apply.
+#[derive(Default)]
+pub struct Config {
+    file: String,
+    lines: Vec<ConfigLine>,
+}
+
+impl Config {
+    /// Applies the lines that are among `options`. The others tune what only Kaldi's decoders have.
+    pub fn apply(&self, options: &mut impl Options, context: &Context) -> Result<()> {
+        for line in &self.lines {
+            if is_among(options, line) {
+                line.apply(options, &self.file, context)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A decoder's config, such as `model.conf` or `online.conf`.
 #[derive(Default)]
 pub struct DecoderConfig {
     /// The subsampling, the chunks and the padding. The acoustic scale is left to a decoder.
@@ -35,41 +71,41 @@ pub struct DecoderConfig {
     /// Whether the subsampling was stated, even as 1.
     pub states_subsampling: bool,
     pub front_end: FrontEnd,
+    /// All well-formed lines that are not about the features.
+    pub search: Config,
 }
 
 impl DecoderConfig {
-    /// The options of the search are only checked. They do not change the scores, so a bad or unknown one gets a
+    /// The options of the search are checked and kept. They do not change the scores, so a bad or unknown one gets a
     /// warning and not an error.
     pub fn read(file: &str, context: &Context) -> Result<Self> {
         let mut config = Self::default();
-        for entry in read_entries(file, context)? {
-            let name = entry.setting.field_name();
-            let is_front_end = config
-                .front_end
-                .fields()
-                .iter()
-                .any(|field| field.name == name);
-            if is_front_end {
-                entry.apply(&mut config.front_end, context)?;
-            } else if names::NNET3_CHUNKS.contains(&name.as_str()) || name == "pad_input" {
-                entry.apply(&mut config.network, context)?;
-                config.states_subsampling |= name == "frame_subsampling_factor";
-            } else {
-                entry.check_as_search_option();
+        file.clone_into(&mut config.search.file);
+        for line in read_lines(file, context)? {
+            let name = line.setting.field_name();
+            if is_among(&mut config.front_end, &line) {
+                line.apply(&mut config.front_end, file, context)?;
+                continue;
             }
+            if names::NNET3_CHUNKS.contains(&name.as_str()) || name == "pad_input" {
+                line.apply(&mut config.network, file, context)?;
+                config.states_subsampling |= name == "frame_subsampling_factor";
+            } else if let Err(problem) = check_search_option(&line.setting) {
+                warn_of(problem, &line, file);
+                continue;
+            }
+            config.search.lines.push(line);
         }
-        if config.front_end.add_pitch {
-            let error = error!("--add-pitch asks for pitch features, which are not supported");
-            return Err(error.in_file(file));
-        }
+        let check = config.front_end.check();
+        check.map_err(|error| error.in_file(file))?;
         Ok(config)
     }
 }
 
 /// Changes `options` by a config, such as `mfcc.conf`, in which every option must be one of theirs.
 pub fn apply_config(options: &mut impl Options, file: &str, context: &Context) -> Result<()> {
-    for entry in read_entries(file, context)? {
-        entry.apply(options, context)?;
+    for line in read_lines(file, context)? {
+        line.apply(options, file, context)?;
     }
     Ok(())
 }
@@ -81,71 +117,53 @@ pub fn from_config<O: Options + Default>(file: &str, context: &Context) -> Resul
     Ok(options)
 }
 
-/// One option of a config.
-struct Entry<'a> {
-    file: &'a str,
-    /// Counted from 1.
-    line: usize,
-    /// In Kaldi's own form: `--name=value` or `--name`.
-    word: String,
-    setting: Setting,
+fn is_among(options: &mut impl Options, line: &ConfigLine) -> bool {
+    let name = line.setting.field_name();
+    options.fields().iter().any(|field| field.name == name)
 }
 
-impl Entry<'_> {
-    fn apply(&self, options: &mut impl Options, context: &Context) -> Result<()> {
-        options::apply_words(options, &[&self.word], context)
-            .map_err(|error| error.at_line(self.line).in_file(self.file))
-    }
-
-    fn check_as_search_option(&self) {
-        let name = excerpt(self.setting.name.as_bytes());
-        let Some(kind) = ValueKind::of_option(&self.setting.field_name()) else {
-            self.warn(error!(
-                "--{name} is no option of Kaldi's or Vosk's decoders"
-            ));
-            return;
-        };
-        let value = self.setting.value.as_deref();
-        if !kind.accepts(value) {
-            let found = excerpt(value.unwrap_or_default().as_bytes());
-            self.warn(error!(
-                "--{name} takes {}, not '{found}'",
-                kind.description()
-            ));
-        }
-    }
-
-    fn warn(&self, problem: Error) {
-        warning!(
-            "{}; it is ignored",
-            problem.at_line(self.line).in_file(self.file)
-        );
-    }
+fn check_search_option(setting: &Setting) -> Result<()> {
+    let name = excerpt(setting.name.as_bytes());
+    let Some(kind) = ValueKind::of_option(&setting.field_name()) else {
+        return Err(error!(
+            "--{name} is no option of Kaldi's or Vosk's decoders"
+        ));
+    };
+    let value = setting.value.as_deref();
+    ensure!(
+        kind.accepts(value),
+        "--{name} takes {}, not '{}'",
+        kind.description(),
+        excerpt(value.unwrap_or_default().as_bytes())
+    );
+    Ok(())
 }
 
-fn read_entries<'a>(file: &'a str, context: &Context) -> Result<Vec<Entry<'a>>> {
-    let mut entries = Vec::new();
-    for (index, text) in context.read_lines(file)?.iter().enumerate() {
-        let line = index + 1;
+fn warn_of(problem: Error, line: &ConfigLine, file: &str) {
+    warning!(
+        "{}; it is ignored",
+        problem.at_line(line.number).in_file(file)
+    );
+}
+
+/// Each option of a config. Several may have the same line number.
+fn read_lines(file: &str, context: &Context) -> Result<Vec<ConfigLine>> {
+    let mut lines = Vec::new();
+    for (number, text) in (1..).zip(context.read_lines(file)?) {
         let without_comment = text.split('#').next().unwrap_or_default();
         for option in split_options(without_comment.trim()) {
-            let word = with_equals_sign(option);
-            let setting =
-                Setting::parse(&word).map_err(|error| error.at_line(line).in_file(file))?;
-            let entry = Entry {
-                file,
-                line,
-                word,
-                setting,
-            };
-            if entry.setting.field_name() == "config" {
-                entry.warn(error!("one config cannot include another with --config"));
+            let setting = Setting::parse(&with_equals_sign(option))
+                .map_err(|error| error.at_line(number).in_file(file))?;
+            let line = ConfigLine { number, setting };
+            if line.setting.field_name() == "config" {
+                let problem = error!("one config cannot include another with --config");
+                warn_of(problem, &line, file);
             } else {
-                entries.push(entry);
+                lines.push(line);
             }
         }
     }
-    Ok(entries)
+    Ok(lines)
 }
 
 /// Cuts a line before each `--` that follows white space. Other white space may belong to a path, and stays.

@@ -83,10 +83,22 @@ impl FolderContents {
     }
 
     fn read_from(path: &Path, context: &Context) -> Result<Self> {
-        let (folder, layout) = Folder::open(path, context)?;
+        let (folder, layout) = Folder::open(path, context, Folder::layout)?;
         let context = &folder.context;
         let settings = Settings::read(&folder, layout)?;
         let model = ModelFile::read_expecting(context, &settings.model, Expected::AnyNetwork)?;
+        let name = path.to_string_lossy().into_owned();
+        Self::assemble(model, settings, layout, name, context)
+    }
+
+    /// Reads the rest of what `settings` names, beside the model.
+    pub(super) fn assemble(
+        model: ModelFile,
+        settings: Settings,
+        layout: Layout,
+        name: String,
+        context: &Context,
+    ) -> Result<Self> {
         let options = options_for(&model, settings.options, layout)?;
 
         let cmvn = match settings.cmvn {
@@ -112,7 +124,7 @@ impl FolderContents {
             ivectors,
             states_subsampling: settings.states_subsampling,
             layout,
-            name: path.to_string_lossy().into_owned(),
+            name,
         })
     }
 }
@@ -123,21 +135,22 @@ fn options_for(
     mut options: ModelOptions,
     layout: Layout,
 ) -> Result<ModelOptions> {
-    let network = model.neural()?;
     match model.family() {
         Family::Nnet3 => {
-            options.output.use_priors = network.acoustic.is_some();
+            options.output.use_priors = model.neural()?.acoustic.is_some();
             // Only nnet2's decoders can do without padding.
             options.chunking.pad_input = true;
         }
         Family::Nnet2 => {
             options.output.apply_log = true;
-            options.output.use_priors = !network.priors().is_empty();
+            options.output.use_priors = !model.neural()?.priors().is_empty();
             if layout == Layout::VoskFlat {
                 // The layout's subsampling is meant for chain models.
                 options.frame_subsampling_factor = 1;
             }
         }
+        #[cfg(feature = "search")]
+        Family::Nnet1 | Family::Gmm if layout == Layout::Experiment => {}
         family @ (Family::Nnet1 | Family::Gmm) => {
             let found = family.with_article();
             return Err(model.blame(error!(

@@ -1,5 +1,7 @@
 //! The options of Kaldi's and Vosk's decoders that do not change a model's scores, and the values that each takes.
 //!
+//! A recogniser applies those that it has. The rest tune what only those decoders have.
+//!
 //! Names are spelled as fields are, with `_` for `-`.
 
 use crate::io::options::parse_bool;

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use crate::error::{Error, Result, bail, error, excerpt};
+use crate::io::options::Options;
 use crate::io::{Context, FileKind};
 
 /// The ways in which a folder's files are arranged.
@@ -14,6 +15,9 @@ pub enum Layout {
     VoskFlat,
     /// What Kaldi's `prepare_online_decoding.sh` makes. Its decoder's config names the other files.
     KaldiOnline { config: &'static str },
+    /// Where a Kaldi recipe has trained a model. Only a recogniser reads it.
+    #[cfg(feature = "search")]
+    Experiment,
 }
 
 /// The decoder's config in a Kaldi online folder of nnet3, and in one of nnet2.
@@ -25,6 +29,8 @@ impl Layout {
             Self::Vosk => "Vosk",
             Self::VoskFlat => "Vosk, flat",
             Self::KaldiOnline { .. } => "Kaldi online",
+            #[cfg(feature = "search")]
+            Self::Experiment => "Kaldi experiment",
         }
     }
 }
@@ -33,31 +39,44 @@ impl Layout {
 #[derive(Clone)]
 pub struct Folder {
     path: PathBuf,
+    /// False if there is no real folder, so that names in configs count as they are written.
+    relocates: bool,
     pub context: Context,
 }
 
 impl Folder {
+    pub fn at(path: impl Into<PathBuf>, context: &Context) -> Self {
+        Self {
+            path: path.into(),
+            relocates: true,
+            context: context.clone(),
+        }
+    }
+
+    /// Stands in for the folder of a config whose names are to be taken as they are.
+    pub fn nowhere(context: &Context) -> Self {
+        Self {
+            relocates: false,
+            ..Self::at("", context)
+        }
+    }
+
     /// Finds the model folder that `path` is or holds. `path` is a folder or a zip file.
-    pub fn open(path: &Path, context: &Context) -> Result<(Self, Layout)> {
-        let context = if context.is_folder(path) {
-            context.clone()
-        } else if context.is_zip(path) {
-            context.with_zip(path)?
-        } else {
-            return Err(not_a_folder(path, context));
-        };
-        let top = Self {
-            path: path.to_owned(),
-            context,
-        };
-        if let Some(layout) = top.layout() {
+    /// `layout_of` tells a model folder from any other.
+    pub fn open(
+        path: &Path,
+        context: &Context,
+        layout_of: fn(&Self) -> Option<Layout>,
+    ) -> Result<(Self, Layout)> {
+        let top = Self::at_folder_or_zip(path, context)?;
+        if let Some(layout) = layout_of(&top) {
             return Ok((top, layout));
         }
 
         // Unpacking a download often leaves the model one folder down.
         let mut models = Vec::new();
         for folder in top.children() {
-            if let Some(layout) = folder.layout() {
+            if let Some(layout) = layout_of(&folder) {
                 models.push((folder, layout));
             }
         }
@@ -72,8 +91,35 @@ impl Folder {
         models.pop().ok_or_else(|| top.no_model())
     }
 
+    /// The folder that `path` is or holds, and that has the file `name`.
+    pub fn holding(name: &str, path: &Path, context: &Context) -> Result<Self> {
+        let top = Self::at_folder_or_zip(path, context)?;
+        let mut folders = top.children();
+        folders.retain(|folder| folder.has(name));
+        if !top.has(name) && folders.len() == 1 {
+            return Ok(folders.remove(0));
+        }
+        top.require(&[name])?;
+        Ok(top)
+    }
+
+    fn at_folder_or_zip(path: &Path, context: &Context) -> Result<Self> {
+        if context.is_folder(path) {
+            Ok(Self::at(path, context))
+        } else if context.is_zip(path) {
+            Ok(Self::at(path, &context.with_zip(path)?))
+        } else {
+            Err(not_a_folder(path, context))
+        }
+    }
+
+    /// The defaults, changed by the folder's config `name`.
+    pub fn config<O: Options + Default>(&self, name: &str) -> Result<O> {
+        super::config::from_config(&self.require(&[name])?, &self.context)
+    }
+
     /// Where a folder has the files of several layouts, Vosk's current one wins if it is complete.
-    fn layout(&self) -> Option<Layout> {
+    pub fn layout(&self) -> Option<Layout> {
         let has_vosk_model = self.has("am/final.mdl");
         if has_vosk_model && self.has("conf/model.conf") {
             return Some(Layout::Vosk);
@@ -89,20 +135,31 @@ impl Folder {
         is_flat.then_some(Layout::VoskFlat)
     }
 
-    /// Each entry of the folder, taken as a folder. In one that is a file, nothing will be found.
-    fn children(&self) -> Vec<Self> {
-        let child = |path| Self {
-            path,
-            context: self.context.clone(),
+    /// As [`layout`](Self::layout), but any other folder with a `final.mdl` is an experiment's.
+    #[cfg(feature = "search")]
+    pub fn layout_or_experiment(&self) -> Option<Layout> {
+        let is_like_experiment = || {
+            let mut typical = super::experiment::TYPICAL_FILES.iter();
+            typical.any(|name| self.has(name)) && !self.has("ivector/final.ie")
         };
-        self.context
-            .entries(&self.path)
-            .into_iter()
-            .map(child)
-            .collect()
+        match self.layout() {
+            Some(Layout::VoskFlat) if is_like_experiment() => Some(Layout::Experiment),
+            None if self.has("final.mdl") => Some(Layout::Experiment),
+            layout => layout,
+        }
     }
 
-    fn shown_path(&self) -> String {
+    /// Each entry of the folder, taken as a folder. In one that is a file, nothing will be found.
+    pub fn children(&self) -> Vec<Self> {
+        let entries = self.context.entries(&self.path).into_iter();
+        entries.map(|path| Self::at(path, &self.context)).collect()
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        Self::at(self.path.join(name), &self.context)
+    }
+
+    pub fn shown_path(&self) -> String {
         excerpt(self.path.as_os_str().as_encoded_bytes())
     }
 
@@ -173,6 +230,9 @@ impl Folder {
     /// For `/old/exp/ivector/final.mat` it looks in the folder for `old/exp/ivector/final.mat`, then
     /// `exp/ivector/final.mat`, and so on, before it tries the path as written.
     pub fn relocate(&self, written: &str, config: &str) -> Result<String> {
+        if !self.relocates {
+            return Ok(written.to_owned());
+        }
         let parts: Vec<_> = Path::new(written)
             .components()
             .filter(|part| matches!(part, Component::Normal(_)))

@@ -3,9 +3,17 @@
 mod config;
 mod contents;
 mod decoder_options;
+#[cfg(feature = "search")]
+mod decoding;
+#[cfg(feature = "search")]
+mod experiment;
 mod layout;
+#[cfg(feature = "search")]
+mod online;
 mod settings;
 mod stream;
+#[cfg(feature = "search")]
+mod transforms;
 
 use std::fmt;
 use std::path::Path;
@@ -13,6 +21,14 @@ use std::sync::Arc;
 
 pub use contents::FolderContents;
 pub use stream::AudioStream;
+#[cfg(feature = "search")]
+pub use {
+    config::FrontEnd,
+    decoding::DecodingFolder,
+    layout::{Folder, Layout},
+    online::{OnlineModel, OnlineStream},
+    transforms::Transforms,
+};
 
 use super::feeder::IvectorTiming;
 use super::{Ivectors, Model, Utterance};
@@ -215,18 +231,7 @@ impl ModelFolder {
 
     fn check_dims(&self) -> Result<()> {
         self.check_model_inputs()?;
-        let dim = self.features.dim();
-        if let Some(cmvn) = &self.cmvn {
-            cmvn.global.check_dim(dim)?;
-        }
-        if let Some(extractor) = &self.ivectors {
-            ensure!(
-                extractor.feature_dim() == dim,
-                "the folder's features have dimension {dim}, but its i-vector extractor takes {}",
-                extractor.feature_dim()
-            );
-        }
-        Ok(())
+        check_front_end(&self.features, &self.cmvn, &self.ivectors)
     }
 
     /// Fails unless the features and the i-vectors have the sizes that the model takes.
@@ -257,6 +262,26 @@ impl ModelFolder {
         );
         Ok(())
     }
+}
+
+/// Fails unless the online CMVN and the i-vector extractor take these features.
+fn check_front_end(
+    features: &FeatureExtractor,
+    cmvn: &Option<Arc<OnlineCmvn>>,
+    ivectors: &Option<Arc<IvectorExtractor>>,
+) -> Result<()> {
+    let dim = features.dim();
+    if let Some(cmvn) = cmvn {
+        cmvn.global.check_dim(dim)?;
+    }
+    if let Some(extractor) = ivectors {
+        ensure!(
+            extractor.feature_dim() == dim,
+            "the folder's features have dimension {dim}, but its i-vector extractor takes {}",
+            extractor.feature_dim()
+        );
+    }
+    Ok(())
 }
 
 /// Each row of `left`, followed by the same row of `right`.

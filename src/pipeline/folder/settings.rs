@@ -1,6 +1,6 @@
 //! Reads what a model folder's configs say, and finds the files that they name.
 
-use super::config::{self, DecoderConfig, FrontEnd};
+use super::config::{self, Config, DecoderConfig, FrontEnd};
 use super::layout::{Folder, Layout};
 use crate::error::{Result, ensure, error};
 use crate::features::{
@@ -29,6 +29,8 @@ pub struct Settings {
     /// Online CMVN of the network's input.
     pub cmvn: Option<CmvnSettings>,
     pub ivectors: Option<IvectorOptions>,
+    /// What the decoder's config says about the search.
+    pub decoder_config: Option<Config>,
 }
 
 pub struct CmvnSettings {
@@ -43,6 +45,8 @@ impl Settings {
             Layout::Vosk => Self::of_vosk(folder),
             Layout::VoskFlat => Self::of_flat_vosk(folder),
             Layout::KaldiOnline { config } => Self::of_kaldi(folder, &folder.require(&[config])?),
+            #[cfg(feature = "search")]
+            Layout::Experiment => super::experiment::settings(folder),
         }
     }
 
@@ -58,6 +62,7 @@ impl Settings {
             features,
             cmvn: vosk_cmvn(folder, "am/global_cmvn.stats"),
             ivectors: vosk_ivectors(folder)?,
+            decoder_config: Some(decoder.search),
         })
     }
 
@@ -78,6 +83,7 @@ impl Settings {
             features: vosk_features(folder, "")?,
             cmvn: vosk_cmvn(folder, "global_cmvn.stats"),
             ivectors: vosk_ivectors(folder)?,
+            decoder_config: None,
         })
     }
 
@@ -87,14 +93,13 @@ impl Settings {
             mut network,
             mut states_subsampling,
             front_end,
+            search,
         } = DecoderConfig::read(file, &folder.context)?;
         if !states_subsampling && let Some(factor) = recorded_subsampling(folder)? {
             network.frame_subsampling_factor = factor;
             states_subsampling = true;
         }
-        let features = kaldi_features(folder, &front_end, file)?;
-        let cmvn = kaldi_cmvn(folder, &front_end, file)?;
-        let ivectors = kaldi_ivectors(folder, &front_end, file)?;
+        let front_end = Self::of_front_end(folder, &front_end, file)?;
         let model = match folder.find("am/final.mdl") {
             Some(model) => model,
             None => folder.require(&["final.mdl"])?,
@@ -103,15 +108,27 @@ impl Settings {
             model,
             options: network,
             states_subsampling,
-            features,
-            cmvn,
-            ivectors,
+            decoder_config: Some(search),
+            ..front_end
+        })
+    }
+
+    /// Those of the features alone, which come from the config `file`.
+    pub fn of_front_end(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<Self> {
+        Ok(Self {
+            model: String::new(),
+            options: ModelOptions::default(),
+            states_subsampling: false,
+            features: kaldi_features(folder, front_end, file)?,
+            cmvn: kaldi_cmvn(folder, front_end, file)?,
+            ivectors: kaldi_ivectors(folder, front_end, file)?,
+            decoder_config: None,
         })
     }
 }
 
 /// Kaldi's recipes keep the subsampling in a file of its own.
-fn recorded_subsampling(folder: &Folder) -> Result<Option<usize>> {
+pub fn recorded_subsampling(folder: &Folder) -> Result<Option<usize>> {
     let Some(file) = folder.find("frame_subsampling_factor") else {
         return Ok(None);
     };
@@ -170,18 +187,12 @@ fn vosk_cmvn(folder: &Folder, global_stats: &str) -> Option<CmvnSettings> {
 }
 
 /// Vosk has no config for its extractor, and knows the files by their names.
-fn vosk_ivectors(folder: &Folder) -> Result<Option<IvectorOptions>> {
+pub fn vosk_ivectors(folder: &Folder) -> Result<Option<IvectorOptions>> {
     let has_extractor = |place: &&str| folder.has(&format!("{place}/final.ie"));
     let Some(place) = EXTRACTOR_FOLDERS.into_iter().find(has_extractor) else {
         return Ok(None);
     };
     let inside = |name: &str| format!("{place}/{name}");
-    let mut options = IvectorOptions::default();
-    options.max_count = VOSK_IVECTOR_MAX_COUNT;
-    options.ivector_extractor = Some(folder.require(&[&inside("final.ie")])?);
-    options.diag_ubm = Some(folder.require(&[&inside("final.dubm")])?);
-    options.lda_matrix = Some(folder.require(&[&inside("final.mat")])?);
-    options.global_cmvn_stats = Some(folder.require(&[&inside("global_cmvn.stats")])?);
     // The later names are where Kaldi's recipes leave the same options.
     let cmvn_configs = [&inside("online_cmvn.conf"), "conf/online_cmvn.conf"];
     let splice_configs = [
@@ -189,8 +200,16 @@ fn vosk_ivectors(folder: &Folder) -> Result<Option<IvectorOptions>> {
         "conf/splice.conf",
         &inside("splice_opts"),
     ];
-    options.cmvn_config = Some(folder.require(&cmvn_configs)?);
-    options.splice_config = Some(folder.require(&splice_configs)?);
+    let options = IvectorOptions {
+        max_count: VOSK_IVECTOR_MAX_COUNT,
+        ivector_extractor: Some(folder.require(&[&inside("final.ie")])?),
+        diag_ubm: Some(folder.require(&[&inside("final.dubm")])?),
+        lda_matrix: Some(folder.require(&[&inside("final.mat")])?),
+        global_cmvn_stats: Some(folder.require(&[&inside("global_cmvn.stats")])?),
+        cmvn_config: Some(folder.require(&cmvn_configs)?),
+        splice_config: Some(folder.require(&splice_configs)?),
+        ..IvectorOptions::default()
+    };
     Ok(Some(options))
 }
 
