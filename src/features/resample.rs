@@ -1,4 +1,4 @@
-//! Changes the sample rate of audio, with the same filter as Kaldi.
+//! Changes the sample rate of audio, with the same filter as Kaldi or a steeper one.
 //!
 //! Each output sample is a weighted sum of the input samples near it in time. The weights follow a
 //! low-pass filter that is centred on the output: a sinc, under a Hann window. They depend only on
@@ -23,10 +23,34 @@ use crate::error::{Result, ensure};
 use crate::graph::lcm;
 use crate::limits;
 
-/// The filter ends at this zero crossing of the sinc, on each side. The number is Kaldi's.
-const ZERO_CROSSINGS: f64 = 6.0;
-/// The filter's cutoff, as a share of the highest frequency that both rates can hold. Also Kaldi's.
-const CUTOFF_SHARE: f64 = 0.99;
+/// A way to resample.
+#[derive(Clone, Copy)]
+pub struct Resampling {
+    /// The filter ends at this zero crossing of the sinc, on each side.
+    zero_crossings: f64,
+    /// The filter's cutoff, as a share of the highest frequency that both rates can hold.
+    cutoff_share: f64,
+    /// Whether outputs are rounded to whole numbers.
+    rounds: bool,
+}
+
+impl Resampling {
+    pub const KALDI: Self = Self {
+        zero_crossings: 6.0,
+        cutoff_share: 0.99,
+        rounds: false,
+    };
+
+    /// Like the Montreal Forced Aligner's, whose filter falls from 91% of that frequency to nothing
+    /// at 100%. Above it, audio that was raised in rate holds only the noise of its rounding.
+    /// Kaldi's filter leaves a mirror image of the speech there, which MFA's models never heard.
+    pub const STEEP: Self = Self {
+        zero_crossings: 48.0,
+        cutoff_share: 0.955,
+        rounds: true,
+    };
+}
+
 /// Each phase has a multiple of this many weights, so that they fill the widest vectors.
 const WEIGHTS_MULTIPLE: usize = 16;
 
@@ -35,26 +59,28 @@ const WEIGHTS_MULTIPLE: usize = 16;
 struct LowPass {
     /// In Hz.
     cutoff: f64,
+    zero_crossings: f64,
 }
 
 impl LowPass {
-    fn for_rate(lower_rate: usize) -> Self {
-        let cutoff = (CUTOFF_SHARE * 0.5 * lower_rate as f64) as f32;
+    fn for_rate(lower_rate: usize, resampling: Resampling) -> Self {
+        let cutoff = (resampling.cutoff_share * 0.5 * lower_rate as f64) as f32;
         Self {
             cutoff: f64::from(cutoff),
+            zero_crossings: resampling.zero_crossings,
         }
     }
 
     /// The seconds from the filter's centre to either end.
     fn half_width(self) -> f64 {
-        ZERO_CROSSINGS / (2.0 * self.cutoff)
+        self.zero_crossings / (2.0 * self.cutoff)
     }
 
     /// The filter's value this long after its centre.
     fn at(self, seconds: f32) -> f32 {
         let time = f64::from(seconds);
         let window = if time.abs() < self.half_width() {
-            0.5 * (1.0 + (TAU * self.cutoff / ZERO_CROSSINGS * time).cos())
+            0.5 * (1.0 + (TAU * self.cutoff / self.zero_crossings * time).cos())
         } else {
             0.0
         };
@@ -116,6 +142,7 @@ impl Cursor {
 /// Resamples one utterance, a piece at a time.
 pub struct Resampler {
     isa: Isa,
+    rounds: bool,
     /// One for each output of a cycle.
     phases: Vec<Phase>,
     inputs_per_cycle: usize,
@@ -128,7 +155,12 @@ pub struct Resampler {
 
 impl Resampler {
     /// Fails if the rates, in Hz, are too far apart or have too long a cycle.
-    pub fn new(isa: Isa, input_rate: usize, output_rate: usize) -> Result<Self> {
+    pub fn new(
+        isa: Isa,
+        resampling: Resampling,
+        input_rate: usize,
+        output_rate: usize,
+    ) -> Result<Self> {
         let lower_rate = input_rate.min(output_rate);
         let higher_rate = input_rate.max(output_rate);
         ensure!(
@@ -140,7 +172,7 @@ impl Resampler {
         let inputs_per_cycle = common_rate / output_rate;
         let outputs_per_cycle = common_rate / input_rate;
 
-        let filter = LowPass::for_rate(lower_rate);
+        let filter = LowPass::for_rate(lower_rate, resampling);
         let inputs_under_filter = (2.0 * filter.half_width() * input_rate as f64) as usize + 1;
         let width = inputs_under_filter.next_multiple_of(WEIGHTS_MULTIPLE);
         ensure!(
@@ -156,6 +188,7 @@ impl Resampler {
         }
         Ok(Self {
             isa,
+            rounds: resampling.rounds,
             phases,
             inputs_per_cycle,
             pending: vec![0.0; width],
@@ -204,6 +237,16 @@ impl Resampler {
         self.isa
             .extend_with_dots(out, operands.take(self.outputs_owed()));
         self.outputs_given += (out.len() - old_len) as u64;
+        if self.rounds {
+            self.isa.compile(
+                #[inline(always)]
+                || {
+                    for sample in &mut out[old_len..] {
+                        *sample = sample.round_ties_even();
+                    }
+                },
+            );
+        }
 
         let used_up = cursor.first_input(&phases[cursor.phase]).min(pending.len());
         self.pending.drain(..used_up);

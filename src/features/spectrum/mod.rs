@@ -28,6 +28,7 @@ pub use stream::FeatureStream;
 use self::plan::Plan;
 use super::CmvnStats;
 use super::level::SampleScale;
+use super::resample::Resampling;
 use crate::error::{Result, ensure, ensure_option};
 use crate::interrupt::Interrupt;
 use crate::io::Context;
@@ -56,6 +57,7 @@ use crate::tuning;
 pub struct FeatureExtractor {
     plan: Arc<Plan>,
     scale: SampleScale,
+    resampling: Resampling,
     interrupt: Interrupt,
 }
 
@@ -81,6 +83,7 @@ impl FeatureExtractor {
         Ok(Self {
             plan: Arc::new(Plan::new(options.into())?),
             scale: SampleScale::default(),
+            resampling: Resampling::KALDI,
             interrupt: Interrupt::default(),
         })
     }
@@ -115,6 +118,14 @@ impl FeatureExtractor {
             scale: SampleScale::stated(full_scale)?,
             ..self.clone()
         })
+    }
+
+    /// The same extractor, which resamples as the Montreal Forced Aligner does.
+    pub(crate) fn with_steep_resampling(self) -> Self {
+        Self {
+            resampling: Resampling::STEEP,
+            ..self
+        }
     }
 
     pub(crate) fn options(&self) -> &FeatureOptions {

@@ -40,7 +40,9 @@ impl FeatureStream {
         let resampler = if input_rate == feature_rate {
             None
         } else {
-            Some(Resampler::new(plan.isa, input_rate, feature_rate)?)
+            let resampler =
+                Resampler::new(plan.isa, extractor.resampling, input_rate, feature_rate);
+            Some(resampler?)
         };
         Ok(Self {
             plan: plan.clone(),

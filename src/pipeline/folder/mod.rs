@@ -27,7 +27,7 @@ pub use {
     decoding::DecodingFolder,
     layout::{Folder, Layout},
     online::{OnlineModel, OnlineStream},
-    transforms::Transforms,
+    transforms::{Neighbours, Transforms},
 };
 
 use super::feeder::IvectorTiming;

@@ -61,6 +61,19 @@ impl Neighbours {
         }
     }
 
+    /// Transforms a whole utterance, which has at least one frame, a window at a time.
+    pub fn apply_in_windows(&self, frames: &Matrix) -> Result<Matrix> {
+        let mut windows = Windows::new(frames.cols(), self.context(), 1);
+        let piece_len = tuning::TRANSFORM_WINDOW_FRAMES * frames.cols();
+        let mut pieces = frames.as_slice().chunks(piece_len).peekable();
+        let mut values = Vec::new();
+        while let Some(piece) = pieces.next() {
+            let is_last = pieces.peek().is_none();
+            values.extend(windows.push(piece, is_last, |window| self.apply(&window))?);
+        }
+        Matrix::new(frames.rows(), values.len() / frames.rows(), values)
+    }
+
     fn apply(&self, frames: &Matrix) -> Result<Matrix> {
         match self {
             Self::Deltas(deltas) => deltas.apply(frames),
