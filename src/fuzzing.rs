@@ -3,14 +3,16 @@
 //! A result and a refusal are both fine: a finding is a panic, a hang, or too much memory. Nothing here reads the disk
 //! or runs a command, since the input stands in for all files.
 
+use crate::adaptation::GaussianPosteriors;
 use crate::error::Result;
 use crate::export;
 use crate::features::FeatureExtractor;
 use crate::file::{Edit, Family, ModelFile};
 use crate::io::{
-    self, Context, Decode, Encoding, MemoryFiles, TableLookup, TableReader, Token, Tokens, Wave,
-    WaveStream,
+    self, Context, Decode, Encoding, MemoryFiles, Posteriors, TableLookup, TableReader, Token,
+    Tokens, Wave, WaveStream,
 };
+use crate::lexicon::{GraphCompiler, GraphOptions, Pronounced, with_optional_silence};
 use crate::matrix::{
     BlockFile, CompressedMatrix, Compression, Device, HtkMatrix, Matrix, Object, SphinxMatrix,
 };
@@ -83,6 +85,8 @@ fn table(context: &Context, specifier: &str) -> Result<()> {
     attempt(read_as::<f32>(context, specifier));
     attempt(read_as::<Token>(context, specifier));
     attempt(read_as::<Tokens>(context, specifier));
+    attempt(read_as::<Posteriors>(context, specifier));
+    attempt(read_as::<GaussianPosteriors>(context, specifier));
     attempt(read_as::<HtkMatrix>(context, specifier));
     attempt(read_as::<SphinxMatrix>(context, specifier));
     attempt(export::inspect(context, specifier, None));
@@ -90,6 +94,17 @@ fn table(context: &Context, specifier: &str) -> Result<()> {
     for key in table.keys()? {
         table.get(key)?;
     }
+    Ok(())
+}
+
+fn transcript_graph(tree: Tree, transitions: &TransitionModel) -> Result<()> {
+    tree.info();
+    let word = Pronounced {
+        word: 1,
+        phones: &[2, 1, 2],
+    };
+    let compiler = GraphCompiler::new(tree, transitions, &[], &GraphOptions::default())?;
+    compiler.compile(&with_optional_silence(&[word], 1)?)?;
     Ok(())
 }
 
@@ -112,7 +127,9 @@ fn model(context: &Context) -> Result<()> {
         context.read::<Tree>("tree"),
         context.read::<Topology>("topo"),
     ) {
-        TransitionModel::new(&tree, topology)?.info();
+        let transitions = TransitionModel::new(&tree, topology)?;
+        transitions.info();
+        attempt(transcript_graph(tree, &transitions));
         return Ok(());
     }
     let file: ModelFile = context.read(INPUT)?;

@@ -23,7 +23,7 @@ mod stats;
 mod tests;
 
 pub use compose::compose_transforms;
-pub use estimate::{Fmllr, FmllrOptions};
+pub use estimate::FmllrOptions;
 pub use gaussians::GaussianPosteriors;
 pub use rescore::TimedLattice;
 pub use silence::SilenceWeight;

@@ -2,7 +2,7 @@
 
 use nalgebra::{DMatrix, DVector};
 
-use super::estimate::UpdateType;
+use super::estimate::{Fmllr, UpdateType};
 use super::*;
 use crate::io::{Posterior, Posteriors, read_bytes};
 use crate::matrix::Matrix;

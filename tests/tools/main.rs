@@ -1,5 +1,6 @@
 //! The tools, run as a user runs them: through links, from a shell.
 
+mod alignments;
 mod audio;
 #[cfg(feature = "audio-formats")]
 mod audio_formats;

@@ -8,7 +8,7 @@ use super::reach::{Reach, ReachTable};
 use crate::error::{Result, ensure};
 use crate::fst::file::read_graph_header;
 use crate::fst::header::read_i32;
-use crate::fst::text::{parse_label, split_fields};
+use crate::fst::text::read_labels;
 use crate::fst::{EPSILON, Fst};
 use crate::io::{Context, Decode, Reader};
 
@@ -25,7 +25,7 @@ pub struct LexiconGraph {
 impl LexiconGraph {
     pub fn read(context: &Context, name: &str, disambiguation_ids: &str) -> Result<Self> {
         let mut lexicon: Self = context.read(name)?;
-        lexicon.epsilon_inputs = EpsilonInputs::read(context, disambiguation_ids)?;
+        lexicon.epsilon_inputs = EpsilonInputs::new(read_labels(context, disambiguation_ids)?);
         Ok(lexicon)
     }
 
@@ -83,16 +83,6 @@ impl EpsilonInputs {
         ids.sort_unstable();
         let lowest_id = ids.first().copied().unwrap_or(u32::MAX);
         Self { ids, lowest_id }
-    }
-
-    fn read(context: &Context, name: &str) -> Result<Self> {
-        let mut ids = Vec::new();
-        for (line, number) in context.read_byte_lines(name)?.iter().zip(1..) {
-            for field in split_fields(line) {
-                ids.push(parse_label(field).map_err(|error| error.at_line(number).in_file(name))?);
-            }
-        }
-        Ok(Self::new(ids))
     }
 
     #[inline(always)]
