@@ -314,6 +314,9 @@ pub const LINKS_BETWEEN_PRUNINGS: usize = 1 << 19;
 pub const MIN_FRAMES_BETWEEN_PRUNINGS: usize = 25;
 /// A pruning goes back over this many frames from before the last one, whose rivals had not yet died then.
 pub const FRAMES_PRUNED_AGAIN: usize = 50;
+/// The beginning of a long utterance is turned into words once it has this many links, which are about 4 MiB. Shorter
+/// utterances are determinised only once.
+pub const LINKS_SETTLED_AT_ONCE: usize = 1 << 17;
 
 // Scores for a search
 

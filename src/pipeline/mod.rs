@@ -24,7 +24,9 @@ pub use cutter::{Cut, Cutter, Ivectors, mean_embedding};
 pub use feed::{GmmScorer, LoopedModel, ScoreSink};
 pub use folder::{AudioStream, FolderContents, FolderOptions, ModelFolder, Speaker};
 #[cfg(feature = "search")]
-pub use folder::{DecodingFolder, Folder, FrontEnd, Layout, Neighbours, OnlineModel, OnlineStream, Transforms};
+pub use folder::{
+    DecodingFolder, Folder, FrontEnd, Layout, Neighbours, OnlineModel, OnlineStream, Transforms,
+};
 pub use frames::FrameStream;
 pub use model::{Model, Utterance};
 pub use nnet1::class_prior_terms;

@@ -21,6 +21,7 @@ mod epsilons;
 mod frontier;
 mod options;
 mod scores;
+mod settled;
 #[cfg(test)]
 mod tests;
 mod tokens;
@@ -33,11 +34,12 @@ use std::fmt;
 
 use self::frontier::{Frontier, GraphFrontier};
 use self::scores::FrameScores;
+use self::settled::Settled;
 use self::trellis::{Frame, Trellis};
 use crate::error::{Error, Result};
 use crate::file::TransitionModel;
 use crate::fst::{EPSILON, Fst, LookAheadGraph, Transducer};
-use crate::lattice::{Costs, DeterminizeOptions, Lattice, Path, Scales};
+use crate::lattice::{DeterminizeOptions, Lattice, Path, Scales};
 use crate::matrix::Matrix;
 use crate::model::hmm::TransitionIds;
 use crate::pipeline::ScoreSink;
@@ -46,6 +48,8 @@ use crate::pipeline::ScoreSink;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Keep {
     /// All paths within the lattice beam.
+    AllAlignments,
+    /// At least the best path of each word sequence within the lattice beam.
     Lattice,
     BestPath,
 }
@@ -65,6 +69,9 @@ pub struct Search {
     frontier: Box<dyn Frontier>,
     scores: FrameScores,
     acoustic_scale: f32,
+    keep: Keep,
+    settled: Settled,
+    /// The frames after the settled ones.
     trellis: Trellis,
     wanted_pdfs: Vec<u32>,
     /// For each pdf, whether it is in `wanted_pdfs`.
@@ -117,6 +124,8 @@ impl Search {
             acoustic_scale: options.acoustic_scale,
             frontier: Box::new(GraphFrontier::new(graph, ids.count(), options)?),
             scores: FrameScores::new(ids),
+            keep,
+            settled: Settled::default(),
             trellis,
             wanted_pdfs: Vec::new(),
             is_wanted: vec![false; ids.pdfs()],
@@ -129,6 +138,7 @@ impl Search {
     pub fn restart(&mut self) -> Result<()> {
         let first = self.frontier.start();
         let first = first.map_err(|error| self.in_graph(error))?;
+        self.settled = Settled::default();
         self.trellis = Trellis::new(first, self.trellis.lattice_beam());
         Ok(())
     }
@@ -142,14 +152,23 @@ impl Search {
 
     pub(crate) fn advance_frame(&mut self, scores: &[f32]) -> Result<()> {
         self.scores.load(self.frames(), scores)?;
-        match self.frontier.advance(&self.scores) {
-            Ok(frame) => self.trellis.push(frame),
-            Err(error) => {
-                // The frame is half made, so no path can go on from it.
-                self.frontier.clear();
-                self.trellis.push(Frame::default());
-                return Err(self.in_graph(error));
-            }
+        self.add_frame().map_err(|error| {
+            // The frame is half made, so no path can go on from it.
+            self.frontier.clear();
+            self.trellis.push(Frame::default());
+            self.in_graph(error)
+        })
+    }
+
+    fn add_frame(&mut self) -> Result<()> {
+        let frame = self.frontier.advance(&self.scores)?;
+        let was_pruned = self.trellis.push(frame);
+        if was_pruned
+            && self.keep == Keep::Lattice
+            && let Some(beginning) = self.trellis.split_off_settled()
+        {
+            let scales = Scales::acoustic(self.acoustic_scale);
+            self.settled.append(&beginning, scales)?;
         }
         Ok(())
     }
@@ -173,7 +192,7 @@ impl Search {
 
     /// The number of frames that the utterance has had.
     pub fn frames(&self) -> usize {
-        self.trellis.frames()
+        self.settled.frames() + self.trellis.frames()
     }
 
     /// Whether some path ends in a final state of the graph.
@@ -195,26 +214,14 @@ impl Search {
     /// The best path so far. `None` if the graph has no path of this length within the beam.
     pub fn best_path(&self, ending: Ending) -> Option<Path> {
         let end = self.best_end(&self.final_costs(ending))?;
-        let mut path = Path::default();
-        let mut graph_cost = f64::from(end.final_cost);
-        let mut acoustic_cost = 0.0;
-        for link in self.trellis.links_backwards(end.token) {
-            if link.output != EPSILON {
-                path.words.push(link.output);
-            }
-            if link.input != EPSILON {
-                path.alignment.push(link.input);
-            }
-            graph_cost += f64::from(link.graph_cost);
-            acoustic_cost += f64::from(link.acoustic_cost);
-        }
-        path.words.reverse();
-        path.alignment.reverse();
-        path.costs = Costs {
-            graph: graph_cost as f32,
-            acoustic: acoustic_cost as f32,
-        };
-        (path.alignment.len() == self.frames()).then_some(path)
+        let mut path = self.settled.best_path.clone();
+        path.extend(&self.trellis, end.token);
+        path.costs.graph += f64::from(end.final_cost);
+        (path.alignment.len() == self.frames()).then(|| Path {
+            words: path.words,
+            alignment: path.alignment,
+            costs: path.costs.rounded(),
+        })
     }
 
     /// The transition-ids of the best unfinished path, from the newest frame back.
@@ -222,7 +229,8 @@ impl Search {
         let end = self.best_end(&self.final_costs(Ending::Anywhere));
         let links = end.map(|end| self.trellis.links_backwards(end.token));
         let inputs = links.into_iter().flatten().map(|link| link.input);
-        inputs.filter(|&input| input != EPSILON)
+        let settled = self.settled.best_path.alignment.iter().rev().copied();
+        inputs.filter(|&input| input != EPSILON).chain(settled)
     }
 
     /// Each word sequence within the lattice beam once, with the costs and the alignment of its best
@@ -234,11 +242,12 @@ impl Search {
             .determinize(self.trellis.lattice_beam(), scales, &options)
     }
 
-    /// All paths within the lattice beam, with an arc for each arc of the graph that they take. It
-    /// is empty if there is no path. The search may go on afterwards.
-    pub fn state_lattice(&self, ending: Ending) -> Result<Lattice> {
+    /// The paths that are [kept](Keep), before they are determinised. With `Keep::AllAlignments` it
+    /// has an arc for each arc of the graph that they take. It is sorted, and empty if there is no path.
+    pub(crate) fn state_lattice(&self, ending: Ending) -> Result<Lattice> {
         let lattice = self.trellis.state_lattice(&self.final_costs(ending));
-        lattice.map_err(|error| self.in_graph(error))
+        let lattice = lattice.map_err(|error| self.in_graph(error))?;
+        Ok(self.settled.followed_by(lattice))
     }
 
     /// What it costs to end in each of the newest tokens.

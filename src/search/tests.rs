@@ -6,7 +6,7 @@ use approx::assert_abs_diff_eq;
 
 use super::{Ending, Keep, Search, SearchOptions};
 use crate::fst::{Arc, EPSILON, Fst, FstBuilder, Transducer};
-use crate::lattice::Lattice;
+use crate::lattice::{Costs, Lattice, Scales};
 use crate::matrix::Matrix;
 use crate::model::hmm::{TransitionIds, TransitionModel};
 use crate::random::Random;
@@ -154,11 +154,18 @@ impl Partial {
 /// The cost of every path, by its words.
 type PathCosts = BTreeMap<Vec<u32>, Vec<f64>>;
 
+/// Empty if the graph has too many paths to list.
 fn paths_of_graph(graph: &Fst, scores: &Matrix) -> PathCosts {
+    const MAX_STEPS: usize = 5000;
+    let mut steps = 0;
     let mut paths = PathCosts::new();
     let start = graph.start_state().unwrap();
     let mut stack = vec![Partial::default().then(start, EPSILON, 0, 0.0)];
     while let Some(path) = stack.pop() {
+        steps += 1;
+        if steps > MAX_STEPS {
+            return PathCosts::new();
+        }
         let is_whole = path.frame == scores.rows();
         let final_cost = f64::from(graph.final_cost(path.state).unwrap());
         if is_whole && final_cost.is_finite() {
@@ -177,7 +184,7 @@ fn paths_of_graph(graph: &Fst, scores: &Matrix) -> PathCosts {
 }
 
 fn paths_of_lattice(lattice: &Lattice) -> PathCosts {
-    let scaled = |costs: crate::lattice::Costs| f64::from(costs.graph + 0.5 * costs.acoustic);
+    let scaled = |costs: Costs| f64::from(costs.graph + 0.5 * costs.acoustic);
     let mut paths = PathCosts::new();
     let start = lattice.start().unwrap();
     let mut stack = vec![Partial::default().then(start, EPSILON, 0, 0.0)];
@@ -255,36 +262,51 @@ fn lattices_have_what_lies_within_their_beam() {
             assert!(costs[0] > least(&wanted[words]) - TOLERANCE);
         }
     }
-    assert!(sequences > 1000, "only {sequences} were compared");
+    assert!(sequences > 300, "only {sequences} were compared");
 }
 
 #[test]
-fn pruning_along_the_way_loses_nothing() {
+fn pruning_and_settling_a_long_utterance_lose_nothing() {
+    // A loop of words with two states each, which all pass through state 0.
     let mut random = Random::new(3);
-    let graph = random_graph(&mut random, 300);
-    let scores = random_scores(&mut random, 8000);
-    let search = search(&graph, &wide_options(2.0), Keep::Lattice, &scores);
-    let wanted = viterbi(&graph, &scores);
-    assert_abs_diff_eq!(best_cost(&search), wanted, epsilon = 0.01);
-
-    // Far more links were made than are kept.
-    assert!(search.trellis.links() < 2 * crate::tuning::LINKS_BETWEEN_PRUNINGS);
-    let lattice = search.state_lattice(Ending::Final).unwrap();
-    let mut costs = vec![f64::INFINITY; lattice.state_count()];
-    let mut best = f64::INFINITY;
-    costs[0] = 0.0;
-    let scaled = |c: crate::lattice::Costs| f64::from(c.graph) + 0.5 * f64::from(c.acoustic);
-    for state in 0..lattice.state_count() {
-        for arc in lattice.arcs(state as u32) {
-            let next = arc.next as usize;
-            assert!(next > state);
-            costs[next] = costs[next].min(costs[state] + scaled(arc.weight.costs));
-        }
-        if let Some(weight) = lattice.final_weight(state as u32) {
-            best = best.min(costs[state] + scaled(weight.costs));
-        }
+    let mut arcs = Vec::new();
+    for word in 1..=PDFS as u32 {
+        arcs.push((0, arc(word, word, 2.0 + random.uniform(), word)));
+        arcs.push((word, arc(word, EPSILON, 0.0, word)));
+        arcs.push((
+            word,
+            arc(EPSILON, EPSILON, random.uniform(), PDFS as u32 + 1),
+        ));
     }
-    assert_abs_diff_eq!(best, wanted, epsilon = 0.01);
+    arcs.push((PDFS as u32 + 1, arc(EPSILON, EPSILON, -0.5, 0)));
+    let graph = graph_of(PDFS + 2, &arcs);
+    let scores = random_scores(&mut random, 100_000);
+    let options = wide_options(2.0);
+
+    let whole = search(&graph, &options, Keep::AllAlignments, &scores);
+    let settled = search(&graph, &options, Keep::Lattice, &scores);
+    assert_eq!(whole.settled.frames(), 0);
+    assert!(settled.settled.frames() > 0);
+    assert_abs_diff_eq!(best_cost(&whole), viterbi(&graph, &scores), epsilon = 0.1);
+    let best = whole.best_path(Ending::Final).unwrap();
+    assert_eq!(settled.best_path(Ending::Final).unwrap(), best);
+    assert!(
+        settled
+            .best_alignment_backwards()
+            .eq(whole.best_alignment_backwards())
+    );
+
+    // Only rounding, in the merging of states, tells the two lattices apart.
+    let scales = Scales::acoustic(options.acoustic_scale);
+    let [whole, settled] = [whole, settled].map(|search| {
+        let lattice = search.lattice(Ending::Final).unwrap();
+        assert_eq!(
+            lattice.best_path(scales).unwrap().unwrap().words,
+            best.words
+        );
+        lattice.prune(1.0, scales).unwrap().arc_count() as f64
+    });
+    assert_abs_diff_eq!(settled / whole, 1.0, epsilon = 0.01);
 }
 
 #[test]

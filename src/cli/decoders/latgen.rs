@@ -24,7 +24,7 @@ use crate::lattice::Path;
 use crate::log::{log, verbose, warning};
 use crate::matrix::FRAMES_PER_SECOND;
 use crate::pipeline::Utterance;
-use crate::search::{Ending, Keep, Search, SearchOptions};
+use crate::search::{Ending, Search, SearchOptions};
 
 // The options that all these tools have.
 #[derive(Args)]
@@ -188,7 +188,12 @@ struct Found {
 
 impl Decoder {
     fn new_search(&self, graph: impl Transducer) -> Result<Search> {
-        Search::over(graph, &self.acoustics.ids, &self.options, Keep::Lattice)
+        Search::over(
+            graph,
+            &self.acoustics.ids,
+            &self.options,
+            self.lattice_maker.keep(),
+        )
     }
 
     fn decode(&self, key: &Key, utterance: Utterance, search: &mut Search) -> Result<Decoded> {

@@ -10,7 +10,7 @@ use crate::io::{Key, TableWriter};
 use crate::lattice::{DeterminizeOptions, Determinized, Lattice, Scales, StateLevel};
 use crate::log::warning;
 use crate::model::hmm::TransitionIds;
-use crate::search::SearchOptions;
+use crate::search::{Keep, SearchOptions};
 
 /// Options that tune the memory of Kaldi's search. They are accepted and ignored.
 pub const SEARCH_TUNING: &[&str] = &[
@@ -95,6 +95,14 @@ pub struct MadeLattice {
 }
 
 impl LatticeMaker {
+    /// What a search must remember for these lattices.
+    pub fn keep(&self) -> Keep {
+        match self.form {
+            Form::ByWords => Keep::Lattice,
+            Form::ByPhones | Form::Compact | Form::StateLevel => Keep::AllAlignments,
+        }
+    }
+
     /// `ids` are the transition-ids of the search's model.
     pub fn make(&self, state_lattice: Lattice, ids: &TransitionIds) -> Result<MadeLattice> {
         let determinize =

@@ -28,7 +28,7 @@ use crate::model::Expected;
 use crate::model::hmm::TransitionIds;
 use crate::pipeline::{FolderContents, FrontEnd, ModelOptions, OnlineModel, Speaker, Transforms};
 use crate::recognizer::{EndpointOptions, Endpointer, SilenceWeigher, SilenceWeighting};
-use crate::search::{Ending, Keep, Search, SearchOptions};
+use crate::search::{Ending, Search, SearchOptions};
 
 /// Kaldi reads the two configs only for features that are refused here.
 const UNUSED: &[&str] = &["num-threads-startup", "plp-config", "online-pitch-config"];
@@ -226,7 +226,12 @@ impl Decoder {
     fn take_search(&self) -> Result<Search> {
         match self.idle_searches.take() {
             Some(search) => Ok(search),
-            None => Search::over(self.graph.clone(), &self.ids, &self.search, Keep::Lattice),
+            None => Search::over(
+                self.graph.clone(),
+                &self.ids,
+                &self.search,
+                self.lattice_maker.keep(),
+            ),
         }
     }
 

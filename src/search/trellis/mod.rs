@@ -53,7 +53,8 @@ pub struct Trellis {
     /// The first comes before any scores. Its first token is the start state's.
     frames: Vec<Frame>,
     lattice_beam: f32,
-    /// The frame that was the newest at the last pruning.
+    /// The oldest and the newest frame that the last pruning visited.
+    oldest_pruned: usize,
     last_pruned: usize,
     links_since_pruning: usize,
     /// The links that all frames have, and that they had when all were last pruned.
@@ -67,6 +68,7 @@ impl Trellis {
             links: first.links.len(),
             frames: vec![first],
             lattice_beam,
+            oldest_pruned: 0,
             last_pruned: 0,
             links_since_pruning: 0,
             links_after_full_pruning: 0,
@@ -82,25 +84,53 @@ impl Trellis {
         &self.frames[self.frames()].tokens
     }
 
-    #[cfg(test)]
-    pub fn links(&self) -> usize {
-        self.links
-    }
-
     pub fn lattice_beam(&self) -> f32 {
         self.lattice_beam
     }
 
-    pub fn push(&mut self, frame: Frame) {
+    /// Adds the newest frame. Returns whether that caused a pruning.
+    pub fn push(&mut self, frame: Frame) -> bool {
         self.links += frame.links.len();
         self.links_since_pruning += frame.links.len();
         self.frames.push(frame);
         let frames_since_pruning = self.frames() - self.last_pruned;
-        if self.links_since_pruning >= tuning::LINKS_BETWEEN_PRUNINGS
-            && frames_since_pruning >= tuning::MIN_FRAMES_BETWEEN_PRUNINGS
-        {
+        let is_due = self.links_since_pruning >= tuning::LINKS_BETWEEN_PRUNINGS
+            && frames_since_pruning >= tuning::MIN_FRAMES_BETWEEN_PRUNINGS;
+        if is_due {
             self.prune();
         }
+        is_due
+    }
+
+    /// Right after a pruning, cuts off and returns the frames up to the last that has only one
+    /// token, if they have many links. That token starts what remains.
+    pub fn split_off_settled(&mut self) -> Option<Self> {
+        // The pruning did not change the frames before this, so they were looked at before.
+        let oldest = self.oldest_pruned;
+        let has_one_token = |frame: &Frame| frame.tokens.len() == 1;
+        let cut = oldest + self.frames[oldest..].iter().rposition(has_one_token)?;
+        let links = self.frames[..=cut].iter().map(|f| f.links.len()).sum();
+        if links < tuning::LINKS_SETTLED_AT_ONCE {
+            return None;
+        }
+        let start = Token {
+            best_link: NO_LINK,
+            ..self.frames[cut].tokens[0]
+        };
+        let first = Frame {
+            tokens: vec![start],
+            ..Frame::default()
+        };
+        let frames = self.frames.splice(..=cut, [first]).collect();
+        self.oldest_pruned = 0;
+        self.last_pruned -= cut;
+        self.links -= links;
+        self.links_after_full_pruning = self.links_after_full_pruning.min(self.links);
+        Some(Self {
+            frames,
+            links,
+            ..Self::new(Frame::default(), self.lattice_beam)
+        })
     }
 
     /// Frees what can be in no lattice, whichever of the newest tokens the best path will pass.
@@ -125,6 +155,7 @@ impl Trellis {
             self.frames[time] = pruned;
         }
 
+        self.oldest_pruned = oldest;
         self.last_pruned = newest;
         self.links_since_pruning = 0;
         if is_full {
