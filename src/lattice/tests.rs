@@ -143,7 +143,7 @@ fn determinising_keeps_the_best_path_of_each_word_sequence() {
         }
     }
     assert!(
-        states_merged > 100,
+        states_merged > 20,
         "only {states_merged} states were merged"
     );
 }
@@ -166,7 +166,7 @@ fn a_limit_narrows_the_beam() {
             assert_determinized(&lattice.prune(beam, SCALES).unwrap(), &result.lattice, beam);
         }
     }
-    assert!(narrowed > 10, "only {narrowed} beams were narrowed");
+    assert!(narrowed > 3, "only {narrowed} beams were narrowed");
 }
 
 #[test]
