@@ -24,6 +24,7 @@ mod online;
 mod options;
 mod recordings;
 mod tables;
+mod transcribe;
 mod upgrade;
 mod words;
 

@@ -14,7 +14,7 @@ use crate::interrupt::Interrupt;
 use crate::io::Context;
 use crate::io::options::apply_words;
 use crate::matrix::{Backend, Device};
-use crate::pipeline::{DecodingFolder, OnlineModel};
+use crate::pipeline::{DecodingFolder, Model, OnlineModel};
 use crate::search::Search;
 
 /// An acoustic model with its features, its decoding graph and its words: what a
@@ -104,6 +104,15 @@ impl RecognizerModel {
     /// a look-ahead graph.
     pub fn takes_grammars(&self) -> bool {
         matches!(self.decoding.graph, Graph::LookAhead(_))
+    }
+
+    /// The network, whose profile may be reported.
+    pub(crate) fn network(&self) -> &Model {
+        self.acoustics.network.model()
+    }
+
+    pub(crate) fn network_mut(&mut self) -> &mut Model {
+        self.acoustics.network.model_mut()
     }
 
     pub(super) fn search(&self, graph: &Graph) -> Result<Search> {
