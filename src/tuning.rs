@@ -328,7 +328,8 @@ pub const GMM_BLOCK_FRAMES: usize = 16;
 pub const GAUSSIANS_AT_ONCE: usize = 8;
 
 /// If a frame wants a larger share of a GMM's pdfs, all are scored for its block. The search then need not work out
-/// which ones the block's other frames want.
+/// which ones the block's other frames want. With `gmm-latgen-faster` on the digit model, and on 54,000 Gaussians with a
+/// graph of 20,000 words, shares from 0 to a half were equally fast, and never scoring all was 1.3 to 1.7 times as slow.
 pub const MAX_WANTED_PDF_SHARE: f32 = 0.5;
 
 /// The frames that a looped network is given at a time. Its scores for them are held until they are searched.
