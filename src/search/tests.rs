@@ -267,19 +267,15 @@ fn lattices_have_what_lies_within_their_beam() {
 
 #[test]
 fn pruning_and_settling_a_long_utterance_lose_nothing() {
-    // A loop of words with two states each, which all pass through state 0.
+    // A loop of words with one state each, which all pass through state 0.
     let mut random = Random::new(3);
     let mut arcs = Vec::new();
     for word in 1..=PDFS as u32 {
         arcs.push((0, arc(word, word, 2.0 + random.uniform(), word)));
         arcs.push((word, arc(word, EPSILON, 0.0, word)));
-        arcs.push((
-            word,
-            arc(EPSILON, EPSILON, random.uniform(), PDFS as u32 + 1),
-        ));
+        arcs.push((word, arc(EPSILON, EPSILON, random.uniform() - 0.5, 0)));
     }
-    arcs.push((PDFS as u32 + 1, arc(EPSILON, EPSILON, -0.5, 0)));
-    let graph = graph_of(PDFS + 2, &arcs);
+    let graph = graph_of(PDFS + 1, &arcs);
     let scores = random_scores(&mut random, 100_000);
     let options = wide_options(2.0);
 
