@@ -1,6 +1,8 @@
 //! The *oracle* path of a lattice: the one with the fewest errors against a reference.
 
-use super::edit_distance::{WordErrors, word_errors};
+use std::cmp::Reverse;
+
+use super::edit_distance::WordErrors;
 use super::rescore::{Prediction, WordScorer};
 use super::{Lattice, Scales};
 use crate::cpu::memory;
@@ -48,6 +50,14 @@ struct Move {
     errors: u32,
 }
 
+impl Move {
+    /// Lower is better. A tie goes to the higher word, and then to a pair of words, as it mostly does in
+    /// Kaldi.
+    fn rank(self) -> impl Ord {
+        (self.errors, Reverse(self.word), Reverse(self.position))
+    }
+}
+
 impl ErrorTable<'_> {
     fn index(&self, state: u32, position: usize) -> usize {
         state as usize * (self.reference.len() + 1) + position
@@ -63,13 +73,14 @@ impl ErrorTable<'_> {
         let mut best: Option<Move> = None;
         let mut offer = |state, position, word, errors: u32| {
             let errors = errors + self.cells[self.index(state, position)];
-            if best.is_none_or(|best| errors < best.errors) {
-                best = Some(Move {
-                    state,
-                    position,
-                    word,
-                    errors,
-                });
+            let rival = Move {
+                state,
+                position,
+                word,
+                errors,
+            };
+            if best.is_none_or(|best| rival.rank() < best.rank()) {
+                best = Some(rival);
             }
         };
         for arc in self.lattice.arcs(state) {
@@ -154,12 +165,23 @@ impl Lattice {
         }
 
         let mut words = Vec::new();
-        let mut next = table.best_move(start, 0);
-        while let Some(step) = next {
+        let mut errors = WordErrors::default();
+        let mut state = start;
+        let mut position = 0;
+        while let Some(step) = table.best_move(state, position) {
+            let expected = reference[position..step.position].first();
+            match (step.word, expected) {
+                (Some(word), Some(&expected)) => {
+                    errors.substitutions += usize::from(word != expected)
+                }
+                (Some(_), None) => errors.insertions += 1,
+                (None, Some(_)) => errors.deletions += 1,
+                (None, None) => {}
+            }
             words.extend(step.word);
-            next = table.best_move(step.state, step.position);
+            state = step.state;
+            position = step.position;
         }
-        let errors = word_errors(reference, &words)?;
         Ok(Some(Oracle { words, errors }))
     }
 
@@ -173,7 +195,7 @@ impl Lattice {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::lattice::{Costs, LatticeBuilder};
+    use crate::lattice::{Costs, LatticeBuilder, word_errors};
     use crate::random::Random;
 
     #[test]

@@ -20,3 +20,4 @@ mod nothing_lost;
 mod running;
 mod shell;
 mod wave_files;
+mod words;

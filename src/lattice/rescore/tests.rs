@@ -2,7 +2,7 @@ use approx::assert_abs_diff_eq;
 
 use super::*;
 use crate::fst::{Arc, FstBuilder, Transducer};
-use crate::io::read_bytes;
+use crate::io::{Encoding, read_bytes, to_bytes};
 use crate::lattice::Scales;
 use crate::random::Random;
 
@@ -75,7 +75,7 @@ fn each_sentence_gains_its_cheapest_path_through_an_fst() {
     let sentences = lattice.nbest(100, Scales::default()).unwrap();
     for _ in 0..100 {
         let fst = random_fst(&mut random);
-        let model = LanguageModel::from_fst(fst.clone(), "G.fst", WordSide::Output).unwrap();
+        let model = read_bytes(to_bytes(&fst, Encoding::Binary).unwrap()).unwrap();
         let rescored = lattice.rescore(&model, -2.0).unwrap();
         let paths = rescored.nbest(100, Scales::default()).unwrap();
         for sentence in &sentences {

@@ -3,9 +3,9 @@ use super::Topic;
 pub const TOPIC: Topic = Topic {
     files: r"
         cp digits/chain/graph/phones/word_boundary.int $OUT/w.boundaries
-        cp words/{G.fst,G.carpa} $OUT
-        cp words/align_lexicon.int $OUT/w.lexicon
-        cp words/best.lat $OUT/w.lat
+        cp digits/words/{G.fst,G.carpa} $OUT
+        cp digits/words/align_lexicon.int $OUT/w.lexicon
+        cp digits/words/best.lat $OUT/w.lat
         cp digits/chain/graph/words.txt $OUT/w.words
         cp digits/sample/text.int $OUT/w.true
         cd $OUT
