@@ -9,6 +9,7 @@ mod clusters;
 mod command_line;
 mod compare;
 mod convert;
+mod decoders;
 mod folder_layouts;
 mod inspect;
 mod kaldi_outputs;

@@ -10,10 +10,13 @@ use super::families::{Acoustics, Family, Opened};
 use super::inputs::{Speech, Task};
 use super::output::{Likelihood, OptionalTable, as_integers, write_now};
 use crate::cli::Outcome;
+use crate::cli::alignments::graphs::CompilerArguments;
+use crate::cli::flags::{Flags, Selection};
 use crate::cli::job::{Entries, Job};
 use crate::error::Result;
 use crate::fst::Fst;
 use crate::io::{Key, TableWriter};
+use crate::lexicon::{GraphOptions, LexiconFst};
 use crate::log::{log, warning};
 use crate::search::{AlignOptions, Alignment, Attempt, ForcedAligner};
 
@@ -71,15 +74,71 @@ impl Compiled {
     }
 }
 
+struct ReorderFlag;
+
+impl Selection for ReorderFlag {
+    const NAMES: Option<&[&[&str]]> = Some(&[&["reorder"]]);
+}
+
+// The arguments of an aligner that compiles each transcript's graph itself.
+#[derive(Args)]
+pub struct Uncompiled {
+    #[command(flatten)]
+    graph_options: Flags<GraphOptions, ReorderFlag>,
+    #[command(flatten)]
+    compiler: CompilerArguments,
+    model: String,
+    /// An FST from phones to words, such as L.fst
+    lexicon: String,
+    /// The table to read
+    features: String,
+    /// A table of each utterance's words, as numbers
+    transcripts: String,
+    /// The table of alignments to write
+    alignments: String,
+}
+
+impl Uncompiled {
+    pub fn run(&self, job: &Job, family: &dyn Family, options: &AlignOptions) -> Result<Outcome> {
+        let Opened {
+            acoustics,
+            ivectors,
+        } = family.open(job, &self.model)?;
+        // The graphs get no costs of transitions, since the aligner adds those.
+        let graph_options = self.graph_options.resolve(job)?;
+        let compiler = self
+            .compiler
+            .open(job, &acoustics.transitions, &graph_options)?;
+        let lexicon = LexiconFst::new(&job.read(&self.lexicon)?)?;
+        let compile = move |words: Vec<i32>| {
+            let phones = lexicon.phone_graph(bytemuck::cast_slice(&words))?;
+            compiler.compile(&phones)
+        };
+
+        let aligner = Aligner::new(acoustics, options)?;
+        let speech = Speech {
+            table: &self.features,
+            ivectors,
+        };
+        let tasks = speech.looking_up(job, &self.transcripts, "transcript")?;
+        let tables = Tables {
+            alignments: job.create_table(&self.alignments)?,
+            scores: OptionalTable::default(),
+            frame_scores: OptionalTable::default(),
+        };
+        aligner.run(job, tasks, compile, tables)
+    }
+}
+
 /// The tables that an aligner writes.
-pub struct Tables {
-    pub alignments: TableWriter,
-    pub scores: OptionalTable,
-    pub frame_scores: OptionalTable,
+struct Tables {
+    alignments: TableWriter,
+    scores: OptionalTable,
+    frame_scores: OptionalTable,
 }
 
 /// What the threads share.
-pub struct Aligner {
+struct Aligner {
     acoustics: Acoustics,
     search: ForcedAligner,
     options: AlignOptions,
@@ -94,7 +153,7 @@ struct Totals {
 }
 
 impl Aligner {
-    pub fn new(acoustics: Acoustics, options: &AlignOptions) -> Result<Self> {
+    fn new(acoustics: Acoustics, options: &AlignOptions) -> Result<Self> {
         Ok(Self {
             search: ForcedAligner::new(&acoustics.ids, options)?,
             acoustics,
@@ -103,7 +162,7 @@ impl Aligner {
     }
 
     /// Aligns each utterance with the graph that `compile` makes of its transcript, which may be a graph already.
-    pub fn run<Transcript: 'static>(
+    fn run<Transcript: 'static>(
         self,
         job: &Job,
         tasks: Entries<Task<Transcript>>,

@@ -7,10 +7,10 @@ use crate::cli::compute::{self, EngineOptions, Session};
 use crate::cli::flags::{Flags, Selection};
 use crate::cli::nnet3_compute::{BatchFlags, IvectorFlags, IvectorTables};
 use crate::error::{Result, error};
-use crate::file::{ModelFile, TransitionModel};
+use crate::file::ModelFile;
 use crate::io::Key;
 use crate::matrix::Device;
-use crate::model::hmm::TransitionIds;
+use crate::model::hmm::{TransitionIds, TransitionModel};
 use crate::model::{AnyModel, Expected, NetworkFile};
 use crate::ops::Precision;
 use crate::pipeline::{GmmScorer, LoopedModel, Model, ModelOptions, Utterance, names};
@@ -29,6 +29,7 @@ pub struct Opened {
 
 /// All that the threads of a tool need of its model.
 pub struct Acoustics {
+    pub transitions: TransitionModel,
     pub ids: TransitionIds,
     /// How many utterances are searched at once.
     pub threads: usize,
@@ -121,7 +122,10 @@ impl Loaded {
         ivectors: IvectorTables,
         make_scorer: impl FnOnce(ModelFile, &Device, &ModelOptions) -> Result<Scorer>,
     ) -> Result<Opened> {
-        let ids = transition_ids(&self.file).map_err(|error| self.file.blame(error))?;
+        let transitions = transitions_of(&self.file)?.clone();
+        let ids = transitions
+            .transition_ids()
+            .map_err(|error| self.file.blame(error))?;
         options.precision = self.session.precision;
         // A GMM's scores are likelihoods already.
         options.output.use_priors = !matches!(self.file.model, AnyModel::Gmm(_));
@@ -132,6 +136,7 @@ impl Loaded {
             Scorer::Stored | Scorer::Gmm(_) => {}
         }
         let acoustics = Acoustics {
+            transitions,
             ids,
             threads: self.threads,
             subsampling: options.frame_subsampling_factor,
@@ -145,14 +150,14 @@ impl Loaded {
     }
 }
 
-fn transition_ids(file: &ModelFile) -> Result<TransitionIds> {
+fn transitions_of(file: &ModelFile) -> Result<&TransitionModel> {
     match &file.model {
-        AnyModel::Gmm(model) => model.transitions.transition_ids(),
+        AnyModel::Gmm(model) => Ok(&model.transitions),
         AnyModel::Neural(NetworkFile {
             acoustic: Some(acoustic),
             ..
-        }) => acoustic.transitions.transition_ids(),
-        AnyModel::Neural(_) => Err(error!("a raw network has no transition model")),
+        }) => Ok(&acoustic.transitions),
+        AnyModel::Neural(_) => Err(file.blame(error!("a raw network has no transition model"))),
     }
 }
 
@@ -175,9 +180,10 @@ impl StoredScores {
 
 impl Family for StoredScores {
     fn open(&self, job: &Job, model: &str) -> Result<Opened> {
-        let TransitionModel(transitions) = job.read(model)?;
+        let transitions: TransitionModel = job.read(model)?;
         let ids = transitions.transition_ids();
         let acoustics = Acoustics {
+            transitions,
             ids: ids.map_err(|error| error.in_file(model))?,
             threads: compute::threads(self.num_threads)?,
             subsampling: 1,

@@ -4,9 +4,9 @@
 
 use clap::Parser;
 
-use super::align::{Compiled, Order};
+use super::align::{Compiled, Order, Uncompiled};
 use super::families::{Gmm, Nnet2, Nnet3, Nnet3Batch, Nnet3Looped, StoredScores};
-use super::latgen::Latgen;
+use super::latgen::{Latgen, LookAhead};
 use super::lattices::SEARCH_TUNING;
 use crate::cli::flags::{Flags, Selection};
 use crate::cli::nnet3_compute::{MINIBATCH_TUNING, TUNING};
@@ -116,6 +116,43 @@ impl Tool for LatgenBatch {
 
     fn run(self, job: &Job) -> Result<Outcome> {
         self.latgen.run(job, &self.family)
+    }
+}
+
+/// Make lattices with an nnet3 model, and a lexicon graph and a grammar that are composed on the fly
+#[derive(Parser)]
+pub struct LatgenLookAhead {
+    #[command(flatten)]
+    look_ahead: LookAhead,
+    #[command(flatten)]
+    family: Nnet3,
+}
+
+impl Tool for LatgenLookAhead {
+    const IGNORED: &[&[&str]] = &[SEARCH_TUNING, TUNING];
+
+    fn run(self, job: &Job) -> Result<Outcome> {
+        self.look_ahead.run(job, &self.family)
+    }
+}
+
+/// Align features with their transcripts, with a GMM
+#[derive(Parser)]
+pub struct AlignTranscripts {
+    #[command(flatten)]
+    options: Flags<AlignOptions>,
+    #[command(flatten)]
+    uncompiled: Uncompiled,
+    #[command(flatten)]
+    family: Gmm,
+}
+
+impl Tool for AlignTranscripts {
+    const IGNORED: &[&[&str]] = &[&["rm-eps"]];
+
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        self.uncompiled.run(job, &self.family, &options)
     }
 }
 

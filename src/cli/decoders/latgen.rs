@@ -17,7 +17,7 @@ use crate::cli::flags::Flags;
 use crate::cli::job::{Entries, Job};
 use crate::engine::Stock;
 use crate::error::Result;
-use crate::fst::{Fst, Transducer};
+use crate::fst::{Fst, LookAheadGraph, Transducer};
 use crate::io::number::show;
 use crate::io::{Key, TableWriter, is_read_specifier};
 use crate::lattice::Path;
@@ -28,7 +28,7 @@ use crate::search::{Ending, Search, SearchOptions};
 
 // The options that all these tools have.
 #[derive(Args)]
-pub struct DecoderFlags {
+struct DecoderFlags {
     #[command(flatten)]
     search: Flags<SearchOptions>,
     #[command(flatten)]
@@ -42,7 +42,7 @@ pub struct DecoderFlags {
 
 // The arguments that follow the graph.
 #[derive(Args)]
-pub struct Tables {
+struct Tables {
     /// The table to read
     features: String,
     /// The table of lattices to write
@@ -71,13 +71,43 @@ impl Latgen {
         if is_read_specifier(&self.graph) {
             run.with_graph_table(&self.graph)
         } else {
-            run.with_graph(job.read::<Fst>(&self.graph)?)
+            let graph: Fst = job.read(&self.graph)?;
+            run.with_graph(move || graph.clone())
         }
     }
 }
 
+// The same, for a decoder that composes its graph on the fly.
+#[derive(Args)]
+pub struct LookAhead {
+    #[command(flatten)]
+    flags: DecoderFlags,
+    model: String,
+    /// The graph from transition-ids to words, such as HCLr.fst
+    lexicon: String,
+    /// The language model, such as Gr.fst
+    grammar: String,
+    /// A list of the graph's inputs that consume no frame, such as disambig_tid.int
+    disambiguation_ids: String,
+    #[command(flatten)]
+    tables: Tables,
+}
+
+impl LookAhead {
+    pub fn run(&self, job: &Job, family: &dyn Family) -> Result<Outcome> {
+        let run = self.flags.start(job, family, &self.model, &self.tables)?;
+        let graph = LookAheadGraph::read(
+            &job.context,
+            &self.lexicon,
+            &self.grammar,
+            &self.disambiguation_ids,
+        )?;
+        run.with_graph(move || graph.composition())
+    }
+}
+
 /// A decoder that has its model, and lacks only a graph.
-pub struct Run<'a> {
+struct Run<'a> {
     job: &'a Job,
     decoder: Arc<Decoder>,
     speech: Speech<'a>,
@@ -86,7 +116,7 @@ pub struct Run<'a> {
 }
 
 impl DecoderFlags {
-    pub fn start<'a>(
+    fn start<'a>(
         &self,
         job: &'a Job,
         family: &dyn Family,
@@ -120,16 +150,19 @@ impl DecoderFlags {
 }
 
 impl Run<'_> {
-    /// Decodes all utterances with one graph.
-    pub fn with_graph(self, graph: impl Transducer + Clone + Sync) -> Result<Outcome> {
+    /// Decodes all utterances with one graph. `view_graph` gives it to each thread's search.
+    fn with_graph<T: Transducer>(
+        self,
+        view_graph: impl Fn() -> T + Send + Sync + 'static,
+    ) -> Result<Outcome> {
         let decoder = self.decoder.clone();
         // A search keeps its buffers for later utterances. Making the first one here checks the graph at once.
         let idle_searches = Stock::default();
-        idle_searches.put(decoder.new_search(graph.clone())?);
+        idle_searches.put(decoder.new_search(view_graph())?);
         let decode = move |key: &Key, task: Task<()>| {
             let mut search = match idle_searches.take() {
                 Some(search) => search,
-                None => decoder.new_search(graph.clone())?,
+                None => decoder.new_search(view_graph())?,
             };
             let decoded = decoder.decode(key, task.utterance, &mut search)?;
             search.restart()?;

@@ -33,6 +33,8 @@ pub const TOOLS: &[Entry] = &[
     table_tool::<fronts::LatgenNnet3>("nnet3-latgen-faster-parallel", "--num-threads=4 final.mdl HCLG.fst scp:feats.scp ark:lattices.ark"),
     table_tool::<fronts::LatgenLooped>("nnet3-latgen-faster-looped", "--acoustic-scale=1 --frame-subsampling-factor=3 final.mdl HCLG.fst scp:feats.scp ark:lattices.ark"),
     table_tool::<fronts::LatgenBatch>("nnet3-latgen-faster-batch", "--use-gpu=optional final.mdl HCLG.fst scp:feats.scp ark:lattices.ark"),
+    table_tool::<fronts::LatgenLookAhead>("nnet3-latgen-faster-lookahead", "--acoustic-scale=1 --frame-subsampling-factor=3 final.mdl HCLr.fst Gr.fst disambig_tid.int scp:feats.scp ark:lattices.ark"),
+    table_tool::<fronts::AlignTranscripts>("gmm-align", "--acoustic-scale=0.1 --self-loop-scale=0.1 tree final.mdl L.fst scp:feats.scp ark:text.int ark:ali.ark"),
     table_tool::<fronts::AlignMapped>("align-compiled-mapped", "--acoustic-scale=0.1 --self-loop-scale=0.1 final.mdl ark:graphs.ark ark:scores.ark ark:ali.ark"),
     table_tool::<fronts::AlignGmm>("gmm-align-compiled", "--acoustic-scale=0.1 --self-loop-scale=0.1 --beam=10 --retry-beam=40 final.mdl ark:graphs.ark scp:feats.scp ark:ali.ark"),
     table_tool::<fronts::AlignNnet2>("nnet-align-compiled", "--acoustic-scale=0.1 --self-loop-scale=0.1 final.mdl ark:graphs.ark scp:feats.scp ark:ali.ark"),

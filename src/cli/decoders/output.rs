@@ -11,6 +11,7 @@ use crate::io::number::show;
 use crate::io::{Encode, Key, TableWriter};
 
 /// A table that the user need not ask for. As in Kaldi, an empty name asks for none.
+#[derive(Default)]
 pub struct OptionalTable(Option<TableWriter>);
 
 impl OptionalTable {
