@@ -14,12 +14,12 @@ fn on_digits(script: &str) -> String {
 #[test]
 fn compiled_graphs_give_the_alignment_that_kaldi_found() {
     let shell = Shell::new();
-    let wanted = on_digits("grep sample3 sample/gmm.ali");
+
     let with_lexicon = format!(
         "compile-train-graphs --read-disambig-syms=lang/disambig.int gmm/tree gmm/final.mdl \
          lang/L_disambig.fst ark:sample/text.int ark:- | {ALIGN}"
     );
-    shell.assert_same(&on_digits(&with_lexicon), &wanted);
+    shell.assert_same(&on_digits(&with_lexicon), &on_digits("cat sample/gmm.ali"));
 
     shell.write(
         "phones",
@@ -29,6 +29,7 @@ fn compiled_graphs_give_the_alignment_that_kaldi_found() {
         "compile-train-graphs-without-lexicon gmm/tree gmm/final.mdl \
          'ark:grep sample3 sample/text.int |' ark:$OUT/phones ark:- | {ALIGN}"
     );
+    let wanted = on_digits("grep sample3 sample/gmm.ali");
     shell.assert_same(&on_digits(&without_lexicon), &wanted);
 }
 
@@ -40,9 +41,11 @@ fn files_that_do_not_belong_together_are_named() {
             "compile-train-graphs {files} 'ark:echo u {words} |' ark:/dev/null"
         ))
     };
-    shell.refuses(
-        &compile("gmm/tree gmm/final.mdl lang/L.fst", "8 99"),
-        &["lang/L.fst has no pronunciation of the word 99"],
+    let unknown_word = shell.output(&compile("gmm/tree gmm/final.mdl lang/L.fst", "8 99"));
+    assert_eq!(unknown_word.status.code(), Some(1));
+    assert_contains(
+        &String::from_utf8_lossy(&unknown_word.stderr),
+        &["Skipping u: lang/L.fst has no pronunciation of the word 99"],
     );
     shell.refuses(
         &compile("gmm/tree chain/final.mdl lang/L.fst", "8"),
@@ -61,7 +64,7 @@ fn files_that_do_not_belong_together_are_named() {
             "ali-to-post ark:sample/gmm.ali ark:$OUT/post
              gmm-est-fmllr gmm/final.mdl ark:sample/mfcc.ark ark:$OUT/post ark:/dev/null",
         ),
-        &["sample3", "dimension 13, but the model takes 40"],
+        &["sample1", "dimension 13, but the model takes 40"],
     );
 }
 
@@ -109,7 +112,8 @@ fn acoustic_cost(shell: &Shell, features: &str) -> f32 {
     let costs = shell.text(&on_digits(&format!(
         "linear-to-nbest ark:sample/gmm.ali ark:sample/text.int '' '' ark:- \
          | gmm-rescore-lattice gmm/final.mdl ark:- {features} ark:- \
-         | nbest-to-linear ark:- ark:/dev/null ark:/dev/null ark:/dev/null ark,t:-"
+         | nbest-to-linear ark:- ark:/dev/null ark:/dev/null ark:/dev/null ark,t:- \
+         | grep sample3"
     )));
     costs
         .trim()

@@ -92,9 +92,18 @@ struct Scored {
 
 impl Scored {
     /// The phone, each phone's average, and then its own average minus each.
-    fn features(&self) -> Vec<f32> {
+    ///
+    /// Without a map, Kaldi's vectors leave out the model's last phone. Ours must have their length,
+    /// for the classifiers that were trained on them.
+    fn features(&self, has_map: bool) -> Vec<f32> {
         let PhoneAverages(averages) = &self.averages;
         let own = averages[self.pure_phone as usize];
+        let listed = if has_map {
+            averages.len()
+        } else {
+            averages.len() - 1
+        };
+        let averages = &averages[..listed];
         let mut features = vec![self.pure_phone as f32];
         features.extend(averages);
         features.extend(averages.iter().map(|average| own - average));
@@ -168,6 +177,7 @@ impl Tool for Compute {
             Some(file) => PhoneMap::read(job, file)?,
             None => PhoneMap::Identity,
         };
+        let has_map = matches!(map, PhoneMap::Listed { .. });
         let mut scorer = UtteranceScorer {
             scorer: GopScorer::new(&ids, |phone| map.pure_phone(phone), &skipped_phones)?,
             ids,
@@ -184,7 +194,7 @@ impl Tool for Compute {
         let tally = utterances.for_each(|key, phones| {
             let mut scores = Posteriors::default();
             for (index, phone) in phones.iter().enumerate() {
-                feature_table.write(numbered_key(key, index), &phone.features())?;
+                feature_table.write(numbered_key(key, index), &phone.features(has_map))?;
                 scores.push_frame([Posterior {
                     id: phone.pure_phone as i32,
                     weight: phone.averages.gop(phone.pure_phone),

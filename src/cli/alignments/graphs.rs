@@ -6,7 +6,7 @@ use clap::{Args, Parser};
 
 use super::unsigned;
 use crate::cli::flags::Flags;
-use crate::cli::job::{Entries, Job};
+use crate::cli::job::{Entries, Job, skip};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure, error};
 use crate::fst::Fst;
@@ -75,9 +75,10 @@ impl Tool for Compile {
         let options = self.options.resolve(job)?;
         let compiler = self.compiler.open(job, &job.read(&self.model)?, &options)?;
         let lexicon = LexiconFst::new(&job.read(&self.lexicon)?)?;
-        let compile = move |_: &Key, words: Vec<i32>| {
-            let phones = lexicon.phone_graph(unsigned(&words))?;
-            compiler.compile(&phones).map(Some)
+        let compile = move |key: &Key, words: Vec<i32>| match lexicon.phone_graph(unsigned(&words))
+        {
+            Ok(phones) => compiler.compile(&phones).map(Some),
+            Err(error) => skip(key, format_args!("{error}")),
         };
         let graphs = Entries::open(job, &self.transcripts)?.then(compile);
         write_graphs(job, graphs, &self.graphs)
