@@ -10,12 +10,13 @@ mod look_ahead;
 mod rewrite;
 mod stored;
 mod symbols;
+#[cfg(test)]
+mod tests;
 pub(crate) mod text;
 mod transducer;
 
 pub(crate) use builder::FstBuilder;
 pub use look_ahead::LookAheadGraph;
-pub(crate) use stored::Arcs;
 pub use stored::Fst;
 pub use symbols::SymbolTable;
 pub(crate) use transducer::{Arc, ArcVisitor, EPSILON, StateKey, Transducer};

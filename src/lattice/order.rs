@@ -110,21 +110,6 @@ impl Lattice {
         self.prune(f32::INFINITY, Scales::default())
     }
 
-    /// The cost of the best path from the start to each state of a sorted lattice, or infinity.
-    pub(crate) fn forward_costs(&self, scales: Scales) -> Vec<f64> {
-        let mut costs = vec![f64::INFINITY; self.state_count()];
-        if let Some(start) = self.start() {
-            costs[start as usize] = 0.0;
-        }
-        for state in self.states() {
-            for arc in self.arcs(state) {
-                let cost = costs[state as usize] + scales.total(arc.weight.costs);
-                costs[arc.next as usize] = costs[arc.next as usize].min(cost);
-            }
-        }
-        costs
-    }
-
     /// The cost of the best path from each state of a sorted lattice to its end, or infinity.
     pub(crate) fn backward_costs(&self, scales: Scales) -> Vec<f64> {
         let mut costs = vec![f64::INFINITY; self.state_count()];

@@ -24,7 +24,7 @@ mod textgrid;
 pub use format::Format;
 pub(crate) use format::Renderer;
 pub(crate) use rows::csv_field;
-pub(crate) use textgrid::{Interval, TextGrid, Tier};
+pub(crate) use textgrid::{TextGrid, Tier};
 
 /// A phone, and when it was said.
 #[derive(Clone, Debug, PartialEq)]

@@ -11,6 +11,8 @@ mod ngram;
 mod outlook;
 mod phrases;
 mod reach;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::sync::Arc;

@@ -12,7 +12,7 @@ use std::slice;
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
-use crate::cpu::{memory, prefetch};
+use crate::cpu::memory;
 use crate::error::{Result, ensure};
 use crate::fst::header::{read_count, read_i32};
 use crate::io::Reader;
@@ -98,11 +98,6 @@ impl ReachTable {
     #[inline(always)]
     pub fn of_state(&self, state: u32) -> Option<Reach> {
         self.states.get(state as usize).copied()
-    }
-
-    #[inline(always)]
-    pub fn prefetch(&self, state: u32) {
-        prefetch(self.states.as_ptr().wrapping_add(state as usize));
     }
 
     /// In order, and without overlaps.
