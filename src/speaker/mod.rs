@@ -57,6 +57,15 @@ impl SpeakerModel {
             .map_err(|error| error.in_file(&path.to_string_lossy()))
     }
 
+    /// The same model, for samples that lie between `-full_scale` and `full_scale`. See
+    /// [`FeatureExtractor::with_full_scale`].
+    pub fn with_full_scale(&self, full_scale: f32) -> Result<Self> {
+        Ok(Self {
+            features: self.features.with_full_scale(full_scale)?,
+            ..self.clone()
+        })
+    }
+
     /// The length of a vector.
     pub fn dim(&self) -> usize {
         self.transform.outputs
