@@ -4,6 +4,7 @@
 //! - [`Model`] runs one on features, which [`FeatureExtractor`] makes.
 //! - [`ModelFolder`] goes from audio to scores, whole or live.
 //! - [`Recognizer`] goes from audio to words, whole or live, with a [`RecognizerModel`].
+//! - [`Aligner`] finds when each word and phone of a known text was said, with a [`Dictionary`].
 //! - [`io`] reads and writes Kaldi's files and tables.
 //! - [`CuMatrix`], [`CuVector`], [`CuBlockMatrix`], [`CuSparseMatrix`] and [`CuTensor`] do arithmetic on a [`Device`].
 //! - [`components`] has a few layers built on those, with gradients.
@@ -31,6 +32,8 @@ compile_error!("Kaldi's binary files are little-endian, and are read as they lie
 
 #[cfg(feature = "search")]
 mod adaptation;
+#[cfg(feature = "search")]
+mod aligner;
 mod audio;
 #[cfg(any(test, feature = "cli"))]
 mod check;
@@ -81,6 +84,8 @@ mod speaker;
 pub mod transcript;
 mod tuning;
 
+#[cfg(feature = "search")]
+pub use aligner::{Aligner, AlignerOptions, Alignment, Speech};
 pub use error::{Error, ErrorKind, Result};
 pub use features::{
     FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions, SpectrumOptions, WindowType,
@@ -88,6 +93,8 @@ pub use features::{
 pub use file::{ComponentInfo, Edit, Family, ModelFile, TransitionModel, Weight};
 pub use interrupt::Interrupt;
 pub use io::options::Options;
+#[cfg(feature = "search")]
+pub use lexicon::Dictionary;
 pub use matrix::{
     CuBlockMatrix, CuMatrix, CuSparseMatrix, CuSubMatrix, CuSubMatrixMut, CuTensor, CuVector,
     Device, Matrix, Object, Pairing, PendingProduct, Readable, SparseFormat, Storage, Transpose,

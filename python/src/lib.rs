@@ -1,10 +1,12 @@
 //! `jebena._native`: converts arrays and errors, and lets go of the interpreter while the library works.
 
+mod aligner;
 mod arrays;
 mod call;
 mod closable;
 mod features;
 mod models;
+mod recognizer;
 mod streams;
 mod tables;
 mod warnings;
@@ -26,11 +28,15 @@ fn main(py: Python, program: PathBuf, arguments: Vec<OsString>) -> PyResult<u8> 
 #[pymodule]
 mod _native {
     #[pymodule_export]
+    use super::aligner::Aligner;
+    #[pymodule_export]
     use super::features::FeatureExtractor;
     #[pymodule_export]
     use super::main;
     #[pymodule_export]
     use super::models::Model;
+    #[pymodule_export]
+    use super::recognizer::{Recognizer, RecognizerModel, SpeakerModel};
     #[pymodule_export]
     use super::streams::{AudioStream, FrameStream};
     #[pymodule_export]

@@ -3,9 +3,9 @@
 use clap::{ArgMatches, Command};
 
 use super::{
-    Job, Outcome, Tool, adaptation, alignments, audio, completions, convert, decoders, devices,
-    gemm, hmm, inspect, lattices, link, nnet1, nnet2, nnet3, nnet3_compute, online, tables,
-    transcribe, upgrade, words,
+    Job, Outcome, Tool, adaptation, align, alignments, audio, completions, convert, decoders,
+    devices, gemm, hmm, inspect, lattices, link, nnet1, nnet2, nnet3, nnet3_compute, online,
+    tables, transcribe, upgrade, words,
 };
 use crate::error::{Error, Result};
 
@@ -55,6 +55,7 @@ const OWN_TOOLS: &str = "jebena's own";
 static GROUPS: &[Group] = &[
     Group { title: OWN_TOOLS, entries: &[
         table_tool::<transcribe::Transcribe>("transcribe", "--format=srt --output-dir=subtitles vosk-model talk.mp3 interviews/"),
+        table_tool::<align::Align>("align", "--dictionary=english.dict english.zip corpus aligned"),
         table_tool::<audio::score::Score>("score", "vosk-model speech.wav ark:scores.ark"),
         tool::<convert::Convert>("convert", "--frame-subsampling-factor=3 final.mdl final.onnx"),
         tool::<inspect::Inspect>("inspect", "--html=final.html final.mdl"),

@@ -1,6 +1,7 @@
 //! The command line: `jebena TOOL ...`, or a link of the tool's name.
 
 mod adaptation;
+mod align;
 mod alignments;
 mod audio;
 mod catalog;

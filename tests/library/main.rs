@@ -1,10 +1,14 @@
 //! The public API, on every device.
 
+#[cfg(feature = "search")]
+mod aligner;
 mod audio;
 mod components;
 mod layers;
 mod matrices;
 mod model_file;
+#[cfg(feature = "search")]
+mod recognizer;
 mod sparse;
 mod tables;
 

@@ -1,5 +1,6 @@
 //! The tools, run as a user runs them: through links, from a shell.
 
+mod align;
 mod alignments;
 mod audio;
 #[cfg(feature = "audio-formats")]
@@ -18,7 +19,9 @@ mod legacy;
 mod limits;
 mod model_folders;
 mod nothing_lost;
+mod online;
 mod running;
 mod shell;
+mod transcribe;
 mod wave_files;
 mod words;

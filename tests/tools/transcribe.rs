@@ -142,7 +142,10 @@ fn segments_are_utterances_with_times_in_their_recording() {
         format!("a {SAID_2}\nb {SAID_3}\n")
     );
     let table = desk.text("jebena transcribe --format=csv m data");
-    assert_contains(&table, &["\ncall,left,word,two,0", "\ncall,right,word,zero,3."]);
+    assert_contains(
+        &table,
+        &["\ncall,left,word,two,0", "\ncall,right,word,zero,3."],
+    );
 
     let [printed, log] = desk.failure(
         "printf '\\nc call 9 10\\nd other 0 1\\ne call 0 1 1\\nf call x 1\\n' >> data/segments
@@ -183,7 +186,10 @@ fn standard_input_is_answered_while_it_is_still_open() {
 fn standard_input_can_be_written_in_every_format() {
     let desk = Desk::new();
     for (format, start) in [
-        ("json", "{\"name\":\"stdin\",\"duration\":1.496625,\"text\":\"six"),
+        (
+            "json",
+            "{\"name\":\"stdin\",\"duration\":1.496625,\"text\":\"six",
+        ),
         ("ctm", "stdin 1 0."),
         ("webvtt", "WEBVTT\n\n00:00:00."),
         ("TextGrid", "File type = \"ooTextFile\""),
