@@ -9,7 +9,8 @@ from ._aligner import AlignedPhone, AlignedWord, Aligner, Alignment
 from ._audio import fbank, mfcc, read_wave
 from ._model import AudioStream, FrameStream, Model, load
 from ._native import VERSION as __version__
-from ._recognizer import Alternative, Recognition, Recognizer, RecognizerModel, SpeakerModel, Word
+from ._recognizer import Alternative, Recognition, Recognizer, RecognizerModel, Word
+from ._speaker import SpeakerModel
 from ._tables import Table, TableWriter, open_table, read_matrix, read_table, write_matrix, write_table
 
 __all__ = [

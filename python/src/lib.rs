@@ -7,6 +7,7 @@ mod closable;
 mod features;
 mod models;
 mod recognizer;
+mod speaker;
 mod streams;
 mod tables;
 mod warnings;
@@ -36,7 +37,9 @@ mod _native {
     #[pymodule_export]
     use super::models::Model;
     #[pymodule_export]
-    use super::recognizer::{Recognizer, RecognizerModel, SpeakerModel};
+    use super::recognizer::{Recognizer, RecognizerModel};
+    #[pymodule_export]
+    use super::speaker::SpeakerModel;
     #[pymodule_export]
     use super::streams::{AudioStream, FrameStream};
     #[pymodule_export]
