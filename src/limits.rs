@@ -35,6 +35,9 @@ pub const SPARSE_EXPANSION: usize = 1 << 13;
 pub const SMALL_SPARSE_VALUES: usize = 1 << 24;
 /// [`SPARSE_EXPANSION`] for such a matrix.
 pub const SMALL_SPARSE_EXPANSION: usize = 1 << 16;
+/// Dimensions of a PCA, whose covariance has the square of that many values.
+#[cfg(feature = "search")]
+pub const PCA_DIM: usize = 1 << 12;
 /// Levels of a decision tree.
 pub const TREE_DEPTH: usize = 1000;
 /// Nodes of a decision tree visited while listing its transitions.

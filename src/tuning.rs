@@ -385,6 +385,11 @@ pub const FIRST_CMVN_FRAMES: usize = 300;
 /// The frames before a step count for at most this many in its mean, so that it follows a change of speaker.
 pub const REMEMBERED_CMVN_FRAMES: f64 = 3000.0;
 
+// Speakers
+
+/// A covariance takes this many vectors in one multiply. One at a time, each would pass over the whole matrix.
+pub const SCATTER_BATCH_VECTORS: usize = 256;
+
 // Transcribing
 
 /// A long recording is cut into stretches of at least this many seconds, which threads take side by side. Each adapts

@@ -5,7 +5,7 @@ use clap::{ArgMatches, Command};
 use super::{
     Job, Outcome, Tool, adaptation, align, alignments, audio, completions, convert, decoders,
     devices, gemm, hmm, inspect, lattices, link, nnet1, nnet2, nnet3, nnet3_compute, online,
-    tables, transcribe, upgrade, words,
+    speaker_tools, tables, transcribe, upgrade, words,
 };
 use crate::error::{Error, Result};
 
@@ -135,6 +135,7 @@ static GROUPS: &[Group] = &[
     Group { title: "Words, times and errors", entries: words::TOOLS },
     Group { title: "Alignments", entries: alignments::TOOLS },
     Group { title: "Speaker adaptation", entries: adaptation::TOOLS },
+    Group { title: "Speaker recognition", entries: speaker_tools::TOOLS },
 ];
 
 pub fn all_tools() -> impl Iterator<Item = &'static Entry> {

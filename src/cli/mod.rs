@@ -24,6 +24,7 @@ mod nnet3_compute;
 mod online;
 mod options;
 mod recordings;
+mod speaker_tools;
 mod tables;
 mod transcribe;
 mod upgrade;

@@ -216,7 +216,12 @@ impl Context {
         self.reading_as(name, ReadAs::Object).open_with(name, read)
     }
 
-    fn open_with<T>(&self, name: &str, read: impl FnOnce(&mut Reader) -> Result<T>) -> Result<T> {
+    /// The same for a list, such as a file of lines, which no output may replace.
+    pub(crate) fn open_with<T>(
+        &self,
+        name: &str,
+        read: impl FnOnce(&mut Reader) -> Result<T>,
+    ) -> Result<T> {
         let mut reader = Reader::open(self, name)?;
         let object = reader.detect_encoding().and_then(|()| read(&mut reader));
         reader.close(object)

@@ -22,6 +22,7 @@ mod nothing_lost;
 mod online;
 mod running;
 mod shell;
+mod speaker_tools;
 mod transcribe;
 mod wave_files;
 mod words;

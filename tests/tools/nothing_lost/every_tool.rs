@@ -6,6 +6,7 @@ mod alignments;
 mod decoders;
 mod lattices;
 mod online;
+mod speakers;
 mod transcribe;
 mod words;
 
@@ -33,6 +34,7 @@ const TOPICS: &[Topic] = &[
     words::TOPIC,
     alignments::TOPIC,
     adaptation::TOPIC,
+    speakers::TOPIC,
     transcribe::TOPIC,
     align::TOPIC,
 ];
