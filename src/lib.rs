@@ -88,7 +88,8 @@ mod tuning;
 pub use aligner::{Aligner, AlignerOptions, Alignment, Speech};
 pub use error::{Error, ErrorKind, Result};
 pub use features::{
-    FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions, SpectrumOptions, WindowType,
+    FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions, PlpOptions, SpectrogramOptions,
+    SpectrumOptions, WindowType,
 };
 pub use file::{ComponentInfo, Edit, Family, ModelFile, TransitionModel, Weight};
 pub use interrupt::Interrupt;

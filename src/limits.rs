@@ -50,6 +50,10 @@ pub const GRAPH_STEPS: usize = 1 << 21;
 pub const GRAPH_STEPS_PER_ARC: usize = 1 << 10;
 /// Samples in a frame of audio, and from one frame to the next.
 pub const FRAME_SAMPLES: usize = 1 << 16;
+/// Values in features that are pasted, repeated or selected from others.
+pub const REARRANGED_VALUES: usize = 1 << 30;
+/// Samples of silence that are added to a channel.
+pub const ADDED_SAMPLES: usize = 1 << 26;
 /// The factor between two sample rates.
 pub const RESAMPLING: usize = 64;
 /// Samples that compressed audio may decode to, however small the file.

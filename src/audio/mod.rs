@@ -86,6 +86,15 @@ impl<'a> Decoder<'a> {
         self.channels
     }
 
+    /// The samples of each channel that are still to come, if a WAV or SPHERE header says so.
+    pub fn announced_samples(&self) -> Option<usize> {
+        match &self.kind {
+            Kind::Wav(header) => header.announced_samples(&*lock(&self.input)),
+            Kind::Sphere(header) => header.samples_left,
+            Kind::Compressed(_) => None,
+        }
+    }
+
     /// How many samples are worth reserving for each channel, before any has been read.
     pub fn samples_to_reserve(&self) -> usize {
         match &self.kind {

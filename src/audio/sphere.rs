@@ -29,7 +29,7 @@ const SPH2PIPE: &str = "sph2pipe -f wav -p FILE";
 pub struct Header {
     pub format: SampleFormat,
     /// For each channel. `None` if the header has no count, as when sox wrote it into a pipe.
-    samples_left: Option<usize>,
+    pub samples_left: Option<usize>,
 }
 
 impl Header {

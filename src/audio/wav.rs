@@ -140,13 +140,16 @@ impl Header {
         Ok(Self { format, ends })
     }
 
+    /// The samples of each channel that are still to come, unless the sizes are placeholders.
+    pub fn announced_samples(&self, input: &dyn Input) -> Option<usize> {
+        let bytes = self.ends?.samples - input.position();
+        Some(bytes as usize / self.format.block_bytes)
+    }
+
     /// How many samples to reserve for each channel: those announced, up to [`TRUSTED_BYTES`].
     pub fn samples_to_reserve(&self, input: &dyn Input) -> usize {
-        let Some(ends) = self.ends else {
-            return 0;
-        };
-        let announced_bytes = ends.samples - input.position();
-        announced_bytes.min(TRUSTED_BYTES) as usize / self.format.block_bytes
+        let announced = self.announced_samples(input).unwrap_or(0);
+        announced.min(TRUSTED_BYTES as usize / self.format.block_bytes)
     }
 
     /// Waits for at least one sample, and appends all that have arrived to their channels.

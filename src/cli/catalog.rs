@@ -4,7 +4,7 @@ use clap::{ArgMatches, Command};
 
 use super::{
     Job, Outcome, Tool, adaptation, align, alignments, audio, completions, convert, decoders,
-    devices, gemm, hmm, inspect, lattices, link, nnet1, nnet2, nnet3, nnet3_compute, online,
+    devices, gemm, glue, hmm, inspect, lattices, link, nnet1, nnet2, nnet3, nnet3_compute, online,
     speaker_tools, tables, transcribe, upgrade, words,
 };
 use crate::error::{Error, Result};
@@ -74,11 +74,21 @@ static GROUPS: &[Group] = &[
         table_tool::<tables::FeatToDim>("feat-to-dim", "scp:feats.scp -"),
         table_tool::<tables::FeatToLen>("feat-to-len", "scp:feats.scp ark,t:utt2num_frames"),
     ] },
+    Group { title: "Joining, selecting and summing", entries: glue::TOOLS },
+    Group { title: "Audio", entries: &[
+        table_tool::<audio::waves::Copy>("wav-copy", "scp:wav.scp ark,scp:wav.ark,copies.scp"),
+        table_tool::<audio::waves::ToDuration>("wav-to-duration", "scp:wav.scp ark,t:utt2dur"),
+        table_tool::<audio::waves::ExtendWithSilence>("extend-wav-with-silence", "scp:wav.scp ark:longer.ark"),
+        table_tool::<audio::segments::Extract>("extract-segments", "scp:wav.scp segments ark:segments.ark"),
+    ] },
     Group { title: "Features", entries: &[
         table_tool::<audio::spectra::Mfcc>("compute-mfcc-feats", "--config=conf/mfcc.conf scp:wav.scp ark:feats.ark"),
         table_tool::<audio::spectra::Fbank>("compute-fbank-feats", "--num-mel-bins=80 scp:wav.scp ark:feats.ark"),
-        table_tool::<audio::segments::Extract>("extract-segments", "scp:wav.scp segments ark:segments.ark"),
+        table_tool::<audio::spectra::Plp>("compute-plp-feats", "--config=conf/plp.conf scp:wav.scp ark:feats.ark"),
+        table_tool::<audio::spectra::Spectrogram>("compute-spectrogram-feats", "scp:wav.scp ark:feats.ark"),
         table_tool::<audio::cmvn::ComputeStats>("compute-cmvn-stats", "--spk2utt=ark:spk2utt scp:feats.scp ark:cmvn.ark"),
+        tool::<audio::cmvn_stats::TwoChannel>("compute-cmvn-stats-two-channel", "reco2file_and_channel scp:feats.scp ark:cmvn.ark"),
+        table_tool::<audio::cmvn_stats::Modify>("modify-cmvn-stats", "13:14:15 ark:cmvn.ark ark:modified.ark"),
         table_tool::<audio::cmvn::Apply>("apply-cmvn", "--utt2spk=ark:utt2spk ark:cmvn.ark scp:feats.scp ark:normalised.ark"),
         table_tool::<audio::cmvn::ApplyOnline>("apply-cmvn-online", "global_cmvn.stats scp:feats.scp ark:normalised.ark"),
         table_tool::<audio::cmvn::ApplySliding>("apply-cmvn-sliding", "--center=true --cmn-window=300 scp:feats.scp ark:normalised.ark"),
@@ -88,8 +98,10 @@ static GROUPS: &[Group] = &[
         table_tool::<audio::frames::ComputeVad>("compute-vad", "--config=conf/vad.conf scp:feats.scp ark:vad.ark"),
         table_tool::<audio::frames::SelectVoiced>("select-voiced-frames", "scp:feats.scp ark:vad.ark ark:voiced.ark"),
         table_tool::<audio::ivectors::Extract>("ivector-extract-online2", "--config=conf/ivector_extractor.conf ark:spk2utt scp:feats.scp ark:ivectors.ark"),
+        table_tool::<audio::whole_ivectors::Extract>("ivector-extract", "--spk2utt=ark:spk2utt final.ie ark:lda.ark ark:post.ark ark:ivectors.ark"),
     ] },
     Group { title: "GMMs", entries: &[
+        table_tool::<audio::whole_ivectors::GetPosteriors>("gmm-global-get-post", "--n=5 final.dubm ark:lda.ark ark:post.ark"),
         table_tool::<audio::gmm::ComputeLikes>("gmm-compute-likes", "final.mdl scp:feats.scp ark:scores.ark"),
         tool::<audio::gmm::Copy>("gmm-copy", "--binary=false final.mdl final.txt"),
         tool::<audio::gmm::Info>("gmm-info", "final.mdl"),
@@ -127,7 +139,11 @@ static GROUPS: &[Group] = &[
     ] },
     Group { title: "Transition models", entries: &[
         tool::<hmm::Info>("hmm-info", "final.mdl"),
+        tool::<hmm::Info>("am-info", "final.mdl"),
         tool::<hmm::Copy>("copy-transition-model", "--binary=false final.mdl -"),
+    ] },
+    Group { title: "GPUs", entries: &[
+        tool::<devices::HasGpu>("cuda-compiled", "&& echo a GPU works"),
     ] },
     Group { title: "Decoders", entries: decoders::TOOLS },
     Group { title: "Online decoders", entries: online::TOOLS },

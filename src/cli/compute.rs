@@ -130,7 +130,7 @@ impl EngineOptions {
 
 /// Opens the first GPU that works, since GPU 0 may be too old or busy. If none opens, this returns
 /// the error of GPU 0.
-fn first_working_gpu() -> Result<Device> {
+pub fn first_working_gpu() -> Result<Device> {
     Device::gpu(0).or_else(|error| {
         let mut others = 1..Device::gpu_count().unwrap_or(0);
         others

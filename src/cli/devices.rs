@@ -2,10 +2,12 @@
 
 use clap::Parser;
 
+use super::compute::first_working_gpu;
 use super::job::Job;
 use super::{Outcome, Tool};
 use crate::check::{self, CHECKS};
 use crate::error::{Result, ensure};
+use crate::log::log;
 use crate::matrix::Device;
 
 /// List the CPU and each GPU, and check their arithmetic if asked
@@ -73,5 +75,21 @@ impl Devices {
             job.print(&format!("  {:<48}{verdict}\n", check.name))?;
         }
         Ok(failures)
+    }
+}
+
+/// Succeed if a GPU works. Scripts ask this before they pass --use-gpu=yes
+#[derive(Parser)]
+pub struct HasGpu {}
+
+impl Tool for HasGpu {
+    fn run(self, _: &Job) -> Result<Outcome> {
+        match first_working_gpu() {
+            Ok(_) => Ok(Outcome::Done),
+            Err(error) => {
+                log!("No GPU: {error}");
+                Ok(Outcome::NothingDone)
+            }
+        }
     }
 }

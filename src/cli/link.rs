@@ -7,13 +7,16 @@ use clap::Parser;
 
 use super::catalog::kaldi_tools;
 use super::job::Job;
-use super::{Outcome, Tool};
+use super::{Outcome, Tool, missing};
 use crate::error::{Result, ensure, error};
 use crate::log::log;
 
 /// Make a link to jebena under the name of each of Kaldi's tools
 #[derive(Parser)]
 pub struct Link {
+    /// Also for those that jebena lacks, which then fail and say why. They hide a Kaldi later on PATH
+    #[arg(long)]
+    missing: bool,
     /// The folder to put first on PATH; it is made if need be
     folder: PathBuf,
 }
@@ -27,9 +30,12 @@ impl Tool for Link {
             Some(program) => program.clone(),
             None => std::env::current_exe().map_err(failed)?,
         };
-        let links: Vec<PathBuf> = kaldi_tools()
+        let mut links: Vec<PathBuf> = kaldi_tools()
             .map(|tool| self.folder.join(tool.name))
             .collect();
+        if self.missing {
+            links.extend(missing::all().map(|tool| self.folder.join(tool.name)));
+        }
         // Checked first, so that a folder of Kaldi's own programs is left as it is.
         for link in &links {
             let is_free = link.symlink_metadata().is_err();

@@ -12,11 +12,13 @@ mod decoders;
 mod devices;
 mod flags;
 mod gemm;
+mod glue;
 mod hmm;
 mod inspect;
 mod job;
 mod lattices;
 mod link;
+mod missing;
 mod nnet1;
 mod nnet2;
 mod nnet3;
@@ -35,6 +37,7 @@ use std::path::{Path, PathBuf};
 
 use self::catalog::Entry;
 use self::job::Job;
+use self::missing::MissingTool;
 use self::options::Parsed;
 use crate::error::{ErrorKind, Result, error};
 use crate::io::Encoding;
@@ -104,6 +107,10 @@ fn run_job(mut job: Job, arguments: impl IntoIterator<Item = OsString>) -> u8 {
             tool_name = entry.name;
             run_tool(entry, &words, &mut job)
         }
+        Ok(Choice::Missing(tool)) => {
+            tool_name = tool.name;
+            Err(tool.error())
+        }
         Ok(Choice::Listing) => job.print(&catalog::listing()),
         Ok(Choice::Version) => job.print(&version()),
         Err(error) => Err(error),
@@ -130,6 +137,7 @@ enum Choice<'a> {
         /// What follows the tool's name.
         words: Vec<&'a str>,
     },
+    Missing(MissingTool),
     Listing,
     Version,
 }
@@ -147,6 +155,9 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
     if let Some(entry) = program.and_then(catalog::find) {
         return Ok(Choice::Tool { entry, words });
     }
+    if let Some(tool) = program.and_then(missing::find) {
+        return Ok(Choice::Missing(tool));
+    }
     match words[..] {
         [] | ["--help" | "-h" | "help"] => Ok(Choice::Listing),
         ["--version" | "-V"] => Ok(Choice::Version),
@@ -155,9 +166,12 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
                 entry,
                 words: rest.to_vec(),
             }),
-            None => Err(error!(
-                "there is no tool named {name}; a bare `jebena` lists them"
-            )),
+            None => match missing::find(name) {
+                Some(tool) => Ok(Choice::Missing(tool)),
+                None => Err(error!(
+                    "there is no tool named {name}; a bare `jebena` lists them"
+                )),
+            },
         },
     }
 }

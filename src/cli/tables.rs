@@ -21,16 +21,16 @@ const MAX_CHANGED_DIM: i32 = 1 << 27;
 
 // The arguments of a tool that copies either a table or a single file.
 #[derive(clap::Args)]
-struct InputAndOutput {
+pub struct InputAndOutput {
     /// A table (ark:..., scp:...) or a single file
-    input: String,
+    pub input: String,
     /// The same kind as the input
-    output: String,
+    pub output: String,
 }
 
 impl InputAndOutput {
     /// Whether both are tables. It is an error if only one is.
-    fn are_tables(&self) -> Result<bool> {
+    pub fn are_tables(&self) -> Result<bool> {
         let Self { input, output } = self;
         let reads_table = is_read_specifier(input);
         ensure!(
@@ -42,7 +42,7 @@ impl InputAndOutput {
 
     /// Copies each object through `change`. The log calls the objects `plural`.
     /// `encoding` applies only to a single file, since a table's wspecifier states its own.
-    fn copy<T: 'static + Decode, U: Encode>(
+    pub fn copy<T: 'static + Decode, U: Encode>(
         &self,
         job: &Job,
         plural: &str,
@@ -55,8 +55,18 @@ impl InputAndOutput {
                 change(object)
             });
         }
+        self.copy_file(job, encoding, change)
+    }
+
+    /// Copies the object of a single file through `change`.
+    pub fn copy_file<T: Decode, U: Encode>(
+        &self,
+        job: &Job,
+        encoding: Encoding,
+        change: impl FnOnce(T) -> Result<U>,
+    ) -> Result<Outcome> {
         job.refuse_shard(&self.input)?;
-        let object = change(job.read(&self.input)?)?;
+        let object = change(job.read(&self.input)?).map_err(|error| error.in_file(&self.input))?;
         job.write(&self.output, &object, encoding)?;
         Ok(Outcome::Done)
     }

@@ -85,6 +85,31 @@ impl CmvnStats {
         stats
     }
 
+    /// The statistics of the two sides of a call, which must have the same number of frames.
+    ///
+    /// A frame counts in full for the side whose first column, its energy, is higher. For the other
+    /// side it counts `quieter_weight`, so that one who never speaks still has statistics.
+    pub fn of_call(first: &Matrix, second: &Matrix, quieter_weight: f32) -> Result<[Self; 2]> {
+        ensure!(
+            first.cols() == second.cols(),
+            "its dimension is {}, but that of the call's other side is {}",
+            second.cols(),
+            first.cols()
+        );
+        let weight_if = |is_louder| if is_louder { 1.0 } else { quieter_weight };
+        let mut first_weights = Vec::new();
+        let mut second_weights = Vec::new();
+        for (first_frame, second_frame) in first.each_row().zip(second.each_row()) {
+            let is_first_louder = first_frame[0] > second_frame[0];
+            first_weights.push(weight_if(is_first_louder));
+            second_weights.push(weight_if(!is_first_louder));
+        }
+        Ok([
+            Self::of(first, Some(&first_weights)),
+            Self::of(second, Some(&second_weights)),
+        ])
+    }
+
     /// The columns of the features.
     pub fn dim(&self) -> usize {
         self.sums.len()
@@ -166,6 +191,34 @@ impl CmvnStats {
             "the CMVN statistics hold values that are infinite, or no numbers"
         );
         Ok(normalizer)
+    }
+
+    /// Gives these columns mean 0 and variance 1, so that normalising leaves them alone.
+    pub fn make_neutral(&mut self, columns: &[usize]) -> Result<()> {
+        ensure!(
+            !self.squares.is_empty(),
+            "the CMVN statistics have no row of squares"
+        );
+        for &column in columns {
+            ensure!(
+                column < self.dim(),
+                "there is no column {column} among its {}, which count from 0",
+                self.dim()
+            );
+            self.sums[column] = 0.0;
+            self.squares[column] = self.count;
+        }
+        Ok(())
+    }
+
+    /// A row of means, and one of variances if there are squares.
+    pub fn means_and_variances(&self) -> Matrix<f64> {
+        let means: Vec<f64> = self.sums.iter().map(|sum| sum / self.count).collect();
+        let mut values = means.clone();
+        for (squares, mean) in self.squares.iter().zip(means) {
+            values.push(squares / self.count - mean * mean);
+        }
+        Matrix::from_rows(self.dim(), values)
     }
 
     /// Kaldi's layout, which the top of this file shows.

@@ -15,21 +15,25 @@ mod ivector;
 mod level;
 mod online_cmvn;
 mod projection;
+pub mod rearrange;
 mod resample;
+mod silence;
 mod sliding_cmvn;
 mod spectrum;
 mod vad;
 
 pub use cmvn::{CmvnStats, NormOptions, Normalizer};
 pub use context::{DeltaOptions, Deltas, SpliceOptions};
+pub use ivector::{BackgroundModel, Estimate, WholeExtractor};
 #[cfg(feature = "search")]
 pub use ivector::{FrameWeights, LiveIvector};
 pub use ivector::{IvectorExtractor, IvectorOptions, IvectorSpeaker, IvectorStream, Schedule};
 pub use online_cmvn::{OnlineCmvn, OnlineCmvnOptions, OnlineCmvnStream};
 pub use projection::Projection;
+pub use silence::SilenceOptions;
 pub use sliding_cmvn::SlidingCmvnOptions;
 pub use spectrum::{
-    FbankOptions, FeatureExtractor, FeatureOptions, FeatureStream, MfccOptions, SpectrumOptions,
-    WindowType,
+    FbankOptions, FeatureExtractor, FeatureOptions, FeatureStream, MfccOptions, PlpOptions,
+    SpectrogramOptions, SpectrumOptions, WindowType,
 };
 pub use vad::VadOptions;

@@ -139,7 +139,11 @@ impl Context {
         let NameWithRange { name, range } = NameWithRange::parse(name);
         let mut reader = Reader::open(&self.reading_as(name, read_as), name)?;
         let object = reader.object(range);
-        reader.close(object)
+        if read_as == ReadAs::Entry {
+            reader.close_entry(object)
+        } else {
+            reader.close(object)
+        }
     }
 
     /// The context with which to open `name` as one object. An object at an offset is only a part of its file, so that

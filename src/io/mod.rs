@@ -55,7 +55,7 @@ pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use text_writer::TextWriter;
 pub(crate) use values::non_negative;
 pub use wave::Wave;
-pub(crate) use wave::WaveStream;
+pub(crate) use wave::{AudioLength, WaveStream};
 pub(crate) use writer::Writer;
 
 use std::path::Path;

@@ -78,6 +78,15 @@ impl Wave {
         }
     }
 
+    /// Audio of the same rate, with each channel changed. They must stay equally long.
+    pub(crate) fn map_channels(&self, change: impl Fn(&[f32]) -> Result<Vec<f32>>) -> Result<Self> {
+        let channels = self.channels.iter().map(|samples| change(samples));
+        Ok(Self {
+            sample_rate: self.sample_rate,
+            channels: channels.collect::<Result<_>>()?,
+        })
+    }
+
     /// The number of samples in each channel.
     fn samples_per_channel(&self) -> usize {
         self.channels[0].len()
@@ -150,6 +159,51 @@ impl Decode for Wave {
             sample_rate: decoder.sample_rate(),
             channels,
         })
+    }
+}
+
+/// The length of an audio file, whose samples are counted but not kept.
+///
+/// With `TRUSTS_HEADER`, a file whose header gives the length is read no further. So a slow decoder
+/// in a pipe need not run to its end.
+pub struct AudioLength<const TRUSTS_HEADER: bool> {
+    pub seconds: f32,
+}
+
+impl<const TRUSTS_HEADER: bool> Decode for AudioLength<TRUSTS_HEADER> {
+    const HAS_MARK: bool = false;
+
+    fn speech_seconds(&self) -> f64 {
+        self.seconds.into()
+    }
+
+    fn decode(reader: &mut Reader) -> Result<Self> {
+        // In an archive, the next entry begins only after the samples.
+        let may_stop_early = TRUSTS_HEADER && reader.position() == 0;
+        let format = recognise(reader)?;
+        let mut decoder = Decoder::open(format, Arc::new(Mutex::new(reader)))?;
+        let samples = match decoder.announced_samples() {
+            Some(samples) if may_stop_early => samples,
+            _ => count_samples(&mut decoder)?,
+        };
+        ensure!(samples > 0, "the {} file holds no samples", format.name());
+        Ok(Self {
+            seconds: samples as f32 / decoder.sample_rate() as f32,
+        })
+    }
+}
+
+/// Reads to the end, and counts the samples of one channel.
+fn count_samples(decoder: &mut Decoder) -> Result<usize> {
+    let mut channels = vec![Vec::new(); decoder.channels()];
+    let mut count = 0;
+    loop {
+        let has_more = decoder.read_samples(&mut channels)?;
+        count += channels[0].len();
+        if !has_more {
+            return Ok(count);
+        }
+        channels.iter_mut().for_each(Vec::clear);
     }
 }
 

@@ -1,11 +1,11 @@
-//! Reads the feature files of two other toolkits, HTK and Sphinx. Both hold a short header and then
+//! The feature files of two other toolkits, HTK and Sphinx. Both hold a short header and then
 //! f32 values, frame after frame. All their numbers are big-endian.
 
 use byteorder::{BigEndian, ByteOrder};
 
 use super::Matrix;
-use crate::error::{Result, ensure};
-use crate::io::{Decode, Reader, non_negative};
+use crate::error::{Result, ensure, error};
+use crate::io::{Decode, Encode, Reader, Writer, non_negative};
 
 // The "parameter kind" in an HTK header is a basic kind in its low six bits, and flags above them.
 const HTK_BASIC_KIND: u16 = 0o77;
@@ -79,5 +79,58 @@ impl From<HtkMatrix> for Matrix {
 impl From<SphinxMatrix> for Matrix {
     fn from(file: SphinxMatrix) -> Self {
         file.0
+    }
+}
+
+/// What an HTK file says of its features, beside their size.
+#[derive(Clone, Copy)]
+pub struct HtkHeader {
+    /// The time from one frame to the next, in units of 100 ns.
+    pub frame_period: i32,
+    /// The parameter kind.
+    pub kind: u16,
+}
+
+impl HtkHeader {
+    pub const TEN_MILLISECONDS: i32 = 100_000;
+    // Basic kinds, and flags.
+    pub const MFCC: u16 = 0o6;
+    pub const FBANK: u16 = 0o7;
+    pub const USER: u16 = 0o11;
+    pub const PLP: u16 = 0o13;
+    pub const WITH_ENERGY: u16 = 0o100;
+    pub const WITH_C0: u16 = 0o20000;
+}
+
+/// Features to be written as an HTK file.
+pub struct HtkFile {
+    pub header: HtkHeader,
+    pub features: Matrix,
+}
+
+impl Encode for HtkFile {
+    fn has_mark(&self) -> bool {
+        false
+    }
+
+    fn encode(&self, writer: &mut Writer) {
+        let rows = self.features.rows();
+        // In Kaldi a matrix without rows has no columns.
+        let cols = if rows == 0 { 0 } else { self.features.cols() };
+        let frames = i32::try_from(rows);
+        let frame_bytes = i16::try_from(cols * size_of::<f32>());
+        let (Ok(frames), Ok(frame_bytes)) = (frames, frame_bytes) else {
+            writer.fail(error!(
+                "a {rows}x{cols} matrix is too large for an HTK file"
+            ));
+            return;
+        };
+        writer.bytes(&frames.to_be_bytes());
+        writer.bytes(&self.header.frame_period.to_be_bytes());
+        writer.bytes(&frame_bytes.to_be_bytes());
+        writer.bytes(&self.header.kind.to_be_bytes());
+        for value in self.features.as_slice() {
+            writer.bytes(&value.to_be_bytes());
+        }
     }
 }

@@ -38,7 +38,7 @@ pub(crate) use compressed::{CompressedMatrix, Compression};
 pub use dense::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Transpose};
 pub(crate) use device::Backend;
 pub use device::Device;
-pub(crate) use foreign::{HtkMatrix, SphinxMatrix};
+pub(crate) use foreign::{HtkFile, HtkHeader, HtkMatrix, SphinxMatrix};
 pub(crate) use host::FRAMES_PER_SECOND;
 pub use host::Matrix;
 pub use object::Object;

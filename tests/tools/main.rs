@@ -12,6 +12,7 @@ mod compare;
 mod convert;
 mod decoders;
 mod folder_layouts;
+mod glue;
 mod inspect;
 mod kaldi_outputs;
 mod lattices;

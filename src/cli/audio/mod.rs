@@ -1,12 +1,15 @@
 //! The tools for audio, features, i-vectors and GMMs, and `jebena score`.
 
 pub mod cmvn;
+pub mod cmvn_stats;
 pub mod frames;
 pub mod gmm;
 pub mod ivectors;
 pub mod score;
 pub mod segments;
 pub mod spectra;
+pub mod waves;
+pub mod whole_ivectors;
 
 use crate::cli::job::{Entries, Job, Tally, skip};
 use crate::cli::{Outcome, compute};

@@ -3,14 +3,16 @@
 use clap::Parser;
 
 use super::{Threads, report, skip_for_error};
-use crate::cli::flags::Flags;
+use crate::cli::flags::{Flags, Selection};
 use crate::cli::job::{Entries, Job, SpeakerLookup, skip};
 use crate::cli::{Outcome, Tool, given};
-use crate::error::{Result, ensure, error};
-use crate::features::{FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions};
-use crate::io::{Encode, Key, Wave, Writer};
+use crate::error::{Result, ensure};
+use crate::features::{
+    FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions, PlpOptions, SpectrogramOptions,
+};
+use crate::io::{Key, Wave};
 use crate::log::warning;
-use crate::matrix::Matrix;
+use crate::matrix::{HtkFile, HtkHeader, Matrix};
 
 /// Compute mel-frequency cepstra from audio
 #[derive(Parser)]
@@ -18,13 +20,15 @@ pub struct Mfcc {
     #[command(flatten)]
     options: Flags<MfccOptions>,
     #[command(flatten)]
+    warps: Warps,
+    #[command(flatten)]
     extraction: Extraction,
 }
 
 impl Tool for Mfcc {
     fn run(self, job: &Job) -> Result<Outcome> {
         let options = self.options.resolve(job)?;
-        self.extraction.run(job, options.into())
+        self.extraction.run(job, options.into(), &self.warps)
     }
 }
 
@@ -34,13 +38,62 @@ pub struct Fbank {
     #[command(flatten)]
     options: Flags<FbankOptions>,
     #[command(flatten)]
+    warps: Warps,
+    #[command(flatten)]
     extraction: Extraction,
 }
 
 impl Tool for Fbank {
     fn run(self, job: &Job) -> Result<Outcome> {
         let options = self.options.resolve(job)?;
-        self.extraction.run(job, options.into())
+        self.extraction.run(job, options.into(), &self.warps)
+    }
+}
+
+/// Compute cepstra by perceptual linear prediction (PLP) from audio
+#[derive(Parser)]
+pub struct Plp {
+    #[command(flatten)]
+    options: Flags<PlpOptions>,
+    #[command(flatten)]
+    warps: Warps,
+    #[command(flatten)]
+    extraction: Extraction,
+}
+
+impl Tool for Plp {
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        self.extraction.run(job, options.into(), &self.warps)
+    }
+}
+
+/// Compute the log of the power at each frequency from audio
+#[derive(Parser)]
+pub struct Spectrogram {
+    #[command(flatten)]
+    options: Flags<SpectrogramOptions, WithoutFilters>,
+    #[command(flatten)]
+    extraction: Extraction,
+}
+
+struct WithoutFilters;
+
+impl Selection for WithoutFilters {
+    const NAMES: Option<&[&[&str]]> = Some(&[
+        &["sample_frequency", "allow_downsample", "allow_upsample"],
+        &["frame_length", "frame_shift", "snip_edges"],
+        &["dither", "remove_dc_offset", "preemphasis_coefficient"],
+        &["window_type", "blackman_coeff", "round_to_power_of_two"],
+        &["energy_floor", "raw_energy", "return_raw_fft"],
+        &["subtract_mean", "max_feature_vectors"],
+    ]);
+}
+
+impl Tool for Spectrogram {
+    fn run(self, job: &Job) -> Result<Outcome> {
+        let options = self.options.resolve(job)?;
+        self.extraction.run(job, options.into(), &Warps::default())
     }
 }
 
@@ -82,7 +135,18 @@ enum Format {
     Htk,
 }
 
-// The arguments that compute-mfcc-feats and compute-fbank-feats share.
+// For the tools that have mel filters.
+#[derive(clap::Args, Default)]
+struct Warps {
+    /// A table of warp factors in place of --vtln-warp, by utterance, or by speaker with --utt2spk
+    #[arg(long, value_name = "TABLE")]
+    vtln_map: Option<String>,
+    /// A table of each utterance's speaker
+    #[arg(long, value_name = "TABLE")]
+    utt2spk: Option<String>,
+}
+
+// The arguments that all these tools share.
 #[derive(clap::Args)]
 struct Extraction {
     #[command(flatten)]
@@ -90,12 +154,6 @@ struct Extraction {
     /// Skip shorter audio
     #[arg(long, default_value_t = 0.0, value_name = "SECONDS")]
     min_duration: f32,
-    /// A table of warp factors in place of --vtln-warp, by utterance, or by speaker with --utt2spk
-    #[arg(long, value_name = "TABLE")]
-    vtln_map: Option<String>,
-    /// A table of each utterance's speaker
-    #[arg(long, value_name = "TABLE")]
-    utt2spk: Option<String>,
     /// The form of each matrix
     #[arg(long, default_value = "kaldi", value_name = "FORMAT")]
     output_format: Format,
@@ -111,9 +169,9 @@ struct Extraction {
 }
 
 impl Extraction {
-    fn run(self, job: &Job, options: FeatureOptions) -> Result<Outcome> {
-        let kind = HtkFeatures::kind_of(&options);
-        let mut preparer = self.preparer(job, options)?;
+    fn run(self, job: &Job, options: FeatureOptions, warps: &Warps) -> Result<Outcome> {
+        let header = htk_header(&options);
+        let mut preparer = self.preparer(job, options, warps)?;
         let entries = Entries::open(job, &self.audio)?
             .then(move |key, wave| preparer.prepare(key, wave))
             .in_parallel(self.threads.count()?, |key, audio| {
@@ -127,7 +185,7 @@ impl Extraction {
         let tally = entries.for_each(|key, Extracted { features, seconds }| {
             match self.output_format {
                 Format::Kaldi => writer.write(key, &features)?,
-                Format::Htk => writer.write(key, &HtkFeatures { features, kind })?,
+                Format::Htk => writer.write(key, &HtkFile { header, features })?,
             }
             writer.flush()?;
             if let Some(durations) = &mut durations {
@@ -142,9 +200,9 @@ impl Extraction {
         Ok(report(job, tally))
     }
 
-    fn preparer(&self, job: &Job, mut options: FeatureOptions) -> Result<Preparer> {
-        let vtln_map = given(&self.vtln_map);
-        let utt2spk = given(&self.utt2spk);
+    fn preparer(&self, job: &Job, mut options: FeatureOptions, warps: &Warps) -> Result<Preparer> {
+        let vtln_map = given(&warps.vtln_map);
+        let utt2spk = given(&warps.utt2spk);
         ensure!(
             utt2spk.is_none() || vtln_map.is_some(),
             "--utt2spk has no use without --vtln-map"
@@ -235,59 +293,26 @@ impl PreparedAudio {
     }
 }
 
-/// Features in HTK's format: a header of 12 bytes and then the values, all big-endian.
-struct HtkFeatures {
-    features: Matrix,
-    /// HTK's parameter kind: a code for the type of feature, and a bit for each qualifier.
-    kind: u16,
-}
-
-impl HtkFeatures {
-    const MFCC: u16 = 0o6;
-    const FBANK: u16 = 0o7;
-    const WITH_ENERGY: u16 = 0o100;
-    const WITH_C0: u16 = 0o20000;
-    /// 10 ms, in units of 100 ns. Kaldi writes it whatever the frame shift is.
-    const FRAME_PERIOD: i32 = 100_000;
-
-    fn kind_of(options: &FeatureOptions) -> u16 {
-        let base = if matches!(options, FeatureOptions::Mfcc(_)) {
-            Self::MFCC
-        } else {
-            Self::FBANK
-        };
-        let qualifier = if options.use_energy() {
-            Self::WITH_ENERGY
-        } else {
-            Self::WITH_C0
-        };
-        base | qualifier
-    }
-}
-
-impl Encode for HtkFeatures {
-    fn has_mark(&self) -> bool {
-        false
-    }
-
-    fn encode(&self, writer: &mut Writer) {
-        let rows = self.features.rows();
-        // In Kaldi a matrix without rows has no columns.
-        let cols = if rows == 0 { 0 } else { self.features.cols() };
-        let frames = i32::try_from(rows);
-        let frame_bytes = i16::try_from(cols * size_of::<f32>());
-        let (Ok(frames), Ok(frame_bytes)) = (frames, frame_bytes) else {
-            writer.fail(error!(
-                "a {rows}x{cols} matrix is too large for an HTK file"
-            ));
-            return;
-        };
-        writer.bytes(&frames.to_be_bytes());
-        writer.bytes(&Self::FRAME_PERIOD.to_be_bytes());
-        writer.bytes(&frame_bytes.to_be_bytes());
-        writer.bytes(&self.kind.to_be_bytes());
-        for value in self.features.as_slice() {
-            writer.bytes(&value.to_be_bytes());
-        }
+/// The header that Kaldi writes. It is not always true: only a spectrogram's follows the frame shift.
+fn htk_header(options: &FeatureOptions) -> HtkHeader {
+    let first_column = if options.use_energy() {
+        HtkHeader::WITH_ENERGY
+    } else {
+        HtkHeader::WITH_C0
+    };
+    let kind = match options {
+        FeatureOptions::Mfcc(_) => HtkHeader::MFCC | first_column,
+        FeatureOptions::Fbank(_) => HtkHeader::FBANK | first_column,
+        FeatureOptions::Plp(_) => HtkHeader::PLP | HtkHeader::WITH_C0,
+        FeatureOptions::Spectrogram(_) => HtkHeader::FBANK | HtkHeader::WITH_C0,
+    };
+    let milliseconds = match options {
+        FeatureOptions::Spectrogram(options) => options.spectrum.frame_shift,
+        _ => 10.0,
+    };
+    let units_per_millisecond = HtkHeader::TEN_MILLISECONDS / 10;
+    HtkHeader {
+        frame_period: (milliseconds * units_per_millisecond as f32) as i32,
+        kind,
     }
 }

@@ -164,7 +164,7 @@ impl<T: Decode> Iterator for MainTable<T> {
     type Item = Result<(Key, T)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let entry = self.reader.next_where(|| self.job.takes_next_entry())?;
+        let entry = self.reader.next_where(|_| self.job.takes_next_entry())?;
         if let (Ok((_, object)), Some(position)) = (&entry, self.reader.progress()) {
             self.job.progress.add_speech(object.speech_seconds());
             self.job

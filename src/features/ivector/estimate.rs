@@ -28,6 +28,7 @@ use nalgebra::{DMatrix, DVector};
 use super::posteriors::Occupancy;
 use super::subspace::Subspace;
 use super::sums::{WeightedRow, add_product, add_rows, add_scaled, dot, padded};
+use crate::error::{Result, ensure};
 
 /// Kaldi stops after this many steps, often short of the solution. Its i-vectors, which models are
 /// trained on, are therefore those of exactly these steps.
@@ -88,6 +89,16 @@ impl Equations {
     }
 }
 
+/// The exact solution of some equations.
+pub struct Estimate {
+    /// With the prior's mean subtracted.
+    pub ivector: Vec<f32>,
+    /// See [`Equations::count`].
+    pub count: f64,
+    /// How much higher the log-probability of the frames and the i-vector is than at the prior's mean.
+    pub improvement: f64,
+}
+
 /// Solves the equations again and again, starting each time from the previous i-vector.
 pub struct Solver {
     dim: usize,
@@ -127,6 +138,37 @@ impl Solver {
         } else {
             self.reset_to_prior();
         }
+        self.append_ivector(out);
+    }
+
+    /// Solves the equations once, with no earlier estimate. Fails unless they have one best solution.
+    pub fn estimate_exactly(subspace: &Subspace, equations: &Equations) -> Result<Estimate> {
+        let mut solver = Self::new(subspace, 0.0);
+        solver.fill_matrix(&equations.quadratic, 1.0);
+        let mut linear = equations.linear.clone();
+        linear[0] += solver.prior_offset;
+        let mut residual_at_prior = vec![0.0; linear.len()];
+        solver.compute_residual(&linear, &mut residual_at_prior);
+
+        let is_solved = solver.solve_exactly(&linear);
+        let mut ivector = Vec::new();
+        solver.append_ivector(&mut ivector);
+        ensure!(
+            is_solved && ivector.iter().all(|value| value.is_finite()),
+            "no i-vector fits, as when posteriors are negative, or features infinite or no numbers"
+        );
+        // The log-probability is a parabola, whose slope falls evenly to zero on the way to its top.
+        let mut step = solver.ivector;
+        step[0] -= solver.prior_offset;
+        Ok(Estimate {
+            ivector,
+            count: equations.count,
+            improvement: -0.5 * dot(&step, &residual_at_prior),
+        })
+    }
+
+    #[inline(always)]
+    fn append_ivector(&self, out: &mut Vec<f32>) {
         out.push(self.ivector[0] as f32 - self.prior_offset as f32);
         out.extend(self.ivector[1..self.dim].iter().map(|&value| value as f32));
     }
@@ -221,16 +263,18 @@ impl Solver {
         }
     }
 
-    /// Solves by factoring the matrix, for when the steps have made matters worse. If the matrix is
-    /// not positive definite, as negative weights can make it, the i-vector stays as it is.
+    /// Solves by factoring the matrix, which costs more than the steps. If the matrix is not positive
+    /// definite, as negative weights can make it, the i-vector stays as it is and this returns false.
     #[cold]
-    fn solve_exactly(&mut self, linear: &[f64]) {
+    fn solve_exactly(&mut self, linear: &[f64]) -> bool {
         let dim = self.dim;
         let width = linear.len();
         let matrix = DMatrix::from_fn(dim, dim, |row, col| self.matrix[row * width + col]);
-        if let Some(factors) = matrix.cholesky() {
-            let solution = factors.solve(&DVector::from_column_slice(&linear[..dim]));
-            self.ivector[..dim].copy_from_slice(solution.as_slice());
-        }
+        let Some(factors) = matrix.cholesky() else {
+            return false;
+        };
+        let solution = factors.solve(&DVector::from_column_slice(&linear[..dim]));
+        self.ivector[..dim].copy_from_slice(solution.as_slice());
+        true
     }
 }

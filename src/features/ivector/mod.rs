@@ -23,13 +23,16 @@ mod scorer;
 mod stream;
 mod subspace;
 mod sums;
+mod whole;
 
 use std::sync::Arc;
 
+pub use estimate::Estimate;
 #[cfg(feature = "search")]
 pub use live::{FrameWeights, LiveIvector};
 pub use options::IvectorOptions;
 pub use stream::{IvectorSpeaker, IvectorStream, Schedule};
+pub use whole::{BackgroundModel, WholeExtractor};
 
 use self::options::required_file;
 use self::subspace::Subspace;
@@ -41,7 +44,6 @@ use crate::io::Context;
 use crate::io::options::from_config;
 use crate::matrix::Matrix;
 use crate::model::gmm::DiagGmm;
-use crate::ops::Stage;
 use crate::tuning;
 
 /// The files of an extractor, read and checked. All utterances share it.
@@ -96,8 +98,7 @@ impl IvectorExtractor {
             ubm.dim(),
             lda.outputs
         );
-        let layer = DiagGmm::as_affine(&[ubm])?;
-        let background = Projection::new(&layer.weights, vec![Stage::Shift(layer.bias)])?;
+        let background = whole::scorer_of(ubm)?;
         Ok(Arc::new(Self {
             isa: Isa::chosen()?,
             options,

@@ -20,10 +20,10 @@ const MAX_POSTERIOR_FLOOR: f32 = 0.99;
 
 /// A Gaussian that may get a share of the frame.
 #[derive(Clone, Copy)]
-struct Candidate {
-    gaussian: usize,
+pub struct Candidate {
+    pub gaussian: usize,
     /// At first its log-likelihood, and in the end its posterior.
-    score: f32,
+    pub score: f32,
 }
 
 /// How many frames a Gaussian has got. Each counts by its share.
@@ -83,24 +83,33 @@ impl Occupancy {
         }
         // `min_post` applies to the posterior times the weight.
         let floor = (options.min_post / weight.abs()).min(MAX_POSTERIOR_FLOOR);
-        let best = maximum(log_likelihoods);
-        find_candidates(log_likelihoods, best + floor.ln(), &mut self.candidates);
-        to_posteriors(&mut self.candidates, best, options.num_gselect, floor);
+        choose_gaussians(
+            log_likelihoods,
+            options.num_gselect,
+            floor,
+            &mut self.candidates,
+        );
+        for index in 0..self.candidates.len() {
+            let Candidate { gaussian, score } = self.candidates[index];
+            self.add_share(gaussian, frame, score * (options.posterior_scale * weight));
+        }
+    }
 
-        for &Candidate { gaussian, score } in &self.candidates {
-            let slot = *self.slots[gaussian].get_or_insert_with(|| {
-                self.counts.push(Count {
-                    gaussian,
-                    frames: 0.0,
-                });
-                self.sums.resize(self.counts.len() * self.dim, 0.0);
-                self.counts.len() - 1
+    /// Gives one Gaussian a share of a frame.
+    #[inline(always)]
+    pub fn add_share(&mut self, gaussian: usize, frame: &[f32], share: f32) {
+        let slot = *self.slots[gaussian].get_or_insert_with(|| {
+            self.counts.push(Count {
+                gaussian,
+                frames: 0.0,
             });
-            let share = f64::from(score * (options.posterior_scale * weight));
-            self.counts[slot].frames += share;
-            for (sum, &value) in self.sums[slot * self.dim..].iter_mut().zip(frame) {
-                *sum += share * f64::from(value);
-            }
+            self.sums.resize(self.counts.len() * self.dim, 0.0);
+            self.counts.len() - 1
+        });
+        let share = f64::from(share);
+        self.counts[slot].frames += share;
+        for (sum, &value) in self.sums[slot * self.dim..].iter_mut().zip(frame) {
+            *sum += share * f64::from(value);
         }
     }
 
@@ -121,6 +130,23 @@ impl Occupancy {
         }
         self.sums.clear();
     }
+}
+
+/// Replaces `chosen` by a frame's likeliest Gaussians and their posteriors, with the best first.
+/// They are at most `max_count`, and none but the first is below `floor`.
+///
+/// Returns the frame's log-likelihood under these Gaussians.
+#[inline(always)]
+pub fn choose_gaussians(
+    log_likelihoods: &[f32],
+    max_count: usize,
+    floor: f32,
+    chosen: &mut Vec<Candidate>,
+) -> f32 {
+    let best = maximum(log_likelihoods);
+    find_candidates(log_likelihoods, best + floor.ln(), chosen);
+    let total = to_posteriors(chosen, best, max_count, floor);
+    best + total.ln()
 }
 
 /// The greatest value that is not NaN. Each lane keeps its own, so that the loop runs on vectors.
@@ -171,9 +197,9 @@ fn find_candidates(log_likelihoods: &[f32], cutoff: f32, candidates: &mut Vec<Ca
 /// Turns log-likelihoods, of which `best` is the greatest, into posteriors that add up to 1.
 ///
 /// It keeps at most `max_count` candidates, and drops those whose posterior is below `floor`. The
-/// best one always stays.
+/// best one always stays. Returns the sum of the kept likelihoods, over that of the best.
 #[inline(always)]
-fn to_posteriors(candidates: &mut Vec<Candidate>, best: f32, max_count: usize, floor: f32) {
+fn to_posteriors(candidates: &mut Vec<Candidate>, best: f32, max_count: usize, floor: f32) -> f32 {
     candidates.sort_unstable_by(|left, right| right.score.total_cmp(&left.score));
     candidates.truncate(max_count);
     for candidate in candidates.iter_mut() {
@@ -189,4 +215,5 @@ fn to_posteriors(candidates: &mut Vec<Candidate>, best: f32, max_count: usize, f
     for candidate in candidates {
         candidate.score *= total.recip();
     }
+    total
 }

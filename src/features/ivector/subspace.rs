@@ -109,7 +109,7 @@ impl Decode for Subspace {
         let weight_projection = Matrix::<f64>::decode(reader)?;
         ensure!(
             weight_projection.rows() == 0,
-            "this extractor's weights depend on the i-vector, so it cannot give online i-vectors"
+            "this extractor's weights depend on the i-vector, which jebena does not support, nor Kaldi for online i-vectors"
         );
         // The Gaussians' weights are not needed, since the background model has its own.
         reader.expect("<w_vec>")?;

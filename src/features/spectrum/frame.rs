@@ -3,6 +3,7 @@
 use realfft::num_complex::Complex;
 
 use super::dither::add_noise;
+use super::output::Output;
 use super::plan::Plan;
 use crate::random::Random;
 
@@ -28,8 +29,8 @@ impl FrameAnalyser {
         }
     }
 
-    /// Fills `spectrum` with the power or the magnitude at each frequency. Returns the frame's
-    /// energy, or 0 if the features do not use it.
+    /// Fills `spectrum` with the power or the magnitude at each frequency, or with the raw transform
+    /// if that is the output. Returns the frame's energy, or 0 if the features do not use it.
     #[inline(always)]
     pub fn analyse(&mut self, plan: &Plan, samples: &[f32], spectrum: &mut [f32]) -> f32 {
         let energy = self.prepare(plan, samples);
@@ -40,6 +41,10 @@ impl FrameAnalyser {
                 &mut self.fft_scratch,
             )
             .expect("the transform made these buffers");
+        if matches!(plan.output, Output::RawFft { .. }) {
+            self.write_transform(spectrum);
+            return energy;
+        }
         for (power, value) in spectrum.iter_mut().zip(&self.fft_output) {
             *power = value.norm_sqr();
         }
@@ -49,6 +54,16 @@ impl FrameAnalyser {
             }
         }
         energy
+    }
+
+    /// Writes the real and the imaginary part for each frequency. The lowest and the highest
+    /// frequency have only a real part, and share the first pair.
+    fn write_transform(&self, out: &mut [f32]) {
+        let (pairs, _) = out.as_chunks_mut::<2>();
+        for (pair, value) in pairs.iter_mut().zip(&self.fft_output) {
+            *pair = [value.re, value.im];
+        }
+        pairs[0][1] = self.fft_output[pairs.len()].re;
     }
 
     /// Fills the Fourier transform's input. Returns the energy, as [`analyse`](Self::analyse) does.

@@ -150,6 +150,13 @@ pub fn filters(options: &SpectrumOptions, fft_len: usize) -> Result<Matrix> {
     Ok(filters)
 }
 
+/// Where each filter peaks, in Hz.
+pub fn centre_frequencies(options: &SpectrumOptions) -> Result<Vec<f32>> {
+    let corners = corners(options, Band::new(options)?)?;
+    let centres = &corners[1..=options.num_mel_bins];
+    Ok(centres.iter().copied().map(to_hertz).collect())
+}
+
 /// The corners of all filters, in mels.
 fn corners(options: &SpectrumOptions, band: Band) -> Result<Vec<f32>> {
     let gaps = options.num_mel_bins + 1;

@@ -1,4 +1,4 @@
-//! Mel filter banks and cepstra (MFCCs).
+//! Spectrograms, mel filter banks and cepstra.
 //!
 //! The audio is cut into overlapping frames, and each becomes one row of features. With Kaldi's
 //! defaults at 16 kHz, a frame begins every 160 samples and goes through these steps:
@@ -7,22 +7,28 @@
 //! 400 samples     dither, remove the mean, pre-emphasise, apply the window     frame.rs
 //! 256 powers      pad to 512 samples, and take the Fourier transform           frame.rs
 //!  23 energies    sum under the mel filters, and take the log: a filter bank   mel.rs
-//!  13 cepstra     take the cosine transform: MFCCs                             plan.rs
+//!  13 cepstra     take the cosine transform: MFCCs                             output.rs
 //! ```
 //!
+//! A spectrogram is the log of the powers. `plp.rs` has another way from the filters to cepstra.
 //! `plan.rs` works out all that follows from the options, and `stream.rs` runs the steps.
 
 mod dither;
 mod frame;
 mod mel;
 mod options;
+mod output;
 mod plan;
+mod plp;
 mod stream;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use options::{FbankOptions, FeatureOptions, MfccOptions, SpectrumOptions, WindowType};
+pub use options::{
+    FbankOptions, FeatureOptions, MfccOptions, PlpOptions, SpectrogramOptions, SpectrumOptions,
+    WindowType,
+};
 pub use stream::FeatureStream;
 
 use self::plan::Plan;
@@ -36,7 +42,8 @@ use crate::io::options::apply_words;
 use crate::matrix::Matrix;
 use crate::tuning;
 
-/// Makes MFCCs or filter banks, as `compute-mfcc-feats` and `compute-fbank-feats` do. Cloning it is cheap.
+/// Makes MFCCs, filter banks, PLP cepstra or spectrograms, as `compute-mfcc-feats` and its siblings
+/// do. Cloning it is cheap.
 ///
 /// Dither is on by default, as in Kaldi, and is the same on every call.
 ///
@@ -78,7 +85,8 @@ impl FeatureExtractor {
         Self::new(options).map_err(|error| error.in_kaldi_spelling())
     }
 
-    /// From [`MfccOptions`] or [`FbankOptions`]. Fails on values that Kaldi's tool would refuse.
+    /// From [`MfccOptions`], [`FbankOptions`], [`PlpOptions`] or [`SpectrogramOptions`]. Fails on
+    /// values that Kaldi's tool would refuse.
     pub fn new(options: impl Into<FeatureOptions>) -> Result<Self> {
         Ok(Self {
             plan: Arc::new(Plan::new(options.into())?),

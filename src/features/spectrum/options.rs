@@ -1,4 +1,4 @@
-//! Kaldi's options for filter banks and cepstra.
+//! Kaldi's options for filter banks, cepstra and spectrograms.
 
 use crate::io::options::{Field, Options, named_values, options};
 
@@ -30,7 +30,7 @@ named_values!(WindowType {
 });
 
 options! {
-    /// What filter banks and cepstra have in common: the frames, their window and the mel filters.
+    /// What the kinds of features have in common: the frames, their window and the mel filters.
     #[derive(Clone, Debug)]
     #[non_exhaustive]
     pub struct SpectrumOptions {
@@ -120,7 +120,48 @@ options! {
     }
 }
 
-/// The options of either kind of features.
+options! {
+    /// The options of `compute-plp-feats`, with Kaldi's names and defaults.
+    #[derive(Clone, Debug)]
+    #[non_exhaustive]
+    pub struct PlpOptions {
+        /// The number of earlier samples from which each is predicted.
+        pub lpc_order: usize = 12 => "N",
+        /// The number of cepstra, with C0; at most one more than that order.
+        pub num_ceps: usize = 13 => "N",
+        /// Give the log of the energy in place of C0.
+        pub use_energy: bool = true,
+        /// Raise each filter's output to this power.
+        pub compress_factor: f32 = 0.33333 => "X",
+        /// How much higher cepstra are scaled up; 0 for not at all.
+        pub cepstral_lifter: f32 = 22.0 => "X",
+        /// Multiply the cepstra by this.
+        pub cepstral_scale: f32 = 1.0 => "X",
+    }
+    including {
+        /// The frames and the mel filters.
+        pub spectrum: SpectrumOptions,
+    }
+}
+
+options! {
+    /// The options of `compute-spectrogram-feats`, with Kaldi's names and defaults.
+    ///
+    /// The features are the log of the power at each frequency, but the first column holds the log
+    /// of the frame's energy.
+    #[derive(Clone, Debug)]
+    #[non_exhaustive]
+    pub struct SpectrogramOptions {
+        /// Give the real and the imaginary part of the Fourier transform at each frequency.
+        pub return_raw_fft: bool = false,
+    }
+    including {
+        /// The frames. The options of the mel filters, and `htk_compat`, have no effect.
+        pub spectrum: SpectrumOptions,
+    }
+}
+
+/// The options of any kind of features.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum FeatureOptions {
@@ -128,6 +169,10 @@ pub enum FeatureOptions {
     Mfcc(MfccOptions),
     /// Mel filter banks.
     Fbank(FbankOptions),
+    /// Cepstra by perceptual linear prediction.
+    Plp(PlpOptions),
+    /// The spectrum of each frame, without filters.
+    Spectrogram(SpectrogramOptions),
 }
 
 impl From<MfccOptions> for FeatureOptions {
@@ -142,21 +187,37 @@ impl From<FbankOptions> for FeatureOptions {
     }
 }
 
+impl From<PlpOptions> for FeatureOptions {
+    fn from(options: PlpOptions) -> Self {
+        Self::Plp(options)
+    }
+}
+
+impl From<SpectrogramOptions> for FeatureOptions {
+    fn from(options: SpectrogramOptions) -> Self {
+        Self::Spectrogram(options)
+    }
+}
+
 impl Options for FeatureOptions {
     fn fields(&mut self) -> Vec<Field<'_>> {
         match self {
             Self::Mfcc(options) => options.fields(),
             Self::Fbank(options) => options.fields(),
+            Self::Plp(options) => options.fields(),
+            Self::Spectrogram(options) => options.fields(),
         }
     }
 }
 
 impl FeatureOptions {
-    /// The options that both kinds have.
+    /// The options that all kinds have.
     pub fn spectrum(&self) -> &SpectrumOptions {
         match self {
             Self::Mfcc(options) => &options.spectrum,
             Self::Fbank(options) => &options.spectrum,
+            Self::Plp(options) => &options.spectrum,
+            Self::Spectrogram(options) => &options.spectrum,
         }
     }
 
@@ -165,6 +226,8 @@ impl FeatureOptions {
         match self {
             Self::Mfcc(options) => &mut options.spectrum,
             Self::Fbank(options) => &mut options.spectrum,
+            Self::Plp(options) => &mut options.spectrum,
+            Self::Spectrogram(options) => &mut options.spectrum,
         }
     }
 
@@ -173,22 +236,30 @@ impl FeatureOptions {
         match self {
             Self::Mfcc(options) => options.use_energy,
             Self::Fbank(options) => options.use_energy,
+            Self::Plp(options) => options.use_energy,
+            Self::Spectrogram(options) => !options.return_raw_fft,
         }
     }
 
-    /// Whether to take the log of the filters' outputs, as cepstra always do.
-    pub(super) fn use_log(&self) -> bool {
-        match self {
-            Self::Mfcc(_) => true,
-            Self::Fbank(options) => options.use_log_fbank,
-        }
+    /// Whether that column is the last, as in HTK, and not the first.
+    pub(super) fn puts_energy_last(&self) -> bool {
+        self.spectrum().htk_compat && !matches!(self, Self::Spectrogram(_))
     }
 
-    /// Whether to filter the power and not the magnitude, as cepstra always do.
+    /// The least energy. Kaldi has a small floor of its own, which is lower in one case.
+    pub(super) fn energy_floor(&self) -> f32 {
+        let own_floor = match self {
+            Self::Plp(options) if !options.spectrum.raw_energy => f32::MIN_POSITIVE,
+            _ => f32::EPSILON,
+        };
+        own_floor.max(self.spectrum().energy_floor)
+    }
+
+    /// Whether the spectrum is of the power. Only filter banks can take the magnitude.
     pub(super) fn use_power(&self) -> bool {
         match self {
-            Self::Mfcc(_) => true,
             Self::Fbank(options) => options.use_power,
+            Self::Mfcc(_) | Self::Plp(_) | Self::Spectrogram(_) => true,
         }
     }
 }

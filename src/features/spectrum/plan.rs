@@ -1,20 +1,16 @@
 //! All that follows from the options and not from the audio, worked out once for an extractor.
 
-use std::f64::consts::{PI, SQRT_2, TAU};
+use std::f64::consts::TAU;
 use std::sync::Arc;
 
 use realfft::{RealFftPlanner, RealToComplex};
 
-use super::mel;
-use super::options::{FeatureOptions, MfccOptions, SpectrumOptions, WindowType};
+use super::options::{FeatureOptions, SpectrumOptions, WindowType};
+use super::output::Output;
 use crate::cpu::Isa;
 use crate::error::{Result, ensure_option};
-use crate::features::Projection;
 use crate::io::options::check_values;
 use crate::limits;
-use crate::matrix::Matrix;
-use crate::ops::{Stage, Unary};
-use crate::tuning;
 
 /// A window needs a first and a last sample.
 const MIN_FRAME_LEN: usize = 2;
@@ -28,10 +24,7 @@ pub struct Plan {
     /// A weight for each sample of a frame.
     pub window: Vec<f32>,
     pub fft: Arc<dyn RealToComplex<f32>>,
-    /// From a frame's spectrum to the outputs of the mel filters, or their logs.
-    pub mel_filters: Projection,
-    /// From those logs to the cepstra. `None` for filter banks.
-    pub cosine_transform: Option<Projection>,
+    pub output: Output,
 }
 
 impl Plan {
@@ -52,39 +45,19 @@ impl Plan {
             "`preemphasis_coefficient` must be 0 to 1, not {preemphasis}"
         );
         let fft_len = fft_len(spectrum, frame_len)?;
-
-        let mut after_filters = Vec::new();
-        if options.use_log() {
-            after_filters.push(Stage::Map(Unary::floor(f32::EPSILON)));
-            after_filters.push(Stage::Map(Unary::Log));
-        }
-        let mel_filters = Projection::in_bands(
-            &mel::filters(spectrum, fft_len)?,
-            tuning::MEL_FILTERS_PER_BAND,
-            after_filters,
-        )?;
-        let cosine_transform = match &options {
-            FeatureOptions::Mfcc(mfcc) => Some(Projection::new(&cosines(mfcc)?, Vec::new())?),
-            FeatureOptions::Fbank(_) => None,
-        };
         Ok(Self {
             isa: Isa::chosen()?,
             frame_shift,
             window: window(spectrum, frame_len),
             fft: RealFftPlanner::new().plan_fft_forward(fft_len),
-            mel_filters,
-            cosine_transform,
+            output: Output::new(&options, fft_len)?,
             options,
         })
     }
 
-    /// The columns of the features. The energy replaces one cepstrum, but adds a column to a filter
-    /// bank.
+    /// The columns of the features.
     pub fn dim(&self) -> usize {
-        match &self.cosine_transform {
-            Some(transform) => transform.outputs,
-            None => self.mel_filters.outputs + usize::from(self.options.use_energy()),
-        }
+        self.output.dim()
     }
 
     /// The samples of one frame.
@@ -92,9 +65,9 @@ impl Plan {
         self.window.len()
     }
 
-    /// The frequencies of one frame's spectrum that the mel filters read.
+    /// The values of one frame's spectrum that the features are made from.
     pub fn spectrum_len(&self) -> usize {
-        self.fft.len() / 2
+        self.output.spectrum_len(self.fft.len())
     }
 
     /// Where a frame begins in the audio.
@@ -183,35 +156,4 @@ fn window(options: &SpectrumOptions, frame_len: usize) -> Vec<f32> {
     (0..frame_len)
         .map(|sample| weight_at(angle_per_sample * sample as f64) as f32)
         .collect()
-}
-
-/// The discrete cosine transform, with a row for each cepstrum and a column for each mel filter.
-///
-/// Two later steps of Kaldi's are folded into it. The *lifter* scales up the higher cepstra. With
-/// `htk_compat`, cepstrum 0 comes last and is larger by the root of 2.
-fn cosines(options: &MfccOptions) -> Result<Matrix> {
-    let count = options.num_ceps;
-    let filters = options.spectrum.num_mel_bins;
-    let lifter = f64::from(options.cepstral_lifter);
-    let htk_compat = options.spectrum.htk_compat;
-    ensure_option!(
-        (1..=filters).contains(&count),
-        "`num_ceps` must be 1 to `num_mel_bins`, which is {filters}, not {count}"
-    );
-    Ok(Matrix::from_fn(count, filters, |row, filter| {
-        let order = if htk_compat { (row + 1) % count } else { row };
-        let gain = if order == 0 && !htk_compat {
-            1.0
-        } else {
-            SQRT_2
-        };
-        let normaliser = gain / (filters as f64).sqrt();
-        let lift = if lifter == 0.0 {
-            1.0
-        } else {
-            1.0 + 0.5 * lifter * (PI * order as f64 / lifter).sin()
-        };
-        let angle = PI / filters as f64 * (filter as f64 + 0.5) * order as f64;
-        (lift * normaliser * angle.cos()) as f32
-    }))
 }

@@ -195,41 +195,29 @@ impl Batch {
         Self {
             spectra: vec![0.0; frames * plan.spectrum_len()],
             energies: vec![0.0; frames],
-            filtered: vec![0.0; frames * plan.mel_filters.outputs],
+            filtered: Vec::new(),
         }
     }
 
     /// Appends to `out` the features of the first `count` frames.
     fn append_features(&mut self, plan: &Plan, count: usize, out: &mut Vec<f32>) {
-        let options = plan.options.spectrum();
-        let filter_count = plan.mel_filters.outputs;
-        let filtered = &mut self.filtered[..count * filter_count];
-        plan.mel_filters
-            .apply(&self.spectra, plan.spectrum_len(), filtered);
-
         let dim = plan.dim();
         let old_len = out.len();
         out.resize(old_len + count * dim, 0.0);
         let features = &mut out[old_len..];
-        if let Some(transform) = &plan.cosine_transform {
-            transform.apply(filtered, filter_count, features);
-        } else {
-            // Any column for the energy comes before the filters, except in HTK's order.
-            let first_column = if options.htk_compat {
-                0
-            } else {
-                dim - filter_count
-            };
-            let filtered_rows = filtered.chunks_exact(filter_count);
-            for (row, filtered_row) in features.chunks_exact_mut(dim).zip(filtered_rows) {
-                row[first_column..][..filter_count].copy_from_slice(filtered_row);
-            }
-        }
+        let spectra = &self.spectra[..count * plan.spectrum_len()];
+        plan.output
+            .apply(plan.isa, spectra, &mut self.filtered, features);
 
         if plan.options.use_energy() {
-            let column = if options.htk_compat { dim - 1 } else { 0 };
+            let column = if plan.options.puts_energy_last() {
+                dim - 1
+            } else {
+                0
+            };
+            let floor = plan.options.energy_floor();
             for (row, energy) in features.chunks_exact_mut(dim).zip(&self.energies) {
-                row[column] = energy.max(f32::EPSILON).max(options.energy_floor).ln();
+                row[column] = energy.max(floor).ln();
             }
         }
     }

@@ -8,6 +8,7 @@ use crate::error::{Error, Result, error};
 use crate::io::name::InputName;
 use crate::io::source::Source;
 use crate::io::{Context, FileKind};
+use crate::log::warning;
 
 /// An error within this many bytes after a file's first word suggests the wrong kind of file, and
 /// not a damaged one. The number allows for the two bytes that mark a binary object, and for the
@@ -134,6 +135,22 @@ impl Reader {
         }
         self.check_command(outcome.is_ok())?;
         outcome
+    }
+
+    /// [`close`](Self::close), for an entry of a script file.
+    ///
+    /// Audio that could be read is kept even if its command then failed, as in Kaldi. `flac` does
+    /// so after it has written all of a file that ends in an ID3 tag.
+    pub(in crate::io) fn close_entry<T>(&mut self, outcome: Result<T>) -> Result<T> {
+        match outcome {
+            Ok(audio) if self.expects_audio => {
+                if let Err(failure) = self.close(Ok(())) {
+                    warning!("Keeping the audio that came before a failure: {failure}");
+                }
+                Ok(audio)
+            }
+            outcome => self.close(outcome),
+        }
     }
 
     /// Fails if the source is a command that was read to its end and then failed. A command whose

@@ -39,6 +39,12 @@ impl Key {
         Self(name.as_ref().into())
     }
 
+    /// The words of a line of text.
+    pub(crate) fn split(line: &[u8]) -> impl Iterator<Item = Self> {
+        let words = line.split(u8::is_ascii_whitespace);
+        words.filter(|word| !word.is_empty()).map(Self::new)
+    }
+
     /// A key is not empty, and has no space or ASCII control character.
     fn is_valid(bytes: &[u8]) -> bool {
         let is_allowed = |byte: &u8| *byte != b' ' && !byte.is_ascii_control();

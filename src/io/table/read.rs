@@ -60,7 +60,7 @@ impl<T: Decode> TableReader<T> {
     /// script file, only the wanted entries are opened.
     pub(crate) fn next_where(
         &mut self,
-        is_wanted: impl FnMut() -> bool,
+        is_wanted: impl FnMut(&Key) -> bool,
     ) -> Option<Result<(Key, T)>> {
         let entry = match self.form.as_mut()? {
             Form::Archive(reader) => next_in_archive(reader, self.permissive, is_wanted),
@@ -88,13 +88,13 @@ impl<T: Decode> TableReader<T> {
 fn next_in_archive<T: Decode>(
     reader: &mut Reader,
     permissive: bool,
-    mut is_wanted: impl FnMut() -> bool,
+    mut is_wanted: impl FnMut(&Key) -> bool,
 ) -> Result<Option<(Key, T)>> {
     let ending = loop {
         match read_archive_entry(reader) {
-            Ok(Some(entry)) => {
-                if is_wanted() {
-                    return Ok(Some(entry));
+            Ok(Some((key, object))) => {
+                if is_wanted(&key) {
+                    return Ok(Some((key, object)));
                 }
             }
             Ok(None) => break Ok(()),
@@ -131,10 +131,10 @@ fn next_in_script<T: Decode>(
     script: &mut Script,
     fetcher: &mut Fetcher,
     permissive: bool,
-    mut is_wanted: impl FnMut() -> bool,
+    mut is_wanted: impl FnMut(&Key) -> bool,
 ) -> Result<Option<(Key, T)>> {
     while let Some(entry) = script.next()? {
-        if !is_wanted() {
+        if !is_wanted(&entry.key) {
             continue;
         }
         let fetched = fetcher.fetch(&entry.location);
@@ -153,7 +153,7 @@ impl<T: Decode> Iterator for TableReader<T> {
     type Item = Result<(Key, T)>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.next_where(|| true)
+        self.next_where(|_| true)
     }
 }
 

@@ -175,6 +175,8 @@ pub fn feature_type(features: &FeatureOptions) -> &'static str {
     match features {
         FeatureOptions::Mfcc(_) => "mfcc",
         FeatureOptions::Fbank(_) => "fbank",
+        FeatureOptions::Plp(_) => "plp",
+        FeatureOptions::Spectrogram(_) => "spectrogram",
     }
 }
 

@@ -4,6 +4,7 @@ mod adaptation;
 mod align;
 mod alignments;
 mod decoders;
+mod glue;
 mod lattices;
 mod online;
 mod speakers;
@@ -28,6 +29,7 @@ const TOPICS: &[Topic] = &[
         files: "",
         cases: CASES,
     },
+    glue::TOPIC,
     decoders::TOPIC,
     online::TOPIC,
     lattices::TOPIC,
@@ -168,8 +170,9 @@ const CASES: &[&str] = &[
     "completions bash >> @",
 ];
 
-/// `link` makes links in a folder, and writes no file.
-const TOOLS_WITHOUT_OUTPUT: &[&str] = &["link"];
+/// `link` makes links in a folder, and `cuda-compiled` has only its exit status. `copy-feats-to-htk`
+/// names its files by their keys, and is tested in `glue.rs`.
+const TOOLS_WITHOUT_OUTPUT: &[&str] = &["link", "cuda-compiled", "copy-feats-to-htk"];
 
 /// A script file or a folder, and the files that a tool reads through it.
 const NAMED_INDIRECTLY: &[(&str, &[&str])] = &[
