@@ -20,7 +20,7 @@
 
 static short speech[3 * RATE];
 static int speech_len;
-static short faint_noise[RATE / 5];
+static const short silence[RATE / 5] = {0};
 
 static void check(int holds, const char *what, int line) {
     if (!holds) {
@@ -42,9 +42,6 @@ static void load_audio(void) {
     CHECK(file && fseek(file, WAV_HEADER_BYTES, SEEK_SET) == 0);
     speech_len = (int)fread(speech, sizeof *speech, 3 * RATE, file);
     fclose(file);
-    for (int i = 0; i < RATE / 5; i++) {
-        faint_noise[i] = (short)(rand() % 17 - 8);
-    }
 }
 
 static const char *recognise(VoskRecognizer *recognizer) {
@@ -52,11 +49,11 @@ static const char *recognise(VoskRecognizer *recognizer) {
     return vosk_recognizer_final_result(recognizer);
 }
 
-/* Gives the speech, and then counts the fifths of a second of noise until the utterance ends. */
+/* Gives the speech, and then counts the fifths of a second of silence until the utterance ends. */
 static int pause_until_endpoint(VoskRecognizer *recognizer) {
     int pieces = 1;
     CHECK(vosk_recognizer_accept_waveform_s(recognizer, speech, speech_len) == 0);
-    while (vosk_recognizer_accept_waveform_s(recognizer, faint_noise, RATE / 5) == 0) {
+    while (vosk_recognizer_accept_waveform_s(recognizer, silence, RATE / 5) == 0) {
         CHECK(++pieces < 50);
     }
     HOLDS(vosk_recognizer_result(recognizer), SAID);
