@@ -56,6 +56,8 @@ pub const REARRANGED_VALUES: usize = 1 << 30;
 pub const ADDED_SAMPLES: usize = 1 << 26;
 /// The factor between two sample rates.
 pub const RESAMPLING: usize = 64;
+/// The pitches that a tracker tries, and the samples in its frames and periods. A `u16` numbers them.
+pub const PITCH_LAGS: usize = 1 << 13;
 /// Samples that compressed audio may decode to, however small the file.
 #[cfg(feature = "audio-formats")]
 pub const AUDIO_SAMPLES: u64 = 1 << 26;

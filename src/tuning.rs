@@ -237,6 +237,11 @@ pub const FEATURE_PIECE_SAMPLES: usize = 1 << 13;
 /// tiles no better, and would push the spectra out of the first-level cache.
 pub const FEATURE_BATCH_FRAMES: usize = 24;
 
+/// How often the pitch tracker frees the frames whose pitch is settled. Each time it walks back over all the others.
+pub const PITCH_FRAMES_BETWEEN_CLOSINGS: usize = 100;
+/// Older frames count as settled, which bounds the memory. Only a minute without any voice leaves so many undecided.
+pub const MAX_OPEN_PITCH_FRAMES: usize = 6000;
+
 /// The neighbouring mel filters that share one pass over their frequencies. They fill the widest
 /// vector. A wider band would multiply more zeros.
 pub const MEL_FILTERS_PER_BAND: usize = 16;

@@ -3,7 +3,7 @@
 use super::AlignerOptions;
 use crate::adaptation::SilenceWeight;
 use crate::error::{Result, ensure};
-use crate::features::FeatureExtractor;
+use crate::features::{AddedPitch, Columns, FeatureExtractor};
 use crate::file::Family;
 use crate::interrupt::Interrupt;
 use crate::io::Key;
@@ -48,13 +48,14 @@ impl Acoustics {
     /// `unadapted` is the model of a first pass, if `model` expects adapted features.
     pub fn of_gmm(
         features: &FeatureExtractor,
+        pitch: &AddedPitch,
         transforms: Transforms,
         model: GmmModel,
         unadapted: Option<GmmModel>,
         options: &AlignerOptions,
     ) -> Result<Self> {
         let ids = model.transitions.transition_ids()?;
-        check_input_dim(features, &transforms, model.mixtures.dim())?;
+        check_input_dim(pitch.columns(features), &transforms, model.mixtures.dim())?;
         let mut last_pass = &model.mixtures;
         let mut first_pass = None;
         if let Some(unadapted) = &unadapted {
@@ -103,7 +104,11 @@ impl Acoustics {
                 .clone()
         } else {
             let model = Model::new(contents.model, &device, &options)?;
-            check_input_dim(features, &transforms, model.input_dim())?;
+            check_input_dim(
+                contents.pitch.columns(features),
+                &transforms,
+                model.input_dim(),
+            )?;
             model
         };
 
@@ -142,15 +147,11 @@ impl Acoustics {
     }
 }
 
-fn check_input_dim(
-    features: &FeatureExtractor,
-    transforms: &Transforms,
-    wanted: usize,
-) -> Result<()> {
-    let dim = transforms.output_dim(features.dim())?;
+fn check_input_dim(columns: Columns, transforms: &Transforms, wanted: usize) -> Result<()> {
+    let dim = transforms.output_dim(columns.total())?;
     ensure!(
         dim == wanted,
-        "the folder's features end with dimension {dim}, but its model takes {wanted}"
+        "the folder's features have dimension {columns} and end with {dim}, but its model takes {wanted}"
     );
     Ok(())
 }

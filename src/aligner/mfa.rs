@@ -21,7 +21,12 @@ use super::acoustics::Acoustics;
 use super::open::{Opened, Scales};
 use super::phones::{self, SpecialNames};
 use crate::error::{Result, ensure, error, excerpt};
-use crate::features::{DeltaOptions, FeatureExtractor, MfccOptions, NormOptions, SpliceOptions};
+use crate::features::{
+    AddedPitch, Columns, DeltaOptions, FeatureExtractor, MfccOptions, NormOptions, PitchOptions,
+    SpliceOptions,
+};
+use crate::io::Context;
+use crate::io::options::Options;
 use crate::lexicon::{PhoneSet, Place, SilenceModel};
 use crate::matrix::Matrix;
 use crate::model::gmm::GmmModel;
@@ -32,6 +37,9 @@ const DESCRIPTIONS: [&str; 2] = ["meta.json", "meta.yaml"];
 
 /// These versions adapt to the speaker, and make both passes with `final.mdl`.
 const VERSIONS_WITH_ONE_GMM: [&str; 2] = ["0.9.0", "1.0.0"];
+
+/// Before this version, a model with pitch always has its slope too. MFA compares versions as text.
+const FIRST_WITH_OPTIONAL_SLOPE: &str = "2.0.6";
 
 /// What a model's description says. Any field may be absent or null.
 #[derive(Deserialize)]
@@ -69,6 +77,13 @@ struct Features {
     energy_floor: Option<f32>,
     #[serde(alias = "pitch")]
     use_pitch: Option<bool>,
+    use_voicing: Option<bool>,
+    use_delta_pitch: Option<bool>,
+    normalize_pitch: Option<bool>,
+    min_f0: Option<f32>,
+    max_f0: Option<f32>,
+    penalty_factor: Option<f32>,
+    delta_pitch: Option<f32>,
     splice_left_context: Option<u16>,
     splice_right_context: Option<u16>,
 }
@@ -90,6 +105,10 @@ pub fn open(files: Folder, options: &AlignerOptions) -> Result<Opened> {
     let meta = Meta::parse(&context.read_bytes(&description)?).map_err(in_description)?;
     let features = meta.features().map_err(in_description)?;
     let extractor = features.extractor().map_err(in_description)?;
+    let pitch = features
+        .pitch(&extractor, meta.version())
+        .map_err(in_description)?;
+    let columns = pitch.columns(&extractor);
 
     let model: GmmModel = context.read(&files.require(&["final.mdl"])?)?;
     let has_one_gmm = VERSIONS_WITH_ONE_GMM.contains(&meta.version());
@@ -98,14 +117,15 @@ pub fn open(files: Folder, options: &AlignerOptions) -> Result<Opened> {
         None => has_one_gmm.then(|| model.clone()),
     };
     let transforms = Transforms {
-        cmvn: Some(NormOptions::default()),
-        neighbours: Some(features.neighbours(&files, extractor.dim())?),
+        cmvn: Some(mean_subtraction(columns, context)?),
+        neighbours: Some(features.neighbours(&files, columns.total())?),
     };
     let transitions = model.transitions.clone();
     let phones = meta.phones(&files, transitions.topology());
     Ok(Opened {
-        acoustics: Acoustics::of_gmm(&extractor, transforms, model, unadapted, options)?,
+        acoustics: Acoustics::of_gmm(&extractor, &pitch, transforms, model, unadapted, options)?,
         features: extractor,
+        pitch,
         phones: Ok(phones.map_err(in_description)?),
         special_names: meta.special_names(),
         silence: meta.silence().map_err(in_description)?,
@@ -113,6 +133,18 @@ pub fn open(files: Folder, options: &AlignerOptions) -> Result<Opened> {
         transitions,
         files,
     })
+}
+
+/// MFA adds the pitch after it has subtracted the speaker's mean.
+fn mean_subtraction(columns: Columns, context: &Context) -> Result<NormOptions> {
+    let pitch_columns = (columns.spectral..columns.total()).map(|column| column.to_string());
+    let mut options = NormOptions::default();
+    options.set(
+        "skip_dims",
+        &Vec::from_iter(pitch_columns).join(":"),
+        context,
+    )?;
+    Ok(options)
 }
 
 impl Meta {
@@ -227,10 +259,6 @@ impl Features {
             "features of the type {} are not supported; mfcc is",
             excerpt(kind.as_bytes())
         );
-        ensure!(
-            self.use_pitch != Some(true),
-            "pitch features are not supported"
-        );
         let mut mfcc = MfccOptions {
             num_ceps: self.num_coefficients.unwrap_or(13),
             use_energy: self.use_energy.unwrap_or(false),
@@ -253,6 +281,32 @@ impl Features {
         spectrum.raw_energy = self.raw_energy.unwrap_or(true);
         spectrum.energy_floor = self.energy_floor.unwrap_or(0.0);
         Ok(FeatureExtractor::new(mfcc)?.with_steep_resampling())
+    }
+
+    /// It has the same frames as `extractor`. The defaults are those of MFA's `version`.
+    fn pitch(&self, extractor: &FeatureExtractor, version: &str) -> Result<AddedPitch> {
+        if self.use_pitch != Some(true) {
+            return Ok(AddedPitch::default());
+        }
+        let mut options = PitchOptions::default();
+        let spectrum = extractor.options().spectrum();
+        let tracking = &mut options.tracking;
+        tracking.sample_frequency = spectrum.sample_frequency;
+        tracking.frame_shift = spectrum.frame_shift;
+        tracking.frame_length = spectrum.frame_length;
+        tracking.snip_edges = spectrum.snip_edges;
+        tracking.min_f0 = self.min_f0.unwrap_or(50.0);
+        tracking.max_f0 = self.max_f0.unwrap_or(800.0);
+        tracking.penalty_factor = self.penalty_factor.unwrap_or(0.1);
+        tracking.delta_pitch = self.delta_pitch.unwrap_or(0.005);
+
+        let processing = &mut options.processing;
+        processing.add_pov_feature = self.use_voicing.unwrap_or(true);
+        processing.add_normalized_log_pitch = self.normalize_pitch.unwrap_or(true);
+        processing.add_raw_log_pitch = !processing.add_normalized_log_pitch;
+        processing.add_delta_pitch =
+            self.use_delta_pitch == Some(true) || version < FIRST_WITH_OPTIONAL_SLOPE;
+        AddedPitch::new(options)
     }
 
     /// The LDA if the model has one, and otherwise deltas. The features have `dim` columns.

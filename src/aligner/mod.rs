@@ -37,7 +37,7 @@ use self::graphs::Graphs;
 use self::quality::PhoneScorer;
 use crate::cpu::Cpu;
 use crate::error::{Result, error};
-use crate::features::FeatureExtractor;
+use crate::features::{AddedPitch, FeatureExtractor};
 use crate::interrupt::{Interrupt, POLLING};
 use crate::io::Context;
 use crate::io::options::options;
@@ -99,6 +99,7 @@ pub struct Aligner {
 /// All that does not change once a model is open.
 struct Shared {
     name: String,
+    pitch: AddedPitch,
     acoustics: Acoustics,
     graphs: Graphs,
     search: ForcedAligner,

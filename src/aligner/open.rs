@@ -10,7 +10,7 @@ use super::quality::PhoneScorer;
 use super::{Aligner, AlignerOptions, Shared, mfa};
 use crate::cpu::{Cpu, Isa};
 use crate::error::{Error, Result, error};
-use crate::features::FeatureExtractor;
+use crate::features::{AddedPitch, FeatureExtractor};
 use crate::interrupt::Interrupt;
 use crate::io::Context;
 use crate::io::options::check_values;
@@ -39,6 +39,7 @@ const CHAIN_SUBSAMPLING: usize = 3;
 pub struct Opened {
     pub files: Folder,
     pub features: FeatureExtractor,
+    pub pitch: AddedPitch,
     pub acoustics: Acoustics,
     pub transitions: TransitionModel,
     /// An error says why the phones have no names. A decoding graph can do without them.
@@ -111,6 +112,7 @@ pub fn aligner(
     Ok(Aligner {
         shared: Arc::new(Shared {
             name: name.into_owned(),
+            pitch: opened.pitch,
             acoustics,
             graphs,
             search,
@@ -150,6 +152,8 @@ fn open_kaldi(folder: DecodingFolder, device: &Device, options: &AlignerOptions)
     spectrum.allow_downsample = true;
     spectrum.allow_upsample = true;
     let features = FeatureExtractor::new(contents.features.clone())?;
+    let pitch = contents.pitch.clone();
+    pitch.check(&features)?;
 
     if !contents.states_subsampling && contents.model.looks_like_chain() {
         contents.options.frame_subsampling_factor = CHAIN_SUBSAMPLING;
@@ -160,9 +164,18 @@ fn open_kaldi(folder: DecodingFolder, device: &Device, options: &AlignerOptions)
         // That is the model for unknown speakers, if the folder has two.
         AnyModel::Gmm(unadapted) if files.has("final.alimdl") => {
             let model: GmmModel = files.context.read(&files.require(&["final.mdl"])?)?;
-            Acoustics::of_gmm(&features, transforms, model, Some(unadapted), options)?
+            Acoustics::of_gmm(
+                &features,
+                &pitch,
+                transforms,
+                model,
+                Some(unadapted),
+                options,
+            )?
         }
-        AnyModel::Gmm(model) => Acoustics::of_gmm(&features, transforms, model, None, options)?,
+        AnyModel::Gmm(model) => {
+            Acoustics::of_gmm(&features, &pitch, transforms, model, None, options)?
+        }
         AnyModel::Neural(_) => {
             contents.options.precision = options.precision;
             Acoustics::of_network(&features, transforms, contents, &transitions, device)?
@@ -180,6 +193,7 @@ fn open_kaldi(folder: DecodingFolder, device: &Device, options: &AlignerOptions)
         },
         files,
         features,
+        pitch,
         acoustics,
         transitions,
     })

@@ -4,7 +4,7 @@
 
 use super::Aligner;
 use crate::error::Result;
-use crate::features::{CmvnStats, FeatureStream};
+use crate::features::{CmvnStats, Columns, PitchedStream};
 use crate::interrupt::Interrupt;
 use crate::matrix::Matrix;
 use crate::tuning;
@@ -18,9 +18,9 @@ pub struct Sound {
 
 /// An utterance whose samples are still coming.
 pub struct Listener {
-    stream: FeatureStream,
+    stream: PitchedStream,
     features: Vec<f32>,
-    dim: usize,
+    columns: Columns,
     subtracts_mean: bool,
     samples_taken: usize,
     sample_rate: u32,
@@ -28,14 +28,19 @@ pub struct Listener {
 }
 
 impl Aligner {
+    pub(super) fn columns(&self) -> Columns {
+        self.shared.pitch.columns(&self.features)
+    }
+
     /// Begins an utterance. Its `name` seeds the dither, and appears in warnings.
     pub(crate) fn listen(&self, sample_rate: u32, name: &str) -> Result<Listener> {
-        let mut stream = self.features.stream(sample_rate, name.as_bytes())?;
+        let pitch = &self.shared.pitch;
+        let mut stream = pitch.whole_stream(&self.features, sample_rate, name.as_bytes())?;
         stream.judge_level_at_end();
         Ok(Listener {
             stream,
             features: Vec::new(),
-            dim: self.features.dim(),
+            columns: self.columns(),
             subtracts_mean: self.features.options().spectrum().subtract_mean,
             samples_taken: 0,
             sample_rate,
@@ -57,9 +62,10 @@ impl Listener {
     pub fn finish(mut self) -> Result<Sound> {
         self.stream.finish(&mut self.features);
         self.features.shrink_to_fit();
-        let mut features = Matrix::from_rows(self.dim, self.features);
+        let mut features = Matrix::from_rows(self.columns.total(), self.features);
         if self.subtracts_mean && features.rows() > 0 {
-            let normalizer = CmvnStats::of(&features, None).normalizer(false, &[])?;
+            let pitch = Vec::from_iter(self.columns.spectral..self.columns.total());
+            let normalizer = CmvnStats::of(&features, None).normalizer(false, &pitch)?;
             normalizer.apply(features.as_mut_slice());
         }
         Ok(Sound {

@@ -99,7 +99,7 @@ impl Aligner {
         let acoustics = &self.shared.acoustics;
         let mut adaptation = Adaptation::default();
         if let Some(options) = &acoustics.transforms.cmvn {
-            let mut stats = CmvnStats::new(self.features.dim(), true);
+            let mut stats = CmvnStats::new(self.columns().total(), true);
             for utterance in utterances {
                 stats.add(1.0, &CmvnStats::of(&utterance.sound.features, None));
             }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! samples -> resample -> spectrum -> cmvn, online_cmvn or sliding_cmvn -> context -> projection
-//!                            |-> vad
+//!    '-> pitch               |-> vad
 //!                            '-> ivector
 //! ```
 //!
@@ -14,6 +14,7 @@ mod context;
 mod ivector;
 mod level;
 mod online_cmvn;
+mod pitch;
 mod projection;
 pub mod rearrange;
 mod resample;
@@ -29,6 +30,9 @@ pub use ivector::{BackgroundModel, Estimate, WholeExtractor};
 pub use ivector::{FrameWeights, LiveIvector};
 pub use ivector::{IvectorExtractor, IvectorOptions, IvectorSpeaker, IvectorStream, Schedule};
 pub use online_cmvn::{OnlineCmvn, OnlineCmvnOptions, OnlineCmvnStream};
+pub use pitch::{
+    AddedPitch, Columns, PitchOptions, PitchedStream, ProcessingOptions, TrackingOptions,
+};
 pub use projection::Projection;
 pub use silence::SilenceOptions;
 pub use sliding_cmvn::SlidingCmvnOptions;

@@ -49,6 +49,15 @@ impl Resampling {
         cutoff_share: 0.955,
         rounds: true,
     };
+
+    /// With another filter. See the fields for its two numbers.
+    pub(super) fn with_filter(zero_crossings: f64, cutoff_share: f64) -> Self {
+        Self {
+            zero_crossings,
+            cutoff_share,
+            rounds: false,
+        }
+    }
 }
 
 /// Each phase has a multiple of this many weights, so that they fill the widest vectors.
@@ -56,10 +65,10 @@ const WEIGHTS_MULTIPLE: usize = 16;
 
 /// The low-pass filter, as a function of time. Its roundings to f32 are Kaldi's.
 #[derive(Clone, Copy)]
-struct LowPass {
+pub(super) struct LowPass {
     /// In Hz.
-    cutoff: f64,
-    zero_crossings: f64,
+    pub cutoff: f64,
+    pub zero_crossings: f64,
 }
 
 impl LowPass {
@@ -72,12 +81,12 @@ impl LowPass {
     }
 
     /// The seconds from the filter's centre to either end.
-    fn half_width(self) -> f64 {
+    pub fn half_width(self) -> f64 {
         self.zero_crossings / (2.0 * self.cutoff)
     }
 
     /// The filter's value this long after its centre.
-    fn at(self, seconds: f32) -> f32 {
+    pub fn at(self, seconds: f32) -> f32 {
         let time = f64::from(seconds);
         let window = if time.abs() < self.half_width() {
             0.5 * (1.0 + (TAU * self.cutoff / self.zero_crossings * time).cos())

@@ -84,6 +84,7 @@ fn the_dictionary_can_demand_silence_after_a_word() -> Result<()> {
 fn a_wrong_word_has_the_worse_fit_and_pronunciation() -> Result<()> {
     let mut options = AlignerOptions::default();
     options.gop = true;
+    options.retry_beam = 400.0;
     let samples = samples()?;
     let utterances = [TEXT, "six five two"].map(|text| Speech::new(&samples, 8000, text));
     let results = digit_aligner(&options)?.align_speaker(&utterances)?;

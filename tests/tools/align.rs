@@ -214,13 +214,17 @@ fn the_run_goes_on_past_bad_input_and_sums_it_up() {
     shell.write("corpus/bob/latin.lab", b"six\nz\xe9ro two");
     shell.write("corpus/bob/wrong.lab", "nine five one");
     shell.write("corpus/bob/odd.lab", "six zero two Zwei zwei [noise]");
-    let run = shell.output(&format!("{ALIGN} $OUT/gmm $OUT/corpus $OUT/aligned"));
+    let run = shell.output(&format!(
+        "{ALIGN} --retry-beam=400 $OUT/gmm $OUT/corpus $OUT/aligned"
+    ));
     assert_eq!(run.status.code(), Some(ERROR_STATUS));
     let parts = [
         "alone.wav: it has no transcript",
         "long.lab: the transcript is too long for its audio",
         "latin.lab, line 2: the text is not UTF-8",
         "noise.wav, byte",
+        "Aligned 5 of 8 utterances",
+        "Failed on bob/latin",
         "zwei (2)",
         "3 failed and 5 succeeded",
     ];

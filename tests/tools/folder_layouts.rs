@@ -119,12 +119,6 @@ fn a_decoders_options_pass_in_silence_and_others_are_named() {
             "--config",
         ];
         assert_contains(&score(&shell, "$OUT/m").warnings, &named);
-
-        append("--add-pitch");
-        shell.refuses(
-            &format!("jebena score $OUT/m {AUDIO} ark:-"),
-            &[config, "pitch"],
-        );
     }
 }
 

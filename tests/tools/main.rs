@@ -21,6 +21,7 @@ mod limits;
 mod model_folders;
 mod nothing_lost;
 mod online;
+mod pitch;
 mod running;
 mod shell;
 mod speaker_tools;

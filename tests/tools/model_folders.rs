@@ -84,7 +84,7 @@ fn both_layouts_are_read_wherever_they_lie() {
     assert!(wanted.starts_with("sample3  [\n"));
     assert_eq!(wanted.lines().count(), 51);
 
-    // A Vosk folder's online.conf is not read. If it were, pitch would be refused.
+    // A Vosk folder's online.conf is not read. If it were, the frames would be too wide.
     shell.write("vosk/conf/online.conf", "--add-pitch=true\n");
     assert!(score("$OUT/vosk") == wanted);
 
@@ -154,7 +154,7 @@ fn a_folder_that_cannot_work_is_refused_by_name() {
         &["mfcc.conf, line 9", "--num-cepstra"],
     );
     for (option, cause) in [
-        ("--add-pitch=true", "pitch"),
+        ("--add-pitch --online-pitch-config=gone.conf", "gone.conf"),
         ("--feature-type=plp", "plp"),
         ("--mfcc-config=cat /dev/null |", "not a file"),
     ] {

@@ -25,6 +25,14 @@ pub struct Corpus {
     pub recordings: Vec<Transcribed>,
     /// How many recordings and utterances were left out for lack of a transcript.
     pub untranscribed: usize,
+    pub unreadable: Vec<Unreadable>,
+}
+
+/// A recording whose transcript cannot be read.
+pub struct Unreadable {
+    pub recording: String,
+    /// With the file and the cause.
+    pub problem: String,
 }
 
 /// A recording with at least one utterance.
@@ -101,6 +109,7 @@ pub fn read(batch: &Batch, argument: &str, speaker_characters: Option<u32>) -> R
     }
 
     let mut transcribed = Vec::new();
+    let mut unreadable = Vec::new();
     for recording in recordings {
         let transcript_files = reader.files_beside(&recording)?;
         let utterances = if is_data_dir {
@@ -115,7 +124,14 @@ pub fn read(batch: &Batch, argument: &str, speaker_characters: Option<u32>) -> R
                 utterances,
                 transcript_files,
             }),
-            Err(error) => batch.fail(&recording.name, error),
+            Err(error) => {
+                let problem = error.to_string();
+                batch.fail(&recording.name, error);
+                unreadable.push(Unreadable {
+                    recording: recording.name,
+                    problem,
+                });
+            }
         }
     }
     if transcribed.is_empty() {
@@ -130,6 +146,7 @@ pub fn read(batch: &Batch, argument: &str, speaker_characters: Option<u32>) -> R
     Ok(Corpus {
         recordings: transcribed,
         untranscribed: reader.untranscribed,
+        unreadable,
     })
 }
 

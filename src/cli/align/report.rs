@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::corpus::{Corpus, Line, Transcribed};
+use super::corpus::{Corpus, Line, Transcribed, Unreadable};
 use crate::aligner::Alignment;
 use crate::cli::Job;
 use crate::error::{Result, excerpt};
@@ -62,7 +62,7 @@ impl Report {
             }
             out_dir.join(stem + ".csv")
         };
-        Self {
+        let mut report = Self {
             fit_table: path_of("alignment_fit"),
             unknown_table: path_of("unknown_words"),
             rows: Vec::new(),
@@ -71,7 +71,22 @@ impl Report {
             speakers: HashSet::new(),
             speech_seconds: 0.0,
             untranscribed: corpus.untranscribed,
+        };
+        for Unreadable { recording, problem } in &corpus.unreadable {
+            let name = csv_field(recording);
+            report.add_failure(recording, &format!("{name},{name},,,"), problem);
         }
+        report
+    }
+
+    /// `place` is the columns of the table up to `end`.
+    fn add_failure(&mut self, name: &str, place: &str, problem: &str) {
+        self.failures
+            .push(format!("{}: {problem}", excerpt(name.as_bytes())));
+        self.rows.push(Row {
+            fit: f32::NEG_INFINITY,
+            text: format!("{place},,,,,{}\n", csv_field(problem)),
+        });
     }
 
     pub fn count_unknown_words(&mut self, words: &[String]) {
@@ -85,7 +100,7 @@ impl Report {
         let names = [&transcribed.recording.name, &name, &line.speaker];
         let names = names.map(|name| csv_field(name)).join(",");
         let start = line.start;
-        let row = match outcome {
+        match outcome {
             Outcome::Aligned(alignment) => {
                 self.speakers.insert(line.speaker.clone());
                 self.speech_seconds += alignment.duration;
@@ -97,22 +112,16 @@ impl Report {
                     alignment.fit,
                     alignment.log_likelihood
                 );
-                Row {
+                self.rows.push(Row {
                     fit: alignment.fit,
                     text,
-                }
+                });
             }
             Outcome::Failed(problem) => {
-                self.failures
-                    .push(format!("{}: {problem}", excerpt(name.as_bytes())));
                 let end = line.end.map(|end| format!("{end:.3}")).unwrap_or_default();
-                Row {
-                    fit: f32::NEG_INFINITY,
-                    text: format!("{names},{start:.3},{end},,,,,{}\n", csv_field(problem)),
-                }
+                self.add_failure(&name, &format!("{names},{start:.3},{end}"), problem);
             }
-        };
-        self.rows.push(row);
+        }
     }
 
     /// Writes the tables, and prints the summary.
@@ -174,7 +183,7 @@ impl Report {
             |(word, count): &(&String, &usize)| format!("{} ({count})", excerpt(word.as_bytes()));
         let commonest: Vec<String> = by_count.iter().take(SHOWN_WORDS).map(show).collect();
         log!(
-            "{} lists {} unknown words; the commonest are {}",
+            "{} lists the unknown words, {} in all; the commonest: {}",
             self.unknown_table.display(),
             by_count.len(),
             commonest.join(", ")

@@ -5,6 +5,7 @@ pub mod cmvn_stats;
 pub mod frames;
 pub mod gmm;
 pub mod ivectors;
+pub mod pitch;
 pub mod score;
 pub mod segments;
 pub mod spectra;

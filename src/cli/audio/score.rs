@@ -143,7 +143,7 @@ impl Score {
                 Err(error) if is_table => return skip_for_error(key, error),
                 Err(error) => return Err(error),
             };
-            let features = extractor.compute_keyed(&samples, wave.sample_rate(), key.as_bytes())?;
+            let features = front_end.raw_features(&samples, wave.sample_rate(), key.as_bytes())?;
             let adapted =
                 turn.take(|speaker| front_end.adapt(features, speaker.get_or_insert_default()))?;
             Ok(Some(adapted))

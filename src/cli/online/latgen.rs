@@ -30,8 +30,8 @@ use crate::pipeline::{FolderContents, FrontEnd, ModelOptions, OnlineModel, Speak
 use crate::recognizer::{EndpointOptions, Endpointer, SilenceWeigher, SilenceWeighting};
 use crate::search::{Ending, Search, SearchOptions};
 
-/// Kaldi reads the two configs only for features that are refused here.
-const UNUSED: &[&str] = &["num-threads-startup", "plp-config", "online-pitch-config"];
+/// Kaldi reads the config only for features that are refused here.
+const UNUSED: &[&str] = &["num-threads-startup", "plp-config"];
 
 struct NetworkFlags;
 
@@ -176,7 +176,6 @@ impl Latgen {
     /// The network of `file`, with the features that the flags describe.
     fn prepare(&self, file: ModelFile, job: &Job, session: &Session) -> Result<OnlineModel> {
         let front_end = self.front_end.resolve(job)?;
-        front_end.check()?;
         let mut options = self.network.resolve(job)?;
         options.precision = session.precision;
         let is_greedy = !self.online;

@@ -21,7 +21,10 @@ impl Report {
         self.set("features", folder.feature_type());
         let features = FeatureExtractor::new(folder.features.clone())?;
         self.set("sample_rate", features.sample_rate());
-        self.set("feature_dim", features.dim());
+        self.set("feature_dim", folder.pitch.columns(&features).total());
+        if folder.pitch.dim() > 0 {
+            self.set("pitch_dim", folder.pitch.dim());
+        }
         self.set("online_cmvn", folder.cmvn.is_some());
         if let Some(extractor) = &folder.ivectors {
             self.set("ivector_dim", extractor.dim());

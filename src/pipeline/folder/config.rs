@@ -29,18 +29,10 @@ options! {
         pub global_cmvn_stats: Option<String> = None => "FILE",
         /// A file with options of ivector-extract-online2.
         pub ivector_extraction_config: Option<String> = None => "FILE",
-        /// Pitch features are not supported.
+        /// Append pitch features to each frame.
         pub add_pitch: bool = false,
-    }
-}
-
-impl FrontEnd {
-    pub fn check(&self) -> Result<()> {
-        ensure!(
-            !self.add_pitch,
-            "--add-pitch asks for pitch features, which are not supported"
-        );
-        Ok(())
+        /// A file with options of compute-and-process-kaldi-pitch-feats.
+        pub online_pitch_config: Option<String> = None => "FILE",
     }
 }
 
@@ -96,8 +88,6 @@ impl DecoderConfig {
             }
             config.search.lines.push(line);
         }
-        let check = config.front_end.check();
-        check.map_err(|error| error.in_file(file))?;
         Ok(config)
     }
 }

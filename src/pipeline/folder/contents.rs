@@ -8,7 +8,7 @@ use super::config;
 use super::layout::{Folder, Layout};
 use super::settings::Settings;
 use crate::error::{Result, bail, error};
-use crate::features::{FeatureOptions, IvectorExtractor, IvectorOptions, OnlineCmvn};
+use crate::features::{AddedPitch, FeatureOptions, IvectorExtractor, IvectorOptions, OnlineCmvn};
 use crate::file::{Family, ModelFile};
 use crate::io::Context;
 use crate::model::Expected;
@@ -34,8 +34,9 @@ pub struct FolderContents {
     pub model: ModelFile,
     /// How the folder runs it: with its subsampling and its chunks, and with the priors subtracted.
     pub options: ModelOptions,
-    /// How the folder makes its features.
+    /// How the folder makes its features, apart from any pitch.
     pub features: FeatureOptions,
+    pub(crate) pitch: AddedPitch,
     pub(crate) cmvn: Option<Arc<OnlineCmvn>>,
     pub(crate) ivectors: Option<Arc<IvectorExtractor>>,
     /// Whether the subsampling comes from the folder, and is not merely the default.
@@ -120,6 +121,7 @@ impl FolderContents {
             model,
             options,
             features: settings.features,
+            pitch: settings.pitch,
             cmvn,
             ivectors,
             states_subsampling: settings.states_subsampling,

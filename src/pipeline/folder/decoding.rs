@@ -47,7 +47,10 @@ impl DecodingFolder {
         };
         let config = settings.decoder_config.take();
         let name = path.to_string_lossy().into_owned();
-        let contents = FolderContents::assemble(model, settings, layout, name, context)?;
+        let mut contents = FolderContents::assemble(model, settings, layout, name, context)?;
+        if layout == Layout::Experiment {
+            contents.pitch = experiment::pitch(&files, &contents)?;
+        }
         Ok(Self {
             files,
             layout,
@@ -62,7 +65,8 @@ impl DecodingFolder {
         if self.layout != Layout::Experiment {
             return Ok(Transforms::default());
         }
-        let dim = FeatureExtractor::new(self.contents.features.clone())?.dim();
+        let features = FeatureExtractor::new(self.contents.features.clone())?;
+        let dim = self.contents.pitch.columns(&features).total();
         experiment::transforms(&self.files, self.contents.model.family(), dim)
     }
 }

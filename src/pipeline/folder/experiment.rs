@@ -10,16 +10,22 @@
 //! frame_subsampling_factor     of a chain model
 //! ```
 
-use super::config;
 use super::layout::Folder;
-use super::settings::{CmvnSettings, Settings, recorded_subsampling, vosk_ivectors};
+use super::settings::{
+    CmvnSettings, Settings, pitch_of_config, recorded_subsampling, vosk_ivectors,
+};
 use super::transforms::{Neighbours, Transforms};
+use super::{FolderContents, config};
 use crate::error::{Result, error};
-use crate::features::{DeltaOptions, FbankOptions, FeatureOptions, MfccOptions, NormOptions};
+use crate::features::{
+    AddedPitch, DeltaOptions, FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions,
+    NormOptions,
+};
 use crate::file::Family;
 use crate::io::options::Options;
 use crate::log::{verbose, warning};
 use crate::matrix::Matrix;
+use crate::model::{AnyModel, Network};
 use crate::pipeline::ModelOptions;
 
 /// The files that an experiment folder may have, and that Vosk's flat folders lack.
@@ -52,6 +58,8 @@ pub fn settings(folder: &Folder) -> Result<Settings> {
         options,
         states_subsampling: subsampling.is_some(),
         features: features(folder, is_high_resolution)?,
+        // That is known only with the model at hand.
+        pitch: AddedPitch::default(),
         cmvn: online_cmvn(folder)?,
         ivectors,
         decoder_config: None,
@@ -79,10 +87,7 @@ fn features(folder: &Folder, is_high_resolution: bool) -> Result<FeatureOptions>
     } else {
         ["mfcc.conf", "mfcc_hires.conf", "fbank.conf"]
     };
-    let mut paths = CONFIG_PLACES
-        .iter()
-        .flat_map(|place| names.map(|name| format!("{place}{name}")));
-    let Some(file) = paths.find_map(|path| folder.find(&path)) else {
+    let Some(file) = nearest_config(folder, &names) else {
         let error = error!("no mfcc.conf or fbank.conf says how to make the model's features");
         return Err(error.with_hint("copy the recipe's conf/mfcc.conf into the folder"));
     };
@@ -95,6 +100,60 @@ fn features(folder: &Folder, is_high_resolution: bool) -> Result<FeatureOptions>
     config::apply_config(&mut features, &file, &folder.context)?;
     features.spectrum_mut().allow_downsample = true;
     Ok(features)
+}
+
+fn nearest_config(folder: &Folder, names: &[&str]) -> Option<String> {
+    let find_in = |place| {
+        names
+            .iter()
+            .find_map(|name| folder.find(&format!("{place}{name}")))
+    };
+    CONFIG_PLACES.into_iter().find_map(find_in)
+}
+
+/// Many recipes keep a `pitch.conf` that none of their models uses. So it counts only if the model
+/// takes frames that are as much wider.
+pub fn pitch(folder: &Folder, contents: &FolderContents) -> Result<AddedPitch> {
+    let Some(file) = nearest_config(folder, &["pitch.conf", "online_pitch.conf"]) else {
+        return Ok(AddedPitch::default());
+    };
+    let fits = |dim: usize| -> bool {
+        let transformed = neighbours(folder, contents.model.family(), dim).and_then(|neighbours| {
+            let cmvn = None;
+            Transforms { cmvn, neighbours }.output_dim(dim)
+        });
+        transformed.is_ok_and(|dim| Some(dim) == frame_dim(contents))
+    };
+    let dim = FeatureExtractor::new(contents.features.clone())?.dim();
+    if fits(dim) {
+        return Ok(AddedPitch::default());
+    }
+    let pitch = pitch_of_config(folder, &file)?;
+    if !fits(dim + pitch.dim()) {
+        return Ok(AddedPitch::default());
+    }
+    verbose!("The pitch features are those of {file}");
+    Ok(pitch)
+}
+
+/// The columns that the model takes for each frame, without any i-vector.
+fn frame_dim(contents: &FolderContents) -> Option<usize> {
+    let first = contents.options.feature_transform.as_ref();
+    let file = match &first.unwrap_or(&contents.model).model {
+        AnyModel::Gmm(gmm) => return Some(gmm.mixtures.dim()),
+        AnyModel::Neural(file) => file,
+    };
+    match &file.network {
+        Network::Nnet1(nnet) => nnet.input_dim(),
+        Network::Nnet2(nnet) => {
+            let ivector_dim = contents
+                .ivectors
+                .as_ref()
+                .map_or(0, |ivectors| ivectors.dim());
+            nnet.input_dim().ok()?.checked_sub(ivector_dim)
+        }
+        Network::Nnet3(nnet) => nnet.input_dim("input"),
+    }
 }
 
 /// An nnet3 recipe leaves the empty file `online_cmvn` if `cmvn_opts` is for online CMVN.

@@ -15,6 +15,7 @@ mod stream;
 #[cfg(feature = "search")]
 mod transforms;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
@@ -33,7 +34,9 @@ pub use {
 use super::feeder::IvectorTiming;
 use super::{Ivectors, Model, Utterance};
 use crate::error::{Result, ensure};
-use crate::features::{CmvnStats, FeatureExtractor, IvectorExtractor, IvectorSpeaker, OnlineCmvn};
+use crate::features::{
+    AddedPitch, CmvnStats, Columns, FeatureExtractor, IvectorExtractor, IvectorSpeaker, OnlineCmvn,
+};
 use crate::file::Family;
 use crate::interrupt::Interrupt;
 use crate::io::{Context, options};
@@ -62,6 +65,7 @@ use crate::ops::Precision;
 #[derive(Clone)]
 pub struct ModelFolder {
     features: FeatureExtractor,
+    pitch: AddedPitch,
     /// Online CMVN of the network's input, which few folders have.
     cmvn: Option<Arc<OnlineCmvn>>,
     ivectors: Option<Arc<IvectorExtractor>>,
@@ -115,6 +119,7 @@ impl ModelFolder {
             model,
             options,
             features,
+            pitch,
             cmvn,
             ivectors,
             name,
@@ -131,6 +136,7 @@ impl ModelFolder {
         let prepare = || {
             let mut folder = Self {
                 features: FeatureExtractor::new(features)?,
+                pitch,
                 cmvn,
                 ivectors,
                 appends_ivectors: model.family() == Family::Nnet2,
@@ -168,15 +174,15 @@ impl ModelFolder {
         &self.model
     }
 
-    /// The extractor of the folder's features, before any online CMVN. It also gives the sample
-    /// rate that the folder expects.
+    /// The extractor of the folder's features, before any pitch and any online CMVN. It also gives
+    /// the sample rate that the folder expects.
     pub fn features(&self) -> &FeatureExtractor {
         &self.features
     }
 
     /// Scores one utterance as `jebena score` does. Fails where [`FeatureExtractor::compute`] does.
     pub fn score(&self, samples: &[f32], sample_rate: u32) -> Result<Matrix> {
-        let features = self.features.compute(samples, sample_rate)?;
+        let features = self.raw_features(samples, sample_rate, b"")?;
         let utterance = self.adapt(features, &mut Speaker::default())?;
         self.model.compute_one(utterance)
     }
@@ -187,6 +193,17 @@ impl ModelFolder {
         AudioStream::new(self, sample_rate, b"")
     }
 
+    /// A whole utterance's features, with any pitch. `key` seeds their noise, and names it in warnings.
+    pub(crate) fn raw_features(
+        &self,
+        samples: &[f32],
+        sample_rate: u32,
+        key: &[u8],
+    ) -> Result<Matrix> {
+        self.pitch
+            .compute(&self.features, samples, sample_rate, key)
+    }
+
     /// The network's inputs, from a whole utterance's raw features. `speaker` is read, and brought up to date.
     pub(crate) fn adapt(&self, mut features: Matrix, speaker: &mut Speaker) -> Result<Utterance> {
         let Some(extractor) = &self.ivectors else {
@@ -194,8 +211,12 @@ impl ModelFolder {
             return Ok(Utterance::new(features, Ivectors::None));
         };
         let for_each_frame = self.appends_ivectors;
+        let without_pitch = match self.columns().without_pitch(features.as_slice()) {
+            Cow::Borrowed(_) => Cow::Borrowed(&features),
+            Cow::Owned(values) => Cow::Owned(Matrix::from_rows(self.features.dim(), values)),
+        };
         let rows = extractor.extract(
-            &features,
+            &without_pitch,
             None,
             for_each_frame,
             &mut speaker.ivector,
@@ -220,6 +241,10 @@ impl ModelFolder {
         Ok(())
     }
 
+    fn columns(&self) -> Columns {
+        self.pitch.columns(&self.features)
+    }
+
     fn ivector_timing(&self) -> Option<IvectorTiming> {
         let extractor = self.ivectors.as_ref()?;
         Some(IvectorTiming {
@@ -231,25 +256,26 @@ impl ModelFolder {
 
     fn check_dims(&self) -> Result<()> {
         self.check_model_inputs()?;
-        check_front_end(&self.features, &self.cmvn, &self.ivectors)
+        check_front_end(&self.features, &self.pitch, &self.cmvn, &self.ivectors)
     }
 
     /// Fails unless the features and the i-vectors have the sizes that the model takes.
     fn check_model_inputs(&self) -> Result<()> {
-        let dim = self.features.dim();
+        let columns = self.columns();
+        let dim = columns.total();
         let input_dim = self.model.input_dim();
         let ivector_dim = self.ivector_timing().map_or(0, |timing| timing.dim);
         if self.appends_ivectors {
             ensure!(
                 dim + ivector_dim == input_dim,
-                "the folder's features have dimension {dim} and its i-vectors {ivector_dim}, but its nnet2 model \
+                "the folder's features have dimension {columns} and its i-vectors {ivector_dim}, but its nnet2 model \
                  takes {input_dim} for both together"
             );
             return Ok(());
         }
         ensure!(
             dim == input_dim,
-            "the folder's features have dimension {dim}, but its model takes {input_dim}"
+            "the folder's features have dimension {columns}, but its model takes {input_dim}"
         );
         let wanted = self.model.ivector_dim();
         ensure!(
@@ -264,15 +290,17 @@ impl ModelFolder {
     }
 }
 
-/// Fails unless the online CMVN and the i-vector extractor take these features.
+/// Fails unless the pitch, the online CMVN and the i-vector extractor fit these features.
 fn check_front_end(
     features: &FeatureExtractor,
+    pitch: &AddedPitch,
     cmvn: &Option<Arc<OnlineCmvn>>,
     ivectors: &Option<Arc<IvectorExtractor>>,
 ) -> Result<()> {
+    pitch.check(features)?;
     let dim = features.dim();
     if let Some(cmvn) = cmvn {
-        cmvn.global.check_dim(dim)?;
+        cmvn.global.check_dim(dim + pitch.dim())?;
     }
     if let Some(extractor) = ivectors {
         ensure!(

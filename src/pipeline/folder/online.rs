@@ -16,8 +16,8 @@ use super::transforms::{TransformStream, Transforms};
 use super::{FolderContents, Speaker};
 use crate::error::{Result, ensure, ensure_option};
 use crate::features::{
-    FeatureExtractor, FeatureStream, FrameWeights, IvectorExtractor, LiveIvector, OnlineCmvn,
-    OnlineCmvnStream,
+    AddedPitch, Columns, FeatureExtractor, FrameWeights, IvectorExtractor, LiveIvector, OnlineCmvn,
+    OnlineCmvnStream, PitchedStream,
 };
 use crate::matrix::Device;
 use crate::pipeline::feed::{LoopedModel, LoopedStream, TakeScores};
@@ -27,6 +27,7 @@ use crate::pipeline::feed::{LoopedModel, LoopedStream, TakeScores};
 pub struct OnlineModel {
     pub features: FeatureExtractor,
     pub network: LoopedModel,
+    pitch: AddedPitch,
     cmvn: Option<Arc<OnlineCmvn>>,
     transforms: Arc<Transforms>,
     ivectors: Option<Arc<IvectorExtractor>>,
@@ -51,8 +52,9 @@ impl OnlineModel {
         let network =
             LoopedModel::of_any_kind(contents.model, device, &contents.options, frames_per_chunk)?;
         let model = Self {
-            transformed_dim: transforms.output_dim(features.dim())?,
+            transformed_dim: transforms.output_dim(contents.pitch.columns(&features).total())?,
             features,
+            pitch: contents.pitch,
             network,
             cmvn: contents.cmvn,
             transforms: Arc::new(transforms),
@@ -90,15 +92,17 @@ impl OnlineModel {
         revisable_frames: usize,
         speaker: Speaker,
     ) -> Result<OnlineStream> {
+        let columns = self.pitch.columns(&self.features);
         let start_ivector =
             |extractor| LiveIvector::new(extractor, revisable_frames, speaker.ivector);
         Ok(OnlineStream {
-            features: self.features.stream(sample_rate, key)?,
+            features: self.pitch.live_stream(&self.features, sample_rate, key)?,
             inputs: Inputs {
+                columns,
                 ivector: self.ivectors.as_ref().map(start_ivector),
                 cmvn: self.cmvn.as_ref().map(|cmvn| cmvn.stream(speaker.cmvn)),
                 transforms: self.transforms.clone(),
-                transformed: TransformStream::new(&self.transforms, self.features.dim()),
+                transformed: TransformStream::new(&self.transforms, columns.total()),
             },
             network: self.network.stream(self.transformed_dim),
         })
@@ -109,17 +113,22 @@ impl OnlineModel {
         if let Some(extractor) = &self.ivectors {
             ivector_dim = extractor.dim();
         }
-        super::check_front_end(&self.features, &self.cmvn, &self.ivectors)?;
+        super::check_front_end(&self.features, &self.pitch, &self.cmvn, &self.ivectors)?;
         let wanted = self.network.ivector_dim();
         ensure!(
             wanted == 0 || wanted == ivector_dim,
             "the i-vectors have dimension {ivector_dim}, but the model takes {wanted}"
         );
         let dim = self.transformed_dim;
+        let pitch = if self.pitch.dim() > 0 {
+            " with their pitch"
+        } else {
+            ""
+        };
         let wanted = self.network.model().input_dim().saturating_sub(ivector_dim);
         ensure!(
             dim == wanted,
-            "the features have dimension {dim}, but the model takes {wanted}"
+            "the features have dimension {dim}{pitch}, but the model takes {wanted}"
         );
         Ok(())
     }
@@ -127,13 +136,14 @@ impl OnlineModel {
 
 /// Audio on its way through an [`OnlineModel`]. Its memory does not grow.
 pub struct OnlineStream {
-    features: FeatureStream,
+    features: PitchedStream,
     inputs: Inputs,
     network: LoopedStream,
 }
 
 /// What lies between the features and the network.
 struct Inputs {
+    columns: Columns,
     ivector: Option<LiveIvector>,
     cmvn: Option<OnlineCmvnStream>,
     transforms: Arc<Transforms>,
@@ -144,7 +154,7 @@ impl Inputs {
     /// Takes more features, and returns the frames that are then ready for the network.
     fn push(&mut self, mut frames: Vec<f32>, is_last: bool) -> Result<Vec<f32>> {
         if let Some(ivector) = &mut self.ivector {
-            ivector.push(&frames);
+            ivector.push(&self.columns.without_pitch(&frames));
             if is_last {
                 ivector.flush();
             }
@@ -177,7 +187,7 @@ impl OnlineStream {
         self.features.check(samples)
     }
 
-    /// See [`FeatureStream::judge_level_at_end`].
+    /// Leaves any warning that the audio is too quiet to its end.
     pub fn judge_level_at_end(&mut self) {
         self.features.judge_level_at_end();
     }

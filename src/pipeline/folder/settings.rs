@@ -2,9 +2,10 @@
 
 use super::config::{self, Config, DecoderConfig, FrontEnd};
 use super::layout::{Folder, Layout};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, error};
 use crate::features::{
-    FbankOptions, FeatureOptions, IvectorOptions, MfccOptions, OnlineCmvnOptions,
+    AddedPitch, FbankOptions, FeatureOptions, IvectorOptions, MfccOptions, OnlineCmvnOptions,
+    PitchOptions,
 };
 use crate::io::options::{changed_names, given};
 use crate::log::warning;
@@ -26,6 +27,7 @@ pub struct Settings {
     /// Whether the folder states the subsampling in `options`, or its layout implies it.
     pub states_subsampling: bool,
     pub features: FeatureOptions,
+    pub pitch: AddedPitch,
     /// Online CMVN of the network's input.
     pub cmvn: Option<CmvnSettings>,
     pub ivectors: Option<IvectorOptions>,
@@ -54,12 +56,16 @@ impl Settings {
         let file = folder.require(&["conf/model.conf"])?;
         let mut decoder = DecoderConfig::read(&file, &folder.context)?;
         let features = vosk_features(folder, "conf/")?;
+        let pitch = vosk_pitch(folder, "conf/pitch.conf")?;
+        // A flag that agrees with the files is worth no warning.
+        decoder.front_end.add_pitch &= pitch.dim() == 0;
         warn_of_front_end(&mut decoder.front_end, &features, &file);
         Ok(Self {
             model: folder.require(&["am/final.mdl"])?,
             options: decoder.network,
             states_subsampling: decoder.states_subsampling,
             features,
+            pitch,
             cmvn: vosk_cmvn(folder, "am/global_cmvn.stats"),
             ivectors: vosk_ivectors(folder)?,
             decoder_config: Some(decoder.search),
@@ -81,6 +87,7 @@ impl Settings {
             options,
             states_subsampling: true,
             features: vosk_features(folder, "")?,
+            pitch: vosk_pitch(folder, "pitch.conf")?,
             cmvn: vosk_cmvn(folder, "global_cmvn.stats"),
             ivectors: vosk_ivectors(folder)?,
             decoder_config: None,
@@ -120,6 +127,7 @@ impl Settings {
             options: ModelOptions::default(),
             states_subsampling: false,
             features: kaldi_features(folder, front_end, file)?,
+            pitch: kaldi_pitch(folder, front_end, file)?,
             cmvn: kaldi_cmvn(folder, front_end, file)?,
             ivectors: kaldi_ivectors(folder, front_end, file)?,
             decoder_config: None,
@@ -141,10 +149,6 @@ pub fn recorded_subsampling(folder: &Folder) -> Result<Option<usize>> {
 
 /// Vosk chooses the features by which config is there. The configs' names begin with `prefix`.
 fn vosk_features(folder: &Folder, prefix: &str) -> Result<FeatureOptions> {
-    ensure!(
-        !folder.has(&format!("{prefix}pitch.conf")),
-        "{prefix}pitch.conf asks for pitch features, which are not supported"
-    );
     let mfcc_config = format!("{prefix}mfcc.conf");
     let fbank_config = format!("{prefix}fbank.conf");
     let mut features: FeatureOptions = if folder.has(&mfcc_config) {
@@ -157,6 +161,19 @@ fn vosk_features(folder: &Folder, prefix: &str) -> Result<FeatureOptions> {
     // Vosk does so whatever the config says.
     features.spectrum_mut().allow_downsample = true;
     Ok(features)
+}
+
+/// Vosk adds pitch if its config is there.
+fn vosk_pitch(folder: &Folder, name: &str) -> Result<AddedPitch> {
+    match folder.find(name) {
+        Some(file) => pitch_of_config(folder, &file),
+        None => Ok(AddedPitch::default()),
+    }
+}
+
+pub fn pitch_of_config(folder: &Folder, file: &str) -> Result<AddedPitch> {
+    let options = config::from_config(file, &folder.context)?;
+    AddedPitch::new(options).map_err(|error| error.in_file(file))
 }
 
 /// Names the options in `model.conf` that try to choose the features, which a Vosk folder's files decide.
@@ -215,7 +232,7 @@ pub fn vosk_ivectors(folder: &Folder) -> Result<Option<IvectorOptions>> {
     Ok(Some(options))
 }
 
-/// In this and the next two, `file` is the config that `front_end` was read from.
+/// In this and the next three, `file` is the config that `front_end` was read from.
 fn kaldi_features(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<FeatureOptions> {
     let (mut features, written): (FeatureOptions, _) = match given(&front_end.feature_type) {
         None | Some("mfcc") => (MfccOptions::default().into(), &front_end.mfcc_config),
@@ -239,6 +256,20 @@ fn kaldi_features(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<F
         None => {}
     }
     Ok(features)
+}
+
+fn kaldi_pitch(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<AddedPitch> {
+    let written = given(&front_end.online_pitch_config);
+    if !front_end.add_pitch {
+        if written.is_some() {
+            warning!("{file}: --online-pitch-config is ignored without --add-pitch");
+        }
+        return Ok(AddedPitch::default());
+    }
+    match written {
+        Some(written) => pitch_of_config(folder, &folder.relocate(written, file)?),
+        None => AddedPitch::new(PitchOptions::default()),
+    }
 }
 
 fn kaldi_cmvn(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<Option<CmvnSettings>> {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::ModelFolder;
 use crate::error::{Result, ensure_option};
-use crate::features::{FeatureStream, IvectorStream, OnlineCmvnStream, Schedule};
+use crate::features::{Columns, IvectorStream, OnlineCmvnStream, PitchedStream, Schedule};
 use crate::matrix::Matrix;
 use crate::pipeline::feeder::Feeder;
 use crate::pipeline::frames::ensure_unbroken;
@@ -30,7 +30,8 @@ use crate::tuning;
 /// # Ok::<(), jebena::Error>(())
 /// ```
 pub struct AudioStream {
-    features: FeatureStream,
+    features: PitchedStream,
+    columns: Columns,
     ivectors: Option<IvectorStream>,
     /// Online CMVN of the network's input. The i-vectors are made from the frames before it.
     cmvn: Option<OnlineCmvnStream>,
@@ -49,7 +50,10 @@ impl AudioStream {
         let start_ivectors =
             |extractor| IvectorStream::new(extractor, Schedule::EveryPeriod, None, None);
         Ok(Self {
-            features: folder.features.stream(sample_rate, key)?,
+            features: folder
+                .pitch
+                .live_stream(&folder.features, sample_rate, key)?,
+            columns: folder.columns(),
             ivectors: folder.ivectors.as_ref().map(start_ivectors),
             cmvn: folder.cmvn.as_ref().map(|cmvn| cmvn.stream(None)),
             feeder: Feeder::new(&folder.model, folder.ivector_timing())?,
@@ -88,7 +92,7 @@ impl AudioStream {
         self.features.push(samples, &mut frames)?;
         let mut ivectors = Vec::new();
         if let Some(stream) = &mut self.ivectors {
-            stream.push(&frames, &mut ivectors);
+            stream.push(&self.columns.without_pitch(&frames), &mut ivectors);
         }
         if let Some(cmvn) = &mut self.cmvn {
             cmvn.normalize(&mut frames);
@@ -103,7 +107,7 @@ impl AudioStream {
         self.features.finish(&mut frames);
         let mut ivectors = Vec::new();
         if let Some(mut stream) = self.ivectors {
-            stream.push(&frames, &mut ivectors);
+            stream.push(&self.columns.without_pitch(&frames), &mut ivectors);
             stream.finish(&mut ivectors);
         }
         if let Some(cmvn) = &mut self.cmvn {

@@ -63,6 +63,7 @@ const FILES: &str = "
     compute-cmvn-stats ark:mfcc.ark ark:cmvn.ark
     compute-cmvn-stats ark:mfcc.ark cmvn.mat
     compute-vad ark:mfcc.ark ark:vad.ark
+    echo a [ 0.9 100 ] > pitch.ark
     feat-to-len ark:mfcc.ark ark,t:- | sed 's/ .*/ [ 1 1 1 1 1 1 1 1 1 1 1 1 1 ]/' \
         | copy-feats ark:- ark:transforms.ark
     copy-transition-model nnet3/tdnnf.mdl transitions
@@ -92,6 +93,9 @@ const CASES: &[&str] = &[
         --write-utt2dur=ark:@ scp:wav.scp ark:@",
     "compute-fbank-feats --sample-frequency=8000 --vtln-map=ark:warps --utt2spk=ark:utt2spk
         --write-utt2dur=ark:@ scp:wav.scp ark:@",
+    "compute-kaldi-pitch-feats --sample-frequency=8000 scp:wav.scp ark:@",
+    "compute-and-process-kaldi-pitch-feats --sample-frequency=8000 scp:wav.scp ark:@",
+    "process-kaldi-pitch-feats ark:pitch.ark ark:@",
     "extract-segments scp:wav.scp segments ark:@",
     "compute-cmvn-stats --spk2utt=ark:spk2utt --weights=ark:vad.ark scp:feats.scp ark:@",
     "compute-cmvn-stats --weights=ark:vad.ark ark:mfcc.ark ark:@",

@@ -7,6 +7,11 @@ pub const TOPIC: Topic = Topic {
         echo --dither=0 > fbank.conf
         echo --sample-frequency=8000 >> fbank.conf
         echo --num-mel-bins=40 >> fbank.conf
+        echo --max-f0=300 > pitch.conf
+        nnet3-am-copy --binary=false chain/final.mdl - | sed '
+            s/idct input=input/idct input=cepstra/
+            /^input-node name=input/c input-node name=input dim=43\
+dim-range-node name=cepstra input-node=input dim-offset=0 dim=40' > pitch.mdl
         echo short short > short.spk2utt
         echo short sample3 0 0.2 | extract-segments scp:wav.scp - ark:short.ark
     ",
@@ -18,8 +23,8 @@ pub const TOPIC: Topic = Topic {
             --word-symbol-table=chain/graph/words.txt
             chain/final.mdl chain/graph/HCLG.fst ark:short.spk2utt ark:short.ark ark:@",
         "online2-wav-nnet3-latgen-faster --frame-subsampling-factor=3
-            --feature-type=fbank --fbank-config=fbank.conf
+            --feature-type=fbank --fbank-config=fbank.conf --add-pitch --online-pitch-config=pitch.conf
             --ivector-extraction-config=chain/conf/ivector_extractor.conf
-            chain/final.mdl chain/graph/HCLG.fst ark:spk2utt scp:wav.scp ark:@",
+            pitch.mdl chain/graph/HCLG.fst ark:short.spk2utt ark:short.ark ark:@",
     ],
 };
