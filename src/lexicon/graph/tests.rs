@@ -1,6 +1,6 @@
 //! Compares compiled graphs with a list of all alignments, made phone by phone.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
 use crate::io::read_bytes;
@@ -356,6 +356,20 @@ fn a_graph_grows_in_proportion_to_its_transcript_and_has_no_epsilons() {
     };
     let arcs_per_word = arcs_for(3) - arcs_for(2);
     assert_eq!(arcs_for(1002), arcs_for(2) + 1000 * arcs_per_word);
+}
+
+#[test]
+fn no_state_has_two_arcs_with_the_same_labels() {
+    let compiler = triphone_compiler();
+    let mut random = Random::new(2);
+    for _ in 0..20 {
+        let graph = compiler.compile(&random_phone_graph(&mut random)).unwrap();
+        for state in 0..graph.state_count() as u32 {
+            let arcs = graph.arcs(state).unwrap();
+            let labels = BTreeSet::from_iter(arcs.iter().map(|arc| [arc.input, arc.output]));
+            assert_eq!(labels.len(), arcs.len());
+        }
+    }
 }
 
 /// Each arc is its state, its next state, its input and its output. State 0 is the start and final.
