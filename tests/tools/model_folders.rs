@@ -155,13 +155,33 @@ fn a_folder_that_cannot_work_is_refused_by_name() {
     );
     for (option, cause) in [
         ("--add-pitch --online-pitch-config=gone.conf", "gone.conf"),
-        ("--feature-type=plp", "plp"),
+        ("--feature-type=lpc", "lpc"),
         ("--mfcc-config=cat /dev/null |", "not a file"),
     ] {
         // Without model.conf, the folder is taken to have Kaldi's layout.
         let change = format!("rm conf/model.conf; echo '{option}' > conf/online.conf");
         refuses_after(&change, &["online.conf", cause]);
     }
+}
+
+#[test]
+fn a_kaldi_folder_may_have_plp_features() {
+    let shell = Shell::new();
+    shell.run("mkdir -p $OUT/m/conf");
+    shell.write(
+        "m/conf/online.conf",
+        "--feature-type=plp\n--plp-config=conf/plp.conf\n",
+    );
+    shell.write(
+        "m/conf/plp.conf",
+        "--sample-frequency=8000\n--num-ceps=12\n",
+    );
+    shell.run("cp nnet3/all.raw $OUT/m/final.mdl");
+    shell.assert_same(
+        "cd digits; jebena score $OUT/m scp:sample/wav.scp ark,t:-",
+        "cd digits; compute-plp-feats --config=$OUT/m/conf/plp.conf scp:sample/wav.scp ark:- \
+         | nnet3-compute $OUT/m/final.mdl ark:- ark,t:-",
+    );
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn options_that_cannot_work_are_named() {
         shell.refuses(&format!("{DECODER} {options} {INPUTS} {tables}"), parts);
     };
     refuses("--add-pitch", &["pitch"]);
-    refuses("--feature-type=plp", &["--feature-type=plp"]);
+    refuses("--feature-type=lpc", &["--feature-type=lpc"]);
     refuses("--ivector-extraction-config=", &["needs i-vectors"]);
     refuses("--mfcc-config=", &["dimension 13"]);
     refuses(

@@ -30,8 +30,7 @@ use crate::pipeline::{FolderContents, FrontEnd, ModelOptions, OnlineModel, Speak
 use crate::recognizer::{EndpointOptions, Endpointer, SilenceWeigher, SilenceWeighting};
 use crate::search::{Ending, Search, SearchOptions};
 
-/// Kaldi reads the config only for features that are refused here.
-const UNUSED: &[&str] = &["num-threads-startup", "plp-config"];
+const UNUSED: &[&str] = &["num-threads-startup"];
 
 struct NetworkFlags;
 

@@ -17,12 +17,14 @@ use crate::pipeline::{ModelOptions, names};
 options! {
     /// What a decoder's config says about the features.
     pub struct FrontEnd {
-        /// The features: mfcc, which is the default, or fbank.
+        /// The features: mfcc, which is the default, fbank or plp.
         pub feature_type: Option<String> = None => "TYPE",
         /// A file with options of compute-mfcc-feats.
         pub mfcc_config: Option<String> = None => "FILE",
         /// A file with options of compute-fbank-feats.
         pub fbank_config: Option<String> = None => "FILE",
+        /// A file with options of compute-plp-feats.
+        pub plp_config: Option<String> = None => "FILE",
         /// A file with options of apply-cmvn-online, to normalise the network's input.
         pub cmvn_config: Option<String> = None => "FILE",
         /// The CMVN statistics of all speakers, which that starts from.

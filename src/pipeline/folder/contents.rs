@@ -77,7 +77,7 @@ impl FolderContents {
         self.layout.description()
     }
 
-    /// "mfcc" or "fbank".
+    /// Such as "mfcc" or "fbank".
     #[cfg(feature = "cli")]
     pub(crate) fn feature_type(&self) -> &'static str {
         super::settings::feature_type(&self.features)

@@ -56,7 +56,7 @@ const OPTIONS: [(ValueKind, &str); 5] = [
         "endpoint.silence_phones ivector_silence_weighting.silence_phones",
     ),
     // Kaldi reads the last two only for features that are refused elsewhere.
-    (ValueKind::File, "word_symbol_table plp_config"),
+    (ValueKind::File, "word_symbol_table"),
 ];
 
 impl ValueKind {

@@ -19,7 +19,7 @@ use super::{FolderContents, config};
 use crate::error::{Result, error};
 use crate::features::{
     AddedPitch, DeltaOptions, FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions,
-    NormOptions,
+    NormOptions, PlpOptions,
 };
 use crate::file::Family;
 use crate::io::options::Options;
@@ -81,11 +81,11 @@ fn set_nnet1_options(folder: &Folder, options: &mut ModelOptions) -> Result<()> 
 /// Reads the nearest config. Where there are several, it takes the one that such a model usually has.
 fn features(folder: &Folder, is_high_resolution: bool) -> Result<FeatureOptions> {
     let names = if folder.has("final.nnet") {
-        ["fbank.conf", "mfcc.conf", "mfcc_hires.conf"]
+        ["fbank.conf", "mfcc.conf", "mfcc_hires.conf", "plp.conf"]
     } else if is_high_resolution {
-        ["mfcc_hires.conf", "mfcc.conf", "fbank.conf"]
+        ["mfcc_hires.conf", "mfcc.conf", "fbank.conf", "plp.conf"]
     } else {
-        ["mfcc.conf", "mfcc_hires.conf", "fbank.conf"]
+        ["mfcc.conf", "mfcc_hires.conf", "fbank.conf", "plp.conf"]
     };
     let Some(file) = nearest_config(folder, &names) else {
         let error = error!("no mfcc.conf or fbank.conf says how to make the model's features");
@@ -94,6 +94,8 @@ fn features(folder: &Folder, is_high_resolution: bool) -> Result<FeatureOptions>
     verbose!("The features are those of {file}");
     let mut features: FeatureOptions = if file.ends_with("fbank.conf") {
         FbankOptions::default().into()
+    } else if file.ends_with("plp.conf") {
+        PlpOptions::default().into()
     } else {
         MfccOptions::default().into()
     };

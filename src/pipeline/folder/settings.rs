@@ -5,7 +5,7 @@ use super::layout::{Folder, Layout};
 use crate::error::{Result, error};
 use crate::features::{
     AddedPitch, FbankOptions, FeatureOptions, IvectorOptions, MfccOptions, OnlineCmvnOptions,
-    PitchOptions,
+    PitchOptions, PlpOptions,
 };
 use crate::io::options::{changed_names, given};
 use crate::log::warning;
@@ -237,20 +237,26 @@ fn kaldi_features(folder: &Folder, front_end: &FrontEnd, file: &str) -> Result<F
     let (mut features, written): (FeatureOptions, _) = match given(&front_end.feature_type) {
         None | Some("mfcc") => (MfccOptions::default().into(), &front_end.mfcc_config),
         Some("fbank") => (FbankOptions::default().into(), &front_end.fbank_config),
+        Some("plp") => (PlpOptions::default().into(), &front_end.plp_config),
         Some(other) => {
-            let error = error!("--feature-type={other} is not supported; mfcc and fbank are");
+            let error = error!("--feature-type={other} is not supported; mfcc, fbank and plp are");
             return Err(error.in_file(file));
         }
     };
+    let configs = [
+        &front_end.mfcc_config,
+        &front_end.fbank_config,
+        &front_end.plp_config,
+    ];
     match given(written) {
         Some(written) => {
             let feature_config = folder.relocate(written, file)?;
             config::apply_config(&mut features, &feature_config, &folder.context)?;
         }
-        None if front_end.mfcc_config.is_some() || front_end.fbank_config.is_some() => {
+        None if configs.iter().any(|config| config.is_some()) => {
             let kind = feature_type(&features);
             warning!(
-                "{file}: the features are {kind} with Kaldi's defaults, so the config of the other kind is ignored"
+                "{file}: the features are {kind} with Kaldi's defaults, so the config of another kind is ignored"
             );
         }
         None => {}

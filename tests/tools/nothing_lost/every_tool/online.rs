@@ -7,6 +7,7 @@ pub const TOPIC: Topic = Topic {
         echo --dither=0 > fbank.conf
         echo --sample-frequency=8000 >> fbank.conf
         echo --num-mel-bins=40 >> fbank.conf
+        printf -- '--%s\n' sample-frequency=8000 num-ceps=40 lpc-order=39 num-mel-bins=40 > plp.conf
         echo --max-f0=300 > pitch.conf
         nnet3-am-copy --binary=false chain/final.mdl - | sed '
             s/idct input=input/idct input=cepstra/
@@ -26,5 +27,9 @@ dim-range-node name=cepstra input-node=input dim-offset=0 dim=40' > pitch.mdl
             --feature-type=fbank --fbank-config=fbank.conf --add-pitch --online-pitch-config=pitch.conf
             --ivector-extraction-config=chain/conf/ivector_extractor.conf
             pitch.mdl chain/graph/HCLG.fst ark:short.spk2utt ark:short.ark ark:@",
+        "online2-wav-nnet3-latgen-faster --frame-subsampling-factor=3
+            --feature-type=plp --plp-config=plp.conf
+            --ivector-extraction-config=chain/conf/ivector_extractor.conf
+            chain/final.mdl chain/graph/HCLG.fst ark:short.spk2utt ark:short.ark ark:@",
     ],
 };
