@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::export;
 use crate::features::FeatureExtractor;
 use crate::file::{Edit, Family, ModelFile};
+use crate::fst::{Fst, LookAheadGraph, Transducer};
 use crate::io::{
     self, Context, Decode, Encoding, MemoryFiles, Posteriors, TableLookup, TableReader, Token,
     Tokens, Wave, WaveStream,
@@ -16,8 +17,10 @@ use crate::lexicon::{GraphCompiler, GraphOptions, Pronounced, with_optional_sile
 use crate::matrix::{
     BlockFile, CompressedMatrix, Compression, Device, HtkMatrix, Matrix, Object, SphinxMatrix,
 };
-use crate::model::hmm::{Topology, TransitionModel, Tree};
+use crate::model::hmm::{Topology, TransitionIds, TransitionModel, Tree};
 use crate::pipeline::{FolderContents, Model, ModelFolder, ModelOptions};
+use crate::random::Random;
+use crate::search::{Ending, Keep, Search, SearchOptions};
 
 /// The name of the first file in a target's input.
 const INPUT: &str = "input";
@@ -35,6 +38,7 @@ pub fn run(target: &str, bytes: &[u8]) -> bool {
         "wave" => wave(context),
         "safetensors" => safetensors(bytes),
         "folder" => folder(context),
+        "graphs" => graphs(context),
         _ => panic!("there is no target {target}"),
     };
     // Showing an error must not panic either.
@@ -105,6 +109,35 @@ fn transcript_graph(tree: Tree, transitions: &TransitionModel) -> Result<()> {
     };
     let compiler = GraphCompiler::new(tree, transitions, &[], &GraphOptions::default())?;
     compiler.compile(&with_optional_silence(&[word], 1)?)?;
+    Ok(())
+}
+
+/// Accepts the lexicon graph of a look-ahead graph, or a table of graphs.
+fn graphs(context: &Context) -> Result<()> {
+    attempt(inspect(context));
+    attempt(context.read::<Fst>(INPUT).and_then(search));
+    if let Ok(graph) = LookAheadGraph::read(context, INPUT, "Gr.fst", "disambig_tid.int") {
+        return search(graph.composition()?);
+    }
+    for entry in TableReader::<Fst>::open_in(context, "ark:input")? {
+        let (_, graph) = entry?;
+        io::to_bytes(&graph, Encoding::Binary)?;
+        attempt(search(graph));
+    }
+    Ok(())
+}
+
+/// Searches a graph for a few frames.
+fn search(graph: impl Transducer) -> Result<()> {
+    const PDFS: usize = 4;
+    const FRAMES: usize = 8;
+
+    let ids = TransitionIds::one_for_each_pdf(PDFS);
+    let mut search = Search::over(graph, &ids, &SearchOptions::default(), Keep::Lattice)?;
+    let mut random = Random::new(1);
+    search.advance(&Matrix::from_fn(FRAMES, PDFS, |_, _| random.gaussian()))?;
+    search.best_path(Ending::Final);
+    search.lattice(Ending::Final)?;
     Ok(())
 }
 
@@ -221,7 +254,6 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::random::Random;
 
     /// The damaged copies of each file: enough to reach most fields, and few enough for a test.
     const FLIPS: usize = 300;

@@ -298,9 +298,18 @@ pub const ARCS_CHECKED_AT_START: usize = 1 << 16;
 #[cfg(feature = "search")]
 pub const MIN_MAPPED_BYTES: usize = 1 << 20;
 
-/// The slots in a search's cache of look-ahead results. Each has 32 bytes.
+/// The slots in a search's cache of look-ahead results, of 32 bytes each. In `benches/vosk/stream.py`, an eighth as
+/// many take a fifth longer, and four times as many gain under 5%.
 #[cfg(feature = "search")]
-pub const MAX_CACHED_OUTLOOKS: usize = 1 << 15;
+pub const MAX_QUICK_OUTLOOKS: usize = 1 << 18;
+
+/// The same for the results that are slow to find. Without a table of their own, that benchmark takes a fifth longer.
+#[cfg(feature = "search")]
+pub const MAX_SLOW_OUTLOOKS: usize = 1 << 17;
+
+/// A result counts as slow from this many intervals of words. 8 and 64 are within 2% of each other.
+#[cfg(feature = "search")]
+pub const INTERVALS_OF_SLOW_OUTLOOK: u32 = 16;
 
 /// A small grammar gets only this many slots for each of its arcs. Each of its words is looked ahead to from a few
 /// places in the lexicon graph.

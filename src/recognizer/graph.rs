@@ -56,7 +56,7 @@ impl Graph {
         match self {
             Self::Static(graph) => Search::over(graph.clone(), ids, options, Keep::Lattice),
             Self::LookAhead(graph) => {
-                Search::over(graph.composition(), ids, options, Keep::Lattice)
+                Search::over(graph.composition()?, ids, options, Keep::Lattice)
             }
         }
     }

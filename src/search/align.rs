@@ -83,18 +83,18 @@ impl ForcedAligner {
         feed: impl FnMut(&mut Search) -> Result<()>,
     ) -> Result<Attempt> {
         let graph = self.complete(graph)?;
-        self.align_over(|| graph.clone(), feed)
+        self.align_over(|| Ok(graph.clone()), feed)
     }
 
     /// The same for a graph that has the costs of its transitions already. `graph` makes it for each try.
     pub fn align_over<T: Transducer>(
         &self,
-        graph: impl Fn() -> T,
+        graph: impl Fn() -> Result<T>,
         mut feed: impl FnMut(&mut Search) -> Result<()>,
     ) -> Result<Attempt> {
         let mut search_with = |beam| -> Result<Search> {
             let options = self.search_options(beam);
-            let mut search = Search::over(graph(), &self.ids, &options, Keep::BestPath)?;
+            let mut search = Search::over(graph()?, &self.ids, &options, Keep::BestPath)?;
             feed(&mut search)?;
             Ok(search)
         };

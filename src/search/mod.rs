@@ -104,7 +104,7 @@ impl Search {
         options: &SearchOptions,
     ) -> Result<Self> {
         let ids = transitions.0.transition_ids()?;
-        Self::over(graph.composition(), &ids, options, Keep::Lattice)
+        Self::over(graph.composition()?, &ids, options, Keep::Lattice)
     }
 
     /// Starts a search through any kind of graph.

@@ -8,21 +8,11 @@ use super::{Ending, Keep, Search, SearchOptions};
 use crate::fst::{Arc, EPSILON, Fst, FstBuilder, Transducer};
 use crate::lattice::{Costs, Lattice, Scales};
 use crate::matrix::Matrix;
-use crate::model::hmm::{TransitionIds, TransitionModel};
+use crate::model::hmm::TransitionIds;
 use crate::random::Random;
 
 const PDFS: usize = 4;
 const TOLERANCE: f64 = 1e-3;
-
-/// Each phone has one state and one transition, so transition-id `n` has pdf `n - 1`.
-fn transition_ids() -> TransitionIds {
-    let text = "<TransitionModel> <Topology> <TopologyEntry> <ForPhones> 1 2 3 4 </ForPhones>
-        <State> 0 <PdfClass> 0 <Transition> 1 1 </State> <State> 1 </State> </TopologyEntry> </Topology>
-        <Triples> 4  1 0 0  2 0 1  3 0 2  4 0 3 </Triples>
-        <LogProbs> [ 0 0 0 0 0 ] </LogProbs> </TransitionModel>";
-    let model: TransitionModel = crate::io::read_bytes(text).unwrap();
-    model.transition_ids().unwrap()
-}
 
 fn arc(input: u32, output: u32, cost: f32, next: u32) -> Arc {
     Arc {
@@ -87,7 +77,13 @@ fn wide_options(lattice_beam: f32) -> SearchOptions {
 }
 
 fn search(graph: &Fst, options: &SearchOptions, keep: Keep, scores: &Matrix) -> Search {
-    let mut search = Search::over(graph.clone(), &transition_ids(), options, keep).unwrap();
+    let mut search = Search::over(
+        graph.clone(),
+        &TransitionIds::one_for_each_pdf(PDFS),
+        options,
+        keep,
+    )
+    .unwrap();
     search.advance(scores).unwrap();
     search
 }
@@ -335,7 +331,12 @@ fn only_the_wanted_pdfs_matter() {
 fn first_error(graph: &Fst, scores: &Matrix) -> String {
     let options = wide_options(5.0);
     let run = || {
-        let mut search = Search::over(graph.clone(), &transition_ids(), &options, Keep::Lattice)?;
+        let mut search = Search::over(
+            graph.clone(),
+            &TransitionIds::one_for_each_pdf(PDFS),
+            &options,
+            Keep::Lattice,
+        )?;
         search.advance(scores)?;
         search.state_lattice(Ending::Final)
     };

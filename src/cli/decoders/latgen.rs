@@ -72,7 +72,7 @@ impl Latgen {
             run.with_graph_table(&self.graph)
         } else {
             let graph: Fst = job.read(&self.graph)?;
-            run.with_graph(move || graph.clone())
+            run.with_graph(move || Ok(graph.clone()))
         }
     }
 }
@@ -153,16 +153,16 @@ impl Run<'_> {
     /// Decodes all utterances with one graph. `view_graph` gives it to each thread's search.
     fn with_graph<T: Transducer>(
         self,
-        view_graph: impl Fn() -> T + Send + Sync + 'static,
+        view_graph: impl Fn() -> Result<T> + Send + Sync + 'static,
     ) -> Result<Outcome> {
         let decoder = self.decoder.clone();
         // A search keeps its buffers for later utterances. Making the first one here checks the graph at once.
         let idle_searches = Stock::default();
-        idle_searches.put(decoder.new_search(view_graph())?);
+        idle_searches.put(decoder.new_search(view_graph()?)?);
         let decode = move |key: &Key, task: Task<()>| {
             let mut search = match idle_searches.take() {
                 Some(search) => search,
-                None => decoder.new_search(view_graph())?,
+                None => decoder.new_search(view_graph()?)?,
             };
             let decoded = decoder.decode(key, task.utterance, &mut search)?;
             search.restart()?;

@@ -21,12 +21,13 @@
 //! paths gives one path, and not one for each way to interleave them. All this is as in OpenFst, so
 //! that the same beams prune the same paths.
 
+use std::cell::RefCell;
 use std::sync;
 
 use super::grammar::Grammar;
 use super::lexicon::LexiconGraph;
 use super::outlook::{Outlook, OutlookCache};
-use super::reach::Reach;
+use super::reach::{Reach, ReachTable};
 use crate::error::Result;
 use crate::fst::{Arc, ArcVisitor, EPSILON, StateKey, Transducer};
 
@@ -80,17 +81,23 @@ pub struct Composition {
     lexicon: sync::Arc<LexiconGraph>,
     grammar: sync::Arc<Grammar>,
     outlooks: OutlookCache,
+    /// The arcs of one state that may stay inside the beam. Between calls it only holds memory.
+    wanted_arcs: RefCell<Vec<Arc>>,
     name: String,
 }
 
 impl Composition {
-    pub(super) fn new(lexicon: sync::Arc<LexiconGraph>, grammar: sync::Arc<Grammar>) -> Self {
-        Self {
+    pub(super) fn new(
+        lexicon: sync::Arc<LexiconGraph>,
+        grammar: sync::Arc<Grammar>,
+    ) -> Result<Self> {
+        Ok(Self {
             name: format!("{} with {}", lexicon.fst.name(), grammar.name),
-            outlooks: OutlookCache::new(&grammar),
+            outlooks: OutlookCache::new(&grammar)?,
+            wanted_arcs: RefCell::default(),
             lexicon,
             grammar,
-        }
+        })
     }
 
     /// Visits what becomes of `arcs`, which are some of the lexicon graph's from `state`.
@@ -102,10 +109,17 @@ impl Composition {
         visitor: &mut impl ArcVisitor<PairState>,
     ) -> Result<()> {
         let least_extra_cost = self.least_extra_cost(state);
+        // Most of the time would go in waiting for each arc's outlook, so all are asked for at once.
+        let mut wanted_arcs = self.wanted_arcs.borrow_mut();
+        wanted_arcs.clear();
         for arc in arcs {
-            if !visitor.wants(arc.input, arc.cost + least_extra_cost) {
-                continue;
+            if visitor.wants(arc.input, arc.cost + least_extra_cost) {
+                self.prefetch_outlook(state, arc);
+                wanted_arcs.push(arc);
             }
+        }
+
+        for &arc in wanted_arcs.iter() {
             let is_loop = arc.next == state.lexicon && arc.output == EPSILON;
             if is_loop && state.phase != AFTER_WORD {
                 visitor.visit(arc.leading_to(state));
@@ -118,6 +132,19 @@ impl Composition {
             }
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn prefetch_outlook(&self, state: PairState, arc: Arc) {
+        if let Some(table) = &self.lexicon.reach
+            && !state.owes_word()
+        {
+            let reach = match arc.output {
+                EPSILON => table.of_state(arc.next).unwrap_or_default(),
+                word => Reach::of_word(word),
+            };
+            self.outlooks.prefetch(state.grammar, reach);
+        }
     }
 
     /// The least that the grammar adds to any arc from `state`.
@@ -169,56 +196,74 @@ impl Composition {
         let outlook = match &self.lexicon.reach {
             Some(table) => {
                 let reach = self.lexicon.reach_of(table, arc.next)?;
-                self.outlooks
-                    .get(&self.grammar, state.grammar, table, reach)
+                self.outlook(state, arc, table, reach, visitor)
             }
-            None => Outlook::open(state.grammar, 0.0),
+            None => Some(Outlook {
+                cost: 0.0,
+                only_arc: None,
+            }),
         };
-        if outlook.cost == f32::INFINITY {
+        let Some(outlook) = outlook else {
             return Ok(());
+        };
+        let mut output = EPSILON;
+        let mut next = PairState {
+            lexicon: arc.next,
+            grammar: state.grammar,
+            phase: UNDECIDED,
+            paid: outlook.cost,
+        };
+        if let Some(word_arc) = outlook.only_arc {
+            output = word_arc.output;
+            next.grammar = word_arc.next;
+            next.phase = word_arc.input;
+            next.paid = 0.0;
         }
-        let is_undecided = outlook.word == UNDECIDED;
         visitor.visit(Arc {
             input: arc.input,
-            output: outlook.output,
+            output,
             cost: arc.cost + (outlook.cost - state.paid),
-            next: PairState {
-                lexicon: arc.next,
-                grammar: outlook.next,
-                phase: outlook.word,
-                paid: if is_undecided { outlook.cost } else { 0.0 },
-            },
+            next,
         });
         Ok(())
+    }
+
+    /// What the grammar offers for `reach` after `arc`. `None` if the path ends here, or is pruned.
+    #[inline(always)]
+    fn outlook(
+        &self,
+        state: PairState,
+        arc: Arc,
+        table: &ReachTable,
+        reach: Reach,
+        visitor: &impl ArcVisitor<PairState>,
+    ) -> Option<Outlook> {
+        let is_wanted = |cost: f32| visitor.wants(arc.input, arc.cost + (cost - state.paid));
+        self.outlooks
+            .get(&self.grammar, state.grammar, table, reach, is_wanted)
     }
 
     /// Takes an arc that outputs a word, together with each of the grammar's arcs for that word.
     #[inline(always)]
     fn match_word(&self, state: PairState, arc: Arc, visitor: &mut impl ArcVisitor<PairState>) {
-        let mut visit = |output, cost: f32, next| {
-            visitor.visit(Arc {
-                input: arc.input,
-                output,
-                cost: arc.cost + (cost - state.paid),
-                next: PairState::after_word(arc.next, next),
-            });
+        let joined_with = |word_arc: Arc| Arc {
+            input: arc.input,
+            output: word_arc.output,
+            cost: arc.cost + (word_arc.cost - state.paid),
+            next: PairState::after_word(arc.next, word_arc.next),
         };
         if let Some(table) = &self.lexicon.reach {
             let reach = Reach::of_word(arc.output);
-            let outlook = self
-                .outlooks
-                .get(&self.grammar, state.grammar, table, reach);
-            if outlook.cost == f32::INFINITY {
+            let Some(outlook) = self.outlook(state, arc, table, reach, visitor) else {
                 return;
-            }
-            if outlook.word != UNDECIDED {
-                return visit(outlook.output, outlook.cost, outlook.next);
+            };
+            if let Some(word_arc) = outlook.only_arc {
+                return visitor.visit(joined_with(word_arc));
             }
         }
         let record = self.grammar.state(state.grammar);
         for index in self.grammar.arcs_with_word(record, arc.output) {
-            let word_arc = self.grammar.word_arc(state.grammar, index);
-            visit(word_arc.output, word_arc.cost, word_arc.next);
+            visitor.visit(joined_with(self.grammar.word_arc(state.grammar, index)));
         }
     }
 }

@@ -235,6 +235,10 @@ impl Grammar {
         &self.epsilon_arcs[start as usize..end as usize]
     }
 
+    pub fn word_arc_cost(&self, index: usize) -> f32 {
+        self.word_arcs.costs[index]
+    }
+
     /// The word arc `index`, which is one of `state`'s.
     pub fn word_arc(&self, state: u32, index: usize) -> Arc {
         let input = self.word_arcs.words[index];

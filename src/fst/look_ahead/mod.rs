@@ -102,7 +102,7 @@ impl LookAheadGraph {
     }
 
     /// The transducer for one search. It has a cache of its own, of a fixed size.
-    pub(crate) fn composition(&self) -> Composition {
+    pub(crate) fn composition(&self) -> Result<Composition> {
         Composition::new(self.lexicon.clone(), self.grammar.clone())
     }
 }

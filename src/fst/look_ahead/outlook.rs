@@ -2,55 +2,37 @@
 //!
 //! A token asks for the same outlooks frame after frame, and so do its neighbours. Finding one
 //! takes searches through arrays that are too large for the processor's caches. So each search
-//! keeps the latest in a table, where a new one replaces whichever had its slot.
+//! keeps the latest in tables, where a new one replaces whichever had its slot.
 
 use std::cell::Cell;
 
 use super::grammar::Grammar;
 use super::reach::{Reach, ReachTable};
-use crate::fst::EPSILON;
+use crate::cpu::{memory, prefetch};
+use crate::error::Result;
+use crate::fst::Arc;
 use crate::tuning;
 
 #[derive(Clone, Copy)]
 pub struct Outlook {
-    /// Infinite if the grammar allows none of the words, and no ending either.
+    /// That of the sum of the words' probabilities.
     pub cost: f32,
-    /// If just one arc is left, its word, its output and its next state. If there is still a
-    /// choice, epsilon twice and the same state.
-    pub word: u32,
-    pub output: u32,
-    pub next: u32,
+    /// The grammar's arc, if just one is left.
+    pub only_arc: Option<Arc>,
 }
 
-impl Outlook {
-    /// For a path that may still go several ways.
-    pub fn open(state: u32, cost: f32) -> Self {
-        Self {
-            cost,
-            word: EPSILON,
-            output: EPSILON,
-            next: state,
-        }
-    }
-
-    #[inline(never)]
-    fn find(grammar: &Grammar, state: u32, table: &ReachTable, reach: Reach) -> Self {
-        let record = grammar.state(state);
-        let matches = grammar.match_intervals(record, table.intervals(&reach));
-        if record.final_cost.is_finite() && table.can_finish(reach) {
-            return Self::open(state, record.cost_of_any(&matches).min(record.final_cost));
-        }
-        if matches.count != 1 {
-            return Self::open(state, record.cost_of_any(&matches));
-        }
-        let arc = grammar.word_arc(state, matches.arc);
-        Self {
-            cost: arc.cost,
-            word: arc.input,
-            output: arc.output,
-            next: arc.next,
-        }
-    }
+/// The grammar's arcs that a reach leaves.
+#[derive(Clone, Copy)]
+enum Choice {
+    Several,
+    /// The index of the word arc. Its next state is slow to find, and most such paths are pruned.
+    One(u32),
+    /// The same, after a path has taken it.
+    Taken {
+        word: u32,
+        output: u32,
+        next: u32,
+    },
 }
 
 /// Aligned, so that no slot lies in two cache lines.
@@ -59,44 +41,118 @@ impl Outlook {
 struct Slot {
     state: u32,
     reach: Reach,
-    outlook: Outlook,
+    /// Infinite if the grammar allows none of the words, and no ending either.
+    cost: f32,
+    choice: Choice,
 }
 
+impl Slot {
+    #[inline(never)]
+    fn find(grammar: &Grammar, state: u32, table: &ReachTable, reach: Reach) -> Self {
+        let record = grammar.state(state);
+        let matches = grammar.match_intervals(record, table.intervals(&reach));
+        let slot = |cost, choice| Self {
+            state,
+            reach,
+            cost,
+            choice,
+        };
+        if record.final_cost.is_finite() && table.can_finish(reach) {
+            let cost = record.cost_of_any(&matches).min(record.final_cost);
+            slot(cost, Choice::Several)
+        } else if matches.count == 1 {
+            let cost = grammar.word_arc_cost(matches.arc);
+            slot(cost, Choice::One(matches.arc as u32))
+        } else {
+            slot(record.cost_of_any(&matches), Choice::Several)
+        }
+    }
+}
+
+/// The number of slots in each table is a power of two.
 pub struct OutlookCache {
-    /// Their number is a power of two.
-    slots: Box<[Cell<Slot>]>,
+    /// For reaches of many intervals, such as those of a word's first phone. They are few, and
+    /// each takes as long to find as hundreds of the others, which must not push them out.
+    slow: Vec<Cell<Slot>>,
+    quick: Vec<Cell<Slot>>,
 }
 
 impl OutlookCache {
     /// A small grammar gets a small cache, since it may be made for a single utterance.
-    pub fn new(grammar: &Grammar) -> Self {
+    pub fn new(grammar: &Grammar) -> Result<Self> {
         let wanted = (grammar.word_arc_count() + 1) * tuning::OUTLOOKS_PER_GRAMMAR_ARC;
-        let len = wanted.min(tuning::MAX_CACHED_OUTLOOKS).next_power_of_two();
         // This is true of the empty reach, so a slot needs no mark to say that it is unused.
-        let unused = Slot {
+        let unused = Cell::new(Slot {
             state: 0,
             reach: Reach::default(),
-            outlook: Outlook::open(0, f32::INFINITY),
+            cost: f32::INFINITY,
+            choice: Choice::Several,
+        });
+        let table = |most: usize| -> Result<_> {
+            let len = wanted.min(most).next_power_of_two();
+            let mut slots = memory::with_capacity(len)?;
+            slots.resize(len, unused.clone());
+            Ok(slots)
         };
-        Self {
-            slots: vec![Cell::new(unused); len].into(),
-        }
+        Ok(Self {
+            slow: table(tuning::MAX_SLOW_OUTLOOKS)?,
+            quick: table(tuning::MAX_QUICK_OUTLOOKS)?,
+        })
     }
 
     #[inline(always)]
-    pub fn get(&self, grammar: &Grammar, state: u32, table: &ReachTable, reach: Reach) -> Outlook {
-        let slot = &self.slots[hash(state, reach) & (self.slots.len() - 1)];
-        let cached = slot.get();
-        if cached.state == state && cached.reach == reach {
-            return cached.outlook;
+    fn cell(&self, state: u32, reach: Reach) -> &Cell<Slot> {
+        let is_slow = reach.interval_count() >= tuning::INTERVALS_OF_SLOW_OUTLOOK;
+        let slots = if is_slow { &self.slow } else { &self.quick };
+        &slots[hash(state, reach) & (slots.len() - 1)]
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, state: u32, reach: Reach) {
+        prefetch(self.cell(state, reach).as_ptr());
+    }
+
+    /// `None` if no word of `reach` may follow `state`, or if `is_wanted` refuses the cost.
+    #[inline(always)]
+    pub fn get(
+        &self,
+        grammar: &Grammar,
+        state: u32,
+        table: &ReachTable,
+        reach: Reach,
+        is_wanted: impl Fn(f32) -> bool,
+    ) -> Option<Outlook> {
+        let cell = self.cell(state, reach);
+        let mut slot = cell.get();
+        if slot.state != state || slot.reach != reach {
+            slot = Slot::find(grammar, state, table, reach);
+            cell.set(slot);
         }
-        let outlook = Outlook::find(grammar, state, table, reach);
-        slot.set(Slot {
-            state,
-            reach,
-            outlook,
-        });
-        outlook
+        let cost = slot.cost;
+        if cost == f32::INFINITY || !is_wanted(cost) {
+            return None;
+        }
+
+        let only_arc = match slot.choice {
+            Choice::Several => None,
+            Choice::One(index) => {
+                let arc = grammar.word_arc(state, index as usize);
+                slot.choice = Choice::Taken {
+                    word: arc.input,
+                    output: arc.output,
+                    next: arc.next,
+                };
+                cell.set(slot);
+                Some(arc)
+            }
+            Choice::Taken { word, output, next } => Some(Arc {
+                input: word,
+                output,
+                cost,
+                next,
+            }),
+        };
+        Some(Outlook { cost, only_arc })
     }
 }
 

@@ -47,6 +47,16 @@ impl Reach {
     }
 
     #[inline(always)]
+    pub fn interval_count(self) -> u32 {
+        let Interval { begin, end } = self.0;
+        if begin & IS_LIST == 0 {
+            1
+        } else {
+            end - (begin & !IS_LIST)
+        }
+    }
+
+    #[inline(always)]
     pub fn to_bits(self) -> u64 {
         bytemuck::cast(self.0)
     }

@@ -12,7 +12,7 @@ use super::reach::{Interval, ReachBuilder, ReachTable};
 use crate::fst::{Arc, ArcVisitor, EPSILON, Fst, FstBuilder, Transducer};
 use crate::io::{Context, MemoryFiles, read_bytes};
 use crate::matrix::Matrix;
-use crate::model::hmm::TransitionModel;
+use crate::model::hmm::TransitionIds;
 use crate::random::Random;
 use crate::search::{Ending, Keep, Search, SearchOptions};
 
@@ -242,7 +242,7 @@ fn each_path_comes_once_with_its_own_cost() {
     let mut compared = 0;
     for seed in 0..300 {
         let (graph, in_full) = random_graphs(seed);
-        let actual = all_paths(&graph.composition(), 3);
+        let actual = all_paths(&graph.composition().unwrap(), 3);
         if let (Some(actual), Some(expected)) = (actual, all_paths(&in_full, 3)) {
             assert_same_paths(&actual, &expected);
             compared += expected.len();
@@ -253,17 +253,12 @@ fn each_path_comes_once_with_its_own_cost() {
 
 /// A search that drops no token, after it has consumed `scores`.
 fn searched(graph: impl Transducer, scores: &Matrix) -> Search {
-    let text = "<TransitionModel> <Topology> <TopologyEntry> <ForPhones> 1 2 3 4 </ForPhones>
-        <State> 0 <PdfClass> 0 <Transition> 1 1 </State> <State> 1 </State> </TopologyEntry> </Topology>
-        <Triples> 4  1 0 0  2 0 1  3 0 2  4 0 3 </Triples>
-        <LogProbs> [ 0 0 0 0 0 ] </LogProbs> </TransitionModel>";
-    let model: TransitionModel = read_bytes(text).unwrap();
     let options = SearchOptions {
         acoustic_scale: 1.0,
         beam: f32::INFINITY,
         ..SearchOptions::default()
     };
-    let ids = model.transition_ids().unwrap();
+    let ids = TransitionIds::one_for_each_pdf(TRANSITION_IDS);
     let mut search = Search::over(graph, &ids, &options, Keep::Lattice).unwrap();
     search.advance(scores).unwrap();
     search
@@ -277,7 +272,7 @@ fn the_search_finds_the_best_path_of_the_full_composition() {
         let (graph, in_full) = random_graphs(seed);
         let mut random = Random::new(!seed);
         let scores = Matrix::from_fn(12, TRANSITION_IDS, |_, _| 4.0 * random.gaussian());
-        let actual = searched(graph.composition(), &scores);
+        let actual = searched(graph.composition().unwrap(), &scores);
         let expected = searched(in_full, &scores);
         assert_eq!(actual.reached_final(), expected.reached_final(), "{seed}");
         if expected.reached_final() {
@@ -313,7 +308,7 @@ fn openfsts_files_give_the_paths_of_the_grammar_that_they_were_made_from() {
         let graph = read(fixtures(), grammar).unwrap();
         assert_eq!(graph.output_symbols().unwrap().len(), 5);
         let in_full = compose_in_full(&graph.lexicon.fst, &context.read("vector.fst").unwrap());
-        let actual = all_paths(&graph.composition(), 4).unwrap();
+        let actual = all_paths(&graph.composition().unwrap(), 4).unwrap();
         assert_same_paths(&actual, &all_paths(&in_full, 4).unwrap());
     }
 }
@@ -342,7 +337,7 @@ fn phrases_cost_what_their_counts_say_and_keep_the_grammars_numbers() {
     graph.lexicon_labels = grammar.inputs_by_output().map(Into::into);
 
     let graph = graph.with_phrases(&[vec![30], vec![30, 20]]).unwrap();
-    let paths = all_paths(&graph.composition(), 1).unwrap();
+    let paths = all_paths(&graph.composition().unwrap(), 1).unwrap();
     let only_c = paths.iter().filter(|path| path.words == [30]);
     let lexicon_cost = 1.5 + 0.25;
     let probabilities: Vec<f32> = only_c

@@ -32,6 +32,21 @@ pub struct TransitionIds {
 }
 
 impl TransitionIds {
+    /// Those of `count` phones with one state and one transition each, so id `n` has pdf `n - 1`.
+    #[cfg(any(test, fuzzing))]
+    pub fn one_for_each_pdf(count: usize) -> Self {
+        let id = |pdf| TransitionId {
+            pdf,
+            phone: pdf + 1,
+            hmm_state: 0,
+            next_hmm_state: 1,
+            transition_state: pdf + 1,
+            ends_phone: true,
+            log_probability: 0.0,
+        };
+        Self::new((0..count as u32).map(id).collect(), count)
+    }
+
     pub(crate) fn new(ids: Vec<TransitionId>, pdfs: usize) -> Self {
         Self { ids, pdfs }
     }
