@@ -5,6 +5,7 @@
 //! - [`ModelFolder`] goes from audio to scores, whole or live.
 //! - [`Recognizer`] goes from audio to words, whole or live, with a [`RecognizerModel`].
 //! - [`Aligner`] finds when each word and phone of a known text was said, with a [`Dictionary`].
+//! - [`search`] finds words in scores, by a graph of [`fst`], and gives a [`lattice`].
 //! - [`io`] reads and writes Kaldi's files and tables.
 //! - [`CuMatrix`], [`CuVector`], [`CuBlockMatrix`], [`CuSparseMatrix`] and [`CuTensor`] do arithmetic on a [`Device`].
 //! - [`components`] has a few layers built on those, with gradients.
@@ -18,7 +19,8 @@
 //! - `audio-formats`: FLAC, MP3, Ogg Vorbis, AAC and AIFF, through symphonia, which is under the MPL-2.0.
 //! - `cuda`: GPUs.
 //! - `export`: ONNX, safetensors and conversion to nnet3.
-//! - `cli`: the `jebena` command. It needs `export`.
+//! - `search`: graphs, lattices, recognition, alignment and speakers.
+//! - `cli`: the `jebena` command. It needs `export` and `search`.
 //!
 //! `docs/architecture.md` says how the modules fit together.
 
