@@ -197,9 +197,14 @@ impl<'a> Parser<'a> {
             number_count += 1;
             fields.next();
         }
-        if fields.peek().is_none() {
+        let Some(next_field) = fields.peek() else {
             return Ok(Line::BareWord(word));
-        }
+        };
+        ensure!(
+            !has_decimal_comma(next_field),
+            "{} has a decimal comma; write the numbers with points",
+            excerpt(next_field.as_bytes())
+        );
 
         let first_phone = self.dictionary.phones.len();
         for name in fields {
@@ -233,6 +238,13 @@ fn as_number(field: &str) -> Option<f32> {
         return None;
     }
     field.parse().ok().filter(|number: &f32| number.is_finite())
+}
+
+/// A spreadsheet may save numbers so. They would be taken for phones.
+fn has_decimal_comma(field: &str) -> bool {
+    let is_whole_number = |digits: &str| digits.parse::<u64>().is_ok();
+    let parts = field.split_once(',');
+    parts.is_some_and(|(whole, fraction)| is_whole_number(whole) && is_whole_number(fraction))
 }
 
 /// The CMU dictionary writes a word's second pronunciation under `word(2)`.
@@ -292,6 +304,8 @@ mod tests {
     fn an_impossible_probability_is_refused_with_its_line() {
         let error = Dictionary::parse("a x\nb 1.0 2.5 y").unwrap_err();
         assert_eq!(error.line(), Some(2));
+        let error = Dictionary::parse("a 1 0,5 x").unwrap_err();
+        assert!(error.to_string().contains("0,5 has a decimal comma"));
         assert!(Dictionary::parse("only\nwords\n").is_err());
     }
 }
