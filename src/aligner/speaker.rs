@@ -163,7 +163,8 @@ impl Aligner {
         let features = self.transform(sound.features.clone(), adaptation)?;
         let input = Utterance::new(features, Ivectors::None);
         let feed = |search: &mut Search| first_pass.scorer.feed(&input, search, &self.interrupt);
-        let found = self.search(script, sound.duration, feed)?;
+        let found = self.search(script, feed)?;
+        let found = found.ok_or_else(|| no_path(script.words.len(), sound.duration))?;
 
         let ids = found.path.alignment.iter().map(|&id| id as i32);
         let aligned = Posteriors::of_alignment(ids);
@@ -196,26 +197,54 @@ impl Aligner {
         }
         let acoustics = &self.shared.acoustics;
         input.features = self.transform(input.features, adaptation)?;
-        let scorer: &Scorer = &acoustics.scorer;
-        let mut rivals = Rivals::new(acoustics.ids.pdfs());
-        let feed = |search: &mut Search| rivals.feed(scorer, &input, search, &self.interrupt);
-        let found = self.search(&script, duration, feed)?;
-
-        let mut timeline = self.timeline(&script, &found.path)?;
-        if let Some(gop) = &self.shared.gop {
-            gop.score(scorer, &input, &mut timeline, &self.interrupt)?;
+        let align_with =
+            |scorer: &Scorer, input: &Utterance| self.align_with(scorer, input, &script, duration);
+        let mut alignment = match &adaptation.fmllr {
+            Some(fmllr) if input.features.rows() > 0 => {
+                let adapted = Utterance::new(fmllr.of(&input.features)?, Ivectors::None);
+                align_with(&acoustics.scorer, &adapted)?
+            }
+            _ => align_with(&acoustics.scorer, &input)?,
+        };
+        // The adapted model is sharper, and can lose a path that the first pass has found.
+        if alignment.is_none()
+            && let Some(first_pass) = &acoustics.first_pass
+        {
+            alignment = align_with(&first_pass.scorer, &input)?;
         }
-        let total: f64 = found.frame_scores.iter().copied().map(f64::from).sum();
-        Ok(Alignment {
-            words: self.timed_words(timeline, &script, duration),
-            duration,
-            fit: rivals.fit(scorer, &input, &found.frame_scores)?,
-            log_likelihood: (total / found.frame_scores.len() as f64) as f32,
-            unknown_words: script.unknown_words,
-        })
+        alignment.ok_or_else(|| no_path(script.words.len(), duration))
     }
 
-    /// From an utterance's features to the model's input.
+    /// `None` if no path reaches the end of the transcript.
+    fn align_with(
+        &self,
+        scorer: &Scorer,
+        input: &Utterance,
+        script: &Script,
+        duration: f64,
+    ) -> Result<Option<Alignment>> {
+        let acoustics = &self.shared.acoustics;
+        let mut rivals = Rivals::new(acoustics.ids.pdfs());
+        let feed = |search: &mut Search| rivals.feed(scorer, input, search, &self.interrupt);
+        let Some(found) = self.search(script, feed)? else {
+            return Ok(None);
+        };
+
+        let mut timeline = self.timeline(script, &found.path)?;
+        if let Some(gop) = &self.shared.gop {
+            gop.score(scorer, input, &mut timeline, &self.interrupt)?;
+        }
+        let total: f64 = found.frame_scores.iter().copied().map(f64::from).sum();
+        Ok(Some(Alignment {
+            words: self.timed_words(timeline, script, duration),
+            duration,
+            fit: rivals.fit(scorer, input, &found.frame_scores)?,
+            log_likelihood: (total / found.frame_scores.len() as f64) as f32,
+            unknown_words: script.unknown_words.clone(),
+        }))
+    }
+
+    /// From an utterance's features to the model's input, apart from any fMLLR.
     fn transform(&self, mut features: Matrix, adaptation: &Adaptation) -> Result<Matrix> {
         if features.rows() == 0 {
             return Ok(features);
@@ -226,19 +255,16 @@ impl Aligner {
         if let Some(neighbours) = &self.shared.acoustics.transforms.neighbours {
             features = neighbours.apply_in_windows(&features)?;
         }
-        match &adaptation.fmllr {
-            Some(fmllr) => fmllr.of(&features),
-            None => Ok(features),
-        }
+        Ok(features)
     }
 
-    /// The best path through a transcript. `feed` gives a search all the utterance's scores.
+    /// The best path through a transcript, if any reaches its end. `feed` gives a search all the
+    /// utterance's scores.
     fn search(
         &self,
         script: &Script,
-        duration: f64,
         feed: impl FnMut(&mut Search) -> Result<()>,
-    ) -> Result<search::Alignment> {
+    ) -> Result<Option<search::Alignment>> {
         let search = &self.shared.search;
         let attempt = match &script.graph {
             TranscriptGraph::Compiled { fst, .. } => search.align(fst, feed)?,
@@ -246,10 +272,9 @@ impl Aligner {
                 search.align_over(|| graph.composition(), feed)?
             }
         };
-        let found = attempt
+        Ok(attempt
             .alignment
-            .filter(|found| !found.frame_scores.is_empty());
-        found.ok_or_else(|| no_path(script.words.len(), duration))
+            .filter(|found| !found.frame_scores.is_empty()))
     }
 }
 

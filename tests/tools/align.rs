@@ -158,6 +158,24 @@ fn the_second_pass_fits_better_whatever_the_threads_and_shards() {
 }
 
 #[test]
+fn the_first_pass_stands_where_the_second_fails() {
+    let shell = shell_with_corpus();
+    let run = |options: &str| {
+        ctm(&format!(
+            "{options} --dictionary=digits/lang/lexicon.txt $OUT/gmm $OUT/corpus/bob"
+        ))
+    };
+    // With such a silence, no path that has a word stays within the beam.
+    shell.run(
+        "mv $OUT/gmm/final.{mdl,alimdl}
+         gmm-boost-silence --boost=1e30 1 $OUT/gmm/final.{alimdl,mdl}",
+    );
+    shell.assert_same(&run(""), &run("--adapt=false"));
+    shell.run("rm -f $OUT/gmm/final.alimdl");
+    assert_eq!(shell.status(&run("")), Some(ERROR_STATUS));
+}
+
+#[test]
 fn a_data_directory_and_a_textgrid_cut_the_same_utterances() {
     let shell = shell_with_corpus();
     shell.run(
