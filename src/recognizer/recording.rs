@@ -180,13 +180,22 @@ impl Searcher<'_> {
     }
 
     fn end_utterance(&mut self) -> Result<()> {
-        let recognition = self.utterance.recognition(self.setup)?;
+        // A graph that has no empty sentence would have to find some word in a pause.
+        let mut recognition = None;
+        if self.has_speech() {
+            recognition = self.utterance.recognition(self.setup)?;
+        }
         self.utterance.begin_next()?;
         self.feedback.has_ended_utterance = true;
         match recognition {
             Some(recognition) if !recognition.words.is_empty() => (self.each)(recognition),
             _ => Ok(()),
         }
+    }
+
+    fn has_speech(&self) -> bool {
+        let mut alignment = self.utterance.search.best_alignment_backwards();
+        alignment.any(|id| !self.endpointer.silence.has(id))
     }
 
     /// Keeps the weights of the best path, from a little before `step_start` on.

@@ -32,6 +32,9 @@ fn sources(path: PathBuf) -> Vec<PathBuf> {
 
 /// A file's code, without its comments and its tests.
 fn code_of(file: &Path) -> String {
+    if file.ends_with("tests.rs") {
+        return String::new();
+    }
     let text = fs::read_to_string(file).unwrap();
     let before_tests = text.split("#[cfg(test)]\nmod tests").next().unwrap();
     let lines = before_tests

@@ -134,7 +134,8 @@ fn the_rules_for_endpoints_can_be_changed() {
     assert!(!recognizer.push(&[]).unwrap());
     recognizer.set_endpoints(model.endpoints().with_delays(5.0, 0.1, 0.5));
     assert!(recognizer.push(&[]).unwrap());
-    assert_eq!(recognizer.result().unwrap().unwrap().text(), "");
+    let end = recognizer.result().unwrap().unwrap().end;
+    assert!((0.6..1.4).contains(&end), "{end}");
 }
 
 #[test]
@@ -154,7 +155,8 @@ fn a_reset_drops_the_words_and_no_audio_gives_no_result() {
 
 #[test]
 fn a_recording_gives_the_same_in_any_pieces_and_on_any_threads() {
-    let audio = [speech(), pause(2.6)].concat().repeat(3);
+    // The digit graph has no empty sentence, and yet the silence at the end gives no word.
+    let audio = [speech(), vec![0.0; 20_800]].concat().repeat(3);
     let wanted = recognizer_of(CHAIN).transcribe(&audio).unwrap();
     let texts: Vec<String> = wanted.iter().map(Recognition::text).collect();
     assert_eq!(texts, [TEXT; 3]);
@@ -230,8 +232,10 @@ fn a_speaker_vector_is_made_from_the_speech_alone() {
 fn an_experiment_folder_says_how_to_make_its_features() {
     let folder = folder_like("nnet1", &[("cmvn_opts", b"--norm-vars=false\r\n")]);
     let mut recognizer = recognizer_of(folder.path());
-    assert_eq!(recognizer.transcribe(&speech()).unwrap()[0].text(), TEXT);
-    assert_eq!(recognize(&mut recognizer, &speech()).text(), TEXT);
+    // Kaldi hears the same last word with this model.
+    let heard = "six zero two eight";
+    assert_eq!(recognizer.transcribe(&speech()).unwrap()[0].text(), heard);
+    assert_eq!(recognize(&mut recognizer, &speech()).text(), heard);
 
     let with_deltas = folder_like("nnet1", &[("delta_opts", b"--delta-order=1")]);
     let error = open_with(with_deltas.path(), |_| {}).unwrap_err();

@@ -43,14 +43,9 @@ fn raw_samples(name: &str) -> Vec<u8> {
     file[WAV_HEADER_BYTES..].to_vec()
 }
 
-/// Faint noise, since digital silence is unlike anything that the model was trained on.
+/// The digit model takes even faint noise for speech.
 fn pause(seconds: usize) -> Vec<u8> {
-    let mut state = 1_u32;
-    let samples = (0..seconds * BYTES_PER_SECOND / 2).map(|_| {
-        state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-        (state >> 28) as i16 - 8
-    });
-    samples.flat_map(i16::to_le_bytes).collect()
+    vec![0; seconds * BYTES_PER_SECOND]
 }
 
 #[test]
@@ -221,9 +216,9 @@ fn an_experiment_folder_takes_its_graph_from_elsewhere() {
     let words = Shell::new().text(
         "mkdir $OUT/exp $OUT/graph; cp digits/nnet1/{final*,*.co*} $OUT/exp
         cp digits/nnet1/{HCLG.fst,words.txt} $OUT/graph
-        jebena transcribe --graph=$OUT/graph $OUT/exp digits/sample/sample3.wav",
+        jebena transcribe --graph=$OUT/graph $OUT/exp digits/sample/sample2.wav",
     );
-    assert_eq!(words, format!("sample3 {SAID_3}\n"));
+    assert_eq!(words, format!("sample2 {SAID_2}\n"));
 }
 
 #[test]

@@ -158,34 +158,43 @@ fn random_graphs(seed: u64) -> (LookAheadGraph, Fst) {
     (LookAheadGraph::new(lexicon, grammar), in_full)
 }
 
-/// Keeps all arcs, and checks that none costs less than was promised.
-struct AllArcs<S> {
+/// Wants the arcs that may cost up to `limit`.
+struct CheapArcs<S> {
     arcs: Vec<Arc<S>>,
-    promised_cost: std::cell::Cell<f32>,
+    limit: f32,
 }
 
-impl<S> ArcVisitor<S> for AllArcs<S> {
+impl<S> ArcVisitor<S> for CheapArcs<S> {
     fn wants(&self, _input: u32, least_cost: f32) -> bool {
-        self.promised_cost.set(least_cost);
-        true
+        least_cost <= self.limit + TOLERANCE
     }
 
     fn visit(&mut self, arc: Arc<S>) {
-        assert!(arc.cost >= self.promised_cost.replace(f32::MIN) - TOLERANCE);
-        self.arcs.push(arc);
+        if arc.cost <= self.limit {
+            self.arcs.push(arc);
+        }
     }
 }
 
-fn all_arcs<T: Transducer>(graph: &T, state: T::State) -> Vec<Arc<T::State>> {
-    let mut visitor = AllArcs {
+fn cheap_arcs<T: Transducer>(graph: &T, state: T::State, limit: f32) -> Vec<Arc<T::State>> {
+    let mut visitor = CheapArcs {
         arcs: Vec::new(),
-        promised_cost: f32::MIN.into(),
+        limit,
     };
     graph.emitting_arcs(state, &mut visitor).unwrap();
     visitor.arcs.retain(|arc| arc.input != EPSILON);
-    visitor.promised_cost.set(f32::MIN);
     graph.epsilon_arcs(state, &mut visitor).unwrap();
     visitor.arcs
+}
+
+/// Also checks that a visitor which refuses dear arcs loses no cheap one.
+fn all_arcs<T: Transducer>(graph: &T, state: T::State) -> Vec<Arc<T::State>> {
+    let arcs = cheap_arcs(graph, state, f32::INFINITY);
+    for &Arc { cost: limit, .. } in &arcs {
+        let expected = arcs.iter().filter(|arc| arc.cost <= limit).count();
+        assert_eq!(cheap_arcs(graph, state, limit).len(), expected);
+    }
+    arcs
 }
 
 #[derive(Clone, Debug, Default, PartialEq, PartialOrd)]
