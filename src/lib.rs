@@ -6,6 +6,7 @@
 //! - [`Recognizer`] goes from audio to words, whole or live, with a [`RecognizerModel`].
 //! - [`Aligner`] finds when each word and phone of a known text was said, with a [`Dictionary`].
 //! - [`search`] finds words in scores, by a graph of [`fst`], and gives a [`lattice`].
+//! - [`SpeakerModel`] compares voices, and tells who spoke when.
 //! - [`io`] reads and writes Kaldi's files and tables.
 //! - [`CuMatrix`], [`CuVector`], [`CuBlockMatrix`], [`CuSparseMatrix`] and [`CuTensor`] do arithmetic on a [`Device`].
 //! - [`components`] has a few layers built on those, with gradients.
@@ -115,7 +116,7 @@ pub use recognizer::{
     RecognizerOptions, SpeakerVector,
 };
 #[cfg(feature = "search")]
-pub use speaker::SpeakerModel;
+pub use speaker::{DiarizationOptions, SpeakerModel, SpeakerOptions};
 
 /// Runs the README's Rust example as a doctest.
 #[cfg(doctest)]

@@ -403,6 +403,9 @@ pub const REMEMBERED_CMVN_FRAMES: f64 = 3000.0;
 
 /// A covariance takes this many vectors in one multiply. One at a time, each would pass over the whole matrix.
 pub const SCATTER_BATCH_VECTORS: usize = 256;
+/// Diarisation hands the network windows of this many frames in all. That is over 400 usual windows, enough for many
+/// threads, in under 10 MiB of features.
+pub const WINDOW_FRAMES_AT_ONCE: usize = 1 << 16;
 
 // Transcribing
 

@@ -10,7 +10,7 @@ from ._audio import fbank, mfcc, read_wave
 from ._model import AudioStream, FrameStream, Model, load
 from ._native import VERSION as __version__
 from ._recognizer import Alternative, Recognition, Recognizer, RecognizerModel, Word
-from ._speaker import SpeakerModel
+from ._speaker import Diarization, SpeakerModel, Turn
 from ._tables import Table, TableWriter, open_table, read_matrix, read_table, write_matrix, write_table
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Alignment",
     "Alternative",
     "AudioStream",
+    "Diarization",
     "FrameStream",
     "Model",
     "Recognition",
@@ -28,6 +29,7 @@ __all__ = [
     "SpeakerModel",
     "Table",
     "TableWriter",
+    "Turn",
     "Word",
     "__version__",
     "fbank",

@@ -39,7 +39,7 @@ mod _native {
     #[pymodule_export]
     use super::recognizer::{Recognizer, RecognizerModel};
     #[pymodule_export]
-    use super::speaker::SpeakerModel;
+    use super::speaker::{Diarization, SpeakerModel};
     #[pymodule_export]
     use super::streams::{AudioStream, FrameStream};
     #[pymodule_export]

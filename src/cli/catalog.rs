@@ -5,7 +5,7 @@ use clap::{ArgMatches, Command};
 use super::{
     Job, Outcome, Tool, adaptation, align, alignments, audio, completions, convert, decoders,
     devices, gemm, glue, hmm, inspect, lattices, link, nnet1, nnet2, nnet3, nnet3_compute, online,
-    speaker_tools, tables, transcribe, upgrade, words,
+    speaker_tools, speakers, tables, transcribe, upgrade, words,
 };
 use crate::error::{Error, Result};
 
@@ -56,6 +56,7 @@ static GROUPS: &[Group] = &[
     Group { title: OWN_TOOLS, entries: &[
         table_tool::<transcribe::Transcribe>("transcribe", "--format=srt --output-dir=subtitles vosk-model talk.mp3 interviews/"),
         table_tool::<align::Align>("align", "--dictionary=english.dict english.zip corpus aligned"),
+        table_tool::<speakers::Speakers>("speakers", "--num-speakers=2 vosk-model-spk call.wav"),
         table_tool::<audio::score::Score>("score", "vosk-model speech.wav ark:scores.ark"),
         tool::<convert::Convert>("convert", "--frame-subsampling-factor=3 final.mdl final.onnx"),
         tool::<inspect::Inspect>("inspect", "--html=final.html final.mdl"),

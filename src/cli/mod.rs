@@ -27,6 +27,7 @@ mod online;
 mod options;
 mod recordings;
 mod speaker_tools;
+mod speakers;
 mod tables;
 mod transcribe;
 mod upgrade;

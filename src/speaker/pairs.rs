@@ -87,6 +87,23 @@ impl PairScores {
         Ok(Self { rows, columns })
     }
 
+    /// The cosines of the rows of `vectors`.
+    pub fn by_cosine(vectors: &Matrix) -> Self {
+        let mut factors = as_columns(vectors);
+        for mut column in factors.column_iter_mut() {
+            // A vector of zeros stays as it is.
+            column.try_normalize_mut(0.0);
+        }
+        let side = Side {
+            factors,
+            terms: vec![0.0; vectors.rows()],
+        };
+        Self {
+            rows: side.clone(),
+            columns: side,
+        }
+    }
+
     pub fn segments(&self) -> usize {
         self.rows.terms.len()
     }

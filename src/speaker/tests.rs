@@ -3,6 +3,7 @@ use nalgebra::DMatrix;
 
 use super::cluster::{ClusterOptions, cluster};
 use super::pca::Axes;
+use super::speech;
 use crate::interrupt::Interrupt;
 
 /// Whole numbers below `levels`, so that sums are exact and ties are common.
@@ -80,4 +81,26 @@ fn axes_rebuild_their_covariance_whatever_its_rank() {
             assert_abs_diff_eq!(rebuilt.as_slice(), covariance.as_slice(), epsilon = 1e-7);
         }
     }
+}
+
+#[test]
+fn segments_of_speech_are_those_of_kaldis_script() {
+    // The lengths of a pause, of a voiced run, of a pause, and so on.
+    let runs = [
+        300, 2, 300, 90, 7, 700, 20, 600, 4, 500, 2000, 6500, 3, 40, 1,
+    ];
+    let marks = runs.iter().zip([0.0, 1.0].into_iter().cycle());
+    let marks: Vec<f32> = marks.flat_map(|(&len, mark)| vec![mark; len]).collect();
+    // What utils/segmentation.pl prints for these marks, in frames.
+    let wanted = [
+        0..1409,
+        1409..2021,
+        2021..3260,
+        3787..6199,
+        6199..8611,
+        8611..11025,
+        11025..11067,
+    ];
+    assert_eq!(speech::segments(&marks, 0.01), wanted);
+    assert_eq!(speech::segments(&[0.0; 500], 0.01), []);
 }

@@ -108,10 +108,13 @@ impl FromStr for Format {
 ///
 /// They may be those of several recordings, or the successive parts of one. A header comes only
 /// with the first, and subtitles are numbered throughout.
+#[derive(Clone)]
 pub(crate) struct Renderer {
     format: Format,
     /// Whether a line of [`Format::Text`] begins with its recording's name.
     names_recordings: bool,
+    /// Whether such a line is one speaker's, and names them.
+    pub names_speakers: bool,
     has_begun: bool,
     cues_written: usize,
 }
@@ -121,6 +124,7 @@ impl Renderer {
         Self {
             format,
             names_recordings: false,
+            names_speakers: false,
             has_begun: false,
             cues_written: 0,
         }
@@ -143,6 +147,9 @@ impl Renderer {
         };
         self.has_begun = true;
         let body = match self.format {
+            Format::Text if self.names_speakers => {
+                rows::dialogue(transcript, self.names_recordings)
+            }
             Format::Text if self.names_recordings => rows::named_text(transcript),
             Format::Text => rows::text(transcript),
             Format::Json => json::line(transcript),

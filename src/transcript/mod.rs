@@ -2,6 +2,7 @@
 //!
 //! A [`Transcript`] is all that was said in one recording. It is a list of [`Utterance`]s, each of
 //! which is a list of [`Word`]s. All times are in seconds from the start of the recording.
+//! A [`Diarization`] says only who spoke when.
 //!
 //! ```
 //! use jebena::transcript::{Format, Transcript, Utterance, Word};
@@ -20,11 +21,13 @@ mod json;
 mod rows;
 mod subtitles;
 mod textgrid;
+mod turns;
 
 pub use format::Format;
 pub(crate) use format::Renderer;
-pub(crate) use rows::csv_field;
+pub(crate) use rows::{csv_field, one_field};
 pub(crate) use textgrid::{TextGrid, Tier};
+pub use turns::{Diarization, Turn};
 
 /// A phone, and when it was said.
 #[derive(Clone, Debug, PartialEq)]

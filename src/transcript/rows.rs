@@ -23,6 +23,24 @@ pub fn named_text(transcript: &Transcript) -> String {
     text_line(Some(&transcript.name), transcript.words())
 }
 
+/// A line for each utterance that has words, such as `speaker1: hello`. It begins with the
+/// utterance's name if it has one, or else perhaps with the recording's.
+pub fn dialogue(transcript: &Transcript, names_recording: bool) -> String {
+    let recording = names_recording.then_some(transcript.name.as_str());
+    let mut lines = String::new();
+    for utterance in &transcript.utterances {
+        if utterance.words.is_empty() {
+            continue;
+        }
+        if let Some(name) = utterance.name.as_deref().or(recording) {
+            lines += &format!("{} ", one_field(name));
+        }
+        let speaker = utterance.speaker.as_ref().map(|name| format!("{name}:"));
+        lines += &text_line(speaker.as_deref(), &utterance.words);
+    }
+    lines
+}
+
 fn text_line<'a>(name: Option<&'a str>, words: impl IntoIterator<Item = &'a Word>) -> String {
     let words = words.into_iter().map(|word| word.text.as_str());
     let fields: Vec<String> = name.into_iter().chain(words).map(one_field).collect();
@@ -51,7 +69,7 @@ pub fn ctm(transcript: &Transcript) -> String {
 }
 
 /// Text as one field of a line whose fields are divided by spaces.
-fn one_field(text: &str) -> String {
+pub fn one_field(text: &str) -> String {
     if text.is_empty() {
         return "_".to_owned();
     }

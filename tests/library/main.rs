@@ -10,6 +10,8 @@ mod model_file;
 #[cfg(feature = "search")]
 mod recognizer;
 mod sparse;
+#[cfg(feature = "search")]
+mod speakers;
 mod tables;
 
 use std::io::Write;

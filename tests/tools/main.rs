@@ -25,6 +25,7 @@ mod pitch;
 mod running;
 mod shell;
 mod speaker_tools;
+mod speakers;
 mod transcribe;
 mod wave_files;
 mod words;

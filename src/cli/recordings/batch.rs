@@ -42,6 +42,16 @@ impl Batch {
         find::recordings(self, arguments)
     }
 
+    /// Those of them that `--shard` leaves to this run.
+    pub fn find_share(&self, arguments: &[String]) -> Result<Vec<Recording>> {
+        let mut recordings = self.find(arguments)?;
+        if recordings.iter().any(Recording::is_standard_input) {
+            self.job.refuse_shard("standard input")?;
+        }
+        recordings.retain(|_| self.job.takes_next_entry());
+        Ok(recordings)
+    }
+
     /// Says how many times [`count`](Self::count) will be called, for the progress bar.
     pub fn expect(&self, count: usize) {
         self.counts.expected.store(count as u64, Ordering::Relaxed);

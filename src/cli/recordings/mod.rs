@@ -13,9 +13,11 @@
 mod batch;
 mod channels;
 pub mod data_dir;
+mod destination;
 mod find;
 mod names;
 mod output;
+pub mod stretches;
 
 use std::fmt;
 use std::ops::Range;
@@ -23,6 +25,7 @@ use std::path::{Path, PathBuf};
 
 pub use batch::Batch;
 pub use channels::{ChannelChoice, Signal};
+pub use destination::Destination;
 pub use output::{Output, format_parser};
 
 use super::audio::segments::{MAX_OVERSHOOT_SECONDS, Segment};
@@ -82,6 +85,10 @@ impl Recording {
             Source::File(path) => Some(path),
             Source::Extended(_) => None,
         }
+    }
+
+    pub fn has_segments(&self) -> bool {
+        self.parts.iter().any(|part| part.segment.is_some())
     }
 
     pub fn is_standard_input(&self) -> bool {

@@ -1,15 +1,13 @@
-//! Where transcripts go: all to standard output, or each to a file of its own in a folder.
+//! Writes transcripts to their destination, in a format.
 
-use std::fs;
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
-use super::Recording;
+use super::{Destination, Recording};
 use crate::cli::Job;
-use crate::error::{Error, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::transcript::{Format, Renderer, Transcript};
 
 /// Parses `--format`. Use it with `ignore_case = true`.
@@ -21,14 +19,10 @@ pub fn format_parser() -> impl TypedValueParser<Value = Format> {
 
 /// It may be shared between threads.
 pub struct Output {
-    job: Job,
+    pub destination: Destination,
     format: Format,
-    destination: Destination,
-}
-
-enum Destination {
-    Standard(Mutex<Renderer>),
-    Folder(PathBuf),
+    /// On standard output it goes on from one recording to the next. Each file starts from a copy.
+    renderer: Mutex<Renderer>,
 }
 
 impl Output {
@@ -45,69 +39,52 @@ impl Output {
             [only] if only.is_standard_input() => Renderer::for_one_recording(format),
             _ => Renderer::for_named_recordings(format),
         };
-        if !std::io::stdout().is_terminal() {
-            job.progress.make_way_for_standard_output();
-        }
         Ok(Self {
-            job: job.clone(),
+            destination: Destination::standard(job),
             format,
-            destination: Destination::Standard(Mutex::new(renderer)),
+            renderer: Mutex::new(renderer),
         })
     }
 
     /// A folder, which is made if it does not exist.
     pub fn folder(job: &Job, format: Format, folder: impl AsRef<Path>) -> Result<Self> {
-        make_folder(folder.as_ref())?;
         Ok(Self {
-            job: job.clone(),
+            destination: Destination::folder(job, folder, format.extension())?,
             format,
-            destination: Destination::Folder(folder.as_ref().to_owned()),
+            renderer: Mutex::new(Renderer::for_one_recording(format)),
         })
     }
 
-    /// The recording's own file, or `None` for standard output.
-    pub fn path(&self, recording: &Recording) -> Option<PathBuf> {
-        let Destination::Folder(folder) = &self.destination else {
-            return None;
-        };
-        let mut path = folder.join(&recording.output_stem).into_os_string();
-        path.push(".");
-        path.push(self.format.extension());
-        Some(path.into())
+    /// From now on a line of text names its speaker too.
+    pub fn name_speakers(&mut self) {
+        let renderer = self.renderer.get_mut();
+        renderer
+            .unwrap_or_else(PoisonError::into_inner)
+            .names_speakers = true;
     }
 
-    /// Whether the recording's file is there already. A file appears only once it is whole.
-    pub fn has(&self, recording: &Recording) -> bool {
-        self.path(recording).is_some_and(|path| path.is_file())
+    /// See [`Destination::path`].
+    pub fn path(&self, recording: &Recording) -> Option<PathBuf> {
+        self.destination.path(recording)
     }
 
     /// Whether [`write`](Self::write) may be given one recording in several parts.
     pub fn can_grow(&self) -> bool {
-        matches!(self.destination, Destination::Standard(_)) && self.format.can_grow()
+        self.destination.is_standard() && self.format.can_grow()
+    }
+
+    /// The next text for the destination.
+    pub fn render(&self, transcript: &Transcript) -> String {
+        let mut renderer = self.renderer.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.destination.is_standard() {
+            renderer.render(transcript)
+        } else {
+            renderer.clone().render(transcript)
+        }
     }
 
     /// Writes a recording's transcript. A file that the run has read is never written over.
     pub fn write(&self, recording: &Recording, transcript: &Transcript) -> Result<()> {
-        if let Destination::Standard(renderer) = &self.destination {
-            let mut renderer = renderer.lock().unwrap_or_else(PoisonError::into_inner);
-            return self.print(&renderer.render(transcript));
-        }
-        let path = self.path(recording).unwrap_or_default();
-        make_folder(path.parent().unwrap_or(Path::new("")))?;
-        let text = transcript.render(self.format);
-        self.job.context.write_file(&path, text.as_bytes())
+        self.destination.write(recording, &self.render(transcript))
     }
-
-    /// Writes to standard output, which may be the terminal that shows the progress bar.
-    fn print(&self, text: &str) -> Result<()> {
-        let mut outcome = Ok(());
-        let write = || outcome = self.job.context.write_bytes("-", text.as_bytes());
-        self.job.progress.suspend(write);
-        outcome
-    }
-}
-
-fn make_folder(folder: &Path) -> Result<()> {
-    fs::create_dir_all(folder)
-        .map_err(|cause| Error::system("make the folder", cause).in_file(&folder.to_string_lossy()))
 }

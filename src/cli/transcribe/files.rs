@@ -2,12 +2,14 @@
 
 use std::mem;
 
-use super::stretches::{Step, Steps, Stretch};
+use super::voices::Voices;
 use super::{Listener, utterance_of};
 use crate::cli::job::{Entries, Entry};
+use crate::cli::recordings::stretches::{Step, Steps, Stretch};
 use crate::cli::recordings::{Batch, Output, Part, Recording};
 use crate::error::{Error, Result};
 use crate::io::Key;
+use crate::speaker::Voiceprints;
 use crate::transcript::{Transcript, Utterance};
 
 /// The words of a stretch, with times from the start of its recording.
@@ -15,6 +17,8 @@ struct Heard {
     start: f64,
     end: f64,
     utterances: Vec<Utterance>,
+    /// Their times count from the start of the stretch. There are none unless speakers are labelled.
+    prints: Voiceprints,
 }
 
 /// Writes the transcript of each recording, in order. It returns the seconds of audio.
@@ -32,6 +36,7 @@ pub fn transcribe(
             object: Some(step),
         })
     });
+    let voices = listener.voices.as_ref();
     let listener = listener.clone();
     let work = move |_: &Key, step: Step<Stretch>| {
         Ok(Some(
@@ -42,10 +47,13 @@ pub fn transcribe(
     let mut seconds = 0.0;
     let mut draft = Draft::default();
     for entry in Entries::new("the audio", entries).in_parallel(threads, work)? {
-        let Some(step) = entry?.object else {
+        let Some(mut step) = entry?.object else {
             continue;
         };
-        if let Step::Stretch(Ok(heard)) | Step::Segment(_, Ok(heard)) = &step {
+        if let Step::Stretch(Ok(heard)) | Step::Segment(_, Ok(heard)) = &mut step {
+            draft
+                .prints
+                .append(mem::take(&mut heard.prints), heard.start);
             seconds += heard.end - heard.start;
             batch.add_speech(heard.end - heard.start);
         }
@@ -55,8 +63,9 @@ pub fn transcribe(
             Step::Segment(part, Ok(heard)) => draft.utterances.push(join(part, heard)),
             Step::Segment(part, Err(error)) => batch.fail(&part.name, error),
             Step::End(recording, duration) => {
-                let transcript = mem::take(&mut draft).finish(&recording, duration);
-                write(batch, output, &recording, transcript)?;
+                let transcript = mem::take(&mut draft).finish(&recording, duration, voices);
+                let text = transcript.map(|transcript| output.render(&transcript));
+                output.destination.deliver(batch, &recording, text)?;
             }
         }
     }
@@ -67,14 +76,20 @@ fn recognise(listener: &Listener, stretch: &Stretch) -> Result<Heard> {
     let recognizer = listener.recognizer(stretch.sample_rate)?;
     let mut utterances = Vec::new();
     for recognition in recognizer.transcribe(&stretch.samples)? {
-        let mut utterance = utterance_of(recognition, stretch.seconds());
+        utterances.push(utterance_of(recognition, stretch.seconds()));
+    }
+    let prints = match &listener.voices {
+        Some(voices) => voices.hear(stretch, &utterances)?,
+        None => Voiceprints::default(),
+    };
+    for utterance in &mut utterances {
         utterance.shift(stretch.start);
-        utterances.push(utterance);
     }
     Ok(Heard {
         start: stretch.start,
         end: stretch.start + stretch.seconds(),
         utterances,
+        prints,
     })
 }
 
@@ -93,12 +108,18 @@ fn join(part: Part, heard: Heard) -> Utterance {
 #[derive(Default)]
 struct Draft {
     utterances: Vec<Utterance>,
+    prints: Voiceprints,
     /// The first failure of a stretch. A transcript with a hole in it is not written.
     failure: Option<Error>,
 }
 
 impl Draft {
-    fn finish(mut self, recording: &Recording, duration: Result<f64>) -> Result<Transcript> {
+    fn finish(
+        mut self,
+        recording: &Recording,
+        duration: Result<f64>,
+        voices: Option<&Voices>,
+    ) -> Result<Transcript> {
         if let Some(failure) = self.failure {
             return Err(failure.in_file(&recording.source.to_string()));
         }
@@ -107,21 +128,10 @@ impl Draft {
                 utterance.speaker.clone_from(&whole.speaker);
             }
         }
-        Ok(Transcript::new(&recording.name, duration?, self.utterances))
+        let mut transcript = Transcript::new(&recording.name, duration?, self.utterances);
+        if let Some(voices) = voices {
+            voices.label(&mut transcript, self.prints)?;
+        }
+        Ok(transcript)
     }
-}
-
-/// Writes a transcript or reports its failure. If standard output fails, that ends the run.
-fn write(
-    batch: &Batch,
-    output: &Output,
-    recording: &Recording,
-    transcript: Result<Transcript>,
-) -> Result<()> {
-    let outcome = match transcript {
-        Ok(transcript) if output.path(recording).is_some() => output.write(recording, &transcript),
-        Ok(transcript) => Ok(output.write(recording, &transcript)?),
-        Err(error) => Err(error),
-    };
-    batch.count(&recording.name, outcome).map(drop)
 }

@@ -1,7 +1,7 @@
 //! Recognises standard input while it arrives, and prints each utterance as soon as it ends.
 
-use super::stretches::Audio;
-use super::{Input, Listener, utterance_of};
+use super::{Listener, utterance_of};
+use crate::cli::recordings::stretches::{Audio, Input};
 use crate::cli::recordings::{Batch, Output, Recording};
 use crate::error::Result;
 use crate::recognizer::Recognition;

@@ -2,7 +2,7 @@
 
 mod files;
 mod live;
-mod stretches;
+mod voices;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -11,8 +11,10 @@ use std::time::Instant;
 
 use clap::Parser;
 
+use self::voices::{VoiceArguments, Voices};
 use super::compute::{EngineOptions, Session};
-use super::recordings::{Batch, ChannelChoice, Output, Recording, format_parser};
+use super::recordings::stretches::{self, Input};
+use super::recordings::{Batch, Output, format_parser};
 use super::{Job, Outcome, Tool, given};
 use crate::error::{Result, ensure, excerpt};
 use crate::log::{log, warning};
@@ -42,22 +44,14 @@ pub struct Transcribe {
     #[command(flatten)]
     overrides: Overrides,
     #[command(flatten)]
+    voices: VoiceArguments,
+    #[command(flatten)]
     engine: EngineOptions,
     /// A Vosk or Kaldi model folder, or its zip file
     model: String,
     /// Audio files, folders of them, Kaldi data directories, wav.scp files, or - for standard input
     #[arg(required = true)]
     audio: Vec<String>,
-}
-
-// How samples are taken from the audio.
-#[derive(clap::Args, Clone, Copy)]
-struct Input {
-    /// The audio has no header, and is one channel of little-endian 16-bit samples at this rate
-    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..))]
-    raw_rate: Option<u32>,
-    #[command(flatten)]
-    channels: ChannelChoice,
 }
 
 // Values that replace the model folder's own.
@@ -91,24 +85,23 @@ impl Tool for Transcribe {
         let listener = self.load(job, &session)?;
 
         let batch = Batch::new(job);
-        let mut recordings = batch.find(&self.audio)?;
-        if recordings.iter().any(Recording::is_standard_input) {
-            job.refuse_shard("standard input")?;
-        }
-        recordings.retain(|_| job.takes_next_entry());
-        let output = match given(&self.output_dir) {
+        let mut recordings = batch.find_share(&self.audio)?;
+        let mut output = match given(&self.output_dir) {
             Some(folder) => Output::folder(job, self.format, folder)?,
             None => Output::standard(job, self.format, &recordings)?,
         };
         if self.skip_existing {
-            let found = recordings.len();
-            recordings.retain(|recording| !output.has(recording));
-            log!("{} of {found} are already done", found - recordings.len());
+            output.destination.drop_done(&mut recordings);
         }
+        if listener.voices.is_some() {
+            output.name_speakers();
+        }
+        // Speakers are known only at the end of the recording.
+        let can_be_live = output.can_grow() && listener.voices.is_none();
 
         batch.expect(recordings.len());
         let seconds = match &recordings[..] {
-            [only] if only.is_standard_input() && output.can_grow() => {
+            [only] if only.is_standard_input() && can_be_live => {
                 live::transcribe(&batch, &listener, self.input, only, &output)?
             }
             _ => {
@@ -141,6 +134,9 @@ impl Transcribe {
         session.prepare(model.network_mut())?;
         let mut listener = Listener {
             model,
+            voices: self
+                .voices
+                .load(job, session, self.overrides.of_features())?,
             phrases: Arc::default(),
             upsampling_warning: Arc::new(Once::new()),
         };
@@ -185,6 +181,8 @@ fn option(name: &str, value: Option<impl Display>) -> Option<String> {
 #[derive(Clone)]
 struct Listener {
     model: RecognizerModel,
+    /// `None` unless the words are labelled by speaker.
+    voices: Option<Voices>,
     /// The grammar, or no phrases for the model's own.
     phrases: Arc<[String]>,
     upsampling_warning: Arc<Once>,

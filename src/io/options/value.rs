@@ -107,6 +107,19 @@ impl Value for Option<usize> {
     }
 }
 
+/// A number that is switched off by leaving it empty.
+impl Value for Option<f64> {
+    fn set(&mut self, text: &str, _: &Context) -> Result<()> {
+        let number = (!text.is_empty()).then(|| text.parse()).transpose();
+        *self = number.map_err(|_| error!("expected a number"))?;
+        Ok(())
+    }
+
+    fn show(&self) -> String {
+        self.map(|number| number.to_string()).unwrap_or_default()
+    }
+}
+
 /// Text that Kaldi switches off by leaving it empty.
 impl Value for Option<String> {
     fn set(&mut self, text: &str, _: &Context) -> Result<()> {

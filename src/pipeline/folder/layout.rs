@@ -91,19 +91,8 @@ impl Folder {
         models.pop().ok_or_else(|| top.no_model())
     }
 
-    /// The folder that `path` is or holds, and that has the file `name`.
-    pub fn holding(name: &str, path: &Path, context: &Context) -> Result<Self> {
-        let top = Self::at_folder_or_zip(path, context)?;
-        let mut folders = top.children();
-        folders.retain(|folder| folder.has(name));
-        if !top.has(name) && folders.len() == 1 {
-            return Ok(folders.remove(0));
-        }
-        top.require(&[name])?;
-        Ok(top)
-    }
-
-    fn at_folder_or_zip(path: &Path, context: &Context) -> Result<Self> {
+    /// The folder at `path`, or the top of the zip file there.
+    pub fn at_folder_or_zip(path: &Path, context: &Context) -> Result<Self> {
         if context.is_folder(path) {
             Ok(Self::at(path, context))
         } else if context.is_zip(path) {

@@ -11,7 +11,7 @@ mod read;
 
 use std::fmt;
 
-use super::{Transcript, Word, microseconds};
+use super::{Diarization, Transcript, Word, microseconds};
 
 /// The least length of an interval, in microseconds. Praat allows none of no length.
 const SHORTEST_INTERVAL: u64 = 1000;
@@ -75,8 +75,21 @@ impl TextGrid {
                 tiers.push(Tier::tiled(format!("{prefix}phones"), labelled));
             }
         }
+        Self::filled(tiers, transcript.duration)
+    }
 
-        let duration = seconds(microseconds(transcript.duration).max(SHORTEST_INTERVAL));
+    /// The one tier `speakers`, with the number of each turn's speaker.
+    pub fn of_turns(diarization: &Diarization) -> Self {
+        let turns = diarization.turns.iter();
+        let labelled =
+            turns.map(|turn| Interval::new(&turn.speaker.to_string(), turn.start, turn.end));
+        let tier = Tier::tiled("speakers".to_owned(), labelled);
+        Self::filled(vec![tier], diarization.duration)
+    }
+
+    /// Fills each tier with silence, to the end of the recording or of the longest tier.
+    fn filled(mut tiers: Vec<Tier>, duration: f64) -> Self {
+        let duration = seconds(microseconds(duration).max(SHORTEST_INTERVAL));
         let end = tiers.iter().map(Tier::end).fold(duration, f64::max);
         for tier in &mut tiers {
             tier.add_silence_until(end);

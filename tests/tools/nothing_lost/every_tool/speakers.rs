@@ -2,7 +2,9 @@ use super::Topic;
 
 pub const TOPIC: Topic = Topic {
     files: r"
+        cp -r speaker $OUT/voices
         cd $OUT
+        echo sample3 1 > reco2num_spk
         printf '<Plda> [ 0 0 ] [\n 1 0\n 0 1 ] [ 2 1 ] </Plda>' > plda
         printf 'a [ 1 2 ]\nb [ 2 0 ]\n' | tee firsts.ark > seconds.ark
         printf '[ 1 2 ]' > square.mat
@@ -13,6 +15,7 @@ pub const TOPIC: Topic = Topic {
         echo a b > trials
     ",
     cases: &[
+        "speakers --reco2num-spk=reco2num_spk voices wav.scp >> @",
         "ivector-mean ark:firsts.ark @",
         "ivector-mean ark:reco2utt ark:firsts.ark ark:@ ark:@",
         "ivector-subtract-global-mean ark:firsts.ark ark:@",

@@ -13,8 +13,7 @@
 
 use std::iter;
 
-use super::Input;
-use crate::cli::recordings::{Part, Recording, Signal};
+use super::{ChannelChoice, Part, Recording, Signal};
 use crate::error::{Result, ensure, error};
 use crate::io::{Context, Key, Wave, WaveStream};
 use crate::tuning;
@@ -23,6 +22,16 @@ use crate::tuning;
 const QUIET_SECONDS: f64 = 0.4;
 /// Such a moment is made of this many blocks, and may begin at any block.
 const BLOCKS_PER_MOMENT: usize = 20;
+
+// How samples are taken from the audio.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Input {
+    /// The audio has no header, and is one channel of little-endian 16-bit samples at this rate
+    #[arg(long, value_name = "HZ", value_parser = clap::value_parser!(u32).range(1..))]
+    raw_rate: Option<u32>,
+    #[command(flatten)]
+    channels: ChannelChoice,
+}
 
 pub struct Stretch {
     pub samples: Vec<f32>,
@@ -62,8 +71,7 @@ pub type Steps = Box<dyn Iterator<Item = Step<Stretch>> + Send>;
 pub fn of(recordings: Vec<Recording>, context: &Context, input: Input) -> Steps {
     let context = context.clone();
     Box::new(recordings.into_iter().flat_map(move |recording| {
-        let has_segments = recording.parts.iter().any(|part| part.segment.is_some());
-        let steps = if has_segments {
+        let steps = if recording.has_segments() {
             of_segments(&recording, &context, input)
         } else {
             of_whole(&recording, &context, input)
@@ -72,7 +80,8 @@ pub fn of(recordings: Vec<Recording>, context: &Context, input: Input) -> Steps 
     }))
 }
 
-fn of_segments(recording: &Recording, context: &Context, input: Input) -> Result<Steps> {
+/// A step for each segment, and then the end.
+pub fn of_segments(recording: &Recording, context: &Context, input: Input) -> Result<Steps> {
     ensure!(
         input.raw_rate.is_none(),
         "--raw-rate does not apply to a data directory with segments"
