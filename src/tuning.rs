@@ -318,9 +318,9 @@ pub const OUTLOOKS_PER_GRAMMAR_ARC: usize = 64;
 
 /// The search asks for a token's arcs this many tokens before it reads them, so that they arrive from memory meanwhile.
 pub const TOKENS_PREFETCHED: usize = 12;
-/// It asks for this many cache lines of those arcs, and for the last. A line holds four arcs, and the CPU follows a longer
-/// run by itself. In the race of `docs/decoding.md`, 2 and 4 are within 3% of each other.
-pub const ARC_LINES_PREFETCHED: usize = 4;
+/// It asks for at most this many cache lines of those arcs. A line holds four, so this covers an arc for each phone. The
+/// CPU follows a longer run by itself.
+pub const MAX_ARC_LINES_PREFETCHED: usize = 24;
 /// The search prunes its history once it has added this many links, of 28 bytes each. Fewer would save memory, but each
 /// pruning must keep the last few frames whole, and so visits them twice.
 pub const LINKS_BETWEEN_PRUNINGS: usize = 1 << 19;

@@ -278,11 +278,14 @@ impl Transducer for Fst {
         let first_byte = self.arcs.as_ptr().wrapping_add(offset);
         let bytes = (record.arcs as usize).wrapping_mul(ARC_BYTES);
         let last = bytes.saturating_sub(1);
-        // Asking for the last line again is cheaper than a loop whose length varies.
-        for line in 0..tuning::ARC_LINES_PREFETCHED {
-            prefetch(first_byte.wrapping_add(last.min(line * CACHE_LINE)));
-        }
+        // Most states have few arcs. Asking for a line twice is cheaper than a branch for them.
+        prefetch(first_byte);
+        prefetch(first_byte.wrapping_add(last.min(CACHE_LINE)));
         prefetch(first_byte.wrapping_add(last));
+        let lines = (last / CACHE_LINE + 1).min(tuning::MAX_ARC_LINES_PREFETCHED);
+        for line in 2..lines {
+            prefetch(first_byte.wrapping_add(line * CACHE_LINE));
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use crate::error::Result;
 pub const EPSILON: u32 = 0;
 
 /// An arc to a state of type `S`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Arc<S = u32> {
     pub input: u32,
     pub output: u32,

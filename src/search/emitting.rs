@@ -14,7 +14,7 @@ use crate::fst::{Arc, ArcVisitor, StateKey, Transducer};
 use crate::model::hmm::unknown_transition_id;
 use crate::tuning;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Candidate<S> {
     arc: Arc<S>,
     from: u32,
@@ -23,8 +23,20 @@ struct Candidate<S> {
 }
 
 /// The arcs of one frame that stay inside the beam.
+///
+/// Each arc is written after the last, and is then kept or overwritten. A branch would often be
+/// mispredicted.
 #[derive(Default)]
-pub struct Candidates<S>(Vec<Candidate<S>>);
+pub struct Candidates<S> {
+    /// Only the first `count` are in use.
+    room: Vec<Candidate<S>>,
+    count: usize,
+}
+
+#[cold]
+fn grow<S: StateKey>(room: &mut Vec<Candidate<S>>) {
+    room.resize(2 * room.len() + 1, Candidate::default());
+}
 
 /// The first pass, over the arcs of one token after another.
 struct Collector<'a, S> {
@@ -36,11 +48,13 @@ struct Collector<'a, S> {
     /// The index and the cost of the token whose arcs are visited.
     from: u32,
     from_cost: f32,
-    candidates: &'a mut Vec<Candidate<S>>,
+    /// Those of [`Candidates`].
+    room: &'a mut Vec<Candidate<S>>,
+    count: usize,
     unknown_input: Option<u32>,
 }
 
-impl<S> ArcVisitor<S> for Collector<'_, S> {
+impl<S: StateKey> ArcVisitor<S> for Collector<'_, S> {
     #[inline(always)]
     fn wants(&self, input: u32, least_cost: f32) -> bool {
         // An unknown input is wanted, so that `visit` reports it.
@@ -56,12 +70,14 @@ impl<S> ArcVisitor<S> for Collector<'_, S> {
             return;
         };
         let total = self.from_cost + arc.cost + self.acoustic_scale * acoustic;
-        if total < self.cutoff {
-            let from = self.from;
-            self.candidates.push(Candidate { arc, from, total });
-            if total + self.beam < self.cutoff {
-                self.cutoff = total + self.beam;
-            }
+        if self.count == self.room.len() {
+            grow(self.room);
+        }
+        let from = self.from;
+        self.room[self.count] = Candidate { arc, from, total };
+        self.count += usize::from(total < self.cutoff);
+        if total + self.beam < self.cutoff {
+            self.cutoff = total + self.beam;
         }
     }
 }
@@ -77,7 +93,6 @@ impl<S: StateKey> Candidates<S> {
         scores: &FrameScores,
         acoustic_scale: f32,
     ) -> Result<f32> {
-        self.0.clear();
         let mut collector = Collector {
             input_costs: scores.input_costs(),
             acoustic_scale,
@@ -85,7 +100,8 @@ impl<S: StateKey> Candidates<S> {
             cutoff: f32::INFINITY,
             from: 0,
             from_cost: 0.0,
-            candidates: &mut self.0,
+            room: &mut self.room,
+            count: 0,
             unknown_input: None,
         };
         for (place, token) in active.tokens.iter().enumerate() {
@@ -102,9 +118,21 @@ impl<S: StateKey> Candidates<S> {
         if let Some(input) = collector.unknown_input {
             return Err(unknown_transition_id(input, scores.highest_input()));
         }
-        let cutoff = collector.cutoff;
-        self.0.retain(|candidate| candidate.total < cutoff);
+        let Collector { cutoff, count, .. } = collector;
+        self.keep_below(cutoff, count);
         Ok(cutoff)
+    }
+
+    /// Of the first `listed` candidates, drops those that only an earlier cutoff let pass.
+    fn keep_below(&mut self, cutoff: f32, listed: usize) {
+        let room = &mut self.room[..listed];
+        let mut kept = 0;
+        for index in 0..listed {
+            let candidate = room[index];
+            room[kept] = candidate;
+            kept += usize::from(candidate.total < cutoff);
+        }
+        self.count = kept;
     }
 
     /// Fills `table` with the tokens that the candidates lead to, and returns the links to them.
@@ -117,10 +145,10 @@ impl<S: StateKey> Candidates<S> {
         table: &mut TokenTable<S>,
     ) -> Vec<Link> {
         let input_costs = scores.input_costs();
-        table.reset(self.0.len());
-        // The spare room is for the frame's epsilon links.
-        let mut links = Vec::with_capacity(self.0.len() + self.0.len() / 4);
-        for &Candidate { arc, from, total } in &self.0 {
+        table.reset(self.count);
+        // The spare room is for the frame's epsilon links, which are about a quarter as many.
+        let mut links = Vec::with_capacity(self.count + self.count / 2);
+        for &Candidate { arc, from, total } in &self.room[..self.count] {
             graph.prefetch_state(arc.next);
             let to = table.find_or_add(arc.next);
             let token = &mut table.tokens[to as usize];

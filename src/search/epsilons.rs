@@ -57,7 +57,19 @@ impl PendingLink {
 struct Collector<'a, S> {
     /// What an arc may cost.
     allowance: f32,
-    arcs: &'a mut Vec<Arc<S>>,
+    /// The index and the cost of the token.
+    from: u32,
+    from_cost: f32,
+    steps: &'a mut Vec<Step<S>>,
+}
+
+/// An epsilon arc of a token.
+#[derive(Clone, Copy)]
+struct Step<S> {
+    arc: Arc<S>,
+    from: u32,
+    /// What that token cost when the arc was listed.
+    from_cost: f32,
 }
 
 impl<S> ArcVisitor<S> for Collector<'_, S> {
@@ -69,7 +81,11 @@ impl<S> ArcVisitor<S> for Collector<'_, S> {
     #[inline(always)]
     fn visit(&mut self, arc: Arc<S>) {
         if arc.cost < self.allowance {
-            self.arcs.push(arc);
+            self.steps.push(Step {
+                arc,
+                from: self.from,
+                from_cost: self.from_cost,
+            });
         }
     }
 }
@@ -85,7 +101,7 @@ pub struct EpsilonClosure<S> {
     /// New tokens that may have epsilon arcs.
     sources: Vec<u32>,
     pending: Vec<PendingLink>,
-    arcs: Vec<Arc<S>>,
+    steps: Vec<Step<S>>,
 }
 
 impl<S: StateKey> EpsilonClosure<S> {
@@ -102,7 +118,7 @@ impl<S: StateKey> EpsilonClosure<S> {
         self.marks.resize(table.tokens.len(), UNMARKED);
         self.queue.clear();
         self.pending.clear();
-        self.arcs.clear();
+        self.steps.clear();
         self.first_unexpanded = 0;
 
         let mut repeats_since_check = 0;
@@ -114,7 +130,8 @@ impl<S: StateKey> EpsilonClosure<S> {
                 break;
             };
             self.marks[index as usize].is_queued = false;
-            self.expand(graph, table, beams, index)?;
+            self.list_steps(graph, table, beams, index)?;
+            self.take_steps(graph, table, beams)?;
 
             // A check costs as much as one expansion of each token, so this at most doubles the work.
             repeats_since_check += 1;
@@ -152,29 +169,45 @@ impl<S: StateKey> EpsilonClosure<S> {
             if let Some(&later) = self.sources.get(place + tuning::TOKENS_PREFETCHED) {
                 graph.prefetch_arcs(table.states[later as usize]);
             }
-            let index = self.sources[place];
-            self.first_unexpanded = index as usize + 1;
-            self.expand(graph, table, beams, index)?;
+            self.list_steps(graph, table, beams, self.sources[place])?;
         }
         self.first_unexpanded = new_tokens.end;
-        Ok(())
+        self.take_steps(graph, table, beams)
     }
 
+    /// Lists the arcs of the token `from`. Taking them is a loop of its own, in which the lookups of
+    /// many tokens overlap.
     #[inline(always)]
-    fn expand(
+    fn list_steps(
         &mut self,
         graph: &impl Transducer<State = S>,
-        table: &mut TokenTable<S>,
+        table: &TokenTable<S>,
         beams: Beams,
         from: u32,
     ) -> Result<()> {
         let from_cost = table.tokens[from as usize].cost;
         let mut collector = Collector {
             allowance: beams.cutoff - from_cost,
-            arcs: &mut self.arcs,
+            from,
+            from_cost,
+            steps: &mut self.steps,
         };
-        graph.epsilon_arcs(table.states[from as usize], &mut collector)?;
-        while let Some(arc) = self.arcs.pop() {
+        graph.epsilon_arcs(table.states[from as usize], &mut collector)
+    }
+
+    /// Takes the listed arcs. If one makes a later one's token cheaper, that token is queued.
+    fn take_steps(
+        &mut self,
+        graph: &impl Transducer<State = S>,
+        table: &mut TokenTable<S>,
+        beams: Beams,
+    ) -> Result<()> {
+        for place in 0..self.steps.len() {
+            let Step {
+                arc,
+                from,
+                from_cost,
+            } = self.steps[place];
             let total = from_cost + arc.cost;
             ensure!(total.is_finite(), "an arc has the cost {}", arc.cost);
             graph.prefetch_state(arc.next);
@@ -200,6 +233,7 @@ impl<S: StateKey> EpsilonClosure<S> {
             };
             self.pending.push(PendingLink { link, from_cost });
         }
+        self.steps.clear();
         Ok(())
     }
 
