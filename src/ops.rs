@@ -6,8 +6,8 @@
 
 /// The type of number that a network's layers multiply in.
 ///
-/// Everything else is computed in f32. So are the layers that read the features, whose columns
-/// differ too much in scale for fewer bits.
+/// Everything else is computed in f32. The columns of the features differ too much in scale for a
+/// few bits, so the layers that read them use f32, or at the least int16.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Precision {
@@ -20,6 +20,16 @@ pub enum Precision {
     Int8,
     /// On a GPU's tensor cores, with sums in f32. Refused on the CPU.
     F16,
+    /// Needs a CPU with AVX2 or NEON. Other CPUs compute in f32 instead. It is quantised as int8 is, but its error is
+    /// some fifty times smaller.
+    Int16,
+}
+
+impl Precision {
+    /// Whether a GPU refuses it.
+    pub(crate) fn needs_cpu(self) -> bool {
+        matches!(self, Self::Bf16 | Self::Int8 | Self::Int16)
+    }
 }
 
 /// A function of one value.

@@ -62,9 +62,13 @@ pub const READ_AHEAD_UTTERANCES: usize = 4;
 /// How long a batch that is not full waits for more input. It is short because the program at the
 /// other end of a pipe may be waiting for our answer before it sends more.
 pub const BATCH_FILL_WAIT: std::time::Duration = std::time::Duration::from_millis(2);
-/// The most outputs in one turn of a live run. A turn reuses no working memory, so a large push is
-/// cut into several. `examples/stream_latency.rs` times a live run.
+/// The most outputs in one turn of a live run, and about the most in a CPU batch of turns. A turn reuses no working
+/// memory, so a large push is cut into several. `examples/many_streams.rs` times live runs.
 pub const LIVE_TURN_OUTPUTS: usize = 128;
+/// A recurrent chunk of this many outputs runs live. A shorter one may still share the rounds of a batch with others.
+pub const MIN_OUTPUTS_RUN_LIVE: usize = 1 << 13;
+/// A live run holds this many frames, about ten seconds, before it stops waiting to share a batch with others.
+pub const MAX_DUE_FRAMES: usize = 1024;
 /// The table entries, of 4 bytes each, beyond which the cache of schedules is emptied. Most
 /// utterances have a length of their own, so it would otherwise grow throughout a long job.
 pub const SCHEDULE_CACHE_ENTRIES: usize = 1 << 18;
@@ -165,7 +169,32 @@ pub const MAX_SMALL_BLOCK_WEIGHTS: usize = 1 << 14;
 /// The height of those bands, in tiles.
 pub const SMALL_BLOCK_BAND_TILES: usize = 4;
 
-// int8 and bf16 on the CPU. Seen in the int8 times of `race`. Each of these changes results.
+// Winograd's multiply on the CPU. Seen in the times of `tdnnf`, `tdnnf-small` and `xvector` in `race`.
+
+/// A layer with fewer outputs, or fewer columns in a tap, uses the plain multiply. Changing it
+/// changes the rounding of those layers.
+pub const MIN_WINOGRAD_SIDE: usize = 64;
+
+/// The floats or words of an input row that one slab covers. Changing it changes results.
+pub const WINOGRAD_SLAB_FLOATS: usize = 256;
+
+/// A row looks this far back for another that reads the same frame. That covers taps which are up
+/// to six rows apart, with room to spare.
+pub const RECENT_ROWS_COMPARED: usize = 16;
+
+// The reduced precisions on the CPU. Seen in the int16 and int8 times of `race`. All but the first
+// change results.
+
+/// The taps whose frames are encoded together. If they share none, each takes room in the cache.
+pub const MAX_TAPS_ENCODED_TOGETHER: usize = 3;
+
+/// Narrow taps are joined into one slab up to this many columns. They then share their scales, and
+/// their sums are turned into floats only once.
+pub const MAX_JOINED_DEPTH: usize = 512;
+
+/// A layer that reads the features runs in int16 if it has this many outputs for each input. One
+/// with fewer, such as an LDA, costs little, and its sums cancel so much that they need f32.
+pub const MIN_RAW_LAYER_WIDENING: usize = 2;
 
 /// The words of an input row that are encoded together, so that a panel of that depth stays in the
 /// first-level cache.
@@ -192,8 +221,8 @@ pub const SPARSE_COLUMN_COST: usize = 60;
 /// How many times as fast as in f32 the dense multiply is taken to be in int8.
 pub const INT8_SPEEDUP: usize = 3;
 
-/// The same for bf16.
-pub const BF16_SPEEDUP: usize = 2;
+/// The same for int16 and bf16.
+pub const SIXTEEN_BIT_SPEEDUP: usize = 2;
 
 /// The columns of the dense matrix that are taken at a time, whose sums must fit in registers.
 /// Changing it changes the rounding of a product into a sparse matrix.

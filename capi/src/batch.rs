@@ -1,7 +1,8 @@
 //! The batch calls: many streams that are recognised in the background.
 //!
 //! A call that brings audio only puts it into its stream's queue. A pool of threads works the queues
-//! off, with one thread at a time on each stream, and puts answers into a second queue.
+//! off, and puts answers into a second queue. A thread takes one chunk from each of several streams,
+//! which then share the network's multiplies. No stream is with two threads at once.
 //!
 //! ```text
 //! accept_waveform, finish_stream ─> chunks ─> a thread of the pool ─> answers ─> front_result, pop
@@ -9,7 +10,7 @@
 
 use std::collections::VecDeque;
 use std::ffi::{CString, c_char, c_int};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use jebena::{Recognition, Recognizer, RecognizerModel};
@@ -22,6 +23,10 @@ use crate::models::open_model;
 
 /// Audio is queued in chunks of at most a fifth of a second. An utterance can end after each.
 const CHUNKS_PER_SECOND: u32 = 5;
+/// The most streams that a thread takes at once. More would gain little, and delay the first one's answer.
+const MAX_STREAMS_TOGETHER: usize = 16;
+/// What an error on one of the pool's threads is logged under.
+const TASK: &str = "vosk_batch_recognizer";
 
 static MODELS: Registry<BatchModel> = Registry::new("VoskBatchModel");
 static STREAMS: Registry<Stream> = Registry::new("VoskBatchRecognizer");
@@ -29,6 +34,8 @@ static STREAMS: Registry<Stream> = Registry::new("VoskBatchRecognizer");
 struct BatchModel {
     model: RecognizerModel,
     pool: ThreadPool,
+    /// The streams that have chunks, and that no thread has taken. The pool has a task for each.
+    waiting: Mutex<VecDeque<Arc<Stream>>>,
     /// How many of its streams have chunks that are not done.
     busy_streams: Mutex<usize>,
     all_done: Condvar,
@@ -46,7 +53,7 @@ struct Stream {
 struct Queues {
     /// The chunks that no thread has taken yet.
     chunks: VecDeque<Chunk>,
-    /// Those, and the one that a thread is working on. Above 0, the stream has a task in the pool.
+    /// Those, and the one that a thread is working on. Above 0, the stream is waiting or taken.
     pending: usize,
     answers: VecDeque<CString>,
     /// Whether `front_result` has just found no answer. Bindings call `pop` even then, and that
@@ -67,24 +74,23 @@ impl Stream {
         queues.pending += 1;
         if queues.pending == 1 {
             *lock(&self.model.busy_streams)? += 1;
-            self.schedule();
+            self.schedule()?;
         }
         Ok(())
     }
 
-    /// Gives the pool a task for the next chunk. It goes behind those of the other streams.
-    fn schedule(self: &Arc<Self>) {
-        let stream = Arc::clone(self);
+    /// Puts the stream behind the others that wait.
+    fn schedule(self: &Arc<Self>) -> Result<()> {
+        lock(&self.model.waiting)?.push_back(Arc::clone(self));
+        let model = Arc::clone(&self.model);
         self.model.pool.spawn_fifo(move || {
-            guard("vosk_batch_recognizer", || stream.work());
+            guard(TASK, || model.work());
         });
+        Ok(())
     }
 
-    fn work(self: &Arc<Self>) -> Result<()> {
-        let chunk = lock(&self.queues)?.chunks.pop_front();
-        // A chunk that fails is still counted as done, so that nobody waits for ever.
-        let recognition = guard("vosk_batch_recognizer", || self.recognise(chunk)).flatten();
-
+    /// Counts a chunk as done, and queues the utterance that ended with it.
+    fn complete(self: &Arc<Self>, recognition: Option<Recognition>) -> Result<()> {
         let mut queues = lock(&self.queues)?;
         if let Some(recognition) = recognition {
             let answer = answers::of_batch(&recognition, queues.is_nlsml);
@@ -92,23 +98,73 @@ impl Stream {
         }
         queues.pending -= 1;
         if queues.pending > 0 {
-            self.schedule();
+            self.schedule()?;
         } else {
             *lock(&self.model.busy_streams)? -= 1;
             self.model.all_done.notify_all();
         }
         Ok(())
     }
+}
 
-    /// The utterance that ends with this chunk, if any. The end of a stream always gives one.
-    fn recognise(&self, chunk: Option<Chunk>) -> Result<Option<Recognition>> {
-        let mut recognizer = lock(&self.recognizer)?;
+impl BatchModel {
+    /// Takes a thread's share of the streams, if any still wait, and does one chunk of each.
+    fn work(&self) -> Result<()> {
+        let share = lock(&self.busy_streams)?.div_ceil(self.pool.current_num_threads());
+        let streams: Vec<_> = {
+            let mut waiting = lock(&self.waiting)?;
+            let count = share.min(MAX_STREAMS_TOGETHER).min(waiting.len());
+            waiting.drain(..count).collect()
+        };
+        // A chunk that fails is still counted as done, so that nobody waits for ever.
+        let mut recognitions = vec![None; streams.len()];
+        guard(TASK, || recognise(&streams, &mut recognitions));
+        for (stream, recognition) in streams.iter().zip(recognitions) {
+            guard(TASK, || stream.complete(recognition));
+        }
+        Ok(())
+    }
+}
+
+/// A chunk of audio, and where it goes.
+struct Push<'a> {
+    recognizer: MutexGuard<'a, Recognizer>,
+    samples: Vec<f32>,
+    recognition: &'a mut Option<Recognition>,
+}
+
+/// Recognises the next chunk of each stream, and notes the utterance that ends with it, if any. The
+/// end of a stream always gives one.
+fn recognise(streams: &[Arc<Stream>], recognitions: &mut [Option<Recognition>]) -> Result<()> {
+    let mut pushes = Vec::new();
+    for (stream, recognition) in streams.iter().zip(recognitions) {
+        let chunk = lock(&stream.queues)?.chunks.pop_front();
+        let Some(mut recognizer) = guard(TASK, || lock(&stream.recognizer)) else {
+            continue;
+        };
         match chunk {
-            Some(Chunk::Audio(samples)) if recognizer.push(&samples)? => Ok(recognizer.result()?),
-            Some(Chunk::End) => Ok(Some(recognizer.finish()?.unwrap_or_default())),
-            _ => Ok(None),
+            Some(Chunk::Audio(samples)) => pushes.push(Push {
+                recognizer,
+                samples,
+                recognition,
+            }),
+            Some(Chunk::End) => {
+                *recognition = guard(TASK, || Ok(recognizer.finish()?.unwrap_or_default()));
+            }
+            None => {}
         }
     }
+
+    let audio = pushes
+        .iter_mut()
+        .map(|push| (&mut *push.recognizer, &push.samples[..]));
+    let endpoints = Recognizer::push_all(audio);
+    for (mut push, is_endpoint) in pushes.into_iter().zip(endpoints) {
+        if guard(TASK, || Ok(is_endpoint?)) == Some(true) {
+            *push.recognition = guard(TASK, || Ok(push.recognizer.result()?)).flatten();
+        }
+    }
+    Ok(())
 }
 
 /// Runs the body of the function `name` on a stream's queues.
@@ -124,6 +180,7 @@ unsafe extern "C" fn vosk_batch_model_new(folder: *const c_char) -> Handle {
         Ok(BatchModel {
             model: open_model(folder)?,
             pool: ThreadPoolBuilder::new().build()?,
+            waiting: Mutex::default(),
             busy_streams: Mutex::new(0),
             all_done: Condvar::new(),
         })

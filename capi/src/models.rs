@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use jebena::{Device, RecognizerModel, RecognizerOptions, SpeakerModel};
+use jebena::{Device, Precision, RecognizerModel, RecognizerOptions, SpeakerModel};
 
 use crate::boundary::{self, guard};
 use crate::handles::{Handle, Registry};
@@ -25,8 +25,12 @@ fn device() -> Result<Device> {
 }
 
 pub fn open_model(folder: &Path) -> Result<RecognizerModel> {
-    let options = RecognizerOptions::default();
-    Ok(RecognizerModel::open(folder, &device()?, &options)?)
+    let device = device()?;
+    let mut options = RecognizerOptions::default();
+    if !device.is_gpu() {
+        options.precision = Precision::Int16;
+    }
+    Ok(RecognizerModel::open(folder, &device, &options)?)
 }
 
 #[unsafe(no_mangle)]

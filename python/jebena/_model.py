@@ -14,7 +14,7 @@ from ._warnings import warn
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
 
-Precision = Literal["f32", "bf16", "int8", "f16"]
+Precision = Literal["f32", "int16", "bf16", "int8", "f16"]
 
 
 def load(

@@ -90,9 +90,14 @@ pub static CHECKS: &[Check] = &[
         run_case: elements::operations::<f64>,
     },
     Check {
-        name: "int8, bf16 and f16, where the device has them",
-        cases: 24,
+        name: "int16, int8, bf16 and f16, where the device has them",
+        cases: 32,
         run_case: precisions::reduced_layer,
+    },
+    Check {
+        name: "layers whose rows share products",
+        cases: 12,
+        run_case: precisions::paired_layer,
     },
     Check {
         name: "layers that are mostly zeros",

@@ -91,7 +91,11 @@ impl EngineOptions {
         let precision = self.precision.resolve(job)?.precision;
         let device = self.device(precision)?;
         if Engine::precision_on(&device, precision)? != precision {
-            warning!("--precision=bf16 needs a CPU with AVX-512 bf16; running in f32");
+            let needed = match precision {
+                Precision::Bf16 => "bf16 needs a CPU with AVX-512 bf16",
+                _ => "int16 needs a CPU with AVX2 or NEON",
+            };
+            warning!("--precision={needed}; running in f32");
         }
         verbose!("Running on {device}");
         Ok(Session {
@@ -102,6 +106,16 @@ impl EngineOptions {
         })
     }
 
+    /// As [`start`](Self::start), for a tool that gives words and not scores. Unless a precision is asked for, it runs
+    /// in int16 on a CPU that can.
+    pub fn start_for_words(&self, job: &Job) -> Result<Session> {
+        let mut session = self.start(job)?;
+        if self.precision.given_value("precision").is_none() && !session.device.is_gpu() {
+            session.precision = Precision::Int16;
+        }
+        Ok(session)
+    }
+
     /// The threads for work on the CPU around the model.
     pub fn threads(&self) -> Result<usize> {
         threads(self.num_threads)
@@ -110,10 +124,10 @@ impl EngineOptions {
     fn device(&self, precision: Precision) -> Result<Device> {
         // Kaldi's scripts pass `wait` by default, also on machines that have no GPU.
         let needs_gpu = self.use_gpu == UseGpu::Yes;
-        if matches!(precision, Precision::Bf16 | Precision::Int8) {
+        if precision.needs_cpu() {
             ensure!(
                 !needs_gpu,
-                "--precision=bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU"
+                "--precision=int16, bf16 and int8 run only on the CPU, but --use-gpu asks for a GPU"
             );
         } else if self.use_gpu != UseGpu::No {
             match first_working_gpu() {
@@ -126,6 +140,11 @@ impl EngineOptions {
         }
         Device::cpu_with_threads(self.num_threads)
     }
+}
+
+/// Makes the help of `--precision` show the default of the tools that give words.
+pub fn with_int16_as_default(precision: clap::Arg) -> clap::Arg {
+    precision.default_value("int16")
 }
 
 /// Opens the first GPU that works, since GPU 0 may be too old or busy. If none opens, this returns

@@ -96,6 +96,7 @@ fn run_layer<T: Real>(
         taps: &[whole_row],
         offsets: &offsets,
         pitch: 0,
+        phases: &[],
     };
     let no_operands = inputs.take_taps(0);
 

@@ -1,6 +1,7 @@
 //! Chooses the multiply for a layer, as the model loads.
 
 use super::simd::dot::AnyDot;
+use super::winograd::Winograd;
 use super::{Isa, View, pruned, reduced, tile, tiny};
 use crate::ops::{Block, Precision};
 use crate::tuning;
@@ -12,27 +13,42 @@ pub enum Multiply {
     /// It serves dense, block-diagonal and convolutional layers alike. They differ only in their
     /// list of blocks, and a dense layer has one.
     Packed,
-    /// The packed multiply in int8 or bf16, built by [`Linear::reduced`](super::Linear::reduced).
+    /// The packed multiply in a reduced precision, built by [`Linear::reduced`](super::Linear::reduced).
     Reduced(reduced::Plan),
+    /// Winograd's multiply, in f32 or for this dot product, built by
+    /// [`Linear::winograd`](super::Linear::winograd).
+    Winograd(Option<AnyDot>),
     /// A sparse product in f32 that skips the zeros, built by [`Pruned::new`](super::Pruned::new).
     Sparse,
 }
 
+/// What the choice depends on.
+#[derive(Clone, Copy)]
+pub struct Layer<'a> {
+    /// Each has one row for each output of the `blocks` that use it.
+    pub weights: &'a [View<'a, f32>],
+    pub blocks: &'a [Block],
+    /// Whether its taps are evenly spaced frames of one node, so that its rows come with phases.
+    pub has_phases: bool,
+}
+
 /// The fastest multiply for a layer that `precision` allows.
-///
-/// Each of `weights` has one row for each output of the `blocks` that use it.
-pub fn choose_multiply(
-    isa: Isa,
-    precision: Precision,
-    weights: &[View<f32>],
-    blocks: &[Block],
-) -> Multiply {
+pub fn choose_multiply(isa: Isa, precision: Precision, layer: Layer) -> Multiply {
+    let Layer {
+        weights, blocks, ..
+    } = layer;
     if is_faster_as_sparse(precision, weights, blocks) {
         return Multiply::Sparse;
     }
 
     // This is `None` for f32, and for a precision that this CPU lacks.
-    let Some(dot) = AnyDot::new(isa, precision) else {
+    let dot = AnyDot::new(isa, precision);
+    // The sums of frames and of weights would add too much to the errors of int8 and bf16.
+    let has_bits_to_spare = dot.is_none() || precision == Precision::Int16;
+    if has_bits_to_spare && layer.has_phases && Winograd::suits(weights, blocks) {
+        return Multiply::Winograd(dot);
+    }
+    let Some(dot) = dot else {
         return Multiply::Packed;
     };
     // Tiny blocks are scalar sums in f32 either way, so only the others decide. Each of those must
@@ -67,7 +83,7 @@ fn is_faster_as_sparse(precision: Precision, weights: &[View<f32>], blocks: &[Bl
     let matrices = || blocks.iter().map(|block| &weights[block.weights]);
     let speedup = match precision {
         Precision::Int8 => tuning::INT8_SPEEDUP,
-        Precision::Bf16 => tuning::BF16_SPEEDUP,
+        Precision::Int16 | Precision::Bf16 => tuning::SIXTEEN_BIT_SPEEDUP,
         Precision::F32 | Precision::F16 => 1,
     };
     let dense_cost = matrices().map(element_count).sum::<usize>() / speedup;
@@ -130,7 +146,12 @@ mod tests {
             target: 0,
             runs: vec![run],
         };
-        choose_multiply(Isa::Portable(Portable), precision, &[weights], &[block])
+        let layer = Layer {
+            weights: &[weights],
+            blocks: &[block],
+            has_phases: false,
+        };
+        choose_multiply(Isa::Portable(Portable), precision, layer)
     }
 
     #[test]

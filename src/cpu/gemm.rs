@@ -242,6 +242,7 @@ impl<T: Real> Slab<'_, T> {
                     bias,
                     ..Epilogue::default()
                 },
+                picked: None,
             };
             let is_packed = self.line_step.is_none();
             let panel_start = if is_packed {

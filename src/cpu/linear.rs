@@ -12,13 +12,16 @@
 //! ```
 //!
 //! Large blocks go to the packed multiply, in f32 (`packed.rs`) or in a reduced precision
-//! (`reduced/`). Blocks of only a few weights are scalar sums (`tiny.rs`).
+//! (`reduced/`). A layer like the one above may share products between its rows (`winograd/`).
+//! Blocks of only a few weights are scalar sums (`tiny.rs`).
 
 use super::packed::PackedBlocks;
 use super::reduced::{self, Reduced};
 use super::rows::apply_stages;
+use super::simd::dot::AnyDot;
 use super::sink::{FusedStages, Sink};
 use super::tiny::{self, TinyBlocks};
+use super::winograd::{self, Winograd};
 use super::{Inputs, Isa, RowsMut, View, tile};
 use crate::error::Result;
 use crate::ops::{Block, Stage};
@@ -34,6 +37,7 @@ pub struct Linear {
 enum LargeBlocks {
     F32(PackedBlocks),
     Reduced(Reduced),
+    Winograd(Winograd),
 }
 
 /// Memory that a thread reuses from one multiply to the next.
@@ -42,6 +46,7 @@ pub struct Scratch {
     input_rows: Vec<*const f32>,
     bypass_rows: Vec<*const f32>,
     reduced: reduced::Scratch,
+    winograd: winograd::Scratch,
 }
 
 impl Linear {
@@ -71,6 +76,16 @@ impl Linear {
         })
     }
 
+    /// Packs the one matrix of a layer for which [`choose_multiply`](super::choose_multiply) chose
+    /// Winograd's multiply. Its inputs must come with their phases.
+    pub fn winograd(isa: Isa, dot: Option<AnyDot>, matrix: View<f32>, taps: usize) -> Result<Self> {
+        Ok(Self {
+            isa,
+            large: LargeBlocks::Winograd(Winograd::new(isa, dot, matrix, taps)?),
+            tiny: TinyBlocks::default(),
+        })
+    }
+
     /// How many of `rows` to give [`Self::multiply`] at a time, so that their inputs stay cached.
     pub fn band_height(&self, rows: usize) -> usize {
         match &self.large {
@@ -78,6 +93,7 @@ impl Linear {
             LargeBlocks::Reduced(_) => {
                 tile::band_height(self.isa, rows, tuning::REDUCED_SLAB_WORDS)
             }
+            LargeBlocks::Winograd(winograd) => winograd.band_height(rows),
         }
     }
 
@@ -111,6 +127,9 @@ impl Linear {
         match &self.large {
             LargeBlocks::F32(packed) => packed.run(inputs, &mut sink, &mut scratch.input_rows),
             LargeBlocks::Reduced(reduced) => reduced.run(inputs, &mut sink, &mut scratch.reduced),
+            LargeBlocks::Winograd(winograd) => {
+                winograd.run(inputs, &mut sink, &mut scratch.winograd)
+            }
         }
         if !self.tiny.is_empty() {
             self.tiny.run(inputs, accumulate, out);

@@ -127,7 +127,7 @@ fn soft_hinge<S: Simd>(simd: S, x: S::V) -> S::V {
 }
 
 #[inline(always)]
-fn abs<V: Vector>(x: V) -> V {
+pub fn abs<V: Vector>(x: V) -> V {
     x.and_bits(!SIGN_BIT)
 }
 
@@ -156,9 +156,9 @@ fn abs_power<S: Simd>(simd: S, x: S::V, power: f32) -> S::V {
 /// The type of `simd` must be called `S`. It is a macro because a closure that was not inlined
 /// would be compiled without the instruction set.
 macro_rules! update {
-    ($simd:ident, $values:expr, $x:ident $(, $y:ident in $others:expr)? => $new:expr) => {{
+    ($simd:ident, $values:expr, $x:ident $(, $y:ident in $others:expr)* => $new:expr) => {{
         let values: &mut [f32] = $values;
-        $(let $y: &[f32] = &$others[..values.len()];)?
+        $(let $y: &[f32] = &$others[..values.len()];)*
         let whole_vectors_end = values.len() / S::LANES * S::LANES;
         let mut at = 0;
         while at < whole_vectors_end {
@@ -167,7 +167,7 @@ macro_rules! update {
             $(
                 // SAFETY: the others are as long as the values.
                 let $y = unsafe { $simd.read($y.as_ptr().add(at)) };
-            )?
+            )*
             let new = $new;
             // SAFETY: it goes where `$x` came from.
             unsafe { new.write(values.as_mut_ptr().add(at)) };
@@ -175,7 +175,7 @@ macro_rules! update {
         }
         if whole_vectors_end < values.len() {
             let $x = $simd.load(&values[whole_vectors_end..]);
-            $(let $y = $simd.load(&$y[whole_vectors_end..]);)?
+            $(let $y = $simd.load(&$y[whole_vectors_end..]);)*
             $simd.store($new, &mut values[whole_vectors_end..]);
         }
     }};

@@ -35,6 +35,14 @@ pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     Ok(values)
 }
 
+/// Makes room for `additional` more values.
+pub(crate) fn reserve<T>(values: &mut Vec<T>, additional: usize) -> Result<()> {
+    let len = values.len().saturating_add(additional);
+    values
+        .try_reserve(additional)
+        .map_err(|_| out_of_memory::<T>(len))
+}
+
 /// Maps `len` bytes of a regular file, from byte `offset`, for reading.
 #[cfg(feature = "search")]
 pub(crate) fn map(file: &File, offset: u64, len: usize) -> std::io::Result<memmap2::Mmap> {
@@ -89,6 +97,25 @@ impl<T: Pod> Aligned<T> {
             start,
             len,
         })
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// The start of the buffer. Unlike a slice of it, this leaves earlier pointers valid.
+    pub fn as_raw(&mut self) -> *mut T {
+        self.storage.as_mut_ptr().wrapping_add(self.start)
+    }
+
+    /// As [`reserve`](Self::reserve), for scratch memory of a size that no input decides. It is too
+    /// small for its allocation to be worth an error.
+    pub fn reserve_scratch(&mut self, len: usize) {
+        if self.len < len {
+            self.storage = vec![T::zeroed(); len + CACHE_LINE / size_of::<T>()];
+            self.start = self.storage.as_ptr().align_offset(CACHE_LINE);
+            self.len = len;
+        }
     }
 
     /// Makes the buffer at least `len` values long. If it has to grow, its contents are lost.

@@ -7,7 +7,7 @@
 //! | files | job |
 //! | --- | --- |
 //! | `choice` | Chooses the multiply for a layer. |
-//! | `linear`, `packed`, `tiny`, `reduced`, `sink` | A layer's multiply, with the stages fused into it. |
+//! | `linear`, `packed`, `tiny`, `reduced`, `winograd`, `prepared`, `sink` | A layer's multiply, with the stages fused into it. |
 //! | `pruned` | A layer whose weights are mostly zeros. |
 //! | `mixtures` | The few Gaussian mixtures that a search asks for. |
 //! | `product`, `gemm`, `batch`, `blocks`, `sparse` | Dense, batched, block and sparse products of the public matrices. |
@@ -30,6 +30,7 @@ pub mod memory;
 mod mixtures;
 mod pack;
 mod packed;
+mod prepared;
 mod product;
 mod pruned;
 mod reduce;
@@ -45,11 +46,12 @@ mod threads;
 mod tile;
 mod tiny;
 mod views;
+mod winograd;
 
 pub use address_space::share_arenas_if_limited;
 pub use batch::multiply_batch;
 pub use blocks::multiply_by_blocks;
-pub use choice::{Multiply, choose_multiply};
+pub use choice::{Layer, Multiply, choose_multiply};
 pub use dense::{gather, map, row_sums, softmax, zip};
 pub use fork::ForkSafeMutex;
 pub use linear::{Linear, Scratch};

@@ -66,22 +66,40 @@ pub fn pack<T: Real>(isa: Isa, weights: View<T>, scale: T, packed: &mut [T]) {
         let outputs = widths.tile.min(weights.layout.rows - first_output);
         let line_len = outputs.next_multiple_of(widths.vector);
         let panel = &mut packed[first_output * depth..][..line_len * depth];
-        if outputs < line_len {
-            panel.fill(T::zero());
-        }
-        // Each output writes to every line, so a few lines are finished while they are cached.
-        let pieces = panel.chunks_mut(tuning::LINES_FILLED_TOGETHER * line_len);
-        for (index, lines) in pieces.enumerate() {
-            let first_line = index * tuning::LINES_FILLED_TOGETHER;
-            let piece = weights.part(first_output, outputs, first_line, lines.len() / line_len);
-            fill_lines(piece, scale, line_len, lines);
-        }
+        let rows = weights.part(first_output, outputs, 0, depth);
+        fill_panel(rows, |value| scale * value, line_len, panel);
     }
 }
 
-/// Writes `scale` times column `k` of `weights` to the start of line `k` of `lines`.
+/// Makes line `k` of `panel` from column `k` of `weights`, each value of which goes through
+/// `convert`.
 #[inline(always)]
-fn fill_lines<T: Real>(weights: View<T>, scale: T, line_len: usize, lines: &mut [T]) {
+pub fn fill_panel<T: Real>(
+    weights: View<T>,
+    convert: impl Fn(T) -> T + Copy,
+    line_len: usize,
+    panel: &mut [T],
+) {
+    let outputs = weights.layout.rows;
+    if outputs < line_len {
+        panel.fill(T::zero());
+    }
+    // Each output writes to every line, so a few lines are finished while they are cached.
+    let pieces = panel.chunks_mut(tuning::LINES_FILLED_TOGETHER * line_len);
+    for (index, lines) in pieces.enumerate() {
+        let first_line = index * tuning::LINES_FILLED_TOGETHER;
+        let piece = weights.part(0, outputs, first_line, lines.len() / line_len);
+        fill_lines(piece, convert, line_len, lines);
+    }
+}
+
+#[inline(always)]
+fn fill_lines<T: Real>(
+    weights: View<T>,
+    convert: impl Fn(T) -> T + Copy,
+    line_len: usize,
+    lines: &mut [T],
+) {
     let View { values, layout } = weights;
     // Rows that are slices go four at a time, which compilers turn into vector shuffles.
     let outputs_in_fours = if layout.col_stride == 1 {
@@ -94,7 +112,7 @@ fn fill_lines<T: Real>(weights: View<T>, scale: T, line_len: usize, lines: &mut 
         let rows = [row(0), row(1), row(2), row(3)];
         for (k, line) in lines.chunks_exact_mut(line_len).enumerate() {
             let four = [rows[0][k], rows[1][k], rows[2][k], rows[3][k]];
-            line[output..output + 4].copy_from_slice(&four.map(|value| scale * value));
+            line[output..output + 4].copy_from_slice(&four.map(convert));
         }
     }
     for output in outputs_in_fours..layout.rows {
@@ -102,7 +120,7 @@ fn fill_lines<T: Real>(weights: View<T>, scale: T, line_len: usize, lines: &mut 
             .iter()
             .step_by(layout.col_stride);
         for (line, &value) in lines.chunks_exact_mut(line_len).zip(row) {
-            line[output] = scale * value;
+            line[output] = convert(value);
         }
     }
 }

@@ -132,6 +132,7 @@ impl<'a> Sink<'a> {
             } else {
                 Epilogue::default()
             },
+            picked: None,
         }
     }
 

@@ -35,11 +35,21 @@ pub struct Bypass<'a> {
     pub column: usize,
 }
 
+/// A row of a target that takes only some rows of its band, as a product of `winograd/` does.
+#[derive(Clone, Copy)]
+pub struct PickedRow {
+    /// Its place in the output and in the bypass.
+    pub row: usize,
+    /// A tile's width of sums, which are added to its own.
+    pub shared: *const f32,
+}
+
 /// The part of the output that one strip writes: all the rows of a band, by one panel's columns.
 ///
 /// A target is *valid* for an instruction set if it is no wider than a tile of that set, and `cols`
 /// floats are writable in each of the `rows` rows of `out`, and readable at each pointer of the
-/// epilogue and in each row of its bypass.
+/// epilogue and in each row of its bypass. If rows are picked, that holds for the picked ones, of
+/// which there are `rows`.
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     pub out: *mut f32,
@@ -50,22 +60,40 @@ pub struct Target<'a> {
     /// Whether to go on from the sums in `out`. Otherwise `out` is not read.
     pub resume: bool,
     pub epilogue: Epilogue<'a>,
+    /// `None` if the target's rows are the first `rows` of the output. Only f32 may pick rows.
+    pub picked: Option<&'a [PickedRow]>,
 }
 
+#[expect(
+    clippy::needless_range_loop,
+    reason = "constant ranges unroll most reliably"
+)]
 impl Target<'_> {
+    /// The rows of the output that the tile at `first_row` writes.
+    #[inline(always)]
+    fn rows_of_tile<const ROWS: usize>(&self, first_row: usize) -> [usize; ROWS] {
+        let mut rows = [0; ROWS];
+        if let Some(picked) = self.picked {
+            let picked = &picked[first_row..][..ROWS];
+            for row in 0..ROWS {
+                rows[row] = picked[row].row;
+            }
+        } else {
+            for row in 0..ROWS {
+                rows[row] = first_row + row;
+            }
+        }
+        rows
+    }
+
     /// Prefetches the output and the bypass for the tile that begins at `first_row`.
     #[inline(always)]
     pub fn prefetch<S: Simd, const ROWS: usize, const VECTORS: usize>(&self, first_row: usize) {
-        // A tile that resumes reads its own rows at once, so it asks for those of the next tile.
-        let rows_ahead = usize::from(self.resume) * ROWS;
-        for row in 0..ROWS {
+        for row in self.rows_of_tile::<ROWS>(first_row) {
             for col in (0..VECTORS * S::LANES).step_by(FLOATS_PER_CACHE_LINE) {
-                prefetch(
-                    self.out
-                        .wrapping_add((first_row + row + rows_ahead) * self.stride + col),
-                );
+                prefetch(self.out.wrapping_add(row * self.stride + col));
                 if let Some(bypass) = self.epilogue.bypass {
-                    prefetch(bypass.rows[first_row + row].wrapping_add(bypass.column + col));
+                    prefetch(bypass.rows[row].wrapping_add(bypass.column + col));
                 }
             }
         }
@@ -77,10 +105,6 @@ impl Target<'_> {
     /// The target is valid, it has `ROWS` rows from `first_row` on, and its columns end in the last
     /// of the `VECTORS` vectors.
     #[inline(always)]
-    #[expect(
-        clippy::needless_range_loop,
-        reason = "constant ranges unroll most reliably"
-    )]
     pub unsafe fn start<S: Simd, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
@@ -88,11 +112,12 @@ impl Target<'_> {
     ) -> Sums<S, ROWS, VECTORS> {
         let mut sums = [[simd.splat(0.0); VECTORS]; ROWS];
         if self.resume {
+            let rows = self.rows_of_tile::<ROWS>(first_row);
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
                     // SAFETY: the caller's promises.
                     sums[row][vector] = unsafe {
-                        let values = self.out.add((first_row + row) * self.stride);
+                        let values = self.out.add(rows[row] * self.stride);
                         read_vector::<S, VECTORS>(simd, values, vector, self.cols)
                     };
                 }
@@ -101,15 +126,38 @@ impl Target<'_> {
         sums
     }
 
+    /// Adds to `sums` what [`start`](Self::start) gives, for a multiply that cannot start from
+    /// floats.
+    ///
+    /// # Safety
+    /// As for `start`.
+    #[inline(always)]
+    pub unsafe fn add_start<S: Simd, const ROWS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        first_row: usize,
+        sums: &mut Sums<S, ROWS, VECTORS>,
+    ) {
+        if self.resume {
+            let rows = self.rows_of_tile::<ROWS>(first_row);
+            for row in 0..ROWS {
+                for vector in 0..VECTORS {
+                    // SAFETY: the caller's promises.
+                    let earlier = unsafe {
+                        let values = self.out.add(rows[row] * self.stride);
+                        read_vector::<S, VECTORS>(simd, values, vector, self.cols)
+                    };
+                    sums[row][vector] = sums[row][vector] + earlier;
+                }
+            }
+        }
+    }
+
     /// Applies the epilogue to the sums of the tile at `first_row`, and writes them out.
     ///
     /// # Safety
     /// As for [`start`](Self::start).
     #[inline(always)]
-    #[expect(
-        clippy::needless_range_loop,
-        reason = "constant ranges unroll most reliably"
-    )]
     pub unsafe fn finish<S: Simd, T: Real, const ROWS: usize, const VECTORS: usize>(
         &self,
         simd: S,
@@ -123,6 +171,7 @@ impl Target<'_> {
             epilogue,
             ..
         } = *self;
+        let rows = self.rows_of_tile::<ROWS>(first_row);
 
         // Replaces each sum. It is a macro because a closure might be compiled without the
         // instruction set. Rows are the inner loop, so that they share each load of a bias.
@@ -139,6 +188,12 @@ impl Target<'_> {
 
         // SAFETY: the caller's promises.
         unsafe {
+            if let Some(picked) = self.picked {
+                let picked = picked.as_ptr().add(first_row);
+                update_sums!(|sum, row, vector| {
+                    sum + simd.read((*picked.add(row)).shared.add(vector * S::LANES))
+                });
+            }
             if let Some(bias) = epilogue.bias {
                 update_sums!(|sum, row, vector| {
                     let bias = read_vector::<S, VECTORS>(simd, bias, vector, cols);
@@ -164,9 +219,9 @@ impl Target<'_> {
                 });
             }
             if let Some(bypass) = epilogue.bypass {
-                let row_starts = bypass.rows.as_ptr().add(first_row);
+                let row_starts = bypass.rows.as_ptr();
                 update_sums!(|sum, row, vector| {
-                    let values = (*row_starts.add(row)).add(bypass.column);
+                    let values = (*row_starts.add(rows[row])).add(bypass.column);
                     let term = read_vector::<S, VECTORS>(simd, values, vector, cols);
                     term.mul_add(simd.splat(bypass.factor), sum)
                 });
@@ -174,7 +229,7 @@ impl Target<'_> {
 
             for row in 0..ROWS {
                 for vector in 0..VECTORS {
-                    let to = out.add((first_row + row) * stride + vector * S::LANES);
+                    let to = out.add(rows[row] * stride + vector * S::LANES);
                     if is_full::<S, VECTORS>(vector, cols) {
                         sums[row][vector].write(to);
                     } else {

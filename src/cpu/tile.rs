@@ -35,6 +35,18 @@ pub fn depth_of(runs: &[Run]) -> usize {
     runs.iter().map(|run| run.width).sum()
 }
 
+/// Cuts `width` columns into nearly equal ranges of at most `max_width`, which is a multiple of 32.
+pub fn cut_evenly(width: usize, max_width: usize) -> impl Iterator<Item = Range<usize>> {
+    /// Cuts fall on whole cache lines, and on whole words of every precision, so they add no padding.
+    const CUT_MULTIPLE: usize = 32;
+
+    let count = width.div_ceil(max_width).max(1);
+    let step = width.div_ceil(count).max(1).next_multiple_of(CUT_MULTIPLE);
+    (0..width)
+        .step_by(step)
+        .map(move |start| start..width.min(start + step))
+}
+
 /// How many of `rows` to put in a band, if each row has `slab_floats` inputs in a slab.
 ///
 /// It starts from as many rows as the cache holds. That is reduced so that all bands are about
@@ -152,7 +164,9 @@ unsafe fn multiply_tiles<S: Simd, T: Real, const ROWS: usize, const VECTORS: usi
     for row in rows.step_by(ROWS) {
         // SAFETY: the caller's promises. Pointers move only by the columns and depths of the runs.
         unsafe {
-            target.prefetch::<S, ROWS, VECTORS>(row);
+            // A tile that resumes reads its own rows at once, so it asks for those of the next tile.
+            let rows_ahead = usize::from(target.resume) * ROWS;
+            target.prefetch::<S, ROWS, VECTORS>((row + rows_ahead).min(target.rows - ROWS));
             let mut sums = target.start::<S, ROWS, VECTORS>(simd, row);
             for run in strip.runs {
                 let first_input = strip.inputs.as_ptr().add(run.tap * target.rows + row);

@@ -14,7 +14,15 @@ pub struct View<'a, T> {
     pub layout: Layout,
 }
 
-impl<T: Copy> View<'_, T> {
+impl<'a, T: Copy> View<'a, T> {
+    /// # Panics
+    /// Unless the columns are adjacent.
+    #[inline(always)]
+    pub(super) fn row(&self, row: usize) -> &'a [T] {
+        assert!(self.layout.col_stride == 1, "the columns must be adjacent");
+        &self.values[self.layout.at(row, 0)..][..self.layout.cols]
+    }
+
     #[inline(always)]
     pub fn get(&self, row: usize, col: usize) -> T {
         self.values[self.layout.at(row, col)]
@@ -241,6 +249,9 @@ pub struct Inputs<'a> {
     pub offsets: &'a [u32],
     /// The entries of `offsets` from one tap's first row to the next tap's.
     pub pitch: usize,
+    /// For a layer of `winograd/`, whether each output row is the first of its pair (0) or the
+    /// second (1). Otherwise it may be empty.
+    pub phases: &'a [u32],
 }
 
 impl<'a> Inputs<'a> {
@@ -248,14 +259,21 @@ impl<'a> Inputs<'a> {
     #[inline(always)]
     pub fn row(&self, tap: usize, row: usize) -> &'a [f32] {
         let Tap { column, width, .. } = self.taps[tap];
-        let row_start = self.offsets[tap * self.pitch + row] as usize;
-        self.sources.get(row_start + column, width)
+        self.sources
+            .get(self.offset(tap, row) as usize + column, width)
+    }
+
+    /// Where the row starts that `tap` reads for output row `row`.
+    #[inline(always)]
+    pub fn offset(&self, tap: usize, row: usize) -> u32 {
+        self.offsets[tap * self.pitch + row]
     }
 
     /// The inputs of a band that begins at output row `count`.
     pub fn skip_rows(self, count: usize) -> Self {
         Self {
             offsets: &self.offsets[count..],
+            phases: self.phases.get(count..).unwrap_or_default(),
             ..self
         }
     }

@@ -205,8 +205,12 @@ impl<'a, In: Input> Batcher<'a, In> {
     /// schedule's footprint counts the output once. Two more copies are allowed for, since the
     /// outputs of earlier batches may not be delivered yet.
     fn floats_needed_by(&self, segment: &Segment) -> usize {
+        let Some(schedule) = &segment.schedule else {
+            // More than any batch has room for, so that it runs alone.
+            return self.sizes.batch_floats + 1;
+        };
         let output_floats = segment.chunk.shape.outputs * self.engine.output_dim();
-        segment.schedule.footprint + 2 * output_floats
+        schedule.footprint + 2 * output_floats
     }
 
     fn read_utterance(&mut self, wait: Wait) {

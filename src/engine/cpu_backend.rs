@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::Exchange;
 use super::plan::{Plan, Step};
 use super::profile::Profile;
-use super::program::{Program, Weights};
+use super::program::{Program, Weights, Wiring};
 use super::scores::Stock;
 use crate::cpu::memory::Aligned;
 use crate::cpu::{self, Cpu, Inputs, Isa, Multiply, RowsMut, Sources, View};
@@ -58,8 +58,8 @@ impl CpuBackend {
                 Op::Row(op) => Kernel::Row(cpu::RowKernel::new(op.clone())),
                 Op::Window(window) => Kernel::SumFrames(window.moments),
                 Op::Linear(linear) => {
-                    let precision = program.wiring[node].precision(precision);
-                    Kernel::for_layer(device, cpu.isa, precision, matrices, &linear.blocks)?
+                    let wiring = &program.wiring[node];
+                    Kernel::for_layer(device, cpu.isa, precision, wiring, matrices, &linear.blocks)?
                 }
             };
             Ok(())
@@ -127,6 +127,7 @@ impl CpuBackend {
             taps: &wiring.taps,
             offsets: &plan.offsets[step.taps_at..],
             pitch: step.out.rows,
+            phases: &plan.offsets[step.phases.clone()],
         };
 
         let band_height = kernel.band_height(&out);
@@ -171,6 +172,7 @@ impl Kernel {
         device: &Device,
         isa: Isa,
         precision: Precision,
+        wiring: &Wiring,
         matrices: Vec<Arc<Matrix>>,
         blocks: &[Block],
     ) -> Result<Self> {
@@ -187,15 +189,18 @@ impl Kernel {
             })
             .collect();
 
-        Ok(
-            match cpu::choose_multiply(isa, precision, &weights, blocks) {
-                Multiply::Packed => Self::Linear(cpu::Linear::packed(isa, &weights, 1.0, blocks)?),
-                Multiply::Reduced(plan) => {
-                    Self::Linear(cpu::Linear::reduced(isa, plan, &weights, blocks)?)
-                }
-                Multiply::Sparse => Self::Pruned(cpu::Pruned::new(&weights, blocks)),
-            },
-        )
+        let layer = cpu::Layer {
+            weights: &weights,
+            blocks,
+            has_phases: wiring.spacing.is_some() && blocks[0].runs.len() == wiring.inputs,
+        };
+        let linear = match cpu::choose_multiply(isa, wiring.precision(precision), layer) {
+            Multiply::Packed => cpu::Linear::packed(isa, &weights, 1.0, blocks)?,
+            Multiply::Reduced(plan) => cpu::Linear::reduced(isa, plan, &weights, blocks)?,
+            Multiply::Winograd(dot) => cpu::Linear::winograd(isa, dot, weights[0], wiring.inputs)?,
+            Multiply::Sparse => return Ok(Self::Pruned(cpu::Pruned::new(&weights, blocks))),
+        };
+        Ok(Self::Linear(linear))
     }
 
     /// How many rows of `out` to compute at a time.

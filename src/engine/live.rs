@@ -14,15 +14,21 @@
 //! finish           h(3) y(3)                   h(2); and x(4) repeats x(3)
 //! ```
 //!
+//! A turn of a few frames reads all the weights for little work. So a stream can *accept* frames and
+//! leave their turns *due*, and the due turns of many streams then run as one batch.
+//!
 //! The graph's [`Horizon`] says how long to wait, and how long to retain. Times in this file count
 //! from the start of the utterance, unless they are called relative.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Deref;
+use std::ptr;
 use std::sync::Arc;
 
 use super::horizon::Horizon;
-use super::plan::Plan;
-use super::schedule::{Request, RowId, Schedule};
+use super::plan::{Plan, Scheduled};
+use super::schedule::{Request, RowId};
+use super::scores::BatchOutput;
 use super::{Engine, Exchange, Shape};
 use crate::cpu::memory;
 use crate::error::Result;
@@ -31,8 +37,10 @@ use crate::matrix::Matrix;
 use crate::tuning;
 
 /// The state of one utterance that is being run live. Its size does not grow with the utterance.
-pub struct Live {
-    engine: Arc<Engine>,
+///
+/// `E` is how it refers to its engine.
+pub struct Live<E = Arc<Engine>> {
+    engine: E,
     horizon: Horizon,
     /// How many times are supplied before the first output, and after the last. Those beyond the
     /// utterance repeat its first or last frame.
@@ -41,16 +49,33 @@ pub struct Live {
     stride: i64,
     /// Seeds the graph's noise.
     seed: u64,
-    /// The i-vector for the next turn. It may be replaced between pushes.
+    /// The i-vector for the outputs that become due from now on. It may be replaced between pushes.
     pub ivector: Vec<f32>,
     /// The latest frames, as far back as a turn may still read.
     recent_frames: VecDeque<Vec<f32>>,
     /// How many frames have been pushed in all.
     frame_count: i64,
-    /// The time of the first output that has not been returned yet.
+    /// The time of the first output that has not been computed yet.
     next_output: i64,
+    /// The outputs from there on that can be computed, oldest first.
+    due: VecDeque<Due>,
+    /// The outputs that have been computed, but not taken.
+    outputs: Vec<f32>,
     /// For each node, its retained rows by time.
     retained: Vec<BTreeMap<i64, Box<[f32]>>>,
+}
+
+/// Outputs that can be computed, and that share an i-vector.
+struct Due {
+    /// They lie before this time.
+    end: i64,
+    ivector: Vec<f32>,
+}
+
+/// A stream's part in a batch.
+struct Member<'a, E> {
+    stream: &'a mut Live<E>,
+    turn: Turn,
 }
 
 /// The times that one turn deals with.
@@ -82,17 +107,12 @@ struct NewRow {
     values: Box<[f32]>,
 }
 
-impl Live {
+impl<E: Deref<Target = Engine> + Clone> Live<E> {
     /// Starts an utterance. Fails if the graph looks ahead without bound.
     ///
     /// `one_frame` is the shape of the chunk that an utterance of one frame would be. It gives the
     /// padding and the stride.
-    pub fn new(
-        engine: Arc<Engine>,
-        one_frame: &Shape,
-        ivector: Vec<f32>,
-        seed: u64,
-    ) -> Result<Self> {
+    pub fn new(engine: E, one_frame: &Shape, ivector: Vec<f32>, seed: u64) -> Result<Self> {
         Ok(Self {
             horizon: Horizon::new(&engine.program, one_frame.stride)?,
             padding: FrameContext {
@@ -105,6 +125,8 @@ impl Live {
             recent_frames: VecDeque::new(),
             frame_count: 0,
             next_output: 0,
+            due: VecDeque::new(),
+            outputs: Vec::new(),
             retained: vec![BTreeMap::new(); engine.program.graph.nodes.len()],
             engine,
         })
@@ -112,18 +134,60 @@ impl Live {
 
     /// Takes more frames, and returns the new outputs that no later frame can change.
     pub fn push(&mut self, features: &Matrix) -> Result<Matrix> {
-        for row in 0..features.rows() {
-            self.recent_frames.push_back(features.row(row).to_vec());
-        }
-        self.frame_count += features.rows() as i64;
-        // If the utterance ended here, frames beyond `supplied_end` would not be used at all.
-        let certain_end = self.frame_count.min(self.supplied_end());
-        self.compute_outputs_before(certain_end - self.horizon.ahead as i64)
+        self.accept(features.as_slice(), features.cols())?;
+        self.take_outputs()
     }
 
-    /// Ends the utterance, and returns the outputs that were still waiting for context.
+    /// Takes more frames of dimension `dim`. Their outputs become due, and are computed now only if
+    /// that keeps many frames from piling up.
+    pub fn accept(&mut self, frames: &[f32], dim: usize) -> Result<()> {
+        for frame in frames.chunks_exact(dim.max(1)) {
+            self.recent_frames.push_back(frame.to_vec());
+            self.frame_count += 1;
+        }
+        // If the utterance ended here, frames beyond `supplied_end` would not be used at all.
+        let certain_end = self.frame_count.min(self.supplied_end());
+        let end = certain_end - self.horizon.ahead as i64;
+        self.make_due(end);
+        if end - self.next_output >= tuning::MAX_DUE_FRAMES as i64 {
+            self.compute_due()?;
+        }
+        Ok(())
+    }
+
+    /// Returns all outputs that have become due since the last call, and computes those that have
+    /// not been.
+    pub fn take_outputs(&mut self) -> Result<Matrix> {
+        self.compute_due()?;
+        let values = std::mem::take(&mut self.outputs);
+        self.engine.check_output(&values)?;
+        Ok(Matrix::from_rows(self.engine.output_dim(), values))
+    }
+
+    /// Ends the utterance, and returns the outputs that have not been taken.
     pub fn finish(mut self) -> Result<Matrix> {
-        self.compute_outputs_before(self.frame_count)
+        self.make_due(self.frame_count);
+        self.take_outputs()
+    }
+
+    /// Computes what is due in all `streams`. Those of one engine share batches, which changes no
+    /// value.
+    ///
+    /// A batch that fails leaves its turns due. Each stream then tries its own again when its outputs
+    /// are taken, so an error reaches only the stream that it belongs to.
+    pub fn compute_together<'a>(streams: impl IntoIterator<Item = &'a mut Self>)
+    where
+        E: 'a,
+    {
+        let mut streams: Vec<&mut Self> = streams.into_iter().collect();
+        streams.sort_by_key(|stream| ptr::from_ref(&*stream.engine));
+        for of_one_engine in streams.chunk_by_mut(|a, b| ptr::eq(&*a.engine, &*b.engine)) {
+            let _ = compute_in_batches(of_one_engine);
+        }
+    }
+
+    fn compute_due(&mut self) -> Result<()> {
+        compute_in_batches(&mut [self])
     }
 
     /// Where the supplied times end if no more frames come.
@@ -132,31 +196,34 @@ impl Live {
         last_output + 1 + i64::from(self.padding.right)
     }
 
-    /// Computes the outputs from the next one up to the time `end`, in as many turns as it takes.
-    fn compute_outputs_before(&mut self, end: i64) -> Result<Matrix> {
-        let frames = (end - self.next_output).max(0) as usize;
-        let rows = frames.div_ceil(self.stride as usize);
-        let cols = self.engine.output_dim();
-        let mut values = memory::zeroed(rows.saturating_mul(cols))?;
-        for turn_output in values.chunks_mut(tuning::LIVE_TURN_OUTPUTS * cols) {
-            let turn = self.next_turn(turn_output.len() / cols);
-            let new_rows = self.run_turn(&turn, turn_output)?;
-            self.advance(&turn, new_rows);
+    /// Makes the outputs before the time `end` due, with the present i-vector.
+    fn make_due(&mut self, end: i64) {
+        // Rounded up to an output's time, so that every entry has at least one output.
+        let end = (end + self.stride - 1).div_euclid(self.stride) * self.stride;
+        match self.due.back_mut() {
+            Some(last) if end <= last.end => {}
+            None if end <= self.next_output => {}
+            Some(last) if last.ivector == self.ivector => last.end = end,
+            _ => self.due.push_back(Due {
+                end,
+                ivector: self.ivector.clone(),
+            }),
         }
-        self.engine.check_output(&values)?;
-        Matrix::new(rows, cols, values)
     }
 
-    fn next_turn(&self, outputs: usize) -> Turn {
+    /// `None` if no output is due.
+    fn next_turn(&self) -> Option<Turn> {
         let first_output = self.next_output;
+        let due_outputs = (self.due.front()?.end - first_output) / self.stride;
+        let outputs = (due_outputs as usize).min(tuning::LIVE_TURN_OUTPUTS);
         let last_output = first_output + (outputs as i64 - 1) * self.stride;
-        Turn {
+        Some(Turn {
             first_output,
             last_output,
             outputs,
             origin: first_output - first_output % self.horizon.period as i64,
             retain_from: last_output + self.stride - self.horizon.behind as i64,
-        }
+        })
     }
 
     /// The earliest frame that a row at `time` may read.
@@ -188,31 +255,6 @@ impl Live {
         }
     }
 
-    /// Writes a turn's outputs, and returns the rows that it computed and that are worth retaining.
-    fn run_turn(&self, turn: &Turn, output: &mut [f32]) -> Result<Vec<NewRow>> {
-        let program = &self.engine.program;
-        let schedule = self.engine.schedules.get(program, self.request_for(turn))?;
-        let schedules = [&*schedule];
-        let plan = Plan::new(program, &schedules)?;
-
-        let fill_supplied_rows = |memory: &mut [f32]| {
-            plan.supply(program, memory, |_segment, row, values| {
-                self.fill_row(turn, row, values);
-            });
-        };
-        let mut new_rows = Vec::new();
-        let mut copy_new_rows = |memory: &[f32]| {
-            new_rows = self.rows_to_retain(turn, &schedule, &plan, memory);
-        };
-        let exchange = Exchange {
-            supply: &fill_supplied_rows,
-            keep: Some(&mut copy_new_rows),
-            output,
-        };
-        self.engine.execute(&plan, exchange)?;
-        Ok(new_rows)
-    }
-
     /// Writes a row that the turn does not compute: that of a source, or a retained one.
     fn fill_row(&self, turn: &Turn, row: RowId, values: &mut [f32]) {
         let time = turn.absolute(row.time);
@@ -227,7 +269,7 @@ impl Live {
                     features: &Matrix::default(),
                     frames: 0..0,
                     origin: turn.origin,
-                    ivector: &self.ivector,
+                    ivector: &self.due[0].ivector,
                     seed: self.seed,
                 };
                 source.fill(&without_features, row.time, values);
@@ -237,21 +279,21 @@ impl Live {
     }
 
     /// Copies the recent rows of the inner nodes out of working memory. Rows that follow from the
-    /// i-vector alone are left, since the next turn may have another.
+    /// i-vector alone are left, since the next turn may have another. The turn is `segment` of `plan`.
     fn rows_to_retain(
         &self,
         turn: &Turn,
-        schedule: &Schedule,
         plan: &Plan,
+        segment: usize,
         memory: &[f32],
     ) -> Vec<NewRow> {
         let program = &self.engine.program;
         let mut new_rows = Vec::new();
-        for (node, rows) in schedule.nodes.iter().enumerate() {
+        for node in 0..program.graph.nodes.len() {
             if !self.horizon.varies[node] || !program.is_intermediate(node) {
                 continue;
             }
-            for (&relative_time, range) in rows.times.iter().zip(plan.rows_of(program, node)) {
+            for (relative_time, range) in plan.rows_of(program, node, segment) {
                 let time = turn.absolute(relative_time);
                 if time >= turn.retain_from {
                     let values = memory[range].into();
@@ -265,6 +307,7 @@ impl Live {
     /// Moves past a turn: retains its new rows, and drops the rows and frames that are too old.
     fn advance(&mut self, turn: &Turn, new_rows: Vec<NewRow>) {
         self.next_output = turn.last_output + self.stride;
+        self.due.retain(|due| due.end > self.next_output);
         for rows in &mut self.retained {
             *rows = rows.split_off(&turn.retain_from);
         }
@@ -279,6 +322,83 @@ impl Live {
             .saturating_sub(needed_frames as usize);
         self.recent_frames.drain(..stale_frames);
     }
+}
+
+/// Runs batches of turns until no output is due in `streams`, which have one engine.
+fn compute_in_batches<E: Deref<Target = Engine> + Clone>(
+    streams: &mut [&mut Live<E>],
+) -> Result<()> {
+    let engine = streams[0].engine.clone();
+    while streams.iter().any(|stream| !stream.due.is_empty()) {
+        let mut batch = Vec::new();
+        let mut outputs = 0;
+        for stream in &mut *streams {
+            let Some(turn) = stream.next_turn() else {
+                continue;
+            };
+            outputs += turn.outputs;
+            batch.push(Member { stream, turn });
+            if outputs >= engine.live_batch_outputs() {
+                run_batch(&engine, std::mem::take(&mut batch))?;
+                outputs = 0;
+            }
+        }
+        if !batch.is_empty() {
+            run_batch(&engine, batch)?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs one turn of each member, and moves its stream past that. A failure changes no stream.
+fn run_batch<E: Deref<Target = Engine> + Clone>(
+    engine: &Engine,
+    mut batch: Vec<Member<E>>,
+) -> Result<()> {
+    let program = &engine.program;
+    let mut schedules = Vec::new();
+    for Member { stream, turn } in &batch {
+        schedules.push(engine.schedules.get(program, stream.request_for(turn))?);
+    }
+    let scheduled = schedules
+        .iter()
+        .zip(&batch)
+        .map(|(schedule, member)| Scheduled {
+            schedule,
+            origin: member.turn.origin,
+        });
+    let plan = Plan::new(program, &scheduled.collect::<Vec<_>>())?;
+
+    let fill_supplied_rows = |memory: &mut [f32]| {
+        plan.supply(program, memory, |segment, row, values| {
+            let Member { stream, turn } = &batch[segment];
+            stream.fill_row(turn, row, values);
+        });
+    };
+    let mut new_rows = Vec::new();
+    let mut copy_new_rows = |memory: &[f32]| {
+        for (segment, Member { stream, turn }) in batch.iter().enumerate() {
+            new_rows.push(stream.rows_to_retain(turn, &plan, segment, memory));
+        }
+    };
+    let mut output = BatchOutput::new(&engine.spare_outputs, plan.output.rows * plan.output.cols)?;
+    let exchange = Exchange {
+        supply: &fill_supplied_rows,
+        keep: Some(&mut copy_new_rows),
+        output: output.values_mut(),
+    };
+    engine.execute(&plan, exchange)?;
+
+    for Member { stream, turn } in &mut batch {
+        memory::reserve(&mut stream.outputs, turn.outputs * plan.output.cols)?;
+    }
+    let mut output = output.into_piece();
+    for (Member { stream, turn }, new_rows) in batch.into_iter().zip(new_rows) {
+        let own = output.take_front(turn.outputs * plan.output.cols);
+        stream.outputs.extend_from_slice(own.values());
+        stream.advance(&turn, new_rows);
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -23,6 +23,7 @@ mod diagonal;
 mod gpu_backend;
 mod horizon;
 mod live;
+mod long;
 mod plan;
 mod profile;
 mod program;
@@ -40,7 +41,7 @@ pub use scores::{Scores, Stock, all_finite, ensure_finite_scores};
 use self::cpu_backend::CpuBackend;
 #[cfg(feature = "cuda")]
 use self::gpu_backend::GpuBackend;
-use self::plan::Plan;
+use self::plan::{Plan, Scheduled};
 use self::profile::Profile;
 use self::program::Program;
 use self::schedule::{Request, Schedule, ScheduleCache};
@@ -49,6 +50,7 @@ use crate::error::{ErrorKind, Result, bail};
 use crate::graph::{Graph, Op, Reach, Supply};
 use crate::matrix::{Backend, Device};
 use crate::ops::Precision;
+use crate::tuning;
 
 const FLOATS_PER_KIB: usize = 1024 / size_of::<f32>();
 
@@ -73,7 +75,17 @@ enum Executor {
 struct Segment {
     utterance: Arc<Utterance>,
     chunk: Chunk,
-    schedule: Arc<Schedule>,
+    /// `None` for a long chunk that runs live, as a batch of its own.
+    schedule: Option<Arc<Schedule>>,
+}
+
+impl Segment {
+    fn scheduled(&self) -> Option<Scheduled<'_>> {
+        Some(Scheduled {
+            schedule: self.schedule.as_ref()?,
+            origin: self.chunk.origin,
+        })
+    }
 }
 
 /// What the host gives to the run of a plan, and what it takes from it.
@@ -122,9 +134,11 @@ impl Engine {
             }
             Backend::Cpu(cpu) => Ok(cpu.isa.precision(wanted)),
             #[cfg(feature = "cuda")]
-            Backend::Gpu(_) if matches!(wanted, Precision::F32 | Precision::F16) => Ok(wanted),
+            Backend::Gpu(_) if wanted.needs_cpu() => {
+                bail!("int16, bf16 and int8 run only on the CPU, not on a GPU")
+            }
             #[cfg(feature = "cuda")]
-            Backend::Gpu(_) => bail!("bf16 and int8 run only on the CPU, not on a GPU"),
+            Backend::Gpu(_) => Ok(wanted),
         }
     }
 
@@ -135,6 +149,15 @@ impl Engine {
 
     pub fn output_dim(&self) -> usize {
         self.program.graph.output_dim()
+    }
+
+    /// The outputs at which a batch of live streams is full.
+    fn live_batch_outputs(&self) -> usize {
+        match self.executor {
+            Executor::Cpu(_) => tuning::LIVE_TURN_OUTPUTS,
+            #[cfg(feature = "cuda")]
+            Executor::Gpu(_) => tuning::GPU_BATCH_ROWS,
+        }
     }
 
     /// Fails on NaN or infinity, if the graph forbids them.
@@ -157,19 +180,24 @@ impl Engine {
 
     /// Pairs a chunk with its schedule. Fails if the chunk's outputs are not computable.
     fn segment(&self, utterance: &Arc<Utterance>, chunk: Chunk) -> Result<Segment> {
-        let request = Request {
-            shape: chunk.shape.clone(),
-            retained: None,
-        };
-        let schedule = self
-            .schedules
-            .get(&self.program, request)
-            .map_err(|error| error.at_key(&utterance.key))?;
+        let mut schedule = None;
+        if !self.should_run_live(&chunk) {
+            let made = self.schedule_of(&chunk);
+            schedule = Some(made.map_err(|error| error.at_key(&utterance.key))?);
+        }
         Ok(Segment {
             utterance: utterance.clone(),
             chunk,
             schedule,
         })
+    }
+
+    fn schedule_of(&self, chunk: &Chunk) -> Result<Arc<Schedule>> {
+        let request = Request {
+            shape: chunk.shape.clone(),
+            retained: None,
+        };
+        self.schedules.get(&self.program, request)
     }
 
     fn execute(&self, plan: &Plan, exchange: Exchange) -> Result<()> {
@@ -185,8 +213,15 @@ impl Engine {
     /// A batch that does not fit in a GPU's memory is run as two halves, again and again, down to
     /// a chunk that cannot be cut.
     fn run_batch(&self, segments: &[Segment]) -> Result<Vec<Piece>> {
-        let schedules: Vec<&Schedule> = segments.iter().map(|segment| &*segment.schedule).collect();
-        let plan = Plan::new(&self.program, &schedules)?;
+        let scheduled: Option<Vec<Scheduled>> = segments.iter().map(Segment::scheduled).collect();
+        let Some(scheduled) = scheduled else {
+            let Segment {
+                utterance, chunk, ..
+            } = &segments[0];
+            let piece = self.run_live(utterance, chunk);
+            return Ok(vec![piece.map_err(|error| error.at_key(&utterance.key))?]);
+        };
+        let plan = Plan::new(&self.program, &scheduled)?;
         let out_of_memory = match self.run_plan(&plan, segments) {
             Ok(piece) => return Ok(vec![piece]),
             Err(error) if error.kind() == ErrorKind::DeviceMemory => error,

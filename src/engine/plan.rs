@@ -28,7 +28,7 @@ use std::ops::Range;
 
 use super::FLOATS_PER_KIB;
 use super::arena::Arena;
-use super::program::Program;
+use super::program::{Program, Wiring};
 use super::schedule::{NodeRows, Read, ReadFrom, RowId, Schedule};
 use crate::error::{Result, ensure};
 use crate::graph::{NodeId, Op};
@@ -68,12 +68,24 @@ pub struct Step {
     /// For a window: where its `out.rows + 1` bounds start in [`Plan::offsets`]. Row `r` sums the
     /// rows whose offsets are `bounds[r]..bounds[r + 1]` entries after `frames_at`.
     pub bounds_at: usize,
+    /// Where the [phase](super::program::Wiring::phase_at) of each row lies in [`Plan::offsets`]. It
+    /// is empty if the node's rows have none.
+    pub phases: Range<usize>,
+}
+
+/// What a plan needs to know of a segment.
+#[derive(Clone, Copy)]
+pub struct Scheduled<'a> {
+    pub schedule: &'a Schedule,
+    /// The frame of the utterance that the schedule calls time 0.
+    pub origin: i64,
 }
 
 impl<'a> Plan<'a> {
-    /// Plans a batch, given the schedule of each segment. Fails if it needs too much memory.
-    pub fn new(program: &Program, schedules: &'a [&'a Schedule]) -> Result<Self> {
+    /// Plans a batch. Fails if it needs too much memory.
+    pub fn new(program: &Program, segments: &[Scheduled<'a>]) -> Result<Self> {
         let graph = &program.graph;
+        let schedules = segments.iter().map(|segment| segment.schedule).collect();
         let map = MemoryMap::new(program, schedules);
         ensure!(
             map.len <= limits::WORKSPACE,
@@ -98,7 +110,7 @@ impl<'a> Plan<'a> {
             let round_count = members.map(|slots| slots.rounds.len()).max().unwrap_or(0);
             for round in 0..round_count {
                 for node in group.nodes.clone() {
-                    plan.add_step(program, node, round);
+                    plan.add_step(program, segments, node, round);
                 }
             }
         }
@@ -115,9 +127,8 @@ impl<'a> Plan<'a> {
     ) {
         memory[..program.widest_row()].fill(0.0);
         for node in program.source_nodes() {
-            let mut ranges = self.rows_of(program, node);
-            for (segment, schedule) in self.map.schedules.iter().enumerate() {
-                for (&time, range) in schedule.nodes[node].times.iter().zip(&mut ranges) {
+            for segment in 0..self.map.schedules.len() {
+                for (time, range) in self.rows_of(program, node, segment) {
                     fill(segment, RowId { node, time }, &mut memory[range]);
                 }
             }
@@ -130,19 +141,25 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// Where each row of a node lies in working memory: the first segment's rows in the order of
-    /// its schedule, then the second's, and so on.
-    pub fn rows_of(&self, program: &Program, node: NodeId) -> impl Iterator<Item = Range<usize>> {
+    /// The time of each row that a node has in one segment, and where it lies in working memory.
+    pub fn rows_of(
+        &self,
+        program: &Program,
+        node: NodeId,
+        segment: usize,
+    ) -> impl Iterator<Item = (i32, Range<usize>)> {
         let slots = &self.map.nodes[node];
         let dim = program.graph.nodes[node].dim;
-        slots.slot_of_row.iter().map(move |&slot| {
+        let times = &self.map.schedules[segment].nodes[node].times;
+        let slot_of_row = &slots.slot_of_row[slots.first_row[segment]..];
+        times.iter().zip(slot_of_row).map(move |(&time, &slot)| {
             let start = slots.offset_of(slot as usize);
-            start..start + dim
+            (time, start..start + dim)
         })
     }
 
     /// Adds the step for a node's rows of one round, unless it has none.
-    fn add_step(&mut self, program: &Program, node: NodeId, round: usize) {
+    fn add_step(&mut self, program: &Program, segments: &[Scheduled], node: NodeId, round: usize) {
         let slots = &self.map.nodes[node];
         let round_slots = slots.rounds.get(round).cloned().unwrap_or_default();
         if round_slots.is_empty() {
@@ -168,13 +185,26 @@ impl<'a> Plan<'a> {
         };
         let bounds_at = self.offsets.len();
         self.offsets.extend(bounds);
+        let phases_at = self.offsets.len();
+        self.add_phases(&program.wiring[node], segments, node, round);
         self.steps.push(Step {
             node,
             out,
             taps_at,
             frames_at,
             bounds_at,
+            phases: phases_at..self.offsets.len(),
         });
+    }
+
+    /// Appends the phase of each of a step's rows, if they have phases.
+    fn add_phases(&mut self, wiring: &Wiring, segments: &[Scheduled], node: NodeId, round: usize) {
+        for part in self.map.parts_of_step(node, round) {
+            let origin = segments[part.segment].origin;
+            let times = part.schedule.times[part.rows].iter();
+            let phases = times.map_while(|&time| wiring.phase_at(origin + i64::from(time)));
+            self.offsets.extend(phases);
+        }
     }
 
     /// Appends a step's table of offsets. `sources` has the node that each tap reads.
@@ -211,7 +241,7 @@ impl<'a> Plan<'a> {
 /// Where every row of a batch lies in working memory.
 struct MemoryMap<'a> {
     /// The schedule of each segment.
-    schedules: &'a [&'a Schedule],
+    schedules: Vec<&'a Schedule>,
     /// For each node.
     nodes: Vec<Slots>,
     /// For each segment, the offset of each row that it recalls.
@@ -231,9 +261,9 @@ struct StepPart<'a> {
 }
 
 impl<'a> MemoryMap<'a> {
-    fn new(program: &Program, schedules: &'a [&'a Schedule]) -> Self {
+    fn new(program: &Program, schedules: Vec<&'a Schedule>) -> Self {
         let mut nodes: Vec<Slots> = (0..program.graph.nodes.len())
-            .map(|node| Slots::new(node, program.wiring[node].stride, schedules))
+            .map(|node| Slots::new(node, program.wiring[node].stride, &schedules))
             .collect();
 
         // The row of zeros comes first. It is as wide as any row, so that any tap can read it.
@@ -242,7 +272,7 @@ impl<'a> MemoryMap<'a> {
             nodes[node].allocate(&mut arena);
         }
         let mut recalled = Vec::new();
-        for schedule in schedules {
+        for schedule in &schedules {
             let rows = schedule.recalled.iter();
             let offsets = rows.map(|row| arena.take(program.wiring[row.node].stride).start);
             recalled.push(offsets.collect());
@@ -276,6 +306,7 @@ impl<'a> MemoryMap<'a> {
     fn parts_of_step(&self, node: NodeId, round: usize) -> impl Iterator<Item = StepPart<'a>> {
         let segments = self.schedules.iter().enumerate();
         segments.filter_map(move |(segment, schedule)| {
+            let schedule: &'a Schedule = schedule;
             let schedule = &schedule.nodes[node];
             Some(StepPart {
                 segment,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::diagonal::split_diagonal_layers;
 use crate::error::Result;
-use crate::graph::{Graph, Node, NodeId, Op, Reach};
+use crate::graph::{Expr, Graph, Node, NodeId, Op, Reach, Source, Time};
 use crate::matrix::Matrix;
 use crate::ops::{Precision, Reduction, RowOp, Stage, Tap, Unary};
 use crate::tuning;
@@ -39,26 +39,39 @@ pub struct Wiring {
     pub stride: usize,
     /// The work of one row, if the node is a multiply.
     pub multiply_adds: usize,
+    /// The frames from one input to the next, if the node is a multiply outside any cycle whose
+    /// inputs are evenly spaced frames of one node. Its rows then have *phases*: see
+    /// [`phase_at`](Self::phase_at).
+    pub spacing: Option<i64>,
     /// Whether an input is *raw*: it comes from a source, such as the features, with no
     /// nonlinearity on the way.
     has_raw_input: bool,
+    /// Whether it has far more outputs than inputs, all of which are raw features. That leaves out the
+    /// i-vector, and a GMM, which reads the features' squares too.
+    widens_features: bool,
 }
 
 impl Wiring {
     /// The precision of this node's multiply, in a network that runs in `wanted`.
     ///
-    /// Raw features are always multiplied in f32. Their columns differ too much in scale to share
-    /// a few bits.
+    /// The columns of raw features differ too much in scale to share a few bits. They are multiplied
+    /// in f32, or in int16 where that saves much.
     pub fn precision(&self, wanted: Precision) -> Precision {
-        if self.has_raw_input {
-            Precision::F32
-        } else {
-            wanted
+        match wanted {
+            _ if !self.has_raw_input => wanted,
+            Precision::Int16 | Precision::Int8 if self.widens_features => Precision::Int16,
+            _ => Precision::F32,
         }
     }
 
+    /// Whether the row for `frame` is the first (0) or the second (1) of two that lie one spacing
+    /// apart, and so read some of the same rows. `None` if the node has no spacing.
+    pub fn phase_at(&self, frame: i64) -> Option<u32> {
+        Some(frame.div_euclid(self.spacing?).rem_euclid(2) as u32)
+    }
+
     /// `is_raw` tells for each earlier node whether it comes from a source through no nonlinearity.
-    fn new(node: &Node, is_raw: &[bool]) -> Self {
+    fn new(graph: &Graph, node: &Node, is_raw: &[bool]) -> Self {
         let mut taps = Vec::new();
         let mut sources = Vec::new();
         let mut target = 0;
@@ -75,7 +88,14 @@ impl Wiring {
             target += expr.dim();
         }
         let inputs = taps.len() - node.operands.len();
+        let is_ivector = |id: NodeId| matches!(graph.nodes[id].op, Op::Source(Source::Ivector));
+        let reads_only_features = sources[..inputs]
+            .iter()
+            .all(|&id| is_raw[id] && !is_ivector(id));
+        let widens = node.dim >= tuning::MIN_RAW_LAYER_WIDENING * node.input_dim();
         Self {
+            spacing: None,
+            widens_features: widens && reads_only_features,
             has_raw_input: sources[..inputs].iter().any(|&source| is_raw[source]),
             taps,
             sources,
@@ -96,7 +116,7 @@ impl Program {
         split_diagonal_layers(&mut graph);
         let reach = graph.reach()?;
         let group_of = graph.group_of();
-        let wiring = wire_nodes(&graph);
+        let wiring = wire_nodes(&graph, &group_of);
         let freed_after = find_last_reads(&wiring, &group_of, graph.groups.len());
         let weights: Weights = graph.nodes.iter_mut().map(take_weights).collect();
         let matrices = weights.iter().flatten();
@@ -135,15 +155,34 @@ impl Program {
     }
 }
 
-fn wire_nodes(graph: &Graph) -> Vec<Wiring> {
+fn wire_nodes(graph: &Graph, group_of: &[usize]) -> Vec<Wiring> {
     let mut is_raw = vec![false; graph.nodes.len()];
     let mut all_wiring = Vec::new();
     for (id, node) in graph.nodes.iter().enumerate() {
-        let wiring = Wiring::new(node, &is_raw);
+        let mut wiring = Wiring::new(graph, node, &is_raw);
+        if matches!(node.op, Op::Linear(_)) && !graph.groups[group_of[id]].is_cycle {
+            wiring.spacing = even_spacing(&node.inputs);
+        }
         is_raw[id] = (node.is_source() || wiring.has_raw_input) && !has_nonlinearity(node);
         all_wiring.push(wiring);
     }
     all_wiring
+}
+
+/// The frames from each of `inputs` to the next, if they are one expression at rising times that
+/// lie equally far apart.
+fn even_spacing(inputs: &[Expr]) -> Option<i64> {
+    let unshifted = |input| match input {
+        &Expr::At(Time::Shift(frames) | Time::Clamped(frames), ref inner) => {
+            (i64::from(frames), &**inner)
+        }
+        _ => (0, input),
+    };
+    let (first_shift, first) = unshifted(inputs.first()?);
+    let (second_shift, _) = unshifted(inputs.get(1)?);
+    let spacing = second_shift - first_shift;
+    let wanted = (0..inputs.len() as i64).map(|index| (first_shift + index * spacing, first));
+    (spacing > 0 && inputs.iter().map(unshifted).eq(wanted)).then_some(spacing)
 }
 
 /// For each group, the nodes of which it is the last reader.

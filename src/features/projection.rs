@@ -109,6 +109,7 @@ impl Projection {
                 taps: &taps,
                 offsets: &offsets,
                 pitch: 0,
+                phases: &[],
             };
             self.linear.multiply(
                 inputs,

@@ -39,7 +39,6 @@ pub(super) struct Feeder {
     interrupt: Interrupt,
     /// The columns of a frame, without any i-vector.
     feature_dim: usize,
-    output_dim: usize,
     /// `None` if no i-vectors will come.
     timing: Option<IvectorTiming>,
     /// Whether the model takes the i-vector as part of each frame.
@@ -63,7 +62,6 @@ impl Feeder {
             network: model.stream()?,
             interrupt: model.interrupt.clone(),
             feature_dim: model.input_dim() - appended_dim,
-            output_dim: model.output_dim(),
             timing,
             appends_ivectors: appended_dim > 0,
             appended: Vec::new(),
@@ -78,34 +76,30 @@ impl Feeder {
         self.frames_given
     }
 
-    /// Takes more frames, with the i-vectors that they complete, and returns the outputs that are then ready.
-    pub fn push(&mut self, frames: &[f32], ivectors: &[f32]) -> Result<Matrix> {
-        let scores = self.feed(frames, ivectors)?;
-        Ok(Matrix::from_rows(self.output_dim, scores))
+    /// The network, which has the outputs.
+    pub fn network(&mut self) -> &mut FrameStream {
+        &mut self.network
     }
 
-    /// Takes the last frames and i-vectors, and returns all outputs that are still due.
+    /// Takes the last frames and i-vectors, and returns all outputs that have not been taken.
     pub fn finish(mut self, frames: &[f32], ivectors: &[f32]) -> Result<Matrix> {
-        let mut scores = self.feed(frames, ivectors)?;
-        scores.extend(self.network.finish()?.as_slice());
-        Ok(Matrix::from_rows(self.output_dim, scores))
+        self.accept(frames, ivectors)?;
+        self.network.finish()
     }
 
-    fn feed(&mut self, frames: &[f32], ivectors: &[f32]) -> Result<Vec<f32>> {
-        let mut scores = Vec::new();
+    /// Takes more frames, with the i-vectors that they complete, and has the network accept those that are ready.
+    pub fn accept(&mut self, frames: &[f32], ivectors: &[f32]) -> Result<()> {
         self.held.extend(frames);
         if let Some(timing) = self.timing {
             for ivector in ivectors.chunks_exact(timing.dim) {
-                self.give_frames_before(self.first_frame_of_next_ivector(timing), &mut scores)?;
+                self.give_frames_before(self.first_frame_of_next_ivector(timing))?;
                 self.give_ivector(ivector)?;
             }
             if self.appends_ivectors || self.ivectors_given == 0 {
-                self.give_frames_before(self.first_frame_of_next_ivector(timing), &mut scores)?;
-                return Ok(scores);
+                return self.give_frames_before(self.first_frame_of_next_ivector(timing));
             }
         }
-        self.give_frames_before(usize::MAX, &mut scores)?;
-        Ok(scores)
+        self.give_frames_before(usize::MAX)
     }
 
     /// The first frame that goes in with the next i-vector.
@@ -127,8 +121,8 @@ impl Feeder {
         self.network.set_ivector(ivector)
     }
 
-    /// Gives the network the held frames that come before frame `end`, and appends its outputs to `scores`.
-    fn give_frames_before(&mut self, end: usize, scores: &mut Vec<f32>) -> Result<()> {
+    /// Gives the network the held frames that come before frame `end`.
+    fn give_frames_before(&mut self, end: usize) -> Result<()> {
         let input_dim = self.feature_dim + self.appended.len();
         loop {
             let due = end.saturating_sub(self.frames_given);
@@ -143,8 +137,7 @@ impl Feeder {
                 input.extend(self.held.drain(..self.feature_dim));
                 input.extend(&self.appended);
             }
-            let outputs = self.network.push(&Matrix::from_rows(input_dim, input))?;
-            scores.extend(outputs.as_slice());
+            self.network.accept(&input)?;
             self.frames_given += count;
         }
     }

@@ -73,6 +73,28 @@ impl FrameStream {
     /// Frames of the wrong dimension are refused, and leave the stream as it was. If the model's
     /// [`Interrupt`](crate::Interrupt) ends a push, its output is lost and every later call fails.
     pub fn push(&mut self, features: &Matrix) -> Result<Matrix> {
+        self.accept_matrix(features)?;
+        self.take_outputs()
+    }
+
+    /// Pushes frames to each of many streams, and returns what [`push`](Self::push) would for each, bit for bit.
+    ///
+    /// Streams of one model share their multiplies, so that its weights are read once for all of them. With short
+    /// pushes that is several times as fast. A stream that fails does not disturb the others.
+    pub fn push_all<'a>(
+        pushes: impl IntoIterator<Item = (&'a mut Self, &'a Matrix)>,
+    ) -> Vec<Result<Matrix>> {
+        let accept =
+            |(stream, features): (&'a mut Self, _)| stream.accept_matrix(features).map(|()| stream);
+        let mut streams: Vec<_> = pushes.into_iter().map(accept).collect();
+        Self::compute_together(streams.iter_mut().flatten().map(|stream| &mut **stream));
+        streams
+            .into_iter()
+            .map(|stream| stream?.take_outputs())
+            .collect()
+    }
+
+    fn accept_matrix(&mut self, features: &Matrix) -> Result<()> {
         ensure_unbroken(self.is_broken)?;
         let dim = features.cols();
         let wanted = self.input_dim;
@@ -80,28 +102,38 @@ impl FrameStream {
             features.rows() == 0 || dim == wanted,
             "the features have dimension {dim}, but the model takes {wanted}"
         );
-        let outputs = self.push_in_pieces(features);
-        self.is_broken = outputs.is_err();
-        outputs
+        self.accept(features.as_slice())
     }
 
-    /// Pushes the frames a piece at a time, and checks for an interrupt between pieces. A push of
-    /// one piece is neither copied nor interrupted.
-    fn push_in_pieces(&mut self, features: &Matrix) -> Result<Matrix> {
-        if features.rows() <= tuning::FRAMES_BETWEEN_INTERRUPTS {
-            return self.live.push(features);
-        }
+    /// The first half of a push: takes whole frames, and may leave their outputs to be computed later.
+    pub(crate) fn accept(&mut self, frames: &[f32]) -> Result<()> {
+        let accepted = self.accept_in_pieces(frames);
+        self.is_broken |= accepted.is_err();
+        accepted
+    }
+
+    /// Checks for an interrupt before each piece, unless there is only one.
+    fn accept_in_pieces(&mut self, frames: &[f32]) -> Result<()> {
         let piece_len = tuning::FRAMES_BETWEEN_INTERRUPTS * self.input_dim;
-        let mut outputs = Vec::new();
-        let mut output_dim = 0;
-        for piece in features.as_slice().chunks(piece_len) {
-            self.interrupt.check()?;
-            let piece = Matrix::from_rows(self.input_dim, piece.to_vec());
-            let piece_outputs = self.live.push(&piece)?;
-            output_dim = piece_outputs.cols();
-            outputs.extend(piece_outputs.as_slice());
+        for piece in frames.chunks(piece_len) {
+            if frames.len() > piece_len {
+                self.interrupt.check()?;
+            }
+            self.live.accept(piece, self.input_dim)?;
         }
-        Ok(Matrix::from_rows(output_dim, outputs))
+        Ok(())
+    }
+
+    /// Computes in shared batches what these streams have accepted. It only saves time.
+    pub(crate) fn compute_together<'a>(streams: impl IntoIterator<Item = &'a mut Self>) {
+        Live::compute_together(streams.into_iter().map(|stream| &mut stream.live));
+    }
+
+    /// The second half of a push: returns the outputs of all that has been accepted.
+    pub(crate) fn take_outputs(&mut self) -> Result<Matrix> {
+        let outputs = self.live.take_outputs();
+        self.is_broken |= outputs.is_err();
+        outputs
     }
 
     /// Ends the utterance, and returns the rest of its output.

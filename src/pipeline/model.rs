@@ -97,7 +97,7 @@ impl Model {
         }
     }
 
-    /// The precision in use: f32 if bf16 was asked of a CPU without it.
+    /// The precision in use: f32 if int16 or bf16 was asked of a CPU without it.
     pub fn precision(&self) -> Precision {
         self.precision
     }

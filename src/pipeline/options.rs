@@ -17,7 +17,7 @@ options! {
         pub frame_subsampling_factor: usize = 1 => "N",
         /// nnet3: the node to read in place of `output`, which may be any inner layer.
         pub output_node: Option<String> = None => "NAME",
-        /// The numbers to multiply with. bf16 and int8 need the CPU, and f16 a GPU; they are faster and less exact.
+        /// The numbers to multiply with. int16, bf16 and int8 need the CPU, and f16 a GPU; they are faster and less exact.
         pub precision: Precision = Precision::F32 => "TYPE",
         /// nnet1: a network to run first.
         pub feature_transform: Option<ModelFile> = None => "FILE",

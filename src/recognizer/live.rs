@@ -7,7 +7,7 @@ use super::utterance::{CurrentUtterance, Setup};
 use super::{EndpointOptions, Recognition, RecognizerModel, SilenceWeigher};
 use crate::error::{Result, ensure};
 use crate::limits;
-use crate::pipeline::{OnlineStream, Speaker};
+use crate::pipeline::{FrameStream, OnlineStream, Speaker};
 use crate::search::Ending;
 use crate::speaker::SpeakerModel;
 use crate::transcript::Word;
@@ -95,24 +95,33 @@ impl Recognizer {
     /// If a sample is not finite it fails, and takes none. Any other failure, such as an
     /// [`Interrupt`](crate::Interrupt), loses the utterance, and the next push starts afresh.
     pub fn push(&mut self, samples: &[f32]) -> Result<bool> {
-        let mut stream = match self.stream.take() {
-            Some(stream) => stream,
-            None => {
-                let start = self.setup.seconds_of(self.samples_pushed);
-                self.utterance.begin_stream(&self.setup, start)?;
-                Stream::new(&self.setup)?
+        Self::push_all([(self, samples)]).remove(0)
+    }
+
+    /// Pushes samples to each of many recognisers, and returns what [`push`](Self::push) would for
+    /// each. Their words are the same too.
+    ///
+    /// Recognisers of one model share the multiplies of each step, so that its weights are read once
+    /// for all of them. The searches run one after another, on the caller's thread. A recogniser that
+    /// fails does not disturb the others.
+    pub fn push_all<'a>(
+        pushes: impl IntoIterator<Item = (&'a mut Self, &'a [f32])>,
+    ) -> Vec<Result<bool>> {
+        let begin = |(recognizer, samples)| Push::begin(recognizer, samples);
+        let mut pushes: Vec<Result<Push>> = pushes.into_iter().map(begin).collect();
+        loop {
+            let has_step = |push: &&mut Result<Push>| push.as_ref().is_ok_and(Push::has_step);
+            let mut stepping: Vec<_> = pushes.iter_mut().filter(has_step).collect();
+            if stepping.is_empty() {
+                break;
             }
-        };
-        if let Err(error) = stream.scores.check(samples) {
-            self.stream = Some(stream);
-            return Err(error);
+            try_each(&mut stepping, Push::begin_step);
+            let working = stepping.iter_mut().filter_map(|push| push.as_mut().ok());
+            let networks = working.filter_map(|push| push.stream.scores.network().frame_stream());
+            FrameStream::compute_together(networks);
+            try_each(&mut stepping, Push::end_step);
         }
-        self.samples_pushed += samples.len() as u64;
-        self.is_in_utterance = false;
-        stream.push(samples, &self.setup, &mut self.utterance)?;
-        self.stream = Some(stream);
-        self.is_in_utterance = true;
-        Ok(self.setup.endpointer.detects(&self.utterance.search))
+        pushes.into_iter().map(|push| Ok(push?.end())).collect()
     }
 
     /// Whether there has been a push since the last [`result`](Self::result),
@@ -262,6 +271,86 @@ impl Recognizer {
     }
 }
 
+/// A push that is under way. It holds the recogniser's stream, which is lost if the push is dropped.
+struct Push<'a> {
+    recognizer: &'a mut Recognizer,
+    stream: Stream,
+    /// Those that no step has taken yet.
+    samples: &'a [f32],
+}
+
+impl<'a> Push<'a> {
+    fn begin(recognizer: &'a mut Recognizer, samples: &'a [f32]) -> Result<Self> {
+        let setup = &recognizer.setup;
+        let stream = match recognizer.stream.take() {
+            Some(stream) => stream,
+            None => {
+                let start = setup.seconds_of(recognizer.samples_pushed);
+                recognizer.utterance.begin_stream(setup, start)?;
+                Stream::new(setup)?
+            }
+        };
+        if let Err(error) = stream.scores.check(samples) {
+            recognizer.stream = Some(stream);
+            return Err(error);
+        }
+        recognizer.samples_pushed += samples.len() as u64;
+        recognizer.is_in_utterance = false;
+        Ok(Self {
+            recognizer,
+            stream,
+            samples,
+        })
+    }
+
+    /// How many samples the next step still lacks.
+    fn missing(&self) -> usize {
+        self.recognizer.setup.samples_in(STEP_SECONDS) - self.stream.pending.len()
+    }
+
+    fn has_step(&self) -> bool {
+        self.samples.len() >= self.missing()
+    }
+
+    fn begin_step(&mut self) -> Result<()> {
+        let (head, rest) = self.samples.split_at(self.missing());
+        self.samples = rest;
+        self.stream.pending.extend(head);
+        let Recognizer {
+            setup, utterance, ..
+        } = self.recognizer;
+        setup.model.interrupt.check()?;
+        self.stream.begin_step(setup, utterance)
+    }
+
+    fn end_step(&mut self) -> Result<()> {
+        self.stream.end_step(&mut self.recognizer.utterance)
+    }
+
+    /// Gives the stream back, and says whether the utterance is at an endpoint.
+    fn end(mut self) -> bool {
+        self.stream.pending.extend(self.samples);
+        let recognizer = self.recognizer;
+        recognizer.stream = Some(self.stream);
+        recognizer.is_in_utterance = true;
+        recognizer
+            .setup
+            .endpointer
+            .detects(&recognizer.utterance.search)
+    }
+}
+
+/// Does `work` on each push that has not failed, and replaces one that fails by its error.
+fn try_each<'a>(pushes: &mut [&mut Result<Push<'a>>], work: fn(&mut Push<'a>) -> Result<()>) {
+    for outcome in pushes {
+        if let Ok(push) = outcome
+            && let Err(error) = work(push)
+        {
+            **outcome = Err(error);
+        }
+    }
+}
+
 impl Stream {
     fn new(setup: &Setup) -> Result<Self> {
         let model = &setup.model;
@@ -276,36 +365,25 @@ impl Stream {
         })
     }
 
-    fn push(
-        &mut self,
-        mut samples: &[f32],
-        setup: &Setup,
-        utterance: &mut CurrentUtterance,
-    ) -> Result<()> {
-        let step_len = setup.samples_in(STEP_SECONDS);
-        while let Some((head, rest)) = samples.split_at_checked(step_len - self.pending.len()) {
-            setup.model.interrupt.check()?;
-            self.pending.extend(head);
-            self.step(setup, utterance)?;
-            samples = rest;
-        }
-        self.pending.extend(samples);
-        Ok(())
-    }
-
-    /// Recognises the pending samples.
-    fn step(&mut self, setup: &Setup, utterance: &mut CurrentUtterance) -> Result<()> {
+    /// Takes the pending samples as far as the network.
+    fn begin_step(&mut self, setup: &Setup, utterance: &mut CurrentUtterance) -> Result<()> {
         self.reweigh(setup, utterance);
         utterance.hear(&self.pending, false)?;
-        let mut advance = |scores: &[f32]| utterance.search.advance_frame(scores);
-        self.scores.step(&self.pending, &mut advance)?;
+        self.scores.accept(&self.pending)?;
         self.samples_done += self.pending.len() as u64;
         self.pending.clear();
         Ok(())
     }
 
+    /// Searches their scores.
+    fn end_step(&mut self, utterance: &mut CurrentUtterance) -> Result<()> {
+        let mut advance = |scores: &[f32]| utterance.search.advance_frame(scores);
+        self.scores.network().take_scores(&mut advance)
+    }
+
     fn finish(mut self, setup: &Setup, utterance: &mut CurrentUtterance) -> Result<()> {
-        self.step(setup, utterance)?;
+        self.begin_step(setup, utterance)?;
+        self.end_step(utterance)?;
         self.reweigh(setup, utterance);
         utterance.hear(&[], true)?;
         let mut advance = |scores: &[f32]| utterance.search.advance_frame(scores);

@@ -1,7 +1,10 @@
 //! Features and model folders.
 
 use jebena::io::{self, TableLookup, Wave};
-use jebena::{Device, FeatureExtractor, FolderOptions, Matrix, ModelFolder};
+use jebena::{
+    AudioStream, Device, FeatureExtractor, FolderOptions, FrameStream, Matrix, Model, ModelFolder,
+    ModelOptions,
+};
 
 use crate::{devices, scattered};
 
@@ -37,6 +40,69 @@ fn streamed(folder: &ModelFolder, mut samples: &[f32], rate: u32, lengths: &[usi
     }
     scores.extend(stream.finish().unwrap().as_slice());
     scores
+}
+
+#[test]
+fn streams_that_are_pushed_together_give_the_bits_of_each_alone() {
+    let speech = speech();
+    for device in devices() {
+        let folder = open(&device, &[]);
+        // So many that they fill more than one batch.
+        let starts: Vec<usize> = (0..12).map(|index| 310 * index).collect();
+        let mut streams: Vec<_> = starts
+            .iter()
+            .map(|_| folder.stream(8000).unwrap())
+            .collect();
+        let mut unpushed: Vec<&[f32]> = starts.iter().map(|&start| &speech[start..]).collect();
+        let mut scores = vec![Vec::new(); starts.len()];
+        while unpushed.iter().any(|samples| !samples.is_empty()) {
+            let pieces = unpushed.iter_mut().zip(&starts).map(|(samples, start)| {
+                samples.split_off(..samples.len().min(800 + start)).unwrap()
+            });
+            let outputs = AudioStream::push_all(streams.iter_mut().zip(pieces));
+            for (scores, output) in scores.iter_mut().zip(outputs) {
+                scores.extend_from_slice(output.unwrap().as_slice());
+            }
+        }
+        for ((stream, mut scores), start) in streams.into_iter().zip(scores).zip(starts) {
+            scores.extend(stream.finish().unwrap().as_slice());
+            assert_eq!(
+                scores,
+                streamed(&folder, &speech[start..], 8000, &[usize::MAX])
+            );
+        }
+    }
+}
+
+#[test]
+fn frames_that_are_pushed_together_keep_their_own_state_and_errors() {
+    let options = ModelOptions::default();
+    let model = Model::open(
+        "testdata/nnet1/lstm.nnet",
+        &Device::cpu().unwrap(),
+        &options,
+    )
+    .unwrap();
+    let dim = model.input_dim();
+    let features = [
+        scattered(200, dim, 1),
+        scattered(3, dim + 1, 2),
+        scattered(9, dim, 3),
+    ];
+    let mut streams = [(); 3].map(|()| model.stream().unwrap());
+    let outputs = FrameStream::push_all(streams.iter_mut().zip(&features));
+    assert!(
+        outputs[1]
+            .as_ref()
+            .unwrap_err()
+            .to_string()
+            .contains("dimension")
+    );
+    for index in [0, 2] {
+        let alone = model.stream().unwrap().push(&features[index]).unwrap();
+        assert!(alone.rows() > 0);
+        assert_eq!(outputs[index].as_ref().unwrap(), &alone);
+    }
 }
 
 #[test]

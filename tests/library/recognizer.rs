@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use approx::assert_abs_diff_eq;
 use jebena::io::{Context, Wave};
 use jebena::{
-    Device, ErrorKind, Interrupt, Recognition, Recognizer, RecognizerModel, RecognizerOptions,
-    SpeakerModel,
+    Device, ErrorKind, Interrupt, Precision, Recognition, Recognizer, RecognizerModel,
+    RecognizerOptions, SpeakerModel,
 };
 
 const CHAIN: &str = "testdata/digits/chain";
@@ -91,6 +91,34 @@ fn pieces_of_any_size_give_the_same_result() {
             assert!(!recognizer.push(piece).unwrap());
         }
         assert_eq!(recognizer.finish().unwrap().unwrap(), whole);
+    }
+}
+
+#[test]
+fn recognisers_that_are_pushed_together_give_what_each_does_alone() {
+    let speech = speech();
+    let chain = open_with(CHAIN, |_| {}).unwrap();
+    let other = open_with(CHAIN, |options| options.precision = Precision::Int16).unwrap();
+    let models = [&chain, &other, &chain, &chain];
+    let open = |model| Recognizer::new(model, RATE).unwrap();
+    let piece_lens = [1600, 700, 5000, 1601];
+
+    let mut recognizers = models.map(open);
+    let mut refuser = open(&chain);
+    let mut pieces = piece_lens.map(|len| speech.chunks(len));
+    for _ in 0..speech.len().div_ceil(700) {
+        let next_pieces = pieces
+            .iter_mut()
+            .map(|pieces| pieces.next().unwrap_or_default());
+        let pushes = recognizers.iter_mut().zip(next_pieces);
+        let outcomes = Recognizer::push_all(pushes.chain([(&mut refuser, &[f32::NAN][..])]));
+        let successes: Vec<bool> = outcomes.iter().map(Result::is_ok).collect();
+        assert_eq!(successes, [true, true, true, true, false]);
+    }
+    for (mut recognizer, model) in recognizers.into_iter().zip(models) {
+        let together = recognizer.finish().unwrap().unwrap();
+        assert_eq!(together.text(), TEXT);
+        assert_eq!(together, recognize(&mut open(model), &speech));
     }
 }
 

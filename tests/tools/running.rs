@@ -154,8 +154,12 @@ fn relative_error(got: &[f64], exact: &[f64]) -> f64 {
 fn reduced_precisions_stay_close_and_do_not_depend_on_the_batch() {
     let shell = Shell::new();
     let exact = numbers(&shell.text(&score_together("", "ark,t:-")));
-    // int8 must show some error, or it did not run. bf16 has none on a CPU that falls back to f32.
-    for (precision, allowed_errors) in [("int8", 1e-4..0.04), ("bf16", 0.0..0.02)] {
+    // int8 must show some error, or it did not run. The others have none on a CPU that falls back to f32.
+    for (precision, allowed_errors) in [
+        ("int8", 1e-4..0.04),
+        ("int16", 0.0..0.002),
+        ("bf16", 0.0..0.02),
+    ] {
         let option = format!("--precision={precision}");
         shell.run(&score_together(
             &format!("{option} --num-threads=3"),
@@ -172,7 +176,7 @@ fn reduced_precisions_stay_close_and_do_not_depend_on_the_batch() {
 #[test]
 fn a_precision_that_the_device_lacks_is_named() {
     let shell = Shell::new();
-    for precision in ["int8", "bf16"] {
+    for precision in ["int8", "int16", "bf16"] {
         let options = format!("--precision={precision} --use-gpu=yes");
         shell.refuses(&score_together(&options, "ark:-"), &["--precision", "CPU"]);
     }

@@ -12,7 +12,7 @@ use std::time::Instant;
 use clap::Parser;
 
 use self::voices::{VoiceArguments, Voices};
-use super::compute::{EngineOptions, Session};
+use super::compute::{EngineOptions, Session, with_int16_as_default};
 use super::recordings::stretches::{self, Input};
 use super::recordings::{Batch, Output, format_parser};
 use super::{Job, Outcome, Tool, given};
@@ -23,6 +23,7 @@ use crate::transcript::{Format, Utterance};
 
 /// Recognise the words in recordings
 #[derive(Parser)]
+#[command(mut_arg("precision", with_int16_as_default))]
 pub struct Transcribe {
     /// What to write
     #[arg(long, default_value = "text", value_parser = format_parser(), ignore_case = true)]
@@ -81,7 +82,7 @@ impl Tool for Transcribe {
             !self.skip_existing || given(&self.output_dir).is_some(),
             "--skip-existing needs --output-dir"
         );
-        let session = self.engine.start(job)?;
+        let session = self.engine.start_for_words(job)?;
         let listener = self.load(job, &session)?;
 
         let batch = Batch::new(job);

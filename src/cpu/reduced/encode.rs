@@ -1,7 +1,12 @@
-//! Turns floats into *words*: 32 bits that hold four bytes, or two bf16 values.
+//! Turns floats into *words*: 32 bits that hold four bytes, two shorts or two bf16 values.
 //!
-//! A bf16 is the upper half of an f32, and needs nothing else. Bytes need scales. An input `x`
-//! becomes an unsigned byte `p`, and a weight `w` a signed byte `q`:
+//! A bf16 is the upper half of an f32, and needs nothing else.
+//!
+//! Shorts are multiples of a *step*, of which each row of inputs and each output has its own. A dot
+//! product is at most the product of its two norms. So the step is chosen to keep each norm below
+//! the square root of 2^31, and then no sum can overflow.
+//!
+//! Bytes need more. An input `x` becomes an unsigned byte `p`, and a weight `w` a signed byte `q`:
 //!
 //! ```text
 //! x ~ min + input_step * p                 w ~ weight_step * q
@@ -14,6 +19,7 @@
 //! The third term corrects the rounding of the weights exactly for inputs that all equal their
 //! mean. So an error in a weight is multiplied only by an input's distance from the mean.
 
+use crate::cpu::maths;
 use crate::cpu::simd::dot::{Dot, Format};
 use crate::cpu::simd::{Simd, Vector};
 
@@ -21,12 +27,23 @@ use crate::cpu::simd::{Simd, Vector};
 /// leaves the result in the low bits, in two's complement.
 const ROUNDER: f32 = 12_582_912.0;
 
+/// The most values that are encoded together as shorts.
+pub const MAX_SHORTS: usize = 4096;
+/// The largest norm of a row of shorts before rounding. That adds at most half the square root of
+/// [`MAX_SHORTS`], which leaves the norm below 46,340, the square root of 2^31.
+const MAX_NORM: f32 = 46_300.0;
+
 /// The `input_step`, `min` and `mean` of this module's formula, for one row of inputs.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub struct InputScales {
     pub step: f32,
     pub min: f32,
     pub mean: f32,
+}
+
+impl InputScales {
+    pub const WORDS: usize = size_of::<Self>() / size_of::<f32>();
 }
 
 /// The `weight_step`, `rounded_sum` and `sum_error` of this module's formula, for one output. A
@@ -60,9 +77,18 @@ pub fn inputs<'a, D: Dot>(
     depth: usize,
     words: &mut [f32],
 ) -> InputScales {
-    let Format::Bytes { max_input } = D::FORMAT else {
-        fill_bf16(parts, words);
-        return InputScales::default();
+    let max_input = match D::FORMAT {
+        Format::Bytes { max_input } => max_input,
+        Format::Shorts => {
+            return InputScales {
+                step: fill_shorts(dot.simd(), parts, depth, words),
+                ..InputScales::default()
+            };
+        }
+        Format::Bf16 => {
+            fill_bf16(parts, words);
+            return InputScales::default();
+        }
     };
     let Statistics { min, max, sum } = statistics(dot.simd(), parts.clone());
     let step = ((max - min) / f32::from(max_input)).max(f32::MIN_POSITIVE);
@@ -86,8 +112,11 @@ pub fn inputs<'a, D: Dot>(
 #[inline(always)]
 pub fn weights<D: Dot>(dot: D, values: &[f32], words: &mut [f32]) -> WeightScales {
     let Format::Bytes { max_input } = D::FORMAT else {
-        fill_bf16([values].into_iter(), words);
-        return WeightScales::default();
+        // The other formats encode weights as they do inputs.
+        return WeightScales {
+            step: inputs(dot, [values].into_iter(), values.len(), words).step,
+            ..WeightScales::default()
+        };
     };
     let Statistics { min, max, sum } = statistics(dot.simd(), [values].into_iter());
     let mut step = (max.max(-min) / f32::from(i8::MAX)).max(f32::MIN_POSITIVE);
@@ -141,6 +170,74 @@ fn least_step_for_chains<D: Dot>(weights: &[f32], max_input: u8) -> f32 {
     // Rounding may add a half to each of a sum's `2 * CHAIN` bytes.
     let max_byte_sum = i16::MAX as usize / usize::from(max_input) - D::CHAIN;
     largest[0].max(largest[1]) / 2.0 / max_byte_sum as f32
+}
+
+/// Writes the `parts`, of `depth` values in all, one after another as shorts. Returns their step,
+/// which is not finite if any value is not.
+#[inline(always)]
+fn fill_shorts<'a, S: Simd>(
+    simd: S,
+    parts: impl Iterator<Item = &'a [f32]> + Clone,
+    depth: usize,
+    words: &mut [f32],
+) -> f32 {
+    /// Outside these peaks, the squares would leave the range of f32.
+    const SAFE_PEAKS: std::ops::Range<f32> = 1e-15..1e15;
+
+    let Size { peak, squares } = size(simd, parts.clone());
+    let step_for_norm = if SAFE_PEAKS.contains(&peak) || squares.is_nan() {
+        squares.sqrt() * const { 1.0 / MAX_NORM }
+    } else {
+        peak / MAX_NORM * (depth as f32).sqrt()
+    };
+    let step_for_peak = greater(peak * const { 1.0 / i16::MAX as f32 }, f32::MIN_POSITIVE);
+    let step = greater(step_for_peak, step_for_norm);
+    let inverse_step = step.recip();
+
+    let mut unfilled: &mut [i16] = bytemuck::cast_slice_mut(words);
+    for part in parts {
+        let (shorts, rest) = unfilled.split_at_mut(part.len());
+        unfilled = rest;
+        for (short, value) in shorts.iter_mut().zip(part) {
+            *short = (value * inverse_step + ROUNDER).to_bits() as i16;
+        }
+    }
+    step
+}
+
+/// How large some values are.
+struct Size {
+    /// The greatest magnitude.
+    peak: f32,
+    /// The sum of the squares.
+    squares: f32,
+}
+
+#[inline(always)]
+fn size<'a, S: Simd>(simd: S, parts: impl Iterator<Item = &'a [f32]>) -> Size {
+    // Each addition waits for the one before it, so two sets are kept going side by side.
+    let mut peaks = [simd.splat(0.0); 2];
+    let mut squares = peaks;
+    for part in parts {
+        let pairs = part.chunks_exact(2 * S::LANES);
+        // A short vector is padded with zeros, which change neither result.
+        for rest in pairs.remainder().chunks(S::LANES) {
+            let values = simd.load(rest);
+            peaks[0] = peaks[0].at_least(maths::abs(values));
+            squares[0] = values.mul_add(values, squares[0]);
+        }
+        for pair in pairs {
+            for set in 0..2 {
+                let values = simd.load(&pair[set * S::LANES..]);
+                peaks[set] = peaks[set].at_least(maths::abs(values));
+                squares[set] = values.mul_add(values, squares[set]);
+            }
+        }
+    }
+    Size {
+        peak: simd.fold_lanes(peaks[0].at_least(peaks[1]), greater),
+        squares: simd.fold_lanes(squares[0] + squares[1], |a, b| a + b),
+    }
 }
 
 /// Writes the `parts` one after another as bf16, and pads `words` with zeros.
@@ -235,7 +332,7 @@ fn lesser(a: f32, b: f32) -> f32 {
     if a < b { a } else { b }
 }
 
-/// The maximum, in the manner of [`lesser`].
+/// The maximum, in the manner of [`lesser`]. It is NaN if `b` is.
 #[inline(always)]
 fn greater(a: f32, b: f32) -> f32 {
     if a > b { a } else { b }

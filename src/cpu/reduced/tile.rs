@@ -6,22 +6,24 @@
 use std::ops::Range;
 
 use super::encode::{InputScales, WeightScales};
-use super::lines_per_panel;
 use crate::cpu::simd::dot::{Dot, Format};
 use crate::cpu::simd::{Simd, Vector, prefetch};
 use crate::cpu::target::{Sums, Target};
 use crate::cpu::tile::{by_tile_shape, prefetch_step};
 
+/// The words in one turn of the innermost loop, which share a prefetch and a branch. Every depth is
+/// padded to a multiple of it. Where there are chains, a turn is one chain.
+pub const TURN_WORDS: usize = 4;
+
 /// The operands of one call of [`multiply`]: a band of encoded rows, and one panel of a slab.
 pub struct Strip<'a> {
-    pub inputs: *const f32,
-    /// The words from one row of `inputs` to the next.
-    pub pitch: usize,
+    /// For each row of the target, its words, which its [`InputScales`] follow.
+    pub inputs: &'a [*const f32],
     /// The depth of the slab, in words.
     pub words: usize,
-    /// One for each row.
-    pub scales: &'a [InputScales],
     pub panel: *const f32,
+    /// The panel of the next strip. It is only prefetched, so any address will do.
+    pub next_weights: *const f32,
     pub target: Target<'a>,
 }
 
@@ -29,7 +31,8 @@ pub struct Strip<'a> {
 ///
 /// # Safety
 /// - The target is valid for `D::S`, as [`Target`] defines it.
-/// - `words` words are readable in `inputs` for each row of the target.
+/// - For each row of the target, `inputs` has a pointer to `words` words and their scales.
+/// - `words` is a multiple of [`TURN_WORDS`].
 /// - The panel has a header and `words` lines, each of whole vectors that cover the target's
 ///   columns.
 #[inline(always)]
@@ -56,29 +59,29 @@ unsafe fn multiply_tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
     strip: &Strip,
     rows: Range<usize>,
 ) {
+    const { assert!(D::CHAIN == 1 || D::CHAIN == TURN_WORDS) };
     let simd = dot.simd();
     let line_len = VECTORS * D::S::LANES;
     let zeros = [[simd.splat(0.0); VECTORS]; ROWS];
-    // The next panel follows this one.
-    let mut next_weights = strip
-        .panel
-        .wrapping_add(lines_per_panel(strip.words) * line_len);
-    let prefetch_step = prefetch_step(D::CHAIN * line_len, rows.len() / ROWS);
+    let mut next_weights = strip.next_weights;
+    let prefetch_step = prefetch_step(TURN_WORDS * line_len, rows.len() / ROWS);
 
     for first_row in rows.step_by(ROWS) {
         // SAFETY: the caller's promises. The pointers move by at most `words` words and lines.
         unsafe {
             strip.target.prefetch::<D::S, ROWS, VECTORS>(first_row);
-            let mut inputs = strip.inputs.add(first_row * strip.pitch);
+            let first_input = strip.inputs.as_ptr().add(first_row);
+            let inputs = first_input.cast::<[*const f32; ROWS]>().read();
             let mut lines = strip.panel.add(WeightScales::HEADER_LINES * line_len);
             let mut sums = zeros;
-            for _ in 0..strip.words / D::CHAIN {
+            let mut first_word = 0;
+            while first_word < strip.words {
                 prefetch(next_weights);
                 // A chain is summed from zero in 16 bits. Without chains, the sums just go on.
                 let mut chains = if D::CHAIN > 1 { zeros } else { sums };
-                for word in 0..D::CHAIN {
+                for word in 0..TURN_WORDS {
                     let line = lines.add(word * line_len);
-                    accumulate(dot, &mut chains, inputs.add(word), strip.pitch, line);
+                    accumulate(dot, &mut chains, inputs, first_word + word, line);
                 }
                 for row in 0..ROWS {
                     for vector in 0..VECTORS {
@@ -89,17 +92,15 @@ unsafe fn multiply_tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
                         };
                     }
                 }
-                inputs = inputs.add(D::CHAIN);
-                lines = lines.add(D::CHAIN * line_len);
+                first_word += TURN_WORDS;
+                lines = lines.add(TURN_WORDS * line_len);
                 next_weights = next_weights.wrapping_add(prefetch_step);
             }
 
-            let mut values = strip.target.start::<D::S, ROWS, VECTORS>(simd, first_row);
-            let scales = &strip.scales[first_row..first_row + ROWS];
-            add_decoded(dot, &mut values, &sums, scales, strip.panel);
-            strip
-                .target
-                .finish::<D::S, f32, ROWS, VECTORS>(simd, first_row, values);
+            decode(dot, &mut sums, inputs, strip);
+            let target = &strip.target;
+            target.add_start::<D::S, ROWS, VECTORS>(simd, first_row, &mut sums);
+            target.finish::<D::S, f32, ROWS, VECTORS>(simd, first_row, sums);
         }
     }
 }
@@ -107,7 +108,7 @@ unsafe fn multiply_tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
 /// One word along the depth: adds to each sum the dot product of its row's and its column's words.
 ///
 /// # Safety
-/// `VECTORS` vectors are readable at `line`, and `ROWS` words at `inputs`, `pitch` apart.
+/// `VECTORS` vectors are readable at `line`, and a word at `position` of each of the `inputs`.
 #[inline(always)]
 #[expect(
     clippy::needless_range_loop,
@@ -116,8 +117,8 @@ unsafe fn multiply_tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
 unsafe fn accumulate<D: Dot, const ROWS: usize, const VECTORS: usize>(
     dot: D,
     sums: &mut Sums<D::S, ROWS, VECTORS>,
-    inputs: *const f32,
-    pitch: usize,
+    inputs: [*const f32; ROWS],
+    position: usize,
     line: *const f32,
 ) {
     let simd = dot.simd();
@@ -128,7 +129,7 @@ unsafe fn accumulate<D: Dot, const ROWS: usize, const VECTORS: usize>(
             weights[vector] = simd.read(line.add(vector * D::S::LANES));
         }
         for row in 0..ROWS {
-            let input = simd.splat(*inputs.add(row * pitch));
+            let input = simd.splat(*inputs[row].add(position));
             for vector in 0..VECTORS {
                 sums[row][vector] = dot.dot(sums[row][vector], input, weights[vector]);
             }
@@ -136,38 +137,38 @@ unsafe fn accumulate<D: Dot, const ROWS: usize, const VECTORS: usize>(
     }
 }
 
-/// Turns the finished `sums` of a slab into floats, by the formula in `encode.rs`, and adds them to
-/// `values`. `scales` has those of the tile's rows.
+/// Turns the finished `sums` of a slab into floats, by the formulas in `encode.rs`.
 ///
 /// # Safety
-/// A header, with lines of `VECTORS` vectors, is readable at `panel`.
+/// The strip's panel has lines of `VECTORS` vectors, and `inputs` are some of its rows.
 #[inline(always)]
-unsafe fn add_decoded<D: Dot, const ROWS: usize, const VECTORS: usize>(
+unsafe fn decode<D: Dot, const ROWS: usize, const VECTORS: usize>(
     dot: D,
-    values: &mut Sums<D::S, ROWS, VECTORS>,
-    sums: &Sums<D::S, ROWS, VECTORS>,
-    scales: &[InputScales],
-    panel: *const f32,
+    sums: &mut Sums<D::S, ROWS, VECTORS>,
+    inputs: [*const f32; ROWS],
+    strip: &Strip,
 ) {
+    if D::FORMAT == Format::Bf16 {
+        return;
+    }
     let simd = dot.simd();
-    for vector in 0..VECTORS {
-        let header = |line: usize| panel.wrapping_add((line * VECTORS + vector) * D::S::LANES);
-        for row in 0..ROWS {
-            let sum = dot.to_float(sums[row][vector]);
-            let value = values[row][vector];
-            values[row][vector] = match D::FORMAT {
-                Format::Bf16 => value + sum,
-                // SAFETY: the caller's promise.
-                Format::Bytes { .. } => unsafe {
-                    let InputScales { step, min, mean } = scales[row];
-                    let sum_error = simd.read(header(WeightScales::SUM_ERROR_LINE));
-                    let value = simd.splat(mean).mul_add(sum_error, value);
+    for (sums, words) in sums.iter_mut().zip(inputs) {
+        // SAFETY: the caller's promises.
+        unsafe {
+            let InputScales { step, min, mean } =
+                words.add(strip.words).cast::<InputScales>().read();
+            for (vector, sum) in sums.iter_mut().enumerate() {
+                let header = |line: usize| strip.panel.add((line * VECTORS + vector) * D::S::LANES);
+                let weight_step = simd.read(header(WeightScales::STEP_LINE));
+                let mut value = sum.integer_to_float() * weight_step * simd.splat(step);
+                if D::FORMAT != Format::Shorts {
                     let rounded_sum = simd.read(header(WeightScales::ROUNDED_SUM_LINE));
-                    let value = simd.splat(min).mul_add(rounded_sum, value);
-                    let weight_step = simd.read(header(WeightScales::STEP_LINE));
-                    (sum * weight_step).mul_add(simd.splat(step), value)
-                },
-            };
+                    value = simd.splat(min).mul_add(rounded_sum, value);
+                    let sum_error = simd.read(header(WeightScales::SUM_ERROR_LINE));
+                    value = simd.splat(mean).mul_add(sum_error, value);
+                }
+                *sum = value;
+            }
         }
     }
 }

@@ -15,14 +15,14 @@ use std::arch::x86_64::{
     __m256, __m256i, _CMP_LT_OQ, _mm256_add_epi16, _mm256_add_epi32, _mm256_add_ps,
     _mm256_and_si256, _mm256_blendv_ps, _mm256_castpd_ps, _mm256_castps_pd, _mm256_castps_si256,
     _mm256_castsi256_ps, _mm256_cmp_ps, _mm256_cmpgt_epi32, _mm256_cvtepi32_ps, _mm256_div_ps,
-    _mm256_fmadd_pd, _mm256_fmadd_ps, _mm256_loadu_ps, _mm256_madd_epi16, _mm256_maddubs_epi16,
-    _mm256_maskload_ps, _mm256_maskstore_ps, _mm256_max_ps, _mm256_min_ps, _mm256_mul_ps,
-    _mm256_or_si256, _mm256_set1_epi16, _mm256_set1_epi32, _mm256_set1_pd, _mm256_set1_ps,
-    _mm256_setr_epi32, _mm256_slli_epi32, _mm256_sqrt_ps, _mm256_srli_epi32, _mm256_storeu_ps,
-    _mm256_sub_ps,
+    _mm256_dpbusd_avx_epi32, _mm256_fmadd_pd, _mm256_fmadd_ps, _mm256_loadu_ps, _mm256_madd_epi16,
+    _mm256_maddubs_epi16, _mm256_maskload_ps, _mm256_maskstore_ps, _mm256_max_ps, _mm256_min_ps,
+    _mm256_mul_ps, _mm256_or_si256, _mm256_set1_epi16, _mm256_set1_epi32, _mm256_set1_pd,
+    _mm256_set1_ps, _mm256_setr_epi32, _mm256_slli_epi32, _mm256_sqrt_ps, _mm256_srli_epi32,
+    _mm256_storeu_ps, _mm256_sub_ps,
 };
 
-use super::dot::Format;
+use super::dot::{Format, dot_token};
 use super::{Simd, Vector, operators};
 
 /// Proof that the CPU has AVX2 and FMA. Its private field leaves `detect` as the only way to make
@@ -175,6 +175,11 @@ impl Vector for F32x8 {
     fn out_of_exponent(self) -> Self {
         unsafe { Self::from_bits(_mm256_srli_epi32::<23>(self.to_bits())) }
     }
+
+    #[inline(always)]
+    fn integer_to_float(self) -> Self {
+        unsafe { Self(_mm256_cvtepi32_ps(self.to_bits())) }
+    }
 }
 
 /// A mask that selects the first `count` lanes.
@@ -189,19 +194,14 @@ unsafe fn first_lanes(count: usize) -> __m256i {
     }
 }
 
-/// AVX2 has no dot product of four bytes. `vpmaddubsw` sums two products into 16 bits, and would
-/// saturate on inputs of 8 bits, so inputs have 7. Its results are added up in 16 bits over a
-/// *chain* of four calls of `dot`, and only then widened to 32 bits. That saves three of every four
-/// widenings.
-impl super::dot::Dot for Avx2 {
-    type S = Self;
+dot_token!(
+    /// AVX2 has no dot product of four bytes. `vpmaddubsw` sums two products into 16 bits, and would
+    /// saturate on inputs of 8 bits, so inputs have 7. Its results are added up in 16 bits over a
+    /// *chain* of four calls of `dot`, and only then widened to 32 bits. That saves three of every
+    /// four widenings.
+    Bytes: Avx2, is_x86_feature_detected!("avx2", "fma"), {
     const FORMAT: Format = Format::Bytes { max_input: 127 };
     const CHAIN: usize = 4;
-
-    #[inline(always)]
-    fn simd(self) -> Self {
-        self
-    }
 
     #[inline(always)]
     fn dot(self, sum: F32x8, inputs: F32x8, weights: F32x8) -> F32x8 {
@@ -219,11 +219,61 @@ impl super::dot::Dot for Avx2 {
             keep_in_order(_mm256_add_epi32(sum.to_bits(), widened))
         }
     }
+});
+
+dot_token!(
+    /// `vpmaddwd` multiplies two pairs of shorts, and another instruction adds them up.
+    Shorts: Avx2, is_x86_feature_detected!("avx2", "fma"), {
+    const FORMAT: Format = Format::Shorts;
 
     #[inline(always)]
-    fn to_float(self, sum: F32x8) -> F32x8 {
-        unsafe { F32x8(_mm256_cvtepi32_ps(sum.to_bits())) }
+    fn dot(self, sum: F32x8, inputs: F32x8, weights: F32x8) -> F32x8 {
+        unsafe {
+            let products = _mm256_madd_epi16(inputs.to_bits(), weights.to_bits());
+            keep_in_order(_mm256_add_epi32(sum.to_bits(), products))
+        }
     }
+});
+
+dot_token!(
+    /// AVX-VNNI has the dot products of AVX-512 VNNI, for these shorter vectors.
+    VnniBytes: Avx2, is_x86_feature_detected!("avx2", "fma", "avxvnni"), {
+    const FORMAT: Format = Format::Bytes { max_input: 255 };
+
+    #[inline(always)]
+    fn dot(self, sum: F32x8, inputs: F32x8, weights: F32x8) -> F32x8 {
+        unsafe {
+            let sum = _mm256_dpbusd_avx_epi32(sum.to_bits(), inputs.to_bits(), weights.to_bits());
+            F32x8::from_bits(sum)
+        }
+    }
+});
+
+dot_token!(
+    /// The same for shorts.
+    VnniShorts: Avx2, is_x86_feature_detected!("avx2", "fma", "avxvnni"), {
+    const FORMAT: Format = Format::Shorts;
+
+    #[inline(always)]
+    fn dot(self, sum: F32x8, inputs: F32x8, weights: F32x8) -> F32x8 {
+        unsafe { F32x8(fused_dot_of_shorts(sum.0, inputs.0, weights.0)) }
+    }
+});
+
+/// This is assembly, since the compiler splits the intrinsic into a multiply and an addition.
+#[inline]
+#[target_feature(enable = "avx2,avxvnni")]
+fn fused_dot_of_shorts(mut sum: __m256, inputs: __m256, weights: __m256) -> __m256 {
+    unsafe {
+        std::arch::asm!(
+            "{{vex}} vpdpwssd {0}, {1}, {2}",
+            inout(ymm_reg) sum,
+            in(ymm_reg) inputs,
+            in(ymm_reg) weights,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sum
 }
 
 /// Passes `sum` through an empty piece of assembly, which the compiler cannot see through. Without

@@ -12,16 +12,16 @@
 )]
 
 use std::arch::x86_64::{
-    __m512, __m512bh, __m512i, __mmask16, _CMP_LT_OQ, _mm512_add_ps, _mm512_and_si512,
-    _mm512_castpd_ps, _mm512_castps_pd, _mm512_castps_si512, _mm512_castsi512_ps,
+    __m512, __m512bh, __m512i, __mmask16, _CMP_LT_OQ, _mm512_add_epi32, _mm512_add_ps,
+    _mm512_and_si512, _mm512_castpd_ps, _mm512_castps_pd, _mm512_castps_si512, _mm512_castsi512_ps,
     _mm512_cmp_ps_mask, _mm512_cvtepi32_ps, _mm512_div_ps, _mm512_dpbf16_ps, _mm512_dpbusd_epi32,
-    _mm512_fmadd_pd, _mm512_fmadd_ps, _mm512_loadu_ps, _mm512_mask_blend_ps, _mm512_mask_storeu_ps,
-    _mm512_maskz_loadu_ps, _mm512_max_ps, _mm512_min_ps, _mm512_mul_ps, _mm512_or_si512,
-    _mm512_set1_epi32, _mm512_set1_pd, _mm512_set1_ps, _mm512_slli_epi32, _mm512_sqrt_ps,
-    _mm512_srli_epi32, _mm512_storeu_ps, _mm512_sub_ps,
+    _mm512_fmadd_pd, _mm512_fmadd_ps, _mm512_loadu_ps, _mm512_madd_epi16, _mm512_mask_blend_ps,
+    _mm512_mask_storeu_ps, _mm512_maskz_loadu_ps, _mm512_max_ps, _mm512_min_ps, _mm512_mul_ps,
+    _mm512_or_si512, _mm512_set1_epi32, _mm512_set1_pd, _mm512_set1_ps, _mm512_slli_epi32,
+    _mm512_sqrt_ps, _mm512_srli_epi32, _mm512_storeu_ps, _mm512_sub_ps,
 };
 
-use super::dot::Format;
+use super::dot::{Format, dot_token};
 use super::{Simd, Vector, operators};
 
 /// Proof that the CPU has AVX-512F. Its private field leaves `detect` as the only way to make one.
@@ -173,6 +173,11 @@ impl Vector for F32x16 {
     fn out_of_exponent(self) -> Self {
         unsafe { Self::from_bits(_mm512_srli_epi32::<23>(self.to_bits())) }
     }
+
+    #[inline(always)]
+    fn integer_to_float(self) -> Self {
+        unsafe { Self(_mm512_cvtepi32_ps(self.to_bits())) }
+    }
 }
 
 /// A mask that selects the first `count` lanes, of 16.
@@ -181,67 +186,79 @@ fn first_lanes(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as __mmask16
 }
 
-/// Defines `$token`, for the extension of AVX-512 that is called `$feature`, and implements `Dot`
-/// for it with `$methods`. The token exists only on a CPU with that extension.
-///
-/// `Dot` is the dot product of narrow numbers that int8 and bf16 multiply with. `$format` says
-/// which narrow numbers fill a 32-bit lane; see `dot.rs`.
-macro_rules! extension {
-    ($token:ident, $feature:tt, $format:expr, { $($methods:item)* }) => {
-        #[derive(Clone, Copy)]
-        pub struct $token(Avx512);
+dot_token!(
+    /// `vpdpbusd` multiplies four unsigned bytes by four signed ones, and adds the products to 32 bits.
+    VnniBytes: Avx512, is_x86_feature_detected!("avx512f", "avx512bw", "avx512vnni"), {
+    const FORMAT: Format = Format::Bytes { max_input: 255 };
 
-        impl $token {
-            pub fn detect(simd: Avx512) -> Option<Self> {
-                let has_bytes_and_words = is_x86_feature_detected!("avx512bw");
-                let has_extension = is_x86_feature_detected!($feature);
-                (has_bytes_and_words && has_extension).then_some(Self(simd))
-            }
-        }
-
-        impl super::dot::Dot for $token {
-            type S = Avx512;
-            const FORMAT: Format = $format;
-
-            #[inline(always)]
-            fn simd(self) -> Avx512 {
-                self.0
-            }
-
-            #[inline(always)]
-            fn enter<R>(self, work: impl FnOnce() -> R) -> R {
-                #[inline(never)]
-                #[target_feature(enable = "avx512f,avx512bw")]
-                #[target_feature(enable = $feature)]
-                fn compiled<R>(work: impl FnOnce() -> R) -> R {
-                    work()
-                }
-                unsafe { compiled(work) }
-            }
-
-            $(#[inline(always)] $methods)*
-        }
-    };
-}
-
-// For int8. In each lane, `vpdpbusd` multiplies four unsigned bytes of inputs by four signed bytes
-// of weights, and adds the products to a 32-bit integer.
-extension!(Vnni, "avx512vnni", Format::Bytes { max_input: 255 }, {
+    #[inline(always)]
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {
             let sum = _mm512_dpbusd_epi32(sum.to_bits(), inputs.to_bits(), weights.to_bits());
             F32x16::from_bits(sum)
         }
     }
+});
 
-    fn to_float(self, sum: F32x16) -> F32x16 {
-        unsafe { F32x16(_mm512_cvtepi32_ps(sum.to_bits())) }
+dot_token!(
+    /// `vpdpwssd` does the same for two pairs of shorts.
+    VnniShorts: Avx512, is_x86_feature_detected!("avx512f", "avx512bw", "avx512vnni"), {
+    const FORMAT: Format = Format::Shorts;
+
+    #[inline(always)]
+    fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
+        unsafe { F32x16(fused_dot_of_shorts(sum.0, inputs.0, weights.0)) }
     }
 });
 
-// For bf16. In each lane, `vdpbf16ps` multiplies two inputs by two weights, and adds the products
-// to an f32.
-extension!(Bf16, "avx512bf16", Format::Bf16, {
+/// This is assembly, since the compiler splits the intrinsic into a multiply and an addition, which
+/// take twice as long.
+#[inline]
+#[target_feature(enable = "avx512f,avx512vnni")]
+fn fused_dot_of_shorts(mut sum: __m512, inputs: __m512, weights: __m512) -> __m512 {
+    unsafe {
+        std::arch::asm!(
+            "vpdpwssd {0}, {1}, {2}",
+            inout(zmm_reg) sum,
+            in(zmm_reg) inputs,
+            in(zmm_reg) weights,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sum
+}
+
+dot_token!(
+    /// Without VNNI, `vpmaddwd` multiplies two pairs of shorts, and another instruction adds them up.
+    Shorts: Avx512, is_x86_feature_detected!("avx512f", "avx512bw"), {
+    const FORMAT: Format = Format::Shorts;
+
+    #[inline(always)]
+    fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
+        unsafe {
+            let products = _mm512_madd_epi16(inputs.to_bits(), weights.to_bits());
+            keep_in_order(_mm512_add_epi32(sum.to_bits(), products))
+        }
+    }
+});
+
+/// Passes `sum` through an empty piece of assembly, which the compiler cannot see through. Without
+/// it, the compiler regroups integer sums into trees, which spill from the registers.
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn keep_in_order(mut sum: __m512i) -> F32x16 {
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(zmm_reg) sum, options(nomem, nostack, preserves_flags))
+    };
+    F32x16(_mm512_castsi512_ps(sum))
+}
+
+dot_token!(
+    /// `vdpbf16ps` multiplies two pairs of bf16, and adds the products to an f32.
+    Bf16: Avx512, is_x86_feature_detected!("avx512f", "avx512bw", "avx512bf16"), {
+    const FORMAT: Format = Format::Bf16;
+
+    #[inline(always)]
     fn dot(self, sum: F32x16, inputs: F32x16, weights: F32x16) -> F32x16 {
         unsafe {
             let inputs = std::mem::transmute::<__m512, __m512bh>(inputs.0);

@@ -17,6 +17,13 @@ use crate::real::Real;
 pub enum Isa {
     #[cfg(target_arch = "x86_64")]
     Avx512(avx512::Avx512),
+    /// AVX-512 without its extensions. It is listed only on a CPU that has VNNI, so that the kernels
+    /// of older CPUs can be checked and timed there.
+    #[cfg(target_arch = "x86_64")]
+    Avx512Plain(avx512::Avx512),
+    /// AVX2, with the dot products of AVX-VNNI.
+    #[cfg(target_arch = "x86_64")]
+    AvxVnni(avx2::Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
     #[cfg(target_arch = "aarch64")]
@@ -33,12 +40,12 @@ macro_rules! dispatch {
         use $crate::cpu::simd::{Isa, Simd};
         match $isa {
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx512($simd) => $simd.enter(
+            Isa::Avx512($simd) | Isa::Avx512Plain($simd) => $simd.enter(
                 #[inline(always)]
                 || $body,
             ),
             #[cfg(target_arch = "x86_64")]
-            Isa::Avx2($simd) => $simd.enter(
+            Isa::AvxVnni($simd) | Isa::Avx2($simd) => $simd.enter(
                 #[inline(always)]
                 || $body,
             ),
@@ -67,6 +74,10 @@ impl Isa {
         let candidates = [
             #[cfg(target_arch = "x86_64")]
             avx512::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx512::VnniShorts::detect().map(|dot| Self::Avx512Plain(dot::Dot::simd(dot))),
+            #[cfg(target_arch = "x86_64")]
+            avx2::VnniShorts::detect().map(|dot| Self::AvxVnni(dot::Dot::simd(dot))),
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
@@ -102,6 +113,10 @@ impl Isa {
         match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Plain(_) => "avx512-plain",
+            #[cfg(target_arch = "x86_64")]
+            Self::AvxVnni(_) => "avx-vnni",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
             #[cfg(target_arch = "aarch64")]

@@ -37,6 +37,8 @@ pub use self::isa::{Isa, Widths, floats_per_element};
 
 /// The floats in the widest vector.
 const MAX_LANES: usize = 16;
+/// The floats in a row of the widest tile.
+pub const MAX_TILE_WIDTH: usize = 4 * MAX_LANES;
 
 /// The token of an instruction set, which makes its vectors.
 ///
@@ -176,6 +178,9 @@ pub trait Vector:
 
     /// Shifts the bits right by 23, which moves the sign and the exponent into the low bits.
     fn out_of_exponent(self) -> Self;
+
+    /// Takes the bits as a signed integer, and gives the nearest float.
+    fn integer_to_float(self) -> Self;
 }
 
 /// Implements the four arithmetic operators with intrinsics.

@@ -12,12 +12,14 @@
 )]
 
 use std::arch::aarch64::{
-    float32x4_t, vaddq_f32, vandq_u32, vbslq_f32, vcltq_f32, vdivq_f32, vdupq_n_f32, vdupq_n_f64,
-    vdupq_n_u32, vfmaq_f32, vfmaq_f64, vld1q_f32, vmaxq_f32, vminq_f32, vmulq_f32, vorrq_u32,
-    vreinterpretq_f32_f64, vreinterpretq_f32_u32, vreinterpretq_f64_f32, vreinterpretq_u32_f32,
-    vshlq_n_u32, vshrq_n_u32, vsqrtq_f32, vst1q_f32, vsubq_f32,
+    float32x4_t, vaddq_f32, vandq_u32, vbslq_f32, vcltq_f32, vcvtq_f32_s32, vdivq_f32, vdupq_n_f32,
+    vdupq_n_f64, vdupq_n_u32, vfmaq_f32, vfmaq_f64, vld1q_f32, vmaxq_f32, vminq_f32,
+    vmlal_laneq_s16, vmovn_s32, vmulq_f32, vorrq_u32, vreinterpretq_f32_f64, vreinterpretq_f32_s32,
+    vreinterpretq_f32_u32, vreinterpretq_f64_f32, vreinterpretq_s16_f32, vreinterpretq_s32_f32,
+    vreinterpretq_u32_f32, vshlq_n_u32, vshrn_n_s32, vshrq_n_u32, vsqrtq_f32, vst1q_f32, vsubq_f32,
 };
 
+use super::dot::{Format, dot_token};
 use super::{Simd, Vector, operators};
 
 /// Proof that the CPU has NEON. Its private field leaves `detect` as the only way to make one.
@@ -143,4 +145,56 @@ impl Vector for F32x4 {
             Self(vreinterpretq_f32_u32(vshrq_n_u32::<23>(bits)))
         }
     }
+
+    #[inline(always)]
+    fn integer_to_float(self) -> Self {
+        unsafe { Self(vcvtq_f32_s32(vreinterpretq_s32_f32(self.0))) }
+    }
 }
+
+dot_token!(
+    /// `sdot` multiplies four signed bytes by four others, and adds the products to 32 bits. Inputs
+    /// are unsigned, so they have 7 bits.
+    Bytes: Neon, is_aarch64_feature_detected!("neon", "dotprod"), {
+    const FORMAT: Format = Format::Bytes { max_input: 127 };
+
+    #[inline(always)]
+    fn dot(self, sum: F32x4, inputs: F32x4, weights: F32x4) -> F32x4 {
+        unsafe { F32x4(dot_of_bytes(sum.0, inputs.0, weights.0)) }
+    }
+});
+
+/// This is assembly, since stable Rust lacks the intrinsic.
+#[inline]
+#[target_feature(enable = "neon,dotprod")]
+fn dot_of_bytes(mut sum: float32x4_t, inputs: float32x4_t, weights: float32x4_t) -> float32x4_t {
+    unsafe {
+        std::arch::asm!(
+            "sdot {0:v}.4s, {1:v}.16b, {2:v}.16b",
+            inout(vreg) sum,
+            in(vreg) inputs,
+            in(vreg) weights,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sum
+}
+
+dot_token!(
+    /// NEON has no dot product of shorts. The first and the second shorts of the four words are
+    /// sorted apart, and each four take one widening multiply-add. A tile's rows share that sorting.
+    Shorts: Neon, is_aarch64_feature_detected!("neon"), {
+    const FORMAT: Format = Format::Shorts;
+
+    #[inline(always)]
+    fn dot(self, sum: F32x4, inputs: F32x4, weights: F32x4) -> F32x4 {
+        unsafe {
+            let inputs = vreinterpretq_s16_f32(inputs.0);
+            let weights = vreinterpretq_s32_f32(weights.0);
+            let sum = vreinterpretq_s32_f32(sum.0);
+            let sum = vmlal_laneq_s16::<0>(sum, vmovn_s32(weights), inputs);
+            let sum = vmlal_laneq_s16::<1>(sum, vshrn_n_s32::<16>(weights), inputs);
+            F32x4(vreinterpretq_f32_s32(sum))
+        }
+    }
+});

@@ -157,6 +157,11 @@ impl<const N: usize> Vector for Lanes<N> {
     fn out_of_exponent(self) -> Self {
         self.map_bits(|bits| bits >> 23)
     }
+
+    #[inline(always)]
+    fn integer_to_float(self) -> Self {
+        Self::from_fn(|lane| self.0[lane].to_bits() as i32 as f32)
+    }
 }
 
 impl<const N: usize, const VECTORS: usize> super::dot::Dot for Portable<N, VECTORS> {
@@ -181,11 +186,6 @@ impl<const N: usize, const VECTORS: usize> super::dot::Dot for Portable<N, VECTO
             let dot = product(0) + product(8) + product(16) + product(24);
             f32::from_bits(sum.0[lane].to_bits().wrapping_add_signed(dot))
         })
-    }
-
-    #[inline(always)]
-    fn to_float(self, sum: Lanes<N>) -> Lanes<N> {
-        Lanes::from_fn(|lane| sum.0[lane].to_bits() as i32 as f32)
     }
 }
 

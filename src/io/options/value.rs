@@ -181,4 +181,10 @@ macro_rules! named_values {
 }
 pub(crate) use named_values;
 
-named_values!(Precision { F32 => "f32", Bf16 => "bf16", Int8 => "int8", F16 => "f16" });
+named_values!(Precision {
+    F32 => "f32",
+    Int16 => "int16",
+    Bf16 => "bf16",
+    Int8 => "int8",
+    F16 => "f16"
+});

@@ -22,7 +22,7 @@ use crate::file::{Family, ModelFile};
 use crate::graph::{Framing, lcm};
 use crate::io::Key;
 use crate::limits;
-use crate::matrix::{Device, Matrix};
+use crate::matrix::Device;
 use crate::model::{AnyModel, Network, NetworkFile};
 use crate::pipeline::cutter::Policy;
 use crate::pipeline::{Cut, Cutter, FrameStream, Ivectors, Model, ModelOptions, Utterance};
@@ -130,12 +130,8 @@ impl LoopedModel {
         };
         let mut take = |scores: &[f32]| sink.take_frame(scores);
         let feature_dim = self.checker.input_dim;
-        let mut stream = self.stream(feature_dim);
-        let piece_len = tuning::LOOPED_FRAMES_PER_PUSH * feature_dim;
-        for piece in checked.features.as_slice().chunks(piece_len) {
-            stream.push(piece, &mut ivector_at, &mut take)?;
-        }
-        stream.finish(&[], &mut ivector_at, &mut take)
+        let stream = self.stream(feature_dim);
+        stream.finish(checked.features.as_slice(), &mut ivector_at, &mut take)
     }
 
     /// Begins an utterance whose frames have `feature_dim` columns. I-vectors fill the rest of the input.
@@ -145,7 +141,10 @@ impl LoopedModel {
             Err(_) => {
                 let margin = self.model.engine.reach().frames + tuning::WINDOW_WARM_UP_FRAMES;
                 let windows = Windows::new(self.model.input_dim(), margin, self.subsampling);
-                Computation::Windows(windows)
+                Computation::Windows {
+                    windows,
+                    scores: Vec::new(),
+                }
             }
         };
         LoopedStream {
@@ -170,7 +169,11 @@ impl LoopedModel {
 
 enum Computation {
     Stream(Box<FrameStream>),
-    Windows(Windows),
+    Windows {
+        windows: Windows,
+        /// Those that have not been taken.
+        scores: Vec<f32>,
+    },
 }
 
 /// One utterance on its way through a [`LoopedModel`].
@@ -190,6 +193,15 @@ pub struct LoopedStream {
 impl LoopedStream {
     /// Takes more frames, and computes each chunk that is then complete.
     pub fn push(&mut self, frames: &[f32], ivector_at: IvectorAt, take: TakeScores) -> Result<()> {
+        for piece in frames.chunks(tuning::LOOPED_FRAMES_PER_PUSH * self.feature_dim) {
+            self.accept(piece, ivector_at)?;
+            self.take_scores(take)?;
+        }
+        Ok(())
+    }
+
+    /// The first half of a short push: the network accepts each chunk that the frames complete.
+    pub fn accept(&mut self, frames: &[f32], ivector_at: IvectorAt) -> Result<()> {
         self.hold(frames);
         let chunk_len = self.looped.frames_per_chunk;
         let right_context = self.looped.right_context;
@@ -197,13 +209,31 @@ impl LoopedStream {
         if chunks == 0 {
             return Ok(());
         }
-        let end = chunks * chunk_len + right_context;
-        self.compute_before(end, usize::MAX, ivector_at, take)
+        self.give_frames_before(chunks * chunk_len + right_context, ivector_at)
+    }
+
+    /// The stream whose work may be shared with others between the two halves, if there is one.
+    pub fn frame_stream(&mut self) -> Option<&mut FrameStream> {
+        match &mut self.network {
+            Computation::Stream(stream) => Some(stream),
+            Computation::Windows { .. } => None,
+        }
+    }
+
+    /// The second half: gives `take` the scores of all that has been accepted.
+    pub fn take_scores(&mut self, take: TakeScores) -> Result<()> {
+        let scores = match &mut self.network {
+            Computation::Stream(stream) => stream.take_outputs()?.into_vec(),
+            Computation::Windows { scores, .. } => std::mem::take(scores),
+        };
+        let mut rows = scores.chunks_exact(self.looped.model.output_dim());
+        self.outputs_given += rows.len();
+        rows.try_for_each(take)
     }
 
     /// Takes the last frames, and computes all that is still due.
     pub fn finish(mut self, frames: &[f32], ivector_at: IvectorAt, take: TakeScores) -> Result<()> {
-        self.hold(frames);
+        self.push(frames, ivector_at, take)?;
         let outputs = self.frames().div_ceil(self.looped.subsampling);
         if outputs == 0 {
             return Ok(());
@@ -211,15 +241,20 @@ impl LoopedStream {
         // The network would pad with copies of the last frame, but the i-vector may still change after that frame.
         let padding = self.last_frame.repeat(self.looped.right_context);
         self.hold(&padding);
-        self.compute_before(self.frames(), outputs, ivector_at, take)?;
+        self.give_frames_before(self.frames(), ivector_at)?;
 
         let model = &self.looped.model;
         let scores = match self.network {
             Computation::Stream(stream) => stream.finish()?.into_vec(),
-            Computation::Windows(mut windows) => {
-                windows.push(&[], true, |window| model.compute(&window, None))?
+            Computation::Windows {
+                mut windows,
+                mut scores,
+            } => {
+                scores.extend(windows.push(&[], true, |window| model.compute(&window, None))?);
+                scores
             }
         };
+        // The padding's own outputs are dropped.
         let rows = scores.chunks_exact(model.output_dim());
         rows.take(outputs - self.outputs_given).try_for_each(take)
     }
@@ -235,28 +270,21 @@ impl LoopedStream {
         }
     }
 
-    /// Gives the network the held frames before `end`. Outputs from number `max_outputs` on are dropped.
-    fn compute_before(
-        &mut self,
-        end: usize,
-        max_outputs: usize,
-        ivector_at: IvectorAt,
-        take: TakeScores,
-    ) -> Result<()> {
+    /// Has the network accept the held frames before `end`.
+    fn give_frames_before(&mut self, end: usize, ivector_at: IvectorAt) -> Result<()> {
         let later = self
             .held
             .split_off((end - self.frames_given) * self.feature_dim);
         let due = std::mem::replace(&mut self.held, later);
-        for frames in due.chunks(tuning::LOOPED_FRAMES_PER_PUSH * self.feature_dim) {
-            let input = self.with_ivectors(frames, ivector_at);
-            let scores = self.compute(input)?;
-            let rows = scores.chunks_exact(self.looped.model.output_dim());
-            for row in rows.take(max_outputs - self.outputs_given) {
-                take(row)?;
-                self.outputs_given += 1;
+        let input = self.with_ivectors(&due, ivector_at);
+        let model = &self.looped.model;
+        match &mut self.network {
+            Computation::Stream(stream) => stream.accept(&input),
+            Computation::Windows { windows, scores } => {
+                scores.extend(windows.push(&input, false, |window| model.compute(&window, None))?);
+                Ok(())
             }
         }
-        Ok(())
     }
 
     /// The next frames, each followed by its i-vector.
@@ -272,18 +300,5 @@ impl LoopedStream {
             self.frames_given += 1;
         }
         input
-    }
-
-    fn compute(&mut self, input: Vec<f32>) -> Result<Vec<f32>> {
-        let model = &self.looped.model;
-        match &mut self.network {
-            Computation::Stream(stream) => {
-                let frames = Matrix::from_rows(model.input_dim(), input);
-                Ok(stream.push(&frames)?.into_vec())
-            }
-            Computation::Windows(windows) => {
-                windows.push(&input, false, |window| model.compute(&window, None))
-            }
-        }
     }
 }

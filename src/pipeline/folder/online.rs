@@ -213,11 +213,27 @@ impl OnlineStream {
 
     /// Takes one step of audio.
     pub fn step(&mut self, samples: &[f32], take: TakeScores) -> Result<()> {
-        let mut frames = Vec::new();
-        self.features.push(samples, &mut frames)?;
-        let frames = self.inputs.push(frames, false)?;
+        let frames = self.frames_of(samples)?;
         self.network
             .push(&frames, &mut |_| self.inputs.newest_ivector(), take)
+    }
+
+    /// The first half of a short step, which ends before the network computes.
+    pub fn accept(&mut self, samples: &[f32]) -> Result<()> {
+        let frames = self.frames_of(samples)?;
+        self.network
+            .accept(&frames, &mut |_| self.inputs.newest_ivector())
+    }
+
+    /// The network, from which the second half takes the scores.
+    pub fn network(&mut self) -> &mut LoopedStream {
+        &mut self.network
+    }
+
+    fn frames_of(&mut self, samples: &[f32]) -> Result<Vec<f32>> {
+        let mut frames = Vec::new();
+        self.features.push(samples, &mut frames)?;
+        self.inputs.push(frames, false)
     }
 
     /// Takes the last step, and returns what the audio has told of its speaker.

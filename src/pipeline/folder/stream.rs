@@ -6,6 +6,7 @@ use super::ModelFolder;
 use crate::error::{Result, ensure_option};
 use crate::features::{Columns, IvectorStream, OnlineCmvnStream, PitchedStream, Schedule};
 use crate::matrix::Matrix;
+use crate::pipeline::FrameStream;
 use crate::pipeline::feeder::Feeder;
 use crate::pipeline::frames::ensure_unbroken;
 use crate::tuning;
@@ -67,27 +68,48 @@ impl AudioStream {
     /// If a sample is not finite it fails, and takes none. If the folder's [`Interrupt`](crate::Interrupt) ends a
     /// push, its output is lost and every later call fails.
     pub fn push(&mut self, samples: &[f32]) -> Result<Matrix> {
+        self.accept(samples)?;
+        self.take_outputs()
+    }
+
+    /// Pushes samples to each of many streams, and returns what [`push`](Self::push) would for each, bit for bit.
+    ///
+    /// Streams of one folder share their multiplies, as in [`FrameStream::push_all`]. A stream that fails does not
+    /// disturb the others.
+    pub fn push_all<'a>(
+        pushes: impl IntoIterator<Item = (&'a mut Self, &'a [f32])>,
+    ) -> Vec<Result<Matrix>> {
+        let accept = |(stream, samples): (&'a mut Self, _)| stream.accept(samples).map(|()| stream);
+        let mut streams: Vec<_> = pushes.into_iter().map(accept).collect();
+        let networks = streams
+            .iter_mut()
+            .flatten()
+            .map(|stream| stream.feeder.network());
+        FrameStream::compute_together(networks);
+        streams
+            .into_iter()
+            .map(|stream| stream?.take_outputs())
+            .collect()
+    }
+
+    /// Takes the samples up to the network, one piece at a time. Only the last step, the feeder,
+    /// checks for an interrupt, so small pieces let it check often.
+    fn accept(&mut self, samples: &[f32]) -> Result<()> {
         ensure_unbroken(self.is_broken)?;
         self.features.check(samples)?;
-        let scores = self.push_in_pieces(samples);
+        let mut pieces = samples.chunks(tuning::SAMPLES_BETWEEN_INTERRUPTS);
+        let accepted = pieces.try_for_each(|piece| self.accept_piece(piece));
+        self.is_broken = accepted.is_err();
+        accepted
+    }
+
+    fn take_outputs(&mut self) -> Result<Matrix> {
+        let scores = self.feeder.network().take_outputs();
         self.is_broken = scores.is_err();
         scores
     }
 
-    /// Takes the samples through all steps one piece at a time. Only the last step, the feeder,
-    /// checks for an interrupt, so small pieces let it check often.
-    fn push_in_pieces(&mut self, samples: &[f32]) -> Result<Matrix> {
-        let mut pieces = samples.chunks(tuning::SAMPLES_BETWEEN_INTERRUPTS);
-        let first_scores = self.push_piece(pieces.next().unwrap_or_default())?;
-        let output_dim = first_scores.cols();
-        let mut scores = first_scores.into_vec();
-        for piece in pieces {
-            scores.extend(self.push_piece(piece)?.as_slice());
-        }
-        Ok(Matrix::from_rows(output_dim, scores))
-    }
-
-    fn push_piece(&mut self, samples: &[f32]) -> Result<Matrix> {
+    fn accept_piece(&mut self, samples: &[f32]) -> Result<()> {
         let mut frames = Vec::new();
         self.features.push(samples, &mut frames)?;
         let mut ivectors = Vec::new();
@@ -97,7 +119,7 @@ impl AudioStream {
         if let Some(cmvn) = &mut self.cmvn {
             cmvn.normalize(&mut frames);
         }
-        self.feeder.push(&frames, &ivectors)
+        self.feeder.accept(&frames, &ivectors)
     }
 
     /// Ends the utterance, and returns the rest of its output.
