@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times jebena against real Kaldi on one core, as whole processes, and measures how far their outputs differ.
 
-    benches/race/race.py [WORKLOAD...] [--precisions f32 int8] [--chart docs/speed.svg]
+    benches/race/race.py [WORKLOAD...] [--precisions f32 int16 int8] [--chart docs/speed.svg]
 
 Both get the same command line. Kaldi also gets its fastest options, and the BLAS that suits the processor: MKL on
 Intel, else OpenBLAS. Needs a release build, GNU time, and micromamba to install Kaldi. Models and Kaldi's output are
@@ -13,6 +13,7 @@ import math
 import os
 import pickle
 import shlex
+import statistics
 import struct
 import subprocess
 import sys
@@ -29,6 +30,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "jebena", "workloads")
 # Outputs are compared on about this many values of each entry, which keeps the cache small.
 SAMPLED_VALUES = 4000
+PRECISIONS = ["f32", "int16", "int8"]
 BINARY_MARK = b" \0B"
 FLOAT_BYTES = 4
 
@@ -157,7 +159,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
     parser.add_argument("--subject", type=Path, default=ROOT / "target/release/jebena")
-    parser.add_argument("--precisions", nargs="+", choices=["f32", "bf16", "int8"], default=["f32", "int8"])
+    parser.add_argument("--precisions", nargs="+", choices=[*PRECISIONS, "bf16"], default=PRECISIONS)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     args = parser.parse_args()
@@ -182,6 +184,11 @@ def main() -> None:
     ratios = {}
     for name in args.workloads or WORKLOADS:
         ratios[name] = race(name, args.subject.resolve(), args.precisions, args.runs)
+    means = ["geometric mean", ""]
+    for precision in args.precisions:
+        mean = statistics.geometric_mean(of_workload[precision] for of_workload in ratios.values())
+        means += ["", f"**{mean:.2f}**", ""]
+    print_row(means)
     if args.chart:
         args.chart.write_text(chart(ratios))
 

@@ -5,7 +5,7 @@
 
 use std::f32::consts::{LOG2_E, SQRT_2};
 
-use super::simd::{Simd, Vector};
+use super::simd::{Fold, Simd, Vector};
 use crate::ops::{Binary, Unary};
 
 /// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
@@ -253,7 +253,7 @@ fn sum_terms<S: Simd, const SQUARES: bool>(simd: S, values: &[f32]) -> f32 {
         let x = simd.load(rest);
         sum = if SQUARES { x.mul_add(x, sum) } else { x + sum };
     }
-    simd.fold_lanes(sum, |a, b| a + b)
+    simd.fold_lanes(sum, Fold::Sum)
 }
 
 /// The greatest of the values, or minus infinity if there are none.
@@ -268,7 +268,7 @@ pub fn max<S: Simd>(simd: S, values: &[f32]) -> f32 {
         second_max = simd.load(&pair[S::LANES..]).at_least(second_max);
     }
     // The rest is scalar, since `load` would pad it with zeros, which might be the greatest.
-    let max_of_pairs = simd.fold_lanes(first_max.at_least(second_max), f32::max);
+    let max_of_pairs = simd.fold_lanes(first_max.at_least(second_max), Fold::Max);
     pairs
         .remainder()
         .iter()

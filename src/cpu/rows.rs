@@ -4,8 +4,8 @@
 use super::maths::{self, combine, update};
 use super::reduce::{self, Reducer};
 use super::simd::{Isa, Simd, Vector, dispatch};
-use super::{Inputs, RowsMut};
-use crate::ops::{Binary, Moments, RowOp, Stage, Unary};
+use super::{Inputs, RowsMut, Sources};
+use crate::ops::{Binary, Layout, Moments, RowOp, Stage, Tap, Unary};
 use crate::tuning::SCALAR_KERNEL_ROWS;
 
 /// Copies each tap, times its scale, to its target columns. Neighbouring taps with the same target
@@ -105,6 +105,40 @@ pub enum RowKernel {
     Softmax { sizes: Vec<u32>, log: bool },
     Normalize(Normalize),
     SumToOne,
+    Chain(Box<Chain>),
+}
+
+/// Two kernels, of which the first keeps the width of its rows. Those rows stay in the cache.
+pub struct Chain {
+    first: RowKernel,
+    /// Those of the first. They have no operands.
+    stages: Vec<Stage>,
+    second: RowKernel,
+}
+
+impl Chain {
+    fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) {
+        let width = inputs.taps[0].width;
+        let mut between = vec![0.0; SCALAR_KERNEL_ROWS * width];
+        let offsets: [u32; SCALAR_KERNEL_ROWS] = std::array::from_fn(|row| (row * width) as u32);
+        let whole_row = Tap {
+            column: 0,
+            ..inputs.taps[0]
+        };
+        for (first_row, mut out) in out.reborrow().bands(SCALAR_KERNEL_ROWS) {
+            let mut rows = RowsMut::new(&mut between, Layout::dense(out.rows(), width));
+            self.first.run(isa, inputs.skip_rows(first_row), &mut rows);
+            apply_stages(isa, &self.stages, inputs.take_taps(0), &mut rows);
+            let second_inputs = Inputs {
+                sources: Sources::whole(&between),
+                taps: &[whole_row],
+                offsets: &offsets,
+                pitch: 0,
+                phases: &[],
+            };
+            self.second.run(isa, second_inputs, &mut out);
+        }
+    }
 }
 
 /// The fields of [`RowOp::Normalize`].
@@ -137,8 +171,18 @@ impl RowKernel {
         }
     }
 
+    /// This kernel, on what `first` and its `stages` make of the input. `first` must keep the width.
+    pub fn after(self, first: RowOp, stages: Vec<Stage>) -> Self {
+        Self::Chain(Box::new(Chain {
+            first: Self::new(first),
+            stages,
+            second: self,
+        }))
+    }
+
     pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) {
         match self {
+            Self::Chain(chain) => chain.run(isa, inputs, out),
             Self::Gather { columns } => gather(columns, inputs, out),
             Self::Reduce(reducer) => reducer.run(isa, inputs, out),
             Self::Softmax { sizes, log } => dispatch!(isa, simd => for row in 0..out.rows() {

@@ -1,7 +1,7 @@
 //! Sums and dot products for the audio front end, and a way to compile its own loops for vectors.
 
 use super::maths;
-use super::simd::{Isa, Simd, Vector, dispatch};
+use super::simd::{Fold, Isa, Simd, Vector, dispatch};
 
 impl Isa {
     /// Runs `work`, compiled with this instruction set, so that its plain loops can use wide
@@ -47,5 +47,5 @@ fn dot<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
     for at in (0..left.len()).step_by(S::LANES) {
         sum = simd.load(&left[at..]).mul_add(simd.load(&right[at..]), sum);
     }
-    simd.fold_lanes(sum, |a, b| a + b)
+    simd.fold_lanes(sum, Fold::Sum)
 }

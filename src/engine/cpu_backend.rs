@@ -12,9 +12,9 @@ use super::scores::Stock;
 use crate::cpu::memory::Aligned;
 use crate::cpu::{self, Cpu, Inputs, Isa, Multiply, RowsMut, Sources, View};
 use crate::error::Result;
-use crate::graph::Op;
+use crate::graph::{Node, NodeId, Op};
 use crate::matrix::{Backend, CuBlockMatrix, Device, Matrix};
-use crate::ops::{Block, Moments, Precision};
+use crate::ops::{Block, Moments, Precision, RowOp};
 use crate::tuning;
 
 /// A program's kernels, with their weights packed.
@@ -55,7 +55,7 @@ impl CpuBackend {
         cpu.for_each(jobs, |(node, (kernel, matrices))| {
             *kernel = match &program.graph.nodes[node].op {
                 Op::Source(_) | Op::Copy => Kernel::Copy,
-                Op::Row(op) => Kernel::Row(cpu::RowKernel::new(op.clone())),
+                Op::Row(op) => Kernel::Row(row_kernel(program, node, op)),
                 Op::Window(window) => Kernel::SumFrames(window.moments),
                 Op::Linear(linear) => {
                     let wiring = &program.wiring[node];
@@ -163,6 +163,19 @@ impl CpuBackend {
             cpu::apply_stages(cpu.isa, stages, operands, &mut band);
             Ok(())
         })
+    }
+}
+
+/// The kernel of a node whose operation is `op`, after any softmax that it has absorbed.
+fn row_kernel(program: &Program, node: NodeId, op: &RowOp) -> cpu::RowKernel {
+    let kernel = cpu::RowKernel::new(op.clone());
+    match program.absorbed[node].map(|softmax| &program.graph.nodes[softmax]) {
+        Some(Node {
+            op: Op::Row(first),
+            stages,
+            ..
+        }) => kernel.after(first.clone(), stages.clone()),
+        _ => kernel,
     }
 }
 

@@ -24,6 +24,7 @@ mod gpu_backend;
 mod horizon;
 mod live;
 mod long;
+mod mixtures;
 mod plan;
 mod profile;
 mod program;
@@ -104,7 +105,7 @@ impl Engine {
     /// Optimises the graph, and moves its weights to `device` in the layout that the kernels want.
     pub fn new(graph: Graph, device: &Device, precision: Precision) -> Result<Self> {
         let precision = Self::precision_on(device, precision)?;
-        let (program, weights) = Program::new(graph.optimize()?)?;
+        let (program, weights) = Program::new(graph.optimize()?, device)?;
         let executor = match device.backend() {
             Backend::Cpu(cpu) => {
                 Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?)

@@ -62,9 +62,15 @@ impl Profile {
         let mut total_nanoseconds = 0.0;
         let mut total_flops = 0.0;
         for (id, node) in program.graph.nodes.iter().enumerate() {
-            let Some(operation) = operation_name(&node.op) else {
+            let Some(mut operation) = operation_name(&node.op) else {
                 continue;
             };
+            if program.absorbed.contains(&Some(id)) {
+                continue;
+            }
+            if program.absorbed[id].is_some() {
+                operation = "softmax+";
+            }
             let rows = self.rows(id);
             let nanoseconds = self.totals[id].nanoseconds.load(Relaxed) as f64;
             let flops = 2.0 * rows as f64 * program.wiring[id].multiply_adds as f64;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::diagonal::split_diagonal_layers;
+use super::mixtures::absorb_softmaxes;
 use crate::error::Result;
 use crate::graph::{Expr, Graph, Node, NodeId, Op, Reach, Source, Time};
-use crate::matrix::Matrix;
+use crate::matrix::{Device, Matrix};
 use crate::ops::{Precision, Reduction, RowOp, Stage, Tap, Unary};
 use crate::tuning;
 
@@ -16,6 +17,8 @@ pub struct Program {
     pub reach: Reach,
     /// For each node.
     pub wiring: Vec<Wiring>,
+    /// For each node, the softmax that it computes before its own operation. See `mixtures.rs`.
+    pub absorbed: Vec<Option<NodeId>>,
     /// The number of weights in all the multiplies.
     pub weight_count: usize,
     /// For each node, the index of its group.
@@ -112,8 +115,13 @@ pub type Weights = Vec<Vec<Arc<Matrix>>>;
 
 impl Program {
     /// Describes an [optimised](Graph::optimize) graph, and takes its weights out for a back end.
-    pub fn new(mut graph: Graph) -> Result<(Self, Weights)> {
+    pub fn new(mut graph: Graph, device: &Device) -> Result<(Self, Weights)> {
         split_diagonal_layers(&mut graph);
+        let absorbed = if device.is_gpu() {
+            vec![None; graph.nodes.len()]
+        } else {
+            absorb_softmaxes(&mut graph)
+        };
         let reach = graph.reach()?;
         let group_of = graph.group_of();
         let wiring = wire_nodes(&graph, &group_of);
@@ -125,6 +133,7 @@ impl Program {
             graph,
             reach,
             wiring,
+            absorbed,
             weight_count,
             group_of,
             freed_after,

@@ -15,6 +15,7 @@
 //! ```
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::order::sort;
 use super::{Expr, Graph, Linear, Node, NodeId, Op, Time, whole_matrix_run};
@@ -62,7 +63,7 @@ fn hoist_inputs(
     read_at: Time,
 ) -> Result<()> {
     let node = &mut graph.nodes[id];
-    let Some(weights) = dense_weights(node) else {
+    let Some(weights) = dense_weights(node).cloned() else {
         return Ok(());
     };
     let mut hoisted = Part::default();
@@ -82,14 +83,15 @@ fn hoist_inputs(
         return Ok(());
     }
 
+    // This drops the node's own reference, so that the hoisted part can take the weights' memory over.
+    node.op = staying.copy_multiply(&weights)?;
     let mut new_node = Node {
         name: node.name.clone(),
         dim: node.dim,
-        op: hoisted.multiply(weights)?,
+        op: hoisted.take_multiply(weights)?,
         inputs: hoisted.inputs,
         ..Node::default()
     };
-    node.op = staying.multiply(weights)?;
     node.inputs = staying.inputs;
     // The bias moves too, since the new node is the cheaper place to add it.
     if let Some(Stage::Shift(_)) = node.stages.first() {
@@ -104,7 +106,7 @@ fn hoist_inputs(
 }
 
 /// The matrix of a node that multiplies its whole input by one matrix.
-fn dense_weights(node: &Node) -> Option<&Matrix> {
+fn dense_weights(node: &Node) -> Option<&Arc<Matrix>> {
     let Op::Linear(linear) = &node.op else {
         return None;
     };
@@ -126,8 +128,8 @@ struct Part {
 
 impl Part {
     /// The multiply of these inputs alone, by their columns of `weights`.
-    fn multiply(&self, weights: &Matrix) -> Result<Op> {
-        let width = self.columns.iter().map(Range::len).sum();
+    fn copy_multiply(&self, weights: &Matrix) -> Result<Op> {
+        let width = self.width();
         // This reserves the room, and gives an error where `Vec::with_capacity` would abort.
         let mut values = memory::zeroed(weights.rows() * width)?;
         values.clear();
@@ -138,5 +140,35 @@ impl Part {
         }
         let matrix = Matrix::new(weights.rows(), width, values)?;
         Ok(Op::Linear(Linear::dense(matrix)))
+    }
+
+    /// The same, in the memory of `weights` if nothing else uses them. That spares an LSTM's large
+    /// matrix the page faults of a copy.
+    fn take_multiply(&self, weights: Arc<Matrix>) -> Result<Op> {
+        let weights = match Arc::try_unwrap(weights) {
+            Ok(weights) => weights,
+            Err(shared) => return self.copy_multiply(&shared),
+        };
+        let rows = weights.rows();
+        let cols = weights.cols();
+        let mut values = weights.into_vec();
+        let mut filled = 0;
+        for row_start in (0..rows).map(|row| row * cols) {
+            for columns in &self.columns {
+                values.copy_within(row_start + columns.start..row_start + columns.end, filled);
+                filled += columns.len();
+            }
+        }
+        values.truncate(filled);
+        values.shrink_to_fit();
+        Ok(Op::Linear(Linear::dense(Matrix::new(
+            rows,
+            self.width(),
+            values,
+        )?)))
+    }
+
+    fn width(&self) -> usize {
+        self.columns.iter().map(Range::len).sum()
     }
 }

@@ -210,7 +210,7 @@ impl Graph {
     }
 
     /// For each node, how many taps read it. Being the output counts as one.
-    fn use_counts(&self) -> Vec<usize> {
+    pub fn use_counts(&self) -> Vec<usize> {
         let mut use_counts = vec![0; self.nodes.len()];
         for leaf in self.nodes.iter().flat_map(Node::leaves) {
             use_counts[leaf.node] += 1;
@@ -221,7 +221,7 @@ impl Graph {
 
     /// The node that `expr` reads, if it reads all of that node, at the same time and unscaled,
     /// and nothing else reads that node. A pass may change or absorb such a node.
-    fn sole_source(&self, expr: &Expr, use_counts: &[usize]) -> Option<NodeId> {
+    pub fn sole_source(&self, expr: &Expr, use_counts: &[usize]) -> Option<NodeId> {
         let Expr::Tap {
             node, width, scale, ..
         } = *expr

@@ -97,9 +97,10 @@ fn permute_outputs(node: &mut Node, old_column_of: impl Fn(usize) -> usize) {
     }
     if let Op::Linear(linear) = &mut node.op {
         let old = &linear.weights[0];
-        let permuted = Matrix::from_fn(old.rows(), old.cols(), |row, col| {
-            old[(old_column_of(row), col)]
-        });
+        let rows: Vec<&[f32]> = (0..old.rows())
+            .map(|row| old.row(old_column_of(row)))
+            .collect();
+        let permuted = Matrix::from_rows(old.cols(), rows.concat());
         linear.weights[0] = Arc::new(permuted);
     }
 }

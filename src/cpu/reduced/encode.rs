@@ -21,7 +21,7 @@
 
 use crate::cpu::maths;
 use crate::cpu::simd::dot::{Dot, Format};
-use crate::cpu::simd::{Simd, Vector};
+use crate::cpu::simd::{Fold, MAX_LANES, Simd, Vector};
 
 /// 1.5 * 2^23. The floats near it are exactly the integers, so adding it rounds a small value, and
 /// leaves the result in the low bits, in two's complement.
@@ -66,12 +66,38 @@ impl WeightScales {
     }
 }
 
+/// Fills `$words` with the low bits of `$rounded`, for each vector `$x` of the `$parts` in turn.
+/// `$store` says how many bits. The type of `$simd` must be called `S`. It is a macro because a
+/// closure might be compiled without the instruction set.
+macro_rules! fill_rounded {
+    ($simd:ident.$store:ident, $parts:expr, $words:expr, |$x:ident| $rounded:expr) => {
+        let mut unfilled = bytemuck::cast_slice_mut($words);
+        for part in $parts {
+            let (narrow, rest) = unfilled.split_at_mut(part.len());
+            unfilled = rest;
+            let mut vectors = part.chunks_exact(S::LANES);
+            let mut places = narrow.chunks_exact_mut(S::LANES);
+            for (values, place) in vectors.by_ref().zip(&mut places) {
+                let $x = $simd.load(values);
+                $simd.$store($rounded, place);
+            }
+            let last_places = places.into_remainder();
+            if !last_places.is_empty() {
+                let $x = $simd.load(vectors.remainder());
+                let mut whole = [0; MAX_LANES];
+                $simd.$store($rounded, &mut whole);
+                last_places.copy_from_slice(&whole[..last_places.len()]);
+            }
+        }
+    };
+}
+
 /// Encodes one row of inputs: the `parts`, of `depth` values in all, one after another.
 ///
 /// Any bytes of `words` past them keep what they held, which is harmless, as their weights are
 /// zero.
 #[inline(always)]
-pub fn inputs<'a, D: Dot>(
+pub fn inputs<'a, S: Simd, D: Dot<S = S>>(
     dot: D,
     parts: impl Iterator<Item = &'a [f32]> + Clone,
     depth: usize,
@@ -90,17 +116,14 @@ pub fn inputs<'a, D: Dot>(
             return InputScales::default();
         }
     };
-    let Statistics { min, max, sum } = statistics(dot.simd(), parts.clone());
-    let step = ((max - min) / f32::from(max_input)).max(f32::MIN_POSITIVE);
-    let inverse_step = step.recip();
-    let mut unfilled: &mut [u8] = bytemuck::cast_slice_mut(words);
-    for part in parts {
-        let (bytes, rest) = unfilled.split_at_mut(part.len());
-        unfilled = rest;
-        for (byte, value) in bytes.iter_mut().zip(part) {
-            *byte = ((value - min) * inverse_step + ROUNDER).to_bits() as u8;
-        }
-    }
+    let simd = dot.simd();
+    let Statistics { min, max, sum } = statistics(simd, parts.clone());
+    let levels = f32::from(max_input);
+    let range = greater(max - min, levels * f32::MIN_POSITIVE);
+    let step = range / levels;
+    let inverse_step = simd.splat(levels / range);
+    fill_rounded!(simd.store_bytes, parts, words, |x| (x - simd.splat(min))
+        .mul_add(inverse_step, simd.splat(ROUNDER)));
     InputScales {
         step,
         min,
@@ -192,16 +215,9 @@ fn fill_shorts<'a, S: Simd>(
     };
     let step_for_peak = greater(peak * const { 1.0 / i16::MAX as f32 }, f32::MIN_POSITIVE);
     let step = greater(step_for_peak, step_for_norm);
-    let inverse_step = step.recip();
-
-    let mut unfilled: &mut [i16] = bytemuck::cast_slice_mut(words);
-    for part in parts {
-        let (shorts, rest) = unfilled.split_at_mut(part.len());
-        unfilled = rest;
-        for (short, value) in shorts.iter_mut().zip(part) {
-            *short = (value * inverse_step + ROUNDER).to_bits() as i16;
-        }
-    }
+    let inverse_step = simd.splat(step.recip());
+    fill_rounded!(simd.store_shorts, parts, words, |x| x
+        .mul_add(inverse_step, simd.splat(ROUNDER)));
     step
 }
 
@@ -235,8 +251,8 @@ fn size<'a, S: Simd>(simd: S, parts: impl Iterator<Item = &'a [f32]>) -> Size {
         }
     }
     Size {
-        peak: simd.fold_lanes(peaks[0].at_least(peaks[1]), greater),
-        squares: simd.fold_lanes(squares[0] + squares[1], |a, b| a + b),
+        peak: simd.fold_lanes(peaks[0].at_least(peaks[1]), Fold::Max),
+        squares: simd.fold_lanes(squares[0] + squares[1], Fold::Sum),
     }
 }
 
@@ -319,9 +335,9 @@ fn statistics<'a, S: Simd>(simd: S, parts: impl Iterator<Item = &'a [f32]>) -> S
         .at_least(second.max)
         .at_least(simd.splat(tail.max));
     Statistics {
-        min: simd.fold_lanes(mins, lesser),
-        max: simd.fold_lanes(maxes, greater),
-        sum: simd.fold_lanes(first.sum + second.sum, |a, b| a + b) + tail.sum,
+        min: simd.fold_lanes(mins, Fold::Min),
+        max: simd.fold_lanes(maxes, Fold::Max),
+        sum: simd.fold_lanes(first.sum + second.sum, Fold::Sum) + tail.sum,
     }
 }
 

@@ -17,9 +17,10 @@ use std::arch::x86_64::{
     _mm256_castsi256_ps, _mm256_cmp_ps, _mm256_cmpgt_epi32, _mm256_cvtepi32_ps, _mm256_div_ps,
     _mm256_dpbusd_avx_epi32, _mm256_fmadd_pd, _mm256_fmadd_ps, _mm256_loadu_ps, _mm256_madd_epi16,
     _mm256_maddubs_epi16, _mm256_maskload_ps, _mm256_maskstore_ps, _mm256_max_ps, _mm256_min_ps,
-    _mm256_mul_ps, _mm256_or_si256, _mm256_set1_epi16, _mm256_set1_epi32, _mm256_set1_pd,
-    _mm256_set1_ps, _mm256_setr_epi32, _mm256_slli_epi32, _mm256_sqrt_ps, _mm256_srli_epi32,
-    _mm256_storeu_ps, _mm256_sub_ps,
+    _mm256_mul_ps, _mm256_or_si256, _mm256_permute4x64_epi64, _mm256_permutevar8x32_epi32,
+    _mm256_permutevar8x32_ps, _mm256_set1_epi16, _mm256_set1_epi32, _mm256_set1_epi64x,
+    _mm256_set1_pd, _mm256_set1_ps, _mm256_setr_epi32, _mm256_shuffle_epi8, _mm256_slli_epi32,
+    _mm256_sqrt_ps, _mm256_srli_epi32, _mm256_storeu_ps, _mm256_sub_ps, _mm256_xor_si256,
 };
 
 use super::dot::{Format, dot_token};
@@ -90,6 +91,35 @@ unsafe impl Simd for Avx2 {
     #[inline(always)]
     unsafe fn read_first(self, from: *const f32, count: usize) -> F32x8 {
         unsafe { F32x8(_mm256_maskload_ps(from, first_lanes(count))) }
+    }
+
+    #[inline(always)]
+    fn swap_lanes(self, value: F32x8, distance: usize) -> F32x8 {
+        unsafe {
+            let lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            let sources = _mm256_xor_si256(lanes, _mm256_set1_epi32(distance as i32));
+            F32x8(_mm256_permutevar8x32_ps(value.0, sources))
+        }
+    }
+
+    // In this and the next, a shuffle gathers the low parts within each half of the register, and a
+    // permutation joins the halves.
+    #[inline(always)]
+    fn store_bytes(self, value: F32x8, to: &mut [u8]) {
+        let bytes = unsafe {
+            let halves = _mm256_shuffle_epi8(value.to_bits(), _mm256_set1_epi32(0x0c08_0400));
+            _mm256_permutevar8x32_epi32(halves, _mm256_setr_epi32(0, 4, 0, 0, 0, 0, 0, 0))
+        };
+        to[..8].copy_from_slice(&bytemuck::bytes_of(&bytes)[..8]);
+    }
+
+    #[inline(always)]
+    fn store_shorts(self, value: F32x8, to: &mut [u16]) {
+        let shorts = unsafe {
+            let low_shorts = _mm256_set1_epi64x(0x0d0c_0908_0504_0100);
+            _mm256_permute4x64_epi64::<0b10_00>(_mm256_shuffle_epi8(value.to_bits(), low_shorts))
+        };
+        to[..8].copy_from_slice(&bytemuck::cast_slice(&[shorts])[..8]);
     }
 }
 

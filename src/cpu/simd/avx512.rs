@@ -14,11 +14,13 @@
 use std::arch::x86_64::{
     __m512, __m512bh, __m512i, __mmask16, _CMP_LT_OQ, _mm512_add_epi32, _mm512_add_ps,
     _mm512_and_si512, _mm512_castpd_ps, _mm512_castps_pd, _mm512_castps_si512, _mm512_castsi512_ps,
-    _mm512_cmp_ps_mask, _mm512_cvtepi32_ps, _mm512_div_ps, _mm512_dpbf16_ps, _mm512_dpbusd_epi32,
-    _mm512_fmadd_pd, _mm512_fmadd_ps, _mm512_loadu_ps, _mm512_madd_epi16, _mm512_mask_blend_ps,
-    _mm512_mask_storeu_ps, _mm512_maskz_loadu_ps, _mm512_max_ps, _mm512_min_ps, _mm512_mul_ps,
-    _mm512_or_si512, _mm512_set1_epi32, _mm512_set1_pd, _mm512_set1_ps, _mm512_slli_epi32,
-    _mm512_sqrt_ps, _mm512_srli_epi32, _mm512_storeu_ps, _mm512_sub_ps,
+    _mm512_cmp_ps_mask, _mm512_cvtepi32_epi8, _mm512_cvtepi32_epi16, _mm512_cvtepi32_ps,
+    _mm512_div_ps, _mm512_dpbf16_ps, _mm512_dpbusd_epi32, _mm512_fmadd_pd, _mm512_fmadd_ps,
+    _mm512_loadu_ps, _mm512_madd_epi16, _mm512_mask_blend_ps, _mm512_mask_storeu_ps,
+    _mm512_maskz_loadu_ps, _mm512_max_ps, _mm512_min_ps, _mm512_mul_ps, _mm512_or_si512,
+    _mm512_permutexvar_ps, _mm512_set1_epi32, _mm512_set1_pd, _mm512_set1_ps, _mm512_setr_epi32,
+    _mm512_slli_epi32, _mm512_sqrt_ps, _mm512_srli_epi32, _mm512_storeu_ps, _mm512_sub_ps,
+    _mm512_xor_si512,
 };
 
 use super::dot::{Format, dot_token};
@@ -88,6 +90,27 @@ unsafe impl Simd for Avx512 {
     #[inline(always)]
     unsafe fn read_first(self, from: *const f32, count: usize) -> F32x16 {
         unsafe { F32x16(_mm512_maskz_loadu_ps(first_lanes(count), from)) }
+    }
+
+    #[inline(always)]
+    fn swap_lanes(self, value: F32x16, distance: usize) -> F32x16 {
+        unsafe {
+            let lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            let sources = _mm512_xor_si512(lanes, _mm512_set1_epi32(distance as i32));
+            F32x16(_mm512_permutexvar_ps(sources, value.0))
+        }
+    }
+
+    #[inline(always)]
+    fn store_bytes(self, value: F32x16, to: &mut [u8]) {
+        let bytes = unsafe { _mm512_cvtepi32_epi8(value.to_bits()) };
+        to[..16].copy_from_slice(bytemuck::bytes_of(&bytes));
+    }
+
+    #[inline(always)]
+    fn store_shorts(self, value: F32x16, to: &mut [u16]) {
+        let shorts = unsafe { _mm512_cvtepi32_epi16(value.to_bits()) };
+        to[..16].copy_from_slice(bytemuck::cast_slice(&[shorts]));
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) use self::isa::dispatch;
 pub use self::isa::{Isa, Widths, floats_per_element};
 
 /// The floats in the widest vector.
-const MAX_LANES: usize = 16;
+pub const MAX_LANES: usize = 16;
 /// The floats in a row of the widest tile.
 pub const MAX_TILE_WIDTH: usize = 4 * MAX_LANES;
 
@@ -109,20 +109,64 @@ pub unsafe trait Simd: Copy + Send + Sync {
         }
     }
 
-    /// Combines all lanes into one value: the upper half with the lower half, again and again.
+    /// Moves each lane to the one whose number differs by the bit `distance`.
     #[inline(always)]
-    fn fold_lanes(self, value: Self::V, combine: impl Fn(f32, f32) -> f32) -> f32 {
+    fn swap_lanes(self, value: Self::V, distance: usize) -> Self::V {
         let mut lanes = [0.0; MAX_LANES];
         self.store(value, &mut lanes);
-        let mut half = Self::LANES / 2;
-        while half > 0 {
-            for lane in 0..half {
-                lanes[lane] = combine(lanes[lane], lanes[lane + half]);
-            }
-            half /= 2;
+        let mut swapped = lanes;
+        for lane in 0..Self::LANES {
+            swapped[lane] = lanes[lane ^ distance];
         }
+        self.load(&swapped)
+    }
+
+    /// Combines all lanes into one value: the upper half with the lower half, again and again.
+    #[inline(always)]
+    fn fold_lanes(self, mut value: Self::V, fold: Fold) -> f32 {
+        for level in (0..Self::LANES.ilog2()).rev() {
+            let other = self.swap_lanes(value, 1 << level);
+            value = match fold {
+                Fold::Sum => value + other,
+                Fold::Min => value.at_most(other),
+                Fold::Max => value.at_least(other),
+            };
+        }
+        let mut lanes = [0.0; MAX_LANES];
+        self.store(value, &mut lanes);
         lanes[0]
     }
+
+    /// Writes the low byte of each lane to the start of `to`.
+    ///
+    /// # Panics
+    /// If that is shorter than `LANES`.
+    #[inline(always)]
+    fn store_bytes(self, value: Self::V, to: &mut [u8]) {
+        let mut lanes = [0.0; MAX_LANES];
+        self.store(value, &mut lanes);
+        for (byte, lane) in to[..Self::LANES].iter_mut().zip(lanes) {
+            *byte = lane.to_bits() as u8;
+        }
+    }
+
+    /// The same for the low 16 bits.
+    #[inline(always)]
+    fn store_shorts(self, value: Self::V, to: &mut [u16]) {
+        let mut lanes = [0.0; MAX_LANES];
+        self.store(value, &mut lanes);
+        for (short, lane) in to[..Self::LANES].iter_mut().zip(lanes) {
+            *short = lane.to_bits() as u16;
+        }
+    }
+}
+
+/// How [`Simd::fold_lanes`] combines two values.
+#[derive(Clone, Copy)]
+pub enum Fold {
+    Sum,
+    Min,
+    Max,
 }
 
 /// A vector of floats. Every operation works lane by lane.

@@ -152,7 +152,9 @@ impl Winograd {
 
     /// How many of `rows` to multiply at a time. Each product takes only half of a band's rows.
     pub fn band_height(&self, rows: usize) -> usize {
-        2 * tile::band_height(self.isa, rows.div_ceil(2), tuning::WINOGRAD_SLAB_FLOATS)
+        // The inputs of all products share the cache, though only one product's are read at a time.
+        let floats_per_pair = 2 * tuning::WINOGRAD_SLAB_FLOATS;
+        2 * tile::band_height(self.isa, rows.div_ceil(2), floats_per_pair)
     }
 
     /// Multiplies one band of `inputs`, which has their phases, into `sink`.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::Product;
 use super::pairs::Terms;
-use crate::cpu::maths::{combine, update};
+use crate::cpu::maths::update;
 use crate::cpu::memory::Aligned;
 use crate::cpu::pack::{pack, packed_len};
 use crate::cpu::prepared::PreparedRows;
@@ -19,7 +19,7 @@ use crate::cpu::target::Target;
 use crate::cpu::tile::{self, Strip};
 use crate::cpu::{Isa, View};
 use crate::error::Result;
-use crate::ops::{Binary, Run};
+use crate::ops::Run;
 use crate::tuning;
 
 pub enum Weights {
@@ -254,17 +254,24 @@ fn weighted_sum<'a>(
     of_tap: impl Fn(usize) -> &'a [f32],
     sums: &mut [f32],
 ) {
-    if let [1.0, 1.0] = factors {
-        return dispatch!(isa, simd => add_scaled(simd, of_tap(0), 1.0, of_tap(1), sums));
-    }
-    let mut op = Binary::Assign;
-    for (tap, &factor) in factors.iter().enumerate() {
-        if factor != 0.0 {
-            let weights = of_tap(tap);
-            dispatch!(isa, simd => combine(simd, op, sums, factor, weights));
-            op = Binary::Add;
+    match *factors {
+        [1.0, .., 0.0] => sums.copy_from_slice(of_tap(0)),
+        [0.0, .., 1.0] => sums.copy_from_slice(of_tap(factors.len() - 1)),
+        [1.0, second] => {
+            dispatch!(isa, simd => add_scaled(simd, of_tap(0), second, of_tap(1), sums))
         }
+        _ => dispatch!(isa, simd => sum_of_three(simd, factors, [0, 1, 2].map(of_tap), sums)),
     }
+}
+
+#[inline(always)]
+fn sum_of_three<S: Simd>(simd: S, factors: &[f32], taps: [&[f32]; 3], sums: &mut [f32]) {
+    let first = simd.splat(factors[0]);
+    let second = simd.splat(factors[1]);
+    let third = simd.splat(factors[2]);
+    update!(simd, sums, _old, a in taps[0], b in taps[1], c in taps[2] => {
+        c.mul_add(third, b.mul_add(second, a * first))
+    });
 }
 
 /// `out = first + factor * second`

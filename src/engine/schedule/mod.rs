@@ -185,7 +185,7 @@ mod tests {
 
     use super::*;
     use crate::graph::{Builder, Declared, Expr, Source};
-    use crate::matrix::Matrix;
+    use crate::matrix::{Device, Matrix};
 
     /// A layer of one column that reads `inputs`. Being a multiply, it is merged with no other.
     fn layer(builder: &mut Builder, inputs: [Expr; 2]) -> Expr {
@@ -196,7 +196,7 @@ mod tests {
 
     fn schedule(builder: Builder, output: Expr, shape: Shape) -> Schedule {
         let graph = builder.finish(output).unwrap().optimize().unwrap();
-        let (program, _) = Program::new(graph).unwrap();
+        let (program, _) = Program::new(graph, &Device::cpu().unwrap()).unwrap();
         let request = Request {
             shape,
             retained: None,
