@@ -46,6 +46,9 @@ pub const MAX_BATCH_ROWS: usize = 384;
 /// The most floats that a CPU batch of several tiles may need, 20 MiB. This alone ends a batch of a
 /// recurrent model, such as the workload `tdnn-lstm`.
 pub const CPU_BATCH_FLOATS: usize = 5 << 20;
+/// In a reduced precision a recurrent batch may need this many times as much. Its rounds then have the rows to keep the
+/// faster multiply busy, and the smaller weights have freed more memory than that.
+pub const REDUCED_RECURRENT_BATCH_FACTOR: usize = 2;
 /// The output rows of a batch, and of a tile, on a GPU, which needs many to occupy its cores.
 #[cfg(feature = "cuda")]
 pub const GPU_BATCH_ROWS: usize = 1 << 13;

@@ -11,7 +11,7 @@
 //! | `pruned` | A layer whose weights are mostly zeros. |
 //! | `mixtures` | The few Gaussian mixtures that a search asks for. |
 //! | `product`, `gemm`, `batch`, `blocks`, `sparse` | Dense, batched, block and sparse products of the public matrices. |
-//! | `pack`, `tile`, `target` | The packed multiply beneath both clients. Start reading at `pack`. |
+//! | `pack`, `tile`, `target`, `prefetcher` | The packed multiply beneath both clients. Start reading at `pack`. |
 //! | `rows`, `reduce`, `dense`, `signal`, `maths` | Everything that is not a multiply. |
 //! | `simd` | The instruction sets. |
 //! | `views`, `memory`, `threads`, `system` | Operands, buffers, threads, and calls to the system. |
@@ -30,6 +30,7 @@ pub mod memory;
 mod mixtures;
 mod pack;
 mod packed;
+mod prefetcher;
 mod prepared;
 mod product;
 mod pruned;

@@ -3,7 +3,7 @@
 
 use super::maths::{self, combine, update};
 use super::reduce::{self, Reducer};
-use super::simd::{Isa, Simd, Vector, dispatch};
+use super::simd::{Isa, Simd, Vector, dispatch, prefetch};
 use super::{Inputs, RowsMut, Sources};
 use crate::ops::{Binary, Layout, Moments, RowOp, Stage, Tap, Unary};
 use crate::tuning::SCALAR_KERNEL_ROWS;
@@ -244,7 +244,13 @@ fn softmax_in_blocks<S: Simd>(simd: S, sizes: &[u32], input: &[f32], out: &mut [
 pub(super) fn softmax<S: Simd>(simd: S, input: &[f32], out: &mut [f32], log: bool) {
     // Subtracting the maximum keeps the exponentials from overflowing.
     let max = simd.splat(maths::max(simd, input));
-    update!(simd, out, _old, x in input => maths::exp(simd, x - max));
+    // The next row mostly follows this one, and arrives while the exponentials are taken.
+    let mut upcoming = input.as_ptr_range().end;
+    update!(simd, out, _old, x in input => {
+        upcoming = upcoming.wrapping_add(S::LANES);
+        prefetch(upcoming);
+        maths::exp(simd, x - max)
+    });
     let sum = maths::sum(simd, out);
     if log {
         let log_sum = simd.splat(sum.ln());

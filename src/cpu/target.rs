@@ -5,8 +5,7 @@
 //! left in the output. It ends with the *epilogue*: the work that follows a multiply, such as a
 //! bias and a ReLU, done while the sums are still in registers.
 
-use super::memory::FLOATS_PER_CACHE_LINE;
-use super::simd::{Simd, Vector, prefetch};
+use super::simd::{Simd, Vector};
 use crate::real::Real;
 
 /// The sums of one tile.
@@ -71,7 +70,7 @@ pub struct Target<'a> {
 impl Target<'_> {
     /// The rows of the output that the tile at `first_row` writes.
     #[inline(always)]
-    fn rows_of_tile<const ROWS: usize>(&self, first_row: usize) -> [usize; ROWS] {
+    pub fn rows_of_tile<const ROWS: usize>(&self, first_row: usize) -> [usize; ROWS] {
         let mut rows = [0; ROWS];
         if let Some(picked) = self.picked {
             let picked = &picked[first_row..][..ROWS];
@@ -84,19 +83,6 @@ impl Target<'_> {
             }
         }
         rows
-    }
-
-    /// Prefetches the output and the bypass for the tile that begins at `first_row`.
-    #[inline(always)]
-    pub fn prefetch<S: Simd, const ROWS: usize, const VECTORS: usize>(&self, first_row: usize) {
-        for row in self.rows_of_tile::<ROWS>(first_row) {
-            for col in (0..VECTORS * S::LANES).step_by(FLOATS_PER_CACHE_LINE) {
-                prefetch(self.out.wrapping_add(row * self.stride + col));
-                if let Some(bypass) = self.epilogue.bypass {
-                    prefetch(bypass.rows[row].wrapping_add(bypass.column + col));
-                }
-            }
-        }
     }
 
     /// The sums that the tile at `first_row` starts from.

@@ -18,8 +18,8 @@
 
 use std::ops::Range;
 
-use super::memory::FLOATS_PER_CACHE_LINE;
-use super::simd::{Isa, Simd, Vector, prefetch};
+use super::prefetcher::Prefetcher;
+use super::simd::{Isa, Simd, Vector};
 use super::target::{Sums, Target};
 use crate::ops::Run;
 use crate::real::Real;
@@ -158,23 +158,27 @@ unsafe fn multiply_tiles<S: Simd, T: Real, const ROWS: usize, const VECTORS: usi
     let target = &strip.target;
     let line_len = VECTORS * S::LANES;
     let line_step = strip.line_step.unwrap_or(line_len);
-    let mut next_weights = strip.next_weights;
-    let prefetch_step = prefetch_step(TILE_UNROLL * line_len, rows.len() / ROWS);
+    // The loop is unrolled only if both steps are constants. With steps in variables,
+    // the addresses would spill from the registers.
+    let has_constant_steps = strip.input_step == 1 && line_step == line_len;
+    let mut prefetcher = Prefetcher::new(
+        strip.next_weights,
+        TILE_UNROLL * line_len,
+        rows.len() / ROWS,
+    );
 
     for row in rows.step_by(ROWS) {
         // SAFETY: the caller's promises. Pointers move only by the columns and depths of the runs.
         unsafe {
-            // A tile that resumes reads its own rows at once, so it asks for those of the next tile.
-            let rows_ahead = usize::from(target.resume) * ROWS;
-            target.prefetch::<S, ROWS, VECTORS>((row + rows_ahead).min(target.rows - ROWS));
+            prefetcher.begin_tile::<S, ROWS, VECTORS>(target, row);
+            if !has_constant_steps {
+                prefetcher.flush::<S, VECTORS>();
+            }
             let mut sums = target.start::<S, ROWS, VECTORS>(simd, row);
             for run in strip.runs {
                 let first_input = strip.inputs.as_ptr().add(run.tap * target.rows + row);
                 let inputs = first_input.cast::<[*const f32; ROWS]>().read();
 
-                // The loop is unrolled only if both steps are constants. With steps in variables,
-                // the addresses would spill from the registers.
-                let has_constant_steps = strip.input_step == 1 && line_step == line_len;
                 let unrolled = if has_constant_steps {
                     run.width / TILE_UNROLL * TILE_UNROLL
                 } else {
@@ -183,7 +187,7 @@ unsafe fn multiply_tiles<S: Simd, T: Real, const ROWS: usize, const VECTORS: usi
                 let mut column = run.column;
                 let mut line = strip.panel.add(run.depth * line_step);
                 while column < run.column + unrolled {
-                    prefetch(next_weights);
+                    prefetcher.turn::<S, VECTORS>();
                     for k in 0..TILE_UNROLL {
                         let line = line.add(k * line_len);
                         accumulate::<S, T, ROWS, VECTORS>(
@@ -196,7 +200,6 @@ unsafe fn multiply_tiles<S: Simd, T: Real, const ROWS: usize, const VECTORS: usi
                     }
                     column += TILE_UNROLL;
                     line = line.add(TILE_UNROLL * line_len);
-                    next_weights = next_weights.wrapping_add(prefetch_step);
                 }
 
                 // The rest of the run, a column at a time.
@@ -210,16 +213,6 @@ unsafe fn multiply_tiles<S: Simd, T: Real, const ROWS: usize, const VECTORS: usi
             target.finish::<S, T, ROWS, VECTORS>(simd, row, sums);
         }
     }
-}
-
-/// The floats from one prefetch to the next, in a loop that reads `floats_per_turn` weights in each
-/// iteration.
-///
-/// All `tiles` of a strip read the same weights. If each prefetches its share, then together they
-/// pass once over the next strip's. A step longer than a cache line would leave gaps.
-#[inline(always)]
-pub fn prefetch_step(floats_per_turn: usize, tiles: usize) -> usize {
-    floats_per_turn.div_ceil(tiles).min(FLOATS_PER_CACHE_LINE)
 }
 
 /// One step along the depth: `sums[r] += inputs[r][position] * line`, for each row `r` of a tile.

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use super::scores::Piece;
 use super::{Chunk, Engine, Executor, Scores, Segment, Utterance};
 use crate::error::{Error, Result};
-
+use crate::ops::Precision;
 use crate::tuning;
 
 /// Where a batcher gets its utterances.
@@ -83,9 +83,13 @@ impl Sizes {
         let rows = rows_to_pay_for_weights
             .min(rows_that_fit)
             .clamp(tuning::MIN_BATCH_ROWS, tuning::MAX_BATCH_ROWS);
+        let mut batch_floats = tuning::CPU_BATCH_FLOATS;
+        if engine.reach().has_cycle && engine.precision != Precision::F32 {
+            batch_floats *= tuning::REDUCED_RECURRENT_BATCH_FACTOR;
+        }
         Self {
             batch_outputs: rows,
-            batch_floats: tuning::CPU_BATCH_FLOATS,
+            batch_floats,
             tile_outputs: rows,
         }
     }

@@ -59,6 +59,7 @@ const FLOATS_PER_KIB: usize = 1024 / size_of::<f32>();
 pub struct Engine {
     program: Program,
     executor: Executor,
+    precision: Precision,
     schedules: ScheduleCache,
     spare_outputs: Arc<SpareBuffers>,
     profile: Profile,
@@ -121,6 +122,7 @@ impl Engine {
             profile: Profile::new(&program),
             program,
             executor,
+            precision,
             schedules: ScheduleCache::default(),
             spare_outputs: Arc::default(),
         })
@@ -141,6 +143,11 @@ impl Engine {
             #[cfg(feature = "cuda")]
             Backend::Gpu(_) => Ok(wanted),
         }
+    }
+
+    /// The precision that it runs in.
+    pub fn precision(&self) -> Precision {
+        self.precision
     }
 
     /// How the optimised graph depends on time.

@@ -33,7 +33,6 @@ use crate::ops::Precision;
 pub struct Model {
     pub(crate) engine: Arc<Engine>,
     pub(crate) cutter: Cutter,
-    precision: Precision,
     pub(super) interrupt: Interrupt,
     /// `None` if utterances are cut into chunks that are computed apart.
     looped: Option<Looped>,
@@ -69,13 +68,13 @@ impl Model {
     ///
     /// It takes the file over, so that the file's weights are freed as the device's are made.
     pub fn new(file: ModelFile, device: &Device, options: &ModelOptions) -> Result<Self> {
-        let precision = Engine::precision_on(device, options.precision)?;
+        // A precision of another device is no fault of the file, so it is refused first.
+        Engine::precision_on(device, options.precision)?;
         file.consume(|model| {
             let LoweredModel { graph, cutter } = LoweredModel::new(model, options)?;
             Ok(Self {
                 engine: Arc::new(Engine::new(graph, device, options.precision)?),
                 cutter,
-                precision,
                 interrupt: Interrupt::default(),
                 looped: None,
             })
@@ -99,7 +98,7 @@ impl Model {
 
     /// The precision in use: f32 if int16 or bf16 was asked of a CPU without it.
     pub fn precision(&self) -> Precision {
-        self.precision
+        self.engine.precision()
     }
 
     /// The columns of the features.
@@ -284,7 +283,7 @@ impl fmt::Debug for Model {
             .field("input_dim", &self.input_dim())
             .field("ivector_dim", &self.ivector_dim())
             .field("output_dim", &self.output_dim())
-            .field("precision", &self.precision)
+            .field("precision", &self.precision())
             .finish_non_exhaustive()
     }
 }

@@ -6,10 +6,11 @@
 use std::ops::Range;
 
 use super::encode::{InputScales, WeightScales};
+use crate::cpu::prefetcher::Prefetcher;
 use crate::cpu::simd::dot::{Dot, Format};
-use crate::cpu::simd::{Simd, Vector, prefetch};
+use crate::cpu::simd::{Simd, Vector};
 use crate::cpu::target::{Sums, Target};
-use crate::cpu::tile::{by_tile_shape, prefetch_step};
+use crate::cpu::tile::by_tile_shape;
 
 /// The words in one turn of the innermost loop, which share a prefetch and a branch. Every depth is
 /// padded to a multiple of it. Where there are chains, a turn is one chain.
@@ -63,20 +64,20 @@ unsafe fn multiply_tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
     let simd = dot.simd();
     let line_len = VECTORS * D::S::LANES;
     let zeros = [[simd.splat(0.0); VECTORS]; ROWS];
-    let mut next_weights = strip.next_weights;
-    let prefetch_step = prefetch_step(TURN_WORDS * line_len, rows.len() / ROWS);
+    let mut prefetcher =
+        Prefetcher::new(strip.next_weights, TURN_WORDS * line_len, rows.len() / ROWS);
 
     for first_row in rows.step_by(ROWS) {
         // SAFETY: the caller's promises. The pointers move by at most `words` words and lines.
         unsafe {
-            strip.target.prefetch::<D::S, ROWS, VECTORS>(first_row);
+            prefetcher.begin_tile::<D::S, ROWS, VECTORS>(&strip.target, first_row);
             let first_input = strip.inputs.as_ptr().add(first_row);
             let inputs = first_input.cast::<[*const f32; ROWS]>().read();
             let mut lines = strip.panel.add(WeightScales::HEADER_LINES * line_len);
             let mut sums = zeros;
             let mut first_word = 0;
             while first_word < strip.words {
-                prefetch(next_weights);
+                prefetcher.turn::<D::S, VECTORS>();
                 // A chain is summed from zero in 16 bits. Without chains, the sums just go on.
                 let mut chains = if D::CHAIN > 1 { zeros } else { sums };
                 for word in 0..TURN_WORDS {
@@ -94,7 +95,6 @@ unsafe fn multiply_tiles<D: Dot, const ROWS: usize, const VECTORS: usize>(
                 }
                 first_word += TURN_WORDS;
                 lines = lines.add(TURN_WORDS * line_len);
-                next_weights = next_weights.wrapping_add(prefetch_step);
             }
 
             decode(dot, &mut sums, inputs, strip);
