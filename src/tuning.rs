@@ -339,6 +339,11 @@ pub const MAX_QUICK_OUTLOOKS: usize = 1 << 18;
 #[cfg(feature = "search")]
 pub const MAX_SLOW_OUTLOOKS: usize = 1 << 17;
 
+/// The tables of this many searches that have ended are kept for later ones. Searches that end and begin in turn need
+/// only one, so this bounds what stays in memory after a burst of them.
+#[cfg(feature = "search")]
+pub const MAX_SPARE_OUTLOOK_CACHES: usize = 4;
+
 /// A result counts as slow from this many intervals of words. 8 and 64 are within 2% of each other.
 #[cfg(feature = "search")]
 pub const INTERVALS_OF_SLOW_OUTLOOK: u32 = 16;

@@ -20,19 +20,21 @@
 //! The graph's [`Horizon`] says how long to wait, and how long to retain. Times in this file count
 //! from the start of the utterance, unless they are called relative.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::ops::Deref;
 use std::ptr;
 use std::sync::Arc;
 
 use super::horizon::Horizon;
 use super::plan::{Plan, Scheduled};
+use super::retained::RetainedRows;
 use super::schedule::{Request, RowId};
 use super::scores::BatchOutput;
 use super::{Engine, Exchange, Shape};
 use crate::cpu::memory;
 use crate::error::Result;
-use crate::graph::{FrameContext, NodeId, Op, Source, Supply};
+use crate::graph::{FrameContext, Op, Source, Supply};
 use crate::matrix::Matrix;
 use crate::tuning;
 
@@ -62,7 +64,7 @@ pub struct Live<E = Arc<Engine>> {
     /// The outputs that have been computed, but not taken.
     outputs: Vec<f32>,
     /// For each node, its retained rows by time.
-    retained: Vec<BTreeMap<i64, Box<[f32]>>>,
+    retained: Vec<RetainedRows>,
 }
 
 /// Outputs that can be computed, and that share an i-vector.
@@ -100,13 +102,6 @@ impl Turn {
     }
 }
 
-/// A row that a turn has computed, and that later turns may read.
-struct NewRow {
-    node: NodeId,
-    time: i64,
-    values: Box<[f32]>,
-}
-
 impl<E: Deref<Target = Engine> + Clone> Live<E> {
     /// Starts an utterance. Fails if the graph looks ahead without bound.
     ///
@@ -127,7 +122,7 @@ impl<E: Deref<Target = Engine> + Clone> Live<E> {
             next_output: 0,
             due: VecDeque::new(),
             outputs: Vec::new(),
-            retained: vec![BTreeMap::new(); engine.program.graph.nodes.len()],
+            retained: vec![RetainedRows::default(); engine.program.graph.nodes.len()],
             engine,
         })
     }
@@ -248,7 +243,7 @@ impl<E: Deref<Target = Engine> + Clone> Live<E> {
         let retained_times = self
             .retained
             .iter()
-            .map(|rows| rows.keys().map(|&time| turn.relative(time)).collect());
+            .map(|rows| rows.times().map(|time| turn.relative(time)).collect());
         Request {
             shape,
             retained: Some(retained_times.collect()),
@@ -274,46 +269,34 @@ impl<E: Deref<Target = Engine> + Clone> Live<E> {
                 };
                 source.fill(&without_features, row.time, values);
             }
-            _ => values.copy_from_slice(&self.retained[row.node][&time]),
+            _ => values.copy_from_slice(self.retained[row.node].at(time)),
         }
     }
 
-    /// Copies the recent rows of the inner nodes out of working memory. Rows that follow from the
-    /// i-vector alone are left, since the next turn may have another. The turn is `segment` of `plan`.
-    fn rows_to_retain(
-        &self,
-        turn: &Turn,
-        plan: &Plan,
-        segment: usize,
-        memory: &[f32],
-    ) -> Vec<NewRow> {
+    /// Copies the recent rows of the inner nodes out of working memory, in place of those that are too
+    /// old. Rows that follow from the i-vector alone are left, since the next turn may have another.
+    /// The turn is `segment` of `plan`.
+    fn retain_rows(&mut self, turn: &Turn, plan: &Plan, segment: usize, memory: &[f32]) {
         let program = &self.engine.program;
-        let mut new_rows = Vec::new();
-        for node in 0..program.graph.nodes.len() {
+        for (node, retained) in self.retained.iter_mut().enumerate() {
             if !self.horizon.varies[node] || !program.is_intermediate(node) {
                 continue;
             }
+            retained.drop_before(turn.retain_from);
             for (relative_time, range) in plan.rows_of(program, node, segment) {
                 let time = turn.absolute(relative_time);
                 if time >= turn.retain_from {
-                    let values = memory[range].into();
-                    new_rows.push(NewRow { node, time, values });
+                    retained.insert(time, &memory[range]);
                 }
             }
         }
-        new_rows
     }
 
-    /// Moves past a turn: retains its new rows, and drops the rows and frames that are too old.
-    fn advance(&mut self, turn: &Turn, new_rows: Vec<NewRow>) {
+    /// Moves past a turn: takes its outputs, and drops the frames that are too old.
+    fn advance(&mut self, turn: &Turn, outputs: &[f32]) {
+        self.outputs.extend_from_slice(outputs);
         self.next_output = turn.last_output + self.stride;
         self.due.retain(|due| due.end > self.next_output);
-        for rows in &mut self.retained {
-            *rows = rows.split_off(&turn.retain_from);
-        }
-        for row in new_rows {
-            self.retained[row.node].insert(row.time, row.values);
-        }
         // The last frame always stays, since the padding at the end repeats it.
         let needed_frames = (self.frame_count - self.earliest_frame_for(turn.retain_from)).max(1);
         let stale_frames = self
@@ -369,34 +352,36 @@ fn run_batch<E: Deref<Target = Engine> + Clone>(
         });
     let plan = Plan::new(program, &scheduled.collect::<Vec<_>>())?;
 
+    let dim = plan.output.cols;
+    let mut output = BatchOutput::new(&engine.spare_outputs, plan.output.rows * dim)?;
+    for Member { stream, turn } in &mut batch {
+        memory::reserve(&mut stream.outputs, turn.outputs * dim)?;
+    }
+
+    // The first of these two reads the streams, and the second changes them once nothing can fail.
+    let batch = RefCell::new(batch);
     let fill_supplied_rows = |memory: &mut [f32]| {
+        let batch = batch.borrow();
         plan.supply(program, memory, |segment, row, values| {
             let Member { stream, turn } = &batch[segment];
             stream.fill_row(turn, row, values);
         });
     };
-    let mut new_rows = Vec::new();
-    let mut copy_new_rows = |memory: &[f32]| {
-        for (segment, Member { stream, turn }) in batch.iter().enumerate() {
-            new_rows.push(stream.rows_to_retain(turn, &plan, segment, memory));
+    let mut retain_rows = |memory: &[f32]| {
+        for (segment, Member { stream, turn }) in batch.borrow_mut().iter_mut().enumerate() {
+            stream.retain_rows(turn, &plan, segment, memory);
         }
     };
-    let mut output = BatchOutput::new(&engine.spare_outputs, plan.output.rows * plan.output.cols)?;
     let exchange = Exchange {
         supply: &fill_supplied_rows,
-        keep: Some(&mut copy_new_rows),
+        keep: Some(&mut retain_rows),
         output: output.values_mut(),
     };
     engine.execute(&plan, exchange)?;
 
-    for Member { stream, turn } in &mut batch {
-        memory::reserve(&mut stream.outputs, turn.outputs * plan.output.cols)?;
-    }
     let mut output = output.into_piece();
-    for (Member { stream, turn }, new_rows) in batch.into_iter().zip(new_rows) {
-        let own = output.take_front(turn.outputs * plan.output.cols);
-        stream.outputs.extend_from_slice(own.values());
-        stream.advance(&turn, new_rows);
+    for Member { stream, turn } in batch.into_inner() {
+        stream.advance(&turn, output.take_front(turn.outputs * dim).values());
     }
     Ok(())
 }
@@ -480,7 +465,11 @@ mod tests {
         for frame in 0..FRAMES {
             let outputs = live.push(&zeros(1, input_dim)).unwrap();
             assert_eq!(outputs.rows(), usize::from(frame >= delay));
-            assert!(live.retained.iter().all(|rows| rows.len() <= max_retained));
+            assert!(
+                live.retained
+                    .iter()
+                    .all(|rows| rows.times().len() <= max_retained)
+            );
         }
         let varies = live.horizon.varies.clone();
         assert_eq!(live.finish().unwrap().rows(), delay);

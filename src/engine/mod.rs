@@ -28,6 +28,7 @@ mod mixtures;
 mod plan;
 mod profile;
 mod program;
+mod retained;
 mod runner;
 mod schedule;
 mod scores;

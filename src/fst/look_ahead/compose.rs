@@ -26,7 +26,7 @@ use std::sync;
 
 use super::grammar::Grammar;
 use super::lexicon::LexiconGraph;
-use super::outlook::{Outlook, OutlookCache};
+use super::outlook::{Outlook, OutlookCache, SpareCaches};
 use super::reach::{Reach, ReachTable};
 use crate::error::Result;
 use crate::fst::{Arc, ArcVisitor, EPSILON, StateKey, Transducer};
@@ -81,6 +81,8 @@ pub struct Composition {
     lexicon: sync::Arc<LexiconGraph>,
     grammar: sync::Arc<Grammar>,
     outlooks: OutlookCache,
+    /// Where `outlooks` came from, and returns to.
+    spare_caches: sync::Arc<SpareCaches>,
     /// The arcs of one state that may stay inside the beam. Between calls it only holds memory.
     wanted_arcs: RefCell<Vec<Arc>>,
     name: String,
@@ -90,10 +92,12 @@ impl Composition {
     pub(super) fn new(
         lexicon: sync::Arc<LexiconGraph>,
         grammar: sync::Arc<Grammar>,
+        spare_caches: sync::Arc<SpareCaches>,
     ) -> Result<Self> {
         Ok(Self {
             name: format!("{} with {}", lexicon.fst.name(), grammar.name),
-            outlooks: OutlookCache::new(&grammar)?,
+            outlooks: spare_caches.take(&grammar)?,
+            spare_caches,
             wanted_arcs: RefCell::default(),
             lexicon,
             grammar,
@@ -265,6 +269,12 @@ impl Composition {
         for index in self.grammar.arcs_with_word(record, arc.output) {
             visitor.visit(joined_with(self.grammar.word_arc(state.grammar, index)));
         }
+    }
+}
+
+impl Drop for Composition {
+    fn drop(&mut self) {
+        self.spare_caches.put(std::mem::take(&mut self.outlooks));
     }
 }
 

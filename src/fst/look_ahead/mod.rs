@@ -22,6 +22,7 @@ use rustc_hash::FxHashMap;
 use self::compose::Composition;
 use self::grammar::Grammar;
 use self::lexicon::LexiconGraph;
+use self::outlook::SpareCaches;
 use super::{Fst, SymbolTable};
 use crate::error::Result;
 use crate::io::Context;
@@ -33,6 +34,8 @@ use crate::io::Context;
 pub struct LookAheadGraph {
     lexicon: Arc<LexiconGraph>,
     grammar: Arc<Grammar>,
+    /// They are true of this pair alone.
+    spare_caches: Arc<SpareCaches>,
     words: Option<SymbolTable>,
     /// The lexicon graph's label for each word, if the grammar that was read numbers them otherwise.
     lexicon_labels: Option<Arc<FxHashMap<u32, u32>>>,
@@ -74,6 +77,7 @@ impl LookAheadGraph {
             words: grammar.output_symbols.clone(),
             lexicon_labels: grammar.inputs_by_output().map(Arc::new),
             grammar: Arc::new(grammar),
+            spare_caches: Arc::default(),
         }
     }
 
@@ -91,6 +95,7 @@ impl LookAheadGraph {
         })?;
         Ok(Self {
             grammar: Arc::new(grammar),
+            spare_caches: Arc::default(),
             ..self.clone()
         })
     }
@@ -103,7 +108,11 @@ impl LookAheadGraph {
 
     /// The transducer for one search. It has a cache of its own, of a fixed size.
     pub(crate) fn composition(&self) -> Result<Composition> {
-        Composition::new(self.lexicon.clone(), self.grammar.clone())
+        Composition::new(
+            self.lexicon.clone(),
+            self.grammar.clone(),
+            self.spare_caches.clone(),
+        )
     }
 }
 

@@ -2,13 +2,14 @@
 //!
 //! A token asks for the same outlooks frame after frame, and so do its neighbours. Finding one
 //! takes searches through arrays that are too large for the processor's caches. So each search
-//! keeps the latest in tables, where a new one replaces whichever had its slot.
+//! keeps the latest in tables, where a new one replaces whichever had its slot. A search that ends
+//! leaves its tables to the next, which would otherwise spend its first seconds on filling them.
 
 use std::cell::Cell;
 
 use super::grammar::Grammar;
 use super::reach::{Reach, ReachTable};
-use crate::cpu::{memory, prefetch};
+use crate::cpu::{ForkSafeMutex, memory, prefetch};
 use crate::error::Result;
 use crate::fst::Arc;
 use crate::tuning;
@@ -69,7 +70,27 @@ impl Slot {
     }
 }
 
-/// The number of slots in each table is a power of two.
+/// The caches of one grammar's searches that have ended.
+#[derive(Default)]
+pub struct SpareCaches(ForkSafeMutex<Vec<OutlookCache>>);
+
+impl SpareCaches {
+    /// A spare one, or else a new one. No result of a search depends on what it holds.
+    pub fn take(&self, grammar: &Grammar) -> Result<OutlookCache> {
+        let spare = self.0.lock().pop();
+        spare.map_or_else(|| OutlookCache::new(grammar), Ok)
+    }
+
+    pub fn put(&self, cache: OutlookCache) {
+        let mut spares = self.0.lock();
+        if spares.len() < tuning::MAX_SPARE_OUTLOOK_CACHES {
+            spares.push(cache);
+        }
+    }
+}
+
+/// The number of slots in each table is a power of two. The default has none, and must not be used.
+#[derive(Default)]
 pub struct OutlookCache {
     /// For reaches of many intervals, such as those of a word's first phone. They are few, and
     /// each takes as long to find as hundreds of the others, which must not push them out.
@@ -79,7 +100,7 @@ pub struct OutlookCache {
 
 impl OutlookCache {
     /// A small grammar gets a small cache, since it may be made for a single utterance.
-    pub fn new(grammar: &Grammar) -> Result<Self> {
+    fn new(grammar: &Grammar) -> Result<Self> {
         let wanted = (grammar.word_arc_count() + 1) * tuning::OUTLOOKS_PER_GRAMMAR_ARC;
         // This is true of the empty reach, so a slot needs no mark to say that it is unused.
         let unused = Cell::new(Slot {
