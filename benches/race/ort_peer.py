@@ -1,7 +1,7 @@
 """ONNX Runtime on one thread, on graphs with the layer sizes and utterance lengths of four of the workloads.
 
 It times inference only (no loading, no I/O), with batch-norm already reduced to scale and shift: a best case for that
-peer. It also prints each workload's arithmetic, to set against peak.c. Needs numpy, onnx and onnxruntime.
+peer. race.py puts the times into its table. Needs numpy, onnx and onnxruntime.
 """
 
 import random
@@ -30,7 +30,6 @@ class Net:
         self.output = "x"
         self.dim = dim
         self.utterances = utterances
-        self.multiply_adds = 0.0  # for each input frame
         self.subsampling = 1  # input frames for each row of the latest layer
         self.context = 0  # input frames that the layers consume at the two edges
 
@@ -63,7 +62,6 @@ class Net:
         """A layer that reads `taps` rows, which lie `gap` rows apart."""
         span = (taps - 1) * gap
         self.context += span * self.subsampling
-        self.multiply_adds += inputs * outputs * taps / self.subsampling
         if taps > 1:
             shifted = [self.rows(value, drop_first=tap * gap, drop_last=span - tap * gap) for tap in range(taps)]
             value = self.op("Concat", *shifted, axis=1)
@@ -169,22 +167,16 @@ def best_seconds(model_path: str, features: Sequence[object]) -> float:
     return min(times)
 
 
-def measure(build: Callable[[], Net]) -> str:
-    """Times one workload in f32 and int8, and returns its line of the report."""
-    net = build()
-    lengths = net.utterance_lengths()
-    features = [RNG.standard_normal((frames + net.context, net.dim), dtype="f4") for frames in lengths]
-    gflop = 2 * net.multiply_adds * sum(lengths) / 1e9
-    line = f"{build.__name__:8} {sum(lengths)} frames, {gflop:.0f} Gflop"
+BUILDERS: dict[str, Callable[[], Net]] = {"dnn": dnn, "pnorm": pnorm, "tdnnf": tdnnf, "xvector": xvector}
+
+
+def measure(workload: str) -> dict[str, float]:
+    """The seconds that a workload takes, by precision. It is empty for one that has no graph here."""
+    if workload not in BUILDERS:
+        return {}
+    net = BUILDERS[workload]()
+    features = [RNG.standard_normal((frames + net.context, net.dim), dtype="f4") for frames in net.utterance_lengths()]
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(net.model(), f"{folder}/f32")
         quantize_dynamic(f"{folder}/f32", f"{folder}/int8", weight_type=QuantType.QInt8)
-        for precision in ("f32", "int8"):
-            seconds = best_seconds(f"{folder}/{precision}", features)
-            line += f"  {precision} {seconds:.2f} s"
-    return line
-
-
-if __name__ == "__main__":
-    for workload in (dnn, pnorm, tdnnf, xvector):
-        print(measure(workload), flush=True)
+        return {precision: best_seconds(f"{folder}/{precision}", features) for precision in ("f32", "int8")}

@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Times jebena against real Kaldi on one core, as whole processes, and measures how far their outputs differ.
 
-    benches/race/race.py [WORKLOAD...] [--precisions f32 int16 int8] [--chart docs/speed.svg]
+    benches/race/race.py [WORKLOAD...] [--precisions f32 int16 int8] [--onnx-runtime] [--chart docs/speed.svg]
 
 Both get the same command line. Kaldi also gets its fastest options, and the BLAS that suits the processor: MKL on
-Intel, else OpenBLAS. Needs a release build, GNU time, and micromamba to install Kaldi. Models and Kaldi's output are
-built once, under the cache folder.
+Intel, else OpenBLAS. Needs x86-64, a C compiler, a release build, GNU time, and micromamba to install Kaldi.
+Models and Kaldi's output are built once, under the cache folder.
 """
 
 import argparse
@@ -134,24 +134,52 @@ def print_row(cells: list[str]) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def race(name: str, subject: Path, precisions: list[str], runs: int) -> dict[str, float]:
-    """Prints the workload's row of the table, and returns Kaldi's time over ours for each precision."""
+def ceilings() -> dict[str, float]:
+    """The most operations that a core does in a nanosecond, for each precision that peak.c can measure here."""
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run(["cc", "-O2", Path(__file__).with_name("peak.c"), "-o", f"{folder}/peak"], check=True)
+        lines = subprocess.check_output(f"{folder}/peak", text=True).splitlines()
+    # A line is "PRECISION, INSTRUCTIONS SPEED Gop/s". The widest instructions come last.
+    return {line.split(",")[0]: float(line.split()[-2]) for line in lines}
+
+
+def plain_gigaflop(command: list[str], folder: Path) -> float:
+    """The arithmetic of plain multiplies, from the line "all steps MILLISECONDS GFLOP/S" of jebena's profile."""
+    jebena, tool, *arguments = command
+    profiled = [jebena, tool, "--profile", *arguments, f"ark:{os.devnull}"]
+    log = subprocess.run(profiled, cwd=folder, capture_output=True, text=True, check=True).stderr
+    total = next(line for line in log.splitlines() if line.startswith("all steps"))
+    milliseconds, speed = map(float, total.split()[-2:])
+    return milliseconds * speed / 1000
+
+
+def race(name: str, args: argparse.Namespace, ceiling_of: dict[str, float]) -> dict[str, float]:
+    """Prints the workload's rows of the table, and returns Kaldi's time over ours for each precision."""
     workload = WORKLOADS[name]
     folder = CACHE / name
     tool, *arguments = workload.command.split()
     kaldi_command = [tool, *workload.kaldi_best.split(), *arguments]
-    our_commands = [[str(subject), tool, f"--precision={precision}", *arguments] for precision in precisions]
+    subject = str(args.subject.resolve())
+    our_commands = [[subject, tool, f"--precision={precision}", *arguments] for precision in args.precisions]
 
     expected = kaldi_output(name, kaldi_command)
     errors = [relative_error(sampled_output(command, folder), expected) for command in our_commands]
-    kaldi_cost, *our_costs = best_costs([kaldi_command, *our_commands], folder, runs)
+    gigaflop = plain_gigaflop(our_commands[-1], folder)
+    kaldi_cost, *our_costs = best_costs([kaldi_command, *our_commands], folder, args.runs)
+    peer_seconds = {}
+    if args.onnx_runtime:
+        import ort_peer
 
-    cells = [name, str(kaldi_cost)]
-    ratios = {}
-    for precision, cost, error in zip(precisions, our_costs, errors, strict=True):
+        peer_seconds = ort_peer.measure(name)
+
+    ratios: dict[str, float] = {}
+    for precision, cost, error in zip(args.precisions, our_costs, errors, strict=True):
+        cells = ["", ""] if ratios else [name, str(kaldi_cost)]
         ratios[precision] = kaldi_cost.seconds / cost.seconds
-        cells += [str(cost), f"**{ratios[precision]:.2f}**", f"{error:.1e}"]
-    print_row(cells)
+        cells += [precision, str(cost), f"**{ratios[precision]:.2f}**"]
+        cells.append(f"{peer_seconds[precision]:.2f} s" if precision in peer_seconds else "")
+        cells.append(f"{gigaflop / cost.seconds / ceiling_of[precision]:.0%}" if precision in ceiling_of else "")
+        print_row([*cells, f"{error:.1e}"])
     return ratios
 
 
@@ -161,6 +189,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--subject", type=Path, default=ROOT / "target/release/jebena")
     parser.add_argument("--precisions", nargs="+", choices=[*PRECISIONS, "bf16"], default=PRECISIONS)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--onnx-runtime", action="store_true", help="time that too; see ort_peer.py")
     parser.add_argument("--chart", type=Path, help="an SVG file to write")
     args = parser.parse_args()
     unknown = set(args.workloads) - set(WORKLOADS)
@@ -175,20 +204,16 @@ def main() -> None:
     kaldi_prefix = subprocess.check_output([ROOT / "scripts/kaldi-prefix", blas], text=True).strip()
     os.environ["PATH"] = f"{kaldi_prefix}/bin:{os.environ['PATH']}"
 
-    headings = ["workload", f"Kaldi ({blas})"]
-    for precision in args.precisions:
-        headings += [precision, "ratio", "error"]
+    ceiling_of = ceilings()
+    print(f"Ceilings in Gop/s: {ceiling_of}")
+    headings = ["workload", f"Kaldi ({blas})", "precision", "jebena", "ratio", "ONNX Runtime", "of ceiling", "error"]
     print_row(headings)
     print_row(["---"] * len(headings))
 
-    ratios = {}
-    for name in args.workloads or WORKLOADS:
-        ratios[name] = race(name, args.subject.resolve(), args.precisions, args.runs)
-    means = ["geometric mean", ""]
+    ratios = {name: race(name, args, ceiling_of) for name in args.workloads or WORKLOADS}
     for precision in args.precisions:
         mean = statistics.geometric_mean(of_workload[precision] for of_workload in ratios.values())
-        means += ["", f"**{mean:.2f}**", ""]
-    print_row(means)
+        print_row(["geometric mean", "", precision, "", f"**{mean:.2f}**", "", "", ""])
     if args.chart:
         args.chart.write_text(chart(ratios))
 
