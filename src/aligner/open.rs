@@ -8,7 +8,7 @@ use super::graphs::Graphs;
 use super::phones::{self, SpecialNames};
 use super::quality::PhoneScorer;
 use super::{Aligner, AlignerOptions, Shared, mfa};
-use crate::cpu::{Cpu, Isa};
+use crate::cpu::Cpu;
 use crate::error::{Error, Result, error};
 use crate::features::{AddedPitch, FeatureExtractor};
 use crate::interrupt::Interrupt;
@@ -84,7 +84,7 @@ pub fn aligner(
     let workers = match device.backend() {
         Backend::Cpu(cpu) => Cpu::new(cpu.isa, cpu.threads),
         #[cfg(feature = "cuda")]
-        Backend::Gpu(_) => Cpu::new(Isa::chosen()?, 0),
+        Backend::Gpu(_) => Cpu::new(crate::cpu::Isa::chosen()?, 0),
     };
 
     let graphs = match dictionary {

@@ -90,7 +90,7 @@ pub static CHECKS: &[Check] = &[
         run_case: elements::operations::<f64>,
     },
     Check {
-        name: "int16, int8, bf16 and f16, where the device has them",
+        name: "the reduced precisions that the device has",
         cases: 32,
         run_case: precisions::reduced_layer,
     },

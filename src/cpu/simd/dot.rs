@@ -26,10 +26,6 @@ pub enum Format {
     /// Two signed integers of 16 bits.
     Shorts,
     /// Two bf16 values.
-    #[cfg_attr(
-        not(any(test, target_arch = "x86_64")),
-        expect(dead_code, reason = "only AVX-512 has it")
-    )]
     Bf16,
 }
 
