@@ -7,7 +7,8 @@ use crate::graph::{Graph, Op};
 use crate::model::{Network, NetworkFile};
 
 /// A network that pools this many frames ahead, or more, is meant to pool a whole utterance.
-const WHOLE_UTTERANCE_FRAMES: i32 = 5000;
+/// Recipes for x-vectors have 10,000, and those that detect speech about 100.
+const WHOLE_UTTERANCE_FRAMES: i32 = 1000;
 
 /// The frame subsampling factor of Kaldi's chain recipes.
 const CHAIN_SUBSAMPLING: usize = 3;
