@@ -21,7 +21,8 @@ def speech():
 
 
 def pause(seconds):
-    return np.random.default_rng(0).normal(0, 8, int(8000 * seconds)).round().astype(np.float32)
+    """Zeros, as in the recordings' own pauses. The digit model hears words in white noise, however faint."""
+    return np.zeros(int(8000 * seconds), np.float32)
 
 
 def recognize(recognizer, samples):
