@@ -61,7 +61,9 @@ pub use mixtures::{ByFrame, Gaussians, MixtureKernel};
 pub use product::{Product, multiply};
 pub use pruned::Pruned;
 pub use rows::{RowKernel, apply_stages, copy_taps, sum_frames};
-pub use simd::{Isa, prefetch};
+pub use simd::Isa;
+#[cfg(feature = "search")]
+pub use simd::{prefetch, prefetch_near};
 pub use sparse::{Orientation, SparseView, multiply_into_sparse, multiply_sparse};
 pub use system::{Access, open_once};
 pub use threads::Cpu;

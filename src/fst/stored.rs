@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::{Arc, ArcVisitor, EPSILON, SymbolTable, Transducer};
 use crate::cpu::memory::CACHE_LINE;
-use crate::cpu::prefetch;
+use crate::cpu::prefetch_near;
 use crate::error::{Error, Result, ensure, error};
 use crate::model::hmm::unknown_transition_id;
 use crate::tuning;
@@ -265,8 +265,8 @@ impl Transducer for Fst {
         let offset = (state as usize).wrapping_mul(STATE_BYTES);
         let record = self.states.as_ptr().wrapping_add(offset);
         // A record may lie across two cache lines.
-        prefetch(record);
-        prefetch(record.wrapping_add(STATE_BYTES - 1));
+        prefetch_near(record);
+        prefetch_near(record.wrapping_add(STATE_BYTES - 1));
     }
 
     #[inline(always)]
@@ -279,12 +279,12 @@ impl Transducer for Fst {
         let bytes = (record.arcs as usize).wrapping_mul(ARC_BYTES);
         let last = bytes.saturating_sub(1);
         // Most states have few arcs. Asking for a line twice is cheaper than a branch for them.
-        prefetch(first_byte);
-        prefetch(first_byte.wrapping_add(last.min(CACHE_LINE)));
-        prefetch(first_byte.wrapping_add(last));
+        prefetch_near(first_byte);
+        prefetch_near(first_byte.wrapping_add(last.min(CACHE_LINE)));
+        prefetch_near(first_byte.wrapping_add(last));
         let lines = (last / CACHE_LINE + 1).min(tuning::MAX_ARC_LINES_PREFETCHED);
         for line in 2..lines {
-            prefetch(first_byte.wrapping_add(line * CACHE_LINE));
+            prefetch_near(first_byte.wrapping_add(line * CACHE_LINE));
         }
     }
 }
