@@ -90,6 +90,8 @@ mod tuning;
 #[cfg(feature = "search")]
 pub use aligner::{Aligner, AlignerOptions, Alignment, Speech};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "export")]
+pub use export::OnnxOptions;
 pub use features::{
     FbankOptions, FeatureExtractor, FeatureOptions, MfccOptions, PlpOptions, SpectrogramOptions,
     SpectrumOptions, WindowType,

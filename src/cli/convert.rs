@@ -4,8 +4,10 @@ use clap::Parser;
 
 use super::flags::{Flags, Selection};
 use super::{Binary, Job, Outcome, Tool, given};
-use crate::error::{Error, Result, bail, ensure};
+use crate::error::{Error, Result, bail, ensure, option_error};
+use crate::export::OnnxOptions;
 use crate::file::{Edit, Family, ModelFile, TransitionModel};
+use crate::io::options::changed_names;
 use crate::log::{log, option_warning};
 use crate::pipeline::{FolderContents, ModelOptions, names};
 
@@ -51,6 +53,8 @@ pub struct Convert {
     /// With --to=nnet3, for nnet1: make an acoustic model, whose priors are the class frame counts
     #[arg(long, value_name = "FILE")]
     transition_model: Option<String>,
+    #[command(flatten, next_help_heading = "The inputs and outputs of an ONNX file")]
+    onnx_options: Flags<OnnxOptions>,
     #[command(
         flatten,
         next_help_heading = "What the converted model computes, as in each family's compute tool"
@@ -136,6 +140,12 @@ impl Convert {
             states_subsampling,
         } = source;
         self.check_options(&options, model.family(), target)?;
+        let mut onnx_options = self.onnx_options.resolve(job)?;
+        if target != Target::Onnx
+            && let Some(name) = changed_names(&mut onnx_options).first()
+        {
+            return Err(option_error!("`{name}` applies only to ONNX"));
+        }
         if let Some(name) = given(&self.weights) {
             load_weights(job, &mut model, name).map_err(|error| error.in_file(name))?;
         }
@@ -148,7 +158,7 @@ impl Convert {
                          given, so the ONNX file has an output for every frame"
                     );
                 }
-                job.write_bytes(&self.output, &model.to_onnx(&options)?)
+                job.write_bytes(&self.output, &model.to_onnx_with(&options, &onnx_options)?)
             }
             Target::Safetensors => job.write_bytes(&self.output, &model.to_safetensors()?),
             Target::Nnet3 => {

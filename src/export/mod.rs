@@ -9,6 +9,7 @@ mod safetensors;
 
 #[cfg(feature = "cli")]
 pub use inspect::inspect;
+pub use onnx::OnnxOptions;
 
 use crate::error::{Result, ensure, option_error};
 use crate::file::{self, Family, ModelFile, TransitionModel};
@@ -22,12 +23,21 @@ impl ModelFile {
     /// and `frames_per_chunk` are ignored. Changing `pad_input`, `chunk_size` or `equal_chunks`,
     /// which would cut an utterance in another way, is an error.
     pub fn to_onnx(&self, options: &ModelOptions) -> Result<Vec<u8>> {
+        self.to_onnx_with(options, &OnnxOptions::default())
+    }
+
+    /// As [`to_onnx`](Self::to_onnx), with the inputs and outputs that `onnx_options` asks for.
+    pub fn to_onnx_with(
+        &self,
+        options: &ModelOptions,
+        onnx_options: &OnnxOptions,
+    ) -> Result<Vec<u8>> {
         let cuts_otherwise = |name| ["pad_input", "chunk_size", "equal_chunks"].contains(&name);
         if let Some(name) = options.first_changed(cuts_otherwise) {
             return Err(option_error!("`{name}` does not apply to ONNX"));
         }
         self.clone()
-            .consume(|model| onnx::to_onnx(LoweredModel::new(model, options)?))
+            .consume(|model| onnx::to_onnx(LoweredModel::new(model, options)?, onnx_options))
     }
 
     /// An nnet3 model that computes what this nnet1 or nnet2 one does. An nnet3 model is returned as it is.

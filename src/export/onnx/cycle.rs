@@ -45,15 +45,22 @@ pub enum Content {
 }
 
 impl Content {
-    /// The type and the shape of one row.
-    fn declare(self, name: &str) -> ValueInfo {
+    /// The type and the shape of one row. `shares_masks` says that one mask serves the whole batch.
+    fn declare(self, name: &str, shares_masks: bool) -> ValueInfo {
         let one = || Dimension::fixed(1);
         match self {
             Self::Values { dim } => {
                 let shape = vec![Dimension::unknown(), one(), Dimension::fixed(dim)];
                 ValueInfo::new(name, Element::Float, shape)
             }
-            Self::Mask => ValueInfo::new(name, Element::Bool, vec![one(), one(), one()]),
+            Self::Mask => {
+                let batch = if shares_masks {
+                    one()
+                } else {
+                    Dimension::unknown()
+                };
+                ValueInfo::new(name, Element::Bool, vec![batch, one(), one()])
+            }
         }
     }
 }
@@ -81,6 +88,8 @@ pub struct Cycle {
     scanned_inputs: Vec<ScannedInput>,
     /// For each node that is read with a delay: its row one step ago, two steps ago, and so on.
     histories: BTreeMap<NodeId, Vec<State>>,
+    /// Whether the current step is one of the utterance's own, if others may come before those.
+    is_own_step: Option<Value>,
 }
 
 impl Cycle {
@@ -188,8 +197,8 @@ impl Exporter<'_> {
 
         let mut inputs = Ports::default();
         let mut outputs = Ports::default();
-        for (&node, history) in &cycle.histories {
-            self.add_states(node, history, &mut inputs, &mut outputs)?;
+        for &node in cycle.histories.keys() {
+            self.add_states(&cycle, node, &mut inputs, &mut outputs)?;
         }
         let state_count = inputs.outer.len();
 
@@ -226,33 +235,44 @@ impl Exporter<'_> {
             is_backward: false,
             scanned_inputs: Vec::new(),
             histories: BTreeMap::new(),
+            is_own_step: None,
         });
+        let grid = self.demand.grids[members.start];
         for node in members {
             self.write_node(node)?;
         }
-        Ok(self.cycle.take().expect("reading puts the cycle back"))
+        // A short utterance's recurrence must start at its own end, and not in the padding.
+        let is_backward = self.cycle.as_ref().is_some_and(|cycle| cycle.is_backward);
+        let own_rows = is_backward.then(|| self.mask_of_own_rows(grid)).flatten();
+        let is_own_step = own_rows.map(|mask| self.current_row(mask, Content::Mask));
+        let cycle = self.cycle.take().expect("reading puts the cycle back");
+        Ok(Cycle {
+            is_own_step,
+            ..cycle
+        })
     }
 
     /// Adds the states that hold the earlier rows of `node`. Each starts as not computable, and
     /// after a step takes over the row that is one step newer than its own.
     fn add_states(
         &mut self,
+        cycle: &Cycle,
         node: NodeId,
-        history: &[State],
         inputs: &mut Ports,
         outputs: &mut Ports,
     ) -> Result<()> {
         let dim = self.graph.nodes[node].dim;
         let current = self.written_rows(node)?;
+        let is_computable = self.and_masks(current.mask, cycle.is_own_step);
         let mut newer = State {
             values: current.values,
-            mask: current.mask.unwrap_or_else(|| self.draft.mask_row(true)),
+            mask: is_computable.unwrap_or_else(|| self.mask_row(true)),
         };
         let initial = State {
             values: self.constant_row(&vec![0.0; dim]),
-            mask: self.draft.mask_row(false),
+            mask: self.mask_row(false),
         };
-        for &state in history {
+        for &state in &cycle.histories[&node] {
             let values = Content::Values { dim };
             self.add_port(inputs, initial.values, state.values, values);
             self.add_output(outputs, newer.values, values);
@@ -287,7 +307,10 @@ impl Exporter<'_> {
 
     fn add_port(&self, ports: &mut Ports, outer: Value, inner: Value, content: Content) {
         ports.outer.push(outer);
-        ports.inner.push(content.declare(self.draft.name(inner)));
+        let shares_masks = self.lengths.is_none();
+        ports
+            .inner
+            .push(content.declare(self.draft.name(inner), shares_masks));
     }
 }
 

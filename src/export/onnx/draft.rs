@@ -314,11 +314,6 @@ impl Draft {
         self.constant(Element::Float, &[values.len()], values)
     }
 
-    /// The mask of a single row.
-    pub fn mask_row(&mut self, is_computable: bool) -> Value {
-        self.constant(Element::Bool, &[1, 1, 1], &[u8::from(is_computable)])
-    }
-
     /// The transpose of `matrix`. We keep a row for each output, and `MatMul` wants a column.
     pub fn transposed_weights(&mut self, matrix: &Arc<Matrix>) -> Value {
         self.find_or_add(Definition::Weights(Arc::as_ptr(matrix)), |draft| {
@@ -345,9 +340,8 @@ impl Draft {
         }
     }
 
-    /// The main graph, with only the operators and constants that `output` depends on.
-    pub fn finish(mut self, inputs: Vec<ValueInfo>, output: ValueInfo) -> proto::Graph {
-        let outputs = vec![output];
+    /// The main graph, with only the operators and constants that `outputs` depend on.
+    pub fn finish(mut self, inputs: Vec<ValueInfo>, outputs: Vec<ValueInfo>) -> proto::Graph {
         let needed = retain_needed(&mut self.operators, &outputs);
         self.initializers
             .retain(|tensor| needed.contains(&tensor.name));

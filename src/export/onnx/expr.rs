@@ -104,7 +104,7 @@ impl Exporter<'_> {
             Time::Floor(_) => self.nearest_rows(rows, inner_grid, grid, 0),
             Time::Fixed(_) => self.map_rows(rows, |this, row| this.repeat_row(row, grid)),
             Time::Clamped(shift) => {
-                let nearest = self.nearest_rows(rows, inner_grid, grid, shift.into());
+                let nearest = self.clamped_rows(rows, inner_grid, grid, shift.into());
                 let is_supplied = self.mask_within(grid, inner_grid);
                 let mask = self.and_masks(nearest.mask, is_supplied);
                 Rows { mask, ..nearest }

@@ -14,6 +14,7 @@
 //! | `source` | The padded features, the i-vector and constants. |
 //! | `expr` | What a node reads from other nodes. |
 //! | `time` | Grids as tensors, and the moving of rows from one grid to another. |
+//! | `lengths` | What differs where each utterance of a batch has its own length. |
 //! | `arithmetic` | Multiplies, row operations and stages. |
 //! | `window` | Sums over frames. |
 //! | `cycle` | Recurrences. |
@@ -23,6 +24,7 @@ mod arithmetic;
 mod cycle;
 mod draft;
 mod expr;
+mod lengths;
 mod proto;
 mod source;
 mod time;
@@ -35,6 +37,7 @@ use self::draft::{Draft, Value};
 use self::proto::{Dimension, Element, Property, ValueInfo};
 use crate::error::{Result, ensure};
 use crate::graph::{Demand, Expr, Framing, Graph, Grid, Node, NodeId, Op};
+use crate::io::options::options;
 use crate::pipeline::{Cutter, LoweredModel};
 
 /// The version of ONNX's set of operators that the file uses.
@@ -50,6 +53,17 @@ const MAX_OPERATORS: usize = 1 << 20;
 const BATCH_AXIS: i64 = 0;
 const TIME_AXIS: i64 = 1;
 const COLUMN_AXIS: i64 = 2;
+
+options! {
+    /// The inputs and outputs of an ONNX file. By default it takes whole utterances of features, which are equally
+    /// long. Start from the default, since more options may come.
+    #[derive(Clone, Debug)]
+    #[non_exhaustive]
+    pub struct OnnxOptions {
+        /// Add the input `lengths`, so that each utterance of a padded batch gets the result that it would alone.
+        pub lengths: bool = false,
+    }
+}
 
 /// The rows of a node or an expression, at the times of some grid.
 #[derive(Clone, Copy)]
@@ -73,6 +87,8 @@ struct Exporter<'a> {
     features: Value,
     /// The file's input of that name, `[batch, dim]`. Nothing reads it if the model takes none.
     ivector: Value,
+    /// The frames of each utterance, `[batch, 1]`. `None` if all fill the whole batch.
+    lengths: Option<Value>,
     /// The rows of each node that has been written. While a cycle is being written, each of its
     /// nodes has only the row of the current step.
     node_rows: Vec<Option<Rows>>,
@@ -81,12 +97,15 @@ struct Exporter<'a> {
 }
 
 /// The bytes of an ONNX file that computes what `lowered` does on an utterance taken as one chunk.
-pub fn to_onnx(lowered: LoweredModel) -> Result<Vec<u8>> {
+pub fn to_onnx(lowered: LoweredModel, options: &OnnxOptions) -> Result<Vec<u8>> {
     let LoweredModel { graph, cutter } = lowered;
     let metadata_props = metadata(&graph, &cutter)?;
     let graph = graph.fuse()?;
 
     let mut exporter = Exporter::new(&graph, &cutter)?;
+    if options.lengths {
+        exporter.lengths = Some(exporter.add_lengths_input(exporter.features));
+    }
     exporter.write_nodes()?;
     let model = proto::Model {
         ir_version: IR_VERSION,
@@ -139,6 +158,11 @@ fn declare_batch(name: &str, time_axis: Option<&str>, dim: usize) -> ValueInfo {
     ValueInfo::new(name, Element::Float, shape)
 }
 
+/// Declares an input or output of the file that has one integer for each utterance.
+fn declare_counts(name: &str) -> ValueInfo {
+    ValueInfo::new(name, Element::Int64, vec![Dimension::named("batch")])
+}
+
 impl<'a> Exporter<'a> {
     fn new(graph: &'a Graph, cutter: &'a Cutter) -> Result<Self> {
         let mut draft = Draft::default();
@@ -151,6 +175,7 @@ impl<'a> Exporter<'a> {
             draft,
             features,
             ivector,
+            lengths: None,
             node_rows: vec![None; graph.nodes.len()],
             cycle: None,
         })
@@ -235,6 +260,16 @@ impl<'a> Exporter<'a> {
         if time_axis.is_none() {
             values = self.draft.op_with_ints("Squeeze", values, &[TIME_AXIS]);
         }
+        let mut outputs = vec![declare_batch("output", time_axis, dim)];
+        if let (Some(lengths), Framing::Frames { stride, .. }) = (self.lengths, framing) {
+            let row_count = self.time_count(framing.outputs());
+            let own_counts = self.output_count(lengths, stride as i64);
+            values = self.zero_after(values, row_count, own_counts);
+            let own_counts = self.draft.op_with_ints("Squeeze", own_counts, &[TIME_AXIS]);
+            let output_lengths = self.draft.named_value("output_lengths");
+            self.draft.copy(own_counts, output_lengths);
+            outputs.push(declare_counts("output_lengths"));
+        }
         let output = self.draft.named_value("output");
         self.draft.copy(values, output);
 
@@ -243,7 +278,9 @@ impl<'a> Exporter<'a> {
         if self.cutter.ivector_dim > 0 {
             inputs.push(declare_batch("ivector", None, self.cutter.ivector_dim));
         }
-        let output = declare_batch("output", time_axis, dim);
-        Ok(self.draft.finish(inputs, output))
+        if self.lengths.is_some() {
+            inputs.push(declare_counts("lengths"));
+        }
+        Ok(self.draft.finish(inputs, outputs))
     }
 }

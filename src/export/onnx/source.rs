@@ -26,7 +26,7 @@ impl Exporter<'_> {
                 Ok(Rows { values, mask })
             }
             Source::Absent => {
-                let never = self.draft.mask_row(false);
+                let never = self.mask_row(false);
                 let zeros = self.constant_row(&vec![0.0; dim]);
                 let mask = Some(self.repeat_row(never, grid));
                 let values = self.repeat_row(zeros, grid);
@@ -46,7 +46,7 @@ impl Exporter<'_> {
     /// The features at the times of `grid`, with the first and the last frame repeated as padding.
     fn padded_features(&mut self, grid: Grid) -> Result<Value> {
         let mut frames = self.times(grid);
-        let frame_count = self.frame_count();
+        let frame_count = self.own_frame_count();
         if let Framing::Embedding { min_frames } = self.demand.framing {
             // A short utterance is padded to `min_frames` frames, half on each side. Time 0 is the start
             // of the padding, so it falls on a negative frame.
@@ -89,19 +89,21 @@ impl Exporter<'_> {
             .draft
             .op_with_ints("Min", frame_count, &[rows as i64 - 1]);
         let row = self.draft.gather(table, row_index, 0);
-        let row = self.draft.op_with_ints("Squeeze", row, &[0]);
+        // Where each utterance has its own length, the batch is an axis before this one.
+        let axis = i64::from(self.lengths.is_some());
+        let row = self.draft.op_with_ints("Squeeze", row, &[axis]);
 
         let columns = self.add_int(frames, -self.demand.framing.supplied().first);
         let last_column = self.draft.ints(&[cols as i64 - 1]);
         let columns = self.clamp_indexes(columns, last_column);
-        self.draft.gather(row, columns, 0)
+        self.draft.gather(row, columns, axis)
     }
 
     /// The features of each of `frames`. One outside the utterance gets the nearest edge frame.
     fn features_at(&mut self, frames: Value) -> Value {
-        let frame_count = self.frame_count();
+        let frame_count = self.own_frame_count();
         let last_frame = self.add_int(frame_count, -1);
         let indexes = self.clamp_indexes(frames, last_frame);
-        self.draft.gather(self.features, indexes, TIME_AXIS)
+        self.gather_own(self.features, indexes)
     }
 }

@@ -22,6 +22,7 @@
 //! A single integer, such as a count, is a tensor of the shape `[1]` here.
 
 use super::draft::Value;
+use super::proto::Element;
 use super::{BATCH_AXIS, COLUMN_AXIS, Exporter, Rows, TIME_AXIS};
 use crate::graph::{Framing, Grid};
 
@@ -49,6 +50,14 @@ impl Exporter<'_> {
         self.draft.op_with_ints("Div", integers, &[divisor])
     }
 
+    /// The list 0, 1 ... `count` - 1.
+    pub(super) fn indexes_below(&mut self, count: Value) -> Value {
+        let zero = self.draft.int(0);
+        let one = self.draft.int(1);
+        let limit = self.draft.op_with_ints("Squeeze", count, &[0]);
+        self.draft.op("Range", &[zero, limit, one])
+    }
+
     /// Limits each index to the range from 0 to `last`.
     pub(super) fn clamp_indexes(&mut self, indexes: Value, last: Value) -> Value {
         let not_negative = self.draft.op_with_ints("Max", indexes, &[0]);
@@ -58,22 +67,21 @@ impl Exporter<'_> {
 
 /// The sizes and times that depend on the input.
 impl Exporter<'_> {
-    /// The size of the features along `axis`.
-    fn input_size(&mut self, axis: i64) -> Value {
-        let shape = self.draft.op("Shape", &[self.features]);
+    /// The size of `tensor` along `axis`.
+    pub(super) fn size_of(&mut self, tensor: Value, axis: i64) -> Value {
+        let shape = self.draft.op("Shape", &[tensor]);
         let index = self.draft.ints(&[axis]);
         self.draft.gather(shape, index, 0)
     }
 
-    /// The number of frames in the utterance.
+    /// The number of frames in the utterance, with any padding to the length of its batch.
     pub(super) fn frame_count(&mut self) -> Value {
-        self.input_size(TIME_AXIS)
+        self.size_of(self.features, TIME_AXIS)
     }
 
     /// The time of the last output frame. For an embedding, which has one output, it is the number
     /// of frames beyond the minimum. Either way it is 0 for the shortest utterance.
-    fn end(&mut self) -> Value {
-        let frame_count = self.frame_count();
+    fn end_of(&mut self, frame_count: Value) -> Value {
         match self.demand.framing {
             Framing::Frames { stride, .. } => {
                 let last_frame = self.add_int(frame_count, -1);
@@ -92,8 +100,19 @@ impl Exporter<'_> {
         if !grid.grows {
             return self.draft.ints(&[grid.last + offset]);
         }
-        let end = self.end();
+        let frame_count = self.frame_count();
+        let end = self.end_of(frame_count);
         self.add_int(end, grid.last + offset)
+    }
+
+    /// The upper bound of the times of `grid`, for each utterance's own length.
+    fn own_last_time(&mut self, grid: Grid) -> Value {
+        if !grid.grows {
+            return self.draft.ints(&[grid.last]);
+        }
+        let frame_count = self.own_frame_count();
+        let end = self.end_of(frame_count);
+        self.add_int(end, grid.last)
     }
 
     /// The number of times in `grid`, which is `(last - first + step) / step`.
@@ -113,12 +132,27 @@ impl Exporter<'_> {
     }
 }
 
-/// Masks, which have the shape `[1, times, 1]`. `None` stands for one that is true everywhere.
+/// Masks, which have the shape `[1, times, 1]`, or `[batch, times, 1]` if each utterance has its own
+/// length. `None` stands for one that is true everywhere.
 impl Exporter<'_> {
-    /// Gives a list with one boolean for each time the shape of a mask.
+    /// Gives the shape of a mask to a boolean for each time, or for each utterance and time.
     fn list_to_mask(&mut self, flags: Value) -> Value {
-        self.draft
-            .op_with_ints("Unsqueeze", flags, &[BATCH_AXIS, COLUMN_AXIS])
+        let Some(lengths) = self.lengths else {
+            return self
+                .draft
+                .op_with_ints("Unsqueeze", flags, &[BATCH_AXIS, COLUMN_AXIS]);
+        };
+        let one_for_each = self.draft.op("Shape", &[lengths]);
+        let flags = self.draft.op("Expand", &[flags, one_for_each]);
+        self.draft.op_with_ints("Unsqueeze", flags, &[COLUMN_AXIS])
+    }
+
+    /// The mask of a single row.
+    pub(super) fn mask_row(&mut self, is_computable: bool) -> Value {
+        let mask = self
+            .draft
+            .constant(Element::Bool, &[1, 1, 1], &[u8::from(is_computable)]);
+        self.mask_for_each(mask)
     }
 
     /// True where both masks are.
@@ -137,17 +171,20 @@ impl Exporter<'_> {
 
     /// True for the times of `grid` that lie between the first and the last time of `bounds`.
     pub(super) fn mask_within(&mut self, grid: Grid, bounds: Grid) -> Option<Value> {
-        if bounds.spans(grid) {
-            return None;
-        }
+        let may_lie_outside = !bounds.spans(grid);
+        may_lie_outside.then(|| self.mask_between_ends(grid, bounds))
+    }
+
+    /// As [`Self::mask_within`], but it compares every row, and not only an utterance's own.
+    pub(super) fn mask_between_ends(&mut self, grid: Grid, bounds: Grid) -> Value {
         let times = self.times(grid);
-        let last = self.last_time_plus(bounds, 0);
+        let last = self.own_last_time(bounds);
         let from_first = self
             .draft
             .op_with_ints("GreaterOrEqual", times, &[bounds.first]);
         let up_to_last = self.draft.op("LessOrEqual", &[times, last]);
         let is_within = self.draft.op("And", &[from_first, up_to_last]);
-        Some(self.list_to_mask(is_within))
+        self.list_to_mask(is_within)
     }
 
     /// True for the times `t` of `grid` with `t mod period == phase`.
@@ -163,7 +200,7 @@ impl Exporter<'_> {
 impl Exporter<'_> {
     /// A tensor `[batch, 1, dim]` that holds `values` for each utterance.
     pub(super) fn constant_row(&mut self, values: &[f32]) -> Value {
-        let batch_size = self.input_size(BATCH_AXIS);
+        let batch_size = self.size_of(self.features, BATCH_AXIS);
         let row_shape = self.draft.ints(&[1, values.len() as i64]);
         let row = self.draft.floats(values);
         let shape = self.draft.concat(&[batch_size, row_shape], 0);
@@ -212,6 +249,26 @@ impl Exporter<'_> {
         self.map_rows(rows, |this, tensor| {
             this.draft.gather(tensor, indexes, TIME_AXIS)
         })
+    }
+
+    /// For each time `t` of `wanted`, the row at `t + shift`, or the utterance's first or last row if
+    /// there is none. `held` is the grid of `rows`, and has a row for each frame.
+    pub(super) fn clamped_rows(
+        &mut self,
+        rows: Rows,
+        held: Grid,
+        wanted: Grid,
+        shift: i64,
+    ) -> Rows {
+        if self.lengths.is_none() {
+            return self.nearest_rows(rows, held, wanted, shift);
+        }
+        let times = self.times(wanted);
+        let indexes = self.add_int(times, shift - held.first);
+        let last_time = self.own_last_time(held);
+        let last_row = self.add_int(last_time, -held.first);
+        let indexes = self.clamp_indexes(indexes, last_row);
+        self.map_rows(rows, |this, tensor| this.gather_own(tensor, indexes))
     }
 
     /// The rows at the times of `wanted`. `held` is the grid of `rows`, and a time beyond its ends

@@ -36,7 +36,9 @@ impl Exporter<'_> {
     /// The moments of `input` over `window`, at the times of `grid`.
     pub(super) fn window(&mut self, window: Window, input: &Expr, grid: Grid) -> Result<Rows> {
         let input_grid = self.demand.summed(window, input, grid)?;
-        let rows = self.read(input, input_grid)?;
+        let mut rows = self.read(input, input_grid)?;
+        let is_own = self.mask_of_own_rows(input_grid);
+        rows.mask = self.and_masks(rows.mask, is_own);
         let values = self.fill_masked(rows, 0.0);
         let ones = self.ones_where_computable(rows, input_grid);
         let ranges = RowRanges {
@@ -47,7 +49,7 @@ impl Exporter<'_> {
 
         let mut moments = Vec::new();
         if window.moments.count {
-            // The counts come from a mask, which all utterances share. Adding a row of zeros
+            // The counts come from a mask, which utterances may share. Adding a row of zeros
             // repeats them for each utterance of the batch.
             let zero = self.constant_row(&[0.0]);
             moments.push(self.draft.op("Add", &[frame_counts, zero]));
@@ -75,7 +77,7 @@ impl Exporter<'_> {
     /// The mask of `rows` as floats: 1 for a computable row, and 0 for any other.
     fn ones_where_computable(&mut self, rows: Rows, grid: Grid) -> Value {
         let mask = rows.mask.unwrap_or_else(|| {
-            let always = self.draft.mask_row(true);
+            let always = self.mask_row(true);
             self.repeat_row(always, grid)
         });
         self.draft.cast(mask, Element::Float)
