@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::error::{ErrorKind, Result, error};
+use crate::os;
 
 /// The least time between two questions. Asking may be slow, as it is when it takes Python's lock, and a person does
 /// not notice a delay this short.
@@ -32,7 +33,8 @@ type ShouldStop = Box<dyn Fn() -> bool + Send + Sync>;
 
 struct Question {
     should_stop: AssertUnwindSafe<ShouldStop>,
-    created: Instant,
+    /// `None` if there is no clock. The question is then asked at every step.
+    created: Option<Instant>,
     /// The milliseconds after `created` at which the answer last was no.
     last_asked: AtomicU64,
 }
@@ -42,7 +44,7 @@ impl Interrupt {
     pub fn when(should_stop: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self(Some(Arc::new(Question {
             should_stop: AssertUnwindSafe(Box::new(should_stop)),
-            created: Instant::now(),
+            created: os::now(),
             last_asked: AtomicU64::new(0),
         })))
     }
@@ -53,7 +55,8 @@ impl Interrupt {
             return Ok(());
         };
         let last_asked = Duration::from_millis(question.last_asked.load(Ordering::Relaxed));
-        if question.created.elapsed() > last_asked + POLLING {
+        let is_due = |created: Instant| created.elapsed() > last_asked + POLLING;
+        if question.created.is_none_or(is_due) {
             self.check_now()?;
         }
         Ok(())
@@ -67,8 +70,10 @@ impl Interrupt {
         if (question.should_stop.0)() {
             return Err(error!("interrupted").of_kind(ErrorKind::Interrupted));
         }
-        let now = question.created.elapsed().as_millis() as u64;
-        question.last_asked.store(now, Ordering::Relaxed);
+        if let Some(created) = question.created {
+            let now = created.elapsed().as_millis() as u64;
+            question.last_asked.store(now, Ordering::Relaxed);
+        }
         Ok(())
     }
 }

@@ -74,6 +74,8 @@ mod log;
 mod matrix;
 mod model;
 mod ops;
+#[allow(unsafe_code)]
+mod os;
 mod pipeline;
 mod random;
 mod real;

@@ -1,7 +1,6 @@
 //! What every exported function does at the boundary: it reads C's arguments, and catches failures.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_int};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
@@ -46,7 +45,7 @@ pub unsafe fn string<'a>(pointer: *const c_char, what: &str) -> Result<&'a [u8]>
 pub unsafe fn path<'a>(pointer: *const c_char) -> Result<&'a Path> {
     // SAFETY: The caller promises the same.
     let bytes = unsafe { string(pointer, "the path") }?;
-    Ok(Path::new(OsStr::from_bytes(bytes)))
+    jebena::io::path_from_bytes(bytes).ok_or_else(|| anyhow!("the path is not UTF-8"))
 }
 
 /// The bytes of an array argument. It need not be aligned, since some bindings pass any buffer.

@@ -1,5 +1,6 @@
 //! `jebena link`: lets a recipe that calls Kaldi's tools by name run jebena.
 
+use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use super::job::Job;
 use super::{Outcome, Tool, missing};
 use crate::error::{Result, ensure, error};
 use crate::log::log;
+use crate::os;
 
 /// Make a link to jebena under the name of each of Kaldi's tools
 #[derive(Parser)]
@@ -30,11 +32,10 @@ impl Tool for Link {
             Some(program) => program.clone(),
             None => std::env::current_exe().map_err(failed)?,
         };
-        let mut links: Vec<PathBuf> = kaldi_tools()
-            .map(|tool| self.folder.join(tool.name))
-            .collect();
+        let link_of = |name: &str| self.folder.join(format!("{name}{EXE_SUFFIX}"));
+        let mut links: Vec<PathBuf> = kaldi_tools().map(|tool| link_of(tool.name)).collect();
         if self.missing {
-            links.extend(missing::all().map(|tool| self.folder.join(tool.name)));
+            links.extend(missing::all().map(|tool| link_of(tool.name)));
         }
         // Checked first, so that a folder of Kaldi's own programs is left as it is.
         for link in &links {
@@ -50,7 +51,7 @@ impl Tool for Link {
             if link.is_symlink() {
                 fs::remove_file(link).map_err(failed)?;
             }
-            std::os::unix::fs::symlink(&program, link).map_err(failed)?;
+            os::link_to_file(&program, link).map_err(failed)?;
         }
         log!("Made {} links in {}", links.len(), self.folder.display());
         Ok(Outcome::Done)

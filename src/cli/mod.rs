@@ -33,6 +33,7 @@ mod transcribe;
 mod upgrade;
 mod words;
 
+use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -48,8 +49,8 @@ use crate::io::options::given;
 const FAILURE: u8 = 255;
 /// Kaldi's status for a usage text, and for a run that found nothing to do.
 const NOTHING_DONE: u8 = 1;
-/// What a shell reports for a command that died of a broken pipe.
-const CLOSED_OUTPUT: u8 = 128 + libc::SIGPIPE as u8;
+/// What a shell reports for a command that died of a broken pipe: 128, plus the number of SIGPIPE.
+const CLOSED_OUTPUT: u8 = 141;
 
 /// A tool is a struct of its arguments. clap makes the help text from the doc comments of the struct and its fields.
 trait Tool: clap::Parser {
@@ -152,7 +153,8 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
     }
     let program = arguments
         .first()
-        .and_then(|path| Path::new(path).file_name()?.to_str());
+        .and_then(|path| Path::new(path).file_name()?.to_str())
+        .map(|name| name.strip_suffix(EXE_SUFFIX).unwrap_or(name));
     if let Some(entry) = program.and_then(catalog::find) {
         return Ok(Choice::Tool { entry, words });
     }

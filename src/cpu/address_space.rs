@@ -10,7 +10,7 @@
 //! a thread needs           64 (arena) + 2 (stack) + 20 (a batch) = 86 MiB, so 5 threads start
 //! ```
 
-use super::system::{self, Limit};
+use crate::os::memory::{Limit, set_max_arenas};
 use crate::tuning;
 
 /// The addresses that glibc reserves for an arena on a 64-bit system.
@@ -42,6 +42,6 @@ pub fn share_arenas_if_limited() {
         && std::env::var_os("MALLOC_ARENA_MAX").is_none()
     {
         let arenas = limit / tuning::ARENAS_SHARE_DIVISOR / ARENA_BYTES;
-        system::set_max_arenas(arenas.max(1));
+        set_max_arenas(arenas.max(1));
     }
 }

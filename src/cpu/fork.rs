@@ -12,6 +12,8 @@
 
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError, TryLockError};
 
+use crate::os;
+
 /// A mutex for a value that can start again from its default, as a cache can.
 ///
 /// It ignores poisoning, so each change must leave the value valid.
@@ -26,14 +28,14 @@ pub struct ForkSafeMutex<T: Default> {
 impl<T: Default> ForkSafeMutex<T> {
     fn new(value: T) -> Self {
         Self {
-            process_id: std::process::id(),
+            process_id: os::process_id(),
             value: Mutex::new(value),
             successor: OnceLock::new(),
         }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        if self.successor.get().is_none() && self.process_id == std::process::id() {
+        if self.successor.get().is_none() && self.process_id == os::process_id() {
             return self.value.lock().unwrap_or_else(PoisonError::into_inner);
         }
         let inherit = || match self.value.try_lock() {

@@ -4,14 +4,14 @@
 //! pages, because faulting it in 4 KiB at a time would cost more than reading a model does.
 
 use std::fs::File;
+use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut};
 
 use bytemuck::Pod;
 
-use super::system;
-pub(crate) use super::system::release_unused;
 use crate::error::{Error, Result, error};
-use crate::tuning;
+pub(crate) use crate::os::memory::release_unused;
+use crate::{os, tuning};
 
 /// The bytes in a cache line.
 pub(crate) const CACHE_LINE: usize = 64;
@@ -21,7 +21,7 @@ pub(super) const FLOATS_PER_CACHE_LINE: usize = CACHE_LINE / size_of::<f32>();
 pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     let mut buffer =
         bytemuck::allocation::try_zeroed_vec(len).map_err(|()| out_of_memory::<T>(len))?;
-    system::prefer_huge_pages(&mut buffer);
+    os::memory::prefer_huge_pages(&mut buffer);
     Ok(buffer)
 }
 
@@ -31,7 +31,7 @@ pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     values
         .try_reserve_exact(len)
         .map_err(|_| out_of_memory::<T>(len))?;
-    system::prefer_huge_pages(values.spare_capacity_mut());
+    os::memory::prefer_huge_pages(values.spare_capacity_mut());
     Ok(values)
 }
 
@@ -54,9 +54,8 @@ pub(crate) fn map(file: &File, offset: u64, len: usize) -> std::io::Result<memma
             .len(len)
             .map(file)?
     };
-    // Graphs are read at random, so huge pages save many misses of the TLB. It is only advice.
-    #[cfg(target_os = "linux")]
-    let _ = mapping.advise(memmap2::Advice::HugePage);
+    // Graphs are read at random, so huge pages save many misses of the TLB.
+    os::memory::prefer_huge_pages_for_file(&mapping);
     Ok(mapping)
 }
 
@@ -65,9 +64,12 @@ pub(crate) fn map(file: &File, offset: u64, len: usize) -> std::io::Result<memma
 pub(crate) fn read_values<T: Pod>(file: &File, offset: u64, len: usize) -> Result<Vec<T>> {
     let mut values = with_capacity::<T>(len)?;
     let room = &mut values.spare_capacity_mut()[..len];
+    let start = room.as_mut_ptr().cast::<MaybeUninit<u8>>();
+    // SAFETY: these are the bytes of `room`, which need not be initialised either.
+    let room = unsafe { std::slice::from_raw_parts_mut(start, size_of_val(room)) };
     let bytes_read =
-        system::read_at(file, offset, room).map_err(|cause| Error::system("read it", cause))?;
-    // SAFETY: `read_at` initialised that many bytes, and any bytes make a valid `Pod`.
+        os::fill_at(file, offset, room).map_err(|cause| Error::system("read it", cause))?;
+    // SAFETY: `fill_at` initialised that many bytes, and any bytes make a valid `Pod`.
     unsafe { values.set_len(bytes_read / size_of::<T>()) };
     Ok(values)
 }

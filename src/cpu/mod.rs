@@ -14,7 +14,7 @@
 //! | `pack`, `tile`, `target`, `prefetcher` | The packed multiply beneath both clients. Start reading at `pack`. |
 //! | `rows`, `reduce`, `dense`, `signal`, `maths` | Everything that is not a multiply. |
 //! | `simd` | The instruction sets. |
-//! | `views`, `memory`, `threads`, `system` | Operands, buffers, threads, and calls to the system. |
+//! | `views`, `memory`, `threads` | Operands, buffers and threads. |
 
 mod address_space;
 mod batch;
@@ -41,7 +41,6 @@ mod signal;
 mod simd;
 mod sink;
 mod sparse;
-mod system;
 mod target;
 mod threads;
 mod tile;
@@ -65,6 +64,5 @@ pub use simd::Isa;
 #[cfg(feature = "search")]
 pub use simd::{prefetch, prefetch_near};
 pub use sparse::{Orientation, SparseView, multiply_into_sparse, multiply_sparse};
-pub use system::{Access, open_once};
 pub use threads::Cpu;
 pub use views::{Inputs, RowsMut, Sources, View};

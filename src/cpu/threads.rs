@@ -9,7 +9,7 @@ use super::address_space::threads_that_fit;
 use super::{ForkSafeMutex, Isa};
 use crate::error::{Result, error};
 use crate::log::warning;
-use crate::tuning;
+use crate::{os, tuning};
 
 /// A larger request is cut to this, so that a mistyped option cannot exhaust the system's threads.
 const MAX_THREADS: usize = 1024;
@@ -68,7 +68,7 @@ impl Cpu {
     /// The pool of threads. The first call in each process starts it.
     pub fn pool(&self) -> Result<Arc<ThreadPool>> {
         let mut slot = self.pool.lock();
-        let process_id = std::process::id();
+        let process_id = os::process_id();
         if let Some(started) = slot.as_ref()
             && started.process_id == process_id
         {

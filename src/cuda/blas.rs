@@ -18,7 +18,7 @@ use crate::real::Real;
 use crate::tuning;
 
 /// The versions whose signatures are declared here, the preferred one first.
-const LIBRARY_NAMES: [&str; 2] = ["libcublas.so.13", "libcublas.so.12"];
+const LIBRARY_NAMES: [&str; 2] = crate::os::CUBLAS_LIBRARIES;
 
 // The values that cublas_api.h and library_types.h give to these names.
 const CUBLAS_STATUS_SUCCESS: c_int = 0;

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::claim::{Claims, FileId, InputClaim, ReadAs, WriteAs};
+use super::claim::{Claims, InputClaim, ReadAs, WriteAs};
 use super::files::{MemoryFiles, SharedBytes};
 use super::name::{InputName, NameWithRange};
 use super::zip::ZipFolder;
@@ -11,6 +11,7 @@ use super::{Decode, Encode, Encoding, Reader, Writer};
 use crate::cpu::ForkSafeMutex;
 use crate::error::{ErrorKind, Result, error, excerpt};
 use crate::interrupt::Interrupt;
+use crate::os::FileId;
 
 /// The rules for reading and writing by Kaldi's extended file names.
 ///

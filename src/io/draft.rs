@@ -1,14 +1,12 @@
 //! A hidden file that is written in place of another, and takes its name once it is whole.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-/// The permissions of a new file, before the umask takes some away.
-const ORDINARY_MODE: u32 = 0o666;
+use crate::os;
 
 /// It is removed when it is dropped, unless it has been [put in place](Self::put_in_place).
 pub struct Draft {
@@ -22,10 +20,7 @@ impl Draft {
     /// a link to a file that does not exist yet, or for a name of an open file such as
     /// `/dev/stdout`, whose holder would keep the old file.
     pub fn can_replace(path: &Path) -> bool {
-        let names_open_file = ["/dev/fd", "/dev/stdout", "/dev/stderr", "/proc"]
-            .iter()
-            .any(|prefix| path.starts_with(prefix));
-        if names_open_file {
+        if os::names_stream(path) {
             return false;
         }
         match fs::metadata(path) {
@@ -42,10 +37,12 @@ impl Draft {
             None => std::path::absolute(path)?,
         };
         let folder = target.parent().unwrap_or(Path::new("/"));
-        let temporary = tempfile::Builder::new()
-            .prefix(".jebena-")
-            .permissions(Permissions::from_mode(ORDINARY_MODE))
-            .tempfile_in(folder)?;
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(".jebena-");
+        if let Some(permissions) = os::new_file_permissions() {
+            builder.permissions(permissions);
+        }
+        let temporary = builder.tempfile_in(folder)?;
         if let Some(existing) = existing {
             // Renaming needs no right to the file itself. Opening it keeps a read-only file safe.
             File::options().write(true).open(&target)?;
@@ -70,6 +67,12 @@ impl Draft {
 
     /// Gives the draft its target's name, and returns it, still open.
     pub fn put_in_place(self) -> io::Result<File> {
-        Ok(self.temporary.persist(self.target)?)
+        // Unlike the rename of `tempfile`, the standard one can replace an open file on every system.
+        let (file, path) = self.temporary.keep()?;
+        if let Err(cause) = fs::rename(&path, self.target) {
+            let _ = fs::remove_file(path);
+            return Err(cause);
+        }
+        Ok(file)
     }
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::os::with_forward_slashes;
+
 /// The bytes of some files, by name. A [`Context`](super::Context) can read from them, and can record them.
 ///
 /// Clones share the bytes.
@@ -17,7 +19,8 @@ pub(super) struct SharedBytes(Arc<Vec<u8>>);
 impl MemoryFiles {
     /// Adds a file, or replaces the one of that name. A folder is implied by the names of the files in it.
     pub fn insert(&mut self, name: impl Into<String>, bytes: Vec<u8>) {
-        self.0.insert(name.into(), bytes.into());
+        let name = with_forward_slashes(&name.into()).into_owned();
+        self.0.insert(name, bytes.into());
     }
 
     /// The name and the bytes of each file, sorted by name.
@@ -28,12 +31,13 @@ impl MemoryFiles {
     }
 
     pub(super) fn get(&self, name: &str) -> Option<&SharedBytes> {
-        self.0.get(name)
+        self.0.get(&*with_forward_slashes(name))
     }
 
     /// Records that a file exists, without its bytes, unless it is already here.
     pub(super) fn note_existence(&mut self, name: &str) {
-        self.0.entry(name.to_owned()).or_default();
+        let name = with_forward_slashes(name).into_owned();
+        self.0.entry(name).or_default();
     }
 
     pub(super) fn has_folder(&self, folder: &Path) -> bool {

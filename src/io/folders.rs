@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Context;
-use super::claim::FileId;
 use super::zip::{Seekable, ZIP_MAGIC, ZipFolder};
 use crate::error::{Error, Result, bail};
+use crate::os::FileId;
 
 impl Context {
     /// The paths of the files and folders directly inside `folder`, sorted. Empty if it cannot be listed.

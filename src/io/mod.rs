@@ -61,6 +61,8 @@ pub(crate) use writer::Writer;
 use std::path::Path;
 
 use crate::error::{Result, bail};
+#[doc(hidden)]
+pub use crate::os::path_from_bytes;
 
 /// How an object is written. Reading detects it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

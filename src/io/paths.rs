@@ -5,10 +5,11 @@
 
 use std::path::Path;
 
-use super::claim::{FileId, WriteAs};
+use super::claim::WriteAs;
 use super::table::Script;
 use super::{Context, Decode, Key, Reader, Writer};
 use crate::error::Result;
+use crate::os::FileId;
 
 impl Context {
     /// Reads the one object in a file.

@@ -1,10 +1,11 @@
 //! The commands in names such as `gunzip -c feats.gz |` and `| gzip > feats.gz`.
 
 use std::io::{self, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use super::Context;
 use crate::error::{Result, ensure, error};
+use crate::os;
 
 /// A running shell command, with a pipe to its input or from its output.
 pub struct ShellCommand(Child);
@@ -22,9 +23,7 @@ impl ShellCommand {
 
     fn start(context: &Context, command: &str, stdin: Stdio, stdout: Stdio) -> Result<Self> {
         context.check_pipe(command)?;
-        let child = Command::new("/bin/sh")
-            .arg("-c")
-            .arg(command)
+        let child = os::shell(command)
             .stdin(stdin)
             .stdout(stdout)
             .spawn()

@@ -2,9 +2,8 @@
 //!
 //! Every output is opened here, and is first checked against the context's claims.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -15,9 +14,9 @@ use super::name::OutputName;
 use super::shell::ShellCommand;
 use super::source::retry_after_signals;
 use super::table_file::TableFile;
-use crate::cpu::{Access, open_once};
 use crate::error::{Error, ErrorKind, Result};
 use crate::interrupt::Interrupt;
+use crate::os::{self, Access, FileStatus, open_once};
 
 pub struct Sink {
     destination: Destination,
@@ -130,8 +129,7 @@ impl Sink {
             return Ok(());
         }
         self.cut_to(start)?;
-        let no_space = io::Error::from_raw_os_error(libc::ENOSPC);
-        Err(Error::system("write", no_space))
+        Err(Error::system("write", os::disk_full()))
     }
 
     /// Takes back all but the first `len` bytes of a table's file. Other sinks keep what they have.
@@ -188,15 +186,14 @@ impl Sink {
 
 impl Destination {
     fn stdout(context: &Context) -> Result<Self> {
-        let descriptor = io::stdout().as_fd().try_clone_to_owned();
-        let file = File::from(descriptor.map_err(cannot_open)?);
-        let metadata = file.metadata().map_err(cannot_open)?;
-        let claims = context.claims();
-        claims.check_output(&metadata, None, WriteAs::StandardOutput)?;
-        Ok(Self::Stdout {
-            file,
-            _claim: claims.claim_output(&metadata, None),
-        })
+        let file = os::duplicate(io::stdout()).map_err(cannot_open)?;
+        let mut _claim = None;
+        if let Some(status) = FileStatus::of(&file).map_err(cannot_open)? {
+            let claims = context.claims();
+            claims.check_output(&status, None, WriteAs::StandardOutput)?;
+            _claim = Some(claims.claim_output(&status, None));
+        }
+        Ok(Self::Stdout { file, _claim })
     }
 
     /// Opens the file itself, and does not empty it.
@@ -204,19 +201,20 @@ impl Destination {
         check_path(context, path, WriteAs::Stream)?;
         let file = retry_after_signals(context.interrupt(), || open_once(path, Access::Write))?
             .map_err(cannot_open)?;
-        let metadata = file.metadata().map_err(cannot_open)?;
+        let Some(status) = FileStatus::of(&file).map_err(cannot_open)? else {
+            return Ok(Self::Special(file));
+        };
         let claims = context.claims();
-        Ok(match claims.claim_output(&metadata, Some(path)) {
-            Some(claim) => Self::Table(TableFile::new(file, path, claims, claim)),
-            None => Self::Special(file),
-        })
+        let claim = claims.claim_output(&status, Some(path));
+        Ok(Self::Table(TableFile::new(file, path, claims, claim)))
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Table(file) => file.write(bytes),
             Self::Draft { draft, .. } => draft.file().write(bytes),
-            Self::Special(file) | Self::Stdout { file, .. } => file.write(bytes),
+            Self::Special(file) => file.write(bytes),
+            Self::Stdout { file, .. } => os::write_standard_output(file, bytes),
             Self::Pipe(command) => command.write(bytes),
             Self::Memory(held) => held.write(bytes),
         }
@@ -225,11 +223,9 @@ impl Destination {
 
 /// Fails if `path` may not be written, and otherwise says what may take its place.
 fn check_path(context: &Context, path: &Path, write_as: WriteAs) -> Result<Replacement> {
-    match fs::metadata(path) {
-        Ok(metadata) => context
-            .claims()
-            .check_output(&metadata, Some(path), write_as),
-        Err(_) => Ok(Replacement::Anything),
+    match FileStatus::of_path(path) {
+        Some(status) => context.claims().check_output(&status, Some(path), write_as),
+        None => Ok(Replacement::Anything),
     }
 }
 

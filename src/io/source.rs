@@ -2,17 +2,16 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::Context;
-use super::claim::{FileId, InputClaim};
+use super::claim::InputClaim;
 use super::files::SharedBytes;
 use super::name::InputName;
 use super::shell::ShellCommand;
-use crate::cpu::{Access, open_once};
 use crate::error::{Error, Result};
 use crate::interrupt::Interrupt;
+use crate::os::{self, Access, FileId, FileStatus, open_once};
 
 pub enum Source {
     Regular(RegularFile),
@@ -34,7 +33,7 @@ pub struct RegularFile {
     /// Where the next read begins. The system's own position is not used, because forked
     /// processes share it.
     pub position: u64,
-    pub id: Option<FileId>,
+    pub id: FileId,
     _claim: InputClaim,
 }
 
@@ -55,13 +54,13 @@ impl Source {
     pub fn file(context: &Context, path: &Path) -> Result<Self> {
         let file = retry_after_signals(context.interrupt(), || open_once(path, Access::Read))?
             .map_err(|cause| Error::system("open it", cause).in_file(&path.to_string_lossy()))?;
-        match file.metadata() {
-            Ok(metadata) if metadata.is_file() => Ok(Self::Regular(RegularFile {
+        match FileStatus::of(&file) {
+            Ok(Some(status)) => Ok(Self::Regular(RegularFile {
                 file,
-                len: metadata.len(),
+                len: status.len,
                 position: 0,
-                id: FileId::of(&metadata),
-                _claim: context.claim_input(FileId::of(&metadata))?,
+                id: status.id,
+                _claim: context.claim_input(Some(status.id))?,
             })),
             _ => Ok(Self::Special(file)),
         }
@@ -85,7 +84,7 @@ impl Source {
     fn read_once(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Self::Regular(regular) => {
-                let count = regular.file.read_at(buffer, regular.position)?;
+                let count = os::read_at(&regular.file, regular.position, buffer)?;
                 regular.position += count as u64;
                 Ok(count)
             }

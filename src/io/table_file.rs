@@ -11,15 +11,15 @@
 //!
 //! `table/archive.rs` decides when each step is due, and whether a draft is needed.
 
-use std::fs::{self, File, Metadata};
+use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::claim::{Claims, FileId, OutputClaim};
+use super::claim::{Claims, OutputClaim};
 use super::draft::Draft;
 use crate::error::{Error, Result};
+use crate::os::{FileId, FileStatus};
 
 pub struct TableFile {
     file: File,
@@ -54,19 +54,17 @@ impl TableFile {
     /// Tries to send the entries to a draft. It does not if the draft could not stand in for the
     /// file: a rename would cut it off from its other hard links, or change its owner.
     pub fn try_draft(&mut self) {
-        let Ok(metadata) = self.file.metadata() else {
+        let Ok(Some(status)) = FileStatus::of(&self.file) else {
             return;
         };
-        let is_still_there = FileId::of_path(&self.path) == FileId::of(&metadata);
-        if !is_still_there || metadata.nlink() > 1 || !Draft::can_replace(&self.path) {
+        let is_still_there = FileId::of_path(&self.path) == Some(status.id);
+        if !is_still_there || status.hard_links > 1 || !Draft::can_replace(&self.path) {
             return;
         }
         let Ok(draft) = Draft::beside(&self.path) else {
             return;
         };
-        let has_same_owner =
-            |new: Metadata| new.uid() == metadata.uid() && new.gid() == metadata.gid();
-        if fs::metadata(draft.path()).is_ok_and(has_same_owner) {
+        if FileStatus::of_path(draft.path()).is_some_and(|new| new.owner == status.owner) {
             self.draft = Some(draft);
         }
     }
@@ -93,8 +91,8 @@ impl TableFile {
         };
         let failed = |cause| Error::system("put the new file in place", cause);
         self.file = draft.put_in_place().map_err(failed)?;
-        let metadata = self.file.metadata().map_err(failed)?;
-        if let Some(claim) = self.claims.claim_output(&metadata, Some(&self.path)) {
+        if let Some(status) = FileStatus::of(&self.file).map_err(failed)? {
+            let claim = self.claims.claim_output(&status, Some(&self.path));
             claim.note_old_contents_gone();
             self.claim = claim;
         }

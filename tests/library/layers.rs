@@ -1,4 +1,4 @@
-//! The order of modules in `docs/architecture.md` is true, and clap stays in the command line.
+//! The order of modules in `docs/architecture.md` is true, clap stays in the command line, and systems differ only in `os`.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -89,5 +89,27 @@ fn only_the_command_line_uses_clap() {
             "{} uses clap",
             file.display()
         );
+    }
+}
+
+#[test]
+fn only_one_module_knows_the_operating_system() {
+    let marks = [
+        "std::os::",
+        "libc::",
+        "windows_sys::",
+        "target_os",
+        "cfg(unix",
+        "cfg(windows",
+    ];
+    for file in sources("src".into()) {
+        let code = code_of(&file);
+        for mark in marks {
+            assert!(
+                file.starts_with("src/os") || !code.contains(mark),
+                "{} has {mark}",
+                file.display()
+            );
+        }
     }
 }

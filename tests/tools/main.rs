@@ -1,5 +1,8 @@
 //! The tools, run as a user runs them: through links, from a shell.
 
+// The scripts need bash, symbolic links and signals.
+#![cfg(unix)]
+
 mod align;
 mod alignments;
 mod audio;

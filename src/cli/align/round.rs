@@ -7,8 +7,6 @@
 //! ```
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::path::Path;
 
 use rayon::prelude::*;
 
@@ -19,6 +17,7 @@ use super::report::{Outcome, Report};
 use crate::aligner::{Aligner, Alignment, Prepared, Sound};
 use crate::cli::recordings::{Batch, Output};
 use crate::error::{Error, Result};
+use crate::os::FileId;
 use crate::transcript::{Transcript, Utterance};
 
 /// What the output's name gains where it would be that of a transcript.
@@ -167,7 +166,9 @@ impl Run<'_> {
         let mut recording = item.transcribed.recording.clone();
         let output = self.output.path(&recording).unwrap_or_default();
         let mut transcripts = item.transcribed.transcript_files.iter();
-        if transcripts.any(|transcript| is_same_file(transcript, &output)) {
+        if let Some(existing) = FileId::of_path(output)
+            && transcripts.any(|transcript| FileId::of_path(transcript) == Some(existing))
+        {
             recording
                 .output_stem
                 .as_mut_os_string()
@@ -197,12 +198,4 @@ fn by_speaker(
         }
     }
     speakers.into_values().collect()
-}
-
-fn is_same_file(one: &Path, other: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    match (fs::metadata(one), fs::metadata(other)) {
-        (Ok(one), Ok(other)) => one.dev() == other.dev() && one.ino() == other.ino(),
-        _ => false,
-    }
 }

@@ -1,17 +1,16 @@
 //! Tools whose output is for other programs than Kaldi's: sizes as text, and HTK files.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, PathBuf};
 
 use clap::Parser;
 
 use crate::cli::job::{Entries, Job};
 use crate::cli::{Outcome, Tool};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result, ensure, error};
 use crate::io::{Encoding, Key, is_read_specifier, to_bytes};
 use crate::log::{log, warning};
 use crate::matrix::{HtkFile, HtkHeader, Matrix};
+use crate::os;
 
 /// Print the rows and columns of a matrix, or of each in a table
 #[derive(Parser)]
@@ -83,7 +82,8 @@ impl ToHtk {
     /// A key may name a folder inside the output's, but no table can choose a file outside it.
     fn path_of(&self, key: &Key) -> Result<PathBuf> {
         let name = [key.as_bytes(), b".", self.output_ext.as_bytes()].concat();
-        let name = Path::new(OsStr::from_bytes(&name));
+        let name = os::path_from_bytes(&name)
+            .ok_or_else(|| error!("the key is not UTF-8, so it cannot name a file"))?;
         let stays_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
         ensure!(
             name.components().all(stays_inside),

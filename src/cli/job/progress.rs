@@ -1,12 +1,12 @@
 //! The progress bar of a tool on a terminal.
 
-use std::fs::File;
 use std::io::IsTerminal;
-use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::os::FileId;
 
 /// How long a run goes on before the bar appears.
 const DELAY: Duration = Duration::from_secs(1);
@@ -43,9 +43,7 @@ impl Progress {
     /// Removes the bar unless standard output is a regular file. Otherwise the output goes to the
     /// same terminal, or to a tool that may show a bar of its own.
     pub fn make_way_for_standard_output(&self) {
-        let handle = std::io::stdout().as_fd().try_clone_to_owned();
-        let metadata = handle.and_then(|handle| File::from(handle).metadata());
-        if !metadata.is_ok_and(|metadata| metadata.is_file()) {
+        if FileId::of_stream(std::io::stdout()).is_none() {
             self.stop();
         }
     }

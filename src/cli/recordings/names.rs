@@ -15,6 +15,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::find::Found;
 use super::{Recording, Source};
+use crate::os;
 
 pub fn assign(mut found: Vec<Found>) -> Vec<Recording> {
     rename_files_that_collide(&mut found, |path| path.with_extension(""));
@@ -75,8 +76,12 @@ fn shared_folder(paths: &[PathBuf], kept: usize) -> PathBuf {
 /// A name as a relative path that stays below its folder, and hides no file.
 fn output_stem(name: &str) -> String {
     let mut parts = Vec::new();
-    for part in name.split('/').filter(|part| !part.is_empty()) {
-        let part = part.replace(char::is_control, "_");
+    let is_reserved = |c: char| c.is_control() || os::RESERVED_IN_NAMES.contains(&c);
+    for part in name
+        .split(std::path::is_separator)
+        .filter(|part| !part.is_empty())
+    {
+        let part = part.replace(is_reserved, "_");
         match part.strip_prefix('.') {
             Some(rest) => parts.push(format!("_{rest}")),
             None => parts.push(part),

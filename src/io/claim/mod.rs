@@ -20,9 +20,6 @@ mod script;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::{File, Metadata};
-use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
@@ -32,33 +29,7 @@ pub use script::ScriptClaim;
 
 use crate::cpu::ForkSafeMutex;
 use crate::error::{Error, Result, error};
-
-/// A regular file, under any of its names.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId {
-    device: u64,
-    inode: u64,
-}
-
-impl FileId {
-    /// `None` for a pipe or a device, whose bytes an output cannot destroy.
-    pub fn of(metadata: &Metadata) -> Option<Self> {
-        metadata.is_file().then(|| Self {
-            device: metadata.dev(),
-            inode: metadata.ino(),
-        })
-    }
-
-    pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
-        Self::of(&path.as_ref().metadata().ok()?)
-    }
-
-    /// The file behind a standard stream, if the shell has redirected it.
-    pub fn of_stream(stream: impl AsFd) -> Option<Self> {
-        let file = File::from(stream.as_fd().try_clone_to_owned().ok()?);
-        Self::of(&file.metadata().ok()?)
-    }
-}
+use crate::os::{FileId, FileStatus};
 
 /// How a file is read. Of a file that is read in several ways, the last in this list counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -188,36 +159,30 @@ impl Claims {
 
     /// Claims a file that has just been opened for writing piece by piece. It must have passed
     /// [`check_output`](Self::check_output), unless it is new.
-    pub fn claim_output(
-        &self,
-        metadata: &Metadata,
-        path: Option<&Path>,
-    ) -> Option<Arc<OutputClaim>> {
+    pub fn claim_output(&self, status: &FileStatus, path: Option<&Path>) -> Arc<OutputClaim> {
         let claim = Arc::new(OutputClaim {
-            file: FileId::of(metadata)?,
+            file: status.id,
             path: path.map(Path::to_owned),
-            has_old_contents: AtomicBool::new(path.is_some() && metadata.len() > 0),
+            has_old_contents: AtomicBool::new(path.is_some() && status.len > 0),
             is_cancelled: AtomicBool::new(false),
         });
         add(&mut self.lists.lock().outputs, &claim);
-        Some(claim)
+        claim
     }
 
-    /// Fails if the existing file that `metadata` describes may not be written. Otherwise says
+    /// Fails if the existing file that `status` describes may not be written. Otherwise says
     /// what may take its place. `path` is `None` for standard output.
     pub fn check_output(
         &self,
-        metadata: &Metadata,
+        status: &FileStatus,
         path: Option<&Path>,
         write_as: WriteAs,
     ) -> Result<Replacement> {
-        let Some(file) = FileId::of(metadata) else {
-            return Ok(Replacement::Anything);
-        };
+        let file = status.id;
         self.check_other_outputs(file, write_as)?;
 
         let mut reading = self.find_input(file);
-        if metadata.len() > 0 {
+        if status.len > 0 {
             // Searching by name reads the whole script, which is too slow to do for every object.
             let searched_path = path.filter(|_| write_as == WriteAs::Stream);
             let listed = self.find_in_scripts(file, searched_path);

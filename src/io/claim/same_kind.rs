@@ -5,8 +5,7 @@
 //! themselves are compared, so the rule needs nothing from each tool.
 
 use std::fs::File;
-use std::io::{self, Read};
-use std::os::unix::fs::FileExt;
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use super::ADVICE;
@@ -69,12 +68,13 @@ impl Replacement {
 
 impl Kind {
     fn of(path: &Path) -> io::Result<Self> {
-        let file = File::open(path)?;
+        let mut file = File::open(path)?;
         let mut head = Vec::new();
         (&file).take(END_BYTES).read_to_end(&mut head)?;
         let mut tail = vec![0; head.len()];
         let tail_start = file.metadata()?.len().saturating_sub(END_BYTES);
-        file.read_exact_at(&mut tail, tail_start)?;
+        file.seek(SeekFrom::Start(tail_start))?;
+        file.read_exact(&mut tail)?;
         Ok(Self::from_ends(&head, &tail))
     }
 

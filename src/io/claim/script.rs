@@ -13,10 +13,11 @@ use std::ops::ControlFlow;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use super::{FileId, ReadAs};
+use super::ReadAs;
 use crate::io::Context;
 use crate::io::name::{InputName, NameWithRange};
 use crate::io::table::Script;
+use crate::os::FileId;
 use crate::tuning;
 
 /// A script file that is being read, and so has a claim on the files that it lists.

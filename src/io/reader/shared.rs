@@ -65,11 +65,13 @@ impl Reader {
             }
             Source::Regular(regular) => {
                 // Some file systems cannot map a file.
-                let (Some(id), Ok(map)) = (regular.id, memory::map(&regular.file, start, len))
-                else {
+                let Ok(map) = memory::map(&regular.file, start, len) else {
                     return Ok(None);
                 };
-                let _claim = self.context.claims().claim_input(id, ReadAs::Other)?;
+                let _claim = self
+                    .context
+                    .claims()
+                    .claim_input(regular.id, ReadAs::Other)?;
                 regular.position = end;
                 Ok(Some(Bytes::from_owner(Mapping { map, _claim })))
             }
