@@ -5,7 +5,7 @@
 
 use crate::adaptation::GaussianPosteriors;
 use crate::error::Result;
-use crate::export;
+use crate::export::{self, OnnxOptions};
 use crate::features::FeatureExtractor;
 use crate::file::{Edit, Family, ModelFile};
 use crate::fst::{Fst, LookAheadGraph, Transducer};
@@ -173,6 +173,11 @@ fn model(context: &Context) -> Result<()> {
         attempt(file.info());
         attempt(file.clone().upgrade());
         attempt(file.to_onnx(&options));
+        let streaming = OnnxOptions {
+            streaming: true,
+            ..OnnxOptions::default()
+        };
+        attempt(file.to_onnx_with(&options, &streaming));
         attempt(file.to_nnet3(&options, None));
     }
     compute(file)

@@ -4,7 +4,7 @@ use clap::Parser;
 
 use super::flags::{Flags, Selection};
 use super::{Binary, Job, Outcome, Tool, given};
-use crate::error::{Error, Result, bail, ensure, option_error};
+use crate::error::{Result, bail, ensure, option_error};
 use crate::export::OnnxOptions;
 use crate::file::{Edit, Family, ModelFile, TransitionModel};
 use crate::io::options::changed_names;
@@ -19,7 +19,7 @@ enum Target {
     Kaldi,
 }
 
-/// The options that say what a converted model computes. It takes an utterance whole, and so has no chunks.
+/// The options that say what a converted model computes. It does not cut an utterance into chunks that are computed apart.
 struct ConvertFlags;
 
 impl Selection for ConvertFlags {
@@ -63,26 +63,27 @@ pub struct Convert {
 }
 
 /// The model to convert, and what its converted form is to compute.
-struct Source {
-    model: ModelFile,
-    options: ModelOptions,
-    /// Whether the command line or a folder gave the subsampling, even as 1.
-    states_subsampling: bool,
+enum Source {
+    File(Box<ModelFile>, Box<ModelOptions>),
+    /// Only ONNX takes more of a folder than its model.
+    Folder(Box<FolderContents>),
+}
+
+impl Source {
+    fn model_and_options(&mut self) -> (&mut ModelFile, &mut ModelOptions) {
+        match self {
+            Self::File(model, options) => (model, options),
+            Self::Folder(folder) => (&mut folder.model, &mut folder.options),
+        }
+    }
 }
 
 impl Tool for Convert {
     fn run(self, job: &Job) -> Result<Outcome> {
         let target = self.target()?;
-        let in_model = |error: Error| error.in_file(&self.model);
-        let mut source = self.read_source(job, target)?;
-        self.options
-            .apply(&mut source.options, job)
-            .map_err(in_model)?;
-        source.states_subsampling |= self
-            .options
-            .given_value("frame_subsampling_factor")
-            .is_some();
-        self.convert(job, source, target).map_err(in_model)?;
+        let source = self.read_source(job, target)?;
+        self.convert(job, source, target)
+            .map_err(|error| error.in_file(&self.model))?;
         log!("Wrote {}", self.output);
         Ok(Outcome::Done)
     }
@@ -110,11 +111,7 @@ impl Convert {
 
     /// The model, with the options that hold before the command line's are applied.
     fn read_source(&self, job: &Job, target: Target) -> Result<Source> {
-        let with_defaults = |model| Source {
-            model,
-            options: ModelOptions::default(),
-            states_subsampling: false,
-        };
+        let with_defaults = |model| Source::File(Box::new(model), Box::default());
         if !FolderContents::is_folder_or_zip(&self.model, &job.context) {
             return Ok(with_defaults(job.read(&self.model)?));
         }
@@ -126,20 +123,19 @@ impl Convert {
         if let Some(node) = self.options.given_value("output_node") {
             folder.select_output(node);
         }
-        Ok(Source {
-            model: folder.model,
-            options: folder.options,
-            states_subsampling: folder.states_subsampling,
-        })
+        Ok(Source::Folder(Box::new(folder)))
     }
 
-    fn convert(&self, job: &Job, source: Source, target: Target) -> Result<()> {
-        let Source {
-            mut model,
-            options,
-            states_subsampling,
-        } = source;
-        self.check_options(&options, model.family(), target)?;
+    fn convert(&self, job: &Job, mut source: Source, target: Target) -> Result<()> {
+        // Whether the command line or a folder gives the subsampling, even as 1.
+        let states_subsampling = self
+            .options
+            .given_value("frame_subsampling_factor")
+            .is_some()
+            || matches!(&source, Source::Folder(folder) if folder.states_subsampling);
+        let (model, options) = source.model_and_options();
+        self.options.apply(options, job)?;
+        self.check_options(options, model.family(), target)?;
         let mut onnx_options = self.onnx_options.resolve(job)?;
         if target != Target::Onnx
             && let Some(name) = changed_names(&mut onnx_options).first()
@@ -147,7 +143,7 @@ impl Convert {
             return Err(option_error!("`{name}` applies only to ONNX"));
         }
         if let Some(name) = given(&self.weights) {
-            load_weights(job, &mut model, name).map_err(|error| error.in_file(name))?;
+            load_weights(job, model, name).map_err(|error| error.in_file(name))?;
         }
         let encoding = self.binary.encoding();
         match target {
@@ -158,7 +154,11 @@ impl Convert {
                          given, so the ONNX file has an output for every frame"
                     );
                 }
-                job.write_bytes(&self.output, &model.to_onnx_with(&options, &onnx_options)?)
+                let bytes = match &source {
+                    Source::File(model, options) => model.to_onnx_with(options, &onnx_options)?,
+                    Source::Folder(folder) => folder.to_onnx(&onnx_options)?,
+                };
+                job.write_bytes(&self.output, &bytes)
             }
             Target::Safetensors => job.write_bytes(&self.output, &model.to_safetensors()?),
             Target::Nnet3 => {
@@ -168,7 +168,7 @@ impl Convert {
                 };
                 job.write(
                     &self.output,
-                    &model.to_nnet3(&options, transitions)?,
+                    &model.to_nnet3(options, transitions)?,
                     encoding,
                 )
             }
@@ -177,7 +177,7 @@ impl Convert {
                 if model.family() == Family::Nnet3 && model.transition_model().is_none() {
                     model.edit(Edit::SetBatchNormTestMode(false))?;
                 }
-                job.write(&self.output, &model, encoding)
+                job.write(&self.output, &*model, encoding)
             }
         }
     }

@@ -11,10 +11,12 @@ mod safetensors;
 pub use inspect::inspect;
 pub use onnx::OnnxOptions;
 
-use crate::error::{Result, ensure, option_error};
+use crate::error::{Result, ensure, ensure_option, option_error};
+use crate::features::MelSteps;
 use crate::file::{self, Family, ModelFile, TransitionModel};
+use crate::log::warning;
 use crate::model::{Acoustic, AnyModel, Network, NetworkFile};
-use crate::pipeline::{LoweredModel, ModelOptions, class_prior_terms, names};
+use crate::pipeline::{FolderContents, LoweredModel, ModelOptions, class_prior_terms, names};
 
 impl ModelFile {
     /// The bytes of an ONNX file that computes what a [`Model`](crate::Model) with these options does.
@@ -27,17 +29,53 @@ impl ModelFile {
     }
 
     /// As [`to_onnx`](Self::to_onnx), with the inputs and outputs that `onnx_options` asks for.
+    ///
+    /// `streaming` fails, naming the component, if the model looks ahead without bound. `from_audio`
+    /// needs [`FolderContents::to_onnx`].
+    ///
+    /// ```
+    /// use jebena::{ModelFile, ModelOptions, OnnxOptions};
+    ///
+    /// let mut onnx_options = OnnxOptions::default();
+    /// onnx_options.streaming = true;
+    /// let file = ModelFile::read("testdata/nnet3/cnn-tdnnf.mdl")?;
+    /// let bytes = file.to_onnx_with(&ModelOptions::default(), &onnx_options)?;
+    /// assert!(!bytes.is_empty());
+    /// # Ok::<(), jebena::Error>(())
+    /// ```
     pub fn to_onnx_with(
         &self,
         options: &ModelOptions,
         onnx_options: &OnnxOptions,
     ) -> Result<Vec<u8>> {
+        ensure_option!(
+            !onnx_options.from_audio,
+            "`from_audio` needs a model folder, since a model's file does not say what its features are"
+        );
+        self.export_onnx(options, onnx_options, None)
+    }
+
+    fn export_onnx(
+        &self,
+        options: &ModelOptions,
+        onnx_options: &OnnxOptions,
+        audio: Option<&MelSteps>,
+    ) -> Result<Vec<u8>> {
         let cuts_otherwise = |name| ["pad_input", "chunk_size", "equal_chunks"].contains(&name);
         if let Some(name) = options.first_changed(cuts_otherwise) {
             return Err(option_error!("`{name}` does not apply to ONNX"));
         }
-        self.clone()
-            .consume(|model| onnx::to_onnx(LoweredModel::new(model, options)?, onnx_options))
+        self.clone().consume(|model| {
+            let lowered = LoweredModel::new(model, options)?;
+            let input_dim = lowered.cutter.input_dim;
+            if let Some(MelSteps { dim, .. }) = audio {
+                ensure!(
+                    *dim == input_dim,
+                    "the folder's features have dimension {dim}, but its model takes {input_dim}"
+                );
+            }
+            onnx::to_onnx(lowered, onnx_options, audio)
+        })
     }
 
     /// An nnet3 model that computes what this nnet1 or nnet2 one does. An nnet3 model is returned as it is.
@@ -69,6 +107,48 @@ impl ModelFile {
         let converted =
             translate(source, options.clone(), transitions).map_err(|error| self.blame(error))?;
         Ok(file::unnamed(converted))
+    }
+}
+
+impl FolderContents {
+    /// As [`ModelFile::to_onnx_with`], for the folder's model with the folder's subsampling and priors.
+    ///
+    /// With `from_audio`, the file also makes the features, without dither. They must be filter banks or
+    /// MFCCs alone: i-vectors, pitch and CMVN are errors.
+    pub fn to_onnx(&self, options: &OnnxOptions) -> Result<Vec<u8>> {
+        if !options.from_audio {
+            return self.model.to_onnx_with(&self.options, options);
+        }
+        let steps = self.mel_steps()?;
+        let bytes = self
+            .model
+            .export_onnx(&self.options, options, Some(&steps))?;
+        let dither = steps.options.dither;
+        if dither != 0.0 {
+            warning!(
+                "The folder's features have dither, but the ONNX file adds none. Add noise of deviation {dither} to \
+                 audio that may hold digital silence"
+            );
+        }
+        Ok(bytes)
+    }
+
+    /// The steps from audio to the model's input. Fails if they are more than an ONNX file can hold.
+    fn mel_steps(&self) -> Result<MelSteps> {
+        let spectrum = self.features.spectrum();
+        let lacked_steps = [
+            (self.ivectors.is_some(), "i-vectors"),
+            (self.pitch.dim() > 0, "pitch features"),
+            (self.cmvn.is_some(), "online CMVN"),
+            (spectrum.subtract_mean, "features less their mean"),
+        ];
+        for (is_needed, step) in lacked_steps {
+            ensure_option!(
+                !is_needed,
+                "`from_audio` makes only filter banks or MFCCs, but the folder's model needs {step}"
+            );
+        }
+        MelSteps::new(&self.features)
     }
 }
 

@@ -36,6 +36,8 @@ pub use pitch::{
 pub use projection::Projection;
 pub use silence::SilenceOptions;
 pub use sliding_cmvn::SlidingCmvnOptions;
+#[cfg(feature = "export")]
+pub use spectrum::MelSteps;
 pub use spectrum::{
     FbankOptions, FeatureExtractor, FeatureOptions, FeatureStream, MfccOptions, PlpOptions,
     SpectrogramOptions, SpectrumOptions, WindowType,

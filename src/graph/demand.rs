@@ -85,6 +85,8 @@ pub struct Demand {
     pub grids: Vec<Grid>,
     /// For each node, where it can be computable.
     extents: Vec<Extent>,
+    /// Whether more frames may follow the end, as they do in a stream.
+    is_open_ended: bool,
 }
 
 /// For each node, the union of what its readers have asked of it so far.
@@ -94,11 +96,22 @@ impl Demand {
     /// Finds the grid of every node. Fails, naming the component, if a recurrence or a window has
     /// no grid that describes it.
     pub fn new(graph: &Graph, framing: Framing) -> Result<Self> {
+        Self::find(graph, framing, false)
+    }
+
+    /// As [`Self::new`], where the end is that of the outputs so far. A grid then reaches as far
+    /// as its readers look ahead, since the features may go on.
+    pub fn of_stream(graph: &Graph, framing: Framing) -> Result<Self> {
+        Self::find(graph, framing, true)
+    }
+
+    fn find(graph: &Graph, framing: Framing, is_open_ended: bool) -> Result<Self> {
         let node_count = graph.nodes.len();
         let mut demand = Self {
             framing,
             grids: vec![Grid::single(0); node_count],
             extents: vec![Extent::ALL; node_count],
+            is_open_ended,
         };
         demand.find_extents(graph);
 
@@ -113,6 +126,17 @@ impl Demand {
                 .map_err(|error| error.in_component(name))?;
         }
         Ok(demand)
+    }
+
+    /// A grid that holds every time that is read when the times of `grid` are mapped by `time`.
+    pub fn through(&self, grid: Grid, time: Time) -> Grid {
+        let mut read = grid.through(time, self.framing);
+        if let Time::Clamped(shift) = time
+            && self.is_open_ended
+        {
+            read.last = read.first.max(grid.last + i64::from(shift.max(0)));
+        }
+        read
     }
 
     /// The times of `input` that a window sums, to give its outputs on `grid`.
@@ -164,6 +188,11 @@ impl Demand {
 
     fn extent_of_features(&self) -> Extent {
         let Grid { first, last, .. } = self.framing.supplied();
+        let last = if self.is_open_ended {
+            Extent::ALL.last
+        } else {
+            last
+        };
         Extent { first, last }
     }
 
@@ -213,7 +242,7 @@ impl Demand {
                 };
             }
             Expr::At(time, inner) => {
-                self.request(inner, grid.through(*time, self.framing), requests);
+                self.request(inner, self.through(grid, *time), requests);
             }
             _ => {
                 for child in expr.children() {
@@ -254,6 +283,10 @@ impl Demand {
     /// Extends the grid that is requested of a cycle to the time where its recurrence starts.
     /// Each row depends on the rows before it, so all of those must be computed too.
     fn extend_to_start(&self, recurrence: &Recurrence, requested: Grid) -> Result<Grid> {
+        ensure!(
+            recurrence.is_forward || !self.is_open_ended,
+            "its recurrence runs backward from the end"
+        );
         let requested_depth = recurrence.depth_of(requested.first, requested.last);
         let extension = self.depth_of_start(recurrence, requested_depth)? - requested_depth;
 

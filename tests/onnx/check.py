@@ -9,18 +9,20 @@ Each `check_*` function converts one job's model, and returns the worst error of
 `convert` refused the model for an accepted reason, and raises an exception if anything else is wrong.
 """
 
+import re
 import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import corpus
+import feeding
+import folders
 import numpy as np
 import onnx
-import onnxruntime
 import safetensors.numpy
 from archives import make_archive, read_archive
 
@@ -35,6 +37,9 @@ LENGTHS = (1, 2, 3, 4, 11, 40, 123)
 CHAOTIC_MODEL = "lstm_5-8-16_T20_S3_delay1"
 CHAOTIC_LENGTHS = (1, 2, 3, 4, 11)
 RANDOM_NETWORKS = 150
+# The sizes of the chunks that streams are fed, in frames and in samples.
+FRAME_CHUNKS = (1, 2, 3, 7, 20, 51)
+SAMPLE_CHUNKS = (13, 80, 81, 500, 1600)
 
 TOLERANCE = 1e-4
 # For trained models, and for those that pool standard deviations.
@@ -47,6 +52,9 @@ MIN_COMPARED_LOG = -35
 EDGE_FRAMES = 45
 # At least this share of the conformance models must convert to ONNX.
 MIN_CONVERTED_SHARE = 0.98
+# And at least this share of those must stream.
+MIN_STREAMED_SHARE = 0.8
+MAX_LISTED_REFUSALS = 20
 
 
 def run(*command, stdin=b""):
@@ -119,33 +127,110 @@ def run_tool_on_batches(job, batches, ivectors):
     return [np.stack(outputs[start : start + BATCH_SIZE]) for start in range(0, len(outputs), BATCH_SIZE)]
 
 
-def check_onnx(job):
-    """Compares the ONNX file, in ONNX Runtime, with jebena's tool."""
-    options = ["--to=onnx", *job.options]
+def worst_of_each(got, wanted):
+    return max(worst_error(*pair) for pair in zip(got, wanted, strict=True))
+
+
+def convert_to_onnx(job, flags=(), accepted_reason="stays random"):
+    options = ["--to=onnx", *flags, *job.options]
     if "xvector" in job.tool:
         options.append("--xvector")
-    model, _ = convert(options, job.model, accepted_reason="stays random")
+    model, _ = convert(options, job.model, accepted_reason)
+    return model
+
+
+@dataclass
+class Reference:
+    """Utterances of all lengths, with what jebena's tool gives for each."""
+
+    utterances: list[np.ndarray]
+    ivectors: np.ndarray
+    outputs: list[np.ndarray]
+
+
+def check_onnx(references, job):
+    """Compares the ONNX file, in ONNX Runtime, with jebena's tool. It leaves the tool's outputs in `references`."""
+    model = convert_to_onnx(job)
     if not model:
         return None
 
-    onnx.checker.check_model(model, full_check=True)
-    session_options = onnxruntime.SessionOptions()
-    session_options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model, session_options)
+    session = feeding.open_session(model)
     metadata = session.get_modelmeta().custom_metadata_map
     has_scan = any(node.op_type == "Scan" for node in onnx.load_from_string(model).graph.node)
     assert has_scan == (metadata["recurrent"] == "true")
 
     batches = [make_batch(job, length, BATCH_SIZE) for length in lengths_to_compare(job, metadata)]
     ivectors = np.random.default_rng(1).standard_normal((BATCH_SIZE, int(metadata["ivector_dim"])), "f4")
+    outputs = run_tool_on_batches(job, batches, ivectors)
+    references[job.identity()] = Reference(
+        utterances=[utterance for batch in batches for utterance in batch],
+        ivectors=np.tile(ivectors, (len(batches), 1)),
+        outputs=[output for batch in outputs for output in batch],
+    )
     worst = 0
-    for batch, wanted in zip(batches, run_tool_on_batches(job, batches, ivectors), strict=True):
+    for batch, wanted in zip(batches, outputs, strict=True):
         inputs = {"features": batch}
         if ivectors.size > 0:
             inputs["ivector"] = ivectors
         [got] = session.run(["output"], inputs)
         worst = max(worst, worst_error(got, wanted))
     return worst
+
+
+def check_lengths(references, job):
+    """Compares one padded batch of all lengths with the tool's output for each utterance alone."""
+    reference = references[job.identity()]
+    session = feeding.open_session(convert_to_onnx(job, ["--lengths"]))
+    got = feeding.run_padded(session, reference.utterances, reference.ivectors)
+    return worst_of_each(got, reference.outputs)
+
+
+def check_streaming(references, flags, run_streams, job):
+    """Compares streams with the tool's output for one chunk, which is what jebena's own streams give."""
+    model = convert_to_onnx(job, flags, accepted_reason="cannot stream")
+    if not model:
+        return None
+    reference = references[job.identity()]
+    session = feeding.open_session(model)
+    got = run_streams(session, reference.utterances, reference.ivectors)
+
+    # In a very short utterance, nnet2's tools take a splice's constant columns from the wrong frame. No stream does.
+    min_length = 0
+    if re.search(rb"<ConstComponentDim> (?!0|\x04\x00{4})", job.model.read_bytes()):
+        metadata = session.get_modelmeta().custom_metadata_map
+        min_length = int(metadata["left_context"]) + int(metadata["right_context"])
+    pairs = zip(reference.utterances, got, reference.outputs, strict=True)
+    return max(worst_error(rows, wanted) for utterance, rows, wanted in pairs if len(utterance) >= min_length)
+
+
+def from_audio_passes(parent):
+    """Whether `--from-audio`, alone and with the other flags, gives what `jebena score` does."""
+    utterances = folders.speech()
+    script = folders.write_waves(parent, utterances)
+    no_ivectors = np.empty((len(utterances), 0))
+
+    def session_for(folder, *flags):
+        return feeding.open_session(run(JEBENA, "convert", "--to=onnx", "--from-audio", *flags, folder, "-"))
+
+    worst = 0
+    for folder in folders.make_folders(parent):
+        padded = feeding.run_padded(session_for(folder, "--lengths"), utterances, no_ivectors)
+        streams = feeding.run_streams(session_for(folder, "--streaming"), utterances, no_ivectors, SAMPLE_CHUNKS)
+        session = session_for(folder, "--streaming", "--lengths")
+        together = feeding.run_streams_together(session, utterances, no_ivectors, [0, *SAMPLE_CHUNKS])
+
+        # The tool leaves out an utterance that is too short for a frame.
+        wanted = read_archive(run(JEBENA, "score", folder, f"scp:{script}", "ark:-"))
+        for got in (padded, streams, together):
+            worst = max(worst, worst_of_each([rows for rows in got if rows.size > 0], wanted))
+        session = session_for(folder)
+        alone = [session.run(None, {"samples": samples[None]})[0][0] for samples in utterances[-len(wanted) :]]
+        worst = max(worst, worst_of_each(alone, wanted))
+
+    passes = worst <= LOOSE_TOLERANCE
+    verdict = "" if passes else "FAIL "
+    print(f"{verdict}{len(folders.FRONT_ENDS)} front ends, ONNX from audio: worst {worst:.1e} of {LOOSE_TOLERANCE:.0e}")
+    return passes
 
 
 def with_weights(model, weights):
@@ -198,7 +283,7 @@ def passes_in_kaldi(kaldi, *, convert_arguments, nnet3_options, tool, tool_argum
     model = run(JEBENA, "convert", "--to=nnet3", *convert_arguments, "-")
     got = read_archive(run(kaldi / "nnet3-compute", *nnet3_options, "-", *tables, stdin=model))
     wanted = read_archive(run(kaldi / tool, *tool_arguments, *tables))
-    worst = max(worst_error(*pair) for pair in zip(got, wanted, strict=True))
+    worst = worst_of_each(got, wanted)
 
     passes = worst <= LOOSE_TOLERANCE
     verdict = "" if passes else "FAIL "
@@ -257,8 +342,9 @@ class Summary:
         errors = ", ".join(f"{error:.1e} of {limit:.0e}" for limit, error in sorted(self.worst_errors.items()))
         counts = f"{self.converted} of {self.models} models in {self.jobs} ways, {self.failures} failed"
         print(f"{title}: {counts}; worst {errors}")
-        for name in sorted(self.refused.values()):
-            print(f"    refused {name}")
+        if len(self.refused) <= MAX_LISTED_REFUSALS:
+            for name in sorted(self.refused.values()):
+                print(f"    refused {name}")
         sys.stdout.flush()
 
 
@@ -272,6 +358,12 @@ def first_of_each(jobs, key):
 
 def model_bytes(job):
     return job.model.read_bytes()
+
+
+def timing_of(job):
+    """Equal for two jobs that differ only in what they do to each row of the output."""
+    options = [option for option in job.options if re.match("--(frame-sub|extra|feature|output|min)", option)]
+    return replace(job, options=options).identity()
 
 
 def run_check(title, check, jobs, pool):
@@ -293,6 +385,39 @@ def run_check(title, check, jobs, pool):
     return summary
 
 
+def check_onnx_forms(source, jobs, pool, has_all_forms=lambda job: True):
+    """Checks each job's plain ONNX file, and the other forms of those that `has_all_forms` picks.
+
+    It returns the summary of each form.
+    """
+    references = {}
+    summaries = {"plain": run_check(f"{source}, ONNX", partial(check_onnx, references), jobs, pool)}
+    # These forms differ only in how they treat time, which few options affect.
+    converted = first_of_each([job for job in jobs if has_all_forms(job) and job.identity() in references], timing_of)
+
+    together = partial(feeding.run_streams_together, chunk_sizes=[0, *FRAME_CHUNKS])
+    checks = {
+        "lengths": partial(check_lengths, references),
+        "streams together": partial(check_streaming, references, ["--streaming", "--lengths"], together),
+    }
+    # A single stream takes the same way through the file, so these few models are enough for it.
+    if source == "testdata":
+        alone = partial(feeding.run_streams, chunk_sizes=FRAME_CHUNKS)
+        checks["single streams"] = partial(check_streaming, references, ["--streaming"], alone)
+    for form, check in checks.items():
+        summaries[form] = run_check(f"{source}, ONNX with {form}", check, converted, pool)
+    return summaries
+
+
+def is_realistic(job):
+    """Whether a model of testdata is trained, or built like a trained one. Conformance cases cover the others' parts."""
+    return re.search("digits|tdnn|lstm|sad|xvector", job.name) is not None
+
+
+def count_failures(summaries):
+    return sum(summary.failures for summary in summaries.values())
+
+
 def check_other_formats(source, jobs, nnet3_compute, pool):
     """Checks safetensors and nnet3 on the jobs that they apply to. Returns the number of failures."""
     networks = [job for job in jobs if "gmm" not in job.tool]
@@ -306,10 +431,11 @@ def check_other_formats(source, jobs, nnet3_compute, pool):
 def check_without_kaldi(folder, pool):
     """Checks the models of testdata, and random ones. Returns the number of failures."""
     jobs = corpus.testdata_jobs(JEBENA)
-    failures = run_check("testdata, ONNX", check_onnx, jobs, pool).failures
+    failures = count_failures(check_onnx_forms("testdata", jobs, pool, is_realistic))
     failures += check_other_formats("testdata", jobs, [JEBENA, "nnet3-compute"], pool)
     jobs = corpus.random_jobs(JEBENA, folder, RANDOM_NETWORKS)
-    failures += run_check("random, ONNX", check_onnx, jobs, pool).failures
+    failures += count_failures(check_onnx_forms("random", jobs, pool))
+    failures += not from_audio_passes(folder)
     return failures
 
 
@@ -324,12 +450,13 @@ def check_with_kaldi(folder, pool):
     else:
         print("SKIPPED the third parties' models: there is no ../shared")
     jobs = corpus.conformance_jobs(JEBENA, kaldi, case_folders, folder, pool)
-    onnx_summary = run_check("conformance, ONNX", check_onnx, jobs, pool)
-    failures += onnx_summary.failures
-    converted_share = onnx_summary.converted / onnx_summary.models
-    if converted_share < MIN_CONVERTED_SHARE:
-        print(f"FAIL only {converted_share:.1%} of the models convert to ONNX")
-        failures += 1
+    summaries = check_onnx_forms("conformance", jobs, pool)
+    failures += count_failures(summaries)
+    for form, min_share in [("plain", MIN_CONVERTED_SHARE), ("streams together", MIN_STREAMED_SHARE)]:
+        share = summaries[form].converted / summaries[form].models
+        if share < min_share:
+            print(f"FAIL only {share:.1%} of the models convert to ONNX: {form}")
+            failures += 1
     return failures + check_other_formats("conformance", jobs, [kaldi / "nnet3-compute"], pool)
 
 

@@ -130,7 +130,7 @@ def random_jobs(jebena, folder, count):
     for number in range(count):
         rng = random.Random(number)
         model = folder / f"random{number}.raw"
-        config.write_text(random_networks.random_config(rng))
+        config.write_text(random_networks.random_config(rng, streams=number % 2 == 1))
         make = [jebena, "nnet3-copy", f"--nnet-config={config}", "-", model]
         subprocess.run(make, input=random_networks.EMPTY_NETWORK, capture_output=True, check=True)
 

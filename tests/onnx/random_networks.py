@@ -1,6 +1,7 @@
 """Random nnet3 configs, for the combinations of descriptors, recurrence and pooling that no real model has.
 
 Each function takes its choices from `rng`, a `random.Random`. Some of the configs cannot be computed.
+With `streams`, a network reads no fixed frame and has no recurrence that reads the future.
 """
 
 # Of the input, and of every layer.
@@ -23,19 +24,20 @@ def other_times(rng, node, depth):
     return rng.choice([offset, offset, offset, offset, rounded, f"Switch({inner}, {other})"])
 
 
-def optional_input(rng, nodes):
+def optional_input(rng, nodes, streams):
     """A descriptor that reads some of `nodes`, and falls back on something else where they are not computable."""
     first = other_times(rng, rng.choice(nodes), rng.randint(1, 2))
     second = other_times(rng, rng.choice(nodes), rng.randint(1, 2))
     fixed_time = f"ReplaceIndex({rng.choice(nodes)}, t, {rng.randint(-1, 3)})"
-    return rng.choice(
-        [f"IfDefined(Sum({first}, {second}))", f"Failover({first}, {second})", f"IfDefined({fixed_time})"]
-    )
+    choices = [f"IfDefined(Sum({first}, {second}))", f"Failover({first}, {second})"]
+    if not streams:
+        choices.append(f"IfDefined({fixed_time})")
+    return rng.choice(choices)
 
 
-def recurrent_inputs(rng, layer, previous_layer):
+def recurrent_inputs(rng, layer, previous_layer, streams):
     """Up to two descriptors by which `layer` reads itself. All of them read the past, or all the future."""
-    direction = rng.choice((-1, 1))
+    direction = -1 if streams else rng.choice((-1, 1))
     delays = [direction * rng.randint(1, 3) for _ in range(rng.randint(0, 2))]
     inputs = []
     for delay in delays:
@@ -65,11 +67,11 @@ def pooling_lines(rng, layer, previous_layer, period):
     return config
 
 
-def layer_lines(rng, layer, earlier_layers):
+def layer_lines(rng, layer, earlier_layers, streams):
     """The config of an affine component and a tanh, which read the earlier layers, and perhaps their own output."""
     previous_layer = earlier_layers[-1]
-    inputs = [other_times(rng, previous_layer, rng.randint(0, 2)), optional_input(rng, earlier_layers)]
-    inputs += recurrent_inputs(rng, layer, previous_layer)
+    inputs = [other_times(rng, previous_layer, rng.randint(0, 2)), optional_input(rng, earlier_layers, streams)]
+    inputs += recurrent_inputs(rng, layer, previous_layer, streams)
 
     config = ""
     if rng.random() < POOLING_PROBABILITY:
@@ -83,11 +85,11 @@ def layer_lines(rng, layer, earlier_layers):
     return config
 
 
-def random_config(rng):
+def random_config(rng, streams):
     """The config of a network of three layers."""
     layers = ["input"]
     config = ""
     for layer in ("x", "y", "z"):
-        config += layer_lines(rng, layer, layers)
+        config += layer_lines(rng, layer, layers, streams)
         layers.append(layer)
     return config + f"output-node name=output input={other_times(rng, layers[-1], 1)}\n"

@@ -162,6 +162,69 @@ fn recurrences_that_no_scan_can_run_are_refused() {
 }
 
 #[test]
+fn a_model_that_needs_the_whole_utterance_is_refused_a_streaming_file() {
+    let shell = Shell::new();
+    for (arguments, cause) in [
+        ("nnet3/blstm.mdl", "runs backward"),
+        ("nnet1/blstm.nnet", "runs backward"),
+        (
+            "nnet1/sentence-averaging.nnet",
+            "sums over the whole utterance",
+        ),
+        (
+            "nnet3/descriptor-replace-index-t.raw",
+            "one frame for the whole utterance",
+        ),
+        ("--xvector nnet3/xvector.raw", "with --xvector"),
+    ] {
+        let arguments = format!("--to=onnx --streaming {arguments}");
+        refuses_to_convert(
+            &shell,
+            &arguments,
+            &[", component ", cause, "cannot stream"],
+        );
+    }
+}
+
+#[test]
+fn the_options_of_onnx_files_apply_to_no_other_format() {
+    let shell = Shell::new();
+    for flag in ["--lengths", "--streaming", "--from-audio"] {
+        let arguments = format!("--to=safetensors {flag} digits/chain");
+        refuses_to_convert(&shell, &arguments, &[flag, "only to ONNX"]);
+    }
+}
+
+#[test]
+fn from_audio_takes_only_a_folder_of_plain_mel_features() {
+    let shell = Shell::new();
+    let refuses = |model: &str, cause: &str| {
+        refuses_to_convert(&shell, &format!("--to=onnx --from-audio {model}"), &[cause]);
+    };
+    refuses("digits/chain/final.mdl", "needs a model folder");
+    refuses("digits/chain", "needs i-vectors");
+
+    shell.run("mkdir -p $OUT/m/conf; echo --subtract-mean > $OUT/m/conf/mfcc.conf");
+    shell.write("m/final.mdl", one_node_network(13, "input"));
+    for (config, cause) in [
+        ("--add-pitch", "needs pitch"),
+        ("--feature-type=plp", "neither filter banks nor MFCCs"),
+        ("--mfcc-config=conf/mfcc.conf", "less their mean"),
+        (
+            "--feature-type=fbank",
+            "dimension 23, but its model takes 13",
+        ),
+    ] {
+        shell.write("m/conf/online.conf", config);
+        refuses("$OUT/m", cause);
+    }
+
+    shell.write("m/conf/online.conf", "--feature-type=mfcc");
+    let log = shell.text("jebena convert --from-audio $OUT/m $OUT/m.onnx 2>&1");
+    assert_contains(&log, &["WARNING", "dither"]);
+}
+
+#[test]
 fn nnet1_becomes_an_nnet3_acoustic_model_with_its_scores() {
     let shell = Shell::new();
     let options = "--feature-transform=final.feature_transform \

@@ -118,7 +118,7 @@ impl GatherTable {
 /// Rearranging the columns of a row.
 impl Draft {
     /// Gives each row the shape `row_shape`.
-    fn reshape_rows(&mut self, input: Value, row_shape: &[usize]) -> Value {
+    pub fn reshape_rows(&mut self, input: Value, row_shape: &[usize]) -> Value {
         // To `Reshape`, a size of 0 means that the axis stays as it is.
         let mut shape = vec![0, 0];
         shape.extend(row_shape.iter().map(|&size| size as i64));
@@ -317,7 +317,8 @@ impl Draft {
         }
     }
 
-    fn reduce_op(&mut self, op_type: &'static str, input: Value, axis: i64) -> Value {
+    /// The output of a reduction along `axis`, which the result lacks.
+    pub fn reduce_op(&mut self, op_type: &'static str, input: Value, axis: i64) -> Value {
         let axes = self.ints(&[axis]);
         self.op_with_attribute(op_type, &[input, axes], "keepdims", 0)
     }

@@ -21,6 +21,8 @@
 //!
 //! A recurrence that reads the future is the same, but its `Scan` runs from the last time back.
 //!
+//! In a streaming file the states start from caches, which hold the last rows of the call before.
+//!
 //! In the body a tensor has the shape `[batch, 1, dim]`, so the code that writes any other node
 //! serves there too. `Scan` removes the axis that it runs along, so a scanned input is given a
 //! spare axis of size 1 beforehand, and a scanned output loses that axis afterwards.
@@ -28,6 +30,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::cache::Past;
 use super::draft::Value;
 use super::proto::{self, Attribute, Dimension, Element, ValueInfo};
 use super::{Exporter, Rows, TIME_AXIS};
@@ -78,6 +81,13 @@ struct ScannedInput {
 struct State {
     values: Value,
     mask: Value,
+}
+
+/// The caches that a node's states start from, in a stream.
+#[derive(Clone, Copy)]
+struct PastStates {
+    values: Past,
+    mask: Past,
 }
 
 /// A cycle that is being written, with what its nodes have read so far.
@@ -197,8 +207,15 @@ impl Exporter<'_> {
 
         let mut inputs = Ports::default();
         let mut outputs = Ports::default();
+        let mut pasts = BTreeMap::new();
         for &node in cycle.histories.keys() {
-            self.add_states(&cycle, node, &mut inputs, &mut outputs)?;
+            if self.is_streamed(self.span_of_node(node)) {
+                let dim = self.graph.nodes[node].dim;
+                let values = self.add_past(Content::Values { dim });
+                let mask = self.add_past(Content::Mask);
+                pasts.insert(node, PastStates { values, mask });
+            }
+            self.add_states(&cycle, node, pasts.get(&node), &mut inputs, &mut outputs)?;
         }
         let state_count = inputs.outer.len();
 
@@ -209,7 +226,7 @@ impl Exporter<'_> {
             self.add_port(&mut inputs, tensor, input.row, input.content);
         }
         let mut results = BTreeMap::new();
-        for node in members.filter(|&node| is_read_outside[node]) {
+        for node in members.filter(|&node| is_read_outside[node] || pasts.contains_key(&node)) {
             results.insert(node, self.add_scanned_output(node, &mut outputs)?);
         }
 
@@ -224,8 +241,22 @@ impl Exporter<'_> {
                 this.draft.op_with_ints("Squeeze", tensor, &[SPARE_AXIS])
             });
             self.node_rows[node] = Some(rows);
+            if let Some(past) = pasts.get(&node) {
+                self.cache_states(node, past, rows, cycle.histories[&node].len());
+            }
         }
         Ok(())
+    }
+
+    /// Has the next call start from the last `count` of the `rows` of `node`.
+    fn cache_states(&mut self, node: NodeId, past: &PastStates, rows: Rows, count: usize) {
+        let span = self.span_of_node(node);
+        let is_own = self.mask_of_own_rows(span);
+        let mask = self
+            .and_masks(rows.mask, is_own)
+            .expect("a stream has a mask of its own rows");
+        self.continue_past(past.values, rows.values, span.part.step, count as i64);
+        self.continue_past(past.mask, mask, span.part.step, count as i64);
     }
 
     /// Writes one step of each member, and returns the states and scanned inputs that they need.
@@ -237,13 +268,17 @@ impl Exporter<'_> {
             histories: BTreeMap::new(),
             is_own_step: None,
         });
-        let grid = self.demand.grids[members.start];
+        let span = self.span_of_node(members.start);
         for node in members {
             self.write_node(node)?;
         }
-        // A short utterance's recurrence must start at its own end, and not in the padding.
+        // A recurrence must not start in the padding after a short utterance, nor in a warm-up.
         let is_backward = self.cycle.as_ref().is_some_and(|cycle| cycle.is_backward);
-        let own_rows = is_backward.then(|| self.mask_of_own_rows(grid)).flatten();
+        let own_rows = if is_backward || self.is_streamed(span) {
+            self.mask_of_own_rows(span)
+        } else {
+            None
+        };
         let is_own_step = own_rows.map(|mask| self.current_row(mask, Content::Mask));
         let cycle = self.cycle.take().expect("reading puts the cycle back");
         Ok(Cycle {
@@ -252,12 +287,13 @@ impl Exporter<'_> {
         })
     }
 
-    /// Adds the states that hold the earlier rows of `node`. Each starts as not computable, and
-    /// after a step takes over the row that is one step newer than its own.
+    /// Adds the states that hold the earlier rows of `node`. Each starts from `past`, or else as not
+    /// computable. After a step it takes over the row that is one step newer than its own.
     fn add_states(
         &mut self,
         cycle: &Cycle,
         node: NodeId,
+        past: Option<&PastStates>,
         inputs: &mut Ports,
         outputs: &mut Ports,
     ) -> Result<()> {
@@ -268,11 +304,17 @@ impl Exporter<'_> {
             values: current.values,
             mask: is_computable.unwrap_or_else(|| self.mask_row(true)),
         };
-        let initial = State {
-            values: self.constant_row(&vec![0.0; dim]),
-            mask: self.mask_row(false),
-        };
-        for &state in &cycle.histories[&node] {
+        for (&state, age) in cycle.histories[&node].iter().zip(1..) {
+            let initial = match past {
+                Some(past) => State {
+                    values: self.row_of_past(past.values, age),
+                    mask: self.row_of_past(past.mask, age),
+                },
+                None => State {
+                    values: self.constant_row(&vec![0.0; dim]),
+                    mask: self.mask_row(false),
+                },
+            };
             let values = Content::Values { dim };
             self.add_port(inputs, initial.values, state.values, values);
             self.add_output(outputs, newer.values, values);
@@ -307,7 +349,7 @@ impl Exporter<'_> {
 
     fn add_port(&self, ports: &mut Ports, outer: Value, inner: Value, content: Content) {
         ports.outer.push(outer);
-        let shares_masks = self.lengths.is_none();
+        let shares_masks = !self.has_own_lengths();
         ports
             .inner
             .push(content.declare(self.draft.name(inner), shares_masks));

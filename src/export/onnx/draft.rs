@@ -232,6 +232,12 @@ impl Draft {
         self.op_with_attribute("Gather", &[input, indexes], "axis", axis)
     }
 
+    /// Picks rows of `[batch, times, dim]` by `indexes`, which has a list for each utterance.
+    pub fn gather_for_each(&mut self, input: Value, indexes: Value) -> Value {
+        let indexes = self.op_with_ints("Unsqueeze", indexes, &[COLUMN_AXIS]);
+        self.op_with_attribute("GatherND", &[input, indexes], "batch_dims", 1)
+    }
+
     pub fn concat(&mut self, parts: &[Value], axis: i64) -> Value {
         self.op_with_attribute("Concat", parts, "axis", axis)
     }

@@ -3,9 +3,10 @@
 
 use super::cycle::Content;
 use super::draft::Value;
+use super::span::Span;
 use super::{Exporter, Rows};
-use crate::error::{Result, error};
-use crate::graph::{Expr, Grid, NodeId, Time};
+use crate::error::{Result, ensure, error};
+use crate::graph::{Expr, NodeId, Time};
 
 /// The rows of several expressions, on one grid.
 pub struct RowsOfEach {
@@ -16,11 +17,11 @@ pub struct RowsOfEach {
 }
 
 impl Exporter<'_> {
-    pub(super) fn read_all(&mut self, exprs: &[Expr], grid: Grid) -> Result<RowsOfEach> {
+    pub(super) fn read_all(&mut self, exprs: &[Expr], span: Span) -> Result<RowsOfEach> {
         let mut values = Vec::new();
         let mut mask = None;
         for expr in exprs {
-            let rows = self.read(expr, grid)?;
+            let rows = self.read(expr, span)?;
             values.push(rows.values);
             mask = self.and_masks(mask, rows.mask);
         }
@@ -28,22 +29,22 @@ impl Exporter<'_> {
     }
 
     /// Reads `exprs`, and joins their columns into one tensor.
-    pub(super) fn read_side_by_side(&mut self, exprs: &[Expr], grid: Grid) -> Result<Rows> {
-        let parts = self.read_all(exprs, grid)?;
+    pub(super) fn read_side_by_side(&mut self, exprs: &[Expr], span: Span) -> Result<Rows> {
+        let parts = self.read_all(exprs, span)?;
         Ok(Rows {
             values: self.draft.side_by_side(&parts.values),
             mask: parts.mask,
         })
     }
 
-    /// The rows of `expr` at the times of `grid`. In a cycle, only the row of the current step.
-    pub(super) fn read(&mut self, expr: &Expr, grid: Grid) -> Result<Rows> {
+    /// The rows of `expr` at the times of `span`. In a cycle, only the row of the current step.
+    pub(super) fn read(&mut self, expr: &Expr, span: Span) -> Result<Rows> {
         self.check_size()?;
 
         // What does not depend on the cycle is computed before it, for all times at once. The cycle
         // is set aside while that is written.
         if let Some(cycle) = self.cycle.take_if(|cycle| !cycle.is_read_by(expr)) {
-            let rows = self.read(expr, grid)?;
+            let rows = self.read(expr, span)?;
             self.cycle = Some(cycle);
             return Ok(self.current_rows(rows, expr.dim()));
         }
@@ -55,7 +56,7 @@ impl Exporter<'_> {
                 width,
                 scale,
             } => {
-                let rows = self.read_node(node, grid)?;
+                let rows = self.read_node(node, span)?;
                 let dim = self.graph.nodes[node].dim;
                 let mut values = self.draft.columns(rows.values, dim, column..column + width);
                 if scale != 1.0 {
@@ -63,15 +64,15 @@ impl Exporter<'_> {
                 }
                 Ok(Rows { values, ..rows })
             }
-            Expr::At(time, inner) => self.read_at(*time, inner, grid),
-            Expr::Sum(terms) => self.read_sum(terms, grid),
+            Expr::At(time, inner) => self.read_at(*time, inner, span),
+            Expr::Sum(terms) => self.read_sum(terms, span),
             Expr::Else(first, None) => {
-                let rows = self.read(first, grid)?;
+                let rows = self.read(first, span)?;
                 let values = self.fill_masked(rows, 0.0);
                 Ok(Rows { values, mask: None })
             }
-            Expr::Else(first, Some(fallback)) => self.read_with_fallback(first, fallback, grid),
-            Expr::Switch(arms) => self.read_switch(arms, grid),
+            Expr::Else(first, Some(fallback)) => self.read_with_fallback(first, fallback, span),
+            Expr::Switch(arms) => self.read_switch(arms, span),
         }
     }
 
@@ -83,37 +84,52 @@ impl Exporter<'_> {
         self.node_rows[node].ok_or_else(|| error!("the delays in its recurrence cancel each other"))
     }
 
-    /// All columns of `node`, at the times of `grid`.
-    fn read_node(&mut self, node: NodeId, grid: Grid) -> Result<Rows> {
+    /// All columns of `node`, at the times of `span`.
+    fn read_node(&mut self, node: NodeId, span: Span) -> Result<Rows> {
         if self.cycle.is_some() {
-            return self.read_member(node, grid);
+            return self.read_member(node, span.whole);
         }
         let rows = self.written_rows(node)?;
-        Ok(self.select_rows(rows, self.demand.grids[node], grid))
+        let held = self.span_of_node(node);
+        if !self.is_streamed(held) {
+            return Ok(self.select_rows(rows, held, span));
+        }
+        ensure!(
+            self.is_streamed(span),
+            "it reads one row of a layer that is also read at each frame, and so cannot stream"
+        );
+        let selected = if span.part.first < held.part.first {
+            self.recall_rows(rows, self.graph.nodes[node].dim, held.part, span.part)
+        } else {
+            self.slice_rows(rows, held.part, span.part)
+        };
+        let is_held = self.mask_within(span, held.whole);
+        let mask = self.and_masks(selected.mask, is_held);
+        Ok(Rows { mask, ..selected })
     }
 
-    /// For each time of `grid`, the row of `inner` at the time that `time` maps it to.
-    fn read_at(&mut self, time: Time, inner: &Expr, grid: Grid) -> Result<Rows> {
-        let inner_grid = grid.through(time, self.demand.framing);
-        let rows = self.read(inner, inner_grid)?;
+    /// For each time of `span`, the row of `inner` at the time that `time` maps it to.
+    fn read_at(&mut self, time: Time, inner: &Expr, span: Span) -> Result<Rows> {
+        let inner_span = self.span_through(span, time);
+        let rows = self.read(inner, inner_span)?;
         Ok(match time {
-            // In these two cases `inner_grid` is `grid` shifted, so the rows match one to one.
+            // In these two cases `inner_span` is `span` shifted, so the rows match one to one.
             Time::Shift(_) => rows,
-            Time::Floor(period) if grid.step % i64::from(period) == 0 => rows,
+            Time::Floor(period) if span.part.step % i64::from(period) == 0 => rows,
 
-            Time::Floor(_) => self.nearest_rows(rows, inner_grid, grid, 0),
-            Time::Fixed(_) => self.map_rows(rows, |this, row| this.repeat_row(row, grid)),
+            Time::Floor(_) => self.nearest_rows(rows, inner_span.part, span.part, 0),
+            Time::Fixed(_) => self.map_rows(rows, |this, row| this.repeat_row(row, span.part)),
             Time::Clamped(shift) => {
-                let nearest = self.clamped_rows(rows, inner_grid, grid, shift.into());
-                let is_supplied = self.mask_within(grid, inner_grid);
+                let nearest = self.clamped_rows(rows, inner_span, span, shift.into());
+                let is_supplied = self.mask_within(span, self.demand.framing.supplied());
                 let mask = self.and_masks(nearest.mask, is_supplied);
                 Rows { mask, ..nearest }
             }
         })
     }
 
-    fn read_sum(&mut self, terms: &[Expr], grid: Grid) -> Result<Rows> {
-        let terms = self.read_all(terms, grid)?;
+    fn read_sum(&mut self, terms: &[Expr], span: Span) -> Result<Rows> {
+        let terms = self.read_all(terms, span)?;
         let mut sum = terms.values[0];
         for &term in &terms.values[1..] {
             sum = self.draft.op("Add", &[sum, term]);
@@ -125,9 +141,9 @@ impl Exporter<'_> {
     }
 
     /// The rows of `first` where they are computable, and those of `fallback` elsewhere.
-    fn read_with_fallback(&mut self, first: &Expr, fallback: &Expr, grid: Grid) -> Result<Rows> {
-        let first = self.read(first, grid)?;
-        let fallback = self.read(fallback, grid)?;
+    fn read_with_fallback(&mut self, first: &Expr, fallback: &Expr, span: Span) -> Result<Rows> {
+        let first = self.read(first, span)?;
+        let fallback = self.read(fallback, span)?;
         let Some(first_is_computable) = first.mask else {
             return Ok(first);
         };
@@ -140,11 +156,11 @@ impl Exporter<'_> {
     }
 
     /// At time `t`, the row of arm number `t mod arms.len()`.
-    fn read_switch(&mut self, arms: &[Expr], grid: Grid) -> Result<Rows> {
-        let mut chosen = self.read(&arms[0], grid)?;
+    fn read_switch(&mut self, arms: &[Expr], span: Span) -> Result<Rows> {
+        let mut chosen = self.read(&arms[0], span)?;
         for (phase, arm) in arms.iter().enumerate().skip(1) {
-            let rows = self.read(arm, grid)?;
-            let uses_arm = self.mask_of_phase(grid, arms.len() as i64, phase as i64);
+            let rows = self.read(arm, span)?;
+            let uses_arm = self.mask_of_phase(span.part, arms.len() as i64, phase as i64);
             let uses_arm = self.current_row(uses_arm, Content::Mask);
             chosen = self.choose(uses_arm, rows, chosen);
         }

@@ -23,6 +23,7 @@
 
 use super::draft::Value;
 use super::proto::Element;
+use super::span::Span;
 use super::{BATCH_AXIS, COLUMN_AXIS, Exporter, Rows, TIME_AXIS};
 use crate::graph::{Framing, Grid};
 
@@ -35,7 +36,7 @@ impl Exporter<'_> {
         self.draft.op_with_ints("Add", integers, &[term])
     }
 
-    fn multiply_int(&mut self, integers: Value, factor: i64) -> Value {
+    pub(super) fn multiply_int(&mut self, integers: Value, factor: i64) -> Value {
         if factor == 1 {
             return integers;
         }
@@ -48,6 +49,12 @@ impl Exporter<'_> {
             return integers;
         }
         self.draft.op_with_ints("Div", integers, &[divisor])
+    }
+
+    /// Divides integers that are not negative.
+    pub(super) fn divide_rounding_up(&mut self, integers: Value, divisor: i64) -> Value {
+        let raised = self.add_int(integers, divisor - 1);
+        self.divide_int(raised, divisor)
     }
 
     /// The list 0, 1 ... `count` - 1.
@@ -63,6 +70,13 @@ impl Exporter<'_> {
         let not_negative = self.draft.op_with_ints("Max", indexes, &[0]);
         self.draft.op("Min", &[not_negative, last])
     }
+
+    /// Limits each index to the rows of `tensor`.
+    pub(super) fn clamp_to_rows(&mut self, indexes: Value, tensor: Value) -> Value {
+        let row_count = self.size_of(tensor, TIME_AXIS);
+        let last_row = self.add_int(row_count, -1);
+        self.clamp_indexes(indexes, last_row)
+    }
 }
 
 /// The sizes and times that depend on the input.
@@ -74,14 +88,9 @@ impl Exporter<'_> {
         self.draft.gather(shape, index, 0)
     }
 
-    /// The number of frames in the utterance, with any padding to the length of its batch.
-    pub(super) fn frame_count(&mut self) -> Value {
-        self.size_of(self.features, TIME_AXIS)
-    }
-
     /// The time of the last output frame. For an embedding, which has one output, it is the number
     /// of frames beyond the minimum. Either way it is 0 for the shortest utterance.
-    fn end_of(&mut self, frame_count: Value) -> Value {
+    pub(super) fn end_of(&mut self, frame_count: Value) -> Value {
         match self.demand.framing {
             Framing::Frames { stride, .. } => {
                 let last_frame = self.add_int(frame_count, -1);
@@ -100,8 +109,13 @@ impl Exporter<'_> {
         if !grid.grows {
             return self.draft.ints(&[grid.last + offset]);
         }
-        let frame_count = self.frame_count();
-        let end = self.end_of(frame_count);
+        let end = match self.stream {
+            Some(stream) => stream.end,
+            None => {
+                let padded_length = self.size_of(self.frames.rows, TIME_AXIS);
+                self.end_of(padded_length)
+            }
+        };
         self.add_int(end, grid.last + offset)
     }
 
@@ -110,7 +124,7 @@ impl Exporter<'_> {
         if !grid.grows {
             return self.draft.ints(&[grid.last]);
         }
-        let frame_count = self.own_frame_count();
+        let frame_count = self.own_length(self.frames);
         let end = self.end_of(frame_count);
         self.add_int(end, grid.last)
     }
@@ -130,6 +144,15 @@ impl Exporter<'_> {
         let limit = self.draft.op_with_ints("Squeeze", limit, &[0]);
         self.draft.op("Range", &[first, limit, step])
     }
+
+    /// The times of the rows of `span`, counted from the start of the utterance.
+    pub(super) fn utterance_times(&mut self, span: Span) -> Value {
+        let times = self.times(span.part);
+        match self.stream {
+            Some(stream) if span.whole.grows => self.draft.op("Add", &[times, stream.origin]),
+            _ => times,
+        }
+    }
 }
 
 /// Masks, which have the shape `[1, times, 1]`, or `[batch, times, 1]` if each utterance has its own
@@ -137,7 +160,7 @@ impl Exporter<'_> {
 impl Exporter<'_> {
     /// Gives the shape of a mask to a boolean for each time, or for each utterance and time.
     fn list_to_mask(&mut self, flags: Value) -> Value {
-        let Some(lengths) = self.lengths else {
+        let Some(lengths) = self.frames.lengths else {
             return self
                 .draft
                 .op_with_ints("Unsqueeze", flags, &[BATCH_AXIS, COLUMN_AXIS]);
@@ -169,15 +192,15 @@ impl Exporter<'_> {
         }
     }
 
-    /// True for the times of `grid` that lie between the first and the last time of `bounds`.
-    pub(super) fn mask_within(&mut self, grid: Grid, bounds: Grid) -> Option<Value> {
-        let may_lie_outside = !bounds.spans(grid);
-        may_lie_outside.then(|| self.mask_between_ends(grid, bounds))
+    /// True for the times of `span` that lie between the first and the last time of `bounds`.
+    pub(super) fn mask_within(&mut self, span: Span, bounds: Grid) -> Option<Value> {
+        let may_lie_outside = !bounds.spans(span.whole);
+        may_lie_outside.then(|| self.mask_between_ends(span, bounds))
     }
 
     /// As [`Self::mask_within`], but it compares every row, and not only an utterance's own.
-    pub(super) fn mask_between_ends(&mut self, grid: Grid, bounds: Grid) -> Value {
-        let times = self.times(grid);
+    pub(super) fn mask_between_ends(&mut self, span: Span, bounds: Grid) -> Value {
+        let times = self.utterance_times(span);
         let last = self.own_last_time(bounds);
         let from_first = self
             .draft
@@ -200,7 +223,7 @@ impl Exporter<'_> {
 impl Exporter<'_> {
     /// A tensor `[batch, 1, dim]` that holds `values` for each utterance.
     pub(super) fn constant_row(&mut self, values: &[f32]) -> Value {
-        let batch_size = self.size_of(self.features, BATCH_AXIS);
+        let batch_size = self.size_of(self.frames.rows, BATCH_AXIS);
         let row_shape = self.draft.ints(&[1, values.len() as i64]);
         let row = self.draft.floats(values);
         let shape = self.draft.concat(&[batch_size, row_shape], 0);
@@ -252,42 +275,49 @@ impl Exporter<'_> {
     }
 
     /// For each time `t` of `wanted`, the row at `t + shift`, or the utterance's first or last row if
-    /// there is none. `held` is the grid of `rows`, and has a row for each frame.
+    /// there is none. `held` is the span of `rows`, and has a row for each frame.
     pub(super) fn clamped_rows(
         &mut self,
         rows: Rows,
-        held: Grid,
-        wanted: Grid,
+        held: Span,
+        wanted: Span,
         shift: i64,
     ) -> Rows {
-        if self.lengths.is_none() {
-            return self.nearest_rows(rows, held, wanted, shift);
+        if !self.has_own_lengths() {
+            return self.nearest_rows(rows, held.part, wanted.part, shift);
         }
-        let times = self.times(wanted);
-        let indexes = self.add_int(times, shift - held.first);
-        let last_time = self.own_last_time(held);
-        let last_row = self.add_int(last_time, -held.first);
-        let indexes = self.clamp_indexes(indexes, last_row);
-        self.map_rows(rows, |this, tensor| this.gather_own(tensor, indexes))
+        // The models that have such shifts are not padded, so their first frame is at time 0.
+        let times = self.utterance_times(wanted);
+        let times = self.add_int(times, shift);
+        let last_time = self.own_last_time(self.demand.framing.supplied());
+        let mut indexes = self.clamp_indexes(times, last_time);
+        if let Some(stream) = self.stream {
+            let first_time = self.add_int(stream.origin, held.part.first);
+            indexes = self.draft.op("Sub", &[indexes, first_time]);
+            indexes = self.clamp_to_rows(indexes, rows.values);
+        }
+        self.map_rows(rows, |this, tensor| {
+            this.draft.gather_for_each(tensor, indexes)
+        })
     }
 
-    /// The rows at the times of `wanted`. `held` is the grid of `rows`, and a time beyond its ends
+    /// The rows at the times of `wanted`. `held` is the span of `rows`, and a time beyond its ends
     /// is not computable. [`Demand`](crate::graph::Demand) ensures that it holds all the others.
-    pub(super) fn select_rows(&mut self, rows: Rows, held: Grid, wanted: Grid) -> Rows {
-        if held == wanted {
-            return rows;
-        }
-        let is_held = self.mask_within(wanted, held);
+    pub(super) fn select_rows(&mut self, rows: Rows, held: Span, wanted: Span) -> Rows {
+        let is_held = self.mask_within(wanted, held.whole);
         if is_held.is_none() {
-            return self.slice_rows(rows, held, wanted);
+            return self.slice_rows(rows, held.part, wanted.part);
         }
-        let nearest = self.nearest_rows(rows, held, wanted, 0);
+        let nearest = self.nearest_rows(rows, held.part, wanted.part, 0);
         let mask = self.and_masks(nearest.mask, is_held);
         Rows { mask, ..nearest }
     }
 
     /// As [`Self::select_rows`], where every time of `wanted` is known to be held.
-    fn slice_rows(&mut self, rows: Rows, held: Grid, wanted: Grid) -> Rows {
+    pub(super) fn slice_rows(&mut self, rows: Rows, held: Grid, wanted: Grid) -> Rows {
+        if held == wanted {
+            return rows;
+        }
         let held_step = held.step.max(1);
         let first_row = (wanted.first - held.first) / held_step;
         let row_step = (wanted.step / held_step).max(1);

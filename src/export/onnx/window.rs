@@ -20,6 +20,7 @@
 
 use super::draft::Value;
 use super::proto::Element;
+use super::span::Span;
 use super::{Exporter, Rows, TIME_AXIS};
 use crate::error::Result;
 use crate::graph::{Expr, Grid, Window};
@@ -33,12 +34,15 @@ struct RowRanges {
 }
 
 impl Exporter<'_> {
-    /// The moments of `input` over `window`, at the times of `grid`.
-    pub(super) fn window(&mut self, window: Window, input: &Expr, grid: Grid) -> Result<Rows> {
-        let input_grid = self.demand.summed(window, input, grid)?;
-        let mut rows = self.read(input, input_grid)?;
-        let is_own = self.mask_of_own_rows(input_grid);
+    /// The moments of `input` over `window`, at the times of `span`.
+    pub(super) fn window(&mut self, window: Window, input: &Expr, span: Span) -> Result<Rows> {
+        let input_span = self.span_summed(window, input, span)?;
+        let mut rows = self.read(input, input_span)?;
+        let is_own = self.mask_of_own_rows(input_span);
         rows.mask = self.and_masks(rows.mask, is_own);
+
+        let grid = span.part;
+        let input_grid = input_span.part;
         let values = self.fill_masked(rows, 0.0);
         let ones = self.ones_where_computable(rows, input_grid);
         let ranges = RowRanges {

@@ -20,6 +20,8 @@ mod options;
 mod output;
 mod plan;
 mod plp;
+#[cfg(feature = "export")]
+mod steps;
 mod stream;
 
 use std::fmt;
@@ -29,6 +31,8 @@ pub use options::{
     FbankOptions, FeatureOptions, MfccOptions, PlpOptions, SpectrogramOptions, SpectrumOptions,
     WindowType,
 };
+#[cfg(feature = "export")]
+pub use steps::MelSteps;
 pub use stream::FeatureStream;
 
 use self::plan::Plan;

@@ -164,7 +164,7 @@ pub fn lifter(cepstral_lifter: f32, order: usize) -> f64 {
 ///
 /// Two later steps of Kaldi's are folded into it. One is the lifter. The other is that with
 /// `htk_compat`, cepstrum 0 comes last and is larger by the root of 2.
-fn cosines(options: &MfccOptions) -> Result<Matrix> {
+pub fn cosines(options: &MfccOptions) -> Result<Matrix> {
     let count = options.num_ceps;
     let filters = options.spectrum.num_mel_bins;
     let htk_compat = options.spectrum.htk_compat;
