@@ -19,6 +19,8 @@
 
 mod claim;
 mod context;
+#[cfg(feature = "search")]
+pub(crate) mod data_dir;
 mod draft;
 mod files;
 mod folders;
@@ -31,6 +33,8 @@ mod paths;
 mod posteriors;
 mod range;
 mod reader;
+#[cfg(feature = "search")]
+pub(crate) mod segment;
 mod shell;
 mod sink;
 mod source;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use super::corpus::{Channel, Line, Transcribed};
 use crate::aligner::{Aligner, Listener, Sound};
-use crate::cli::audio::segments::MAX_OVERSHOOT_SECONDS;
 use crate::error::{Result, ensure, error};
+use crate::io::segment::MAX_OVERSHOOT_SECONDS;
 use crate::io::{Context, Wave};
 
 pub struct Heard {

@@ -10,9 +10,10 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use crate::cli::recordings::{Batch, Part, Recording, data_dir};
+use crate::cli::recordings::{Batch, Part, Recording};
 use crate::error::{Result, error, excerpt};
 use crate::io::Context;
+use crate::io::data_dir;
 use crate::log::warning;
 use crate::transcript::{TextGrid, Tier};
 

@@ -4,9 +4,10 @@ use std::collections::{HashSet, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Batch, Part, Recording, Source, data_dir, names};
+use super::{Batch, Part, Recording, Source, names};
 use crate::audio::Format;
 use crate::error::{Error, Result, error};
+use crate::io::data_dir::{self, Listed};
 use crate::io::is_read_specifier;
 
 /// A file in a folder with one of these endings is taken for audio, so that a damaged one is
@@ -48,6 +49,7 @@ pub fn recordings(batch: &Batch, arguments: &[String]) -> Result<Vec<Recording>>
 }
 
 fn of_argument(batch: &Batch, argument: &str) -> Result<Vec<Found>> {
+    let context = &batch.job.context;
     let path = Path::new(argument);
     let stream = |name: &str| Found {
         name: name.to_owned(),
@@ -57,15 +59,16 @@ fn of_argument(batch: &Batch, argument: &str) -> Result<Vec<Found>> {
     let found = if argument == "-" {
         vec![stream("stdin")]
     } else if path.join("wav.scp").is_file() {
-        data_dir::read(batch, path)?
+        let fail = |key: &str, error| batch.fail(key, error);
+        of_listed(data_dir::read(context, path, fail)?)
     } else if path.is_dir() {
         in_folder(batch, path)?
     } else if path.extension().is_some_and(|ending| ending == "scp") && path.exists() {
-        data_dir::read_script(batch, argument)?
+        of_listed(data_dir::read_script(context, argument)?)
     } else if path.exists() {
         vec![file(path.to_owned(), path.parent().unwrap_or(path))]
     } else if let Some(script) = argument.strip_prefix("scp:") {
-        data_dir::read_script(batch, script)?
+        of_listed(data_dir::read_script(context, script)?)
     } else if argument.trim_end().ends_with('|') {
         vec![stream("pipe")]
     } else {
@@ -75,6 +78,15 @@ fn of_argument(batch: &Batch, argument: &str) -> Result<Vec<Found>> {
         return Err(error!("it holds no recordings").in_file(argument));
     }
     Ok(found)
+}
+
+fn of_listed(recordings: Vec<Listed>) -> Vec<Found> {
+    let found = |listed: Listed| Found {
+        name: listed.name,
+        source: Source::Extended(listed.location),
+        parts: listed.parts,
+    };
+    recordings.into_iter().map(found).collect()
 }
 
 fn not_found(argument: &str) -> Error {

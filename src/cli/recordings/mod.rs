@@ -12,7 +12,6 @@
 
 mod batch;
 mod channels;
-pub mod data_dir;
 mod destination;
 mod find;
 mod names;
@@ -20,7 +19,6 @@ mod output;
 pub mod stretches;
 
 use std::fmt;
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 pub use batch::Batch;
@@ -28,7 +26,8 @@ pub use channels::{ChannelChoice, Signal};
 pub use destination::Destination;
 pub use output::{Output, format_parser};
 
-use super::audio::segments::{MAX_OVERSHOOT_SECONDS, Segment};
+pub use crate::io::data_dir::Part;
+
 use crate::error::Result;
 use crate::io::{Context, Wave, WaveStream};
 
@@ -51,16 +50,6 @@ pub enum Source {
     File(PathBuf),
     /// One of Kaldi's extended file names: `-`, a command, or a line of a `wav.scp`.
     Extended(String),
-}
-
-/// An utterance of a Kaldi data directory.
-#[derive(Clone, Debug)]
-pub struct Part {
-    pub name: String,
-    /// From `utt2spk`.
-    pub speaker: Option<String>,
-    /// From `segments`. Without that file an utterance is its whole recording.
-    pub segment: Option<Segment>,
 }
 
 impl Recording {
@@ -102,21 +91,5 @@ impl fmt::Display for Source {
             Self::File(path) => path.display().fmt(formatter),
             Self::Extended(name) => name.fmt(formatter),
         }
-    }
-}
-
-impl Part {
-    /// Which samples of its recording it is. It fails if the recording is too short for that.
-    pub fn samples(&self, wave: &Wave) -> Result<Range<usize>> {
-        let Some(segment) = &self.segment else {
-            return Ok(0..wave.channel(0).len());
-        };
-        segment.check_within(wave, MAX_OVERSHOOT_SECONDS)?;
-        Ok(segment.samples(wave))
-    }
-
-    /// The channel that its line of `segments` names, if any.
-    pub fn channel(&self) -> Option<usize> {
-        self.segment.as_ref()?.channel
     }
 }

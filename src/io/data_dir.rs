@@ -7,13 +7,47 @@
 //! ```
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::Path;
 
-use super::find::Found;
-use super::{Batch, Part, Source};
-use crate::cli::audio::segments::Segment;
-use crate::error::{Result, ensure, error};
-use crate::io::Context;
+use super::segment::{MAX_OVERSHOOT_SECONDS, Segment};
+use super::{Context, Wave};
+use crate::error::{Error, Result, ensure, error};
+
+/// A line of a `wav.scp`.
+pub struct Listed {
+    pub name: String,
+    /// An extended file name.
+    pub location: String,
+    /// Its utterances. Empty if the `wav.scp` was read alone.
+    pub parts: Vec<Part>,
+}
+
+/// An utterance of a Kaldi data directory.
+#[derive(Clone, Debug)]
+pub struct Part {
+    pub name: String,
+    /// From `utt2spk`.
+    pub speaker: Option<String>,
+    /// From `segments`. Without that file an utterance is its whole recording.
+    pub segment: Option<Segment>,
+}
+
+impl Part {
+    /// Which samples of its recording it is. It fails if the recording is too short for that.
+    pub fn samples(&self, wave: &Wave) -> Result<Range<usize>> {
+        let Some(segment) = &self.segment else {
+            return Ok(0..wave.channel(0).len());
+        };
+        segment.check_within(wave, MAX_OVERSHOOT_SECONDS)?;
+        Ok(segment.samples(wave))
+    }
+
+    /// The channel that its line of `segments` names, if any.
+    pub fn channel(&self) -> Option<usize> {
+        self.segment.as_ref()?.channel
+    }
+}
 
 /// A line of a file of a data directory.
 pub struct Line {
@@ -44,28 +78,33 @@ pub fn read_lines(context: &Context, path: &Path) -> Result<Vec<Line>> {
 }
 
 /// The recordings of a `wav.scp`.
-pub(super) fn read_script(batch: &Batch, name: &str) -> Result<Vec<Found>> {
+pub fn read_script(context: &Context, name: &str) -> Result<Vec<Listed>> {
     let mut keys = HashSet::new();
     let mut recordings = Vec::new();
-    for (key, location) in batch.job.context.read_script(name)? {
+    for (key, location) in context.read_script(name)? {
         if !keys.insert(key.clone()) {
             return Err(error!("the key is listed twice").at_key(key).in_file(name));
         }
-        recordings.push(Found {
+        recordings.push(Listed {
             name: key.to_string(),
-            source: Source::Extended(location),
+            location,
             parts: Vec::new(),
         });
     }
     Ok(recordings)
 }
 
-/// The recordings of a data directory that have an utterance.
-pub(super) fn read(batch: &Batch, folder: &Path) -> Result<Vec<Found>> {
-    let mut recordings = read_script(batch, &folder.join("wav.scp").to_string_lossy())?;
+/// The recordings of a data directory that have an utterance. For each line of `segments` that
+/// cannot be used, `on_bad_line` gets the key and the error, and the reading goes on.
+pub fn read(
+    context: &Context,
+    folder: &Path,
+    on_bad_line: impl FnMut(&str, Error),
+) -> Result<Vec<Listed>> {
+    let mut recordings = read_script(context, &folder.join("wav.scp").to_string_lossy())?;
     let segments = folder.join("segments");
     if segments.exists() {
-        add_segments(batch, &segments, &mut recordings)?;
+        add_segments(context, &segments, &mut recordings, on_bad_line)?;
         recordings.retain(|recording| !recording.parts.is_empty());
     } else {
         for recording in &mut recordings {
@@ -79,18 +118,23 @@ pub(super) fn read(batch: &Batch, folder: &Path) -> Result<Vec<Found>> {
 
     let utt2spk = folder.join("utt2spk");
     if utt2spk.exists() {
-        let lines = read_lines(&batch.job.context, &utt2spk)?.into_iter();
+        let lines = read_lines(context, &utt2spk)?.into_iter();
         let speakers: HashMap<String, String> = lines.map(|line| (line.key, line.value)).collect();
-        for part in recordings.iter_mut().flat_map(|found| &mut found.parts) {
+        for part in recordings.iter_mut().flat_map(|listed| &mut listed.parts) {
             part.speaker = speakers.get(&part.name).cloned();
         }
     }
     Ok(recordings)
 }
 
-/// Gives each recording its utterances. A line that cannot be used is a failure of its own.
-fn add_segments(batch: &Batch, path: &Path, recordings: &mut [Found]) -> Result<()> {
-    let mut by_name: HashMap<String, &mut Found> = HashMap::new();
+/// Gives each recording its utterances.
+fn add_segments(
+    context: &Context,
+    path: &Path,
+    recordings: &mut [Listed],
+    mut on_bad_line: impl FnMut(&str, Error),
+) -> Result<()> {
+    let mut by_name: HashMap<String, &mut Listed> = HashMap::new();
     for recording in recordings {
         by_name.insert(recording.name.clone(), recording);
     }
@@ -113,10 +157,10 @@ fn add_segments(batch: &Batch, path: &Path, recordings: &mut [Found]) -> Result<
         });
         Ok(())
     };
-    for line in read_lines(&batch.job.context, path)? {
+    for line in read_lines(context, path)? {
         if let Err(error) = add(&line) {
             let error = error.at_line(line.number).in_file(&path.to_string_lossy());
-            batch.fail(&line.key, error);
+            on_bad_line(&line.key, error);
         }
     }
     Ok(())
