@@ -38,6 +38,9 @@ mod adaptation;
 #[cfg(feature = "search")]
 mod aligner;
 mod audio;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod binding;
 #[cfg(any(test, feature = "cli"))]
 mod check;
 #[cfg(feature = "cli")]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import partial
 from typing import Any, Literal, TypeAlias, overload
 
@@ -51,6 +51,8 @@ class Alignment:
     """The mean log-likelihood of a frame."""
     unknown_words: tuple[str, ...]
     """Each word of the text that has no pronunciation, as often as it occurs."""
+    transition_ids: tuple[int, ...] = field(default=(), repr=False)
+    """Kaldi's alignment: the transition-id of each frame of the model's output. See `Model.pdfs_of`."""
 
     @property
     def phones(self) -> tuple[AlignedPhone, ...]:
@@ -163,4 +165,5 @@ def _alignment(fields: dict[str, Any]) -> Alignment:
         phones = tuple(AlignedPhone(**phone) for phone in word["phones"])
         words.append(AlignedWord(word["text"], word["start"], word["end"], phones))
     unknown_words = tuple(fields["unknown_words"])
-    return Alignment(tuple(words), fields["duration"], fields["fit"], fields["log_likelihood"], unknown_words)
+    ids = tuple(fields["transition_ids"])
+    return Alignment(tuple(words), fields["duration"], fields["fit"], fields["log_likelihood"], unknown_words, ids)

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Name: TypeAlias = "str | os.PathLike[str]"
 Floats: TypeAlias = "NDArray[np.float32]"
+Ids: TypeAlias = "NDArray[np.int32]"
+# The name of a weight, its shape, and its values as one list.
+FlatWeight: TypeAlias = "tuple[str, list[int], Floats]"
 Option: TypeAlias = "bool | int | float | Name | None"
 
 # NumPy's codes for kinds of element: boolean, signed and unsigned integer, and float.
@@ -54,6 +57,29 @@ def storable_array(values: ArrayLike) -> NDArray[Any]:
     if array.dtype == np.float64 and array.ndim in (1, 2):
         return np.require(array, np.float64, _NATIVE_LAYOUT)
     return float_array(array, "a matrix or vector", 1, 2)
+
+
+def flat_weights(weights: Mapping[str, ArrayLike]) -> list[FlatWeight]:
+    flat = []
+    for name, values in weights.items():
+        array = float_array(values, f"the weight {name}", 1, 2)
+        flat.append((name, list(array.shape), array.reshape(-1)))
+    return flat
+
+
+def named_weights(weights: list[FlatWeight]) -> dict[str, Floats]:
+    return {name: values.reshape(shape) for name, shape, values in weights}
+
+
+def id_array(values: ArrayLike, description: str) -> Ids:
+    """The values as contiguous int32. An error calls them `description`."""
+    import numpy as np
+
+    array = np.asarray(values)
+    # NumPy takes an empty list for one of floats.
+    if array.ndim != 1 or (array.size > 0 and array.dtype.kind not in _INTEGER_KINDS):
+        raise TypeError(f"{description} must be a list of integers, not {array.dtype} of the shape {array.shape}")
+    return np.require(storable_array(array), np.int32)
 
 
 def option_words(options: Mapping[str, Option]) -> list[str]:

@@ -33,7 +33,7 @@ def mfcc(
     `samples` and `full_scale` are as in `Model.score`. Without `sample_rate`, the samples have the rate
     `sample_frequency` if that is given, and otherwise 16000.
     """
-    return _compute_features(samples, sample_rate, full_scale, options, is_mfcc=True)
+    return _compute_features(samples, sample_rate, full_scale, options, kind="mfcc")
 
 
 def fbank(
@@ -43,18 +43,32 @@ def fbank(
 
     The other arguments are as in `mfcc`.
     """
-    return _compute_features(samples, sample_rate, full_scale, options, is_mfcc=False)
+    return _compute_features(samples, sample_rate, full_scale, options, kind="fbank")
+
+
+def plp(
+    samples: Samples, sample_rate: int = _DEFAULT_RATE, *, full_scale: float | None = None, **options: Option
+) -> Floats:
+    """As `compute-plp-feats`, with its options and defaults. The other arguments are as in `mfcc`."""
+    return _compute_features(samples, sample_rate, full_scale, options, kind="plp")
+
+
+def spectrogram(
+    samples: Samples, sample_rate: int = _DEFAULT_RATE, *, full_scale: float | None = None, **options: Option
+) -> Floats:
+    """As `compute-spectrogram-feats`, with its options and defaults. The other arguments are as in `mfcc`."""
+    return _compute_features(samples, sample_rate, full_scale, options, kind="spectrogram")
 
 
 def _compute_features(
-    samples: Samples, sample_rate: int, full_scale: float | None, options: dict[str, Option], *, is_mfcc: bool
+    samples: Samples, sample_rate: int, full_scale: float | None, options: dict[str, Option], *, kind: str
 ) -> Floats:
     has_frequency = options.get("sample_frequency") is not None
     # By default the features are made at the rate of the audio. A config file knows the rate that its model wants,
     # though, and audio of another rate must not pass unnoticed.
     if not has_frequency and not options.get("config"):
         options = {**options, "sample_frequency": sample_rate}
-    extractor = _native.FeatureExtractor(is_mfcc, option_words(options))
+    extractor = _native.FeatureExtractor(kind, option_words(options))
     if sample_rate is _DEFAULT_RATE:
         sample_rate = _assumed_rate(extractor.sample_rate(), options)
     return extractor.compute(decode_utterance(samples, full_scale), sample_rate, full_scale)

@@ -3,11 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 from . import _native
-from ._arguments import Floats, Name, Option, float_array, option_words
+from ._arguments import (
+    FlatWeight,
+    Floats,
+    Ids,
+    Name,
+    Option,
+    flat_weights,
+    float_array,
+    id_array,
+    named_weights,
+    option_words,
+)
+from ._info import ModelInfo
 from ._samples import SampleDecoder, Samples, decode_utterance
 from ._warnings import warn
 
@@ -20,6 +33,7 @@ Precision = Literal["f32", "int16", "bf16", "int8", "f16"]
 def load(
     path: Name,
     *,
+    weights: Mapping[str, ArrayLike] | Name | None = None,
     output_node: str | None = None,
     precision: Precision = "f32",
     device: str = "cpu",
@@ -29,7 +43,8 @@ def load(
 ) -> Model:
     """Opens an nnet1, nnet2, nnet3 or GMM model, or a Vosk or Kaldi online model folder or its zip file.
 
-    `device` is "cpu", "gpu" or "gpu:N", and 0 threads are as many as this process may run.
+    `device` is "cpu", "gpu" or "gpu:N", and 0 threads are as many as this process may run. `weights` is as in
+    `Model.set_weights`.
 
     The other options of a model are those of `jebena convert`, such as `frame_subsampling_factor=3`, `use_priors=True`,
     `xvector=True`, `feature_transform=PATH` or `class_frame_counts=PATH`. Those of a folder override its features', such
@@ -37,7 +52,14 @@ def load(
     """
     source = (os.fspath(path), option_words({"output_node": output_node, **options}))
     engine = (device, num_threads, precision)
-    return Model(source, engine, allow_pipes)
+    new_weights = None if weights is None else _read_weights(weights, allow_pipes)
+    return Model(source, engine, allow_pipes, weights=new_weights)
+
+
+def _read_weights(weights: Mapping[str, ArrayLike] | Name, allow_pipes: bool) -> list[FlatWeight]:
+    if isinstance(weights, Mapping):
+        return flat_weights(weights)
+    return _native.read_weights(os.fspath(weights), allow_pipes)
 
 
 class _Utterance(NamedTuple):
@@ -77,22 +99,48 @@ class Model:
         engine: tuple[str, int, str],
         allow_pipes: bool = False,
         files: list[tuple[str, bytes]] | None = None,
+        weights: list[FlatWeight] | None = None,
     ) -> None:
         """Pickles call this, so its parameters must keep their form.
 
         `source` is the path and the options in Kaldi's spelling. `engine` is the device, the number of threads and the
         precision. `files`, if given, has the name and the bytes of each file, and stands in for the disk.
+        `weights` take the place of those in the files.
         """
         self._source = source
         self._engine = engine
-        self._model = _native.Model(source, engine, allow_pipes, files)
+        self._model = _native.Model(source, engine, allow_pipes, files, weights or [])
         self.input_dim, self.ivector_dim, self.output_dim = self._model.dims()
         self.sample_rate = self._model.sample_rate()
         """The rate of audio that a folder wants; None for a model file."""
 
     def __reduce__(self) -> tuple[type[Model], tuple[object, ...]]:
         allow_pipes = False
-        return Model, (self._source, self._engine, allow_pipes, self._model.files())
+        return Model, (self._source, self._engine, allow_pipes, self._model.files(), self._model.new_weights())
+
+    def _snapshot(self) -> Model:
+        """A model that shares this one's memory, and that a later `set_weights` leaves alone."""
+        snapshot = object.__new__(Model)
+        snapshot.__dict__.update(self.__dict__)
+        return snapshot
+
+    @cached_property
+    def info(self) -> ModelInfo:
+        """The family, the dimensions, the context, the subsampling, the names of the nodes, and the phones."""
+        fields = self._model.info()
+        phones = tuple(fields.pop("phones"))
+        symbols = fields.pop("phone_names")
+        return ModelInfo(
+            input_dim=self.input_dim,
+            ivector_dim=self.ivector_dim,
+            output_dim=self.output_dim,
+            nodes=tuple(fields.pop("nodes")),
+            components=dict(fields.pop("components")),
+            phones=phones,
+            phone_names={phone: symbols[phone] for phone in phones if phone in symbols},
+            sample_rate=self.sample_rate,
+            **fields,
+        )
 
     def __repr__(self) -> str:
         kind, device, precision = self._model.description()
@@ -147,14 +195,34 @@ class Model:
         """
         return self._model.score(decode_utterance(samples, full_scale), sample_rate, full_scale)
 
+    def features(self, samples: Samples, sample_rate: int | None = None, *, full_scale: float | None = None) -> Floats:
+        """The features that `score` gives a folder's network, with any pitch and online CMVN.
+
+        An nnet2 network has its i-vectors in the last columns. By default the samples have the folder's rate.
+        """
+        features, _ = self._model.inputs(decode_utterance(samples, full_scale), self._rate(sample_rate), full_scale)
+        return features
+
+    def ivectors(
+        self, samples: Samples, sample_rate: int | None = None, *, full_scale: float | None = None
+    ) -> Floats | None:
+        """The online i-vectors that `score` gives a folder's network, or None if the network has no input for them.
+
+        There is a row for each `info.ivector_period` frames. The last has heard the most of the utterance.
+        """
+        _, ivectors = self._model.inputs(decode_utterance(samples, full_scale), self._rate(sample_rate), full_scale)
+        return ivectors
+
+    def _rate(self, sample_rate: int | None) -> int:
+        # A model file has no rate. The native half refuses it before it looks at the 0.
+        return sample_rate or self.sample_rate or 0
+
     def stream(self, sample_rate: int | None = None, *, full_scale: float | None = None) -> AudioStream:
         """Begins an utterance whose samples come a few at a time, by default at the folder's rate.
 
         `full_scale` is as in `score`.
         """
-        # A model file has no rate. The native half refuses it before it looks at the 0.
-        rate = sample_rate or self.sample_rate or 0
-        return AudioStream(self._model.audio_stream(rate, full_scale), full_scale)
+        return AudioStream(self._model.audio_stream(self._rate(sample_rate), full_scale), full_scale)
 
     def stream_features(self, ivector: ArrayLike | None = None) -> FrameStream:
         """Begins an utterance whose features come a few frames at a time."""
@@ -163,9 +231,25 @@ class Model:
             stream.set_ivector(ivector)
         return stream
 
+    def pdfs_of(self, transition_ids: ArrayLike) -> Ids:
+        """As `ali-to-pdf`: for each frame of an alignment, the column of the scores that it stands for."""
+        return self._model.pdfs_of(id_array(transition_ids, "the transition-ids"))
+
+    def phones_of(self, transition_ids: ArrayLike) -> Ids:
+        """As `ali-to-phones --per-frame`: for each frame of an alignment, the number of its phone."""
+        return self._model.phones_of(id_array(transition_ids, "the transition-ids"))
+
     def weights(self) -> dict[str, Floats]:
         """A copy of every parameter, named and laid out as `jebena convert` writes them to safetensors."""
-        return {name: values.reshape(shape) for name, shape, values in self._model.weights()}
+        return named_weights(self._model.weights())
+
+    def set_weights(self, weights: Mapping[str, ArrayLike] | Name, *, allow_pipes: bool = False) -> None:
+        """Replaces some or all of the `weights()`, from a mapping or from a safetensors file.
+
+        Raises `ValueError`, and changes nothing, for an unknown name, another shape, or a value that is not finite.
+        Streams that have begun keep the old weights.
+        """
+        self._model = self._model.with_weights(_read_weights(weights, allow_pipes))
 
     def save(self, path: Name, *, binary: bool = True, allow_pipes: bool = False) -> None:
         """Writes the model in Kaldi's format; of a folder, its `final.mdl`."""

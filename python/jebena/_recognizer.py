@@ -87,9 +87,7 @@ class RecognizerModel:
             "graph": None if graph is None else os.fspath(graph),
             "feature_options": option_words(features or {}),
             "decoder_options": option_words(options),
-            "precision": precision,
-            "device": device,
-            "threads": num_threads,
+            "engine": (device, num_threads, precision),
         }
         self._model = _native.RecognizerModel(self._path, settings)
         self.sample_rate = self._model.sample_rate()

@@ -80,9 +80,7 @@ class SpeakerModel:
         settings = {
             "backend": None if backend is None else os.fspath(backend),
             "feature_options": option_words(features or {}),
-            "precision": precision,
-            "device": device,
-            "threads": num_threads,
+            "engine": (device, num_threads, precision),
         }
         self._model = _native.SpeakerModel(os.fspath(path), settings)
         self.dim = self._model.dim()

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._arguments import Name, storable_array
+from ._arguments import Ids, Name, storable_array
+from ._lattice import Lattice, Posteriors
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -25,10 +26,30 @@ def _encode_key(key: str) -> bytes:
 
 def read_table(rspecifier: str, *, allow_pipes: bool = False) -> Iterator[tuple[str, NDArray[Any]]]:
     """Iterates over the keys and arrays of a table such as `ark:feats.ark` or `scp:feats.scp`."""
-    reader = _native.TableReader(rspecifier, allow_pipes)
+    return _read_entries(rspecifier, "arrays", allow_pipes)
+
+
+def read_alignments(rspecifier: str, *, allow_pipes: bool = False) -> Iterator[tuple[str, Ids]]:
+    """Iterates over a table of alignments, which have a transition-id for each frame. See `Model.pdfs_of`."""
+    return _read_entries(rspecifier, "alignments", allow_pipes)
+
+
+def read_posteriors(rspecifier: str, *, allow_pipes: bool = False) -> Iterator[tuple[str, Posteriors]]:
+    """Iterates over a table of posteriors. Each has, for each frame, a list of pairs of an id and its weight."""
+    return _read_entries(rspecifier, "posteriors", allow_pipes)
+
+
+def read_lattices(rspecifier: str, *, allow_pipes: bool = False) -> Iterator[tuple[str, Lattice]]:
+    """Iterates over a table of lattices of either kind, such as `ark:gunzip -c lat.1.gz |`."""
+    entries = _read_entries(rspecifier, "lattices", allow_pipes)
+    return ((key, Lattice(lattice)) for key, lattice in entries)
+
+
+def _read_entries(rspecifier: str, kind: str, allow_pipes: bool) -> Iterator[tuple[str, Any]]:
+    reader = _native.TableReader(rspecifier, kind, allow_pipes)
     # The table is opened by the line above, and not by the first step of the iterator, so a bad name fails here.
     entries = iter(reader.next, None)
-    return ((_decode_key(key), array) for key, array in entries)
+    return ((_decode_key(key), entry) for key, entry in entries)
 
 
 class Table(Mapping[str, "NDArray[Any]"]):
@@ -120,6 +141,11 @@ def write_table(wspecifier: str, *, compress: bool = False, allow_pipes: bool = 
 def read_matrix(name: Name, *, allow_pipes: bool = False) -> NDArray[Any]:
     """Reads a single matrix or vector, such as `final.mat` or `feats.ark:1234`."""
     return _native.read(os.fspath(name), allow_pipes)
+
+
+def read_symbols(name: Name, *, allow_pipes: bool = False) -> dict[int, str]:
+    """Reads a symbol table, such as `words.txt` or `phones.txt`, and returns the symbol of each number."""
+    return _native.read_symbols(os.fspath(name), allow_pipes)
 
 
 def write_matrix(name: Name, array: ArrayLike, *, binary: bool = True, allow_pipes: bool = False) -> None:

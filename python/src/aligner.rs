@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::to_vector;
 use crate::call::{call, context, on_signals};
-use crate::models::Keywords;
+use crate::source::Keywords;
 
 #[pyclass(frozen, module = "jebena._native")]
 pub struct Aligner(jebena::Aligner);
@@ -53,6 +53,7 @@ struct AlignmentFields {
     fit: f32,
     log_likelihood: f32,
     unknown_words: Vec<String>,
+    transition_ids: Vec<u32>,
 }
 
 #[derive(IntoPyObject)]
@@ -138,6 +139,7 @@ impl Outcome {
                 fit: alignment.fit,
                 log_likelihood: alignment.log_likelihood,
                 unknown_words: alignment.unknown_words,
+                transition_ids: alignment.transition_ids,
             }),
             Err(error) => Self::Failed(error.to_string()),
         }

@@ -1,12 +1,13 @@
-//! Filter banks and cepstra.
+//! Spectrograms, filter banks and cepstra.
 
-use jebena::{FbankOptions, FeatureOptions, MfccOptions};
+use jebena::{FbankOptions, FeatureOptions, MfccOptions, PlpOptions, SpectrogramOptions};
 use numpy::PyReadonlyArray1;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{Rows, from_matrix, to_vector};
 use crate::call::{call, context, on_signals};
-use crate::models::Keywords;
+use crate::source::Keywords;
 
 #[pyclass(frozen, module = "jebena._native")]
 pub struct FeatureExtractor(jebena::FeatureExtractor);
@@ -14,11 +15,17 @@ pub struct FeatureExtractor(jebena::FeatureExtractor);
 #[pymethods]
 impl FeatureExtractor {
     #[new]
-    fn new(py: Python, is_mfcc: bool, keywords: Keywords) -> PyResult<Self> {
-        let mut options: FeatureOptions = if is_mfcc {
-            MfccOptions::default().into()
-        } else {
-            FbankOptions::default().into()
+    fn new(py: Python, kind: &str, keywords: Keywords) -> PyResult<Self> {
+        let mut options: FeatureOptions = match kind {
+            "mfcc" => MfccOptions::default().into(),
+            "fbank" => FbankOptions::default().into(),
+            "plp" => PlpOptions::default().into(),
+            "spectrogram" => SpectrogramOptions::default().into(),
+            _ => {
+                return Err(PyValueError::new_err(format!(
+                    "there are no {kind} features"
+                )));
+            }
         };
         call(py, || {
             keywords.apply(&mut options, &context(false))?;

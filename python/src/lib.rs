@@ -4,12 +4,17 @@ mod aligner;
 mod arrays;
 mod call;
 mod closable;
+mod data_dir;
+mod engine;
 mod features;
+mod lattices;
 mod models;
 mod recognizer;
+mod source;
 mod speaker;
 mod streams;
 mod tables;
+mod training;
 mod warnings;
 
 use std::ffi::OsString;
@@ -31,7 +36,11 @@ mod _native {
     #[pymodule_export]
     use super::aligner::Aligner;
     #[pymodule_export]
+    use super::data_dir::{Recording, read_data_dir};
+    #[pymodule_export]
     use super::features::FeatureExtractor;
+    #[pymodule_export]
+    use super::lattices::Lattice;
     #[pymodule_export]
     use super::main;
     #[pymodule_export]
@@ -43,7 +52,11 @@ mod _native {
     #[pymodule_export]
     use super::streams::{AudioStream, FrameStream};
     #[pymodule_export]
-    use super::tables::{TableLookup, TableReader, TableWriter, read, read_wave, write};
+    use super::tables::{
+        TableLookup, TableReader, TableWriter, read, read_symbols, read_wave, write,
+    };
+    #[pymodule_export]
+    use super::training::read_weights;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,9 +1,10 @@
 //! Models and model folders.
 
+use std::collections::BTreeMap;
+
+use jebena::binding;
 use jebena::io::{Context, MemoryFiles};
-use jebena::{
-    Device, FolderContents, Ivectors, ModelFile, ModelFolder, ModelOptions, Options, Utterance,
-};
+use jebena::{Device, Ivectors, ModelFolder, Precision, TransitionModel, Utterance};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -13,113 +14,12 @@ use pyo3::types::PyBytes;
 use crate::arrays::{self, Rows, from_matrix, to_matrix, to_vector};
 use crate::call::{call, context, on_signals};
 use crate::closable::Closable;
+use crate::engine::Engine;
+use crate::source::{Contents, Keywords, Source};
 use crate::streams::{AudioStream, FrameStream};
 use crate::tables::encoding;
+use crate::training::{TracedFields, WeightArrays, from_weights, to_weights};
 use crate::warnings;
-
-/// Keyword arguments, which the Python half passes as words such as `--num-ceps=20`. Pickles hold that form.
-#[derive(FromPyObject)]
-#[pyo3(transparent)]
-pub struct Keywords(Vec<String>);
-
-/// One keyword argument, spelled as its caller did.
-struct Keyword<'a> {
-    name: String,
-    value: &'a str,
-}
-
-impl Keywords {
-    /// A config file comes first, so that the other keywords win.
-    fn parse(&self) -> Vec<Keyword<'_>> {
-        let mut keywords = Vec::new();
-        for word in &self.0 {
-            let (name, value) = word.split_once('=').unwrap_or((word, ""));
-            keywords.push(Keyword {
-                name: name.trim_start_matches("--").replace('-', "_"),
-                value,
-            });
-        }
-        keywords.sort_by_key(|keyword| keyword.name != "config");
-        keywords
-    }
-
-    pub fn apply(&self, options: &mut impl Options, context: &Context) -> jebena::Result<()> {
-        for Keyword { name, value } in self.parse() {
-            options.set(&name, value, context)?;
-        }
-        Ok(())
-    }
-}
-
-/// What `jebena.load` was asked to open.
-struct Source {
-    name: String,
-    keywords: Keywords,
-}
-
-/// A source as data.
-enum Contents {
-    File {
-        file: ModelFile,
-        options: ModelOptions,
-    },
-    Folder(FolderContents),
-}
-
-impl Source {
-    fn read(&self, context: &Context) -> jebena::Result<Contents> {
-        if !FolderContents::is_folder_or_zip(&self.name, context) {
-            return self.read_file(context);
-        }
-        let mut folder = FolderContents::read(&self.name, context)?;
-        for Keyword { name, value } in self.keywords.parse() {
-            if name == "output_node" {
-                folder.select_output(value);
-            } else {
-                folder.features.set(&name, value, context)?;
-            }
-        }
-        Ok(Contents::Folder(folder))
-    }
-
-    fn read_file(&self, context: &Context) -> jebena::Result<Contents> {
-        let mut options = ModelOptions::default();
-        self.keywords.apply(&mut options, context)?;
-        let file: ModelFile = context.read(&self.name)?;
-        // A config file may have given the factor too.
-        let is_subsampling_given = options.frame_subsampling_factor != 1
-            || self
-                .keywords
-                .parse()
-                .iter()
-                .any(|keyword| keyword.name == "frame_subsampling_factor");
-        if !is_subsampling_given && !options.xvector && file.looks_like_chain() {
-            log::warn!(
-                target: "jebena",
-                "{} looks like a chain model, which usually wants frame_subsampling_factor=3. \
-                 None was given, so there is an output for every frame",
-                self.name
-            );
-        }
-        Ok(Contents::File { file, options })
-    }
-}
-
-impl Contents {
-    fn file(&self) -> &ModelFile {
-        match self {
-            Self::File { file, .. } => file,
-            Self::Folder(folder) => &folder.model,
-        }
-    }
-
-    fn options_mut(&mut self) -> &mut ModelOptions {
-        match self {
-            Self::File { options, .. } => options,
-            Self::Folder(folder) => &mut folder.options,
-        }
-    }
-}
 
 /// One utterance as the Python half passes it: the features, the i-vectors if any, and their period.
 /// A single i-vector is one row, with a period of 0.
@@ -145,8 +45,20 @@ impl UtteranceArrays<'_> {
     }
 }
 
-/// A parameter's name, shape and values, as the Python half takes them.
-type Weight<'py> = (String, Vec<usize>, Bound<'py, PyArray1<f32>>);
+/// What goes to the Python half's `ModelInfo`, as a dictionary.
+#[derive(IntoPyObject)]
+struct InfoFields {
+    family: String,
+    left_context: i32,
+    right_context: i32,
+    frame_subsampling_factor: usize,
+    recurrent: bool,
+    nodes: Vec<String>,
+    components: Vec<(String, &'static str)>,
+    phones: Vec<i32>,
+    phone_names: BTreeMap<u32, String>,
+    ivector_period: Option<usize>,
+}
 
 /// A model that is ready to run, with the bytes of its files. A pickle holds those, and every other form of the model
 /// is made from them.
@@ -157,6 +69,9 @@ pub struct Model {
     /// Such as "nnet3 folder".
     kind: String,
     device: Device,
+    /// As it was asked for. The model may use another.
+    precision: Precision,
+    transitions: Option<TransitionModel>,
     model: jebena::Model,
     folder: Option<ModelFolder>,
 }
@@ -168,21 +83,25 @@ impl Model {
     fn new(
         py: Python,
         source: (String, Keywords),
-        engine: (String, usize, String),
+        engine: Engine,
         allow_pipes: bool,
         files: Option<Vec<(String, PyBackedBytes)>>,
+        weights: Vec<WeightArrays>,
     ) -> PyResult<Self> {
         arrays::prepare(py);
         let (name, keywords) = source;
-        let (device, threads, precision) = engine;
+        let source = Source {
+            name,
+            keywords,
+            weights: to_weights(&weights)?,
+        };
         let is_unpickled = files.is_some();
         let context = match files {
             Some(files) => context(allow_pipes).with_files(to_memory_files(files)),
             None => context(allow_pipes).recording(),
         };
         call(py, || {
-            let device = Device::named(&device, threads)?;
-            let open = || Self::open(Source { name, keywords }, device, &precision, &context);
+            let open = || Self::open(source, engine.device()?, engine.precision()?, &context);
             if is_unpickled {
                 // Its warnings were raised when it was loaded.
                 return warnings::collect(open).result;
@@ -269,17 +188,97 @@ impl Model {
         Ok(FrameStream(Closable::new(stream)))
     }
 
-    fn weights<'py>(&self, py: Python<'py>) -> PyResult<Vec<Weight<'py>>> {
+    /// The features and the online i-vectors that `score` gives the network.
+    fn inputs<'py>(
+        &self,
+        py: Python<'py>,
+        samples: PyReadonlyArray1<f32>,
+        sample_rate: u32,
+        full_scale: Option<f32>,
+    ) -> PyResult<(Rows<'py>, Option<Rows<'py>>)> {
+        let folder = self.folder_for_call(py, full_scale)?;
+        let samples = to_vector(&samples)?;
+        let utterance = call(py, || folder.inputs(&samples, sample_rate))?;
+        let ivectors = match utterance.ivectors {
+            Ivectors::Online { rows, .. } => Some(from_matrix(py, rows)),
+            _ => None,
+        };
+        Ok((from_matrix(py, utterance.features), ivectors))
+    }
+
+    fn info(&self, py: Python) -> PyResult<InfoFields> {
+        call(py, || self.with_contents(InfoFields::of))
+    }
+
+    fn pdfs_of<'py>(
+        &self,
+        py: Python<'py>,
+        ids: PyReadonlyArray1<i32>,
+    ) -> PyResult<Bound<'py, PyArray1<i32>>> {
+        let transitions = self.transitions()?;
+        let ids = to_vector(&ids)?;
+        Ok(call(py, || binding::pdfs_of(transitions, &ids))?.into_pyarray(py))
+    }
+
+    fn phones_of<'py>(
+        &self,
+        py: Python<'py>,
+        ids: PyReadonlyArray1<i32>,
+    ) -> PyResult<Bound<'py, PyArray1<i32>>> {
+        let transitions = self.transitions()?;
+        let ids = to_vector(&ids)?;
+        Ok(call(py, || binding::phones_of(transitions, &ids))?.into_pyarray(py))
+    }
+
+    fn weights<'py>(&self, py: Python<'py>) -> PyResult<Vec<WeightArrays<'py>>> {
         let contents = call(py, || self.contents())?;
-        let mut arrays = Vec::new();
-        for weight in call(py, || contents.file().weights())? {
-            arrays.push((
-                weight.name,
-                weight.shape,
-                weight.values.into_owned().into_pyarray(py),
-            ));
-        }
-        Ok(arrays)
+        Ok(from_weights(py, call(py, || contents.file().weights())?))
+    }
+
+    /// Those that stand in for the file's.
+    fn new_weights<'py>(&self, py: Python<'py>) -> Vec<WeightArrays<'py>> {
+        let weights = self.source.weights.iter();
+        weights
+            .map(|weight| WeightArrays::new(py, weight.clone()))
+            .collect()
+    }
+
+    /// The same model, with these in place of the weights of their names.
+    fn with_weights(&self, py: Python, weights: Vec<WeightArrays>) -> PyResult<Self> {
+        let mut source = self.source.clone();
+        let weights = to_weights(&weights)?;
+        let is_replaced = |name: &str| weights.iter().any(|weight| weight.name == name);
+        source.weights.retain(|old| !is_replaced(&old.name));
+        source.weights.extend(weights);
+        call(py, || {
+            let context = self.context_of_files();
+            let open = || Self::open(source, self.device.clone(), self.precision, &context);
+            warnings::collect(open).result
+        })
+    }
+
+    fn trace(&self, py: Python) -> PyResult<TracedFields> {
+        let trace = |contents: Contents| binding::trace(contents.file(), contents.options());
+        Ok(call(py, || self.with_contents(trace))?.into())
+    }
+
+    /// Writes the model with these weights, as its family's copy tool would.
+    fn save_copy(
+        &self,
+        py: Python,
+        weights: Vec<WeightArrays>,
+        name: &str,
+        binary: bool,
+        allow_pipes: bool,
+    ) -> PyResult<()> {
+        let weights = to_weights(&weights)?;
+        call(py, || {
+            let mut contents = self.contents()?;
+            let file = contents.file_mut();
+            binding::set_weights(file, &weights)?;
+            binding::prepare_copy(file)?;
+            context(allow_pipes).write(name, file, encoding(binary))
+        })
     }
 
     fn save(&self, py: Python, name: &str, binary: bool, allow_pipes: bool) -> PyResult<()> {
@@ -290,9 +289,8 @@ impl Model {
 
     fn to_onnx(&self, py: Python, name: &str, allow_pipes: bool) -> PyResult<()> {
         call(py, || {
-            let mut contents = self.contents()?;
-            let options = contents.options_mut().clone();
-            context(allow_pipes).write_bytes(name, &contents.file().to_onnx(&options)?)
+            let contents = self.contents()?;
+            context(allow_pipes).write_bytes(name, &contents.file().to_onnx(contents.options())?)
         })
     }
 }
@@ -301,18 +299,19 @@ impl Model {
     fn open(
         source: Source,
         device: Device,
-        precision: &str,
+        precision: Precision,
         context: &Context,
     ) -> jebena::Result<Self> {
         let mut contents = source.read(context)?;
-        contents
-            .options_mut()
-            .set("precision", precision, context)?;
+        contents.options_mut().precision = precision;
+        let transitions = contents.file().transition_model();
         let mut kind = contents.file().family().to_string();
         let mut folder = None;
         let model = match contents {
             Contents::File { file, options } => jebena::Model::new(file, &device, &options)?,
-            Contents::Folder(contents) => {
+            Contents::Folder {
+                folder: contents, ..
+            } => {
                 kind += " folder";
                 folder
                     .insert(ModelFolder::new(contents, &device)?)
@@ -325,6 +324,8 @@ impl Model {
             files: context.recorded(),
             kind,
             device,
+            precision,
+            transitions,
             model,
             folder,
         })
@@ -333,8 +334,28 @@ impl Model {
     /// Reads the source again, from the bytes that were kept. Its warnings were raised when it was
     /// first read, and are dropped here.
     fn contents(&self) -> jebena::Result<Contents> {
-        let context = context(false).with_files(self.files.clone());
-        warnings::collect(|| self.source.read(&context)).result
+        self.with_contents(Ok)
+    }
+
+    /// Gives those contents to `work`, whose warnings are dropped too.
+    fn with_contents<T>(
+        &self,
+        work: impl FnOnce(Contents) -> jebena::Result<T>,
+    ) -> jebena::Result<T> {
+        warnings::collect(|| work(self.source.read(&self.context_of_files())?)).result
+    }
+
+    fn context_of_files(&self) -> Context {
+        context(false).with_files(self.files.clone())
+    }
+
+    fn transitions(&self) -> PyResult<&TransitionModel> {
+        self.transitions.as_ref().ok_or_else(|| {
+            PyValueError::new_err(format!(
+                "{}: a raw network has no transition model",
+                self.source.name
+            ))
+        })
     }
 
     /// The folder, open to Ctrl-C and with the caller's scale of samples. Raises for a model file.
@@ -350,6 +371,35 @@ impl Model {
             Some(full_scale) => call(py, || folder.with_full_scale(full_scale)),
             None => Ok(folder),
         }
+    }
+}
+
+impl InfoFields {
+    fn of(contents: Contents) -> jebena::Result<Self> {
+        let file = contents.file();
+        let info = binding::describe(file, contents.options())?;
+        let components = file.components().into_iter();
+        let mut fields = Self {
+            family: file.family().to_string().to_lowercase(),
+            left_context: info.left_context,
+            right_context: info.right_context,
+            frame_subsampling_factor: info.subsampling,
+            recurrent: info.is_recurrent,
+            nodes: info.nodes,
+            components: components.map(|one| (one.name, one.type_name)).collect(),
+            phones: info.phones,
+            phone_names: BTreeMap::new(),
+            ivector_period: None,
+        };
+        if let Contents::Folder {
+            folder,
+            phone_names,
+        } = contents
+        {
+            fields.phone_names = phone_names;
+            fields.ivector_period = binding::ivector_period(&folder);
+        }
+        Ok(fields)
     }
 }
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use jebena::transcript::Word;
-use jebena::{Device, ModelOptions, Options, Recognition, RecognizerOptions};
+use jebena::{Recognition, RecognizerOptions};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::arrays::{self, to_vector};
 use crate::call::{call, context, on_signals};
 use crate::closable::Closable;
+use crate::engine::Engine;
 use crate::speaker::SpeakerModel;
 
 /// How to open a model, as the Python half passes it in a dictionary.
@@ -19,9 +20,7 @@ struct ModelSettings {
     graph: Option<PathBuf>,
     feature_options: Vec<String>,
     decoder_options: Vec<String>,
-    precision: String,
-    device: String,
-    threads: usize,
+    engine: Engine,
 }
 
 #[pyclass(frozen, module = "jebena._native")]
@@ -34,14 +33,12 @@ impl RecognizerModel {
         arrays::prepare(py);
         call(py, || {
             let context = context(false);
-            let mut engine = ModelOptions::default();
-            engine.set("precision", &settings.precision, &context)?;
             let mut options = RecognizerOptions::default();
             options.graph = settings.graph;
             options.feature_options = settings.feature_options;
             options.decoder_options = settings.decoder_options;
-            options.precision = engine.precision;
-            let device = Device::named(&settings.device, settings.threads)?;
+            options.precision = settings.engine.precision()?;
+            let device = settings.engine.device()?;
             jebena::RecognizerModel::read(&path, &device, &options, &context).map(Self)
         })
     }

@@ -5,12 +5,13 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use jebena::transcript::Turn;
-use jebena::{Device, DiarizationOptions, ModelOptions, Options, SpeakerOptions};
+use jebena::{DiarizationOptions, Options, SpeakerOptions};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::arrays::{self, to_vector};
 use crate::call::{call, context, on_signals};
+use crate::engine::Engine;
 
 /// How to open a model, as the Python half passes it in a dictionary.
 #[derive(FromPyObject)]
@@ -18,9 +19,7 @@ use crate::call::{call, context, on_signals};
 struct ModelSettings {
     backend: Option<PathBuf>,
     feature_options: Vec<String>,
-    precision: String,
-    device: String,
-    threads: usize,
+    engine: Engine,
 }
 
 #[pyclass(frozen, module = "jebena._native")]
@@ -44,13 +43,11 @@ impl SpeakerModel {
         arrays::prepare(py);
         call(py, || {
             let context = context(false);
-            let mut engine = ModelOptions::default();
-            engine.set("precision", &settings.precision, &context)?;
             let mut options = SpeakerOptions::default();
             options.backend = settings.backend;
             options.feature_options = settings.feature_options;
-            options.precision = engine.precision;
-            let device = Device::named(&settings.device, settings.threads)?;
+            options.precision = settings.engine.precision()?;
+            let device = settings.engine.device()?;
             jebena::SpeakerModel::read_with(&path, &device, &options, &context).map(Self)
         })
     }

@@ -1,36 +1,76 @@
 //! Tables and single files. Keys are bytes here, and the Python half turns them into text.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use jebena::io::{self, Encoding, Wave};
+use jebena::binding::FramePosteriors;
+use jebena::fst::SymbolTable;
+use jebena::io::{self, Context, Decode, Encoding, Key, Wave};
 use jebena::{Matrix, Object};
+use numpy::IntoPyArray;
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::arrays::{self, Array, Rows, from_matrix, from_object};
 use crate::call::{call, context};
 use crate::closable::Closable;
+use crate::lattices::Lattice;
+
+/// What follows a key.
+enum Entry {
+    Array(Object),
+    Alignment(Vec<i32>),
+    Posteriors(FramePosteriors),
+    Lattice(jebena::lattice::Lattice),
+}
+
+type Entries = Box<dyn Iterator<Item = jebena::Result<(Key, Entry)>> + Send>;
 
 #[pyclass(frozen, module = "jebena._native")]
-pub struct TableReader(Closable<io::TableReader<Object>>);
+pub struct TableReader(Closable<Entries>);
 
 #[pymethods]
 impl TableReader {
+    /// A table does not say what kind of entry it holds, so the caller does.
     #[new]
-    fn new(py: Python, specifier: &str, allow_pipes: bool) -> PyResult<Self> {
+    fn new(py: Python, specifier: &str, kind: &str, allow_pipes: bool) -> PyResult<Self> {
         arrays::prepare(py);
-        let reader = call(py, || {
-            io::TableReader::open_in(&context(allow_pipes), specifier)
-        })?;
-        Ok(Self(Closable::new(reader)))
+        let context = context(allow_pipes);
+        let entries = match kind {
+            "arrays" => open_entries(py, &context, specifier, Entry::Array),
+            "alignments" => open_entries(py, &context, specifier, Entry::Alignment),
+            "posteriors" => open_entries(py, &context, specifier, Entry::Posteriors),
+            "lattices" => open_entries(py, &context, specifier, Entry::Lattice),
+            _ => Err(PyValueError::new_err(format!("no table holds {kind}"))),
+        };
+        Ok(Self(Closable::new(entries?)))
     }
 
-    /// The next key and array, or `None` at the end.
+    /// The next key and entry, or `None` at the end.
     fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<(Vec<u8>, Bound<'py, PyAny>)>> {
-        let Some((key, object)) = self.0.with(py, |reader| reader.next().transpose())? else {
+        let Some((key, entry)) = self.0.with(py, |entries| entries.next().transpose())? else {
             return Ok(None);
         };
-        Ok(Some((key.as_bytes().to_vec(), from_object(py, object)?)))
+        let value = match entry {
+            Entry::Array(object) => from_object(py, object)?,
+            Entry::Alignment(ids) => ids.into_pyarray(py).into_any(),
+            Entry::Posteriors(posteriors) => posteriors.0.into_bound_py_any(py)?,
+            Entry::Lattice(lattice) => Lattice(lattice).into_bound_py_any(py)?,
+        };
+        Ok(Some((key.as_bytes().to_vec(), value)))
     }
+}
+
+fn open_entries<T: Decode + 'static>(
+    py: Python,
+    context: &Context,
+    specifier: &str,
+    to_entry: fn(T) -> Entry,
+) -> PyResult<Entries> {
+    let reader = call(py, || io::TableReader::<T>::open_in(context, specifier))?;
+    let entries = reader.map(move |entry| entry.map(|(key, object)| (key, to_entry(object))));
+    Ok(Box::new(entries))
 }
 
 #[pyclass(frozen, module = "jebena._native")]
@@ -128,6 +168,13 @@ pub fn write(
     call(py, || {
         context(allow_pipes).write(name, &object, encoding(binary))
     })
+}
+
+#[pyfunction]
+pub fn read_symbols(py: Python, name: &str, allow_pipes: bool) -> PyResult<BTreeMap<u32, String>> {
+    let table: SymbolTable = call(py, || context(allow_pipes).read(name))?;
+    let symbols = table.iter().map(|(id, symbol)| (id, symbol.to_owned()));
+    Ok(symbols.collect())
 }
 
 /// One row for each channel, and the sample rate.

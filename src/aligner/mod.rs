@@ -150,6 +150,9 @@ pub struct Alignment {
     pub log_likelihood: f32,
     /// Each word of the text that has no pronunciation, as often as it occurs.
     pub unknown_words: Vec<String>,
+    /// The transition-id of each frame of the model's output, as in Kaldi's alignments. Empty if
+    /// the text has no words.
+    pub transition_ids: Vec<u32>,
 }
 
 impl Aligner {

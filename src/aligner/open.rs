@@ -23,14 +23,8 @@ use crate::model::hmm::TransitionModel;
 use crate::pipeline::{DecodingFolder, Folder, Layout};
 use crate::search::{AlignOptions, ForcedAligner};
 
-/// Where a folder may have its tree, and the names of its phones.
+/// Where a folder may have its tree.
 const TREES: [&str; 3] = ["tree", "am/tree", "graph/tree"];
-const PHONE_TABLES: [&str; 4] = [
-    "phones.txt",
-    "graph/phones.txt",
-    "lang/phones.txt",
-    "am/phones.txt",
-];
 
 /// The subsampling of a chain model whose folder states none.
 const CHAIN_SUBSAMPLING: usize = 3;
@@ -181,7 +175,7 @@ fn open_kaldi(folder: DecodingFolder, device: &Device, options: &AlignerOptions)
             Acoustics::of_network(&features, transforms, contents, &transitions, device)?
         }
     };
-    let table = files.require(&PHONE_TABLES);
+    let table = files.require(&Folder::PHONE_TABLES);
     Ok(Opened {
         phones: table.and_then(|name| phones::read(&files.context, &name, transitions.topology())),
         special_names: SpecialNames::of_kaldi(),

@@ -241,6 +241,7 @@ impl Aligner {
             fit: rivals.fit(scorer, input, &found.frame_scores)?,
             log_likelihood: (total / found.frame_scores.len() as f64) as f32,
             unknown_words: script.unknown_words.clone(),
+            transition_ids: found.path.alignment,
         }))
     }
 

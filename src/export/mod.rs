@@ -10,6 +10,11 @@ mod safetensors;
 #[cfg(feature = "cli")]
 pub use inspect::inspect;
 pub use onnx::OnnxOptions;
+#[cfg(feature = "cli")]
+pub use {
+    self::safetensors::read_weights,
+    onnx::traced::{Constant, Operator, Program, to_program},
+};
 
 use crate::error::{Result, ensure, ensure_option, option_error};
 use crate::features::MelSteps;
@@ -61,10 +66,7 @@ impl ModelFile {
         onnx_options: &OnnxOptions,
         audio: Option<&MelSteps>,
     ) -> Result<Vec<u8>> {
-        let cuts_otherwise = |name| ["pad_input", "chunk_size", "equal_chunks"].contains(&name);
-        if let Some(name) = options.first_changed(cuts_otherwise) {
-            return Err(option_error!("`{name}` does not apply to ONNX"));
-        }
+        check_one_chunk(options)?;
         self.clone().consume(|model| {
             let lowered = LoweredModel::new(model, options)?;
             let input_dim = lowered.cutter.input_dim;
@@ -152,6 +154,15 @@ impl FolderContents {
     }
 }
 
+/// Fails on an option that cuts an utterance otherwise than an ONNX graph does: as one padded chunk.
+pub fn check_one_chunk(options: &ModelOptions) -> Result<()> {
+    let cuts_otherwise = |name| ["pad_input", "chunk_size", "equal_chunks"].contains(&name);
+    if let Some(name) = options.first_changed(cuts_otherwise) {
+        return Err(option_error!("`{name}` does not apply to ONNX"));
+    }
+    Ok(())
+}
+
 /// Converts an nnet1 or nnet2 network, and checks that the transitions and priors fit the result.
 ///
 /// For an acoustic model it first changes the options, so that the new network ends in
@@ -174,16 +185,14 @@ fn translate(
             Some(counts) => priors_of(&class_prior_terms(&counts, output)?),
             None => Vec::new(),
         };
-        acoustic = Some(Acoustic {
-            transitions,
-            priors,
-        });
+        acoustic = Some(Acoustic::new(transitions, priors));
     }
 
     let nnet = nnet3::to_nnet3(LoweredModel::new(AnyModel::Neural(source), &options)?)?;
     if let Some(Acoustic {
         transitions,
         priors,
+        ..
     }) = &acoustic
     {
         let outputs = nnet.output_dim()?;

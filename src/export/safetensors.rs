@@ -6,10 +6,8 @@ use half::{bf16, f16};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use crate::error::{Error, Result, bail, ensure, error, excerpt};
-use crate::file::{ModelFile, check_new_values};
-use crate::model::AnyModel;
-use crate::model::parameters::Parameter;
+use crate::error::{Error, Result, bail, error, excerpt};
+use crate::file::{ModelFile, Weight};
 
 impl ModelFile {
     /// The bytes of a safetensors file with all the [`weights`](Self::weights).
@@ -31,12 +29,7 @@ impl ModelFile {
     ///
     /// Returns how many changed. A failure changes none.
     pub fn load_safetensors(&mut self, bytes: &[u8]) -> Result<usize> {
-        let tensors = SafeTensors::deserialize(bytes).map_err(|cause| {
-            error!(
-                "it is not a whole safetensors file: {}",
-                shown(&cause.to_string())
-            )
-        })?;
+        let tensors = parse(bytes)?;
         let parameters = self.parameters()?;
         let known: HashSet<&str> = parameters
             .iter()
@@ -54,43 +47,50 @@ impl ModelFile {
             );
         }
 
-        let mut changes = Vec::new();
+        let mut weights = Vec::new();
         for parameter in &parameters {
-            let values = values_for(parameter, &tensors)?;
-            // Some parameters are stored in another form, so setting the same values anew would round them.
-            if bits(&values) != bits(&parameter.values) {
-                check_new_values(parameter, &values)?;
-                changes.push((parameter.place.clone(), values));
-            }
+            let name = &parameter.name;
+            let tensor = tensors
+                .tensor(name)
+                .map_err(|_| error!("it lacks the model's parameter {}", shown(name)))?;
+            parameter.check_shape(tensor.shape())?;
+            weights.push(to_weight(name, &tensor)?);
         }
-        if let AnyModel::Neural(file) = &mut self.model {
-            for (place, values) in &changes {
-                place.set(file, values);
-            }
-        }
-        Ok(changes.len())
+        self.set_weights(&weights)
     }
 }
 
-/// The tensor that has the parameter's name and shape, as f32.
-fn values_for(parameter: &Parameter, tensors: &SafeTensors) -> Result<Vec<f32>> {
-    let name = shown(&parameter.name);
-    let tensor = tensors
-        .tensor(&parameter.name)
-        .map_err(|_| error!("it lacks the model's parameter {name}"))?;
-    ensure!(
-        tensor.shape() == parameter.shape,
-        "{name} has the shape {:?}, but the model's has {:?}",
-        tensor.shape(),
-        parameter.shape
-    );
+/// Every tensor of a safetensors file, as f32.
+pub fn read_weights(bytes: &[u8]) -> Result<Vec<Weight<'static>>> {
+    let tensors = parse(bytes)?;
+    let weights = tensors
+        .iter()
+        .map(|(name, tensor)| to_weight(name, &tensor));
+    weights.collect()
+}
+
+fn parse(bytes: &[u8]) -> Result<SafeTensors<'_>> {
+    SafeTensors::deserialize(bytes).map_err(|cause| {
+        error!(
+            "it is not a whole safetensors file: {}",
+            shown(&cause.to_string())
+        )
+    })
+}
+
+fn to_weight(name: &str, tensor: &TensorView) -> Result<Weight<'static>> {
     let data = tensor.data();
-    Ok(match tensor.dtype() {
+    let values = match tensor.dtype() {
         Dtype::F32 => decode_each(data, f32::from_le_bytes),
         Dtype::F64 => decode_each(data, |bytes| f64::from_le_bytes(bytes) as f32),
         Dtype::F16 => decode_each(data, |bytes| f16::from_le_bytes(bytes).to_f32()),
         Dtype::BF16 => decode_each(data, |bytes| bf16::from_le_bytes(bytes).to_f32()),
-        other => bail!("{name} holds {other}, and not floats"),
+        other => bail!("{} holds {other}, and not floats", shown(name)),
+    };
+    Ok(Weight {
+        name: name.to_owned(),
+        shape: tensor.shape().to_vec(),
+        values: values.into(),
     })
 }
 
@@ -98,11 +98,6 @@ fn values_for(parameter: &Parameter, tensors: &SafeTensors) -> Result<Vec<f32>> 
 fn decode_each<const N: usize>(data: &[u8], decode: impl Fn([u8; N]) -> f32) -> Vec<f32> {
     let (values, _) = data.as_chunks();
     values.iter().map(|&bytes| decode(bytes)).collect()
-}
-
-/// The values' bit patterns, for a comparison in which NaN equals itself.
-fn bits(values: &[f32]) -> &[u32] {
-    bytemuck::cast_slice(values)
 }
 
 fn shown(name: &str) -> String {

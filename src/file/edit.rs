@@ -121,10 +121,7 @@ impl ModelFile {
                 (Edit::RemoveTransitions, _) => *acoustic = None,
                 (edit, Network::Nnet1(nnet)) => edit_nnet1(nnet, edit)?,
                 (Edit::SetTransitions(TransitionModel(transitions)), _) => {
-                    *acoustic = Some(Acoustic {
-                        transitions,
-                        priors: Vec::new(),
-                    });
+                    *acoustic = Some(Acoustic::new(transitions, Vec::new()));
                 }
                 (edit, Network::Nnet2(nnet)) => edit_nnet2(nnet, acoustic, edit)?,
                 (edit, Network::Nnet3(nnet)) => edit_nnet3(nnet, acoustic, edit)?,

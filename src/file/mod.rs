@@ -11,7 +11,6 @@ use std::path::Path;
 pub use describe::{ComponentInfo, Family};
 pub use edit::Edit;
 pub use weights::Weight;
-pub(crate) use weights::check_new_values;
 
 use crate::error::{Error, Result, error};
 use crate::io::options::Value;

@@ -1,10 +1,10 @@
 //! A network's parameters, by name.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::ModelFile;
-use crate::error::{Result, bail, ensure, excerpt};
+use crate::error::{Error, Result, bail, ensure, error, excerpt};
 use crate::model::AnyModel;
 use crate::model::parameters::{Parameter, parameters};
 
@@ -53,6 +53,33 @@ impl ModelFile {
         Ok(())
     }
 
+    /// Replaces some parameters, and returns how many of them changed. A failure changes none.
+    pub(crate) fn set_weights(&mut self, weights: &[Weight]) -> Result<usize> {
+        let parameters = self.parameters()?;
+        let by_name: HashMap<&str, &Parameter> = parameters
+            .iter()
+            .map(|parameter| (parameter.name.as_str(), parameter))
+            .collect();
+        let mut changes = Vec::new();
+        for weight in weights {
+            let Some(parameter) = by_name.get(weight.name.as_str()) else {
+                return Err(no_such_parameter(&weight.name));
+            };
+            parameter.check_shape(&weight.shape)?;
+            // Some parameters are stored in another form, so setting the same values anew would round them.
+            if bits(&weight.values) != bits(&parameter.values) {
+                check_new_values(parameter, &weight.values)?;
+                changes.push((parameter.place.clone(), &weight.values));
+            }
+        }
+        if let AnyModel::Neural(file) = &mut self.model {
+            for (place, values) in &changes {
+                place.set(file, values);
+            }
+        }
+        Ok(changes.len())
+    }
+
     /// The parameters, whose names are checked to differ.
     pub(crate) fn parameters(&self) -> Result<Vec<Parameter<'_>>> {
         let all = parameters(self.neural()?);
@@ -73,16 +100,25 @@ impl ModelFile {
             .find(|parameter| parameter.name == name)
         {
             Some(parameter) => Ok(parameter),
-            None => bail!(
-                "the model has no parameter named {}",
-                excerpt(name.as_bytes())
-            ),
+            None => Err(no_such_parameter(name)),
         }
     }
 }
 
+fn no_such_parameter(name: &str) -> Error {
+    error!(
+        "the model has no parameter named {}",
+        excerpt(name.as_bytes())
+    )
+}
+
+/// The values' bit patterns, for a comparison in which NaN equals itself.
+fn bits(values: &[f32]) -> &[u32] {
+    bytemuck::cast_slice(values)
+}
+
 /// Fails unless `values` can take the place of the parameter's.
-pub(crate) fn check_new_values(parameter: &Parameter, values: &[f32]) -> Result<()> {
+fn check_new_values(parameter: &Parameter, values: &[f32]) -> Result<()> {
     let name = excerpt(parameter.name.as_bytes());
     ensure!(
         values.len() == parameter.values.len(),

@@ -32,6 +32,7 @@ mod reorder;
 mod simplify;
 mod source;
 mod times;
+mod weights;
 mod window;
 
 use std::ops::Range;
@@ -46,6 +47,7 @@ pub(crate) use integers::{gcd, lcm};
 pub use reach::Reach;
 pub use source::{Noise, Source, Supply};
 pub use times::Computable;
+pub use weights::{Formula, Function, Weights};
 pub use window::Window;
 
 use crate::error::Result;
@@ -65,6 +67,9 @@ pub struct Graph {
     pub groups: Vec<Group>,
     /// Whether a run fails if its output holds NaN or infinity.
     pub requires_finite_output: bool,
+    /// The matrices of multiplies that have a [`Formula`]. Empty unless the model is traced.
+    /// [`simplify`](Self::simplify) leaves this true, but the other passes make new matrices.
+    pub traced: Vec<Weights>,
 }
 
 /// Nodes that are computed together: either one node, or all the nodes of a cycle.

@@ -36,6 +36,7 @@ pub fn sort(mut graph: Graph) -> Result<Graph> {
 
     let mut sorted = Graph {
         requires_finite_output: graph.requires_finite_output,
+        traced: graph.traced,
         nodes: Vec::new(),
         output: new_ids[graph.output],
         groups: Vec::new(),

@@ -44,7 +44,8 @@ impl Decode for Vec<i32> {
 }
 
 /// Ends the messages about posteriors.
-const READ_BY_OTHER_TOOLS: &str = "which only the tools for posteriors read, such as copy-post";
+const READ_BY_OTHER_TOOLS: &str =
+    "which only the readers of posteriors take, such as copy-post and Python's read_posteriors";
 
 /// An entry of posteriors has pairs of an id and a weight for each frame. Nothing marks it as such,
 /// and its beginning is a valid entry of another kind. Only what follows gives it away:

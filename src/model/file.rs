@@ -44,6 +44,8 @@ pub struct Acoustic {
     pub transitions: TransitionModel,
     /// The prior probability of each output. Empty in a chain (LF-MMI) model, which has none.
     pub priors: Vec<f32>,
+    /// Whether the model is traced. See `parameters.rs`.
+    pub(super) is_traced: bool,
 }
 
 /// The files that a tool takes.
@@ -64,6 +66,16 @@ struct Found {
     /// The kind of the file, or of what follows the transition model if the file begins with one.
     kind: Option<FileKind>,
     is_acoustic: bool,
+}
+
+impl Acoustic {
+    pub fn new(transitions: TransitionModel, priors: Vec<f32>) -> Self {
+        Self {
+            transitions,
+            priors,
+            is_traced: false,
+        }
+    }
 }
 
 impl Network {
@@ -227,10 +239,7 @@ impl NetworkFile {
         let priors = reader.vector()?;
         Ok(Self {
             network,
-            acoustic: Some(Acoustic {
-                transitions,
-                priors,
-            }),
+            acoustic: Some(Acoustic::new(transitions, priors)),
         })
     }
 

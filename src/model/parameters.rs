@@ -8,12 +8,19 @@
 //! 3.1.bias              the bias of nested component 1 of component 3
 //! priors                the priors of an acoustic model
 //! ```
+//!
+//! Lowering takes a component's parameters through [`Component::weights`]. In a model that has been
+//! [traced](trace), they carry these names into the graph, so that a training framework can follow
+//! gradients back to them.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use crate::error::{Result, ensure, excerpt};
+use crate::graph::Weights;
 use crate::matrix::Matrix;
 use crate::model::nnet3::{batch_moments_in_use, set_batch_moments};
-use crate::model::{Component, NetworkFile, Value, nnet1};
+use crate::model::{Component, ComponentType, NetworkFile, Value, nnet1, nnet2, nnet3};
 
 /// Fields that hold floats but are no parameters: only training reads them.
 const TRAINING_FIELDS: &[&str] = &[
@@ -32,6 +39,9 @@ const TRAINING_FIELDS: &[&str] = &[
 /// component holds them as sums, so they are converted on the way out and on the way in.
 const BATCH_MOMENTS: [&str; 2] = ["<StatsMean>", "<StatsVar>"];
 
+/// The name of an acoustic model's priors.
+const PRIORS: &str = "priors";
+
 pub struct Parameter<'a> {
     pub name: String,
     /// A matrix has one row for each output.
@@ -39,6 +49,21 @@ pub struct Parameter<'a> {
     /// In row-major order.
     pub values: Cow<'a, [f32]>,
     pub place: Place,
+    /// False for fixed layers and for statistics, which Kaldi does not train by their gradients.
+    pub is_learnt: bool,
+}
+
+impl Parameter<'_> {
+    /// Fails unless a tensor of this shape could take its place.
+    pub fn check_shape(&self, shape: &[usize]) -> Result<()> {
+        ensure!(
+            shape == self.shape,
+            "{} has the shape {shape:?}, but the model's has {:?}",
+            excerpt(self.name.as_bytes()),
+            self.shape
+        );
+        Ok(())
+    }
 }
 
 /// Where a parameter lies in its model.
@@ -73,6 +98,15 @@ impl<'a> Tensor<'a> {
             values: matrix.as_slice().into(),
         }
     }
+
+    fn to_weights(&self) -> Weights {
+        let values = self.values.to_vec();
+        let [rows, cols] = self.shape[..] else {
+            return values.into();
+        };
+        let matrix = Matrix::new(rows, cols, values).expect("a tensor's values fill its shape");
+        Arc::new(matrix).into()
+    }
 }
 
 /// All parameters that are not empty, in the order of the components. The priors come last.
@@ -84,9 +118,10 @@ pub fn parameters(model: &NetworkFile) -> Vec<Parameter<'_>> {
     let priors = model.priors();
     if !priors.is_empty() {
         all.push(Parameter {
-            name: "priors".into(),
+            name: PRIORS.into(),
             shape: vec![priors.len()],
             values: priors.into(),
+            is_learnt: false,
             place: Place {
                 path: Vec::new(),
                 field: "",
@@ -106,19 +141,13 @@ fn collect<'a>(
     all: &mut Vec<Parameter<'a>>,
 ) {
     for (field, value) in component.fields() {
-        let role = role(field);
-        let is_list = matches!(value, Value::Vectors(_) | Value::Blocks(_));
         for (index, tensor) in tensors(component, field, value).into_iter().enumerate() {
             if tensor.values.is_empty() {
                 continue;
             }
-            let name = if is_list {
-                format!("{prefix}.{role}.{index}")
-            } else {
-                format!("{prefix}.{role}")
-            };
             all.push(Parameter {
-                name,
+                name: parameter_name(prefix, field, value, index),
+                is_learnt: is_learnt(component),
                 shape: tensor.shape,
                 values: tensor.values,
                 place: Place {
@@ -130,9 +159,94 @@ fn collect<'a>(
         }
     }
     for (index, nested) in component.nested().enumerate() {
-        let nested_prefix = format!("{prefix}.{index}");
         let nested_path = [path, &[index]].concat();
-        collect(nested, &nested_prefix, &nested_path, all);
+        collect(nested, &nested_prefix(prefix, index), &nested_path, all);
+    }
+}
+
+fn nested_prefix(prefix: &str, index: usize) -> String {
+    format!("{prefix}.{index}")
+}
+
+/// The name of the parameter in a field, or of the one at `index` if the field is a list.
+fn parameter_name(prefix: &str, field: &str, value: &Value, index: usize) -> String {
+    let role = role(field);
+    match value {
+        Value::Vectors(_) | Value::Blocks(_) => format!("{prefix}.{role}.{index}"),
+        _ => format!("{prefix}.{role}"),
+    }
+}
+
+fn is_learnt(component: &Component) -> bool {
+    match component.kind() {
+        ComponentType::Nnet1(kind) => kind != nnet1::Type::KlHmm,
+        ComponentType::Nnet2(_) => nnet2::is_updatable(component),
+        ComponentType::Nnet3(_) => nnet3::is_updatable(component),
+    }
+}
+
+/// Makes a model *traced*: the graph that it is lowered to will know each weight as a formula of
+/// the parameters. Such a graph is slower, and only for export.
+pub fn trace(model: &mut NetworkFile) {
+    let components = model.network.components().into_iter();
+    let names: Vec<String> = components.map(|(name, _)| name).collect();
+    for (index, name) in names.iter().enumerate() {
+        trace_component(model.network.component_mut(index), name);
+    }
+    if let Some(acoustic) = &mut model.acoustic {
+        acoustic.is_traced = true;
+    }
+}
+
+fn trace_component(component: &mut Component, prefix: &str) {
+    component.traced_as = Some(prefix.into());
+    for (index, nested) in component.networks_mut().flatten().enumerate() {
+        trace_component(nested, &nested_prefix(prefix, index));
+    }
+}
+
+impl Component {
+    pub fn is_traced(&self) -> bool {
+        self.traced_as.is_some()
+    }
+
+    /// The parameter in a field, for lowering.
+    ///
+    /// # Panics
+    /// If the layout has no such parameter.
+    pub fn weights(&self, field: &str) -> Weights {
+        self.list_of_weights(field).swap_remove(0)
+    }
+
+    /// The same for a field that is a list of vectors or blocks.
+    pub fn list_of_weights(&self, field: &str) -> Vec<Weights> {
+        let value = self.get(field).expect("the layout has this field");
+        let list = match value {
+            // Shared, and not copied.
+            Value::Matrix(matrix) => vec![Weights::from(matrix)],
+            _ => Vec::from_iter(tensors(self, field, value).iter().map(Tensor::to_weights)),
+        };
+        let Some(prefix) = &self.traced_as else {
+            return list;
+        };
+        let traced = |(index, weights): (usize, Weights)| {
+            if weights.is_empty() {
+                return weights;
+            }
+            weights.traced(parameter_name(prefix, field, value, index))
+        };
+        list.into_iter().enumerate().map(traced).collect()
+    }
+}
+
+impl<N> NetworkFile<N> {
+    /// The priors, for lowering. Empty if there are none.
+    pub fn prior_weights(&self) -> Weights {
+        let priors = Weights::from(self.priors().to_vec());
+        match &self.acoustic {
+            Some(acoustic) if acoustic.is_traced => priors.traced(PRIORS.into()),
+            _ => priors,
+        }
     }
 }
 

@@ -40,7 +40,7 @@ pub fn lower_model(mut nnet: Nnet, options: &ModelOptions) -> Result<LoweredMode
             counts.len(),
             signal.dim()
         );
-        signal = graph.shift(signal, &class_prior_terms(counts, output)?)?;
+        signal = graph.shift(signal, class_prior_terms(counts, output)?)?;
     }
     Ok(LoweredModel {
         graph: graph.finish(signal)?,

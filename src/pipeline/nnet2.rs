@@ -22,11 +22,11 @@ use super::cutter::Policy;
 use super::{Cutter, LoweredModel, ModelOptions, OutputOptions};
 use crate::engine::Chunk;
 use crate::error::{Result, ensure, ensure_option};
-use crate::graph::{Builder, FrameContext, Graph, Source};
+use crate::graph::{Builder, FrameContext, Function, Graph, Source, Weights};
 use crate::limits;
 use crate::matrix::Matrix;
 use crate::model::NetworkFile;
-use crate::model::layers::LEAST_PROBABILITY;
+use crate::model::layers::{self, LEAST_PROBABILITY};
 use crate::model::nnet2::{ConstantSplice, Nnet};
 use crate::ops::Unary;
 
@@ -62,8 +62,7 @@ fn lower(model: &NetworkFile<Nnet>, output: &OutputOptions) -> Result<Graph> {
     let mut signal = model.network.lower(&mut graph, features)?;
     if output.divide_by_priors {
         let priors = priors_for("divide_by_priors", model, signal.dim())?;
-        let reciprocals: Vec<f32> = priors.iter().map(|prior| prior.recip()).collect();
-        signal = graph.scale(signal, &reciprocals)?;
+        signal = graph.scale(signal, priors.map(Function::Reciprocal))?;
         signal = graph.sum_to_one(signal)?;
     }
     if output.apply_log || output.use_priors {
@@ -71,15 +70,14 @@ fn lower(model: &NetworkFile<Nnet>, output: &OutputOptions) -> Result<Graph> {
     }
     if output.use_priors {
         let priors = priors_for("use_priors", model, signal.dim())?;
-        let negated_logs: Vec<f32> = priors.iter().map(|prior| -prior.ln()).collect();
-        signal = graph.shift(signal, &negated_logs)?;
+        signal = layers::subtract_logs(&mut graph, signal, &priors)?;
     }
     graph.finish(signal)
 }
 
 /// The model's priors, which `option` asks for. Fails unless there is one for each output.
-fn priors_for<'a>(option: &str, model: &'a NetworkFile<Nnet>, outputs: usize) -> Result<&'a [f32]> {
-    let priors = model.priors();
+fn priors_for(option: &str, model: &NetworkFile<Nnet>, outputs: usize) -> Result<Weights> {
+    let priors = model.prior_weights();
     ensure_option!(
         priors.len() == outputs,
         "`{option}` needs a prior for each of {outputs} outputs, but the model has {}",

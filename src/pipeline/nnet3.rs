@@ -10,8 +10,8 @@ use crate::graph::{Builder, FrameContext, Graph, lcm};
 use crate::io::options::given;
 use crate::limits;
 use crate::log::verbose;
-use crate::model::NetworkFile;
 use crate::model::nnet3::Nnet;
+use crate::model::{NetworkFile, layers};
 use crate::ops::Unary;
 
 pub fn lower_model(mut model: NetworkFile<Nnet>, options: &ModelOptions) -> Result<LoweredModel> {
@@ -47,7 +47,7 @@ fn lower(model: &mut NetworkFile<Nnet>, options: &ModelOptions) -> Result<Graph>
     let mut graph = Builder::default();
     let mut signal = model.network.lower(&mut graph)?;
     // A chain model is an acoustic model without priors.
-    let priors = model.priors();
+    let priors = model.prior_weights();
     if output.use_priors && !priors.is_empty() {
         ensure!(
             priors.len() == signal.dim(),
@@ -55,8 +55,7 @@ fn lower(model: &mut NetworkFile<Nnet>, options: &ModelOptions) -> Result<Graph>
             priors.len(),
             signal.dim()
         );
-        let negated_logs: Vec<f32> = priors.iter().map(|prior| -prior.ln()).collect();
-        signal = graph.shift(signal, &negated_logs)?;
+        signal = layers::subtract_logs(&mut graph, signal, &priors)?;
     }
     let mut functions = vec![Unary::Times(output.acoustic_scale)];
     if output.apply_exp {

@@ -320,6 +320,12 @@ impl Draft {
         self.constant(Element::Float, &[values.len()], values)
     }
 
+    /// Makes `value` what [`Self::transposed_weights`] gives for `matrix`, in place of a constant.
+    pub fn substitute_transposed_weights(&mut self, matrix: &Arc<Matrix>, value: Value) {
+        let definition = Definition::Weights(Arc::as_ptr(matrix));
+        self.known.insert(definition, value);
+    }
+
     /// The transpose of `matrix`. We keep a row for each output, and `MatMul` wants a column.
     pub fn transposed_weights(&mut self, matrix: &Arc<Matrix>) -> Value {
         self.find_or_add(Definition::Weights(Arc::as_ptr(matrix)), |draft| {

@@ -21,6 +21,7 @@
 //! | `window` | Sums over frames. |
 //! | `cycle` | Recurrences. |
 //! | `pace`, `stream`, `cache` | Which rows a streaming file computes in one call, and which it hands on. |
+//! | `traced` | A graph whose weights follow from parameters, for PyTorch. |
 //! | `draft`, `proto` | The list of ONNX operators, and its encoding. |
 
 mod arithmetic;
@@ -37,6 +38,8 @@ mod source;
 mod span;
 mod stream;
 mod time;
+#[cfg(feature = "cli")]
+pub mod traced;
 mod window;
 
 use prost::Message;

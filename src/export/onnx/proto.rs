@@ -92,13 +92,13 @@ pub struct Node {
 #[derive(Clone, PartialEq, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
-    name: String,
+    pub name: String,
     #[prost(int64, optional, tag = "3")]
-    int: Option<i64>,
+    pub int: Option<i64>,
     #[prost(message, optional, tag = "6")]
     pub graph: Option<Graph>,
     #[prost(int64, repeated, packed = "false", tag = "8")]
-    ints: Vec<i64>,
+    pub ints: Vec<i64>,
     #[prost(int32, tag = "20")]
     kind: i32,
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Builder, check_dim, check_dims_match};
 use crate::error::{Result, ensure};
-use crate::graph::{Expr, Linear, Op, whole_matrix_run};
+use crate::graph::{Expr, Linear, Op, Weights, whole_matrix_run};
 use crate::matrix::Matrix;
 use crate::ops::{Block, Run};
 
@@ -24,18 +24,31 @@ pub struct Term {
 
 impl Builder {
     /// Multiplies by `weights`, which has one row for each output column.
-    pub fn linear(&mut self, input: Expr, weights: &Arc<Matrix>) -> Result<Expr> {
-        self.block_diagonal(input, vec![weights.clone()])
+    pub fn linear(&mut self, input: Expr, weights: impl Into<Weights>) -> Result<Expr> {
+        self.block_diagonal(input, vec![weights])
     }
 
     /// Multiplies by `weights`, and adds `bias`.
-    pub fn affine(&mut self, input: Expr, weights: &Arc<Matrix>, bias: &[f32]) -> Result<Expr> {
+    pub fn affine(
+        &mut self,
+        input: Expr,
+        weights: impl Into<Weights>,
+        bias: impl Into<Weights>,
+    ) -> Result<Expr> {
         let product = self.linear(input, weights)?;
         self.shift(product, bias)
     }
 
     /// Multiplies consecutive ranges of the input's columns, each by its own matrix.
-    pub fn block_diagonal(&mut self, input: Expr, weights: Vec<Arc<Matrix>>) -> Result<Expr> {
+    pub fn block_diagonal(
+        &mut self,
+        input: Expr,
+        weights: Vec<impl Into<Weights>>,
+    ) -> Result<Expr> {
+        let weights: Vec<_> = weights
+            .into_iter()
+            .map(|block| self.matrix_of(block.into()))
+            .collect();
         let mut blocks = Vec::new();
         let mut input_columns = 0;
         let mut output_columns = 0;
@@ -58,7 +71,7 @@ impl Builder {
     }
 
     /// A block-diagonal multiply whose `count` equal blocks lie one above the other in `stack`.
-    pub fn stacked_blocks(&mut self, input: Expr, stack: &Matrix, count: usize) -> Result<Expr> {
+    pub fn stacked_blocks(&mut self, input: Expr, stack: &Weights, count: usize) -> Result<Expr> {
         ensure!(
             count > 0 && stack.rows() >= count && stack.rows().is_multiple_of(count),
             "{} rows do not make {count} equal blocks",
@@ -68,7 +81,7 @@ impl Builder {
         let mut weights = Vec::new();
         for block in 0..count {
             let rows = block * block_rows..(block + 1) * block_rows;
-            weights.push(Arc::new(stack.part(rows, 0..stack.cols())));
+            weights.push(stack.part(rows, 0..stack.cols()));
         }
         self.block_diagonal(input, weights)
     }
@@ -81,11 +94,13 @@ impl Builder {
     pub fn convolve<Terms: IntoIterator<Item = Term>>(
         &mut self,
         input: Expr,
-        filters: &Arc<Matrix>,
-        bias: &[f32],
+        filters: impl Into<Weights>,
+        bias: impl Into<Weights>,
         positions: usize,
         terms_at: impl Fn(usize) -> Terms,
     ) -> Result<Expr> {
+        let filters = self.matrix_of(filters.into());
+        let bias = bias.into();
         let dim = positions.saturating_mul(filters.rows());
         check_dim(dim)?;
         let mut blocks = Vec::new();
@@ -104,8 +119,17 @@ impl Builder {
             return Ok(product);
         }
         check_dims_match("the bias", bias.len(), filters.rows())?;
-        let bias_at_all_positions = self.repeated(bias, dim)?;
-        self.shift(product, &bias_at_all_positions)
+        let bias_at_all_positions = self.repeated(&bias, dim)?;
+        self.shift(product, bias_at_all_positions)
+    }
+
+    /// The matrix for a multiply. If it has a formula, the graph keeps that.
+    fn matrix_of(&mut self, weights: Weights) -> Arc<Matrix> {
+        let matrix = weights.matrix().clone();
+        if weights.is_traced() {
+            self.traced.push(weights);
+        }
+        matrix
     }
 
     /// Checks the terms of one position, and joins neighbouring terms into longer runs.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub use linear::Term;
 pub use rows::ColumnGroup;
 
-use super::{Expr, Graph, Node, NodeId, Noise, Op, Source, Time, Window, order};
+use super::{Expr, Graph, Node, NodeId, Noise, Op, Source, Time, Weights, Window, order};
 use crate::error::{Result, ensure};
 use crate::limits;
 use crate::ops::{Binary, Stage, Unary};
@@ -38,6 +38,8 @@ pub struct Builder {
     name: Arc<str>,
     /// The table entries that have been [counted](Self::count_table) so far.
     derived_entries: usize,
+    /// See [`Graph::traced`].
+    traced: Vec<Weights>,
 }
 
 /// A node that may be read, but has not been [defined](Builder::define) yet.
@@ -144,10 +146,16 @@ impl Builder {
     }
 
     /// The same row at all times. It is read at time 0, so that a chunk stores it once.
-    pub fn constant(&mut self, values: Vec<f32>) -> Result<Expr> {
-        let dim = values.len();
-        let source = self.source(Source::Constant(values), dim)?;
-        Ok(source.at(Time::Fixed(0)))
+    pub fn constant(&mut self, values: impl Into<Weights>) -> Result<Expr> {
+        let values = values.into();
+        let row = if values.is_traced() {
+            // Only a multiply's matrix keeps its formula, so the row is made as 1 times a matrix.
+            let one = self.filled(1.0, 1)?;
+            self.linear(one, values.as_column())?
+        } else {
+            self.source(Source::Constant(values.as_slice().to_vec()), values.len())?
+        };
+        Ok(row.at(Time::Fixed(0)))
     }
 
     /// A constant with `value` in each of `dim` columns.
@@ -207,20 +215,39 @@ impl Builder {
     }
 
     /// Multiplies each column by its own factor.
-    pub fn scale(&mut self, input: Expr, factors: &[f32]) -> Result<Expr> {
+    pub fn scale(&mut self, input: Expr, factors: impl Into<Weights>) -> Result<Expr> {
+        let factors = factors.into();
         check_dims_match("the vector of scales", factors.len(), input.dim())?;
-        self.stage(input, Stage::Scale(factors.to_vec()), Vec::new())
+        if factors.is_traced() {
+            let factors = self.constant(factors)?;
+            return self.mul(input, factors);
+        }
+        self.stage(input, Stage::Scale(factors.as_slice().to_vec()), Vec::new())
+    }
+
+    /// Multiplies all columns by `factor`, which is one number.
+    pub fn scale_all(&mut self, input: Expr, factor: &Weights) -> Result<Expr> {
+        if factor.is_traced() {
+            let factors = self.repeated(factor, input.dim())?;
+            return self.scale(input, factors);
+        }
+        Ok(input.scaled(factor[(0, 0)]))
     }
 
     /// Adds its own term to each column, as a bias does.
-    pub fn shift(&mut self, input: Expr, terms: &[f32]) -> Result<Expr> {
+    pub fn shift(&mut self, input: Expr, terms: impl Into<Weights>) -> Result<Expr> {
+        let terms = terms.into();
         check_dims_match("the bias", terms.len(), input.dim())?;
-        self.stage(input, Stage::Shift(terms.to_vec()), Vec::new())
+        if terms.is_traced() {
+            let terms = self.constant(terms)?;
+            return self.add(input, terms);
+        }
+        self.stage(input, Stage::Shift(terms.as_slice().to_vec()), Vec::new())
     }
 
     /// `values` over and over, to fill `dim` columns. It adds no node, but counts against the
     /// model's budget.
-    pub fn repeated(&mut self, values: &[f32], dim: usize) -> Result<Vec<f32>> {
+    pub fn repeated(&mut self, values: &Weights, dim: usize) -> Result<Weights> {
         ensure!(
             dim.is_multiple_of(values.len()) && dim > 0,
             "a block of {} does not divide the dimension {dim}",
@@ -261,6 +288,7 @@ impl Builder {
             output: output_id,
             groups: Vec::new(),
             requires_finite_output: false,
+            traced: self.traced,
         })
     }
 }

@@ -60,6 +60,8 @@ pub struct Component {
     pub(super) had_old_encoding: bool,
     /// Whether the file stored it in a form so old that today's Kaldi cannot read it.
     pub(super) is_unreadable_by_kaldi: bool,
+    /// In a traced model, what the names of its parameters begin with. See `parameters.rs`.
+    pub(super) traced_as: Option<Arc<str>>,
 }
 
 /// Defines getters of the form `name: pattern => result, type;`. Each panics unless the field matches its pattern.
@@ -96,6 +98,7 @@ impl Component {
             fields: Vec::new(),
             had_old_encoding: false,
             is_unreadable_by_kaldi: false,
+            traced_as: None,
         }
     }
 

@@ -80,7 +80,7 @@ impl Mixtures {
         graph.set_name("gaussians");
         let squares = graph.map(features.clone(), &[Unary::AbsPow(2.0)])?;
         let with_squares = graph.append(vec![features, squares])?;
-        let by_gaussian = graph.affine(with_squares, &Arc::new(layer.weights), &layer.bias)?;
+        let by_gaussian = graph.affine(with_squares, Arc::new(layer.weights), layer.bias)?;
 
         graph.set_name("mixtures");
         let ranges = self.gaussian_ranges();

@@ -11,7 +11,7 @@
 //! ```
 
 use crate::error::Result;
-use crate::graph::{Builder, Expr};
+use crate::graph::{Builder, Expr, Weights};
 use crate::ops::Unary;
 
 // The order of the gates in the arrays of an `Lstm`.
@@ -20,12 +20,12 @@ const FORGET_GATE: usize = 1;
 const OUTPUT_GATE: usize = 2;
 
 /// What one step of an LSTM is computed from.
-pub struct Lstm<'a> {
+pub struct Lstm {
     /// The new content for the cell, before its tanh.
     pub candidate: Expr,
     /// The input, forget and output gates, before their peepholes and sigmoids.
     pub gates: [Expr; 3],
-    pub peepholes: [&'a [f32]; 3],
+    pub peepholes: [Weights; 3],
     /// For dropout: a factor for each gate, one column wide.
     pub masks: Option<[Expr; 3]>,
     /// The cell of the step before.
@@ -40,7 +40,7 @@ pub struct LstmStep {
     pub output: Expr,
 }
 
-impl Lstm<'_> {
+impl Lstm {
     pub fn lower(self, graph: &mut Builder) -> Result<LstmStep> {
         let input_gate = self.gate(graph, INPUT_GATE, &self.previous)?;
         let forget_gate = self.gate(graph, FORGET_GATE, &self.previous)?;
@@ -59,7 +59,7 @@ impl Lstm<'_> {
 
     /// The value of one gate, whose peephole reads `cell`.
     fn gate(&self, graph: &mut Builder, index: usize, cell: &Expr) -> Result<Expr> {
-        let from_cell = graph.scale(cell.clone(), self.peepholes[index])?;
+        let from_cell = graph.scale(cell.clone(), &self.peepholes[index])?;
         let sum = graph.add(from_cell, self.gates[index].clone())?;
         let gate = graph.map(sum, &[Unary::Sigmoid])?;
         let Some(masks) = &self.masks else {

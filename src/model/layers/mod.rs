@@ -13,7 +13,7 @@ pub use sizes::{bounded_zeros, checked_dim, quotient};
 pub use sliding::{LEAST_MAXIMUM, Pooling, Slide, convolve_1d, convolve_2d, pool, repeat_filters};
 
 use crate::error::{Result, ensure};
-use crate::graph::{Builder, Expr, Noise};
+use crate::graph::{Builder, Expr, Function, Noise, Weights};
 use crate::ops::Unary;
 
 /// The floor that Kaldi puts under a probability, so that its log is finite.
@@ -31,6 +31,11 @@ pub fn softmax(graph: &mut Builder, input: Expr, log: bool) -> Result<Expr> {
 pub fn floored_softmax(graph: &mut Builder, input: Expr) -> Result<Expr> {
     let probabilities = softmax(graph, input, false)?;
     graph.map(probabilities, &[Unary::floor(LEAST_PROBABILITY)])
+}
+
+/// Subtracts from each column the log of its prior, which turns log-posteriors into scaled log-likelihoods.
+pub fn subtract_logs(graph: &mut Builder, input: Expr, priors: &Weights) -> Result<Expr> {
+    graph.shift(input, priors.map(Function::Log).map(Function::Times(-1.0)))
 }
 
 /// Scales a random `proportion` of the values by `dropped_scale`, and the others so that the mean scale is 1.

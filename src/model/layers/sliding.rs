@@ -12,12 +12,9 @@
 //!
 //! Pooling gives one output for each position and channel. A convolution gives one for each position and filter.
 
-use std::sync::Arc;
-
 use super::quotient;
 use crate::error::{Result, ensure};
-use crate::graph::{Builder, ColumnGroup, Expr, Term};
-use crate::matrix::Matrix;
+use crate::graph::{Builder, ColumnGroup, Expr, Term, Weights};
 use crate::ops::{Reduction, Unary};
 
 /// Kaldi starts each maximum from this value, so max-pooling gives nothing lower.
@@ -108,8 +105,8 @@ pub fn convolve_1d(
     graph: &mut Builder,
     input: Expr,
     axis: Slide,
-    filters: &Arc<Matrix>,
-    bias: &[f32],
+    filters: Weights,
+    bias: Weights,
 ) -> Result<Expr> {
     let frames = quotient(input.dim(), axis.len)?;
     ensure!(
@@ -137,8 +134,8 @@ pub fn convolve_2d(
     mut input: Expr,
     [x_axis, y_axis]: [Slide; 2],
     channels_last: bool,
-    filters: &Arc<Matrix>,
-    bias: &[f32],
+    filters: Weights,
+    bias: Weights,
 ) -> Result<Expr> {
     let dim = input.dim();
     let channels = quotient(dim, x_axis.len * y_axis.len)?;
@@ -174,8 +171,8 @@ pub fn convolve_2d(
 pub fn repeat_filters(
     graph: &mut Builder,
     input: Expr,
-    filters: &Arc<Matrix>,
-    bias: &[f32],
+    filters: Weights,
+    bias: Weights,
     count: usize,
 ) -> Result<Expr> {
     let width = filters.cols();

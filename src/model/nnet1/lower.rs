@@ -2,15 +2,12 @@
 //!
 //! Each function takes the expression for a component's input, and returns that for its output.
 
-use std::sync::Arc;
-
 use super::layouts::{
     BLOCK_SIZES, COLUMN_INDEXES, FRAME_OFFSETS, NETWORKS, POOL_WEIGHTS, SELECTOR,
 };
 use super::{Dims, Nnet, Type, recurrent};
 use crate::error::{Result, bail, ensure, excerpt};
-use crate::graph::{Builder, Expr, Time, Window};
-use crate::matrix::Matrix;
+use crate::graph::{Builder, Expr, Function, Time, Window};
 use crate::model::Component;
 use crate::model::layers::{self, LEAST_PROBABILITY, Pooling, Slide, quotient};
 use crate::ops::{Moments, Reduction, Unary};
@@ -65,11 +62,11 @@ fn lower_component(component: &Component, graph: &mut Builder, input: Expr) -> R
     match Type::of(component) {
         Type::AffineTransform | Type::BiasedLinearity => affine(component, graph, input),
         Type::LinearTransform | Type::AffineTransformNobias => {
-            graph.linear(input, component.matrix("linearity"))
+            graph.linear(input, component.weights("linearity"))
         }
         Type::Rbm => rbm(component, graph, input),
-        Type::AddShift => graph.shift(input, component.vector("shift_data")),
-        Type::Rescale => graph.scale(input, component.vector("scale_data")),
+        Type::AddShift => graph.shift(input, component.weights("shift_data")),
+        Type::Rescale => graph.scale(input, component.weights("scale_data")),
 
         Type::Sigmoid => graph.map(input, &[Unary::Sigmoid]),
         Type::Tanh => graph.map(input, &[Unary::Tanh]),
@@ -105,8 +102,8 @@ fn lower_component(component: &Component, graph: &mut Builder, input: Expr) -> R
 fn affine(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     graph.affine(
         input,
-        component.matrix("linearity"),
-        component.vector("bias"),
+        component.weights("linearity"),
+        component.weights("bias"),
     )
 }
 
@@ -138,8 +135,8 @@ pub(super) fn has_bernoulli_outputs(rbm: &Component) -> Result<bool> {
 fn parametric_relu(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     let positive = graph.map(input.clone(), &[Unary::RELU])?;
     let negative = graph.map(input, &[Unary::Clamp(f32::NEG_INFINITY, 0.0)])?;
-    let positive = graph.scale(positive, component.vector("alpha"))?;
-    let negative = graph.scale(negative, component.vector("beta"))?;
+    let positive = graph.scale(positive, component.weights("alpha"))?;
+    let negative = graph.scale(negative, component.weights("beta"))?;
     graph.add(positive, negative)
 }
 
@@ -155,9 +152,14 @@ fn length_norm(graph: &mut Builder, input: Expr) -> Result<Expr> {
 /// With input `p` and state `q`, that is `sum(p * log q) - sum(p * log p)`. The first term is a
 /// matrix multiply, and the second is the same for every state.
 fn kl_hmm(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    let counts: Matrix = component.double_matrix("statistics").convert();
+    let counts = component.weights("statistics");
     let states = counts.rows();
-    let cross_term = graph.linear(input.clone(), &Arc::new(log_distributions(&counts)))?;
+    // The floors keep the logs finite.
+    let log_distributions = counts
+        .shares(LEAST_PROBABILITY)
+        .map(Function::AtLeast(LEAST_PROBABILITY))
+        .map(Function::Log);
+    let cross_term = graph.linear(input.clone(), log_distributions)?;
 
     let logs = graph.map(
         input.clone(),
@@ -167,19 +169,6 @@ fn kl_hmm(component: &Component, graph: &mut Builder, input: Expr) -> Result<Exp
     let own_term = graph.reduce_equally(products, Reduction::Sum, 1)?;
     let own_term = graph.stretch(own_term, states)?;
     graph.add(cross_term, own_term.scaled(-1.0))
-}
-
-/// The log of each count's share of its row. Floors keep the result finite.
-fn log_distributions(counts: &Matrix) -> Matrix {
-    let mut totals = Vec::new();
-    for row in 0..counts.rows() {
-        let total: f32 = counts.row(row).iter().sum();
-        totals.push(total.max(LEAST_PROBABILITY));
-    }
-    Matrix::from_fn(counts.rows(), counts.cols(), |row, col| {
-        let share = counts[(row, col)] / totals[row];
-        share.max(LEAST_PROBABILITY).ln()
-    })
 }
 
 /// The frames at several offsets, side by side. Beyond its ends, the utterance repeats its first
@@ -205,16 +194,16 @@ fn copy(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr>
 /// Filters along frequency. The input is spliced frames, each `<PatchStride>` columns wide.
 fn convolution(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     let axis = Slide::new(component.sizes(["<PatchStride>", "<PatchDim>", "<PatchStep>"])?)?;
-    let filters = component.matrix("filters");
-    layers::convolve_1d(graph, input, axis, filters, component.vector("bias"))
+    let filters = component.weights("filters");
+    layers::convolve_1d(graph, input, axis, filters, component.weights("bias"))
 }
 
 /// Filters over an image, which the file calls a feature map.
 fn convolution_2d(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     let axes = filter_axes(component)?;
     let channels_last = has_channels_last(component);
-    let filters = component.matrix("<Filters>");
-    let bias = component.vector("<Bias>");
+    let filters = component.weights("<Filters>");
+    let bias = component.weights("<Bias>");
     layers::convolve_2d(graph, input, axes, channels_last, filters, bias)
 }
 
@@ -267,13 +256,13 @@ fn frame_pooling(component: &Component, graph: &mut Builder, input: &Expr) -> Re
     let mut pools = Vec::new();
     for (first_frame, weights) in first_frames
         .into_iter()
-        .zip(component.vectors(POOL_WEIGHTS))
+        .zip(component.list_of_weights(POOL_WEIGHTS))
     {
         ensure!(!weights.is_empty(), "a pool has no weights");
         let mut terms = Vec::new();
-        for (index, &weight) in weights.iter().enumerate() {
+        for index in 0..weights.len() {
             let frame = input.columns((first_frame + index) * frame_dim, frame_dim)?;
-            terms.push(frame.scaled(weight));
+            terms.push(graph.scale_all(frame, &weights.column(index))?);
         }
         pools.push(Expr::Sum(terms));
     }

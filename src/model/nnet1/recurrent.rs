@@ -23,9 +23,9 @@ pub fn simple(component: &Component, graph: &mut Builder, input: Expr) -> Result
         value: state,
     } = graph.declare(Dims::of(component).output)?;
     let previous = state.shifted(PREVIOUS_FRAME).or_zero();
-    let weights = component.matrix("w_forward_");
-    let from_input = graph.affine(input, weights, component.vector("bias_"))?;
-    let from_state = graph.linear(previous, component.matrix("w_recurrent_"))?;
+    let weights = component.weights("w_forward_");
+    let from_input = graph.affine(input, weights, component.weights("bias_"))?;
+    let from_state = graph.linear(previous, component.weights("w_recurrent_"))?;
     let sum = graph.add(from_state, from_input)?;
     let new_state = graph.map(sum, &[Unary::Tanh])?;
     graph.define(state_id, new_state)?;
@@ -71,7 +71,7 @@ fn lstm_direction(
     offset: i32,
 ) -> Result<Expr> {
     let cell_dim = component.size("<CellDim>")?;
-    let projection = component.matrix(names.projection);
+    let projection = component.weights(names.projection);
     let Declared {
         id: cell_id,
         value: cell,
@@ -81,10 +81,10 @@ fn lstm_direction(
         value: output,
     } = graph.declare(projection.rows())?;
 
-    let weights = component.matrix(names.input_weights);
-    let from_input = graph.affine(input, weights, component.vector(names.bias))?;
+    let weights = component.weights(names.input_weights);
+    let from_input = graph.affine(input, weights, component.weights(names.bias))?;
     let previous_output = output.shifted(offset).or_zero();
-    let from_output = graph.linear(previous_output, component.matrix(names.recurrent_weights))?;
+    let from_output = graph.linear(previous_output, component.weights(names.recurrent_weights))?;
     let sums = graph.add(from_output, from_input)?;
     let [candidate, input_gate, forget_gate, output_gate] = sums.split([cell_dim; 4])?;
 
@@ -92,9 +92,9 @@ fn lstm_direction(
         candidate,
         gates: [input_gate, forget_gate, output_gate],
         peepholes: [
-            component.vector(names.input_peephole),
-            component.vector(names.forget_peephole),
-            component.vector(names.output_peephole),
+            component.weights(names.input_peephole),
+            component.weights(names.forget_peephole),
+            component.weights(names.output_peephole),
         ],
         masks: None,
         previous: cell.shifted(offset).or_zero(),

@@ -20,7 +20,7 @@ const CONVERTED_PRECONDITIONING: [(&str, Value); 6] = [
     ("<MaxChangePerSample>", Value::Float(0.1)),
 ];
 
-pub(super) fn is_updatable(component: &Component) -> bool {
+pub fn is_updatable(component: &Component) -> bool {
     component.has(LEARNING_RATE)
 }
 

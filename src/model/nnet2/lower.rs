@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::{Nnet, Type};
 use crate::error::{Result, ensure};
-use crate::graph::{Builder, Expr, Noise};
+use crate::graph::{Builder, Expr, Noise, Weights};
 use crate::matrix::Matrix;
 use crate::model::Component;
 use crate::model::layers::{
@@ -114,15 +114,15 @@ fn lower_component(component: &Component, graph: &mut Builder, input: Expr) -> R
         | Type::AffineA
         | Type::AffineModified
         | Type::AffinePreconInput => {
-            let weights = component.matrix("<LinearParams>");
-            graph.affine(input, weights, component.vector("<BiasParams>"))
+            let weights = component.weights("<LinearParams>");
+            graph.affine(input, weights, component.weights("<BiasParams>"))
         }
         Type::BlockAffine | Type::BlockAffinePreconditioned => {
             block_affine(component, graph, input)
         }
-        Type::FixedLinear => graph.linear(input, component.matrix("<CuMatrix>")),
-        Type::FixedScale => graph.scale(input, component.vector("<Scales>")),
-        Type::FixedBias => graph.shift(input, component.vector("<Bias>")),
+        Type::FixedLinear => graph.linear(input, component.weights("<CuMatrix>")),
+        Type::FixedScale => graph.scale(input, component.weights("<Scales>")),
+        Type::FixedBias => graph.shift(input, component.weights("<Bias>")),
         Type::Scale => graph.map(input, &[Unary::Times(component.float("<Scale>"))]),
         Type::MixtureProb => mixture(component, graph, input),
         Type::Dct => dct(component, graph, input),
@@ -165,19 +165,21 @@ fn lower_component(component: &Component, graph: &mut Builder, input: Expr) -> R
 }
 
 fn block_affine(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    let stacked_weights = component.matrix("<LinearParams>");
-    let products = graph.stacked_blocks(input, stacked_weights, component.size("<NumBlocks>")?)?;
-    graph.shift(products, component.vector("<BiasParams>"))
+    let stacked_weights = component.weights("<LinearParams>");
+    let products = graph.stacked_blocks(input, &stacked_weights, component.size("<NumBlocks>")?)?;
+    graph.shift(products, component.weights("<BiasParams>"))
 }
 
 /// Multiplies by the block-diagonal matrix of a `MixtureProbComponent`. If each block is one row of
 /// ones, it sums groups of columns instead, which gives the same.
 fn mixture(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    if let Some(sizes) = mixture_group_sizes(component) {
+    // Training would change the ones.
+    if !component.is_traced()
+        && let Some(sizes) = mixture_group_sizes(component)
+    {
         return graph.sum_groups(input, &sizes);
     }
-    let blocks = &component.blocks("<Params>").blocks;
-    graph.block_diagonal(input, blocks.iter().cloned().map(Arc::new).collect())
+    graph.block_diagonal(input, component.list_of_weights("<Params>"))
 }
 
 /// The width of each block of a mixture, if all are one row of ones and so only sum their columns.
@@ -229,9 +231,10 @@ fn dct(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> 
     let blocks = quotient(dim, size)?;
     ensure!(kept <= size, "it cannot keep {kept} of {size} coefficients");
     graph.count_table(&[kept, size])?;
-    let basis = Arc::new(dct_basis(kept, size));
+    let basis = Weights::from(Arc::new(dct_basis(kept, size)));
+    let no_bias = Weights::from(Vec::new());
     if !component.flag("<Reorder>") {
-        return layers::repeat_filters(graph, input, &basis, &[], blocks);
+        return layers::repeat_filters(graph, input, basis, no_bias, blocks);
     }
 
     // Kaldi reorders the input as if each block had only `kept` columns. If that is fewer than
@@ -241,7 +244,7 @@ fn dct(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> 
         parts.push(graph.filled(0.0, dim - blocks * kept)?);
     }
     let by_block = graph.append(parts)?;
-    let coefficients = layers::repeat_filters(graph, by_block, &basis, &[], blocks)?;
+    let coefficients = layers::repeat_filters(graph, by_block, basis, no_bias, blocks)?;
     transpose_columns(graph, coefficients, blocks, kept)
 }
 
@@ -264,24 +267,24 @@ fn convolution(component: &Component, graph: &mut Builder, mut input: Expr) -> R
         let frames = input.dim() / axis.len;
         input = transpose_columns(graph, input, axis.len, frames)?;
     }
-    let filters = component.matrix("<FilterParams>");
+    let filters = component.weights("<FilterParams>");
     layers::convolve_1d(
         graph,
         input,
         axis,
         filters,
-        component.vector("<BiasParams>"),
+        component.weights("<BiasParams>"),
     )
 }
 
 /// Output `i` is the largest of `weights[i][j] * input[j] + bias[i][j]` over all `j`.
 fn max_affine(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     let dim = input.dim();
-    let weights = component.matrix("<LinearParams>");
-    let bias = component.matrix("<BiasParams>");
-    let repeated = graph.gather(input, weights.as_slice().len(), |column| column % dim)?;
-    let products = graph.scale(repeated, weights.as_slice())?;
-    let terms = graph.shift(products, bias.as_slice())?;
+    let weights = component.weights("<LinearParams>");
+    let bias = component.weights("<BiasParams>");
+    let repeated = graph.gather(input, weights.len(), |column| column % dim)?;
+    let products = graph.scale(repeated, &weights)?;
+    let terms = graph.shift(products, bias)?;
     graph.reduce_equally(terms, Reduction::Max, weights.rows())
 }
 
@@ -301,14 +304,13 @@ fn power_expand(component: &Component, graph: &mut Builder, input: &Expr) -> Res
 ///
 /// Each input column has its own row of parameters: the constant, the slope, and the weights.
 fn piecewise_linear(component: &Component, graph: &mut Builder, input: &Expr) -> Result<Expr> {
-    let parameters = component.matrix("<Params>");
-    let knots = knots(parameters)?;
-    let transposed = parameters.transposed();
-    let sloped = graph.scale(input.clone(), transposed.row(SLOPE_COLUMN))?;
-    let mut sum = graph.shift(sloped, transposed.row(CONSTANT_COLUMN))?;
+    let parameters = component.weights("<Params>");
+    let knots = knots(&parameters)?;
+    let sloped = graph.scale(input.clone(), parameters.column(SLOPE_COLUMN))?;
+    let mut sum = graph.shift(sloped, parameters.column(CONSTANT_COLUMN))?;
     for (index, knot) in knots.into_iter().enumerate() {
         let distance = graph.map(input.clone(), &[Unary::Plus(-knot), Unary::AbsPow(1.0)])?;
-        let term = graph.scale(distance, transposed.row(FIRST_KNOT_COLUMN + index))?;
+        let term = graph.scale(distance, parameters.column(FIRST_KNOT_COLUMN + index))?;
         sum = graph.add(sum, term)?;
     }
     Ok(sum)

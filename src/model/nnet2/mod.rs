@@ -18,6 +18,7 @@ mod layouts;
 mod lower;
 mod upgrade;
 
+pub use edit::is_updatable;
 pub use layouts::Type;
 pub(super) use upgrade::is_outdated;
 

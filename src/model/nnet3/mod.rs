@@ -34,6 +34,7 @@ mod svd;
 
 pub use assembly::Assembly;
 pub use layouts::Type;
+pub use parameters::is_updatable;
 pub use statistics::{batch_moments_in_use, set_batch_moments};
 
 use self::config::ConfigLine;
@@ -64,6 +65,11 @@ impl Nnet {
             NodeKind::Input { dim } if node.name == name => Some(dim),
             _ => None,
         })
+    }
+
+    /// In the order of the file.
+    pub fn node_names(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().map(|node| node.name.as_str())
     }
 
     pub fn has_node(&self, name: &str) -> bool {

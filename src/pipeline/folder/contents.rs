@@ -58,7 +58,12 @@ impl FolderContents {
     /// Nothing in it is run as a command, whatever `context` allows. Fails, naming it, on what is missing or not
     /// supported. It logs a warning for each option in the configs that it passes over and that no decoder would take.
     pub fn read(folder: impl AsRef<Path>, context: &Context) -> Result<Self> {
-        let path = folder.as_ref();
+        let (contents, _) = Self::read_with_files(folder.as_ref(), context)?;
+        Ok(contents)
+    }
+
+    /// The same, and the folder itself, in which to find further files.
+    pub(crate) fn read_with_files(path: &Path, context: &Context) -> Result<(Self, Folder)> {
         let context = context.clone().allow_pipes(false);
         Self::read_from(path, &context).map_err(|error| error.in_file(&path.to_string_lossy()))
     }
@@ -83,13 +88,14 @@ impl FolderContents {
         super::settings::feature_type(&self.features)
     }
 
-    fn read_from(path: &Path, context: &Context) -> Result<Self> {
+    fn read_from(path: &Path, context: &Context) -> Result<(Self, Folder)> {
         let (folder, layout) = Folder::open(path, context, Folder::layout)?;
         let context = &folder.context;
         let settings = Settings::read(&folder, layout)?;
         let model = ModelFile::read_expecting(context, &settings.model, Expected::AnyNetwork)?;
         let name = path.to_string_lossy().into_owned();
-        Self::assemble(model, settings, layout, name, context)
+        let contents = Self::assemble(model, settings, layout, name, context)?;
+        Ok((contents, folder))
     }
 
     /// Reads the rest of what `settings` names, beside the model.

@@ -45,6 +45,14 @@ pub struct Folder {
 }
 
 impl Folder {
+    /// Where a folder may have the names of its phones.
+    pub const PHONE_TABLES: [&'static str; 4] = [
+        "phones.txt",
+        "graph/phones.txt",
+        "lang/phones.txt",
+        "am/phones.txt",
+    ];
+
     pub fn at(path: impl Into<PathBuf>, context: &Context) -> Self {
         Self {
             path: path.into(),

@@ -182,9 +182,14 @@ impl ModelFolder {
 
     /// Scores one utterance as `jebena score` does. Fails where [`FeatureExtractor::compute`] does.
     pub fn score(&self, samples: &[f32], sample_rate: u32) -> Result<Matrix> {
+        self.model.compute_one(self.inputs(samples, sample_rate)?)
+    }
+
+    /// What [`score`](Self::score) gives the [`model`](Self::model): the features, with any pitch and online CMVN, and
+    /// the online i-vectors. An nnet2 model has its i-vectors in the last columns of the features.
+    pub fn inputs(&self, samples: &[f32], sample_rate: u32) -> Result<Utterance> {
         let features = self.raw_features(samples, sample_rate, b"")?;
-        let utterance = self.adapt(features, &mut Speaker::default())?;
-        self.model.compute_one(utterance)
+        self.adapt(features, &mut Speaker::default())
     }
 
     /// Begins an utterance whose samples come a few at a time. Fails if the sample rate does not suit, or if the

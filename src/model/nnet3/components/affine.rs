@@ -7,8 +7,8 @@ use crate::model::{Component, layers};
 pub fn dense(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
     graph.affine(
         input,
-        component.matrix("<LinearParams>"),
-        component.vector("<BiasParams>"),
+        component.weights("<LinearParams>"),
+        component.weights("<BiasParams>"),
     )
 }
 
@@ -20,8 +20,8 @@ pub fn tdnn(component: &Component, graph: &mut Builder, input: &Expr) -> Result<
         .map(|&offset| input.shifted(offset))
         .collect();
     let spliced = graph.append(frames)?;
-    let product = graph.linear(spliced, component.matrix("<LinearParams>"))?;
-    let bias = component.vector("<BiasParams>");
+    let product = graph.linear(spliced, component.weights("<LinearParams>"))?;
+    let bias = component.weights("<BiasParams>");
     if bias.is_empty() {
         return Ok(product);
     }
@@ -30,15 +30,15 @@ pub fn tdnn(component: &Component, graph: &mut Builder, input: &Expr) -> Result<
 
 /// The same weights and bias on each of `<NumRepeats>` equal parts of the input.
 pub fn repeated(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    let weights = component.matrix("<LinearParams>");
-    let bias = component.vector("<BiasParams>");
+    let weights = component.weights("<LinearParams>");
+    let bias = component.weights("<BiasParams>");
     ensure!(!bias.is_empty(), "its bias is empty");
     layers::repeat_filters(graph, input, weights, bias, component.size("<NumRepeats>")?)
 }
 
 /// Different weights on each of `<NumBlocks>` equal parts of the input. The matrix holds the blocks one above another.
 pub fn block_diagonal(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    let stack = component.matrix("<LinearParams>");
-    let product = graph.stacked_blocks(input, stack, component.size("<NumBlocks>")?)?;
-    graph.shift(product, component.vector("<BiasParams>"))
+    let stack = component.weights("<LinearParams>");
+    let product = graph.stacked_blocks(input, &stack, component.size("<NumBlocks>")?)?;
+    graph.shift(product, component.weights("<BiasParams>"))
 }

@@ -15,8 +15,8 @@ pub fn convolve_2d(component: &Component, graph: &mut Builder, input: Expr) -> R
         Slide::new(component.sizes(["<InputYDim>", "<FiltYDim>", "<FiltYStep>"])?)?,
     ];
     let channels_last = component.int("<InputVectorization>") == CHANNELS_LAST;
-    let filters = component.matrix("<FilterParams>");
-    let bias = component.vector("<BiasParams>");
+    let filters = component.weights("<FilterParams>");
+    let bias = component.weights("<BiasParams>");
     layers::convolve_2d(graph, input, axes, channels_last, filters, bias)
 }
 
@@ -48,7 +48,7 @@ pub fn convolve_time_and_height(
     let (taps, _) = component.offsets("<Offsets>")?.as_chunks::<2>();
     let required_times = component.offsets("<RequiredTimeOffsets>")?;
 
-    let filters = component.matrix("<LinearParams>");
+    let filters = component.weights("<LinearParams>");
     let filter_count = component.size("<NumFiltersOut>")?;
     let filter_len = taps.len() * channels;
     ensure!(
@@ -78,7 +78,7 @@ pub fn convolve_time_and_height(
             depth: tap * channels,
         })
     };
-    let bias = component.vector("<BiasParams>");
+    let bias = component.weights("<BiasParams>");
     graph.convolve(spliced, filters, bias, output_height, |height| {
         (0..taps.len()).filter_map(move |tap| term(height, tap))
     })

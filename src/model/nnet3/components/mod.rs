@@ -114,10 +114,10 @@ pub fn lower(component: &Component, graph: &mut Builder, input: Expr) -> Result<
         Type::DropoutMask if component.flag("<Continuous>") => graph.filled(1.0, input.dim()),
         Type::DropoutMask => graph.filled(kept_proportion(component), input.dim()),
 
-        Type::Constant => graph.constant(component.vector("<Output>").to_vec()),
+        Type::Constant => graph.constant(component.weights("<Output>")),
         Type::ConstantFunction => {
             // Unlike a constant, it exists only at the times where its input does.
-            let output = component.vector("<Output>");
+            let output = component.weights("<Output>");
             let zeros = graph.zeros_during(input, output.len())?;
             graph.shift(zeros, output)
         }
@@ -125,17 +125,17 @@ pub fn lower(component: &Component, graph: &mut Builder, input: Expr) -> Result<
         Type::Affine | Type::NaturalGradientAffine | Type::FixedAffine => {
             affine::dense(component, graph, input)
         }
-        Type::Linear => graph.linear(input, component.matrix("<Params>")),
+        Type::Linear => graph.linear(input, component.weights("<Params>")),
         Type::Tdnn => affine::tdnn(component, graph, &input),
         Type::RepeatedAffine | Type::NaturalGradientRepeatedAffine => {
             affine::repeated(component, graph, input)
         }
         Type::BlockAffine => affine::block_diagonal(component, graph, input),
 
-        Type::FixedScale => graph.scale(input, component.vector("<Scales>")),
-        Type::FixedBias => graph.shift(input, component.vector("<Bias>")),
+        Type::FixedScale => graph.scale(input, component.weights("<Scales>")),
+        Type::FixedBias => graph.shift(input, component.weights("<Bias>")),
         Type::PerElementScale | Type::NaturalGradientPerElementScale => {
-            graph.scale(input, component.vector("<Params>"))
+            graph.scale(input, component.weights("<Params>"))
         }
         Type::PerElementOffset => scaling::per_element_offset(component, graph, input),
         Type::ScaleAndOffset => scaling::scale_and_offset(component, graph, input),

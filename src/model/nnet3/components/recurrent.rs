@@ -31,7 +31,7 @@ pub fn lstm_input_dim(component: &Component) -> usize {
 /// ```
 pub fn lstm(component: &Component, graph: &mut Builder, input: &Expr) -> Result<Expr> {
     check_lstm_sizes(component)?;
-    let peepholes = component.matrix("<Params>");
+    let peepholes = component.weights("<Params>");
     let cells = peepholes.cols();
     let parts = input.columns(0, LSTM_PARTS * cells)?;
     let [input_gate, forget_gate, candidate, output_gate, previous] =
@@ -101,7 +101,7 @@ pub fn gru(component: &Component, graph: &mut Builder, input: &Expr) -> Result<E
         parts.split([cells, recurrent, cells, cells])?;
     let state = input.columns(input.dim() - recurrent, recurrent)?;
     let gated_state = graph.mul(reset_gate, state)?;
-    let recurrent_term = graph.linear(gated_state, component.matrix("<w_h>"))?;
+    let recurrent_term = graph.linear(gated_state, component.weights("<w_h>"))?;
     GruStep {
         update_gate,
         direct_term,
@@ -123,7 +123,7 @@ pub fn output_gru_input_dim(component: &Component) -> Result<usize> {
 pub fn output_gru(component: &Component, graph: &mut Builder, input: &Expr) -> Result<Expr> {
     let cells = component.size("<CellDim>")?;
     let [update_gate, direct_term, previous] = input.split([cells; 3])?;
-    let recurrent_term = graph.scale(previous.clone(), component.vector("<w_h>"))?;
+    let recurrent_term = graph.scale(previous.clone(), component.weights("<w_h>"))?;
     GruStep {
         update_gate,
         direct_term,

@@ -1,33 +1,22 @@
 //! The components that scale and shift each column. A vector that is shorter than the row repeats along it.
 
 use crate::error::{Result, ensure};
-use crate::graph::{Builder, Expr};
+use crate::graph::{Builder, Expr, Function, Weights};
 use crate::model::Component;
 use crate::model::layers::LEAST_MEAN_SQUARE;
-use crate::model::nnet3::statistics::batch_moments_in_use;
 
 /// Kaldi keeps the scales of a ScaleAndOffsetComponent this far from zero, so that training can divide by them.
 const LEAST_SCALE: f32 = 1e-4;
 
 pub fn per_element_offset(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    let offsets = graph.repeated(component.vector("<Offsets>"), input.dim())?;
-    graph.shift(input, &offsets)
+    let offsets = graph.repeated(&component.weights("<Offsets>"), input.dim())?;
+    graph.shift(input, offsets)
 }
 
 pub fn scale_and_offset(component: &Component, graph: &mut Builder, input: Expr) -> Result<Expr> {
-    let stored = component.vector("<Scales>");
-    let scales: Vec<f32> = stored.iter().copied().map(away_from_zero).collect();
-    scale_and_shift(graph, input, &scales, component.vector("<Offsets>"))
-}
-
-fn away_from_zero(scale: f32) -> f32 {
-    if scale.abs() >= LEAST_SCALE {
-        scale
-    } else if scale >= 0.0 {
-        LEAST_SCALE
-    } else {
-        -LEAST_SCALE
-    }
+    let stored = component.weights("<Scales>");
+    let scales = stored.map(Function::AwayFromZero(LEAST_SCALE));
+    scale_and_shift(graph, input, &scales, &component.weights("<Offsets>"))
 }
 
 /// Scales each block of `<BlockDim>` columns so that its root mean square is `<TargetRms>`.
@@ -54,16 +43,14 @@ pub fn batch_norm(component: &Component, graph: &mut Builder, input: Expr) -> Re
     );
     let epsilon = component.float("<Epsilon>");
     let target_rms = component.float("<TargetRms>");
-    let [means, variances] = batch_moments_in_use(component);
-    let scales: Vec<f32> = variances
-        .iter()
-        .map(|variance| (variance.max(0.0) + epsilon).powf(-0.5) * target_rms)
-        .collect();
-    let offsets: Vec<f32> = means
-        .iter()
-        .zip(&scales)
-        .map(|(mean, scale)| -mean * scale)
-        .collect();
+    let scales = component
+        .weights("<StatsVar>")
+        .map(Function::AtLeast(0.0))
+        .map(Function::Plus(epsilon))
+        .map(Function::Power(-0.5))
+        .map(Function::Times(target_rms));
+    let means = component.weights("<StatsMean>");
+    let offsets = means.map(Function::Times(-1.0)).times(&scales);
     scale_and_shift(graph, input, &scales, &offsets)
 }
 
@@ -71,8 +58,8 @@ pub fn batch_norm(component: &Component, graph: &mut Builder, input: Expr) -> Re
 fn scale_and_shift(
     graph: &mut Builder,
     input: Expr,
-    scales: &[f32],
-    offsets: &[f32],
+    scales: &Weights,
+    offsets: &Weights,
 ) -> Result<Expr> {
     ensure!(
         scales.len() == offsets.len(),
@@ -82,6 +69,6 @@ fn scale_and_shift(
     );
     let scales = graph.repeated(scales, input.dim())?;
     let offsets = graph.repeated(offsets, input.dim())?;
-    let scaled = graph.scale(input, &scales)?;
-    graph.shift(scaled, &offsets)
+    let scaled = graph.scale(input, scales)?;
+    graph.shift(scaled, offsets)
 }

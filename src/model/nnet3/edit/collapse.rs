@@ -149,6 +149,10 @@ fn as_splice(parts: &[Descriptor]) -> Option<Splice<'_>> {
 
 /// One component that computes `second` after `first`, for the pairs that Kaldi merges.
 fn merge_components(first: &Component, second: &Component) -> Result<Option<Component>> {
+    // Merging changes only the rounding, and a merged component would have no parameter of the model.
+    if first.is_traced() {
+        return Ok(None);
+    }
     if !is_affine(first) && Type::of(first) != Type::FixedAffine {
         return Ok(None);
     }
