@@ -1,9 +1,10 @@
 // What all kernels share.
 //
-// Every kernel runs in thread blocks of THREADS threads, and takes one struct of arguments. Each
-// struct that the host fills has a #[repr(C)] twin of the same name in src/cuda, and both sides
-// assert the same size. Scalars travel as doubles, so one twin serves the f32 and the f64 kernel.
+// Every kernel runs in thread blocks of THREADS threads, and takes one struct of arguments, or its
+// address. Each struct that the host fills has a #[repr(C)] twin of the same name in src/cuda, and
+// both sides assert the same size. Scalars travel as doubles, so one twin serves f32 and f64.
 #pragma once
+#include "hardware.cuh"
 
 typedef long long i64;
 
@@ -12,10 +13,20 @@ constexpr int WARP = 32;  // A warp is 32 threads that run in step. Its threads 
 constexpr int WARPS = THREADS / WARP;
 constexpr unsigned ALL_LANES = ~0u;
 
-#define KERNEL_ENTRY extern "C" __global__ void __launch_bounds__(THREADS)
+#define KERNEL_ENTRY extern "C" __global__ void __launch_bounds__(THREADS, 1)
 // Limits the registers so that two thread blocks fit on a multiprocessor. One can then multiply
 // while the other waits at a barrier.
 #define TILED_ENTRY extern "C" __global__ void __launch_bounds__(THREADS, 2)
+
+template <class T>
+__device__ T smaller(T x, T y) {
+  return x < y ? x : y;
+}
+
+// How many of `most` values lie before `end`, if the first lies at `start`.
+__device__ inline int count_before(int end, int start, int most) {
+  return end < start ? 0 : smaller(end - start, most);
+}
 
 // A matrix in device memory. A transpose swaps the strides, and a stride of 0 repeats a vector.
 template <class T>
@@ -51,12 +62,23 @@ __device__ T infinity() {
 }
 
 template <class T>
+__device__ T sigmoid(T x) {
+  return 1 / (1 + exp(-x));
+}
+
+// NaN stays NaN, which it would not with fmin and fmax.
+template <class T>
+__device__ T clamp(T x, T lower, T upper) {
+  return x < lower ? lower : x > upper ? upper : x;
+}
+
+template <class T>
 __device__ T apply_unary(Function function, T x) {
   T parameter = function.parameter;
   T upper = function.upper;
   switch (function.code) {
     case SIGMOID:
-      return 1 / (1 + exp(-x));
+      return sigmoid(x);
     case TANH:
       return tanh(x);
     case EXP:
@@ -70,8 +92,7 @@ __device__ T apply_unary(Function function, T x) {
       if (x == 0 && parameter < 0) return 0;
       return pow(fabs(x), parameter);
     case CLAMP:
-      if (x < parameter) return parameter;
-      return x > upper ? upper : x;
+      return clamp(x, parameter, upper);
     case ABOVE:
       return x > parameter;
     case TIMES:

@@ -1,82 +1,21 @@
-// The engine's steps. src/cuda/steps launches them, and src/ops.rs defines the operations.
-//
-// A step computes some rows of one node of the graph. It reads its inputs where they lie in working
-// memory, through a table of offsets, so nothing is copied to splice or pad. Each result passes
-// through the node's stages (bias, ReLU and the like) while it is still in a register.
-#include "half_tile.cuh"
-#include "panels.cuh"
+// The engine's steps in f32. step.cuh says what a step is, and src/ops.rs defines the operations.
+#include "linear_step.cuh"
 #include "plain_tile.cuh"
 
-// `width` columns of another node's rows, from `column` on. They lie at `target` in the input.
-struct Tap {
-  int column;
-  int width;
-  int target;
-  float scale;
-};
-static_assert(sizeof(Tap) == 16);
-
-enum StageKind { MAP, WITH_VECTOR, WITH_OPERAND };
-
-struct Stage {
-  int kind;           // a StageKind
-  Function function;  // for MAP
-  int op;             // for the other kinds: a Binary
-  int source;         // where the vector starts in `vectors`, or the operand's tap
-};
-static_assert(sizeof(Stage) == 24);
-
-// What the arguments of every step begin with.
-struct Step {
-  float* out;
-  i64 rows;
-  i64 cols;
-  i64 out_stride;
-  const float* memory;
-  const unsigned* offsets;  // For row r, tap t reads the row at memory + offsets[t * rows + r].
-  const Tap* taps;
-  const Stage* stages;
-  i64 stage_count;
-  const float* vectors;
-
-  __device__ const float* input(int tap, i64 row) const {
-    return memory + offsets[tap * rows + row] + taps[tap].column;
-  }
-
-  // Applies the stages to one result, and writes it.
-  __device__ void store(i64 row, i64 col, float value) const {
-    for (int index = 0; index < stage_count; index++) {
-      Stage stage = stages[index];
-      if (stage.kind == MAP) {
-        value = apply_unary(stage.function, value);
-      } else if (stage.kind == WITH_VECTOR) {
-        value = apply_binary(stage.op, value, vectors[stage.source + col]);
-      } else {
-        float operand = taps[stage.source].scale * input(stage.source, row)[col];
-        value = apply_binary(stage.op, value, operand);
-      }
-    }
-    out[row * out_stride + col] = value;
-  }
-};
-static_assert(sizeof(Step) == 80);
-
-// Multiplies the taps' rows by weights: a dense, block-diagonal or convolutional layer.
-struct LinearStepArgs {
-  Step step;
-  const float* weights;
-  PanelTable table;
-};
-static_assert(sizeof(LinearStepArgs) == 112);
-
-template <class Tile>
-__device__ void step_linear(const LinearStepArgs& args) {
-  auto input = [&](int tap, i64 row) { return args.step.input(tap, row); };
-  auto store = [&](i64 row, i64 col, float sum) { args.step.store(row, col, sum); };
-  multiply_panels<Tile>(args.table, args.weights, args.step.rows, /* col_stride */ 1, input, store);
+TILED_ENTRY step_linear_narrow(const LinearStepArgs* args) {
+  step_linear<PlainTile<FullPrecision<float>, 128, 64>, float>(*args);
 }
-TILED_ENTRY step_linear_f32(LinearStepArgs args) { step_linear<PlainTile<float, 128, 64>>(args); }
-TILED_ENTRY step_linear_f16(LinearStepArgs args) { step_linear<HalfTile<64>>(args); }
+TILED_ENTRY step_linear_wide(const LinearStepArgs* args) {
+  step_linear<PlainTile<FullPrecision<float>, 128, 128>, float>(*args);
+}
+
+// Applies, in place, the stages of a multiply that its Epilogue has no room for.
+KERNEL_ENTRY step_stages(const Step* address) {
+  const Step step = *address;
+  for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
+    step.store(row, col, step.out[row * step.out_stride + col]);
+  });
+}
 
 // Lays the scaled taps side by side. Neighbouring taps with the same target are summed.
 struct CopyStepArgs {
@@ -86,16 +25,37 @@ struct CopyStepArgs {
 };
 static_assert(sizeof(CopyStepArgs) == 96);
 
-KERNEL_ENTRY step_copy(CopyStepArgs args) {
+__device__ inline void copy_element(const CopyStepArgs& args, i64 row, i64 col) {
   const Step& step = args.step;
-  for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
-    int first_tap = args.first_taps[col];
-    int target = step.taps[first_tap].target;
-    float sum = 0;
-    for (int tap = first_tap; tap < args.input_taps && step.taps[tap].target == target; tap++) {
-      sum += step.taps[tap].scale * step.input(tap, row)[col - target];
+  int first_tap = args.first_taps[col];
+  int target = step.taps[first_tap].target;
+  float sum = 0;
+  for (int tap = first_tap; tap < args.input_taps && step.taps[tap].target == target; tap++) {
+    sum += step.taps[tap].scale * step.input(tap, row)[col - target];
+  }
+  step.store(row, col, sum);
+}
+
+// A chain of copies with equally many rows, such as the steps of an LSTM's cell. Their arguments
+// follow this struct. In each of them a thread computes every `period`-th column of one row. The
+// host has made sure that it then reads nothing that another thread writes.
+struct ChainArgs {
+  i64 rows;
+  i64 period;
+  i64 copies;
+};
+static_assert(sizeof(ChainArgs) == 24);
+
+KERNEL_ENTRY step_copies(const ChainArgs* address) {
+  const ChainArgs chain = *address;
+  const CopyStepArgs* copies = reinterpret_cast<const CopyStepArgs*>(address + 1);
+  for_each_element(chain.rows, chain.period, [&](i64 row, i64 first_col) {
+    for (int index = 0; index < chain.copies; index++) {
+      const CopyStepArgs copy = copies[index];
+      for (i64 col = first_col; col < copy.step.cols; col += chain.period) {
+        copy_element(copy, row, col);
+      }
     }
-    step.store(row, col, sum);
   });
 }
 
@@ -106,7 +66,8 @@ struct GatherStepArgs {
 };
 static_assert(sizeof(GatherStepArgs) == 88);
 
-KERNEL_ENTRY step_gather(GatherStepArgs args) {
+KERNEL_ENTRY step_gather(const GatherStepArgs* address) {
+  const GatherStepArgs args = *address;
   const Step& step = args.step;
   for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
     step.store(row, col, step.input(0, row)[args.columns[col]]);
@@ -169,7 +130,8 @@ struct ReduceStepArgs {
 };
 static_assert(sizeof(ReduceStepArgs) == 96);
 
-KERNEL_ENTRY step_reduce(ReduceStepArgs args) {
+KERNEL_ENTRY step_reduce(const ReduceStepArgs* address) {
+  const ReduceStepArgs args = *address;
   const Step& step = args.step;
   for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
     Group group = args.groups[col];
@@ -197,7 +159,8 @@ struct SoftmaxStepArgs {
 };
 static_assert(sizeof(SoftmaxStepArgs) == 104);
 
-KERNEL_ENTRY step_softmax(SoftmaxStepArgs args) {
+KERNEL_ENTRY step_softmax(const SoftmaxStepArgs* address) {
+  const SoftmaxStepArgs args = *address;
   const Step& step = args.step;
   for_each_by_warp(step.rows * args.blocks, [&](i64 item, int lane) {
     i64 row = item / args.blocks;
@@ -219,7 +182,8 @@ struct NormalizeStepArgs {
 };
 static_assert(sizeof(NormalizeStepArgs) == 104);
 
-KERNEL_ENTRY step_normalize(NormalizeStepArgs args) {
+KERNEL_ENTRY step_normalize(const NormalizeStepArgs* address) {
+  const NormalizeStepArgs args = *address;
   const Step& step = args.step;
   i64 out_block_dim = args.block_dim + args.append_log;
   i64 blocks = step.cols / out_block_dim;
@@ -238,7 +202,8 @@ KERNEL_ENTRY step_normalize(NormalizeStepArgs args) {
 }
 
 // Divides each row by its sum, if that is positive.
-KERNEL_ENTRY step_sum_to_one(Step step) {
+KERNEL_ENTRY step_sum_to_one(const Step* address) {
+  const Step step = *address;
   for_each_by_warp(step.rows, [&](i64 row, int lane) {
     const float* in = step.input(0, row);
     float sum = warp_fold(ADD, 0.f, step.cols, lane, [&](i64 col) { return in[col]; });
@@ -259,7 +224,8 @@ struct SumFramesStepArgs {
 };
 static_assert(sizeof(SumFramesStepArgs) == 104);
 
-KERNEL_ENTRY step_sum_frames(SumFramesStepArgs args) {
+KERNEL_ENTRY step_sum_frames(const SumFramesStepArgs* address) {
+  const SumFramesStepArgs args = *address;
   const Step& step = args.step;
   for_each_element(step.rows, step.cols, [&](i64 row, i64 col) {
     Tap tap = step.taps[0];

@@ -1,19 +1,21 @@
-// A tile of sums on the ordinary cores, in f32 or f64. tiles.cuh describes its interface.
+// A tile of sums on the ordinary cores. tiles.cuh and staging.cuh describe its interface.
 //
-// The 256 threads form a 16 x 16 square, and each keeps 4 x 4 sums, so together they cover a patch
-// of 64 x 64. A larger tile is several patches, with each thread at the same place in all of them.
+// The lanes of a warp form 4 rows of 8, and each keeps 4 x 4 sums, so together they cover a patch of
+// 16 x 32. A warp's rectangle is one or more patches, with each lane at the same place in all.
 #pragma once
-#include "tiles.cuh"
+#include "staging.cuh"
 
-template <class Number, int TILE_ROWS, int TILE_COLS>
-struct PlainTile {
-  typedef Number T;
-  static constexpr int ROWS = TILE_ROWS;
-  static constexpr int COLS = TILE_COLS;
-  static constexpr int SLICE = 16;
-  static constexpr int SQUARE = 16;  // threads along a side of the square
-  static constexpr int PATCH = 4 * SQUARE;
-  static constexpr int BAND = SQUARE;
+template <class TilePrecision, int ROWS, int COLS>
+struct PlainTile : WarpGrid<ROWS, COLS> {
+  typedef WarpGrid<ROWS, COLS> Warps;
+  typedef TilePrecision Precision;
+  typedef typename Precision::Sum T;
+  static constexpr int PATCH_ROWS = 16;
+  static constexpr int PATCH_COLS = 32;
+  static constexpr int PATCHES_DOWN = Warps::WARP_ROWS / PATCH_ROWS;
+  static constexpr int PATCHES_ACROSS = Warps::WARP_COLS / PATCH_COLS;
+  // Beside the 64 sums of the largest tile, a deeper slice would not fit in a thread's registers.
+  static constexpr int SLICE = COLS == 128 ? 8 : 16;
 
   // Depth comes first, so a thread reads its four lines with one load. The padding spreads
   // successive depths over the banks of shared memory.
@@ -22,46 +24,55 @@ struct PlainTile {
     T at[SLICE][LINES + 4];
   };
 
-  T sums[ROWS / SQUARE][COLS / SQUARE] = {};
+  Quad<T> sums[4 * PATCHES_DOWN][PATCHES_ACROSS] = {};
 
-  __device__ static T round(T value) { return value; }
+  __device__ static int lane_row() { return Warps::lane() / 8; }
+  __device__ static int own_col() { return Warps::first_col() + Warps::lane() % 8 * 4; }
 
-  template <int LINES>
-  __device__ static void stage(Staged<LINES>& staged, int line, int k, const Quad<T>& quad) {
-    for (int i = 0; i < 4; i++) staged.at[k + i][line] = quad.at[i];
+  template <class Left, class Right>
+  __device__ void add_product(Left left, Right right, int depth) {
+    add_staged_product(*this, left, right, depth);
   }
 
-  __device__ void multiply(const Staged<ROWS>& left, const Staged<COLS>& right, int rows,
-                           int cols) {
-    int first_row = threadIdx.x / SQUARE * 4;
-    int first_col = threadIdx.x % SQUARE * 4;
-    if (first_row >= rows || first_col >= cols) return;
+  template <int LINES, class Value>
+  __device__ static void stage(Staged<LINES>& staged, int line, int k, const Quad<Value>& quad) {
+    for (int i = 0; i < 4; i++) staged.at[k + i][line] = Precision::operand(quad.at[i]);
+  }
+
+  __device__ void multiply(const Staged<ROWS>& left, const Staged<COLS>& right) {
+    int row = Warps::first_row() + lane_row() * 4;
+    int col = own_col();
 #pragma unroll
     for (int k = 0; k < SLICE; k++) {
-      Quad<T> a[ROWS / PATCH];
-      Quad<T> b[COLS / PATCH];
-      for (int i = 0; i < ROWS / PATCH; i++) a[i] = load_quad(&left.at[k][PATCH * i + first_row]);
-      for (int j = 0; j < COLS / PATCH; j++) b[j] = load_quad(&right.at[k][PATCH * j + first_col]);
+      Quad<T> a[PATCHES_DOWN];
+      Quad<T> b[PATCHES_ACROSS];
+      for (int i = 0; i < PATCHES_DOWN; i++) a[i] = load_quad(&left.at[k][row + PATCH_ROWS * i]);
+      for (int j = 0; j < PATCHES_ACROSS; j++) b[j] = load_quad(&right.at[k][col + PATCH_COLS * j]);
 #pragma unroll
-      for (int i = 0; i < ROWS / SQUARE; i++) {
+      for (int i = 0; i < 4 * PATCHES_DOWN; i++) {
 #pragma unroll
-        for (int j = 0; j < COLS / SQUARE; j++) {
-          sums[i][j] += a[i / 4].at[i % 4] * b[j / 4].at[j % 4];
+        for (int j = 0; j < 4 * PATCHES_ACROSS; j++) {
+          sums[i][j / 4].at[j % 4] += a[i / 4].at[i % 4] * b[j / 4].at[j % 4];
         }
       }
     }
   }
 
-  // In turn t, every thread writes row t of its own sums.
-  __device__ void write_band(int turn, T (&band)[BAND][COLS]) const {
+  __device__ static Band<T, COLS>& band() { return shared<StagingMemory<PlainTile>>().band; }
+
+  // In turn t, every thread writes rows 2 t and 2 t + 1 of its own sums.
+  __device__ void write_band(int turn) const {
+    int band_row = Warps::warp_row() * 8 + lane_row() * 2;
 #pragma unroll
-    for (int j = 0; j < COLS / SQUARE; j++) {
-      unsigned col = j / 4 * PATCH + threadIdx.x % SQUARE * 4 + j % 4;
-      band[threadIdx.x / SQUARE][col] = sums[turn][j];
+    for (int i = 0; i < 2; i++) {
+      for (int j = 0; j < PATCHES_ACROSS; j++) {
+        store_quad(&band().at[band_row + i][own_col() + PATCH_COLS * j], sums[2 * turn + i][j]);
+      }
     }
   }
 
   __device__ static int tile_row(int turn, int band_row) {
-    return turn / 4 * PATCH + band_row * 4 + turn % 4;
+    int patch_row = band_row / 8 * Warps::WARP_ROWS + turn / 2 * PATCH_ROWS;
+    return patch_row + band_row % 8 / 2 * 4 + turn % 2 * 2 + band_row % 2;
   }
 };

@@ -6,166 +6,143 @@
 // the slice of all lines into shared memory ("stage" it), and then all multiply from there. So each
 // value is read from device memory once for a tile, and not once for each sum.
 //
-// For a tile of 64 x 64, slices of 16 and a depth of 40:
+// There are three kinds of tile: plain_tile.cuh, half_tile.cuh and pipelined_tile.cuh. Each has:
 //
-//   fetch k 0..15 into registers
-//   stage it in buffer 0, barrier, fetch k 16..31,              multiply from buffer 0
-//   stage it in buffer 1, barrier, fetch k 32..39 and 8 zeros,  multiply from buffer 1
-//   stage it in buffer 0, barrier,                              multiply from buffer 0
-//   store the sums, one band of 16 rows at a time
+//   Precision, ROWS, COLS              one of the two below, and the tile's size
+//   add_product(left, right, depth)    adds to each sum the dot product of its two lines
+//   band()                             shared memory for BAND_ROWS rows of sums
+//   write_band(turn)                   copies this thread's sums for one band there
+//   tile_row(turn, band_row)           says which row of the tile a row of that band is
 //
-// The code here works with any Tile (plain_tile.cuh, half_tile.cuh) that has:
-//
-//   T, ROWS, COLS                       the type of the values, and the tile's size
-//   SLICE, BAND                         the depth of a slice, and the rows of a band
-//   Staged<LINES>                       one side's slice in shared memory
-//   stage(staged, line, k, quad)        puts depths k to k + 3 of a line there
-//   multiply(left, right, rows, cols)   adds a slice's products; rows x cols sums are wanted
-//   write_band(turn, band)              copies this thread's sums for one band into shared memory
-//   tile_row(turn, band_row)            says which row of the tile a row of that band is
-//   round(value)                        gives an operand as `multiply` would see it
+// All threads of the block must call add_product and store_tile.
 #pragma once
-#include "common.cuh"
+#include "quads.cuh"
 
-// Four neighbouring values, aligned so that they move with 16-byte loads.
-template <class T>
-struct __align__(16) Quad {
-  T at[4];
+// Operands are multiplied as they are.
+template <class Number>
+struct FullPrecision {
+  typedef Number Sum;
+  __device__ static Sum operand(Number value) { return value; }
 };
 
-template <class T>
-__device__ Quad<T> load_quad(const T* aligned) {
-  return *reinterpret_cast<const Quad<T>*>(aligned);
-}
+// Operands are rounded to f16, and their products are summed in f32.
+struct HalfPrecision {
+  typedef float Sum;
+  __device__ static float operand(Half value) { return widen(value); }
+  __device__ static float operand(float value) { return widen(nearest_half(value)); }
+};
 
 // One side of a tile's product. start(line) points to a line, whose values are `stride` apart.
-template <class Start>
+template <class T, class Start>
 struct Side {
+  typedef T Value;
   int lines;
   i64 stride;
   Start start;
+
+  // A line beyond the side repeats the last one. That saves a test at every load, and its sums are
+  // never stored.
+  __device__ const T* line(int index) const { return start(smaller(index, lines - 1)); }
 };
 
-template <class Start>
-__device__ Side<Start> make_side(int lines, i64 stride, Start start) {
+template <class T, class Start>
+__device__ Side<T, Start> make_side(int lines, i64 stride, Start start) {
   return {lines, stride, start};
 }
 
-// One thread's share of loading one side. PARTS threads share a line, and each of them takes every
-// PARTS-th quad of a slice.
-template <class T, int LINES, int SLICE>
-struct Loader {
-  static constexpr int PARTS = THREADS / LINES;
-  static constexpr int QUADS = SLICE / 4 / PARTS;
-  int line;
-  int part;
-  const T* values;  // null if the side has too few lines for this thread
-  i64 stride;
-  Quad<T> fetched[QUADS];
+// In every tile the 8 warps form 4 rows of 2, and each computes its own rectangle of sums.
+template <int TILE_ROWS, int TILE_COLS>
+struct WarpGrid {
+  static constexpr int ROWS = TILE_ROWS;
+  static constexpr int COLS = TILE_COLS;
+  static constexpr int WARP_ROWS = ROWS / 4;
+  static constexpr int WARP_COLS = COLS / 2;
 
-  // Neighbouring threads should read neighbouring memory. So they share a line if its values are
-  // adjacent, and otherwise take neighbouring lines.
-  template <class Start>
-  __device__ explicit Loader(Side<Start> side) : stride(side.stride) {
-    line = stride == 1 ? threadIdx.x / PARTS : threadIdx.x % LINES;
-    part = stride == 1 ? threadIdx.x % PARTS : threadIdx.x / LINES;
-    values = line < side.lines ? side.start(line) : nullptr;
-  }
+  __device__ static int lane() { return threadIdx.x % WARP; }
+  __device__ static int warp_row() { return threadIdx.x / WARP / 2; }
+  __device__ static int first_row() { return warp_row() * WARP_ROWS; }
+  __device__ static int first_col() { return threadIdx.x / WARP % 2 * WARP_COLS; }
 
-  // Where in a slice one of this thread's quads begins.
-  __device__ int k_of(int quad) const { return (quad * PARTS + part) * 4; }
-
-  // Reads the slice that begins at first_k into registers. What lies beyond the side becomes 0.
-  __device__ void fetch(i64 first_k, i64 depth) {
-    bool is_aligned = stride == 1 && reinterpret_cast<unsigned long long>(values) % 16 == 0;
-#pragma unroll
-    for (int quad = 0; quad < QUADS; quad++) {
-      i64 k = first_k + k_of(quad);
-      i64 remaining = values ? depth - k : 0;
-      if (remaining >= 4 && is_aligned) {
-        fetched[quad] = *reinterpret_cast<const Quad<T>*>(values + k);
-      } else {
-        for (int i = 0; i < 4; i++) {
-          fetched[quad].at[i] = i < remaining ? values[(k + i) * stride] : T(0);
-        }
-      }
-    }
-  }
-
-  // Copies what was fetched last into shared memory.
-  template <class Tile, class Staged>
-  __device__ void stage(Staged& staged) const {
-#pragma unroll
-    for (int quad = 0; quad < QUADS; quad++) Tile::stage(staged, line, k_of(quad), fetched[quad]);
+  // Whether this warp has any of the first rows x cols sums.
+  __device__ static bool is_needed(int rows, int cols) {
+    return first_row() < rows && first_col() < cols;
   }
 };
 
-template <class Tile>
-struct Slice {
-  typename Tile::template Staged<Tile::ROWS> left;
-  typename Tile::template Staged<Tile::COLS> right;
+// A band has 8 rows from each row of warps.
+constexpr int BAND_ROWS = 32;
+
+// The padding spreads successive rows over the banks of shared memory.
+template <class T, int COLS>
+struct __align__(16) Band {
+  T at[BAND_ROWS][COLS + 8];
 };
 
-// The slices are done with before the sums are stored, so the band reuses their memory.
-template <class Tile>
-union SharedMemory {
-  Slice<Tile> slices[2];
-  typename Tile::T band[Tile::BAND][Tile::COLS];
-};
-
-template <class Tile>
-__device__ SharedMemory<Tile>& shared_memory() {
-  __shared__ SharedMemory<Tile> memory;
-  return memory;
-}
-
-// Adds to each sum of the tile the dot product of its line of `left` and its line of `right`. All
-// threads of the block must call it.
+// Stores the first rows x cols sums. make_writer(col, count) gives the *writer* of up to four
+// neighbouring columns, which has:
 //
-// The next slice is fetched while this one is multiplied. Slices alternate between two buffers, so a
-// fast thread never overwrites what a slow one still reads, and one barrier for each slice is enough.
-template <class Tile, class Left, class Right>
-__device__ void add_product(Tile& tile, Left left, Right right, i64 depth) {
-  Loader<typename Tile::T, Tile::ROWS, Tile::SLICE> left_loader(left);
-  Loader<typename Tile::T, Tile::COLS, Tile::SLICE> right_loader(right);
-  left_loader.fetch(0, depth);
-  right_loader.fetch(0, depth);
-  for (i64 first_k = 0; first_k < depth; first_k += Tile::SLICE) {
-    int buffer = (int(first_k) / Tile::SLICE) & 1;
-    Slice<Tile>& slice = shared_memory<Tile>().slices[buffer];
-    left_loader.template stage<Tile>(slice.left);
-    right_loader.template stage<Tile>(slice.right);
-    __syncthreads();
-    left_loader.fetch(first_k + Tile::SLICE, depth);
-    right_loader.fetch(first_k + Tile::SLICE, depth);
-    tile.multiply(slice.left, slice.right, left.lines, right.lines);
-  }
-  __syncthreads();
-}
-
-// Calls store(row, col, sum) for the first rows x cols sums. All threads of the block must call it.
+//   read(row)                 loads what it needs for a row, such as the old output
+//   write(row, sums, read)    makes the results from that and from the sums, and stores them
 //
-// The sums pass through shared memory, a band of rows in each turn. That lets a warp store
-// neighbouring columns, and `store`, which may be long, is compiled once and not for each register.
-template <class Tile, class Store>
-__device__ void store_tile(const Tile& tile, int rows, int cols, Store store) {
-  constexpr int TURNS = Tile::ROWS / Tile::BAND;
-  auto& band = shared_memory<Tile>().band;
+// The sums pass through shared memory, a band in each turn. So a warp stores whole cache lines, a
+// thread keeps to the same columns, and the writer is not compiled once for each register.
+template <class Tile, class MakeWriter>
+__device__ void store_tile(const Tile& tile, int rows, int cols, MakeWriter make_writer) {
+  constexpr int TURNS = Tile::ROWS / BAND_ROWS;
+  constexpr int QUADS_ACROSS = Tile::COLS / 4;
+  constexpr int ROW_STEP = THREADS / QUADS_ACROSS;
+  constexpr int OWN_ROWS = BAND_ROWS / ROW_STEP;
+  int first_band_row = threadIdx.x / QUADS_ACROSS;
+  int col = threadIdx.x % QUADS_ACROSS * 4;
+  auto writer = make_writer(col, count_before(cols, col, 4));
 #pragma unroll 1
   for (int turn = 0; turn < TURNS && Tile::tile_row(turn, 0) < rows; turn++) {
+    // All loads start before any is needed, so that their delays overlap.
+    Quad<typename Tile::Precision::Sum> read[OWN_ROWS];
+#pragma unroll
+    for (int i = 0; i < OWN_ROWS; i++) {
+      int row = Tile::tile_row(turn, first_band_row + i * ROW_STEP);
+      read[i] = writer.read(smaller(row, rows - 1));
+    }
     // Registers cannot be indexed by a variable, so this loop unrolls into a test for each turn.
 #pragma unroll
     for (int constant_turn = 0; constant_turn < TURNS; constant_turn++) {
-      if (constant_turn == turn) tile.write_band(constant_turn, band);
+      if (constant_turn == turn) tile.write_band(constant_turn);
     }
     __syncthreads();
-#pragma unroll 1
-    for (int element = threadIdx.x; element < Tile::BAND * Tile::COLS; element += THREADS) {
-      int band_row = element / Tile::COLS;
+#pragma unroll
+    for (int i = 0; i < OWN_ROWS; i++) {
+      int band_row = first_band_row + i * ROW_STEP;
       int row = Tile::tile_row(turn, band_row);
-      int col = element % Tile::COLS;
-      if (row < rows && col < cols) store(row, col, band[band_row][col]);
+      if (row < rows) writer.write(row, load_quad(&Tile::band().at[band_row][col]), read[i]);
     }
     __syncthreads();
   }
 }
+
+// Stores one sum, with the writer of its column.
+template <class Writer, class T>
+__device__ void store_one(const Writer& writer, int row, T sum) {
+  writer.write(row, Quad<T>{{sum}}, writer.read(row));
+}
+
+// The writer for out = alpha * sums + beta * out + bias.
+template <class T>
+struct BlendWriter {
+  T* out;  // its first column in row 0
+  i64 stride;
+  int count;
+  T alpha;
+  T beta;
+  Quad<T> bias;
+
+  // With beta 0 the old value is never read, so it may be NaN.
+  __device__ Quad<T> read(int row) const {
+    return beta == 0 ? Quad<T>() : load_some(out + row * stride, count);
+  }
+
+  __device__ void write(int row, Quad<T> sums, const Quad<T>& old) const {
+    for (int i = 0; i < 4; i++) sums.at[i] = alpha * sums.at[i] + beta * old.at[i] + bias.at[i];
+    store_some(out + row * stride, count, sums);
+  }
+};

@@ -1,44 +1,26 @@
-"""Compiles every .cu file to the PTX beside it with NVRTC, and assembles that for sm_75 and sm_90.
+"""Compiles every .cu file to the PTX beside it with NVRTC, and assembles that for sm_75, sm_80 and sm_90.
 
     pip install -r scripts/requirements.txt
     python3 scripts/ptx.py [--check]
 
-With --check nothing is written, and stale PTX is an error. NVRTC may number its registers differently from one run to
-the next, so PTX is judged by its first line, which holds a hash of its sources.
+A kernel that spills registers on sm_80 or sm_90 is an error. With --check nothing is written, and stale PTX is an error
+too. NVRTC may number its registers differently from one run to the next, so PTX is judged by its first line, which holds
+a hash of its sources.
 """
 
-import ctypes
 import hashlib
-import importlib
 import os
-import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-TOOLKIT = Path(importlib.import_module("nvidia").__path__[0])
-NVRTC = ctypes.CDLL(str(TOOLKIT / "cuda_nvrtc/lib/libnvrtc.so.12"))
-ARCHITECTURES = ("sm_75", "sm_90")
+from toolkit import ROOT, assemble, compile_to_ptx
+
+OLDEST_CAPABILITY = 75
+CAPABILITIES_WITHOUT_SPILLS = (80, 90)
 
 
-def fetch(program: ctypes.c_void_p, what: str) -> str:
-    """Gets a program's "PTX" or "ProgramLog". NVRTC has one call for the size of each, and one for its text."""
-    size = ctypes.c_size_t()
-    getattr(NVRTC, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
-    text = ctypes.create_string_buffer(size.value)
-    getattr(NVRTC, f"nvrtcGet{what}")(program, text)
-    return text.value.decode()
-
-
-def compile_to_ptx(source: Path) -> str:
-    options = [b"-arch=compute_75", b"-std=c++17", b"-I" + bytes(ROOT / "kernels")]
-    program = ctypes.c_void_p()
-    NVRTC.nvrtcCreateProgram(ctypes.byref(program), source.read_bytes(), source.name.encode(), 0, None, None)
-    c_options = (ctypes.c_char_p * len(options))(*options)
-    status = NVRTC.nvrtcCompileProgram(program, len(options), c_options)
-    if status != 0:
-        sys.exit(fetch(program, "ProgramLog"))
-    return fetch(program, "PTX")
+def least_capability(source: Path) -> int:
+    return 80 if source.stem == "pipelined" else OLDEST_CAPABILITY
 
 
 def stamp_of(source: Path) -> str:
@@ -48,23 +30,32 @@ def stamp_of(source: Path) -> str:
     return f"// Made by scripts/ptx.py from sources with the SHA-256 {digest}\n"
 
 
-def check_assembles(ptx: Path) -> None:
-    ptxas = TOOLKIT / "cuda_nvcc/bin/ptxas"
-    for architecture in ARCHITECTURES:
-        subprocess.run([ptxas, "-arch", architecture, "-o", os.devnull, ptx], check=True)
+def find_spills(ptx: Path) -> list[str]:
+    """Assembles the PTX for each GPU that can run it, and describes each spill that is not allowed."""
+    spills = []
+    if least_capability(ptx) == OLDEST_CAPABILITY:
+        assemble(ptx, OLDEST_CAPABILITY, Path(os.devnull))
+    for capability in CAPABILITIES_WITHOUT_SPILLS:
+        for kernel, usage in assemble(ptx, capability, Path(os.devnull)).items():
+            if usage.spilled_bytes:
+                spills.append(f"{kernel} spills {usage.spilled_bytes} bytes on sm_{capability}")
+    return spills
 
 
 def main() -> None:
     only_check = "--check" in sys.argv
     sources = [*ROOT.glob("kernels/*.cu"), *ROOT.glob("benches/**/*.cu")]
+    spills = []
     for source in sorted(sources):
         ptx = source.with_suffix(".ptx")
         stamp = stamp_of(source)
         if not only_check:
-            ptx.write_text(stamp + compile_to_ptx(source))
+            ptx.write_text(stamp + compile_to_ptx(source, least_capability(source)))
         elif not ptx.exists() or not ptx.read_text().startswith(stamp):
             sys.exit(f"{ptx.relative_to(ROOT)} is stale: run scripts/ptx.py")
-        check_assembles(ptx)
+        spills += find_spills(ptx)
+    if spills:
+        sys.exit("\n".join(spills))
 
 
 if __name__ == "__main__":

@@ -425,6 +425,33 @@ impl Placement {
     }
 }
 
+/// Products of whole matrices from two stacks, whose results form a third. Product `i` multiplies
+/// matrix `i / a_repeats` of `a` by matrix `i % b_count` of `b`, and the last uses the last of both.
+#[derive(Clone, Copy, Debug)]
+pub struct EqualProducts {
+    pub count: usize,
+    pub first_out: Layout,
+    pub a_repeats: usize,
+    pub b_count: usize,
+}
+
+impl EqualProducts {
+    #[cfg(feature = "cuda")]
+    pub fn single(out: Layout) -> Self {
+        Self {
+            count: 1,
+            first_out: out,
+            a_repeats: 1,
+            b_count: 1,
+        }
+    }
+
+    pub fn placement(self, index: usize) -> Placement {
+        let out = self.first_out.in_stack(index);
+        Placement::of_matrices(index / self.a_repeats, index % self.b_count, out)
+    }
+}
+
 /// Where a sparse matrix has elements. A *line* is a row or a column, whichever it is stored by.
 pub struct SparseLines {
     /// Line `i` has the entries from `starts[i]` up to, but not including, `starts[i + 1]`.

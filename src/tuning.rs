@@ -55,6 +55,13 @@ pub const GPU_BATCH_ROWS: usize = 1 << 13;
 /// The most floats that a GPU batch of several tiles may need, 1 GiB.
 #[cfg(feature = "cuda")]
 pub const GPU_BATCH_FLOATS: usize = 1 << 28;
+/// How long a GPU's batch that is not full first waits for the next utterance. Making features takes far longer than
+/// scoring them, so with [`BATCH_FILL_WAIT`] most batches would hold one utterance.
+#[cfg(feature = "cuda")]
+pub const GPU_BATCH_FILL_WAIT: std::time::Duration = std::time::Duration::from_millis(500);
+/// Each wait in vain divides the next by this, until a batch fills. A program that waits for each answer before it sends
+/// more thus loses under a second in all.
+pub const FILL_WAIT_DIVISOR: u32 = 4;
 /// A tile is at least this many times as long as the model reaches. Each tile computes its context
 /// anew, so this bounds the share of the work that is done twice.
 pub const TILE_FRAMES_PER_CONTEXT_FRAME: usize = 10;
@@ -72,9 +79,12 @@ pub const LIVE_TURN_OUTPUTS: usize = 128;
 pub const MIN_OUTPUTS_RUN_LIVE: usize = 1 << 13;
 /// A live run holds this many frames, about ten seconds, before it stops waiting to share a batch with others.
 pub const MAX_DUE_FRAMES: usize = 1024;
-/// The table entries, of 4 bytes each, beyond which the cache of schedules is emptied. Most
+/// The table entries, of 4 bytes each, of one generation of the cache of schedules. Most
 /// utterances have a length of their own, so it would otherwise grow throughout a long job.
 pub const SCHEDULE_CACHE_ENTRIES: usize = 1 << 18;
+/// The same on a GPU, whose tiles are so long that one schedule may have a million entries.
+#[cfg(feature = "cuda")]
+pub const GPU_SCHEDULE_CACHE_ENTRIES: usize = 1 << 22;
 /// Rows in working memory start at multiples of this many floats, which is one cache line.
 pub const ROW_ALIGNMENT_FLOATS: usize = 16;
 /// Rows that are a multiple of this many floats apart fall into few cache sets and evict each
@@ -306,8 +316,34 @@ pub mod gpu {
     pub const MIN_SPLIT_DEPTH: usize = 64;
 
     /// A matrix of up to this many elements gets a lane for each output, since it would leave nearly
-    /// all of a 64 x 64 tile idle.
+    /// all of a tile idle.
     pub const MAX_LANE_JOB_ELEMENTS: usize = 128;
+
+    /// A layer with this many outputs gets tiles of 128 columns and not 64. They read shared memory
+    /// less often for each multiply-add, but with fewer outputs too few would fill an H100.
+    pub const MIN_OUTPUTS_OF_WIDE_TILES: usize = 384;
+
+    /// The most copies that one launch computes. An LSTM's cell has seven.
+    pub const MAX_CHAINED_COPIES: usize = 12;
+
+    /// The most columns of one copy that a thread of a chain takes. An LSTM's widest copy needs five.
+    /// With many more, a launch of its own would finish sooner, since it has a thread for each.
+    pub const MAX_CHAINED_COLUMNS_PER_THREAD: usize = 8;
+
+    /// The launches in a CUDA graph. Rounds of 1 to 6 launches all divide this, so that each full
+    /// stretch of a recurrence starts at the same point of a round.
+    pub const MAX_GRAPH_CALLS: usize = 60;
+
+    /// Fewer launches are made one by one. A graph itself takes two calls, and must first be built.
+    pub const MIN_GRAPH_CALLS: usize = 6;
+
+    /// The graphs that a stream keeps. A model needs one for each length of a last stretch, and each
+    /// size of grid, which is far fewer.
+    pub const MAX_GRAPHS: usize = 512;
+
+    /// The free memory that the driver's pool keeps, 1 GiB. That holds the f16 copies of two sides of
+    /// 16,384 x 16,384.
+    pub const KEPT_POOL_BYTES: u64 = 1 << 30;
 
     /// A smaller product is never tried on cuBLAS: the trial would cost more than it could gain.
     pub const MIN_CUBLAS_MULTIPLY_ADDS: usize = 1 << 27;

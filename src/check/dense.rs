@@ -64,10 +64,25 @@ pub fn product_in_f16(device: &Device, case: u64) -> Result<()> {
     product_in::<f32>(Precision::F16, device, case)
 }
 
+/// Checks a shallow product in f32 whose result has a little more than `side` rows and columns.
+#[cfg(feature = "cuda")]
+pub fn large_product(device: &Device, side: usize, case: u64) -> Result<()> {
+    let variant = sizes(side..side + 40, side..side + 40, 17..24);
+    product_of::<f32>(&variant, Precision::F32, device, case)
+}
+
 fn product_in<T: Real>(precision: Precision, device: &Device, case: u64) -> Result<()> {
+    product_of::<T>(variant_of_case(&VARIANTS, case), precision, device, case)
+}
+
+fn product_of<T: Real>(
+    variant: &Variant,
+    precision: Precision,
+    device: &Device,
+    case: u64,
+) -> Result<()> {
     let random = &mut Random::new(case);
     let transposes = Transposes::of_case(case);
-    let variant = variant_of_case(&VARIANTS, case);
     let rows = draw(random, &variant.rows);
     let mut cols = draw(random, &variant.cols);
     let depth = draw(random, &variant.depth);

@@ -57,9 +57,11 @@ enum Kind {
     /// Sums over windows of frames, as in statistics pooling.
     Statistics,
     Recurrence,
+    /// One with several element-by-element nodes in a row, as an LSTM has.
+    GatedRecurrence,
 }
 
-const KINDS: [Kind; 18] = [
+const KINDS: [Kind; 19] = [
     Kind::Affine,
     Kind::DeepAffine,
     Kind::Residual,
@@ -78,6 +80,7 @@ const KINDS: [Kind; 18] = [
     Kind::Dropout,
     Kind::Statistics,
     Kind::Recurrence,
+    Kind::GatedRecurrence,
 ];
 
 /// The number of kinds of layer. In this many consecutive cases, each kind is the last layer once.
@@ -228,6 +231,7 @@ impl Maker<'_> {
             Kind::Dropout => self.dropout(input, sizes),
             Kind::Statistics => self.statistics(input, sizes),
             Kind::Recurrence => self.recurrence(input, sizes),
+            Kind::GatedRecurrence => self.gated_recurrence(input, sizes),
         }
     }
 
@@ -389,6 +393,39 @@ impl Maker<'_> {
         let product = self.affine(joined, sizes.dim)?;
         let sum = Expr::Sum(vec![product, bypass.scaled(0.3)]);
         let new_state = self.builder.map(sum, &[Unary::Tanh])?;
+        self.builder.define(state_node, new_state)?;
+        Ok(state)
+    }
+
+    /// A GPU joins its last three nodes into one launch where it can. That depends on which columns,
+    /// and which rows, each reads of the one before.
+    fn gated_recurrence(&mut self, input: Expr, sizes: Sizes) -> Result<Expr> {
+        let dim = sizes.dim;
+        let runs_backward = sizes.count.is_multiple_of(2);
+        self.runs_backward |= runs_backward;
+        let direction = if runs_backward { 1 } else { -1 };
+        let delay = pick(self.random, &[0, 0, 1]);
+        let shift = pick(self.random, &[0, 1, dim / 2]);
+
+        let Declared {
+            id: state_node,
+            value: state,
+        } = self.builder.declare(dim)?;
+        let fed_back = state.shifted(direction * 3).or_zero();
+        let joined = self
+            .builder
+            .append(vec![input, fed_back, self.features.clone()])?;
+        let product = self.affine(joined, 2 * dim)?;
+        let [candidate, gate] = product.split([dim; 2])?;
+        let cell = self
+            .builder
+            .map(Expr::Sum(vec![candidate, gate]), &[Unary::Tanh])?;
+        let earlier_cell = cell.shifted(direction * delay).or_zero();
+        let both = self.builder.append(vec![cell, earlier_cell])?;
+        let both = self.builder.map(both, &[Unary::Sigmoid])?;
+        let new_state = self
+            .builder
+            .mul(both.columns(shift, dim)?, both.columns(dim, dim)?)?;
         self.builder.define(state_node, new_state)?;
         Ok(state)
     }

@@ -10,19 +10,22 @@ mod blocks;
 mod compare;
 mod dense;
 mod elements;
+#[cfg(feature = "cuda")]
+mod gpu;
 mod graphs;
 mod layers;
 mod networks;
 mod operands;
 mod precisions;
 mod sparse;
+mod stages;
 mod tensors;
 
 use std::ops::Range;
 
 use crate::cpu::Isa;
 use crate::error::{Result, error};
-use crate::matrix::Device;
+use crate::matrix::{Backend, Device};
 
 /// One line of `jebena devices --check`.
 #[derive(Debug)]
@@ -33,7 +36,7 @@ pub struct Check {
     run_case: fn(&Device, u64) -> Result<()>,
 }
 
-pub static CHECKS: &[Check] = &[
+static CHECKS: &[Check] = &[
     Check {
         name: "dense products, f32",
         cases: dense::CASES,
@@ -105,6 +108,11 @@ pub static CHECKS: &[Check] = &[
         run_case: precisions::pruned_layer,
     },
     Check {
+        name: "layers with the stages that follow them",
+        cases: stages::CASES,
+        run_case: stages::layer,
+    },
+    Check {
         name: "random graphs",
         cases: 2 * layers::KIND_COUNT,
         run_case: graphs::random_graph,
@@ -120,6 +128,16 @@ pub static CHECKS: &[Check] = &[
         run_case: networks::built_in,
     },
 ];
+
+/// The checks for a device, in the order in which they must run.
+pub fn checks_for(device: &Device) -> impl Iterator<Item = &'static Check> + use<> {
+    let own: &[Check] = match device.backend() {
+        Backend::Cpu(_) => &[],
+        #[cfg(feature = "cuda")]
+        Backend::Gpu(_) => gpu::CHECKS,
+    };
+    CHECKS.iter().chain(own)
+}
 
 impl Check {
     /// Runs `cases` in order, and stops at the first that fails. The error names that case.
@@ -148,7 +166,7 @@ mod tests {
 
     /// Runs every check on `times` as many cases as `jebena devices --check` does.
     fn run_all(device: &Device, times: u64) {
-        for check in CHECKS {
+        for check in checks_for(device) {
             if let Err(error) = check.run(device, 0..times * check.cases) {
                 panic!("{device}, {}, {error}", check.name);
             }

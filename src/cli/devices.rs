@@ -5,7 +5,7 @@ use clap::Parser;
 use super::compute::first_working_gpu;
 use super::job::Job;
 use super::{Outcome, Tool};
-use crate::check::{self, CHECKS};
+use crate::check;
 use crate::error::{Result, ensure};
 use crate::log::log;
 use crate::matrix::Device;
@@ -64,7 +64,7 @@ impl Devices {
             return Ok(0);
         }
         let mut failures = 0;
-        for check in CHECKS {
+        for check in check::checks_for(device) {
             let verdict = match check.run(device, 0..check.cases) {
                 Ok(()) => "ok".to_owned(),
                 Err(error) => {

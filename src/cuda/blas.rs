@@ -7,13 +7,17 @@
 
 use std::collections::HashMap;
 use std::ffi::{c_int, c_void};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytemuck::Pod;
 use libloading::Library;
 
+use super::context::Context;
+use super::halves::Half;
 use super::{Product, Stream, ViewMut};
 use crate::error::{Result, bail, ensure, error};
-use crate::ops::{Blend, Layout, Precision};
+use crate::ops::{Blend, Layout};
 use crate::real::Real;
 use crate::tuning;
 
@@ -26,9 +30,10 @@ const CUBLAS_OP_N: c_int = 0;
 const CUBLAS_OP_T: c_int = 1;
 const CUDA_R_32F: c_int = 0;
 const CUDA_R_64F: c_int = 1;
+const CUDA_R_16F: c_int = 2;
+const CUBLAS_COMPUTE_32F: c_int = 68;
 const CUBLAS_COMPUTE_32F_PEDANTIC: c_int = 69;
 const CUBLAS_COMPUTE_64F_PEDANTIC: c_int = 71;
-const CUBLAS_COMPUTE_32F_FAST_16F: c_int = 74;
 const CUBLAS_GEMM_DEFAULT: c_int = -1;
 
 type Handle = usize;
@@ -82,15 +87,22 @@ impl BlasLayout {
     }
 }
 
+/// What cuBLAS calls f16, f32 or f64.
+fn value_type<Value>() -> c_int {
+    match size_of::<Value>() {
+        size if size == size_of::<Half>() => CUDA_R_16F,
+        size if size == size_of::<f32>() => CUDA_R_32F,
+        _ => CUDA_R_64F,
+    }
+}
+
 /// The arithmetic to ask of cuBLAS. Full precision uses its "pedantic" types, which no setting of
 /// cuBLAS turns into TF32 or an emulation.
-fn compute_type<T: Real>(precision: Precision) -> c_int {
-    if T::IS_DOUBLE {
-        CUBLAS_COMPUTE_64F_PEDANTIC
-    } else if precision == Precision::F16 {
-        CUBLAS_COMPUTE_32F_FAST_16F
-    } else {
-        CUBLAS_COMPUTE_32F_PEDANTIC
+fn compute_type<Operand>() -> c_int {
+    match value_type::<Operand>() {
+        CUDA_R_16F => CUBLAS_COMPUTE_32F,
+        CUDA_R_32F => CUBLAS_COMPUTE_32F_PEDANTIC,
+        _ => CUBLAS_COMPUTE_64F_PEDANTIC,
     }
 }
 
@@ -105,55 +117,116 @@ struct ProductKind {
     compute_type: c_int,
 }
 
-/// cuBLAS is slow to load, so it is looked for only when the first dense product comes.
-#[derive(Default)]
-pub struct LazyBlas {
+impl ProductKind {
+    /// `None` if cuBLAS cannot take the layout of a side.
+    fn of<T, Operand>(product: Product<T, Operand>) -> Option<Self> {
+        let a = product.a.layout;
+        let b = product.b.layout;
+        Some(Self {
+            log2_sizes: [a.rows, b.cols, a.cols].map(|size| size.max(1).ilog2()),
+            a_operation: BlasLayout::of(a)?.operation,
+            b_operation: BlasLayout::of(b)?.operation,
+            compute_type: compute_type::<Operand>(),
+        })
+    }
+}
+
+/// Which products cuBLAS gets, as `JEBENA_CUBLAS` says.
+#[derive(Clone, Copy, PartialEq)]
+enum Policy {
+    Never,
+    WhereFaster,
+    Always,
+}
+
+impl Policy {
+    fn from_environment() -> Result<Self> {
+        match std::env::var("JEBENA_CUBLAS").as_deref() {
+            Ok("never") => Ok(Self::Never),
+            Ok("always") => Ok(Self::Always),
+            Ok("") | Err(_) => Ok(Self::WhereFaster),
+            Ok(other) => bail!("JEBENA_CUBLAS is {other}, not always or never"),
+        }
+    }
+}
+
+/// cuBLAS takes long to load, and much memory. So it is looked for only when a product comes that
+/// it might get.
+pub(super) struct LazyBlas {
+    context: Arc<Context>,
+    /// Read at the first product.
+    policy: Option<Policy>,
     was_sought: bool,
     found: Option<Blas>,
 }
 
 impl LazyBlas {
-    /// The library, if it is installed and allowed. The GPU's context must be current on this
-    /// thread, since cuBLAS binds to the current one as it starts.
-    pub fn get(&mut self) -> Result<Option<&mut Blas>> {
+    pub fn new(context: Arc<Context>) -> Self {
+        Self {
+            context,
+            policy: None,
+            was_sought: false,
+            found: None,
+        }
+    }
+
+    /// Computes the product with cuBLAS if that is installed and preferred to `own_kernel`, and says
+    /// whether it did.
+    pub fn offer<T: Real, Operand: Pod>(
+        &mut self,
+        product: Product<T, Operand>,
+        own_kernel: impl Fn(Product<T, Operand>, ViewMut<T>) -> Result<()>,
+        out: ViewMut<T>,
+    ) -> Result<bool> {
+        let policy = match self.policy {
+            Some(policy) => policy,
+            None => *self.policy.insert(Policy::from_environment()?),
+        };
+        let outputs = out.layout.rows * out.layout.cols;
+        let multiply_adds = outputs.saturating_mul(product.a.layout.cols);
+        let is_large_enough = match policy {
+            Policy::Never => false,
+            Policy::WhereFaster => multiply_adds >= tuning::gpu::MIN_CUBLAS_MULTIPLY_ADDS,
+            Policy::Always => multiply_adds > 0,
+        };
+        let Some(kind) = ProductKind::of(product).filter(|_| is_large_enough) else {
+            return Ok(false);
+        };
+
+        // cuBLAS works in whichever context is current.
+        let _current = self.context.make_current()?;
         if !self.was_sought {
-            self.found = Blas::load()?;
+            self.found = LIBRARY_NAMES
+                .into_iter()
+                .find_map(|name| Blas::open(name, &self.context));
             self.was_sought = true;
         }
-        Ok(self.found.as_mut())
+        let Some(blas) = &mut self.found else {
+            ensure!(
+                policy != Policy::Always,
+                "JEBENA_CUBLAS is always, but no cuBLAS 12 or 13 starts"
+            );
+            return Ok(false);
+        };
+        let is_preferred = policy == Policy::Always || blas.is_faster(kind, product, own_kernel)?;
+        if is_preferred {
+            blas.multiply(product, out)?;
+        }
+        Ok(is_preferred)
     }
 }
 
-pub struct Blas {
+struct Blas {
     handle: Handle,
+    context: Arc<Context>,
     gemm: GemmEx,
     destroy: Destroy,
-    /// Whether it takes every product, with no trial.
-    is_forced: bool,
     /// The outcome of each trial so far.
     is_faster: HashMap<ProductKind, bool>,
 }
 
 impl Blas {
-    /// Obeys `JEBENA_CUBLAS`, which may be `never`, or `always` for every dense product.
-    fn load() -> Result<Option<Self>> {
-        let is_forced = match std::env::var("JEBENA_CUBLAS").as_deref() {
-            Ok("never") => return Ok(None),
-            Ok("always") => true,
-            Ok("") | Err(_) => false,
-            Ok(other) => bail!("JEBENA_CUBLAS is {other}, not always or never"),
-        };
-        let blas = LIBRARY_NAMES
-            .into_iter()
-            .find_map(|name| Self::open(name, is_forced));
-        ensure!(
-            blas.is_some() || !is_forced,
-            "JEBENA_CUBLAS is always, but no cuBLAS 12 or 13 starts"
-        );
-        Ok(blas)
-    }
-
-    fn open(name: &str, is_forced: bool) -> Option<Self> {
+    fn open(name: &str, context: &Arc<Context>) -> Option<Self> {
         // SAFETY: the signatures are those of cublas_api.h in both versions. The library is leaked,
         // so its functions stay valid.
         unsafe {
@@ -169,52 +242,28 @@ impl Blas {
                 handle,
                 gemm,
                 destroy,
-                is_forced,
+                context: context.clone(),
                 is_faster: HashMap::new(),
             })
         }
     }
 
-    /// Whether cuBLAS should take this product rather than `own_kernel`. The first large product of
-    /// each kind is timed both ways, into a spare buffer.
-    pub(super) fn is_preferred<T: Real>(
+    /// Whether cuBLAS is faster than `own_kernel` on this kind of product. The first of each kind is
+    /// timed both ways, into a spare buffer.
+    fn is_faster<T: Real, Operand: Pod>(
         &mut self,
-        stream: &Stream,
-        product: Product<T>,
-        precision: Precision,
-        own_kernel: impl Fn(Product<T>, ViewMut<T>) -> Result<()>,
+        kind: ProductKind,
+        product: Product<T, Operand>,
+        own_kernel: impl Fn(Product<T, Operand>, ViewMut<T>) -> Result<()>,
     ) -> Result<bool> {
-        let out = Layout::dense(product.a.layout.rows, product.b.layout.cols);
-        let depth = product.a.layout.cols;
-        let Some(a) = BlasLayout::of(product.a.layout) else {
-            return Ok(false);
-        };
-        let Some(b) = BlasLayout::of(product.b.layout) else {
-            return Ok(false);
-        };
-        let multiply_adds = out.rows.saturating_mul(out.cols).saturating_mul(depth);
-        if multiply_adds == 0 {
-            return Ok(false);
-        }
-        if self.is_forced {
-            return Ok(true);
-        }
-        if multiply_adds < tuning::gpu::MIN_CUBLAS_MULTIPLY_ADDS {
-            return Ok(false);
-        }
-
-        let kind = ProductKind {
-            log2_sizes: [out.rows, out.cols, depth].map(usize::ilog2),
-            a_operation: a.operation,
-            b_operation: b.operation,
-            compute_type: compute_type::<T>(precision),
-        };
         if let Some(&is_faster) = self.is_faster.get(&kind) {
             return Ok(is_faster);
         }
 
+        let stream = product.a.buffer.stream();
+        let out = Layout::dense(product.a.layout.rows, product.b.layout.cols);
         // Without room for a trial, our kernel takes this product and a later one tries again.
-        let Ok(mut spare) = stream.zeroed::<T>(out.end()) else {
+        let Ok(mut spare) = stream.scratch::<T>(out.end()) else {
             return Ok(false);
         };
         let mut spare = ViewMut::new(&mut spare, out);
@@ -226,8 +275,7 @@ impl Blas {
             ..product
         };
         let own_time = time_second_run(stream, || own_kernel(trial, spare.reborrow()))?;
-        let blas_time =
-            time_second_run(stream, || self.multiply(trial, precision, spare.reborrow()));
+        let blas_time = time_second_run(stream, || self.multiply(trial, spare.reborrow()));
         let is_faster = blas_time.is_ok_and(|time| time < own_time);
         self.is_faster.insert(kind, is_faster);
         Ok(is_faster)
@@ -235,10 +283,9 @@ impl Blas {
 
     /// Queues `out = alpha * a * b + beta * out` on the default stream, which is that of all
     /// matrices.
-    pub(super) fn multiply<T: Real>(
+    fn multiply<T: Real, Operand: Pod>(
         &self,
-        product: Product<T>,
-        precision: Precision,
+        product: Product<T, Operand>,
         out: ViewMut<T>,
     ) -> Result<()> {
         let rows = out.layout.rows;
@@ -256,7 +303,6 @@ impl Blas {
             out.layout.has_adjacent_columns(),
             "a product's output needs adjacent columns"
         );
-        let value_type = if T::IS_DOUBLE { CUDA_R_64F } else { CUDA_R_32F };
         // SAFETY: `strided` checks each matrix, in the shape that cuBLAS is told.
         let status = unsafe {
             (self.gemm)(
@@ -268,16 +314,16 @@ impl Blas {
                 depth as c_int,
                 (&raw const product.blend.alpha).cast(),
                 b.strided().values,
-                value_type,
+                value_type::<Operand>(),
                 b_layout.leading_dimension,
                 a.strided().values,
-                value_type,
+                value_type::<Operand>(),
                 a_layout.leading_dimension,
                 (&raw const product.blend.beta).cast(),
                 out.as_view().strided().values,
-                value_type,
+                value_type::<T>(),
                 out_layout.leading_dimension,
-                compute_type::<T>(precision),
+                compute_type::<Operand>(),
                 CUBLAS_GEMM_DEFAULT,
             )
         };
@@ -291,8 +337,11 @@ impl Blas {
 
 impl Drop for Blas {
     fn drop(&mut self) {
-        // SAFETY: the handle came from this library, and is not used again.
-        unsafe { (self.destroy)(self.handle) };
+        self.context.free(|| {
+            // SAFETY: the handle came from this library, and is not used again.
+            unsafe { (self.destroy)(self.handle) };
+            Ok(())
+        });
     }
 }
 

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::codes::{self, Blend, Function, Strided};
-use super::driver::Module;
+use super::kernels::Module;
 use super::stream::Grid;
 use super::{View, ViewMut};
 use crate::error::Result;

@@ -25,13 +25,6 @@ use crate::error::Result;
 use crate::ops::Layout;
 use crate::tuning;
 
-/// The width of an ordinary tile, and outside the engine its height too. This and [`LARGE_TILE`]
-/// must match the sizes in `kernels/products.cu` and `kernels/engine.cu`.
-pub const TILE: usize = 64;
-/// The width and height of a tile in a large dense product. The engine's tiles are this high, and
-/// [`TILE`] wide.
-pub const LARGE_TILE: usize = 128;
-
 /// The entries that one thread block computes. `kernels/jobs.cuh` declares the same struct.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -13,9 +13,13 @@
 
 mod blas;
 mod codes;
+mod context;
 mod dense;
-mod driver;
+mod gpu;
+mod graph;
+mod halves;
 mod jobs;
+mod kernels;
 mod memory;
 mod panels;
 mod pieces;
@@ -23,14 +27,17 @@ mod products;
 mod sparse;
 mod steps;
 mod stream;
+mod tiles;
+mod trust;
 mod views;
 
-pub use driver::Gpu;
+pub use gpu::Gpu;
 pub use memory::{Buffer, Pinned};
 pub use panels::{BlockWeights, Panels, multiply_by_blocks};
-pub use pieces::{Pieces, multiply_batch};
+pub use pieces::{Pieces, multiply_batch, multiply_equal};
 pub use products::multiply;
 pub use sparse::{SparseLines, multiply_into_sparse, multiply_sparse};
-pub use steps::{Launch, Offsets, StepKernel, StepWiring};
+pub use steps::{HostMatrix, Launch, Layer, Offsets, StepKernel, StepQueue, StepWiring};
 pub use stream::Stream;
+pub use trust::HalfKernel;
 pub use views::{Product, View, ViewMut};

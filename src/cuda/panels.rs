@@ -1,9 +1,9 @@
 //! The table that multiplies rows by blocks of weights, for `kernels/panels.cuh`.
 //!
 //! A [`Block`] says which input columns (its *runs*) meet which weight matrix, and where the
-//! outputs go. Here each block is cut into *panels* of at most 64 outputs. That is the width of a
-//! *tile*, the part of the output that one thread block computes. All panels of a block share its
-//! runs. A layer with 150 outputs that reads 40 columns of each of two taps is:
+//! outputs go. Here each block is cut into *panels*, which are at most as wide as a *tile*, the
+//! part of the output that one thread block computes. All panels of a block share its runs. With
+//! tiles of 64, a layer with 150 outputs that reads 40 columns of each of two taps is:
 //!
 //! ```text
 //! panel   outputs    runs       run   tap   columns   weight columns
@@ -15,16 +15,13 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::codes::{Blend, Strided};
-use super::driver::Module;
-use super::jobs::{self, JobTable, TILE};
+use super::jobs::{self, JobTable};
 use super::stream::Grid;
+use super::tiles::Tiling;
 use super::{Buffer, Stream, View, ViewMut};
 use crate::error::Result;
-use crate::ops::{self, Block, Layout};
+use crate::ops::{self, Block, DiagonalBlock, Layout};
 use crate::real::Real;
-
-/// CUDA's limit on `gridDim.y`. The kernel loops if there are more tiles of rows.
-const MAX_GRID_Y: usize = 65535;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -53,10 +50,11 @@ const _: () = assert!(size_of::<Run>() == 16);
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct PanelTable {
     jobs: u64,
+    job_count: u64,
     panels: u64,
     runs: u64,
 }
-const _: () = assert!(size_of::<PanelTable>() == 24);
+const _: () = assert!(size_of::<PanelTable>() == 32);
 
 /// How much of its inputs, output and weights a kernel touches when it follows a table. A launch
 /// compares this with the sizes of its buffers.
@@ -87,11 +85,23 @@ pub struct Panels {
     panels: JobTable<Panel>,
     runs: Buffer<Run>,
     pub(super) reach: PanelReach,
+    pub(super) tiling: Tiling,
 }
 
 impl Panels {
+    /// The table of a block-diagonal matrix of `T`, for [`multiply_by_blocks`].
+    pub fn of_diagonal<T: Real>(stream: &Stream, diagonal: &[DiagonalBlock]) -> Result<Self> {
+        let (matrices, blocks) = Block::of_diagonal(diagonal);
+        Self::new(stream, &matrices, &blocks, Tiling::by_blocks::<T>())
+    }
+
     /// `matrices` says where each weight matrix lies in one buffer. Each has a row for each output.
-    pub fn new(stream: &Stream, matrices: &[Layout], blocks: &[Block]) -> Result<Self> {
+    pub(super) fn new(
+        stream: &Stream,
+        matrices: &[Layout],
+        blocks: &[Block],
+        tiling: Tiling,
+    ) -> Result<Self> {
         let mut for_tiles = Vec::new();
         let mut for_lanes = Vec::new();
         let mut runs = Vec::new();
@@ -101,7 +111,7 @@ impl Panels {
             if jobs::suits_lanes(matrix) {
                 for_lanes.extend(cut_into_panels(block, matrix, runs.len(), 1));
             } else {
-                for_tiles.extend(cut_into_panels(block, matrix, runs.len(), TILE));
+                for_tiles.extend(cut_into_panels(block, matrix, runs.len(), tiling.cols));
             }
             runs.extend(block.runs.iter().map(|run| Run {
                 tap: run.tap as u32,
@@ -115,6 +125,7 @@ impl Panels {
             panels: JobTable::upload(stream, for_tiles, for_lanes)?,
             runs: stream.upload(&runs)?,
             reach,
+            tiling,
         })
     }
 
@@ -126,16 +137,17 @@ impl Panels {
         );
         PanelTable {
             jobs: self.panels.jobs.address(0),
+            job_count: self.panels.jobs.len() as u64,
             panels: self.panels.entries.address(0),
             runs: self.runs.address(0),
         }
     }
 
-    /// The grid of a launch: a thread block for each job (see `jobs.rs`) and each `tile_rows` rows.
-    pub(super) fn grid(&self, rows: usize, tile_rows: usize) -> Grid {
+    /// The grid of a launch: a thread block for each job (see `jobs.rs`) and each tile of rows.
+    pub(super) fn grid(&self, rows: usize) -> Grid {
         Grid {
             x: self.panels.jobs.len(),
-            y: rows.div_ceil(tile_rows).min(MAX_GRID_Y),
+            y: rows.div_ceil(self.tiling.rows),
         }
     }
 }
@@ -174,7 +186,7 @@ struct ByBlocksArgs {
     b_table: PanelTable,
     blend: Blend,
 }
-const _: () = assert!(size_of::<ByBlocksArgs>() == 128);
+const _: () = assert!(size_of::<ByBlocksArgs>() == 136);
 
 /// `out = alpha * a * b + beta * out`
 pub fn multiply_by_blocks<T: Real>(
@@ -183,6 +195,10 @@ pub fn multiply_by_blocks<T: Real>(
     b: BlockWeights<T>,
     out: ViewMut<T>,
 ) -> Result<()> {
+    assert!(
+        out.layout.has_adjacent_columns(),
+        "a product's output needs adjacent columns"
+    );
     let rows = out.layout.rows;
     let reach = &b.panels.reach;
     // The kernel reads `a` for every tap.
@@ -194,8 +210,8 @@ pub fn multiply_by_blocks<T: Real>(
         b_table: b.panels.table_for(b.values),
         blend: blend.into(),
     };
-    let kernel = Module::Products.kernel_for::<T>("by_blocks");
-    let grid = b.panels.grid(rows, TILE);
+    let kernel = b.panels.tiling.kernel;
+    let grid = b.panels.grid(rows);
     // SAFETY: `strided` and `table_for` checked all three buffers as far as the table reaches.
     unsafe { out.buffer.stream().launch(kernel, grid, args) }
 }

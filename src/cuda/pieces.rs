@@ -1,4 +1,4 @@
-//! Computes a batch of products in one launch of `kernels/products.cu`.
+//! Computes a batch of products in one launch. `kernels/batch.cuh` has the device code.
 //!
 //! Each product of the batch has a [`Placement`]. Its output is cut into *pieces* of at most one
 //! tile, and a thread block computes a piece. With tiles of 64, an output of 100 x 70 is:
@@ -9,18 +9,22 @@
 //! rows 64..100   piece 2         piece 3
 //! ```
 //!
+//! The pieces of unequal products are listed in a table. Those of equal ones, and so of a single
+//! product, are worked out by the kernel.
+//!
 //! Four thread blocks would leave most of a GPU idle. So the depth (the inner dimension) is then
 //! *split* too. Each split writes partial sums, and a second kernel adds them in a fixed order.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::codes::{Blend, Strided};
-use super::driver::{Kernel, Module};
-use super::jobs::{self, JobTable, LARGE_TILE, TILE};
+use super::codes::{Blend, Strided, WARP};
+use super::jobs::{self, JobTable};
+use super::kernels::Module;
 use super::stream::Grid;
+use super::tiles::Tiling;
 use super::{Buffer, Product, Stream, View};
 use crate::error::Result;
-use crate::ops::Placement;
+use crate::ops::{self, Placement};
 use crate::real::Real;
 use crate::tuning;
 
@@ -45,9 +49,32 @@ const _: () = assert!(size_of::<Piece>() == 48);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
-struct BatchOutput {
+struct EqualProducts {
+    out_start: u64,
+    out_stride: u64,
+    piece_count: u64,
+    rows: u32,
+    cols: u32,
+    piece_rows: u32,
+    piece_cols: u32,
+    a_repeats: u32,
+    b_count: u32,
+}
+const _: () = assert!(size_of::<EqualProducts>() == 48);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct BatchPieces {
     jobs: u64,
-    pieces: u64,
+    table: u64,
+    equal: EqualProducts,
+}
+const _: () = assert!(size_of::<BatchPieces>() == 64);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+struct BatchOutput {
+    pieces: BatchPieces,
     values: u64,
     bias: u64,
     blend: Blend,
@@ -55,7 +82,7 @@ struct BatchOutput {
     elements: u64,
     splits: u64,
 }
-const _: () = assert!(size_of::<BatchOutput>() == 72);
+const _: () = assert!(size_of::<BatchOutput>() == 120);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -65,35 +92,23 @@ struct BatchArgs {
     b: Strided,
     split_depth: u64,
 }
-const _: () = assert!(size_of::<BatchArgs>() == 160);
+const _: () = assert!(size_of::<BatchArgs>() == 208);
 
-/// The kinds of tile that there are kernels for.
+/// The most rows and columns of a piece.
 #[derive(Clone, Copy)]
-pub(super) enum Tiling {
-    /// 64 x 64, in f32 or f64.
-    Small,
-    /// 128 x 128, in f32 only.
-    Large,
-    /// 128 x 128 on tensor cores, for f32 values only.
-    LargeF16,
+struct PieceSize {
+    rows: usize,
+    cols: usize,
 }
 
-impl Tiling {
-    fn side(self) -> usize {
-        match self {
-            Self::Small => TILE,
-            Self::Large | Self::LargeF16 => LARGE_TILE,
-        }
-    }
+impl PieceSize {
+    const FOR_LANES: Self = Self { rows: 1, cols: 1 };
 
-    fn kernel<T: Real>(self) -> Kernel {
-        let name = match self {
-            Self::Small => return Module::Products.kernel_for::<T>("batch"),
-            Self::Large => "batch_large_f32",
-            Self::LargeF16 => "batch_large_f16",
-        };
-        assert!(!T::IS_DOUBLE, "there are no large tiles of f64");
-        Module::Products.kernel(name)
+    fn of_tile(tiling: Tiling) -> Self {
+        Self {
+            rows: tiling.rows,
+            cols: tiling.cols,
+        }
     }
 }
 
@@ -122,7 +137,7 @@ impl BatchReach {
         self.out_end = self.out_end.max(out.end());
     }
 
-    fn assert_inside<T: Real>(&self, product: Product<T>, out: &Buffer<T>) {
+    fn assert_inside<T: Real>(&self, product: Product<T, impl Pod>, out: &Buffer<T>) {
         let Product { mut a, mut b, .. } = product;
         let depth = a.layout.cols;
         a.layout = a.layout.in_stack(self.last_a_matrix);
@@ -136,53 +151,125 @@ impl BatchReach {
     }
 }
 
-/// The pieces of a batch of products, on the device.
+/// The pieces of a batch of products.
 pub struct Pieces {
-    table: JobTable<Piece>,
+    argument: BatchPieces,
+    /// What `argument` points to, if the pieces are listed.
+    _table: Option<JobTable<Piece>>,
+    job_count: usize,
     tiling: Tiling,
+    may_split: bool,
     /// The outputs of all pieces together.
     elements: usize,
     reach: BatchReach,
 }
 
 impl Pieces {
-    pub fn new(stream: &Stream, batch: &[Placement]) -> Result<Self> {
-        Self::with_tiling(stream, batch, Tiling::Small)
-    }
-
-    pub(super) fn with_tiling(
-        stream: &Stream,
-        batch: &[Placement],
-        tiling: Tiling,
-    ) -> Result<Self> {
+    /// Uploads the table of any products of `T`.
+    pub fn listed<T: Real>(stream: &Stream, batch: &[Placement]) -> Result<Self> {
+        let tiling = Tiling::batch::<T>();
         let mut for_tiles = Vec::new();
         let mut for_lanes = Vec::new();
         let mut elements = 0;
         let mut reach = BatchReach::default();
         for placement in batch.iter().filter(|placement| !placement.out.is_empty()) {
             if jobs::suits_lanes(placement.out) {
-                cut_into_pieces(placement, 1, &mut elements, &mut for_lanes);
+                cut_into_pieces(
+                    placement,
+                    PieceSize::FOR_LANES,
+                    &mut elements,
+                    &mut for_lanes,
+                );
             } else {
-                cut_into_pieces(placement, tiling.side(), &mut elements, &mut for_tiles);
+                cut_into_pieces(
+                    placement,
+                    PieceSize::of_tile(tiling),
+                    &mut elements,
+                    &mut for_tiles,
+                );
             }
             reach.include(placement);
         }
+        let table = JobTable::upload(stream, for_tiles, for_lanes)?;
         Ok(Self {
-            table: JobTable::upload(stream, for_tiles, for_lanes)?,
+            argument: BatchPieces {
+                jobs: table.jobs.address(0),
+                table: table.entries.address(0),
+                equal: EqualProducts::zeroed(),
+            },
+            job_count: table.jobs.len(),
+            _table: Some(table),
             tiling,
+            may_split: true,
             elements,
             reach,
         })
     }
 
+    pub(super) fn equal(products: ops::EqualProducts, tiling: Tiling) -> Self {
+        let out = products.first_out;
+        let is_for_lanes = jobs::suits_lanes(out);
+        let size = if is_for_lanes {
+            PieceSize::FOR_LANES
+        } else {
+            PieceSize::of_tile(tiling)
+        };
+        let piece_count =
+            products.count * out.rows.div_ceil(size.rows) * out.cols.div_ceil(size.cols);
+        let mut reach = BatchReach::default();
+        if piece_count > 0 {
+            // The last product has the last matrix of each stack.
+            reach.include(&products.placement(products.count - 1));
+        }
+        let equal = EqualProducts {
+            out_start: out.start as u64,
+            out_stride: out.row_stride as u64,
+            piece_count: piece_count as u64,
+            rows: out.rows as u32,
+            cols: out.cols as u32,
+            piece_rows: size.rows as u32,
+            piece_cols: size.cols as u32,
+            a_repeats: products.a_repeats as u32,
+            b_count: products.b_count as u32,
+        };
+        Self {
+            argument: BatchPieces {
+                jobs: 0,
+                table: 0,
+                equal,
+            },
+            _table: None,
+            job_count: if is_for_lanes {
+                piece_count.div_ceil(WARP)
+            } else {
+                piece_count
+            },
+            tiling,
+            may_split: true,
+            elements: products.count * out.rows * out.cols,
+            reach,
+        }
+    }
+
+    /// The same pieces, each of which is computed over the whole depth.
+    pub(super) fn without_splits(self) -> Self {
+        Self {
+            may_split: false,
+            ..self
+        }
+    }
+
     /// `out = alpha * a * b + beta * out + bias` for each piece. `bias` is one row, with a value for
-    /// each column of `b`.
+    /// each column of `b`. The operands must be of the type that the tiling's kernel reads.
     pub(super) fn multiply<T: Real>(
         &self,
-        product: Product<T>,
+        product: Product<T, impl Pod>,
         bias: Option<View<T>>,
         out: &mut Buffer<T>,
     ) -> Result<()> {
+        if self.job_count == 0 {
+            return Ok(());
+        }
         self.reach.assert_inside(product, out);
         let bias_address = match bias {
             Some(bias) => {
@@ -193,19 +280,21 @@ impl Pieces {
         };
 
         let stream = out.stream();
-        let job_count = self.table.jobs.len();
         let depth = product.a.layout.cols;
-        let split_depth = split_depth(depth, job_count, stream.gpu.multiprocessors);
+        let split_depth = if self.may_split {
+            split_depth(depth, self.job_count, stream.gpu.multiprocessors)
+        } else {
+            depth.max(1)
+        };
         let splits = depth.div_ceil(split_depth).max(1);
         let partials = if splits > 1 {
-            Some(stream.zeroed::<T>(splits * self.elements)?)
+            Some(stream.scratch::<T>(splits * self.elements)?)
         } else {
             None
         };
 
         let output = BatchOutput {
-            jobs: self.table.jobs.address(0),
-            pieces: self.table.entries.address(0),
+            pieces: self.argument,
             values: out.address(0),
             bias: bias_address,
             blend: product.blend.into(),
@@ -220,12 +309,12 @@ impl Pieces {
             split_depth: split_depth as u64,
         };
         let grid = Grid {
-            x: job_count,
+            x: self.job_count,
             y: splits,
         };
         // SAFETY: all buffers were checked as far as the pieces reach, the pieces were cut for this
         // kernel's tiles, and `partials` has room for each split.
-        unsafe { stream.launch(self.tiling.kernel::<T>(), grid, args)? };
+        unsafe { stream.launch(self.tiling.kernel, grid, args)? };
         if splits > 1 {
             let kernel = Module::Products.kernel_for::<T>("sum_splits");
             // SAFETY: as above. The stream frees `partials` only after this kernel has run.
@@ -235,19 +324,19 @@ impl Pieces {
     }
 }
 
-/// Adds to `pieces` those of one product, each at most `side` x `side`. `elements` counts the
+/// Adds to `pieces` those of one product, each at most of this `size`. `elements` counts the
 /// outputs of all pieces so far, which gives each its own place among the partial sums.
 fn cut_into_pieces(
     placement: &Placement,
-    side: usize,
+    size: PieceSize,
     elements: &mut usize,
     pieces: &mut Vec<Piece>,
 ) {
     let out = placement.out;
-    for row in (0..out.rows).step_by(side) {
-        for col in (0..out.cols).step_by(side) {
-            let rows = side.min(out.rows - row);
-            let cols = side.min(out.cols - col);
+    for row in (0..out.rows).step_by(size.rows) {
+        for col in (0..out.cols).step_by(size.cols) {
+            let rows = size.rows.min(out.rows - row);
+            let cols = size.cols.min(out.cols - col);
             pieces.push(Piece {
                 out_start: out.at(row, col) as u64,
                 out_stride: out.row_stride as u64,
@@ -282,4 +371,13 @@ pub fn multiply_batch<T: Real>(
     out: &mut Buffer<T>,
 ) -> Result<()> {
     pieces.multiply(product, None, out)
+}
+
+/// `out = alpha * a * b + beta * out` for each of `products`.
+pub fn multiply_equal<T: Real>(
+    product: Product<T>,
+    products: ops::EqualProducts,
+    out: &mut Buffer<T>,
+) -> Result<()> {
+    Pieces::equal(products, Tiling::batch::<T>()).multiply(product, None, out)
 }

@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::codes::{Blend, Strided};
-use super::driver::Module;
+use super::kernels::Module;
 use super::{Buffer, Product, Stream, View, ViewMut};
 use crate::error::Result;
 use crate::ops;

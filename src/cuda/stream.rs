@@ -1,13 +1,16 @@
 //! Streams, and the launch of a kernel on one.
 
+use std::ptr;
 use std::sync::Arc;
 
 use bytemuck::Pod;
-use cudarc::driver::{CudaStream, DeviceRepr, LaunchConfig, PushKernelArg};
+use cudarc::driver::result::{self, stream::StreamKind};
+use cudarc::driver::{DriverError, sys::CUstream};
 
-use super::Gpu;
 use super::codes::{THREADS, WARP};
-use super::driver::{Kernel, driver_error};
+use super::context::{Context, Handle};
+use super::kernels::Kernel;
+use super::{Gpu, HalfKernel};
 use crate::error::Result;
 use crate::tuning;
 
@@ -15,7 +18,23 @@ use crate::tuning;
 #[derive(Clone)]
 pub struct Stream {
     pub gpu: Arc<Gpu>,
-    pub(super) raw: Arc<CudaStream>,
+    /// `None` is the context's default stream.
+    own: Option<Arc<OwnStream>>,
+    /// Set only by the checks. See [`forcing`](Self::forcing).
+    pub(super) forced: Option<HalfKernel>,
+}
+
+struct OwnStream {
+    handle: Handle<CUstream>,
+    context: Arc<Context>,
+}
+
+impl Drop for OwnStream {
+    fn drop(&mut self) {
+        // SAFETY: the handle is not used again. The driver lets queued work finish.
+        let destroy = || unsafe { result::stream::destroy(self.handle.0) };
+        self.context.free(destroy);
+    }
 }
 
 impl Gpu {
@@ -24,60 +43,101 @@ impl Gpu {
     pub fn main_stream(self: &Arc<Self>) -> Stream {
         Stream {
             gpu: self.clone(),
-            raw: self.context.default_stream(),
+            own: None,
+            forced: None,
         }
     }
 
-    /// A stream whose work may overlap that of all others.
+    /// A stream whose work may overlap that of all others. It does not wait for the main one.
     pub fn new_stream(self: &Arc<Self>) -> Result<Stream> {
+        let create = || result::stream::create(StreamKind::NonBlocking);
+        let own = OwnStream {
+            handle: Handle(self.context.call(create)?),
+            context: self.context.clone(),
+        };
         Ok(Stream {
-            gpu: self.clone(),
-            raw: self.context.new_stream().map_err(driver_error)?,
+            own: Some(Arc::new(own)),
+            ..self.main_stream()
         })
     }
 }
 
 /// The number of thread blocks of a launch, along `blockIdx.x` and `blockIdx.y`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Grid {
     pub x: usize,
     pub y: usize,
 }
 
-/// Lets cudarc pass any plain struct to a kernel.
-#[repr(transparent)]
-struct Argument<T>(T);
+impl Grid {
+    pub fn is_empty(self) -> bool {
+        self.x == 0 || self.y == 0
+    }
 
-// SAFETY: `Pod` promises plain data with a C layout.
-unsafe impl<T: Pod> DeviceRepr for Argument<T> {}
+    /// As the driver takes it. A grid that is too high goes on along `blockIdx.z`, which
+    /// `multiply_panels` in `kernels/panels.cuh` allows for.
+    pub fn dimensions(self) -> (u32, u32, u32) {
+        const MAX_HEIGHT: usize = 65535;
+        let layers = self.y.div_ceil(MAX_HEIGHT);
+        (self.x as u32, self.y.div_ceil(layers) as u32, layers as u32)
+    }
+}
 
 impl Stream {
+    /// The same queue, on which every f16 multiply uses `kernel`, with no trial, and no product uses
+    /// cuBLAS. That lets a check reach kernels that this GPU would not choose.
+    pub fn forcing(&self, kernel: HalfKernel) -> Self {
+        Self {
+            forced: Some(kernel),
+            ..self.clone()
+        }
+    }
+
+    pub(super) fn handle(&self) -> CUstream {
+        let own = self.own.as_ref();
+        own.map_or(ptr::null_mut(), |own| own.handle.0)
+    }
+
+    /// Calls the driver with this stream's handle, in its context.
+    pub(super) fn call<R>(
+        &self,
+        call: impl FnOnce(CUstream) -> Result<R, DriverError>,
+    ) -> Result<R> {
+        self.gpu.context.call(|| call(self.handle()))
+    }
+
     /// Waits until all that is queued has run.
     pub fn synchronize(&self) -> Result<()> {
-        self.raw.synchronize().map_err(driver_error)
+        // SAFETY: the stream is alive.
+        self.call(|stream| unsafe { result::stream::synchronize(stream) })
     }
 
     /// Queues a kernel. An empty grid, which the driver would refuse, does nothing.
     ///
     /// # Safety
-    /// `args` has the layout of the kernel's struct, and all that the kernel reaches through it
+    /// `args` has the layout of the kernel's parameter, and all that the kernel reaches through it
     /// lies in live buffers.
-    pub(super) unsafe fn launch<A: Pod>(&self, kernel: Kernel, grid: Grid, args: A) -> Result<()> {
-        if grid.x == 0 || grid.y == 0 {
+    pub(super) unsafe fn launch(
+        &self,
+        kernel: Kernel,
+        grid: Grid,
+        mut args: impl Pod,
+    ) -> Result<()> {
+        if grid.is_empty() {
             return Ok(());
         }
-        let function = self.gpu.function(kernel)?;
-        let args = Argument(args);
-        let config = LaunchConfig {
-            grid_dim: (grid.x as u32, grid.y as u32, 1),
-            block_dim: (THREADS as u32, 1, 1),
-            shared_mem_bytes: 0,
-        };
-        let mut builder = self.raw.launch_builder(&function);
-        builder.arg(&args);
-        // SAFETY: the caller's promise.
-        unsafe { builder.launch(config) }.map_err(driver_error)?;
-        Ok(())
+        let function = self.gpu.code().function(kernel)?;
+        // SAFETY: the caller's promise. The driver copies the arguments before it returns.
+        self.call(|stream| unsafe {
+            result::launch_kernel(
+                function,
+                grid.dimensions(),
+                (THREADS as u32, 1, 1),
+                kernel.dynamic_shared_bytes(),
+                stream,
+                &mut [(&raw mut args).cast()],
+            )
+        })
     }
 
     /// The grid for a kernel that uses `for_each_element`. It has a thread for each element, up to

@@ -1,5 +1,7 @@
 //! Matrices in buffers. The bounds are checked when one is turned into a kernel's argument.
 
+use bytemuck::Pod;
+
 use super::Buffer;
 use super::codes::Strided;
 use crate::ops::{Blend, Layout};
@@ -20,13 +22,20 @@ pub struct ViewMut<'a, T> {
 
 /// What `out = alpha * a * b + beta * out` reads. With `beta` 0, `out` is never read.
 #[derive(Clone, Copy)]
-pub struct Product<'a, T> {
+pub struct Product<'a, T, Operand = T> {
     pub blend: Blend<T>,
-    pub a: View<'a, T>,
-    pub b: View<'a, T>,
+    pub a: View<'a, Operand>,
+    pub b: View<'a, Operand>,
 }
 
-impl<T: Real> View<'_, T> {
+impl<T: Pod> View<'_, T> {
+    pub(super) fn transposed(self) -> Self {
+        Self {
+            layout: self.layout.transposed(),
+            ..self
+        }
+    }
+
     /// The same start and strides, with `rows` and `cols` in place of its own. Callers pass the
     /// shape that a kernel will touch, so that the bounds check covers that.
     pub(super) fn resized(self, rows: usize, cols: usize) -> Self {

@@ -16,9 +16,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::scores::Piece;
 use super::{Chunk, Engine, Executor, Scores, Segment, Utterance};
+use crate::cpu::Cpu;
 use crate::error::{Error, Result};
 use crate::ops::Precision;
 use crate::tuning;
@@ -31,8 +33,8 @@ pub trait Input {
 /// How long an [`Input`] may wait for an utterance.
 #[derive(Clone, Copy)]
 pub enum Wait {
-    /// Only a moment, since there is other work to do.
-    Briefly,
+    /// There is other work to do.
+    AtMost(Duration),
     /// Nothing can be done until an utterance comes, so the input must not answer
     /// [`Arrival::NotYet`].
     Indefinitely,
@@ -41,7 +43,7 @@ pub enum Wait {
 /// What an [`Input`] answers.
 pub enum Arrival {
     Utterance(Utterance),
-    /// None came within a brief wait.
+    /// None came within the wait.
     NotYet,
     End,
     /// No more will come. The utterances before the failure are still delivered.
@@ -56,6 +58,10 @@ struct Sizes {
     batch_floats: usize,
     /// The output rows of a tile, unless the model's context calls for more.
     tile_outputs: usize,
+    /// Tiles are read and scheduled together until they have this many output rows.
+    scheduled_outputs: usize,
+    /// The longest that a batch which is not full waits for an utterance.
+    fill_wait: Duration,
 }
 
 impl Sizes {
@@ -67,6 +73,8 @@ impl Sizes {
                 batch_outputs: tuning::GPU_BATCH_ROWS,
                 batch_floats: tuning::GPU_BATCH_FLOATS,
                 tile_outputs: tuning::GPU_BATCH_ROWS,
+                scheduled_outputs: tuning::GPU_BATCH_ROWS,
+                fill_wait: tuning::GPU_BATCH_FILL_WAIT,
             },
         };
         // Inside a cycle, a multiply gets only a row or so from each chunk. So the batch takes as
@@ -91,11 +99,24 @@ impl Sizes {
             batch_outputs: rows,
             batch_floats,
             tile_outputs: rows,
+            // A schedule takes far less time than its tile does, so one at a time is enough.
+            scheduled_outputs: 1,
+            fill_wait: tuning::BATCH_FILL_WAIT,
         }
     }
 }
 
-/// A tile that is in no batch yet.
+impl Engine {
+    fn schedulers(&self) -> &Cpu {
+        match &self.executor {
+            Executor::Cpu(backend) => backend.cpu(),
+            #[cfg(feature = "cuda")]
+            Executor::Gpu(backend) => &backend.schedulers,
+        }
+    }
+}
+
+/// A tile that has no schedule yet.
 struct WaitingTile {
     utterance: Arc<Utterance>,
     chunk: Chunk,
@@ -115,6 +136,10 @@ pub struct Batcher<'a, In> {
     input: In,
     /// Set once no more utterances will be read: `Ok` at the end of the input, or else the failure.
     outcome: Option<Result<()>>,
+    /// How long to wait now for an utterance that would fill a batch. See [`tuning::FILL_WAIT_DIVISOR`].
+    fill_wait: Duration,
+    /// The tiles that are in no batch yet: first those with a schedule, and then those without.
+    segments: VecDeque<Segment>,
     waiting_tiles: VecDeque<WaitingTile>,
     /// In the order of the input.
     unfinished: VecDeque<Unfinished>,
@@ -122,9 +147,12 @@ pub struct Batcher<'a, In> {
 
 impl<'a, In: Input> Batcher<'a, In> {
     pub fn new(engine: &'a Engine, input: In) -> Self {
+        let sizes = Sizes::new(engine);
         Self {
             engine,
-            sizes: Sizes::new(engine),
+            fill_wait: sizes.fill_wait,
+            sizes,
+            segments: VecDeque::new(),
             input,
             outcome: None,
             waiting_tiles: VecDeque::new(),
@@ -146,20 +174,30 @@ impl<'a, In: Input> Batcher<'a, In> {
     ///
     /// `wait` is for the first tile only. With [`Wait::Indefinitely`], `None` therefore means that
     /// there will be no more batches.
-    pub fn next_batch(&mut self, mut wait: Wait) -> Option<Vec<Segment>> {
+    pub fn next_batch(&mut self, wait: Wait) -> Option<Vec<Segment>> {
+        if self.waiting_tiles.is_empty() && self.segments.is_empty() && !self.read_utterance(wait) {
+            return None;
+        }
         let mut batch = Vec::new();
         let mut outputs = 0;
         let mut floats = 0;
-        while let Some(segment) = self.peek_segment(wait) {
+        let mut has_paused = false;
+        loop {
+            if self.segments.is_empty() {
+                has_paused = has_paused || !self.read_ahead();
+                self.schedule_tiles();
+            }
+            let Some(segment) = self.segments.front() else {
+                break;
+            };
             outputs += segment.chunk.shape.outputs;
-            floats += self.floats_needed_by(&segment);
+            floats += self.floats_needed_by(segment);
             let fits = outputs <= self.sizes.batch_outputs && floats <= self.sizes.batch_floats;
             if !fits && !batch.is_empty() {
+                self.fill_wait = self.sizes.fill_wait;
                 break;
             }
-            self.waiting_tiles.pop_front();
-            batch.push(segment);
-            wait = Wait::Briefly;
+            batch.extend(self.segments.pop_front());
         }
         if batch.is_empty() { None } else { Some(batch) }
     }
@@ -188,20 +226,47 @@ impl<'a, In: Input> Batcher<'a, In> {
         Ok(())
     }
 
-    /// The first waiting tile, with its schedule. It stays in the queue, since it may not fit the
-    /// batch. A tile that cannot be scheduled stops the input, as a failure to read would.
-    fn peek_segment(&mut self, wait: Wait) -> Option<Segment> {
-        if self.waiting_tiles.is_empty() && self.expects_input() {
-            self.read_utterance(wait);
-        }
-        let tile = self.waiting_tiles.front()?;
-        match self.engine.segment(&tile.utterance, tile.chunk.clone()) {
-            Ok(segment) => Some(segment),
-            Err(error) => {
-                self.outcome = Some(Err(error));
-                self.waiting_tiles.clear();
-                None
+    /// Reads until enough tiles wait to be scheduled together. Returns false if the input pauses or
+    /// ends first.
+    fn read_ahead(&mut self) -> bool {
+        while self.tiles_to_schedule().is_none() {
+            if !self.read_utterance(Wait::AtMost(self.fill_wait)) {
+                let shorter = self.fill_wait / tuning::FILL_WAIT_DIVISOR;
+                self.fill_wait = shorter.max(tuning::BATCH_FILL_WAIT);
+                return false;
             }
+        }
+        true
+    }
+
+    /// How many of the waiting tiles are scheduled together. `None` if there are too few.
+    fn tiles_to_schedule(&self) -> Option<usize> {
+        let mut outputs = 0;
+        let last = self.waiting_tiles.iter().position(|tile| {
+            outputs += tile.chunk.shape.outputs;
+            outputs >= self.sizes.scheduled_outputs
+        })?;
+        Some(last + 1)
+    }
+
+    /// Gives the next tiles their schedules, on several threads. A tile that cannot be scheduled
+    /// stops the input there, as a failure to read would.
+    fn schedule_tiles(&mut self) {
+        let count = self.tiles_to_schedule().unwrap_or(self.waiting_tiles.len());
+        let engine = self.engine;
+        let mut outcomes: Vec<Option<Result<Segment>>> = (0..count).map(|_| None).collect();
+        let work = self.waiting_tiles.drain(..count).zip(&mut outcomes);
+        let started = self.engine.schedulers().for_each(work, |(tile, outcome)| {
+            *outcome = Some(engine.segment(&tile.utterance, tile.chunk));
+            Ok(())
+        });
+        let scheduled = outcomes.into_iter().flatten().try_for_each(|outcome| {
+            self.segments.push_back(outcome?);
+            Ok(())
+        });
+        if let Err(error) = started.and(scheduled) {
+            self.outcome = Some(Err(error));
+            self.waiting_tiles.clear();
         }
     }
 
@@ -217,13 +282,21 @@ impl<'a, In: Input> Batcher<'a, In> {
         schedule.footprint + 2 * output_floats
     }
 
-    fn read_utterance(&mut self, wait: Wait) {
+    /// Returns whether one came.
+    fn read_utterance(&mut self, wait: Wait) -> bool {
+        if !self.expects_input() {
+            return false;
+        }
         match self.input.next_utterance(wait) {
-            Arrival::Utterance(utterance) => self.enqueue(Arc::new(utterance)),
+            Arrival::Utterance(utterance) => {
+                self.enqueue(Arc::new(utterance));
+                return true;
+            }
             Arrival::NotYet => {}
             Arrival::End => self.outcome = Some(Ok(())),
             Arrival::Failure(error) => self.outcome = Some(Err(error)),
         }
+        false
     }
 
     /// Cuts an utterance's chunks into tiles, and queues those and the utterance's empty scores.
@@ -253,5 +326,55 @@ impl<'a, In: Input> Batcher<'a, In> {
             scores,
             missing: rows * cols,
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::{Builder, FrameContext, Source};
+    use crate::io::Key;
+    use crate::matrix::{Device, Matrix};
+
+    const FRAMES: usize = 10;
+    const LONGEST_WAIT: Duration = Duration::from_millis(500);
+
+    /// Pretends to take a time to make each utterance.
+    struct SlowInput(Duration);
+
+    impl Input for SlowInput {
+        fn next_utterance(&mut self, wait: Wait) -> Arrival {
+            if matches!(wait, Wait::AtMost(time) if time < self.0) {
+                return Arrival::NotYet;
+            }
+            Arrival::Utterance(Utterance {
+                key: Key::new("slow"),
+                features: Matrix::from_fn(FRAMES, 1, |_, _| 0.0),
+                ivectors: Matrix::default(),
+                chunks: vec![Chunk::spanning(FRAMES, 0..FRAMES, FrameContext::default())],
+            })
+        }
+    }
+
+    #[test]
+    fn a_patient_batcher_fills_batches_from_a_slow_input_but_stops_waiting_for_a_silent_one() {
+        let mut builder = Builder::default();
+        let features = builder.source(Source::Features, 1).unwrap();
+        let graph = builder.finish(features).unwrap();
+        let engine = Engine::new(graph, &Device::cpu().unwrap(), Precision::F32).unwrap();
+        let mut batcher = Batcher::new(&engine, SlowInput(Duration::from_millis(100)));
+        batcher.sizes.batch_outputs = 5 * FRAMES;
+        batcher.sizes.scheduled_outputs = 3 * FRAMES;
+        batcher.sizes.fill_wait = LONGEST_WAIT;
+        batcher.fill_wait = LONGEST_WAIT;
+        for _ in 0..3 {
+            assert_eq!(batcher.next_batch(Wait::Indefinitely).unwrap().len(), 5);
+        }
+
+        batcher.input = SlowInput(Duration::MAX);
+        for _ in 0..5 {
+            assert!(batcher.next_batch(Wait::Indefinitely).unwrap().len() < 5);
+        }
+        assert_eq!(batcher.fill_wait, tuning::BATCH_FILL_WAIT);
     }
 }

@@ -1,7 +1,8 @@
 //! Runs a plan on a GPU.
 //!
 //! The weights are uploaded once. For each batch, the host copies the sources and the table of
-//! offsets to the device, queues a kernel for each step, and copies the output back.
+//! offsets to the device, queues the steps, and copies the output back. The output lands in pinned
+//! memory, and is written out from there.
 //!
 //! Two batches are under way at a time, each with its own thread and [`Workspace`], so that the
 //! copies of one overlap the kernels of the other.
@@ -11,15 +12,18 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use super::Exchange;
-use super::plan::Plan;
+use super::plan::{Plan, Step};
 use super::profile::Profile;
-use super::program::{Program, Weights, Wiring};
+use super::program::{Program, Weights};
 use super::scores::Stock;
 use crate::cpu::{Cpu, Isa};
-use crate::cuda::{Buffer, Launch, Offsets, Panels, Pinned, StepKernel, StepWiring, Stream, View};
+use crate::cuda::{
+    Buffer, HostMatrix, Launch, Layer, Offsets, Pinned, StepKernel, StepQueue, StepWiring, Stream,
+    View,
+};
 use crate::error::{ErrorKind, Result};
-use crate::graph::{Node, Op};
-use crate::matrix::{CuBlockMatrix, Device, Matrix, Values};
+use crate::graph::{NodeId, Op};
+use crate::matrix::Matrix;
 use crate::ops::Precision;
 use crate::tuning;
 
@@ -32,11 +36,12 @@ pub struct GpuBackend {
     workspaces: Stock<Workspace>,
     /// The threads that prepare the batches and queue their work.
     pub feeders: Cpu,
+    /// The threads that make the schedules of the next batch meanwhile.
+    pub schedulers: Cpu,
 }
 
 impl GpuBackend {
     pub fn new(
-        device: &Device,
         stream: &Stream,
         precision: Precision,
         program: &Program,
@@ -44,22 +49,23 @@ impl GpuBackend {
     ) -> Result<Self> {
         let mut kernels = Vec::new();
         for (id, matrices) in weights.into_iter().enumerate() {
-            let node = &program.graph.nodes[id];
-            let wiring = &program.wiring[id];
-            let kernel = upload_node(device, stream, precision, node, wiring, matrices);
+            let kernel = upload_node(stream, precision, program, id, &matrices);
             kernels.push(kernel.map_err(|error| {
                 error
                     .with_hint("the model does not fit")
-                    .in_component(&node.name)
+                    .in_component(&program.graph.nodes[id].name)
             })?);
         }
         // The batches read the weights from other streams, which do not wait for this one.
         stream.synchronize()?;
+        const ALL_THREADS: usize = 0;
+        let any_isa = Isa::available()[0];
         Ok(Self {
             main_stream: stream.clone(),
             kernels,
             workspaces: Stock::default(),
-            feeders: Cpu::new(Isa::available()[0], tuning::gpu::BATCHES_IN_FLIGHT),
+            feeders: Cpu::new(any_isa, tuning::gpu::BATCHES_IN_FLIGHT),
+            schedulers: Cpu::new(any_isa, ALL_THREADS),
         })
     }
 
@@ -77,7 +83,7 @@ impl GpuBackend {
         };
         let outcome = self.run_in(&mut workspace, program, plan, exchange, profile);
         // Pinned memory must outlive the copies from it, also after a failure.
-        let synchronized = workspace.stream.synchronize();
+        let synchronized = workspace.queue.stream.synchronize();
         match &outcome {
             Ok(()) => self.workspaces.put(workspace),
             // The engine will try again with a smaller batch. Free the idle workspaces for it.
@@ -99,7 +105,7 @@ impl GpuBackend {
         exchange: Exchange,
         profile: &Profile,
     ) -> Result<()> {
-        let stream = &workspace.stream;
+        let stream = &workspace.queue.stream.clone();
         // The host fills only the start of working memory, but a live stream reads all of it back.
         let host_floats = if exchange.keep.is_some() {
             plan.memory
@@ -107,52 +113,49 @@ impl GpuBackend {
             plan.supplied
         };
         let offset_count = plan.offsets.len();
-        let output_floats = exchange.output.len();
         let memory = workspace.memory.reserve(stream, plan.memory, host_floats)?;
         let offsets = workspace
             .offsets
             .reserve(stream, offset_count, offset_count)?;
-        let output = workspace
-            .output
-            .reserve(stream, output_floats, output_floats)?;
+        let output = &*stream.reserve(&mut workspace.output, exchange.output.len())?;
 
         (exchange.supply)(memory.host);
         memory.device.write(0, &memory.host[..plan.supplied])?;
         offsets.host.copy_from_slice(&plan.offsets);
         let offsets = Offsets::upload(offsets.host, offsets.device)?;
 
-        for step in &plan.steps {
-            let Some(kernel) = &self.kernels[step.node] else {
-                continue;
-            };
-            let out_buffer = if step.node == program.graph.output {
-                &*output.device
-            } else {
-                &*memory.device
-            };
-            let launch = Launch {
+        let launch_of = |step: &Step| {
+            let is_output = step.node == program.graph.output;
+            Some(Launch {
+                kernel: self.kernels[step.node].as_ref()?,
                 memory: memory.device,
                 offsets,
                 out: View {
-                    buffer: out_buffer,
+                    buffer: if is_output { output } else { memory.device },
                     layout: step.out,
                 },
                 taps_at: step.taps_at,
                 bounds_at: step.bounds_at,
                 frames_at: step.frames_at,
-            };
-            profile.time(step, || {
-                kernel.launch(stream, &launch)?;
-                // A launch only queues the kernel, so a profile must wait for it.
-                if profile.is_on {
-                    stream.synchronize()?;
-                }
-                Ok(())
-            })?;
+                cycle: program
+                    .is_in_cycle(step.node)
+                    .then(|| program.group_of[step.node]),
+            })
+        };
+        if profile.is_on {
+            // A launch only queues its kernel, so a profile must wait for each.
+            for step in &plan.steps {
+                profile.time(step, || {
+                    workspace.queue.push(launch_of(step).as_slice())?;
+                    stream.synchronize()
+                })?;
+            }
+        } else {
+            let launches: Vec<Launch> = plan.steps.iter().filter_map(launch_of).collect();
+            workspace.queue.push(&launches)?;
         }
 
-        output.device.read(0, output.host)?;
-        exchange.output.copy_from_slice(output.host);
+        output.read(0, exchange.output)?;
         if let Some(keep) = exchange.keep {
             memory.device.read(0, memory.host)?;
             keep(memory.host);
@@ -163,13 +166,14 @@ impl GpuBackend {
 
 /// Puts a node's tables and weight matrices on the device. A source needs no kernel.
 fn upload_node(
-    device: &Device,
     stream: &Stream,
     precision: Precision,
-    node: &Node,
-    wiring: &Wiring,
-    matrices: Vec<Arc<Matrix>>,
+    program: &Program,
+    id: NodeId,
+    matrices: &[Arc<Matrix>],
 ) -> Result<Option<StepKernel>> {
+    let node = &program.graph.nodes[id];
+    let wiring = &program.wiring[id];
     let step_wiring = StepWiring {
         taps: &wiring.taps,
         input_taps: wiring.inputs,
@@ -182,15 +186,18 @@ fn upload_node(
         Op::Row(op) => StepKernel::row(stream, step_wiring, op)?,
         Op::Window(window) => StepKernel::sum_frames(stream, step_wiring, window.moments)?,
         Op::Linear(linear) => {
-            // A block matrix puts all the matrices into one buffer.
-            let matrices = matrices.into_iter().map(Arc::unwrap_or_clone).collect();
-            let (values, layouts) = CuBlockMatrix::from_host(device, matrices)?.into_parts();
-            let Values::Gpu(values) = values else {
-                unreachable!("the device is a GPU")
+            let matrices = matrices.iter().map(|matrix| HostMatrix {
+                values: matrix.as_slice(),
+                rows: matrix.rows(),
+                cols: matrix.cols(),
+            });
+            let layer = Layer {
+                matrices: &matrices.collect::<Vec<_>>(),
+                blocks: &linear.blocks,
+                precision: wiring.precision(precision),
+                is_in_cycle: program.is_in_cycle(id),
             };
-            let panels = Panels::new(stream, &layouts, &linear.blocks)?;
-            let precision = wiring.precision(precision);
-            StepKernel::linear(stream, step_wiring, values, panels, precision)?
+            StepKernel::linear(stream, step_wiring, layer)?
         }
     };
     Ok(Some(kernel))
@@ -198,19 +205,19 @@ fn upload_node(
 
 /// The stream and the memory of one batch. Later batches reuse it.
 struct Workspace {
-    stream: Stream,
+    queue: StepQueue,
     memory: Mirror<f32>,
     offsets: Mirror<u32>,
-    output: Mirror<f32>,
+    output: Option<Buffer<f32>>,
 }
 
 impl Workspace {
     fn new(stream: Stream) -> Self {
         Self {
-            stream,
+            queue: StepQueue::new(stream),
             memory: Mirror::default(),
             offsets: Mirror::default(),
-            output: Mirror::default(),
+            output: None,
         }
     }
 }
@@ -230,28 +237,18 @@ struct Reserved<'a, T> {
 }
 
 impl<T: Pod> Mirror<T> {
-    /// Makes both sides at least this long. A side that is too small is freed before its successor
-    /// is allocated, so the two never take memory at once. Its contents are lost.
+    /// Makes both sides at least this long. A side that must grow loses its contents.
     fn reserve(
         &mut self,
         stream: &Stream,
         device_len: usize,
         host_len: usize,
     ) -> Result<Reserved<'_, T>> {
-        self.device.take_if(|buffer| buffer.len() < device_len);
-        let device = match &mut self.device {
-            Some(buffer) => buffer,
-            vacant => vacant.insert(stream.zeroed(device_len)?),
-        };
-        self.host.take_if(|pinned| pinned.len() < host_len);
-        let headroom = host_len / tuning::gpu::PINNED_HEADROOM_DIVISOR;
-        let host = match &mut self.host {
-            Some(pinned) => pinned,
-            vacant => vacant.insert(stream.pinned(host_len + headroom)?),
-        };
+        let device = stream.reserve(&mut self.device, device_len)?;
+        let pinned = stream.pinned(self.host.take(), host_len)?;
         Ok(Reserved {
             device,
-            host: &mut host.values()?[..host_len],
+            host: &mut self.host.insert(pinned)[..host_len],
         })
     }
 }

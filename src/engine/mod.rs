@@ -113,9 +113,14 @@ impl Engine {
                 Executor::Cpu(CpuBackend::new(device, cpu, precision, &program, weights)?)
             }
             #[cfg(feature = "cuda")]
-            Backend::Gpu(stream) => Executor::Gpu(GpuBackend::new(
-                device, stream, precision, &program, weights,
-            )?),
+            Backend::Gpu(stream) => {
+                Executor::Gpu(GpuBackend::new(stream, precision, &program, weights)?)
+            }
+        };
+        let cached_entries = match executor {
+            Executor::Cpu(_) => tuning::SCHEDULE_CACHE_ENTRIES,
+            #[cfg(feature = "cuda")]
+            Executor::Gpu(_) => tuning::GPU_SCHEDULE_CACHE_ENTRIES,
         };
         // The weights as they were read have been freed, but the allocator may still hold them.
         crate::cpu::memory::release_unused();
@@ -124,8 +129,8 @@ impl Engine {
             program,
             executor,
             precision,
-            schedules: ScheduleCache::default(),
-            spare_outputs: Arc::default(),
+            schedules: ScheduleCache::new(cached_entries),
+            spare_outputs: Arc::new(SpareBuffers::new(device)),
         })
     }
 

@@ -130,7 +130,7 @@ impl Engine {
                 let wait = if running.is_empty() {
                     Wait::Indefinitely
                 } else {
-                    Wait::Briefly
+                    Wait::AtMost(tuning::BATCH_FILL_WAIT)
                 };
                 if has_room && let Some(batch) = batcher.next_batch(wait) {
                     let (sender, receiver) = mpsc::channel();
@@ -205,7 +205,7 @@ impl ReaderThread {
 impl Input for ReaderThread {
     fn next_utterance(&mut self, wait: Wait) -> Arrival {
         let received = match wait {
-            Wait::Briefly => self.arrivals.recv_timeout(tuning::BATCH_FILL_WAIT),
+            Wait::AtMost(time) => self.arrivals.recv_timeout(time),
             Wait::Indefinitely => self.arrivals.recv().map_err(RecvTimeoutError::from),
         };
         match received {

@@ -9,9 +9,11 @@ use std::sync::Arc;
 use super::Utterance;
 use crate::cpu::ForkSafeMutex;
 use crate::cpu::memory::{self, Aligned};
+#[cfg(feature = "cuda")]
+use crate::cuda::Pinned;
 use crate::error::{Result, ensure};
 use crate::io::{Encode, Writer};
-use crate::matrix::Matrix;
+use crate::matrix::{Backend, Device, Matrix};
 
 /// Things that are costly to make, waiting to be used again by any thread.
 pub struct Stock<T>(ForkSafeMutex<Vec<T>>);
@@ -33,12 +35,55 @@ impl<T> Stock<T> {
     }
 }
 
-pub type SpareBuffers = Stock<Aligned<f32>>;
+/// The buffers that no batch of one engine is using.
+pub struct SpareBuffers {
+    device: Device,
+    stock: Stock<OutputBuffer>,
+}
+
+/// It may be longer than a batch needs, if an earlier batch was larger.
+enum OutputBuffer {
+    Ordinary(Aligned<f32>),
+    /// A GPU copies straight into this.
+    #[cfg(feature = "cuda")]
+    Pinned(Pinned<f32>),
+}
+
+impl SpareBuffers {
+    pub fn new(device: &Device) -> Self {
+        Self {
+            device: device.clone(),
+            stock: Stock::default(),
+        }
+    }
+
+    /// A buffer of at least `len` values.
+    fn take(&self, len: usize) -> Result<OutputBuffer> {
+        let spare = self.stock.take();
+        match self.device.backend() {
+            Backend::Cpu(_) => {
+                let mut buffer = match spare {
+                    Some(OutputBuffer::Ordinary(buffer)) => buffer,
+                    _ => Aligned::default(),
+                };
+                buffer.reserve(len)?;
+                Ok(OutputBuffer::Ordinary(buffer))
+            }
+            #[cfg(feature = "cuda")]
+            Backend::Gpu(stream) => {
+                let old = match spare {
+                    Some(OutputBuffer::Pinned(buffer)) => Some(buffer),
+                    _ => None,
+                };
+                Ok(OutputBuffer::Pinned(stream.pinned(old, len)?))
+            }
+        }
+    }
+}
 
 /// The output of one batch. When it is dropped, its buffer returns to the spares.
 pub struct BatchOutput {
-    /// It may be longer than `len`, if an earlier batch was larger.
-    buffer: Aligned<f32>,
+    buffer: OutputBuffer,
     len: usize,
     spares: Arc<SpareBuffers>,
 }
@@ -46,17 +91,27 @@ pub struct BatchOutput {
 impl BatchOutput {
     /// Room for `len` values. It may hold those of an earlier batch.
     pub fn new(spares: &Arc<SpareBuffers>, len: usize) -> Result<Self> {
-        let mut buffer = spares.take().unwrap_or_default();
-        buffer.reserve(len)?;
         Ok(Self {
-            buffer,
+            buffer: spares.take(len)?,
             len,
             spares: spares.clone(),
         })
     }
 
+    fn values(&self) -> &[f32] {
+        match &self.buffer {
+            OutputBuffer::Ordinary(buffer) => &buffer[..self.len],
+            #[cfg(feature = "cuda")]
+            OutputBuffer::Pinned(buffer) => &buffer[..self.len],
+        }
+    }
+
     pub fn values_mut(&mut self) -> &mut [f32] {
-        &mut self.buffer[..self.len]
+        match &mut self.buffer {
+            OutputBuffer::Ordinary(buffer) => &mut buffer[..self.len],
+            #[cfg(feature = "cuda")]
+            OutputBuffer::Pinned(buffer) => &mut buffer[..self.len],
+        }
     }
 
     /// One piece that holds all the values.
@@ -70,7 +125,10 @@ impl BatchOutput {
 
 impl Drop for BatchOutput {
     fn drop(&mut self) {
-        self.spares.put(std::mem::take(&mut self.buffer));
+        let empty = OutputBuffer::Ordinary(Aligned::default());
+        self.spares
+            .stock
+            .put(std::mem::replace(&mut self.buffer, empty));
     }
 }
 
@@ -82,7 +140,7 @@ pub struct Piece {
 
 impl Piece {
     pub fn values(&self) -> &[f32] {
-        &self.output.buffer[self.range.clone()]
+        &self.output.values()[self.range.clone()]
     }
 
     /// Splits off the first `len` values, or all of them if there are fewer.

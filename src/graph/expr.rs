@@ -88,6 +88,17 @@ pub struct Leaf {
     pub is_optional: bool,
 }
 
+/// A tap that is read at every time, through nothing but shifts and fixed times. Most are. They can
+/// be followed for a whole range of times at once, with no walk down the expression for each.
+#[derive(Clone, Copy)]
+pub struct PlainRead {
+    pub node: NodeId,
+    /// The time that a reader at time 0 reads.
+    pub time: i32,
+    /// Whether every other reader reads that time too. If not, the time moves with the reader's.
+    pub is_fixed: bool,
+}
+
 /// The part of a [`Leaf`] that builds up on the way down to its tap.
 #[derive(Clone, Copy, Default)]
 struct Path {
@@ -219,6 +230,37 @@ impl Expr {
                 }
             }
         }
+    }
+
+    /// Appends one read for each tap, from left to right. Returns `None` if any is not plain. `above`
+    /// has the time at which this expression is read, and any node.
+    pub(super) fn collect_plain_reads(
+        &self,
+        above: PlainRead,
+        reads: &mut Vec<PlainRead>,
+    ) -> Option<()> {
+        match self {
+            &Self::Tap { node, .. } => reads.push(PlainRead { node, ..above }),
+            Self::At(Time::Shift(frames), inner) => {
+                let time = above.time.saturating_add(*frames);
+                inner.collect_plain_reads(PlainRead { time, ..above }, reads)?;
+            }
+            &Self::At(Time::Fixed(time), ref inner) => {
+                let fixed = PlainRead {
+                    time,
+                    is_fixed: true,
+                    ..above
+                };
+                inner.collect_plain_reads(fixed, reads)?;
+            }
+            Self::Sum(terms) => {
+                for term in terms {
+                    term.collect_plain_reads(above, reads)?;
+                }
+            }
+            Self::At(..) | Self::Else(..) | Self::Switch(_) => return None,
+        }
+        Some(())
     }
 
     /// One leaf for each tap, from left to right.

@@ -1,9 +1,6 @@
 //! Common divisors and multiples, for combining periods and strides.
 
-/// The greatest common divisor. `gcd(a, 0)` is `a`.
-pub(crate) fn gcd(a: usize, b: usize) -> usize {
-    if b == 0 { a } else { gcd(b, a % b) }
-}
+pub(crate) use num_integer::gcd;
 
 /// The least common multiple of two positive numbers. It saturates, so that a caller can compare
 /// the result with a limit.

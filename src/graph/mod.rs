@@ -41,7 +41,7 @@ use std::sync::Arc;
 pub use builder::{Builder, ColumnGroup, Declared, Term, check_dim};
 pub use context::FrameContext;
 pub use demand::Demand;
-pub use expr::{Expr, Leaf, Time};
+pub use expr::{Expr, Leaf, PlainRead, Time};
 pub use grid::{Framing, Grid};
 pub(crate) use integers::{gcd, lcm};
 pub use reach::Reach;
@@ -162,6 +162,24 @@ impl Node {
     /// The leaves of the inputs, then those of the operands.
     pub fn leaves(&self) -> Vec<Leaf> {
         self.exprs().flat_map(Expr::leaves).collect()
+    }
+
+    /// One for each of its [leaves](Self::leaves), if they are all plain and one row of each is all
+    /// that the node needs.
+    pub fn plain_reads(&self) -> Option<Vec<PlainRead>> {
+        if matches!(self.op, Op::Source(_) | Op::Window(_)) {
+            return None;
+        }
+        let own_time = PlainRead {
+            node: 0,
+            time: 0,
+            is_fixed: false,
+        };
+        let mut reads = Vec::new();
+        for expr in self.exprs() {
+            expr.collect_plain_reads(own_time, &mut reads)?;
+        }
+        Some(reads)
     }
 
     /// The number of columns of all the inputs together.

@@ -17,7 +17,7 @@
 use std::ops::Range;
 
 use super::expr::arm_index;
-use super::{Expr, Graph, Group, Node, NodeId, Op, Reach, Source, Time, Window};
+use super::{Expr, Graph, Group, Node, NodeId, Op, PlainRead, Reach, Source, Time, Window};
 use crate::error::{Result, ensure};
 use crate::limits;
 
@@ -161,6 +161,10 @@ impl Computable {
         self.steps += bounds.len() * node.leaves().len().max(1);
         Self::check_steps(self.steps)?;
 
+        if let Some(reads) = node.plain_reads() {
+            return Ok(self.sweep_at_once(id, &reads, bounds));
+        }
+
         let mut changed = false;
         for offset in 0..bounds.len() as i32 {
             let t = if is_forward {
@@ -175,6 +179,28 @@ impl Computable {
             }
         }
         Ok(changed)
+    }
+
+    /// [`sweep`](Self::sweep) for a node whose reads are all plain. Within its `bounds`, each shifted
+    /// time lies in the table.
+    fn sweep_at_once(&mut self, id: NodeId, reads: &[PlainRead], bounds: Range<i32>) -> bool {
+        let is_missing =
+            |read: &PlainRead| read.is_fixed && !self.is_node_computable(read.node, read.time);
+        if bounds.is_empty() || reads.iter().any(is_missing) {
+            return false;
+        }
+        let index_of = |time: i32| (time - self.span.start) as usize;
+        let mut flags = vec![true; bounds.len()];
+        for read in reads.iter().filter(|read| !read.is_fixed) {
+            let source_flags = &self.flags[read.node][index_of(bounds.start + read.time)..];
+            for (flag, source_flag) in flags.iter_mut().zip(source_flags) {
+                *flag &= source_flag;
+            }
+        }
+        let old_flags = &mut self.flags[id][index_of(bounds.start)..index_of(bounds.end)];
+        let changed = *old_flags != flags;
+        old_flags.copy_from_slice(&flags);
+        changed
     }
 
     fn has_all_that_it_reads(&self, node: &Node, t: i32) -> bool {

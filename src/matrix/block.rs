@@ -320,8 +320,7 @@ impl<T: Real> CuBlockMatrix<T> {
             Transpose::Yes => &self.transposed_panels,
         };
         super::storage::cached(cell, || {
-            let (weights, blocks) = crate::ops::Block::of_diagonal(&self.diagonal(transpose));
-            cuda::Panels::new(stream, &weights, &blocks)
+            cuda::Panels::of_diagonal::<T>(stream, &self.diagonal(transpose))
         })
     }
 }

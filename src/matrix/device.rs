@@ -63,18 +63,22 @@ impl Device {
         bail!("the device must be cpu, gpu or gpu:N, not {name}")
     }
 
-    /// A GPU, counted from 0. Fails with the cause if there is no driver or no such GPU, or if the
-    /// crate was built without its feature `cuda`.
+    /// A GPU, counted from 0. Fails with the cause if there is no driver or no such GPU, if the
+    /// driver cannot load the kernels, or if the crate was built without its feature `cuda`.
     pub fn gpu(ordinal: usize) -> Result<Self> {
         #[cfg(feature = "cuda")]
         {
-            let stream = Gpu::open(ordinal)?.main_stream();
-            Ok(Self(Arc::new(Backend::Gpu(stream))))
+            Ok(Self::on_stream(Gpu::open(ordinal)?.main_stream()))
         }
         #[cfg(not(feature = "cuda"))]
         {
             bail!("there is no GPU {ordinal}: {NO_CUDA}")
         }
+    }
+
+    #[cfg(feature = "cuda")]
+    pub(crate) fn on_stream(stream: Stream) -> Self {
+        Self(Arc::new(Backend::Gpu(stream)))
     }
 
     /// The number of GPUs. Fails with the cause if there is no working driver, or if the crate was

@@ -16,7 +16,7 @@ use crate::cuda::{self, Buffer, ViewMut};
 use crate::error::Result;
 #[cfg(feature = "cuda")]
 use crate::error::{Error, error};
-use crate::ops::{Binary, Blend, Layout, Placement, Precision, Unary};
+use crate::ops::{Binary, Blend, EqualProducts, Layout, Placement, Precision, Unary};
 use crate::real::Real;
 
 /// The memory that a [`CuMatrix`](super::CuMatrix) owns and its views borrow.
@@ -349,6 +349,25 @@ impl<T: Real> Storage<T> {
         }
     }
 
+    /// Blends each of `products` into this storage. The sides of `product` are the first matrices of
+    /// their stacks.
+    pub(super) fn multiply_equal(
+        &mut self,
+        products: EqualProducts,
+        product: Product<T>,
+    ) -> Result<()> {
+        match self.place() {
+            Place::Cpu { .. } => {
+                let placements = (0..products.count).map(|index| products.placement(index));
+                self.multiply_batch(&placements.collect(), product)
+            }
+            #[cfg(feature = "cuda")]
+            Place::Gpu { device, buffer } => {
+                cuda::multiply_equal(product.on_gpu(device)?, products, buffer)
+            }
+        }
+    }
+
     /// Blends each product of `batch` into this storage. The sides of `product` are the first
     /// matrices of their stacks.
     pub(super) fn multiply_batch(&mut self, batch: &Batch, product: Product<T>) -> Result<()> {
@@ -366,7 +385,7 @@ impl<T: Real> Storage<T> {
             Place::Gpu { device, buffer } => {
                 let product = product.on_gpu(device)?;
                 let pieces = cached(&batch.pieces, || {
-                    cuda::Pieces::new(buffer.stream(), &batch.placements)
+                    cuda::Pieces::listed::<T>(buffer.stream(), &batch.placements)
                 })?;
                 cuda::multiply_batch(product, pieces, buffer)
             }

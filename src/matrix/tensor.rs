@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::arithmetic::{check_product, shape};
 use super::dense::check_size;
-use super::storage::{Batch, Operand, Product};
+use super::storage::{Operand, Product};
 use super::{CuMatrix, CuSubMatrix, CuSubMatrixMut, Device, Storage, Transpose};
 use crate::error::{Result, ensure, error};
-use crate::ops::{Blend, Layout, Placement, Precision};
+use crate::ops::{Blend, EqualProducts, Layout, Precision};
 use crate::real::Real;
 
 /// An n-dimensional array on a [`Device`]: matrices, its last two dimensions, stacked along the leading ones.
@@ -177,16 +177,16 @@ impl<T: Real> CuTensor<T> {
             return self.storage.multiply(out, tall, None, Precision::F32);
         }
 
-        let first_out = self.first(Transpose::No);
-        let place = |index: usize| {
-            let out = first_out.in_stack(index);
-            match pairing {
-                Pairing::All => Placement::of_matrices(index / b_count, index % b_count, out),
-                Pairing::Matching => Placement::of_matrices(index, index, out),
-            }
+        let products = EqualProducts {
+            count: self.num_matrices(),
+            first_out: self.first(Transpose::No),
+            a_repeats: match pairing {
+                Pairing::All => b_count,
+                Pairing::Matching => 1,
+            },
+            b_count,
         };
-        let batch: Batch = (0..self.num_matrices()).map(place).collect();
-        self.storage.multiply_batch(&batch, product)
+        self.storage.multiply_equal(products, product)
     }
 
     /// The dimensions that the matrices are stacked along.

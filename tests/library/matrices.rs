@@ -238,3 +238,23 @@ fn a_wide_and_deep_product_is_exact_on_any_number_of_threads() -> Result<()> {
     }
     Ok(())
 }
+
+/// The stand-in GPU ends the process if memory is left when its last user has gone.
+#[test]
+fn matrices_and_models_can_be_dropped_on_a_thread_that_never_used_their_device() {
+    for device in crate::devices() {
+        let values = crate::scattered(20, 12, 0);
+        let matrix = CuMatrix::upload(&device, &values).unwrap();
+        let model =
+            jebena::Model::open("testdata/nnet1/lstm.nnet", &device, &Default::default()).unwrap();
+        let scores = model.compute(&values, None).unwrap();
+        let kept = model.clone();
+        std::thread::spawn(move || drop((matrix, model)))
+            .join()
+            .unwrap();
+        assert_eq!(kept.compute(&values, None).unwrap(), scores);
+        std::thread::spawn(move || drop((kept, device)))
+            .join()
+            .unwrap();
+    }
+}

@@ -19,6 +19,9 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <vector>
+
+#include "guarded_memory.h"
 
 struct dim3 {
   unsigned x, y, z;
@@ -29,24 +32,36 @@ namespace sim {
 
 constexpr unsigned MAX_THREADS = 1024;
 constexpr unsigned LANES = 32;
-constexpr int POISON = 0xff;      // A float or a double made of this byte is NaN.
-constexpr int FAULT_STATUS = 70;  // EX_SOFTWARE
 
 // Any positive state is the source line of the __syncthreads at which a thread waits.
 enum State { DONE = -2, AT_WARP_BARRIER = -1, READY = 0 };
+
+// An asynchronous copy that has not arrived. It fills `size` bytes, of which `bytes` are copied.
+struct Copy {
+  void* to;
+  const void* from;
+  int bytes;
+  int size;
+  int group;
+};
 
 struct Thread {
   dim3 index;
   int state = DONE;
   jmp_buf resume_point;
-  char mailbox[16];  // what it offers to the other lanes of its warp
+  std::vector<Copy> copies;
+  int ended_groups;
+  unsigned exchanges;  // with the other lanes of its warp, in this thread block
 };
 
-inline Thread threads[MAX_THREADS];
+// Never destroyed, since a thread may still launch a kernel while the process exits.
+inline Thread* const threads = new Thread[MAX_THREADS];
 inline Thread* current;
 inline jmp_buf scheduler;
 inline std::string kernel_name;
 inline std::function<void()> kernel_body;
+inline size_t dynamic_shared_bytes;
+inline size_t blocks_started;
 
 inline int lane() { return (current - threads) % LANES; }
 
@@ -77,8 +92,10 @@ inline int lane() { return (current - threads) % LANES; }
 // A fibre lives as long as the process, and runs one kernel after another.
 inline void fibre_main() {
   while (true) {
-    memset(current->mailbox, POISON, sizeof current->mailbox);
     stop(DONE);
+    current->copies.clear();
+    current->ended_groups = 0;
+    current->exchanges = 0;
     kernel_body();
   }
 }
@@ -117,12 +134,20 @@ inline void run_warp(std::span<Thread> warp, bool reverse) {
       if (thread.state == READY) resume(thread);
     }
     if (std::ranges::count(warp, AT_WARP_BARRIER, &Thread::state) == 0) return;
+    if (std::ranges::count(warp, DONE, &Thread::state) > 0) die("a lane has left its warp");
     release(warp);
   }
 }
 
 // Runs kernel_body on `count` threads to its end. With `reverse`, the last thread goes first.
 inline void run_block(unsigned count, bool reverse) {
+  // Fibres are started when they are first needed, and then kept.
+  constexpr size_t STACK_BYTES = 64 << 10;
+  static unsigned spawned = 0;
+  for (; spawned < count; spawned++) {
+    spawn(threads[spawned], map_between_guards(STACK_BYTES), STACK_BYTES);
+  }
+  blocks_started++;
   std::span block(threads, count);
   for (unsigned i = 0; i < count; i++) {
     block[i].index = {i % blockDim.x, i / blockDim.x % blockDim.y, i / blockDim.x / blockDim.y};
@@ -137,16 +162,14 @@ inline void run_block(unsigned count, bool reverse) {
   } while (release(block));
 }
 
-// Returns the value that each lane of the warp passed, and NaN for a lane that has returned.
+// Returns the value that each lane of the warp passed. One warp runs at a time, so all can share the
+// mailboxes. There are two sets, so that a lane can fill one while others still read the other.
 template <class T>
-std::array<T, LANES> exchange_in_warp(T value) {
-  static_assert(sizeof value <= sizeof current->mailbox);
-  memcpy(current->mailbox, &value, sizeof value);
+const T* exchange_in_warp(T value) {
+  static T mailboxes[2][LANES];
+  T* values = mailboxes[current->exchanges++ % 2];
+  values[lane()] = value;
   stop(AT_WARP_BARRIER);
-  std::array<T, LANES> values;
-  const Thread* warp = current - lane();
-  for (unsigned i = 0; i < LANES; i++) memcpy(&values[i], warp[i].mailbox, sizeof value);
-  stop(AT_WARP_BARRIER);  // No lane may reuse its mailbox until all have read it.
   return values;
 }
 

@@ -1,17 +1,23 @@
-// The stand-in's device memory, laid out so that a kernel's mistakes show.
+// The stand-in's device memory and pinned memory, laid out so that a kernel's mistakes show.
 //
 //   | guard | margin | buffer | margin of 0 to 15 bytes | guard |
 //
 // Touching a guard is a fault. The buffer lies as near the upper guard as its alignment allows. It
-// and its margins start as NaN, so reading a margin spoils the result, and writing one is found after
-// the launch. The addresses of a freed buffer are never reused, so a later use is a fault too.
+// and its margins start as NaN, so reading a margin spoils the result, and writing one is found at the
+// next wait. The addresses of a freed buffer are never reused, so a later use is a fault too.
 #pragma once
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
 #include <map>
 
-#include "fibres.h"
+#include "settings.h"
+
+constexpr int POISON = 0xff;      // A float or a double made of this byte is NaN.
+constexpr int FAULT_STATUS = 70;  // EX_SOFTWARE
 
 // `size` bytes of fresh memory between two guards.
 inline char* map_between_guards(size_t size) {
@@ -25,7 +31,7 @@ inline char* map_between_guards(size_t size) {
   return start;
 }
 
-class DeviceMemory {
+class GuardedMemory {
  public:
   size_t used() const { return used_; }
 
@@ -33,7 +39,7 @@ class DeviceMemory {
     size_t page = getpagesize();
     size_t span = (size + page - 1) / page * page;
     char* low = map_between_guards(span);
-    memset(low, sim::POISON, span);
+    if (!settings::is_costless) memset(low, POISON, span);
     char* start = low + (span - size) / ALIGNMENT * ALIGNMENT;
     buffers_[start] = {low, low + span, size};
     used_ += size;
@@ -43,6 +49,10 @@ class DeviceMemory {
   bool is_allocated(char* start) const { return buffers_.count(start); }
 
   void release(char* start) {
+    if (!settings::is_costless && !is_intact(*buffers_.find(start))) {
+      fputs("stand-in: a kernel wrote outside its buffer\n", stderr);
+      _Exit(FAULT_STATUS);
+    }
     Buffer buffer = buffers_.extract(start).mapped();
     used_ -= buffer.size;
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
@@ -50,7 +60,7 @@ class DeviceMemory {
   }
 
   // Whether one buffer holds all `size` bytes from `address` on.
-  bool contains(char* address, size_t size) const {
+  bool contains(const char* address, size_t size) const {
     auto next = buffers_.upper_bound(address);
     if (next == buffers_.begin()) return false;
     const auto& [start, buffer] = *std::prev(next);
@@ -58,12 +68,7 @@ class DeviceMemory {
   }
 
   bool margins_are_intact() const {
-    auto is_poison = [](char byte) { return byte == char(sim::POISON); };
-    for (const auto& [start, buffer] : buffers_) {
-      if (!std::all_of(buffer.low, start, is_poison)) return false;
-      if (!std::all_of(start + buffer.size, buffer.high, is_poison)) return false;
-    }
-    return true;
+    return std::ranges::all_of(buffers_, [](const auto& entry) { return is_intact(entry); });
   }
 
  private:
@@ -75,6 +80,15 @@ class DeviceMemory {
     size_t size;
   };
 
-  std::map<char*, Buffer> buffers_;  // by their start
+  static bool is_intact(const std::pair<char* const, Buffer>& entry) {
+    const auto& [start, buffer] = entry;
+    auto is_poison = [](const char* first, const char* end) {
+      return first == end || (*first == char(POISON) && memcmp(first, first + 1, end - first - 1) == 0);
+    };
+    return is_poison(buffer.low, start) && is_poison(start + buffer.size, buffer.high);
+  }
+
+  // By their start. It is never destroyed, since a thread may still free memory as the process exits.
+  std::map<char*, Buffer, std::less<>>& buffers_ = *new std::map<char*, Buffer, std::less<>>;
   size_t used_ = 0;
 };

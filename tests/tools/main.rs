@@ -16,6 +16,7 @@ mod convert;
 mod decoders;
 mod folder_layouts;
 mod glue;
+mod gpu;
 mod inspect;
 mod kaldi_outputs;
 mod lattices;

@@ -1,7 +1,7 @@
 //! How the compute tools use threads, pipes and devices.
 
 use crate::compare::{assert_close, numbers};
-use crate::shell::{Shell, assert_contains, report_skipped};
+use crate::shell::{Shell, assert_contains};
 
 const CHAIN_MODEL: &str = "digits/chain/final.mdl";
 const CHAIN_FEATURES: &str = "ark:digits/sample/mfcc_hires.ark";
@@ -97,45 +97,6 @@ fn verbose_names_the_instruction_set_and_profile_each_step() {
     assert_contains(&log, &["CPU (portable", "Gflop/s"]);
     assert_eq!(log.matches("(AffineTransform)").count(), 4, "{log}");
     shell.refuses("JEBENA_ISA=abacus jebena devices", &["abacus", "portable"]);
-}
-
-#[test]
-fn a_missing_gpu_is_named_or_done_without() {
-    let shell = Shell::new();
-    // The first variable hides real GPUs, and the second the stand-in.
-    let forward = |use_gpu: &str| {
-        format!(
-            "CUDA_VISIBLE_DEVICES= STANDIN_DEVICES=0 \
-             nnet-forward --use-gpu={use_gpu} nnet1/lstm.nnet ark:nnet1/feats.ark ark:-"
-        )
-    };
-    shell.assert_same(&forward("optional"), &forward("no"));
-    shell.refuses(&forward("yes"), &["--use-gpu", "CUDA driver"]);
-    shell.assert_same(&forward("wait"), &forward("no"));
-}
-
-#[test]
-fn a_full_gpu_shrinks_the_batch_or_says_so() {
-    let shell = Shell::new();
-    if !shell.text("jebena devices").contains("stand-in") {
-        report_skipped("the full GPU: only the stand-in can be made small");
-        return;
-    }
-    // 3000 frames of 12 values, which take 144,000 bytes.
-    shell.run(
-        "seq -f 0.%g 36000 | paste - - - - - - - - - - - - > $OUT/rows
-         (echo 'long ['; cat $OUT/rows; echo ']') > $OUT/long",
-    );
-    let forward = |gpu_bytes: usize, model: &str| {
-        format!(
-            "STANDIN_MEMORY={gpu_bytes} \
-             nnet-forward --use-gpu=yes nnet1/{model}.nnet ark:$OUT/long ark:-"
-        )
-    };
-    // A feed-forward network can take the utterance in pieces, and a recurrent one cannot.
-    shell.assert_same(&forward(60_000, "splice"), &forward(1 << 30, "splice"));
-    shell.refuses(&forward(60_000, "lstm"), &["out of memory", "key long"]);
-    shell.refuses(&forward(100, "lstm"), &["out of memory", "does not fit"]);
 }
 
 /// The length of the difference between two vectors, relative to the length of the second.

@@ -1,5 +1,5 @@
-//! The structs and enums of `kernels/engine.cu`, declared again in Rust. That file explains their
-//! fields.
+//! The structs and enums of `kernels/step.cuh`, `linear_step.cuh` and `engine.cu`, declared again
+//! in Rust. Those files explain their fields.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -10,6 +10,11 @@ use crate::cuda::panels::PanelTable;
 pub const MAP: i32 = 0;
 pub const WITH_VECTOR: i32 = 1;
 pub const WITH_OPERAND: i32 = 2;
+
+// `enum OperandPlace`
+pub const NO_OPERAND: i32 = 0;
+pub const OPERAND_FIRST: i32 = 1;
+pub const OPERAND_LAST: i32 = 2;
 
 // `enum Reduction`
 pub const GROUP_SUM: i32 = 0;
@@ -64,12 +69,23 @@ const _: () = assert!(size_of::<Step>() == 80);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
+pub struct Epilogue {
+    pub vectors: u64,
+    pub activation: Function,
+    pub operand_place: i32,
+    pub operand_tap: u64,
+}
+const _: () = assert!(size_of::<Epilogue>() == 32);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
 pub struct LinearStepArgs {
     pub step: Step,
+    pub epilogue: Epilogue,
     pub weights: u64,
     pub table: PanelTable,
 }
-const _: () = assert!(size_of::<LinearStepArgs>() == 112);
+const _: () = assert!(size_of::<LinearStepArgs>() == 152);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -79,6 +95,15 @@ pub struct CopyStepArgs {
     pub input_taps: u64,
 }
 const _: () = assert!(size_of::<CopyStepArgs>() == 96);
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub struct ChainArgs {
+    pub rows: u64,
+    pub period: u64,
+    pub copies: u64,
+}
+const _: () = assert!(size_of::<ChainArgs>() == 24);
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

@@ -1,12 +1,9 @@
-//! Queues one step of a plan.
+//! One step of a plan: a node's kernel, with the rows that it reads and writes.
 
 use super::operation::Operation;
 use super::{StepKernel, args};
-use crate::cuda::driver::Module;
-use crate::cuda::jobs::LARGE_TILE;
-use crate::cuda::{Buffer, Stream, View};
+use crate::cuda::{Buffer, View};
 use crate::error::Result;
-use crate::ops::{Precision, Reduction};
 
 /// A plan's table of offsets on the device. It keeps the host's copy, in which a launch checks them.
 #[derive(Clone, Copy)]
@@ -22,15 +19,18 @@ impl<'a> Offsets<'a> {
         Ok(Self { host, device })
     }
 
-    /// The largest of the `count` entries from `start` on, or 0 if there are none.
-    fn largest(self, start: usize, count: usize) -> usize {
-        let entries = &self.host[start..start + count];
-        entries.iter().copied().fold(0, u32::max) as usize
+    pub(super) fn address(self, index: usize) -> u64 {
+        self.device.address(index)
+    }
+
+    fn entries(self, start: usize, count: usize) -> &'a [u32] {
+        &self.host[start..start + count]
     }
 }
 
 /// Where one step reads and writes.
 pub struct Launch<'a> {
+    pub kernel: &'a StepKernel,
     /// The working memory, in which the offsets count floats.
     pub memory: &'a Buffer<f32>,
     pub offsets: Offsets<'a>,
@@ -42,166 +42,56 @@ pub struct Launch<'a> {
     pub bounds_at: usize,
     /// For a sum over frames, where in `offsets` those of the frames begin.
     pub frames_at: usize,
+    /// A number for the recurrence that the step is part of, if any.
+    pub cycle: Option<usize>,
 }
 
-impl StepKernel {
+impl Launch<'_> {
+    /// The offset of the row that a tap reads, for each row of the step.
+    pub(super) fn offsets_of(&self, tap: usize) -> &[u32] {
+        let rows = self.out.layout.rows;
+        self.offsets.entries(self.taps_at + tap * rows, rows)
+    }
+
     /// Panics unless every row that the step reads or writes lies inside its buffer.
-    fn assert_inside_buffers(&self, launch: &Launch) {
-        let out = launch.out.layout;
+    pub(super) fn assert_inside_buffers(&self) {
+        let out = self.out.layout;
         assert!(
-            out.cols == self.dim && out.has_adjacent_columns(),
+            out.cols == self.kernel.dim && out.has_adjacent_columns(),
             "a step's output does not fit its node"
         );
-        launch.out.assert_inside_buffer();
+        self.out.assert_inside_buffer();
 
-        let assert_rows_inside = |tap: usize, offsets_at: usize, rows: usize| {
-            let end = launch.offsets.largest(offsets_at, rows) + self.tap_ends[tap];
-            assert!(end <= launch.memory.len(), "a step reads outside memory");
+        let largest = |entries: &[u32]| entries.iter().copied().fold(0, u32::max) as usize;
+        let assert_rows_inside = |tap: usize, offsets: &[u32]| {
+            let tap = self.kernel.taps[tap];
+            let end = largest(offsets) + tap.column + tap.width;
+            assert!(end <= self.memory.len(), "a step reads outside memory");
         };
-        for tap in 0..self.tap_ends.len() {
-            assert_rows_inside(tap, launch.taps_at + tap * out.rows, out.rows);
+        for tap in 0..self.kernel.taps.len() {
+            assert_rows_inside(tap, self.offsets_of(tap));
         }
-        if let Operation::SumFrames { .. } = self.operation {
-            let frames = launch.offsets.largest(launch.bounds_at, out.rows + 1);
-            assert_rows_inside(0, launch.frames_at, frames);
+        if let Operation::SumFrames { .. } = self.kernel.operation {
+            let frames = largest(self.offsets.entries(self.bounds_at, out.rows + 1));
+            assert_rows_inside(0, self.offsets.entries(self.frames_at, frames));
         }
     }
 
     /// The arguments that every kernel takes.
-    fn common_args(&self, launch: &Launch) -> args::Step {
-        let out = launch.out.layout;
+    pub(super) fn common_args(&self) -> args::Step {
+        let out = self.out.layout;
+        let stages = &self.kernel.stages;
         args::Step {
-            out: launch.out.buffer.address(out.start),
+            out: self.out.buffer.address(out.start),
             rows: out.rows as u64,
             cols: out.cols as u64,
             out_stride: out.row_stride as u64,
-            memory: launch.memory.address(0),
-            offsets: launch.offsets.device.address(launch.taps_at),
-            taps: self.taps.address(0),
-            stages: self.stages.table.address(0),
-            stage_count: self.stages.table.len() as u64,
-            vectors: self.stages.vectors.address(0),
+            memory: self.memory.address(0),
+            offsets: self.offsets.address(self.taps_at),
+            taps: self.kernel.device_taps.address(0),
+            stages: stages.table.address(0),
+            stage_count: stages.table.len() as u64,
+            vectors: stages.vectors.address(0),
         }
-    }
-
-    /// Queues the node's kernel for the rows of `launch`.
-    pub fn launch(&self, stream: &Stream, launch: &Launch) -> Result<()> {
-        self.assert_inside_buffers(launch);
-        // SAFETY: that was just checked.
-        unsafe { self.launch_unchecked(stream, launch) }
-    }
-
-    /// Pairs the operation with its kernel, arguments and grid.
-    ///
-    /// # Safety
-    /// `launch` passes `assert_inside_buffers`.
-    unsafe fn launch_unchecked(&self, stream: &Stream, launch: &Launch) -> Result<()> {
-        let step = self.common_args(launch);
-        let rows = launch.out.layout.rows;
-        let kernel = |name| Module::Engine.kernel(name);
-        let by_elements = stream.grid_for_elements(rows * self.dim);
-        // SAFETY: each kernel gets its own struct. It stays inside the rows that it is given, as
-        // was asserted when the operation was made, and the caller has checked those rows.
-        unsafe {
-            match &self.operation {
-                Operation::Linear {
-                    weights,
-                    panels,
-                    precision,
-                } => {
-                    let name = match precision {
-                        Precision::F16 => "step_linear_f16",
-                        _ => "step_linear_f32",
-                    };
-                    let args = args::LinearStepArgs {
-                        step,
-                        weights: weights.address(0),
-                        table: panels.table_for(weights),
-                    };
-                    stream.launch(kernel(name), panels.grid(rows, LARGE_TILE), args)
-                }
-                Operation::Copy {
-                    first_taps,
-                    input_taps,
-                } => {
-                    let args = args::CopyStepArgs {
-                        step,
-                        first_taps: first_taps.address(0),
-                        input_taps: *input_taps as u64,
-                    };
-                    stream.launch(kernel("step_copy"), by_elements, args)
-                }
-                Operation::Gather { columns } => {
-                    let args = args::GatherStepArgs {
-                        step,
-                        columns: columns.address(0),
-                    };
-                    stream.launch(kernel("step_gather"), by_elements, args)
-                }
-                Operation::Reduce { groups, reduction } => {
-                    let args = reduce_args(step, groups, *reduction);
-                    stream.launch(kernel("step_reduce"), by_elements, args)
-                }
-                Operation::Softmax { starts, take_log } => {
-                    let blocks = starts.len() - 1;
-                    let args = args::SoftmaxStepArgs {
-                        step,
-                        starts: starts.address(0),
-                        blocks: blocks as u64,
-                        take_log: (*take_log).into(),
-                    };
-                    let grid = stream.grid_for_warps(rows * blocks);
-                    stream.launch(kernel("step_softmax"), grid, args)
-                }
-                &Operation::Normalize {
-                    block_dim,
-                    blocks,
-                    append_log,
-                    target_rms,
-                    min_mean_square,
-                } => {
-                    let args = args::NormalizeStepArgs {
-                        step,
-                        block_dim: block_dim as u64,
-                        append_log: append_log.into(),
-                        target_rms,
-                        min_mean_square,
-                    };
-                    let grid = stream.grid_for_warps(rows * blocks);
-                    stream.launch(kernel("step_normalize"), grid, args)
-                }
-                Operation::SumToOne => {
-                    stream.launch(kernel("step_sum_to_one"), stream.grid_for_warps(rows), step)
-                }
-                Operation::SumFrames { has_count } => {
-                    let args = args::SumFramesStepArgs {
-                        step,
-                        bounds: launch.offsets.device.address(launch.bounds_at),
-                        frames: launch.offsets.device.address(launch.frames_at),
-                        count_cols: (*has_count).into(),
-                    };
-                    stream.launch(kernel("step_sum_frames"), by_elements, args)
-                }
-            }
-        }
-    }
-}
-
-fn reduce_args(
-    step: args::Step,
-    groups: &Buffer<args::Group>,
-    reduction: Reduction,
-) -> args::ReduceStepArgs {
-    let with = |reduction, p| args::ReduceStepArgs {
-        step,
-        groups: groups.address(0),
-        reduction,
-        p,
-    };
-    match reduction {
-        Reduction::Sum => with(args::GROUP_SUM, 0.0),
-        Reduction::Max => with(args::GROUP_MAX, 0.0),
-        Reduction::Norm(p) => with(args::GROUP_NORM, p),
-        Reduction::LogSum => with(args::GROUP_LOG_SUM, 0.0),
     }
 }

@@ -2,23 +2,33 @@
 //!
 //! A [`StepKernel`] is made once for each node of the graph, and keeps on the device all that never
 //! changes: the node's taps, its stages, and the tables or weights of its operation. A [`Launch`]
-//! adds what differs from batch to batch: where the rows to read and to write lie.
+//! adds what differs from batch to batch: where the rows to read and to write lie. A [`StepQueue`]
+//! turns the launches of a batch into calls of the driver.
 //!
 //! The bounds are checked in the same two parts. When a kernel is made, its operation and stages are
 //! shown to stay inside one row of each tap. At a launch, those rows are shown to lie in memory.
 
 mod args;
+mod calls;
+mod chain;
+mod epilogue;
 mod launch;
+mod linear;
 mod operation;
+mod queue;
 mod stages;
+mod weights;
 
 pub use launch::{Launch, Offsets};
+pub use linear::Layer;
+pub use queue::StepQueue;
+pub use weights::HostMatrix;
 
 use self::operation::Operation;
 use self::stages::Stages;
-use super::{Buffer, Panels, Stream};
+use super::{Buffer, Stream};
 use crate::error::Result;
-use crate::ops::{Moments, Precision, RowOp, Stage, Tap};
+use crate::ops::{Moments, RowOp, Stage, Tap};
 
 /// What a node reads, and what is done to the result of its operation. A *tap* is a range of the
 /// columns of another node.
@@ -37,9 +47,8 @@ pub struct StepWiring<'a> {
 pub struct StepKernel {
     operation: Operation,
     stages: Stages,
-    taps: Buffer<args::Tap>,
-    /// For each tap, how many floats from the start of a row on may be read.
-    tap_ends: Vec<usize>,
+    taps: Vec<Tap>,
+    device_taps: Buffer<args::Tap>,
     dim: usize,
 }
 
@@ -47,18 +56,6 @@ impl StepKernel {
     /// Lays the inputs side by side.
     pub fn copy(stream: &Stream, wiring: StepWiring) -> Result<Self> {
         Self::new(stream, wiring, Operation::copy(stream, wiring)?)
-    }
-
-    /// Multiplies the inputs by the blocks of `weights` that `panels` describes.
-    pub fn linear(
-        stream: &Stream,
-        wiring: StepWiring,
-        weights: Buffer<f32>,
-        panels: Panels,
-        precision: Precision,
-    ) -> Result<Self> {
-        let operation = Operation::linear(wiring, weights, panels, precision);
-        Self::new(stream, wiring, operation)
     }
 
     /// Sums the one input over windows of frames.
@@ -73,7 +70,6 @@ impl StepKernel {
 
     fn new(stream: &Stream, wiring: StepWiring, operation: Operation) -> Result<Self> {
         let mut taps = Vec::new();
-        let mut tap_ends = Vec::new();
         for tap in wiring.taps {
             taps.push(args::Tap {
                 column: tap.column as u32,
@@ -81,13 +77,12 @@ impl StepKernel {
                 target: tap.target as u32,
                 scale: tap.scale,
             });
-            tap_ends.push(tap.column + tap.width);
         }
         Ok(Self {
             operation,
             stages: Stages::upload(stream, wiring)?,
-            taps: stream.upload(&taps)?,
-            tap_ends,
+            taps: wiring.taps.to_vec(),
+            device_taps: stream.upload(&taps)?,
             dim: wiring.dim,
         })
     }

@@ -3,18 +3,15 @@
 //! Each constructor asserts that its kernel will read only the columns of its taps, and write only
 //! those of the node.
 
+use super::linear::Linear;
 use super::{StepWiring, args};
-use crate::cuda::{Buffer, Panels, Stream};
+use crate::cuda::{Buffer, Stream};
 use crate::error::Result;
-use crate::ops::{Group, Moments, Precision, Reduction, RowOp};
+use crate::ops::{Group, Moments, Reduction, RowOp};
 
 /// One variant for each kernel of `kernels/engine.cu`.
 pub enum Operation {
-    Linear {
-        weights: Buffer<f32>,
-        panels: Box<Panels>,
-        precision: Precision,
-    },
+    Linear(Box<Linear>),
     Copy {
         /// For each column, the first of the taps that are summed into it.
         first_taps: Buffer<u32>,
@@ -46,26 +43,6 @@ pub enum Operation {
 }
 
 impl Operation {
-    pub fn linear(
-        wiring: StepWiring,
-        weights: Buffer<f32>,
-        panels: Panels,
-        precision: Precision,
-    ) -> Self {
-        for (tap, &cols) in panels.reach.input_cols.iter().enumerate() {
-            assert!(cols <= wiring.taps[tap].width, "a run lies outside its tap");
-        }
-        assert!(
-            panels.reach.output_cols <= wiring.dim,
-            "a block lies outside its node"
-        );
-        Self::Linear {
-            weights,
-            panels: Box::new(panels),
-            precision,
-        }
-    }
-
     pub fn copy(stream: &Stream, wiring: StepWiring) -> Result<Self> {
         let mut first_taps = Vec::new();
         for (index, tap) in wiring.taps[..wiring.input_taps].iter().enumerate() {

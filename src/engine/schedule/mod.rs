@@ -47,11 +47,14 @@ pub struct Request {
 }
 
 impl Request {
+    fn retained_times(&self, node: NodeId) -> &[i32] {
+        self.retained.as_ref().map_or(&[], |times| &times[node])
+    }
+
     fn is_retained(&self, row: RowId) -> bool {
-        match &self.retained {
-            Some(times) => times[row.node].binary_search(&row.time).is_ok(),
-            None => false,
-        }
+        self.retained_times(row.node)
+            .binary_search(&row.time)
+            .is_ok()
     }
 }
 
@@ -194,9 +197,13 @@ mod tests {
         builder.linear(spliced, &weights).unwrap()
     }
 
-    fn schedule(builder: Builder, output: Expr, shape: Shape) -> Schedule {
+    fn program(builder: Builder, output: Expr) -> Program {
         let graph = builder.finish(output).unwrap().optimize().unwrap();
-        let (program, _) = Program::new(graph, &Device::cpu().unwrap()).unwrap();
+        Program::new(graph, &Device::cpu().unwrap()).unwrap().0
+    }
+
+    fn schedule(builder: Builder, output: Expr, shape: Shape) -> Schedule {
+        let program = program(builder, output);
         let request = Request {
             shape,
             retained: None,
@@ -224,6 +231,39 @@ mod tests {
         assert_eq!(h.reads, [0, 1, 2, 3, 4, 5].map(Read::row));
         assert_eq!(y.times, [0, 3]);
         assert_eq!(y.reads, [0, 1, 1, 2].map(Read::row));
+    }
+
+    #[test]
+    fn the_cache_keeps_a_schedule_in_steady_use_and_drops_the_others() {
+        let mut builder = Builder::default();
+        let x = builder.source(Source::Features, 1).unwrap();
+        let y = layer(&mut builder, [x.clone(), x]);
+        let program = program(builder, y);
+        let cache = ScheduleCache::new(1000);
+        let get = |outputs: usize| {
+            let shape = Shape {
+                supplied: 0..outputs as i32,
+                first_output: 0,
+                outputs,
+                stride: 1,
+            };
+            cache
+                .get(
+                    &program,
+                    Request {
+                        shape,
+                        retained: None,
+                    },
+                )
+                .unwrap()
+        };
+        let steady = get(1);
+        let rare = get(2);
+        for outputs in 3..100 {
+            get(outputs);
+            assert!(Arc::ptr_eq(&get(1), &steady));
+        }
+        assert!(!Arc::ptr_eq(&get(2), &rare));
     }
 
     #[test]

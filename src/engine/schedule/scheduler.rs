@@ -6,11 +6,14 @@
 //! 4. Record the numbers of the rows that each row reads.
 //!
 //! The searches keep their own stacks, since a recurrence is as deep as its chunk is long.
+//!
+//! Most nodes are *plain*: they lie outside any cycle, and all their reads are [`PlainRead`]s. Each
+//! pass takes all rows of such a node in one loop, which is several times as fast.
 
 use super::{NodeRows, Read, ReadFrom, Request, RowId, Schedule, footprint};
 use crate::engine::program::Program;
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Computable, Group, NodeId, Op};
+use crate::graph::{Computable, Group, NodeId, Op, PlainRead};
 use crate::limits;
 
 /// What is known of one row so far. It is packed into 32 bits, since the table can be very large.
@@ -66,6 +69,10 @@ pub struct Scheduler<'a> {
     computable: Computable,
     /// For each node, a mark for each time of `computable.span`.
     marks: Vec<Vec<Mark>>,
+    /// The rows that pass 1 has found to be retained.
+    recalled: Vec<RowId>,
+    /// The reads of the rows that it has found to be computed.
+    read_count: usize,
 }
 
 impl<'a> Scheduler<'a> {
@@ -84,31 +91,44 @@ impl<'a> Scheduler<'a> {
             request,
             computable,
             marks,
+            recalled: Vec::new(),
+            read_count: 0,
         })
     }
 
     pub fn run(mut self) -> Result<Schedule> {
         let graph = &self.program.graph;
         self.check_outputs_are_computable()?;
-        let recalled = self.mark_needed_rows()?;
+        self.mark_needed_rows()?;
         for cycle in graph.groups.iter().filter(|group| group.is_cycle) {
             self.assign_rounds(cycle)?;
         }
         let all_nodes = 0..graph.nodes.len();
         let mut nodes: Vec<NodeRows> = all_nodes.clone().map(|id| self.number_rows(id)).collect();
         for id in all_nodes {
-            self.record_reads(id, &mut nodes);
+            match self.plain_reads(id) {
+                Some(reads) => self.record_plain_reads(id, &reads, &mut nodes),
+                None => self.record_reads(id, &mut nodes),
+            }
         }
         Ok(Schedule {
             footprint: footprint(self.program, &nodes),
             nodes,
-            recalled,
             is_live: self.is_live(),
+            recalled: self.recalled,
         })
     }
 
     fn is_live(&self) -> bool {
         self.request.retained.is_some()
+    }
+
+    /// `None` unless the node is plain.
+    fn plain_reads(&self, node: NodeId) -> Option<Vec<PlainRead>> {
+        if self.program.is_in_cycle(node) {
+            return None;
+        }
+        self.program.graph.nodes[node].plain_reads()
     }
 
     fn mark(&self, row: RowId) -> Mark {
@@ -167,39 +187,103 @@ impl<'a> Scheduler<'a> {
         Ok(())
     }
 
-    /// Pass 1. The search stops at retained rows, and returns those that it met.
-    fn mark_needed_rows(&mut self) -> Result<Vec<RowId>> {
-        let output = self.program.graph.output;
-        let output_times = self.request.shape.times();
-        let mut stack: Vec<RowId> = output_times
-            .map(|time| RowId { node: output, time })
-            .collect();
-        let mut recalled = Vec::new();
-        let mut read_count = 0;
-        while let Some(row) = stack.pop() {
-            if self.mark(row) != Mark::UNNEEDED {
-                continue;
-            }
-            if self.request.is_retained(row) {
-                self.set_mark(row, Mark::from_read(Read::recalled(recalled.len())));
-                recalled.push(row);
-                continue;
-            }
-            self.set_mark(row, Mark::NEEDED);
-            self.check_recurrence_has_started(row)?;
-
-            let old_len = stack.len();
-            self.list_reads(row, &mut stack);
-            // An unused tap takes an entry too, and a window takes one for each frame.
-            let tap_count = self.program.wiring[row.node].taps.len();
-            read_count += (stack.len() - old_len).max(tap_count);
-            ensure!(
-                read_count <= limits::PLAN_ENTRIES,
-                "one chunk reads more rows than the limit of {}",
-                limits::PLAN_ENTRIES
+    /// Pass 1. It goes back group by group, so all readers of a group have marked their rows before
+    /// its turn. It stops at retained rows.
+    fn mark_needed_rows(&mut self) -> Result<()> {
+        let graph = &self.program.graph;
+        for time in self.request.shape.times() {
+            self.set_mark(
+                RowId {
+                    node: graph.output,
+                    time,
+                },
+                Mark::NEEDED,
             );
         }
-        Ok(recalled)
+        for group in graph.groups.iter().rev() {
+            match self.plain_reads(group.nodes.start) {
+                Some(reads) => self.follow_plain_reads(group.nodes.start, &reads)?,
+                None => self.follow_reads(group)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks what the needed rows of a group read, and what those read within the group.
+    fn follow_reads(&mut self, group: &Group) -> Result<()> {
+        let members = group.nodes.clone();
+        let mut stack: Vec<RowId> = members.flat_map(|id| self.rows_to_compute(id)).collect();
+        let mut reads = Vec::new();
+        while let Some(row) = stack.pop() {
+            if self.request.is_retained(row) {
+                self.recall(row);
+                continue;
+            }
+            self.check_recurrence_has_started(row)?;
+            reads.clear();
+            self.list_reads(row, &mut reads);
+            // An unused tap takes an entry too, and a window takes one for each frame.
+            self.count_reads(reads.len().max(self.program.wiring[row.node].taps.len()))?;
+            for &read in &reads {
+                if self.mark(read) == Mark::UNNEEDED {
+                    self.set_mark(read, Mark::NEEDED);
+                    if group.nodes.contains(&read.node) {
+                        stack.push(read);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Marks what the needed rows of a plain node read.
+    fn follow_plain_reads(&mut self, node: NodeId, reads: &[PlainRead]) -> Result<()> {
+        for &time in self.request.retained_times(node) {
+            let row = RowId { node, time };
+            if self.computable.span.contains(&time) && self.mark(row) == Mark::NEEDED {
+                self.recall(row);
+            }
+        }
+        let (earlier, later) = self.marks.split_at_mut(node);
+        let own = &later[0];
+        let is_needed = |mark: &&Mark| **mark == Mark::NEEDED;
+        let rows = own.iter().filter(is_needed).count();
+        if rows == 0 {
+            return Ok(());
+        }
+        for read in reads {
+            let source = &mut earlier[read.node];
+            if read.is_fixed {
+                source[(read.time - self.computable.span.start) as usize] = Mark::NEEDED;
+                continue;
+            }
+            // The shift is made by leaving out the first marks of one of the two.
+            let readers = &own[(-read.time).max(0) as usize..];
+            let sources = &mut source[read.time.max(0) as usize..];
+            for (source, &reader) in sources.iter_mut().zip(readers) {
+                *source = if reader == Mark::NEEDED {
+                    reader
+                } else {
+                    *source
+                };
+            }
+        }
+        self.count_reads(rows.saturating_mul(reads.len()))
+    }
+
+    fn recall(&mut self, row: RowId) {
+        self.set_mark(row, Mark::from_read(Read::recalled(self.recalled.len())));
+        self.recalled.push(row);
+    }
+
+    fn count_reads(&mut self, count: usize) -> Result<()> {
+        self.read_count = self.read_count.saturating_add(count);
+        ensure!(
+            self.read_count <= limits::PLAN_ENTRIES,
+            "one chunk reads more rows than the limit of {}",
+            limits::PLAN_ENTRIES
+        );
+        Ok(())
     }
 
     /// Fails if a cycle needs a row at the very edge of the table. That is further from the
@@ -260,13 +344,11 @@ impl<'a> Scheduler<'a> {
 
     /// Pass 3. Lists a node's times and rounds, and leaves each row's number in its mark.
     fn number_rows(&mut self, node: NodeId) -> NodeRows {
-        let is_in_cycle = self.program.is_in_cycle(node);
+        if !self.program.is_in_cycle(node) {
+            return self.number_rows_by_time(node);
+        }
         let order_of = |row: RowId| RowOrder {
-            round: if is_in_cycle {
-                self.mark(row).round()
-            } else {
-                0
-            },
+            round: self.mark(row).round(),
             time: row.time,
         };
         let mut order: Vec<RowOrder> = self.rows_to_compute(node).map(order_of).collect();
@@ -274,7 +356,7 @@ impl<'a> Scheduler<'a> {
 
         let mut rows = NodeRows {
             // Pass 4 clears this if it finds a read from outside a row's round.
-            is_transient: is_in_cycle && !self.is_live(),
+            is_transient: !self.is_live(),
             ..NodeRows::default()
         };
         for (number, RowOrder { round, time }) in order.into_iter().enumerate() {
@@ -285,6 +367,46 @@ impl<'a> Scheduler<'a> {
             self.set_mark(RowId { node, time }, Mark::from_read(Read::row(number)));
         }
         rows
+    }
+
+    /// Pass 3 outside a cycle, where there is one round.
+    fn number_rows_by_time(&mut self, node: NodeId) -> NodeRows {
+        let marks = &mut self.marks[node];
+        let count = marks.iter().filter(|&&mark| mark == Mark::NEEDED).count();
+        let mut times = Vec::with_capacity(count);
+        for (time, mark) in self.computable.span.clone().zip(marks) {
+            if *mark == Mark::NEEDED {
+                *mark = Mark::from_read(Read::row(times.len()));
+                times.push(time);
+            }
+        }
+        NodeRows {
+            rounds: Vec::from_iter((count > 0).then_some(0..count)),
+            times,
+            ..NodeRows::default()
+        }
+    }
+
+    /// Pass 4 for a plain node.
+    fn record_plain_reads(&self, reader: NodeId, taps: &[PlainRead], nodes: &mut [NodeRows]) {
+        let times = &nodes[reader].times;
+        if times.is_empty() {
+            return;
+        }
+        let mut reads = vec![Read::ZEROS; times.len() * taps.len()];
+        for (index, tap) in taps.iter().enumerate() {
+            let marks = &self.marks[tap.node];
+            let index_at_time_0 = tap.time - self.computable.span.start;
+            for (row_reads, &time) in reads.chunks_exact_mut(taps.len()).zip(times) {
+                let moved = if tap.is_fixed { 0 } else { time };
+                row_reads[index] = marks[(index_at_time_0 + moved) as usize].read();
+            }
+        }
+        nodes[reader].reads = reads;
+        for tap in taps {
+            // A cycle has ended before any plain node reads it.
+            nodes[tap.node].is_transient = false;
+        }
     }
 
     /// Pass 4. Fills in what each row of `reader` reads.
