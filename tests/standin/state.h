@@ -40,13 +40,14 @@ inline GuardedMemory device_memory;
 inline GuardedMemory pinned_memory;
 
 // For STANDIN_COUNTS.
-inline struct {
+struct Counts {
   size_t kernel_launches;
   size_t graph_launches;
   size_t graphs;
   size_t uploads;
   size_t downloads;
-} counts;
+};
+inline Counts counts;
 
 // What cuda.h's CUstream points to. Its work runs only when something waits for this very stream,
 // which is the latest that a GPU may run it. So whatever fails to wait sees old values.
