@@ -99,7 +99,7 @@ fn make_graph(random: &mut Random, dim: usize, outputs: usize, stages: &[Stage])
         },
     ];
     let weights = Arc::new(exact_in_f16(random, outputs, 2 * dim));
-    let mut value = builder.convolve(spliced, &weights, &[], 1, |_| terms)?;
+    let mut value = builder.convolve(spliced, &weights, &Vec::new(), 1, |_| terms)?;
 
     let other = builder.gather(features, outputs, |column| column % dim)?;
     for stage in stages {
