@@ -73,7 +73,8 @@ fn a_gpu_that_cannot_load_the_kernels_is_named_or_done_without() {
 #[test]
 fn a_fast_kernel_that_is_wrong_gives_way_to_the_plain_one() {
     let Some(shell) = on_stand_in() else { return };
-    let forward = "nnet-forward --use-gpu=yes --precision=f16 nnet1/dnn.nnet ark:nnet1/feats.ark";
+    let forward = "nnet-forward --use-gpu=yes --precision=f16 \
+        --feature-transform=nnet1/transform.nnet nnet1/dnn.nnet ark:nnet1/feats.ark";
     // This one verifies its own result.
     let gemm = "jebena gemm --device=gpu --type=f16 --m=70 --n=50 --k=90 --duration=0";
     for (capability, kernel) in [(75, "f16_staged"), (90, "f16_pipelined")] {
