@@ -255,9 +255,22 @@ class Model:
         """Writes the model in Kaldi's format; of a folder, its `final.mdl`."""
         self._model.save(os.fspath(path), binary, allow_pipes)
 
-    def to_onnx(self, path: Name, *, allow_pipes: bool = False) -> None:
-        """Writes what calling the model computes, with the options that it was loaded with."""
-        self._model.to_onnx(os.fspath(path), allow_pipes)
+    def to_onnx(
+        self,
+        path: Name,
+        *,
+        lengths: bool = False,
+        streaming: bool = False,
+        from_audio: bool = False,
+        allow_pipes: bool = False,
+    ) -> None:
+        """Writes what calling the model computes, with the options that it was loaded with.
+
+        As with the flags of `jebena convert`, the file takes a padded batch with `lengths`, a chunk and its caches with
+        `streaming`, and a folder's samples with `from_audio`.
+        """
+        keywords = option_words({"lengths": lengths, "streaming": streaming, "from_audio": from_audio})
+        self._model.to_onnx(os.fspath(path), keywords, allow_pipes)
 
 
 class AudioStream:

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jebena::binding;
 use jebena::io::{Context, MemoryFiles};
-use jebena::{Device, Ivectors, ModelFolder, Precision, TransitionModel, Utterance};
+use jebena::{Device, Ivectors, ModelFolder, OnnxOptions, Precision, TransitionModel, Utterance};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -287,10 +287,22 @@ impl Model {
         })
     }
 
-    fn to_onnx(&self, py: Python, name: &str, allow_pipes: bool) -> PyResult<()> {
+    fn to_onnx(
+        &self,
+        py: Python,
+        name: &str,
+        keywords: Keywords,
+        allow_pipes: bool,
+    ) -> PyResult<()> {
         call(py, || {
-            let contents = self.contents()?;
-            context(allow_pipes).write_bytes(name, &contents.file().to_onnx(contents.options())?)
+            let context = context(allow_pipes);
+            let mut onnx_options = OnnxOptions::default();
+            keywords.apply(&mut onnx_options, &context)?;
+            let bytes = match self.contents()? {
+                Contents::File { file, options } => file.to_onnx_with(&options, &onnx_options)?,
+                Contents::Folder { folder, .. } => folder.to_onnx(&onnx_options)?,
+            };
+            context.write_bytes(name, &bytes)
         })
     }
 }
