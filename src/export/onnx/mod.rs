@@ -6,8 +6,8 @@
 //!
 //! A grid may include times at which the node is not *computable*: an input that it needs does not
 //! exist there, for example before the first frame. Unless that can be ruled out, the tensor comes
-//! with a *mask* with one column, which is true for the computable rows. The other rows
-//! may hold anything.
+//! with a *mask* of one column, which is true for the computable rows. The other rows may
+//! hold anything.
 //!
 //! | module | what it writes |
 //! | --- | --- |
