@@ -200,8 +200,7 @@ class Model:
 
         An nnet2 network has its i-vectors in the last columns. By default the samples have the folder's rate.
         """
-        features, _ = self._model.inputs(decode_utterance(samples, full_scale), self._rate(sample_rate), full_scale)
-        return features
+        return self._model.features(decode_utterance(samples, full_scale), self._rate(sample_rate), full_scale)
 
     def ivectors(
         self, samples: Samples, sample_rate: int | None = None, *, full_scale: float | None = None
@@ -210,8 +209,7 @@ class Model:
 
         There is a row for each `info.ivector_period` frames. The last has heard the most of the utterance.
         """
-        _, ivectors = self._model.inputs(decode_utterance(samples, full_scale), self._rate(sample_rate), full_scale)
-        return ivectors
+        return self._model.ivectors(decode_utterance(samples, full_scale), self._rate(sample_rate), full_scale)
 
     def _rate(self, sample_rate: int | None) -> int:
         # A model file has no rate. The native half refuses it before it looks at the 0.

@@ -165,9 +165,9 @@ impl Model {
         sample_rate: u32,
         full_scale: Option<f32>,
     ) -> PyResult<Rows<'py>> {
-        let folder = self.folder_for_call(py, full_scale)?;
-        let samples = to_vector(&samples)?;
-        let scores = call(py, || folder.score(&samples, sample_rate))?;
+        let scores = self.of_audio(py, &samples, full_scale, |folder, samples| {
+            folder.score(samples, sample_rate)
+        })?;
         Ok(from_matrix(py, scores))
     }
 
@@ -188,22 +188,33 @@ impl Model {
         Ok(FrameStream(Closable::new(stream)))
     }
 
-    /// The features and the online i-vectors that `score` gives the network.
-    fn inputs<'py>(
+    fn features<'py>(
         &self,
         py: Python<'py>,
         samples: PyReadonlyArray1<f32>,
         sample_rate: u32,
         full_scale: Option<f32>,
-    ) -> PyResult<(Rows<'py>, Option<Rows<'py>>)> {
-        let folder = self.folder_for_call(py, full_scale)?;
-        let samples = to_vector(&samples)?;
-        let utterance = call(py, || folder.inputs(&samples, sample_rate))?;
-        let ivectors = match utterance.ivectors {
-            Ivectors::Online { rows, .. } => Some(from_matrix(py, rows)),
-            _ => None,
-        };
-        Ok((from_matrix(py, utterance.features), ivectors))
+    ) -> PyResult<Rows<'py>> {
+        let features = self.of_audio(py, &samples, full_scale, |folder, samples| {
+            binding::input_features(folder, samples, sample_rate)
+        })?;
+        Ok(from_matrix(py, features))
+    }
+
+    fn ivectors<'py>(
+        &self,
+        py: Python<'py>,
+        samples: PyReadonlyArray1<f32>,
+        sample_rate: u32,
+        full_scale: Option<f32>,
+    ) -> PyResult<Option<Rows<'py>>> {
+        let inputs = |folder: &ModelFolder, samples: &[f32]| folder.inputs(samples, sample_rate);
+        Ok(
+            match self.of_audio(py, &samples, full_scale, inputs)?.ivectors {
+                Ivectors::Online { rows, .. } => Some(from_matrix(py, rows)),
+                _ => None,
+            },
+        )
     }
 
     fn info(&self, py: Python) -> PyResult<InfoFields> {
@@ -368,6 +379,19 @@ impl Model {
                 self.source.name
             ))
         })
+    }
+
+    /// What `work` makes of an utterance with the folder.
+    fn of_audio<T: Send>(
+        &self,
+        py: Python,
+        samples: &PyReadonlyArray1<f32>,
+        full_scale: Option<f32>,
+        work: impl FnOnce(&ModelFolder, &[f32]) -> jebena::Result<T> + Send,
+    ) -> PyResult<T> {
+        let folder = self.folder_for_call(py, full_scale)?;
+        let samples = to_vector(samples)?;
+        call(py, || work(&folder, &samples))
     }
 
     /// The folder, open to Ctrl-C and with the caller's scale of samples. Raises for a model file.

@@ -1,4 +1,4 @@
-//! Facts about a model, and what its transition-ids stand for.
+//! Facts about a model or a folder, and what its transition-ids stand for.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,10 @@ use crate::fst::SymbolTable;
 use crate::graph::Framing;
 use crate::io::Context;
 use crate::log::warning;
+use crate::matrix::Matrix;
 use crate::model::hmm::TransitionId;
 use crate::model::{Network, NetworkFile};
-use crate::pipeline::{Folder, FolderContents, LoweredModel, ModelOptions};
+use crate::pipeline::{Folder, FolderContents, LoweredModel, ModelFolder, ModelOptions};
 
 /// What [`Model`](crate::Model) and [`ModelFile`] do not tell.
 pub struct ModelInfo {
@@ -75,6 +76,11 @@ pub fn read_folder(
 /// The frames from one of a folder's i-vectors to the next. `None` if it has no extractor.
 pub fn ivector_period(folder: &FolderContents) -> Option<usize> {
     Some(folder.ivectors.as_ref()?.period())
+}
+
+/// The features of [`ModelFolder::inputs`], at a fraction of its cost.
+pub fn input_features(folder: &ModelFolder, samples: &[f32], sample_rate: u32) -> Result<Matrix> {
+    folder.input_features(samples, sample_rate)
 }
 
 /// The pdf of each transition-id.

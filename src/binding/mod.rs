@@ -6,7 +6,9 @@ mod tables;
 mod training;
 
 pub use data_dir::{DataUtterance, read_data_dir, segment_samples};
-pub use describe::{ModelInfo, describe, ivector_period, pdfs_of, phones_of, read_folder};
+pub use describe::{
+    ModelInfo, describe, input_features, ivector_period, pdfs_of, phones_of, read_folder,
+};
 pub use tables::{FramePosteriors, LatticeExit, lattice_exits, lattice_posteriors, lattice_start};
 pub use training::{NewWeight, TracedModel, prepare_copy, read_weights, set_weights, trace};
 

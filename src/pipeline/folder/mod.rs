@@ -192,6 +192,16 @@ impl ModelFolder {
         self.adapt(features, &mut Speaker::default())
     }
 
+    /// The features of [`inputs`](Self::inputs). It makes no i-vectors, unless they are part of those.
+    pub(crate) fn input_features(&self, samples: &[f32], sample_rate: u32) -> Result<Matrix> {
+        if self.appends_ivectors {
+            return Ok(self.inputs(samples, sample_rate)?.features);
+        }
+        let mut features = self.raw_features(samples, sample_rate, b"")?;
+        self.normalize(&mut features, &mut Speaker::default())?;
+        Ok(features)
+    }
+
     /// Begins an utterance whose samples come a few at a time. Fails if the sample rate does not suit, or if the
     /// model looks ahead without bound.
     pub fn stream(&self, sample_rate: u32) -> Result<AudioStream> {
