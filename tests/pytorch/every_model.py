@@ -3,7 +3,6 @@
 every_model.py JEBENA
 """
 
-import os
 import sys
 import tempfile
 import warnings
@@ -133,19 +132,19 @@ def main():
         print("SKIPPED the third parties' models: there is no ../shared")
     kaldi = corpus.conform.kaldi_programs()
 
-    # The interpreter runs the modules, so a second thread would gain nothing there.
-    with (
-        tempfile.TemporaryDirectory() as name,
-        ThreadPoolExecutor(os.cpu_count()) as pool,
-        ThreadPoolExecutor(1) as one,
-    ):
+    with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        jobs = {
-            "testdata": corpus.testdata_jobs(check.JEBENA),
-            "random": corpus.random_jobs(check.JEBENA, folder, RANDOM_NETWORKS),
-            "conformance": corpus.conformance_jobs(check.JEBENA, kaldi, case_folders, folder, pool),
-        }
-        summaries = [check.run_check(f"{source}, PyTorch", check_module, jobs[source], one) for source in jobs]
+        with ThreadPoolExecutor(2) as pool:
+            conformance = corpus.conformance_jobs(check.JEBENA, kaldi, case_folders, folder, pool)
+        covered = set(map(check.model_bytes, conformance))
+        others = [job for job in corpus.testdata_jobs(check.JEBENA) if check.model_bytes(job) not in covered]
+        others += corpus.random_jobs(check.JEBENA, folder, RANDOM_NETWORKS)
+        # The interpreter runs the modules, so a second thread would gain nothing.
+        with ThreadPoolExecutor(1) as pool:
+            summaries = [
+                check.run_check("conformance, PyTorch", check_module, conformance, pool),
+                check.run_check("other testdata and random, PyTorch", check_module, others, pool),
+            ]
     return 1 if any(summary.failures for summary in summaries) else 0
 
 

@@ -7,6 +7,7 @@ import jebena
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import prune
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*looks like a chain model")
 
@@ -147,12 +148,9 @@ def test_a_copy_has_weights_of_its_own(tmp_path):
 
 
 def test_a_pruned_weight_is_saved_pruned(tmp_path):
-    from torch.nn.utils import prune
-
     module = jebena.torch.load("nnet1/dnn.nnet")
     name = next(name for name, _ in module.named_parameters() if name.endswith(".weight"))
     prune.l1_unstructured(module.get_submodule(name.removesuffix(".weight")), "weight", amount=0.5)
-    prune.remove(module.get_submodule(name.removesuffix(".weight")), "weight")
     module.save(tmp_path / "saved")
     assert (jebena.load(tmp_path / "saved").weights()[name] == 0).mean() == pytest.approx(0.5, abs=0.01)
 
