@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 CHAIN = ROOT / "testdata/digits/chain"
+SAID = "three one four one five nine"  # in sample1.wav
 SECONDS_PER_HOUR = 3600
 FRAMES_PER_SECOND = 100
 FLOAT_BYTES = 4
@@ -40,15 +41,34 @@ class Cost(NamedTuple):
         return f"{self.seconds:.2f} s, {self.peak_mib:.0f} MiB"
 
 
-def audio(size: int) -> str:
-    """Scores one recording of `size` hours."""
+def write_recording(seconds: int) -> int:
+    """Writes long.wav, which repeats one sample. Returns how often."""
     with wave.open(str(ROOT / "testdata/digits/sample/sample1.wav")) as sample, wave.open("long.wav", "w") as out:
         out.setparams(sample.getparams())
         speech = sample.readframes(sample.getnframes())
-        repeats = size * SECONDS_PER_HOUR * sample.getframerate() // sample.getnframes()
+        repeats = seconds * sample.getframerate() // sample.getnframes()
         for _ in range(repeats):
             out.writeframesraw(speech)
+    return repeats
+
+
+def audio(size: int) -> str:
+    """Scores one recording of `size` hours."""
+    write_recording(size * SECONDS_PER_HOUR)
     return f"score {CHAIN} long.wav ark:/dev/null"
+
+
+def transcribe(size: int) -> str:
+    """Transcribes one recording of `size` hours."""
+    write_recording(size * SECONDS_PER_HOUR)
+    return f"transcribe --output-dir=out {CHAIN} long.wav"
+
+
+def align(size: int) -> str:
+    """Aligns one recording of `size` hours with its whole text."""
+    repeats = write_recording(size * SECONDS_PER_HOUR)
+    Path("long.txt").write_text(f"{SAID} " * repeats)
+    return f"align {CHAIN} long.wav out"
 
 
 def recurrent(size: int) -> str:
@@ -114,7 +134,9 @@ def text_model(size: int) -> str:
     return "nnet-forward wide ark:feats.ark ark:/dev/null"
 
 
-JOBS: dict[str, Job] = {job.__name__: job for job in (audio, recurrent, script, components, text_model)}
+JOBS: dict[str, Job] = {
+    job.__name__: job for job in (audio, transcribe, align, recurrent, script, components, text_model)
+}
 
 
 def run(command: list[str]) -> Cost:

@@ -99,13 +99,13 @@ fn make_graph(random: &mut Random, dim: usize, outputs: usize, stages: &[Stage])
         },
     ];
     let weights = Arc::new(exact_in_f16(random, outputs, 2 * dim));
-    let mut value = builder.convolve(spliced, &weights, &Vec::new(), 1, |_| terms)?;
+    let mut value = builder.convolve(spliced, &weights, Vec::new(), 1, |_| terms)?;
 
     let other = builder.gather(features, outputs, |column| column % dim)?;
     for stage in stages {
         value = match *stage {
-            Stage::Bias => builder.shift(value, &random.gaussians(outputs, 1.0))?,
-            Stage::Scale => builder.scale(value, &random.gaussians(outputs, 1.0))?,
+            Stage::Bias => builder.shift(value, random.gaussians(outputs, 1.0))?,
+            Stage::Scale => builder.scale(value, random.gaussians(outputs, 1.0))?,
             Stage::Map(function) => builder.map(value, &[function])?,
             Stage::Bypass => {
                 builder.append(vec![Expr::Sum(vec![value, other.clone().scaled(0.5)])])?

@@ -177,7 +177,7 @@ pub fn find(name: &str) -> Option<&'static Entry> {
 /// What a bare `jebena` prints.
 pub fn listing() -> String {
     let mut text = format!(
-        "{}.\n\nUsage: jebena TOOL [OPTIONS] ARGUMENTS\n       jebena TOOL --help\n",
+        "{}.\n\nUsage: jebena TOOL [OPTIONS] ARGUMENTS\n       jebena help TOOL\n",
         env!("CARGO_PKG_DESCRIPTION")
     );
     let longest_name = all_tools().map(|entry| entry.name.len()).max();

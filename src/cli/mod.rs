@@ -161,6 +161,9 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
     if let Some(tool) = program.and_then(missing::find) {
         return Ok(Choice::Missing(tool));
     }
+    if let ["help", name] = words[..] {
+        words = vec![name, "--help"];
+    }
     match words[..] {
         [] | ["--help" | "-h" | "help"] => Ok(Choice::Listing),
         ["--version" | "-V"] => Ok(Choice::Version),

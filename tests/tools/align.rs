@@ -5,7 +5,7 @@ use crate::shell::{ERROR_STATUS, Shell, assert_contains};
 const ALIGN: &str = "jebena align --dictionary=digits/lang/lexicon.txt";
 
 /// The digit GMM's features and phones, as the Montreal Forced Aligner would describe them.
-const META: &str = r#"{"version": "3.0.0", "optional_silence_phone": "SIL", "oov_phone": "SIL",
+pub const META: &str = r#"{"version": "3.0.0", "optional_silence_phone": "SIL", "oov_phone": "SIL",
     "features": {"sample_frequency": 8000, "high_frequency": 4000, "snip_edges": true}}"#;
 
 /// A shell with the GMM in `$OUT/gmm`, and a corpus of two speakers in `$OUT/corpus`.

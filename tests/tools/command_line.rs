@@ -24,6 +24,21 @@ fn every_listed_tool_has_help_with_an_example() {
 }
 
 #[test]
+fn help_leads_with_the_plain_verbs_and_takes_the_name_of_any_tool() {
+    let shell = Shell::new();
+    shell.assert_same("jebena help", "jebena");
+    let first_tools = shell.text("jebena | awk '/^  [a-z]/ && ++seen <= 3 { print $1 }'");
+    assert_eq!(first_tools, "transcribe\nalign\nspeakers\n");
+    for name in ["transcribe", "nnet3-compute"] {
+        shell.assert_same(
+            &format!("jebena help {name}"),
+            &format!("jebena {name} --help"),
+        );
+    }
+    shell.refuses("jebena help transcibe", &["no tool named transcibe"]);
+}
+
+#[test]
 fn the_version_is_the_crates() {
     let version = Shell::new().text("jebena --version");
     assert_eq!(version, format!("jebena {}\n", env!("CARGO_PKG_VERSION")));

@@ -161,7 +161,7 @@ fn only_a_vosk_folder_downsamples_by_itself() {
 }
 
 /// A zip file of these members, each given by its name and its bytes.
-fn zip_of(members: Vec<(String, Vec<u8>)>) -> Vec<u8> {
+pub fn zip_of(members: Vec<(String, Vec<u8>)>) -> Vec<u8> {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     for (name, bytes) in members {
         zip.start_file(name, SimpleFileOptions::default()).unwrap();
