@@ -20,7 +20,7 @@ pub enum Precision {
     Int8,
     /// On a GPU's tensor cores, with sums in f32. Refused on the CPU.
     F16,
-    /// Needs a CPU with AVX2 or NEON. Other CPUs compute in f32 instead. It is quantised as int8 is, but its error is
+    /// Needs a CPU with AVX2, NEON or SIMD128. Other CPUs compute in f32 instead. It is quantised as int8 is, but its error is
     /// some fifty times smaller.
     Int16,
 }

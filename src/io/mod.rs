@@ -58,8 +58,10 @@ pub(crate) use specifier::{is_read_specifier, is_standard_output, is_write_speci
 pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use text_writer::TextWriter;
 pub(crate) use values::non_negative;
+pub(crate) use wave::AudioLength;
 pub use wave::Wave;
-pub(crate) use wave::{AudioLength, WaveStream};
+#[doc(hidden)]
+pub use wave::WaveStream;
 pub(crate) use writer::Writer;
 
 use std::path::Path;

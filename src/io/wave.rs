@@ -338,10 +338,17 @@ impl WaveStream {
         &self.name
     }
 
+    /// How many bytes of the file have been read.
+    pub fn position(&self) -> u64 {
+        lock(&self.reader).position()
+    }
+
+    /// Samples per second.
     pub fn sample_rate(&self) -> u32 {
         self.decoder.sample_rate()
     }
 
+    /// The number of channels, which is at least 1.
     pub fn channels(&self) -> usize {
         self.decoder.channels()
     }

@@ -1,6 +1,7 @@
 //! The public recogniser, and how it takes audio that is still being spoken.
 
 use std::fmt;
+use std::panic::AssertUnwindSafe;
 
 use super::recording;
 use super::utterance::{CurrentUtterance, Setup};
@@ -77,6 +78,7 @@ impl Recognizer {
             endpointer: model.endpointer(model.endpoints()),
             max_alternatives: 0,
             speaker_model: None,
+            score_watcher: None,
         };
         Ok(Self {
             stream: Some(Stream::new(&setup)?),
@@ -231,6 +233,12 @@ impl Recognizer {
         Ok(())
     }
 
+    /// Shows `watch` the scores of each frame that is searched. It is for the browser, and not promised.
+    #[doc(hidden)]
+    pub fn watch_scores(&mut self, watch: impl Fn(&[f32]) + Send + Sync + 'static) {
+        self.setup.score_watcher = Some(AssertUnwindSafe(Box::new(watch)));
+    }
+
     /// The utterances of a whole recording that have words. See [`transcribe_pieces`](Self::transcribe_pieces).
     pub fn transcribe(&self, samples: &[f32]) -> Result<Vec<Recognition>> {
         let mut recognitions = Vec::new();
@@ -324,7 +332,10 @@ impl<'a> Push<'a> {
     }
 
     fn end_step(&mut self) -> Result<()> {
-        self.stream.end_step(&mut self.recognizer.utterance)
+        let Recognizer {
+            setup, utterance, ..
+        } = self.recognizer;
+        self.stream.end_step(setup, utterance)
     }
 
     /// Gives the stream back, and says whether the utterance is at an endpoint.
@@ -376,17 +387,17 @@ impl Stream {
     }
 
     /// Searches their scores.
-    fn end_step(&mut self, utterance: &mut CurrentUtterance) -> Result<()> {
-        let mut advance = |scores: &[f32]| utterance.search.advance_frame(scores);
+    fn end_step(&mut self, setup: &Setup, utterance: &mut CurrentUtterance) -> Result<()> {
+        let mut advance = |scores: &[f32]| utterance.advance(setup, scores);
         self.scores.network().take_scores(&mut advance)
     }
 
     fn finish(mut self, setup: &Setup, utterance: &mut CurrentUtterance) -> Result<()> {
         self.begin_step(setup, utterance)?;
-        self.end_step(utterance)?;
+        self.end_step(setup, utterance)?;
         self.reweigh(setup, utterance);
         utterance.hear(&[], true)?;
-        let mut advance = |scores: &[f32]| utterance.search.advance_frame(scores);
+        let mut advance = |scores: &[f32]| utterance.advance(setup, scores);
         self.scores.finish(&[], &mut advance)?;
         Ok(())
     }

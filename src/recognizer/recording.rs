@@ -168,8 +168,8 @@ impl Searcher<'_> {
         let period = (ENDPOINT_PERIOD_SECONDS / acoustics.output_seconds()).max(1.0) as usize;
         let step_start = self.utterance.next_output();
         for row in scores.chunks_exact(acoustics.network.model().output_dim()) {
-            let search = &mut self.utterance.search;
-            search.advance_frame(row)?;
+            self.utterance.advance(self.setup, row)?;
+            let search = &self.utterance.search;
             if search.frames().is_multiple_of(period) && self.endpointer.detects(search) {
                 self.note_weights(step_start);
                 self.end_utterance()?;

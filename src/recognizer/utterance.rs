@@ -1,5 +1,7 @@
 //! The search of one utterance after another, in a stream.
 
+use std::panic::AssertUnwindSafe;
+
 use super::graph::Graph;
 use super::results::Clock;
 use super::voice::VoiceFrames;
@@ -7,6 +9,8 @@ use super::{Endpointer, Recognition, RecognizerModel};
 use crate::error::Result;
 use crate::search::Search;
 use crate::speaker::SpeakerModel;
+
+type ScoreWatcher = Box<dyn Fn(&[f32]) + Send + Sync>;
 
 /// All that a recogniser has been told.
 pub struct Setup {
@@ -17,6 +21,7 @@ pub struct Setup {
     pub endpointer: Endpointer,
     pub max_alternatives: usize,
     pub speaker_model: Option<SpeakerModel>,
+    pub score_watcher: Option<AssertUnwindSafe<ScoreWatcher>>,
 }
 
 impl Setup {
@@ -78,6 +83,15 @@ impl CurrentUtterance {
     pub fn begin_next(&mut self) -> Result<()> {
         self.first_output = self.next_output();
         self.search.restart()
+    }
+
+    /// Searches the scores of the next frame.
+    pub fn advance(&mut self, setup: &Setup, scores: &[f32]) -> Result<()> {
+        self.search.advance_frame(scores)?;
+        if let Some(watch) = &setup.score_watcher {
+            (watch.0)(scores);
+        }
+        Ok(())
     }
 
     /// The stream's output that the search will take next.

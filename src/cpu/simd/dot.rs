@@ -98,6 +98,8 @@ pub enum AnyDot {
     NeonBytes(neon::Bytes),
     #[cfg(target_arch = "aarch64")]
     NeonShorts(neon::Shorts),
+    #[cfg(target_feature = "simd128")]
+    Simd128Shorts(super::simd128::Simd128),
     PortableBytes(Portable<4, 2>),
     /// This and the next have the shapes of AVX-512 in plain Rust, so that tests cover them
     /// anywhere.
@@ -132,6 +134,8 @@ impl AnyDot {
             Isa::Neon(_) => neon::Bytes::detect().map(Self::NeonBytes),
             #[cfg(test)]
             Isa::Wide(simd) => Some(Self::WideBytes(simd)),
+            #[cfg(target_feature = "simd128")]
+            Isa::Simd128(_) => None,
             Isa::Portable(_) => None,
         }
     }
@@ -150,6 +154,8 @@ impl AnyDot {
             Isa::Avx2(_) => avx2::Shorts::detect().map(Self::Avx2Shorts),
             #[cfg(target_arch = "aarch64")]
             Isa::Neon(_) => neon::Shorts::detect().map(Self::NeonShorts),
+            #[cfg(target_feature = "simd128")]
+            Isa::Simd128(simd) => Some(Self::Simd128Shorts(simd)),
             _ => None,
         }
     }
@@ -179,6 +185,7 @@ macro_rules! dispatch_dot {
             #[cfg(target_arch = "x86_64")] Avx2Shorts,
             #[cfg(target_arch = "aarch64")] NeonBytes,
             #[cfg(target_arch = "aarch64")] NeonShorts,
+            #[cfg(target_feature = "simd128")] Simd128Shorts,
             PortableBytes,
             #[cfg(test)] WideBytes,
             #[cfg(test)] WideBf16

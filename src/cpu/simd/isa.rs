@@ -5,6 +5,8 @@
 
 #[cfg(target_arch = "aarch64")]
 use super::neon;
+#[cfg(target_feature = "simd128")]
+use super::simd128;
 use super::{Simd, dot, portable};
 #[cfg(target_arch = "x86_64")]
 use super::{avx2, avx512};
@@ -28,6 +30,8 @@ pub enum Isa {
     Avx2(avx2::Avx2),
     #[cfg(target_arch = "aarch64")]
     Neon(neon::Neon),
+    #[cfg(target_feature = "simd128")]
+    Simd128(simd128::Simd128),
     Portable(portable::Portable<4, 2>),
     /// The shapes of AVX-512 in plain Rust, so that tests cover them on any CPU.
     #[cfg(test)]
@@ -51,6 +55,11 @@ macro_rules! dispatch {
             ),
             #[cfg(target_arch = "aarch64")]
             Isa::Neon($simd) => $simd.enter(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_feature = "simd128")]
+            Isa::Simd128($simd) => $simd.enter(
                 #[inline(always)]
                 || $body,
             ),
@@ -82,6 +91,8 @@ impl Isa {
             avx2::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
             neon::Neon::detect().map(Self::Neon),
+            #[cfg(target_feature = "simd128")]
+            Some(Self::Simd128(simd128::Simd128)),
             Some(Self::Portable(portable::Portable)),
             #[cfg(test)]
             Some(Self::Wide(portable::Portable)),
@@ -121,6 +132,8 @@ impl Isa {
             Self::Avx2(_) => "avx2",
             #[cfg(target_arch = "aarch64")]
             Self::Neon(_) => "neon",
+            #[cfg(target_feature = "simd128")]
+            Self::Simd128(_) => "simd128",
             Self::Portable(_) => "portable",
             #[cfg(test)]
             Self::Wide(_) => "wide",

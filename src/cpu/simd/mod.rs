@@ -29,6 +29,8 @@ mod isa;
 #[cfg(target_arch = "aarch64")]
 pub mod neon;
 pub mod portable;
+#[cfg(target_feature = "simd128")]
+pub mod simd128;
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -228,13 +230,18 @@ pub trait Vector:
 }
 
 /// Implements the four arithmetic operators with intrinsics.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(
+    target_arch = "x86_64",
+    target_arch = "aarch64",
+    target_feature = "simd128"
+))]
 macro_rules! operators {
     ($vector:ident: $($operator:ident $method:ident $intrinsic:ident),*) => {$(
         impl std::ops::$operator for $vector {
             type Output = Self;
 
             #[inline(always)]
+            #[allow(unused_unsafe, reason = "WebAssembly's intrinsics are safe")]
             fn $method(self, other: Self) -> Self {
                 // SAFETY: a vector exists only where its instruction set does.
                 Self(unsafe { $intrinsic(self.0, other.0) })
@@ -242,7 +249,11 @@ macro_rules! operators {
         }
     )*};
 }
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg(any(
+    target_arch = "x86_64",
+    target_arch = "aarch64",
+    target_feature = "simd128"
+))]
 use operators;
 
 /// Asks for the cache line at `at` to be fetched into the second-level cache. Any address will do,
