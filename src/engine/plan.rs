@@ -305,8 +305,7 @@ impl<'a> MemoryMap<'a> {
     /// The segments that have rows of `node` in `round`, in order.
     fn parts_of_step(&self, node: NodeId, round: usize) -> impl Iterator<Item = StepPart<'a>> {
         let segments = self.schedules.iter().enumerate();
-        segments.filter_map(move |(segment, schedule)| {
-            let schedule: &'a Schedule = schedule;
+        segments.filter_map(move |(segment, &schedule)| {
             let schedule = &schedule.nodes[node];
             Some(StepPart {
                 segment,
