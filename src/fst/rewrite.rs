@@ -31,6 +31,8 @@ struct Step {
 struct Reached {
     cost: f64,
     last_step: Option<usize>,
+    /// The arcs that it has taken since the last byte.
+    epsilons: usize,
 }
 
 type Layer = FxHashMap<u32, Reached>;
@@ -61,6 +63,7 @@ impl Paths<'_> {
         let empty_path = Reached {
             cost: 0.0,
             last_step: None,
+            epsilons: 0,
         };
         let start = self.fst.start_state().map(|state| (state, empty_path));
         let mut layer = Layer::from_iter(start);
@@ -100,6 +103,11 @@ impl Paths<'_> {
         let mut changed: VecDeque<u32> = layer.keys().copied().collect();
         while let Some(state) = changed.pop_front() {
             let reached = layer[&state];
+            // Such a path has come to some state twice, and was cheaper the second time.
+            ensure!(
+                reached.epsilons < layer.len(),
+                "a loop without inputs has a negative cost"
+            );
             let arcs = self.fst.arcs(state)?.iter();
             for arc in arcs.filter(|arc| arc.input == EPSILON) {
                 if self.extend(reached, arc, layer)? {
@@ -123,7 +131,7 @@ impl Paths<'_> {
         }
         ensure!(
             self.steps.len() < limits::REWRITE_STEPS,
-            "the search takes more than {} steps: the text is too long, or a loop without inputs has a negative cost",
+            "the search takes more than {} steps: the text is too long",
             limits::REWRITE_STEPS
         );
         let last_step = Some(self.steps.len());
@@ -131,7 +139,19 @@ impl Paths<'_> {
             output: arc.output,
             previous: path.last_step,
         });
-        layer.insert(arc.next, Reached { cost, last_step });
+        let epsilons = if arc.input == EPSILON {
+            path.epsilons + 1
+        } else {
+            0
+        };
+        layer.insert(
+            arc.next,
+            Reached {
+                cost,
+                last_step,
+                epsilons,
+            },
+        );
         Ok(true)
     }
 
@@ -179,6 +199,19 @@ mod tests {
             }
         }
         paths
+    }
+
+    #[test]
+    fn a_negative_loop_is_refused_as_soon_as_it_closes() {
+        let text = b"\n0 1 0 0 1\n1 0 0 0 -1.5\n1\n\n";
+        let fst: Fst = crate::io::read_bytes(text).unwrap();
+        let mut paths = Paths {
+            fst: &fst,
+            steps: Vec::new(),
+        };
+        let message = paths.cheapest(&[]).unwrap_err().to_string();
+        assert!(message.contains("negative cost"), "{message}");
+        assert_eq!(paths.steps.len(), 2);
     }
 
     proptest! {

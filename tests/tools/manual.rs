@@ -13,7 +13,7 @@ use crate::shell::{Shell, testdata};
 
 /// A command with one of these needs more than jebena and bash. `.ci/run` has stages that build,
 /// install and use Python. Kaldi's scripts are not in this repository.
-const NEEDS_MORE: [&str; 4] = ["cargo ", "pip ", "python3 ", "steps/"];
+const NEEDS_MORE: [&str; 5] = ["cargo ", "pip ", "npm ", "python3 ", "steps/"];
 
 const READERS_FILES: &str = r#"
     cp -r . $OUT/testdata; chmod -R u+w $OUT/testdata; cd $OUT
