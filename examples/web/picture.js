@@ -11,6 +11,8 @@ const AXIS_HEIGHT = 20;
 const MIN_PIXELS_PER_SECOND = 100;
 /** Posteriors are kept as bytes, so that hours of audio take little memory. */
 const LEVELS = 255;
+/** Drawing at the screen's rate would take a small machine's time from the recogniser. */
+const REDRAW_MILLISECONDS = 200;
 
 export class Picture {
   #canvas;
@@ -59,7 +61,7 @@ export class Picture {
   #requestDraw() {
     if (!this.#isDrawRequested) {
       this.#isDrawRequested = true;
-      requestAnimationFrame(() => this.#draw());
+      setTimeout(() => this.#draw(), REDRAW_MILLISECONDS);
     }
   }
 
@@ -105,17 +107,9 @@ export class Picture {
       pen.fillText(word.text, xOf(word.start) + 3, -HEADER_HEIGHT / 2, xOf(word.end) - xOf(word.start) - 4);
     }
 
-    pen.fillStyle = style.accentColor;
-    for (const [column, frame] of frames.entries()) {
-      // Whole pixels leave no seams between frames.
-      const left = Math.round(column * frameWidth);
-      const right = Math.round((column + 1) * frameWidth);
-      for (const [row, level] of frame.entries()) {
-        if (level > 0) {
-          pen.globalAlpha = level / LEVELS;
-          pen.fillRect(left, row * ROW_HEIGHT, right - left, ROW_HEIGHT);
-        }
-      }
+    if (frames.length > 0) {
+      pen.imageSmoothingEnabled = false;
+      pen.drawImage(imageOf(frames, style.accentColor), 0, 0, plotWidth, plotHeight);
     }
   }
 
@@ -147,4 +141,25 @@ export class Picture {
     pen.scale(devicePixelRatio, devicePixelRatio);
     return pen;
   }
+}
+
+/**
+ * An image with one pixel for each posterior, which is that pixel's opacity.
+ * @param {Uint8Array[]} frames
+ * @param {string} colour
+ */
+function imageOf(frames, colour) {
+  const opacities = new ImageData(frames.length, frames[0].length);
+  for (let column = 0; column < opacities.width; column++) {
+    for (let row = 0; row < opacities.height; row++) {
+      opacities.data[4 * (row * opacities.width + column) + 3] = frames[column][row];
+    }
+  }
+  const image = new OffscreenCanvas(opacities.width, opacities.height);
+  const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (image.getContext("2d"));
+  pen.putImageData(opacities, 0, 0);
+  pen.globalCompositeOperation = "source-in";
+  pen.fillStyle = colour;
+  pen.fillRect(0, 0, image.width, image.height);
+  return image;
 }
