@@ -46,7 +46,7 @@ def write_recording(seconds: int) -> int:
     with wave.open(str(ROOT / "testdata/digits/sample/sample1.wav")) as sample, wave.open("long.wav", "w") as out:
         out.setparams(sample.getparams())
         speech = sample.readframes(sample.getnframes())
-        repeats = seconds * sample.getframerate() // sample.getnframes()
+        repeats: int = seconds * sample.getframerate() // sample.getnframes()
         for _ in range(repeats):
             out.writeframesraw(speech)
     return repeats
