@@ -43,7 +43,7 @@ fn search(graph: impl Transducer) -> Result<()> {
     Ok(())
 }
 
-/// The input is one FST of any type, in binary or as text.
+/// The input is one vector or const FST, or one in text. [`graphs`] reads the look-ahead and `ngram` types.
 pub fn fst(context: &Context) -> Result<()> {
     attempt(inspect(context));
     let fst: Fst = context.read(INPUT)?;

@@ -125,11 +125,9 @@ mod tests {
     #[test]
     fn damaged_graphs_and_back_ends_give_a_result_or_an_error() {
         let files = [
-            ("fst", "graphs/Gr.fst"),
             ("fst", "graphs/aligned.fst"),
             ("fst", "graphs/const.fst"),
             ("fst", "graphs/vector.fst"),
-            ("grammar", "graphs/Gr.fst"),
             ("grammar", "digits/words/G.fst"),
             ("grammar", "digits/words/G.carpa"),
             ("symbols", "graphs/words.txt"),

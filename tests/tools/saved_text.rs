@@ -21,7 +21,7 @@ fn uses() -> Vec<Use> {
     vec![
         of_file(
             "lang/lexicon.txt",
-            "jebena align --format=ctm --dictionary=$OUT/saved digits/chain $OUT/labelled $OUT/ctm
+            "jebena align --format=ctm --dictionary=$OUT/saved $OUT/gmm $OUT/labelled $OUT/ctm
              cat $OUT/ctm/a.ctm",
         ),
         of_file(
@@ -52,6 +52,7 @@ fn each_reads_as_the_clean_file_does_or_names_its_encoding() {
     let shell = Shell::new();
     shell.run(
         "mkdir $OUT/{labelled,timed,graph}; cp digits/chain/graph/HCLG.fst $OUT/graph
+         cp -r digits/gmm $OUT; chmod u+w $OUT/gmm; cp digits/lang/phones.txt $OUT/gmm
          for corpus in labelled timed; do cp digits/sample/sample3.wav $OUT/$corpus/a.wav; done
          echo six zero two > $OUT/labelled/a.lab",
     );
