@@ -86,6 +86,9 @@ impl Contender for OneThreadEach {
     }
 
     fn result(&self) -> Result<Vec<f32>> {
-        Ok(self.stream.clone_dtoh(&self.out)?)
+        let values = self.stream.clone_dtoh(&self.out)?;
+        // cudarc only queues the copy.
+        self.stream.synchronize()?;
+        Ok(values)
     }
 }

@@ -172,7 +172,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--subject", type=Path, help="the jebena binary")
     parser.add_argument("--blocks", type=Path, help="the binary of `cargo bench --bench blocks --no-run`")
-    parser.add_argument("--workloads", nargs="+", default=["tdnnf", "tdnnf-small", "tdnn-lstm", "xvector"])
+    parser.add_argument("--workloads", nargs="+", default=["tdnnf", "tdnnf-small", "xvector"])
     parser.add_argument("--size", type=int, default=8192, help="of the plain products")
     parser.add_argument("--seconds", type=float, default=3, help="for each plain product")
     parser.add_argument("--repeats", type=int, default=100, help="of each workload's utterances in the short run")

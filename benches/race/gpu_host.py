@@ -4,7 +4,7 @@
     tests/standin/build target/standin
     benches/race/gpu_host.py target/standin ./old-jebena target/release/jebena
 
-It prints a column for each binary. No figure here is the speed of a GPU: each is what the host would allow.
+It installs Kaldi with micromamba, to make one model. It prints a column for each binary. No figure here is the speed of a GPU: each is what the host would allow.
 """
 
 import argparse
@@ -15,8 +15,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from gpu import build, gpu_command, times_real_time, write_script_file
-from workloads import MIN_FRAMES
+from gpu import ROOT, build, gpu_command, times_real_time, write_script_file
+from workloads import MIN_FRAMES, WORKLOADS
 
 RUNS = 3
 # Of a workload's utterances, in the shorter of two timed runs. A run then lasts long enough for its logged time to tell.
@@ -49,6 +49,17 @@ def launch_calls(subject: Path, folder: Path, repeats: int) -> int:
     return sum(map(int, re.findall(r"(\d+) \w+ launches", log)))
 
 
+def print_launch_calls(subjects: list[Path], folder: Path) -> None:
+    # Only Kaldi can make an LSTM from a config.
+    kaldi = subprocess.check_output([ROOT / "scripts/kaldi-prefix"], text=True).strip()
+    os.environ["PATH"] = f"{kaldi}/bin:{os.environ['PATH']}"
+    WORKLOADS["tdnn-lstm"].build(folder)
+    write_script_file(subjects[-1], folder, None)
+    for repeats in (1, REPEATS):
+        counts = " | ".join(f"{launch_calls(subject, folder, repeats):,}" for subject in subjects)
+        print(f"| `tdnn-lstm`, launch calls for {repeats} times its utterances | {counts} |", flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("standin", type=Path)
@@ -70,11 +81,7 @@ def main() -> None:
         vary_lengths(subjects[-1], folder)
         print_speeds("The same, with lengths that seldom repeat", subjects, folder, 1)
 
-        build(subjects[-1], "tdnn-lstm", folder)
-        write_script_file(subjects[-1], folder, None)
-        for repeats in (1, REPEATS):
-            counts = " | ".join(f"{launch_calls(subject, folder, repeats):,}" for subject in subjects)
-            print(f"| `tdnn-lstm`, launch calls for {repeats} times its utterances | {counts} |", flush=True)
+        print_launch_calls(subjects, folder)
 
 
 if __name__ == "__main__":
