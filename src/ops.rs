@@ -229,12 +229,7 @@ impl Block {
             blocks.push(Self {
                 weights: index,
                 target: block.col,
-                runs: vec![Run {
-                    tap: 0,
-                    column: block.row,
-                    width: block.layout.rows,
-                    depth: 0,
-                }],
+                runs: vec![Run::of_whole_matrix(block.row, block.layout.rows)],
             });
         }
         (matrices, blocks)
@@ -250,6 +245,18 @@ pub struct Run {
     pub width: usize,
     /// The first column of the weight matrix.
     pub depth: usize,
+}
+
+impl Run {
+    /// Multiplies all `width` columns of a weight matrix by those of tap 0 from `column` on.
+    pub fn of_whole_matrix(column: usize, width: usize) -> Self {
+        Self {
+            tap: 0,
+            column,
+            width,
+            depth: 0,
+        }
+    }
 }
 
 /// Which sums over frames to make. The output has the count of frames if `count` is set, then the

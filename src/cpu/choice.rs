@@ -135,16 +135,10 @@ mod tests {
             values: &values,
             layout: Layout::dense(size, size),
         };
-        let run = Run {
-            tap: 0,
-            column: 0,
-            width: size,
-            depth: 0,
-        };
         let block = Block {
             weights: 0,
             target: 0,
-            runs: vec![run],
+            runs: vec![Run::of_whole_matrix(0, size)],
         };
         let layer = Layer {
             weights: &[weights],

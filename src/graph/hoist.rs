@@ -18,11 +18,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::order::sort;
-use super::{Expr, Graph, Linear, Node, NodeId, Op, Time, whole_matrix_run};
+use super::{Expr, Graph, Linear, Node, NodeId, Op, Time};
 use crate::cpu::memory;
 use crate::error::Result;
 use crate::matrix::Matrix;
-use crate::ops::{Binary, Stage};
+use crate::ops::{Binary, Run, Stage};
 
 /// Hoists out of each cycle the inputs that do not depend on it, and then out of every multiply
 /// the inputs that do not change with time.
@@ -111,7 +111,7 @@ fn dense_weights(node: &Node) -> Option<&Arc<Matrix>> {
         return None;
     };
     match &linear.blocks[..] {
-        [block] if block.runs == [whole_matrix_run(0, node.input_dim())] => {
+        [block] if block.runs == [Run::of_whole_matrix(0, node.input_dim())] => {
             Some(&linear.weights[0])
         }
         _ => None,

@@ -130,22 +130,12 @@ impl Linear {
         let block = Block {
             weights: 0,
             target: 0,
-            runs: vec![whole_matrix_run(0, weights.cols())],
+            runs: vec![Run::of_whole_matrix(0, weights.cols())],
         };
         Self {
             weights: vec![Arc::new(weights)],
             blocks: vec![block],
         }
-    }
-}
-
-/// The run that multiplies all `width` columns of a matrix by the input from `column` on.
-fn whole_matrix_run(column: usize, width: usize) -> Run {
-    Run {
-        tap: 0,
-        column,
-        width,
-        depth: 0,
     }
 }
 

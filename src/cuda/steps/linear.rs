@@ -111,12 +111,6 @@ fn half_trial(stream: &Stream, tiling: Tiling, size: Tiling) -> Result<Vec<f32>>
         stages: &[],
         dim: layout.cols,
     };
-    let whole_tap = Run {
-        tap: 0,
-        column: 0,
-        width: TRIAL_DEPTH,
-        depth: 0,
-    };
     let layer = Layer {
         matrices: &[HostMatrix {
             values: &trial_values(layout.cols, 2),
@@ -126,7 +120,7 @@ fn half_trial(stream: &Stream, tiling: Tiling, size: Tiling) -> Result<Vec<f32>>
         blocks: &[Block {
             weights: 0,
             target: 0,
-            runs: vec![whole_tap],
+            runs: vec![Run::of_whole_matrix(0, TRIAL_DEPTH)],
         }],
         precision: Precision::F16,
         is_in_cycle: false,

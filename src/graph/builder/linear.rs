@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Builder, check_dim, check_dims_match};
 use crate::error::{Result, ensure};
-use crate::graph::{Expr, Linear, Op, Weights, whole_matrix_run};
+use crate::graph::{Expr, Linear, Op, Weights};
 use crate::matrix::Matrix;
 use crate::ops::{Block, Run};
 
@@ -56,7 +56,7 @@ impl Builder {
             blocks.push(Block {
                 weights: index,
                 target: output_columns,
-                runs: vec![whole_matrix_run(input_columns, matrix.cols())],
+                runs: vec![Run::of_whole_matrix(input_columns, matrix.cols())],
             });
             input_columns += matrix.cols();
             output_columns += matrix.rows();
