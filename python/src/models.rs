@@ -209,12 +209,11 @@ impl Model {
         full_scale: Option<f32>,
     ) -> PyResult<Option<Rows<'py>>> {
         let inputs = |folder: &ModelFolder, samples: &[f32]| folder.inputs(samples, sample_rate);
-        Ok(
-            match self.of_audio(py, &samples, full_scale, inputs)?.ivectors {
-                Ivectors::Online { rows, .. } => Some(from_matrix(py, rows)),
-                _ => None,
-            },
-        )
+        let utterance = self.of_audio(py, &samples, full_scale, inputs)?;
+        match utterance.ivectors {
+            Ivectors::Online { rows, .. } => Ok(Some(from_matrix(py, rows))),
+            _ => Ok(None),
+        }
     }
 
     fn info(&self, py: Python) -> PyResult<InfoFields> {
@@ -226,9 +225,7 @@ impl Model {
         py: Python<'py>,
         ids: PyReadonlyArray1<i32>,
     ) -> PyResult<Bound<'py, PyArray1<i32>>> {
-        let transitions = self.transitions()?;
-        let ids = to_vector(&ids)?;
-        Ok(call(py, || binding::pdfs_of(transitions, &ids))?.into_pyarray(py))
+        self.look_up(py, &ids, binding::pdfs_of)
     }
 
     fn phones_of<'py>(
@@ -236,9 +233,7 @@ impl Model {
         py: Python<'py>,
         ids: PyReadonlyArray1<i32>,
     ) -> PyResult<Bound<'py, PyArray1<i32>>> {
-        let transitions = self.transitions()?;
-        let ids = to_vector(&ids)?;
-        Ok(call(py, || binding::phones_of(transitions, &ids))?.into_pyarray(py))
+        self.look_up(py, &ids, binding::phones_of)
     }
 
     fn weights<'py>(&self, py: Python<'py>) -> PyResult<Vec<WeightArrays<'py>>> {
@@ -372,13 +367,21 @@ impl Model {
         context(false).with_files(self.files.clone())
     }
 
-    fn transitions(&self) -> PyResult<&TransitionModel> {
-        self.transitions.as_ref().ok_or_else(|| {
-            PyValueError::new_err(format!(
+    /// What `facts_of` says of each transition-id. Raises for a raw network.
+    fn look_up<'py>(
+        &self,
+        py: Python<'py>,
+        ids: &PyReadonlyArray1<i32>,
+        facts_of: fn(&TransitionModel, &[i32]) -> jebena::Result<Vec<i32>>,
+    ) -> PyResult<Bound<'py, PyArray1<i32>>> {
+        let Some(transitions) = &self.transitions else {
+            return Err(PyValueError::new_err(format!(
                 "{}: a raw network has no transition model",
                 self.source.name
-            ))
-        })
+            )));
+        };
+        let ids = to_vector(ids)?;
+        Ok(call(py, || facts_of(transitions, &ids))?.into_pyarray(py))
     }
 
     /// What `work` makes of an utterance with the folder.
