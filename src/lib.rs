@@ -38,7 +38,6 @@ mod adaptation;
 #[cfg(feature = "search")]
 mod aligner;
 mod audio;
-#[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod binding;
 #[cfg(any(test, feature = "cli", target_family = "wasm"))]
@@ -94,9 +93,6 @@ mod tuning;
 
 #[cfg(feature = "search")]
 pub use aligner::{Aligner, AlignerOptions, Alignment, Speech};
-#[cfg(target_family = "wasm")]
-#[doc(hidden)]
-pub use check::checks_for;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "export")]
 pub use export::OnnxOptions;
@@ -120,9 +116,6 @@ pub use pipeline::{
     ModelFolder, ModelOptions, OutputOptions, Utterance,
 };
 pub use real::Real;
-#[cfg(feature = "search")]
-#[doc(hidden)]
-pub use recognizer::PhonePosteriors;
 #[cfg(feature = "search")]
 pub use recognizer::{
     Alternative, EndpointOptions, EndpointRule, Recognition, Recognizer, RecognizerModel,

@@ -45,7 +45,7 @@ pub unsafe fn string<'a>(pointer: *const c_char, what: &str) -> Result<&'a [u8]>
 pub unsafe fn path<'a>(pointer: *const c_char) -> Result<&'a Path> {
     // SAFETY: The caller promises the same.
     let bytes = unsafe { string(pointer, "the path") }?;
-    jebena::io::path_from_bytes(bytes).ok_or_else(|| anyhow!("the path is not UTF-8"))
+    jebena::binding::path_from_bytes(bytes).ok_or_else(|| anyhow!("the path is not UTF-8"))
 }
 
 /// The bytes of an array argument. It need not be aligned, since some bindings pass any buffer.

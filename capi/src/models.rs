@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::Result;
-use jebena::{Device, Precision, RecognizerModel, RecognizerOptions, SpeakerModel};
+use jebena::binding::precision_for_words;
+use jebena::{Device, RecognizerModel, RecognizerOptions, SpeakerModel};
 
 use crate::boundary::{self, guard};
 use crate::handles::{Handle, Registry};
@@ -27,9 +28,7 @@ fn device() -> Result<Device> {
 pub fn open_model(folder: &Path) -> Result<RecognizerModel> {
     let device = device()?;
     let mut options = RecognizerOptions::default();
-    if !device.is_gpu() {
-        options.precision = Precision::Int16;
-    }
+    options.precision = precision_for_words(&device);
     Ok(RecognizerModel::open(folder, &device, &options)?)
 }
 

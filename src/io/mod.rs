@@ -43,7 +43,7 @@ mod table;
 mod table_file;
 mod text_writer;
 mod values;
-mod wave;
+pub(crate) mod wave;
 mod writer;
 mod zip;
 
@@ -58,17 +58,13 @@ pub(crate) use specifier::{is_read_specifier, is_standard_output, is_write_speci
 pub use table::{Key, TableLookup, TableReader, TableWriter};
 pub(crate) use text_writer::TextWriter;
 pub(crate) use values::non_negative;
-pub(crate) use wave::AudioLength;
 pub use wave::Wave;
-#[doc(hidden)]
-pub use wave::WaveStream;
+pub(crate) use wave::{AudioLength, WaveStream};
 pub(crate) use writer::Writer;
 
 use std::path::Path;
 
 use crate::error::{Result, bail};
-#[doc(hidden)]
-pub use crate::os::path_from_bytes;
 
 /// How an object is written. Reading detects it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -233,9 +233,8 @@ impl Recognizer {
         Ok(())
     }
 
-    /// Shows `watch` the scores of each frame that is searched. It is for the browser, and not promised.
-    #[doc(hidden)]
-    pub fn watch_scores(&mut self, watch: impl Fn(&[f32]) + Send + Sync + 'static) {
+    /// Shows `watch` the scores of each frame that is searched.
+    pub(crate) fn watch_scores(&mut self, watch: impl Fn(&[f32]) + Send + Sync + 'static) {
         self.setup.score_watcher = Some(AssertUnwindSafe(Box::new(watch)));
     }
 

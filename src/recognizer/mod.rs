@@ -30,7 +30,7 @@ pub(crate) use endpoint::Endpointer;
 pub use endpoint::{EndpointOptions, EndpointRule};
 pub use live::Recognizer;
 pub use model::RecognizerModel;
-pub use options::RecognizerOptions;
+pub use options::{RecognizerOptions, precision_for_words};
 pub use phones::PhonePosteriors;
 pub use results::{Alternative, Recognition};
 pub(crate) use silence::{SilenceWeigher, SilenceWeighting};

@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::file::Family;
 use crate::io::options::{apply_words, options};
 use crate::lattice::DeterminizeOptions;
+use crate::matrix::Device;
 use crate::ops::Precision;
 use crate::pipeline::{DecodingFolder, Layout};
 use crate::search::SearchOptions;
@@ -29,6 +30,15 @@ pub struct RecognizerOptions {
     pub decoder_options: Vec<String>,
     /// As in [`ModelOptions`](crate::ModelOptions).
     pub precision: Precision,
+}
+
+/// The precision of a program that gives words and not scores, unless its user asks for another.
+pub fn precision_for_words(device: &Device) -> Precision {
+    if device.is_gpu() {
+        Precision::F32
+    } else {
+        Precision::Int16
+    }
 }
 
 options! {

@@ -16,6 +16,7 @@ mod session;
 use std::cell::RefCell;
 
 use anyhow::{Context, Result, anyhow};
+use jebena::binding;
 use jebena::io::MemoryFiles;
 
 use crate::events::Event;
@@ -49,7 +50,7 @@ impl State {
 fn call(body: impl FnOnce(&mut State) -> Result<()>) {
     events::forward_diagnostics();
     if let Err(error) = STATE.with_borrow_mut(body) {
-        let message = error.to_string();
+        let message = binding::message_for_page(&error.to_string());
         Event::Error { message }.send();
     }
 }
@@ -127,7 +128,7 @@ pub extern "C" fn finish() {
 pub extern "C" fn check() {
     call(|_| {
         let device = jebena::Device::cpu()?;
-        for check in jebena::checks_for(&device) {
+        for check in binding::checks_for(&device) {
             let name = format!("{device}: {}", check.name);
             let outcome = check.run(&device, 0..check.cases);
             outcome.map_err(|error| anyhow!("{name}: {error}"))?;

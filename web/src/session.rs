@@ -5,10 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use jebena::io::{Context, MemoryFiles, WaveStream};
-use jebena::{
-    Device, PhonePosteriors, Precision, Recognition, Recognizer, RecognizerModel, RecognizerOptions,
-};
+use jebena::binding::{self, PhonePosteriors, WaveStream};
+use jebena::io::{Context, MemoryFiles};
+use jebena::{Device, Recognition, Recognizer, RecognizerModel, RecognizerOptions};
 
 use crate::events::{Event, Word};
 
@@ -35,11 +34,12 @@ struct Live {
 impl Session {
     /// The options are those of `jebena transcribe`, so that the words are too.
     pub fn open(path: &str, files: MemoryFiles) -> Result<Self> {
+        let device = Device::cpu()?;
         let mut options = RecognizerOptions::default();
-        options.precision = Precision::Int16;
+        options.precision = binding::precision_for_words(&device);
         options.feature_options = vec!["--allow-downsample".into(), "--allow-upsample".into()];
         let context = Context::new().with_files(files);
-        let model = RecognizerModel::read(path, &Device::cpu()?, &options, &context)?;
+        let model = RecognizerModel::read(path, &device, &options, &context)?;
         let phones = PhonePosteriors::read(&model, Path::new(path), &context)?;
         Event::Model {
             sample_rate: model.sample_rate(),
@@ -135,7 +135,9 @@ impl Session {
         }
         let mut recognizer = Recognizer::new(&self.model, sample_rate)?;
         let phones = self.phones.clone();
-        recognizer.watch_scores(move |scores| Event::Posteriors.send_with(&phones.of(scores)));
+        binding::watch_scores(&mut recognizer, move |scores| {
+            Event::Posteriors.send_with(&phones.of(scores));
+        });
         Ok(recognizer)
     }
 }
