@@ -9,11 +9,12 @@
 //!  40 features      one frame
 //! 280 values        normalised by online CMVN, and spliced with 3 frames to each side   scorer.rs
 //!  40 values        projected by an LDA matrix                                          scorer.rs
-//! 512 likelihoods   one for each Gaussian of the background model                       scorer.rs
+//! 512 likelihoods   one for each Gaussian of the background model                       background.rs
 //!   5 posteriors    the frame's shares in its likeliest Gaussians                       posteriors.rs
 //! 100 equations     which each frame adds to, and which are solved every 10 frames      estimate.rs
 //! ```
 
+mod background;
 mod estimate;
 #[cfg(feature = "search")]
 mod live;
@@ -27,12 +28,13 @@ mod whole;
 
 use std::sync::Arc;
 
+pub use background::BackgroundModel;
 pub use estimate::Estimate;
 #[cfg(feature = "search")]
 pub use live::{FrameWeights, LiveIvector};
 pub use options::IvectorOptions;
 pub use stream::{IvectorSpeaker, IvectorStream, Schedule};
-pub use whole::{BackgroundModel, WholeExtractor};
+pub use whole::WholeExtractor;
 
 use self::options::required_file;
 use self::subspace::Subspace;
@@ -54,8 +56,7 @@ pub struct IvectorExtractor {
     splice: SpliceOptions,
     /// From a spliced frame to the *projected* frame, which the Gaussians model.
     lda: Projection,
-    /// From a projected frame and its squares to each Gaussian's log-likelihood.
-    background: Projection,
+    background: BackgroundModel,
     subspace: Subspace,
 }
 
@@ -98,7 +99,7 @@ impl IvectorExtractor {
             ubm.dim(),
             lda.outputs
         );
-        let background = whole::scorer_of(ubm)?;
+        let background = BackgroundModel::new(ubm)?;
         Ok(Arc::new(Self {
             isa: Isa::chosen()?,
             options,

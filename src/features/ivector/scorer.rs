@@ -87,7 +87,7 @@ impl FrameScorer {
             ..
         } = &self.batch;
         let frames = projected.chunks_exact(self.extractor.lda.outputs);
-        let scores = log_likelihoods.chunks_exact(self.extractor.background.outputs);
+        let scores = log_likelihoods.chunks_exact(self.extractor.background.gaussians());
         frames
             .zip(scores)
             .map(|(projected, log_likelihoods)| ScoredFrame {
@@ -121,7 +121,6 @@ impl FrameScorer {
         let extractor = &*self.extractor;
         let dim = extractor.feature_dim();
         let lda = &extractor.lda;
-        let background = &extractor.background;
         let batch = &mut self.batch;
 
         // Each input of the LDA is several frames long, and starts one frame after the last. That
@@ -129,18 +128,9 @@ impl FrameScorer {
         batch.projected.resize(count * lda.outputs, 0.0);
         lda.apply(&self.normalized, dim, &mut batch.projected);
 
-        batch.with_squares.clear();
-        for frame in batch.projected.chunks_exact(lda.outputs) {
-            let squares = frame.iter().map(|value| value * value);
-            batch.with_squares.extend(frame);
-            batch.with_squares.extend(squares);
-        }
-        batch
-            .log_likelihoods
-            .resize(count * background.outputs, 0.0);
-        background.apply(
-            &batch.with_squares,
-            2 * lda.outputs,
+        extractor.background.score(
+            &batch.projected,
+            &mut batch.with_squares,
             &mut batch.log_likelihoods,
         );
 
