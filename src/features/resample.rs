@@ -18,9 +18,10 @@
 
 use std::f64::consts::{PI, TAU};
 
+use num_integer::gcd;
+
 use crate::cpu::Isa;
 use crate::error::{Result, ensure};
-use crate::graph::lcm;
 use crate::limits;
 
 /// A way to resample.
@@ -173,19 +174,19 @@ impl Resampler {
         let lower_rate = input_rate.min(output_rate);
         let higher_rate = input_rate.max(output_rate);
         ensure!(
-            higher_rate <= lower_rate * limits::RESAMPLING,
+            higher_rate <= lower_rate.saturating_mul(limits::RESAMPLING),
             "{input_rate} Hz and {output_rate} Hz differ by more than the limit of {} times",
             limits::RESAMPLING
         );
-        let common_rate = lcm(input_rate, output_rate);
-        let inputs_per_cycle = common_rate / output_rate;
-        let outputs_per_cycle = common_rate / input_rate;
+        let cycles_per_second = gcd(input_rate, output_rate);
+        let inputs_per_cycle = input_rate / cycles_per_second;
+        let outputs_per_cycle = output_rate / cycles_per_second;
 
         let filter = LowPass::for_rate(lower_rate, resampling);
         let inputs_under_filter = (2.0 * filter.half_width() * input_rate as f64) as usize + 1;
         let width = inputs_under_filter.next_multiple_of(WEIGHTS_MULTIPLE);
         ensure!(
-            outputs_per_cycle * width <= limits::DERIVED_ENTRIES,
+            outputs_per_cycle.saturating_mul(width) <= limits::DERIVED_ENTRIES,
             "resampling from {input_rate} Hz to {output_rate} Hz needs more weights than the limit \
              of {}",
             limits::DERIVED_ENTRIES
@@ -268,5 +269,19 @@ impl Resampler {
         let outputs_per_cycle = self.phases.len() as u64;
         let total = (self.inputs_taken * outputs_per_cycle).div_ceil(self.inputs_per_cycle as u64);
         (total - self.outputs_given) as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Where `usize` has 32 bits, the least common multiple of these rates does not fit it.
+    #[test]
+    fn rates_without_a_common_factor_have_a_cycle_of_one_second() -> Result<()> {
+        let resampler = Resampler::new(Isa::chosen()?, Resampling::KALDI, 96_001, 48_000)?;
+        assert_eq!(resampler.inputs_per_cycle, 96_001);
+        assert_eq!(resampler.phases.len(), 48_000);
+        Ok(())
     }
 }
