@@ -116,7 +116,7 @@ impl Error {
     }
 
     /// Whether a table's option `p` (permissive) may pass over the entry that caused this error.
-    pub(crate) fn is_of_input(&self) -> bool {
+    pub(crate) fn is_skippable(&self) -> bool {
         !matches!(self.kind(), ErrorKind::PipeRefused | ErrorKind::Interrupted)
     }
 

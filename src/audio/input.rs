@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use crate::error::Result;
+use crate::error::{Result, error};
 
 /// A buffered stream that cannot go back. It waits for no byte that it has not been asked for.
 pub trait Input: Send {
@@ -33,6 +33,21 @@ pub trait Input: Send {
         }
         self.take_units(bytes.len(), 1)?;
         Ok(true)
+    }
+
+    /// Consumes all that is left. A lack of memory is an error, where a `Vec` would abort.
+    fn take_rest(&mut self) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        loop {
+            let piece = self.take_units(1, usize::MAX)?;
+            if piece.is_empty() {
+                return Ok(bytes);
+            }
+            bytes
+                .try_reserve(piece.len())
+                .map_err(|_| error!("out of memory after {} bytes", bytes.len()))?;
+            bytes.extend_from_slice(piece);
+        }
     }
 
     /// Discards bytes up to `position`, or to the end of the stream if that comes first.

@@ -111,11 +111,14 @@ impl Projection {
                 pitch: 0,
                 phases: &[],
             };
+            let accumulate = false;
+            // No stage here has an operand, so these are never read.
+            let operands = inputs;
             self.linear.multiply(
                 inputs,
-                false,
+                accumulate,
                 &self.stages,
-                inputs,
+                operands,
                 &mut batch,
                 &mut scratch,
             );

@@ -11,11 +11,10 @@
 //! ```
 
 use super::Reader;
+use super::reader::{BINARY_MARK, BYTE_ORDER_MARK};
 use super::zip::ZIP_MAGIC;
 use crate::audio::Format;
 
-/// The length of UTF-8's byte-order mark.
-const BYTE_ORDER_MARK_LEN: u64 = 3;
 /// The first bytes of a gzip file.
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 /// The first bytes of an OpenFst transducer, and so also of a binary lattice.
@@ -59,7 +58,7 @@ impl FileKind {
         if let Some(description) = describe_download(head) {
             return Some(Self::Other(description));
         }
-        let head = head.strip_prefix(b"\0B").unwrap_or(head);
+        let head = head.strip_prefix(BINARY_MARK).unwrap_or(head);
         let mut words = head
             .split(u8::is_ascii_whitespace)
             .filter(|word| !word.is_empty());
@@ -137,7 +136,7 @@ impl Reader {
     ///
     /// It judges by the position, so call it before anything else is read.
     pub(crate) fn skipped_byte_order_mark(&self) -> bool {
-        !self.is_binary() && self.position() == BYTE_ORDER_MARK_LEN
+        !self.is_binary() && self.position() == BYTE_ORDER_MARK.len() as u64
     }
 
     /// Whether the next [`FileKind::HEAD`] bytes have no control characters other than white space.

@@ -1,4 +1,4 @@
-//! Kaldi's files and tables, in text and binary, and WAV files.
+//! Kaldi's files and tables, in text and binary, and audio files.
 //!
 //! Names are Kaldi's extended file names: `-`, `command |`, `| command`, `file:offset` and `name[range]`.
 //! A [`Context`] says how they are opened, and by default runs no command. The calls here that take no context

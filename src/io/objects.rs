@@ -1,5 +1,6 @@
 //! Reads and writes the small objects of files and tables: vectors, integers, numbers and words.
 
+use super::values::SIZE_32_BITS;
 use super::{Decode, Encode, Key, Reader, Writer, parse_range};
 use crate::error::{Result, bail, ensure};
 use crate::real::Real;
@@ -57,8 +58,6 @@ const READ_BY_OTHER_TOOLS: &str =
 impl Reader {
     /// Reads the `count` binary integers of a table's entry. Fails if the entry goes on after them.
     pub(crate) fn table_integers(&mut self, count: usize) -> Result<Vec<i32>> {
-        /// It comes before each binary number of 32 bits, and no key begins with it.
-        const SIZE_BYTE: u8 = size_of::<i32>() as u8;
         let values = self.repeat(count, Self::int)?;
         // Looking ahead in a pipe waits for the next entry, so alignments are spared it: where a
         // posterior's first weight would be, they have bits that make no plausible float.
@@ -66,8 +65,9 @@ impl Reader {
             [pairs, _, weight, ..] => pairs > 0 && f32::from_bits(weight as u32).is_subnormal(),
             _ => false,
         };
+        // A size byte comes before each binary number, and no key begins with one.
         ensure!(
-            is_alignment || self.peek()? != Some(SIZE_BYTE),
+            is_alignment || self.peek()? != Some(SIZE_32_BITS),
             "expected a list of integers, found nested lists such as posteriors, {READ_BY_OTHER_TOOLS}"
         );
         Ok(values)

@@ -26,7 +26,7 @@ use crate::limits;
 use crate::real::{Real, convert};
 
 /// The size byte of an `i32` or an `f32`.
-const SIZE_32_BITS: u8 = 4;
+pub(super) const SIZE_32_BITS: u8 = 4;
 /// The size byte of an `f64`.
 const SIZE_64_BITS: u8 = 8;
 /// The size byte of a `u32`. Kaldi negates the size of an unsigned type.
@@ -83,7 +83,7 @@ impl Reader {
 
     /// Reads a number in text. `what` names it in the error, as in "expected an integer".
     #[inline]
-    pub(super) fn text_number<T: FromStr>(&mut self, what: &str) -> Result<T> {
+    fn text_number<T: FromStr>(&mut self, what: &str) -> Result<T> {
         self.skip_space()?;
         let ends_number = |byte| matches!(byte, 0..=b' ' | b']' | b';' | b',');
         let len = self.measure("number", limits::TOKEN, ends_number)?;

@@ -7,6 +7,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
@@ -15,7 +16,7 @@ use symphonia::core::io::Monitor;
 
 use crate::audio::frame_header::{HEADER_BYTES, aac_frame_len, id3_tag_len, mp3_frame_len};
 use crate::audio::{Format, Input, SharedInput, lock, unsupported};
-use crate::error::{Error, Result, bail, ensure, error};
+use crate::error::{Error, Result, bail, ensure};
 
 /// The length of an ID3v1 tag, which begins with `TAG` and ends a file.
 const ID3V1_BYTES: usize = 128;
@@ -155,6 +156,12 @@ fn next_frame(input: &mut dyn Input, frame_len: fn(&[u8]) -> Option<usize>) -> R
 /// The next page of an Ogg file. A page has a fixed header, a table of lengths, and the data.
 fn next_ogg_page(input: &mut dyn Input, next_pages: &mut HashMap<u32, u32>) -> Result<Vec<u8>> {
     const FIXED_BYTES: usize = 27;
+    // Where the fields of the fixed header lie.
+    const FLAGS: usize = 5;
+    const SERIAL_NUMBER: Range<usize> = 14..18;
+    const PAGE_NUMBER: Range<usize> = 18..22;
+    const CHECKSUM: Range<usize> = 22..26;
+    const LENGTH_COUNT: usize = 26;
     const IS_FIRST_PAGE: u8 = 2;
     const PART: &str = "an Ogg page";
 
@@ -167,25 +174,25 @@ fn next_ogg_page(input: &mut dyn Input, next_pages: &mut HashMap<u32, u32>) -> R
         fixed.starts_with(b"OggS"),
         "the file is damaged: no Ogg page begins where the previous one ends"
     );
-    let header_len = FIXED_BYTES + usize::from(fixed[FIXED_BYTES - 1]);
+    let header_len = FIXED_BYTES + usize::from(fixed[LENGTH_COUNT]);
     let lengths = &look_at(input, header_len, PART)?[FIXED_BYTES..];
     let data_len: usize = lengths.iter().map(|&len| usize::from(len)).sum();
     let page = take(input, header_len + data_len, PART)?;
 
     // The checksum is of the page with zeros in its place.
     let mut checksum = Crc32::new(0);
-    checksum.process_buf_bytes(&page[..22]);
+    checksum.process_buf_bytes(&page[..CHECKSUM.start]);
     checksum.process_buf_bytes(&[0; 4]);
-    checksum.process_buf_bytes(&page[26..]);
+    checksum.process_buf_bytes(&page[CHECKSUM.end..]);
     ensure!(
-        checksum.crc() == LittleEndian::read_u32(&page[22..]),
+        checksum.crc() == LittleEndian::read_u32(&page[CHECKSUM]),
         "the file is damaged: an Ogg page fails its checksum"
     );
 
-    let serial = LittleEndian::read_u32(&page[14..]);
-    let number = LittleEndian::read_u32(&page[18..]);
+    let serial = LittleEndian::read_u32(&page[SERIAL_NUMBER]);
+    let number = LittleEndian::read_u32(&page[PAGE_NUMBER]);
     let expected = next_pages.insert(serial, number.wrapping_add(1));
-    if page[5] & IS_FIRST_PAGE == 0 {
+    if page[FLAGS] & IS_FIRST_PAGE == 0 {
         ensure!(
             expected == Some(number),
             "the file is damaged: Ogg pages are missing before page {number}"
@@ -237,19 +244,4 @@ fn next_flac_bytes(input: &mut dyn Input) -> Result<Vec<u8>> {
     let bytes = ahead[..count].to_vec();
     input.skip_to(input.position() + count as u64)?;
     Ok(bytes)
-}
-
-/// All that is left of the input.
-pub fn read_to_end(input: &mut dyn Input) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    loop {
-        let piece = input.take_units(1, usize::MAX)?;
-        if piece.is_empty() {
-            return Ok(bytes);
-        }
-        bytes
-            .try_reserve(piece.len())
-            .map_err(|_| error!("out of memory after {} bytes", bytes.len()))?;
-        bytes.extend_from_slice(piece);
-    }
 }

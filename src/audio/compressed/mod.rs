@@ -80,7 +80,7 @@ impl<'a> Decoder<'a> {
         let demuxer;
         let mut track;
         if format == Format::Mp4 {
-            let file = Arc::new(feed::read_to_end(&mut *lock(&origin.input))?);
+            let file = Arc::new(lock(&origin.input).take_rest()?);
             mp4::check_complete(&file)?;
             demuxer = open_demuxer(format, Cursor::new(SharedFile(file.clone())))?;
             track = Track::open(format, &*demuxer)?;

@@ -4,6 +4,7 @@ use std::io::Cursor;
 use std::path::Path;
 
 use super::{BUFFER_BYTES, Reader, Recording};
+use crate::audio;
 use crate::error::{Error, Result, error};
 use crate::io::name::InputName;
 use crate::io::source::Source;
@@ -68,14 +69,7 @@ impl Reader {
 
     /// Reads all that is left, and closes.
     pub(in crate::io) fn into_bytes(mut self) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        let outcome = loop {
-            match self.take_units(1, usize::MAX) {
-                Ok([]) => break Ok(bytes),
-                Ok(arrived) => bytes.extend_from_slice(arrived),
-                Err(error) => break Err(error),
-            }
-        };
+        let outcome = audio::Input::take_rest(&mut self);
         self.close(outcome)
     }
 
@@ -179,17 +173,19 @@ impl Reader {
         let first_space = self.head.iter().position(u8::is_ascii_whitespace);
         let first_word_len = first_space.unwrap_or(self.head.len()) as u64;
         let is_at_start = self.position() <= first_word_len + BYTES_AROUND_FIRST_WORD;
-        match FileKind::of(&self.head) {
-            Some(FileKind::Audio { .. }) if self.expects_audio => error,
+        let Some(kind) = FileKind::of(&self.head) else {
+            return error;
+        };
+        let is_wrong_kind = match kind {
             // Audio has no words, so a reader that expects something else may fail at any position
             // in it.
-            Some(kind @ FileKind::Audio { .. }) => {
-                error.with_hint(format_args!("this is {}", kind.description()))
-            }
-            Some(kind) if is_at_start => {
-                error.with_hint(format_args!("this is {}", kind.description()))
-            }
-            _ => error,
+            FileKind::Audio { .. } => !self.expects_audio,
+            _ => is_at_start,
+        };
+        if is_wrong_kind {
+            error.with_hint(format_args!("this is {}", kind.description()))
+        } else {
+            error
         }
     }
 }

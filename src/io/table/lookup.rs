@@ -128,7 +128,7 @@ impl ScriptLookup {
         };
         match self.fetcher.fetch(location) {
             Ok(object) => Ok(Some(object)),
-            Err(error) if self.permissive && error.is_of_input() => {
+            Err(error) if self.permissive && error.is_skippable() => {
                 warning!("Treating an entry as absent: {error}");
                 Ok(None)
             }

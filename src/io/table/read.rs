@@ -103,7 +103,7 @@ fn next_in_archive<T: Decode>(
     };
     match reader.close(ending) {
         Ok(()) => Ok(None),
-        Err(error) if permissive && error.is_of_input() => {
+        Err(error) if permissive && error.is_skippable() => {
             warning!("Ignoring the rest of the archive: {error}");
             Ok(None)
         }
@@ -140,7 +140,7 @@ fn next_in_script<T: Decode>(
         let fetched = fetcher.fetch(&entry.location);
         match fetched.map_err(|error| error.at_key(&entry.key)) {
             Ok(object) => return Ok(Some((entry.key, object))),
-            Err(error) if permissive && error.is_of_input() => {
+            Err(error) if permissive && error.is_skippable() => {
                 warning!("Skipping an entry: {error}");
             }
             Err(error) => return Err(error),
