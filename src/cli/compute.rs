@@ -11,11 +11,16 @@ use crate::cpu::{Cpu, Isa};
 use crate::engine::{Engine, Scores, all_finite};
 use crate::error::{Result, ensure, error};
 use crate::file::ModelFile;
+use crate::io::options::Value;
 use crate::io::{Key, TableWriter};
 use crate::log::{log, verbose, warning};
 use crate::matrix::{Device, FRAMES_PER_SECOND, Matrix};
 use crate::ops::Precision;
 use crate::pipeline::{Cut, Ivectors, Model, ModelOptions, Utterance};
+
+/// The default precision, on the CPU, of the verbs that give words and not scores. It is faster
+/// than f32, and its rounding seldom changes a word.
+pub const PRECISION_FOR_WORDS: Precision = Precision::Int16;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum UseGpu {
@@ -106,12 +111,12 @@ impl EngineOptions {
         })
     }
 
-    /// As [`start`](Self::start), for a tool that gives words and not scores. Unless a precision is asked for, it runs
-    /// in int16 on a CPU that can.
+    /// As [`start`](Self::start), for a tool that gives words and not scores. On the CPU its default is
+    /// [`PRECISION_FOR_WORDS`].
     pub fn start_for_words(&self, job: &Job) -> Result<Session> {
         let mut session = self.start(job)?;
         if self.precision.given_value("precision").is_none() && !session.device.is_gpu() {
-            session.precision = Precision::Int16;
+            session.precision = PRECISION_FOR_WORDS;
         }
         Ok(session)
     }
@@ -142,9 +147,9 @@ impl EngineOptions {
     }
 }
 
-/// Makes the help of `--precision` show the default of the tools that give words.
-pub fn with_int16_as_default(precision: clap::Arg) -> clap::Arg {
-    precision.default_value("int16")
+/// Makes the help of `--precision` show [`PRECISION_FOR_WORDS`] as the default.
+pub fn with_default_for_words(precision: clap::Arg) -> clap::Arg {
+    precision.default_value(PRECISION_FOR_WORDS.show())
 }
 
 /// Opens the first GPU that works, since GPU 0 may be too old or busy. If none opens, this returns

@@ -16,7 +16,7 @@ use clap::Parser;
 
 use self::report::Report;
 use self::round::Run;
-use super::compute::{threads, with_int16_as_default};
+use super::compute::{PRECISION_FOR_WORDS, threads, with_default_for_words};
 use super::flags::Flags;
 use super::recordings::{Batch, Output, format_parser};
 use super::{Job, Outcome, Tool, given};
@@ -24,12 +24,11 @@ use crate::aligner::{Aligner, AlignerOptions};
 use crate::error::Result;
 use crate::lexicon::Dictionary;
 use crate::matrix::Device;
-use crate::ops::Precision;
 use crate::transcript::Format;
 
 /// Find when each word and phone of transcribed recordings was said
 #[derive(Parser)]
-#[command(mut_arg("precision", with_int16_as_default))]
+#[command(mut_arg("precision", with_default_for_words))]
 pub struct Align {
     /// The pronunciations, in MFA's or Kaldi's form; a folder with a decoding graph can do without
     #[arg(long, value_name = "FILE")]
@@ -86,7 +85,7 @@ impl Tool for Align {
 impl Align {
     fn load(&self, job: &Job, threads: usize) -> Result<Aligner> {
         let mut options = AlignerOptions {
-            precision: Precision::Int16,
+            precision: PRECISION_FOR_WORDS,
             ..AlignerOptions::default()
         };
         self.options.apply(&mut options, job)?;

@@ -12,7 +12,7 @@ use std::time::Instant;
 use clap::Parser;
 
 use self::voices::{VoiceArguments, Voices};
-use super::compute::{EngineOptions, Session, with_int16_as_default};
+use super::compute::{EngineOptions, Session, with_default_for_words};
 use super::recordings::stretches::{self, Input};
 use super::recordings::{Batch, Output, format_parser};
 use super::{Job, Outcome, Tool, given};
@@ -23,7 +23,7 @@ use crate::transcript::{Format, Utterance};
 
 /// Recognise the words in recordings
 #[derive(Parser)]
-#[command(mut_arg("precision", with_int16_as_default))]
+#[command(mut_arg("precision", with_default_for_words))]
 pub struct Transcribe {
     /// What to write
     #[arg(long, default_value = "text", value_parser = format_parser(), ignore_case = true)]
