@@ -5,7 +5,7 @@ use clap::{Args, Parser};
 use super::Gmm;
 use crate::adaptation::{FmllrOptions, FmllrStats, GaussianPosteriors};
 use crate::cli::flags::Flags;
-use crate::cli::job::{Entries, Job};
+use crate::cli::job::{Entries, Job, write_now};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::Result;
 use crate::io::number::show;
@@ -144,8 +144,7 @@ impl Tool for ToGaussians {
                 let mut random = Random::new(Random::seed_of(key.as_bytes()));
                 gaussians = gaussians.randomly_pruned(self.rand_prune, &mut random);
             }
-            writer.write(key, &gaussians)?;
-            writer.flush()
+            write_now(&mut writer, key, &gaussians)
         })?;
         writer.finish()?;
         table.report("posteriors");
@@ -307,7 +306,6 @@ impl<P: AnyPosteriors> Estimator<P> {
         );
         self.improvement += fmllr.improvement;
         self.count += fmllr.count;
-        writer.write(key, &fmllr.transform)?;
-        writer.flush()
+        write_now(writer, key, &fmllr.transform)
     }
 }

@@ -4,7 +4,7 @@ use clap::Parser;
 
 use super::Gmm;
 use crate::adaptation::TimedLattice;
-use crate::cli::job::{Entries, Job, skip};
+use crate::cli::job::{Entries, Job, skip, write_now};
 use crate::cli::{Outcome, Tool};
 use crate::error::Result;
 use crate::io::{Key, TableLookup};
@@ -76,8 +76,7 @@ impl Tool for Rescore {
             let rescored =
                 lattice.rescored(&scorer, &gmm.ids, &features, self.old_acoustic_scale)?;
             frames += features.rows();
-            writer.write(key, &rescored)?;
-            writer.flush()
+            write_now(&mut writer, key, &rescored)
         })?;
         writer.finish()?;
         log!(

@@ -4,7 +4,7 @@ use clap::Parser;
 
 use super::{nonempty_features, report};
 use crate::cli::flags::Flags;
-use crate::cli::job::{Job, SpeakerLookup, skip};
+use crate::cli::job::{Job, SpeakerLookup, skip, write_now};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::features::{DeltaOptions, Projection, SpliceOptions, VadOptions};
@@ -169,8 +169,7 @@ impl Tool for ComputeVad {
                     return Ok(());
                 }
             }
-            writer.write(key, &marks)?;
-            writer.flush()
+            write_now(&mut writer, key, &marks)
         })?;
         writer.finish()?;
         // An utterance with no voiced frame counts as failed, even if its marks were written.

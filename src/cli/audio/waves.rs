@@ -3,7 +3,7 @@
 use clap::Parser;
 
 use crate::cli::flags::Flags;
-use crate::cli::job::{Entries, Job};
+use crate::cli::job::{Entries, Job, write_now};
 use crate::cli::tables::InputAndOutput;
 use crate::cli::{Outcome, Tool};
 use crate::error::Result;
@@ -58,8 +58,7 @@ impl ToDuration {
             total += f64::from(seconds);
             shortest = shortest.min(seconds);
             longest = longest.max(seconds);
-            writer.write(key, &seconds)?;
-            writer.flush()
+            write_now(&mut writer, key, &seconds)
         })?;
         writer.finish()?;
         log!("Printed duration for {} audio files.", tally.done);

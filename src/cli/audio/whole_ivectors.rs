@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::Parser;
 
 use super::{Threads, nonempty_features};
-use crate::cli::job::{Entries, Job, Tally, skip};
+use crate::cli::job::{Entries, Job, Tally, skip, write_now};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure};
 use crate::features::{BackgroundModel, Estimate, WholeExtractor};
@@ -56,8 +56,7 @@ impl Tool for GetPosteriors {
         let tally = entries.for_each(|key, sharing| {
             log_likelihood += sharing.log_likelihood;
             frames += sharing.posteriors.frame_count();
-            writer.write(key, &sharing.posteriors)?;
-            writer.flush()
+            write_now(&mut writer, key, &sharing.posteriors)
         })?;
         writer.finish()?;
         log!(
@@ -117,8 +116,7 @@ impl Tool for Extract {
         let Tally { done, skipped } = estimates.for_each(|key, estimate| {
             frames += estimate.count;
             improvement += estimate.improvement;
-            writer.write(key, &estimate.ivector)?;
-            writer.flush()
+            write_now(&mut writer, key, &estimate.ivector)
         })?;
         writer.finish()?;
         log!("Done {done} i-vectors, {skipped} with errors.  Total (weighted) frames {frames:.2}");

@@ -8,11 +8,11 @@ use clap::Args;
 
 use super::families::{Acoustics, Family, Opened};
 use super::inputs::{Speech, Task};
-use super::output::{Likelihood, OptionalTable, as_integers, write_now};
+use super::output::{Likelihood, as_integers};
 use crate::cli::Outcome;
 use crate::cli::alignments::graphs::CompilerArguments;
 use crate::cli::flags::{Flags, Selection};
-use crate::cli::job::{Entries, Job};
+use crate::cli::job::{Entries, Job, OptionalTable, write_now};
 use crate::error::Result;
 use crate::fst::Fst;
 use crate::io::{Key, TableWriter};

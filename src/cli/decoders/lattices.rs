@@ -2,9 +2,8 @@
 
 use clap::Args;
 
-use super::output::write_now;
-use crate::cli::Job;
 use crate::cli::flags::{Flags, Selection};
+use crate::cli::job::{Job, write_now};
 use crate::error::Result;
 use crate::io::{Key, TableWriter};
 use crate::lattice::{DeterminizeOptions, Determinized, Lattice, Scales, StateLevel};

@@ -1,4 +1,4 @@
-//! What the decoders and aligners write beside lattices: optional tables, words, and sums for the log.
+//! What the decoders and aligners write beside lattices: words, and sums for the log.
 
 use std::fmt;
 
@@ -8,35 +8,6 @@ use crate::cli::{Job, given};
 use crate::error::{Result, error};
 use crate::fst::SymbolTable;
 use crate::io::number::show;
-use crate::io::{Encode, Key, TableWriter};
-
-/// A table that the user need not ask for. As in Kaldi, an empty name asks for none.
-#[derive(Default)]
-pub struct OptionalTable(Option<TableWriter>);
-
-impl OptionalTable {
-    pub fn create(job: &Job, wspecifier: &Option<String>) -> Result<Self> {
-        let writer = given(wspecifier).map(|name| job.create_table(name));
-        writer.transpose().map(Self)
-    }
-
-    pub fn write(&mut self, key: &Key, object: &impl Encode) -> Result<()> {
-        match &mut self.0 {
-            Some(writer) => write_now(writer, key, object),
-            None => Ok(()),
-        }
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.0.map_or(Ok(()), TableWriter::finish)
-    }
-}
-
-/// Writes and flushes an entry. The other end may be waiting for this answer before it sends more.
-pub fn write_now(writer: &mut TableWriter, key: &Key, object: &impl Encode) -> Result<()> {
-    writer.write(key, object)?;
-    writer.flush()
-}
 
 /// Words or transition-ids, as the signed numbers that a table holds.
 pub fn as_integers(labels: &[u32]) -> Vec<i32> {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use clap::Parser;
 
-use crate::cli::job::{Entries, Job, skip};
+use crate::cli::job::{Entries, Job, skip, write_now};
 use crate::cli::tables::InputAndOutput;
 use crate::cli::{Binary, Outcome, Tool, given};
 use crate::error::{Result, bail, ensure};
@@ -101,8 +101,7 @@ impl Subset {
             && let Some(entry) = table.next_where(&mut is_wanted)
         {
             let (key, features) = entry?;
-            writer.write(key, &features)?;
-            writer.flush()?;
+            write_now(&mut writer, &key, &features)?;
             copied += 1;
         }
         writer.finish()?;

@@ -2,7 +2,7 @@
 
 use clap::Parser;
 
-use crate::cli::job::{Entries, Job, Tally};
+use crate::cli::job::{Entries, Job, Tally, write_now};
 use crate::cli::{Binary, Outcome, Tool};
 use crate::error::{Result, bail, ensure, error};
 use crate::io::{Decode, Encode, is_read_specifier, is_write_specifier};
@@ -150,8 +150,7 @@ impl Operands {
                     );
                 }
             }
-            writer.write(key, &T::from_matrix(sum))?;
-            writer.flush()
+            write_now(&mut writer, key, &T::from_matrix(sum))
         })?;
         writer.finish()?;
         log!(

@@ -15,7 +15,7 @@ use std::fmt::Arguments;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Arc, Mutex};
 
-use super::Job;
+use super::{Job, write_now};
 use crate::error::{Result, error};
 use crate::io::{Decode, Encode, Key};
 use crate::log::warning;
@@ -168,11 +168,7 @@ impl<T: 'static> Entries<T> {
         T: Encode,
     {
         let mut writer = job.create_table(wspecifier)?;
-        let tally = self.for_each(|key, object| {
-            writer.write(key, &object)?;
-            // The other end may be waiting for this answer before it sends more.
-            writer.flush()
-        })?;
+        let tally = self.for_each(|key, object| write_now(&mut writer, key, &object))?;
         writer.finish()?;
         Ok(tally)
     }

@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod entries;
+mod outputs;
 mod progress;
 mod shard;
 mod speakers;
@@ -10,6 +11,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use entries::{Entries, Entry, Tally, skip};
+pub use outputs::{OptionalTable, write_now};
 pub use shard::Shard;
 pub use speakers::{SpeakerLookup, WithTurn};
 

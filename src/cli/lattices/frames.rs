@@ -3,8 +3,7 @@
 use clap::Parser;
 
 use super::{PathScales, refuse_zero};
-use crate::cli::decoders::output::{OptionalTable, write_now};
-use crate::cli::job::{Entries, Job, skip};
+use crate::cli::job::{Entries, Job, OptionalTable, skip, write_now};
 use crate::cli::{Outcome, Tool};
 use crate::error::Result;
 use crate::io::Key;

@@ -5,8 +5,8 @@ use std::num::NonZeroUsize;
 use clap::Parser;
 
 use super::PathScales;
-use crate::cli::decoders::output::{OptionalTable, WordFlags, as_integers, as_labels};
-use crate::cli::job::{Entries, Job, skip};
+use crate::cli::decoders::output::{WordFlags, as_integers, as_labels};
+use crate::cli::job::{Entries, Job, OptionalTable, skip};
 use crate::cli::{Outcome, Tool};
 use crate::error::{Result, ensure, error};
 use crate::io::number::show;

@@ -4,9 +4,8 @@ use clap::Parser;
 
 use super::copy::WriteCompact;
 use super::{AcousticScale, refuse_zero};
-use crate::cli::decoders::output::write_now;
 use crate::cli::flags::Flags;
-use crate::cli::job::{Entries, Job};
+use crate::cli::job::{Entries, Job, write_now};
 use crate::cli::{Outcome, Tool, compute};
 use crate::error::{Result, ensure};
 use crate::io::Key;

@@ -3,7 +3,7 @@
 use clap::Parser;
 
 use super::Spread;
-use crate::cli::job::{Entries, Entry, Job, Tally, skip};
+use crate::cli::job::{Entries, Entry, Job, Tally, skip, write_now};
 use crate::cli::{Outcome, Tool, encoding, given};
 use crate::error::{Result, ensure, error};
 use crate::features::Projection;
@@ -74,8 +74,7 @@ impl Average {
             if let Some(counts) = &mut counts {
                 counts.write(speaker, &(mean.count() as i32))?;
             }
-            means.write(speaker, &mean.vector())?;
-            means.flush()
+            write_now(&mut means, speaker, &mean.vector())
         })?;
         // A script may read the counts as soon as the means have ended.
         if let Some(counts) = counts {
@@ -245,8 +244,7 @@ impl Tool for NormalizeLength {
             if self.normalize {
                 divide(&mut vector, ratio);
             }
-            writer.write(key, &vector)?;
-            writer.flush()
+            write_now(&mut writer, key, &vector)
         })?;
         writer.finish()?;
         log!("Processed {} iVectors.", ratios.count);

@@ -3,9 +3,8 @@
 use clap::Parser;
 
 use crate::cli::alignments::read_transition_ids;
-use crate::cli::decoders::output::write_now;
 use crate::cli::flags::{Flags, Selection};
-use crate::cli::job::{Entries, Job};
+use crate::cli::job::{Entries, Job, write_now};
 use crate::cli::{Outcome, Tool};
 use crate::error::Result;
 use crate::lattice::{AlignLexicon, AlignedLattice, Lattice, WordAlignOptions, WordBoundaries};

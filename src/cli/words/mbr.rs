@@ -5,8 +5,8 @@ use std::fmt;
 use clap::Parser;
 
 use super::times::{CtmWord, CtmWriter, Interval, Intervals};
-use crate::cli::decoders::output::{OptionalTable, WordFlags, as_integers, as_labels};
-use crate::cli::job::{Entries, Job, skip};
+use crate::cli::decoders::output::{WordFlags, as_integers, as_labels};
+use crate::cli::job::{Entries, Job, OptionalTable, skip};
 use crate::cli::lattices::{AcousticScale, PathScales};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::Result;

@@ -2,8 +2,8 @@
 
 use clap::Parser;
 
-use crate::cli::decoders::output::{OptionalTable, WordFlags, as_integers, as_labels};
-use crate::cli::job::{Entries, Job, skip};
+use crate::cli::decoders::output::{WordFlags, as_integers, as_labels};
+use crate::cli::job::{Entries, Job, OptionalTable, skip};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::fst::SymbolTable;
