@@ -197,6 +197,16 @@ impl Run {
 }
 
 impl Session {
+    /// The device for a tool that runs searches side by side. They fill the cores, so on the CPU
+    /// each computes its own scores, on its own thread.
+    pub fn device_for_searches(&self) -> Result<Device> {
+        if self.device.is_gpu() {
+            Ok(self.device.clone())
+        } else {
+            Device::cpu_with_threads(1)
+        }
+    }
+
     /// Turns on the model's profiling if `--profile` asks for it. Call this before the model is
     /// cloned.
     pub fn prepare(&self, model: &mut Model) -> Result<()> {

@@ -28,6 +28,7 @@ mod options;
 mod recordings;
 mod speaker_tools;
 mod speakers;
+mod spread;
 mod tables;
 mod transcribe;
 mod upgrade;

@@ -4,8 +4,7 @@ use clap::Parser;
 
 use super::compute::{Hooks, Run};
 use super::flags::{Flags, Selection};
-use super::job::Job;
-use super::job::SpeakerLookup;
+use super::job::{Job, SpeakerLookup};
 use super::{Outcome, Tool, given};
 use crate::engine::Scores;
 use crate::error::{Result, bail, ensure};
@@ -169,6 +168,14 @@ impl Tool for ComputeBatch {
         options.chunking.equal_chunks = true;
         self.compute.score(job, options)
     }
+}
+
+/// The model's options in the decoders that keep its state through an utterance.
+pub struct LoopedFlags;
+
+impl Selection for LoopedFlags {
+    const NAMES: Option<&[&[&str]]> =
+        Some(&[&["frame_subsampling_factor", "extra_left_context_initial"]]);
 }
 
 struct XvectorFlags;

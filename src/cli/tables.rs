@@ -123,9 +123,7 @@ impl Tool for CopyMatrix {
             "only one of --apply-log, --apply-exp and --apply-softmax-per-row can be given"
         );
         let change = |mut matrix: Matrix| {
-            // A matrix may have no columns, but a slice cannot be cut into chunks of length 0.
-            let row_len = matrix.cols().max(1);
-            for row in matrix.as_mut_slice().chunks_mut(row_len) {
+            for row in matrix.each_row_mut() {
                 self.change_row(row);
             }
             Ok(matrix)

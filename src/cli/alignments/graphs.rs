@@ -8,7 +8,7 @@ use super::unsigned;
 use crate::cli::flags::Flags;
 use crate::cli::job::{Entries, Job, skip};
 use crate::cli::{Outcome, Tool, given};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail};
 use crate::fst::Fst;
 use crate::fst::text::read_labels;
 use crate::io::{Key, TableReader};
@@ -119,12 +119,10 @@ impl WordPhones {
     fn of(&self, utterance: &Key, index: usize) -> Result<&[u32]> {
         let key = super::numbered_key(utterance, index);
         let name = &self.name;
-        let phones = self
-            .by_key
-            .get(&key)
-            .ok_or_else(|| error!("{name} has no phones for {key}"))?;
-        ensure!(!phones.is_empty(), "{name} has no phones for {key}");
-        Ok(unsigned(phones))
+        match self.by_key.get(&key) {
+            Some(phones) if !phones.is_empty() => Ok(unsigned(phones)),
+            _ => bail!("{name} has no phones for {key}"),
+        }
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) fn parse_phones(list: &str) -> Result<Vec<u32>> {
 }
 
 /// Tables hold ids as signed numbers. A negative one becomes an id that nothing has.
-fn unsigned(ids: &[i32]) -> &[u32] {
+pub(super) fn unsigned(ids: &[i32]) -> &[u32] {
     bytemuck::cast_slice(ids)
 }
 

@@ -6,6 +6,7 @@ use super::{report, skip_for_error};
 use crate::cli::job::{Entries, Entry, Job, skip};
 use crate::cli::{Outcome, Tool};
 use crate::error::{Result, ensure};
+use crate::fst::text::split_fields;
 use crate::io::segment::{MAX_OVERSHOOT_SECONDS, Segment};
 use crate::io::{Key, TableLookup, Wave};
 
@@ -73,10 +74,7 @@ fn read_segments(job: &Job, file: &str) -> Result<Entries<Segment>> {
         .into_iter()
         .zip(1..)
         .filter_map(move |(line, number)| {
-            let words: Vec<&[u8]> = line
-                .split(u8::is_ascii_whitespace)
-                .filter(|word| !word.is_empty())
-                .collect();
+            let words: Vec<&[u8]> = split_fields(&line).collect();
             // A blank line is no entry, so it is not dealt to any shard.
             let (key, fields) = words.split_first()?;
             if !job.takes_next_entry() {

@@ -11,6 +11,7 @@ use super::inputs::{Speech, Task};
 use super::output::{Likelihood, as_integers};
 use crate::cli::Outcome;
 use crate::cli::alignments::graphs::CompilerArguments;
+use crate::cli::alignments::unsigned;
 use crate::cli::flags::{Flags, Selection};
 use crate::cli::job::{Entries, Job, OptionalTable, write_now};
 use crate::error::Result;
@@ -111,7 +112,7 @@ impl Uncompiled {
             .open(job, &acoustics.transitions, &graph_options)?;
         let lexicon = LexiconFst::new(&job.read(&self.lexicon)?)?;
         let compile = move |words: Vec<i32>| {
-            let phones = lexicon.phone_graph(bytemuck::cast_slice(&words))?;
+            let phones = lexicon.phone_graph(unsigned(&words))?;
             compiler.compile(&phones)
         };
 

@@ -5,7 +5,7 @@ use clap::Args;
 use crate::cli::Job;
 use crate::cli::compute::{self, EngineOptions, Session};
 use crate::cli::flags::{Flags, Selection};
-use crate::cli::nnet3_compute::{BatchFlags, IvectorFlags, IvectorTables};
+use crate::cli::nnet3_compute::{BatchFlags, IvectorFlags, IvectorTables, LoopedFlags};
 use crate::error::{Result, error};
 use crate::file::ModelFile;
 use crate::io::Key;
@@ -95,12 +95,7 @@ impl Loaded {
         read_model: impl FnOnce() -> Result<ModelFile>,
     ) -> Result<Self> {
         let session = engine.start(job)?;
-        // The cores are shared out by utterance, so on the CPU each search computes its own scores.
-        let device = if session.device.is_gpu() {
-            session.device.clone()
-        } else {
-            Device::cpu_with_threads(1)?
-        };
+        let device = session.device_for_searches()?;
         Ok(Self {
             file: read_model()?,
             device,
@@ -280,13 +275,6 @@ impl Family for Nnet3Batch {
         options.chunking.equal_chunks = true;
         self.nnet3.open_with(job, model, options)
     }
-}
-
-struct LoopedFlags;
-
-impl Selection for LoopedFlags {
-    const NAMES: Option<&[&[&str]]> =
-        Some(&[&["frame_subsampling_factor", "extra_left_context_initial"]]);
 }
 
 // An nnet3 model that keeps its state through each utterance.

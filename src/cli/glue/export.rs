@@ -5,8 +5,9 @@ use std::path::{Component, PathBuf};
 use clap::Parser;
 
 use crate::cli::job::{Entries, Job};
+use crate::cli::recordings::make_folder;
 use crate::cli::{Outcome, Tool};
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Result, ensure, error};
 use crate::io::{Encoding, Key, is_read_specifier, to_bytes};
 use crate::log::{log, warning};
 use crate::matrix::{HtkFile, HtkHeader, Matrix};
@@ -66,13 +67,12 @@ impl Tool for ToHtk {
             kind: self.sample_kind,
         };
         let entries = Entries::open(job, &self.features)?;
-        let folder = self.output_dir.to_string_lossy();
-        std::fs::create_dir_all(&self.output_dir)
-            .map_err(|cause| Error::system("make the folder", cause).in_file(&folder))?;
+        make_folder(&self.output_dir)?;
         let tally = entries.for_each(|key, features| {
             let bytes = to_bytes(&HtkFile { header, features }, Encoding::Binary)?;
             job.context.write_file(&self.path_of(key)?, &bytes)
         })?;
+        let folder = self.output_dir.display();
         log!("Wrote {} HTK files in {folder}", tally.done);
         Ok(job.outcome(tally.done))
     }

@@ -1,7 +1,5 @@
 //! Tools that choose among the entries, the frames or the columns of features.
 
-use std::collections::HashSet;
-
 use clap::Parser;
 
 use crate::cli::job::{Entries, Job, skip, write_now};
@@ -73,7 +71,7 @@ impl Tool for Subset {
             self.n == Self::DEFAULT_COUNT,
             "--n cannot be given with --include or --exclude"
         );
-        let listed = first_words(job, list)?;
+        let listed = job.read_keys(list)?;
         let mut seen = 0;
         let copied = self.copy(job, usize::MAX, |key| {
             seen += 1;
@@ -107,15 +105,6 @@ impl Subset {
         writer.finish()?;
         Ok(copied)
     }
-}
-
-/// The first word of each line of a file.
-fn first_words(job: &Job, file: &str) -> Result<HashSet<Key>> {
-    let mut keys = HashSet::new();
-    for line in job.context.read_byte_lines(file)? {
-        keys.extend(Key::split(&line).next());
-    }
-    Ok(keys)
 }
 
 /// Keep every nth frame of features, or repeat each frame

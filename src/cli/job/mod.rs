@@ -7,6 +7,7 @@ mod progress;
 mod shard;
 mod speakers;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -89,6 +90,13 @@ impl Job {
 
     pub fn read<T: Decode>(&self, name: &str) -> Result<T> {
         self.context.read(name)
+    }
+
+    /// The first word of each line of a file, as `--include` and `--exclude` take them.
+    pub fn read_keys(&self, name: &str) -> Result<HashSet<Key>> {
+        let lines = self.context.read_byte_lines(name)?;
+        let keys = lines.iter().filter_map(|line| Key::split(line).next());
+        Ok(keys.collect())
     }
 
     pub fn write<T: Encode + ?Sized>(

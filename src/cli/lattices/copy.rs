@@ -1,13 +1,13 @@
 //! Tools that copy lattices, and change at most their costs.
 
+use std::collections::HashSet;
+
 use clap::Parser;
-use rustc_hash::FxHashSet;
 
 use super::AcousticScale;
 use crate::cli::job::{Entries, Job};
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, bail};
-use crate::fst::text::split_fields;
 use crate::io::Key;
 use crate::lattice::{Costs, Kind, Lattice, Scales, Stored};
 use crate::log::log;
@@ -51,16 +51,14 @@ pub struct Copy {
 
 /// The utterances to copy.
 struct Selection {
-    listed: FxHashSet<Key>,
+    listed: HashSet<Key>,
     copies_listed: bool,
 }
 
 impl Selection {
     fn read(job: &Job, file: &str, copies_listed: bool) -> Result<Self> {
-        let lines = job.context.read_byte_lines(file)?;
-        let first_fields = lines.iter().filter_map(|line| split_fields(line).next());
         Ok(Self {
-            listed: first_fields.map(Key::new).collect(),
+            listed: job.read_keys(file)?,
             copies_listed,
         })
     }

@@ -11,9 +11,9 @@ use super::timing::{Timer, Times, TimingStats};
 use crate::cli::compute::{EngineOptions, Session};
 use crate::cli::decoders::lattices::{LatticeFlags, LatticeMaker, MadeLattice, SEARCH_TUNING};
 use crate::cli::decoders::output::{Likelihood, WordFlags};
-use crate::cli::flags::{Flags, Selection};
+use crate::cli::flags::Flags;
 use crate::cli::job::{Entries, Job, WithTurn, skip};
-use crate::cli::nnet3_compute::TUNING;
+use crate::cli::nnet3_compute::{LoopedFlags, TUNING};
 use crate::cli::{Outcome, Tool};
 use crate::engine::Stock;
 use crate::error::{Result, ensure_option, error};
@@ -23,21 +23,11 @@ use crate::io::number::show;
 use crate::io::{Key, Wave};
 use crate::lattice::Path;
 use crate::log::{log, warning};
-use crate::matrix::Device;
 use crate::model::Expected;
 use crate::model::hmm::TransitionIds;
 use crate::pipeline::{FolderContents, FrontEnd, ModelOptions, OnlineModel, Speaker, Transforms};
 use crate::recognizer::{EndpointOptions, Endpointer, SilenceWeigher, SilenceWeighting};
 use crate::search::{Ending, Search, SearchOptions};
-
-const UNUSED: &[&str] = &["num-threads-startup"];
-
-struct NetworkFlags;
-
-impl Selection for NetworkFlags {
-    const NAMES: Option<&[&[&str]]> =
-        Some(&[&["frame_subsampling_factor", "extra_left_context_initial"]]);
-}
 
 /// Make lattices from audio, as a live decoder with an nnet3 model would
 #[derive(Parser)]
@@ -60,7 +50,7 @@ pub struct Latgen {
     #[arg(long, default_value_t = 24, value_name = "FRAMES")]
     frames_per_chunk: usize,
     #[command(flatten)]
-    network: Flags<ModelOptions, NetworkFlags>,
+    network: Flags<ModelOptions, LoopedFlags>,
     #[command(flatten)]
     front_end: Flags<FrontEnd>,
     #[command(flatten)]
@@ -86,7 +76,7 @@ pub struct Latgen {
 }
 
 impl Tool for Latgen {
-    const IGNORED: &[&[&str]] = &[SEARCH_TUNING, TUNING, UNUSED];
+    const IGNORED: &[&[&str]] = &[SEARCH_TUNING, TUNING, &["num-threads-startup"]];
 
     fn run(self, job: &Job) -> Result<Outcome> {
         let session = self.engine.start(job)?;
@@ -180,12 +170,7 @@ impl Latgen {
         let is_greedy = !self.online;
         let contents =
             FolderContents::of_front_end(file, options, &front_end, is_greedy, &job.context);
-        // The cores are shared out by speaker, so on the CPU each search computes its own scores.
-        let device = if session.device.is_gpu() {
-            session.device.clone()
-        } else {
-            Device::cpu_with_threads(1)?
-        };
+        let device = session.device_for_searches()?;
         let prepare = |contents| {
             let transforms = Transforms::default();
             OnlineModel::new(contents, transforms, self.frames_per_chunk, &device)

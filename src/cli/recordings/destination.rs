@@ -96,7 +96,8 @@ impl Destination {
     }
 }
 
-fn make_folder(folder: &Path) -> Result<()> {
+/// Makes a folder and those above it, unless they exist.
+pub fn make_folder(folder: &Path) -> Result<()> {
     fs::create_dir_all(folder)
         .map_err(|cause| Error::system("make the folder", cause).in_file(&folder.to_string_lossy()))
 }

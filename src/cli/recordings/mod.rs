@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 
 pub use batch::Batch;
 pub use channels::{ChannelChoice, Signal};
-pub use destination::Destination;
+pub use destination::{Destination, make_folder};
 pub use output::{Output, format_parser};
 
 pub use crate::io::data_dir::Part;

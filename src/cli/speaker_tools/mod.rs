@@ -39,28 +39,3 @@ impl Decode for Count {
         }
     }
 }
-
-/// The mean and the standard deviation of some numbers, for a tool's log.
-#[derive(Default)]
-struct Spread {
-    count: usize,
-    sum: f64,
-    squares: f64,
-}
-
-impl Spread {
-    fn add(&mut self, value: f64) {
-        self.count += 1;
-        self.sum += value;
-        self.squares += value * value;
-    }
-
-    fn mean(&self) -> f64 {
-        self.sum / self.count as f64
-    }
-
-    fn deviation(&self) -> f64 {
-        let variance = self.squares / self.count as f64 - self.mean().powi(2);
-        variance.max(0.0).sqrt()
-    }
-}

@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use clap::Parser;
 
-use super::{Count, Spread};
+use super::Count;
 use crate::cli::flags::Flags;
 use crate::cli::job::{Entries, Job, skip};
+use crate::cli::spread::Spread;
 use crate::cli::{Binary, Outcome, Tool, given};
 use crate::error::{Result, bail, ensure, error, excerpt};
+use crate::fst::text::split_fields;
 use crate::io::number::{FILE_DIGITS, show, show_digits};
 use crate::io::{Key, Reader};
 use crate::log::{log, warning};
@@ -208,8 +210,7 @@ fn for_each_pair(
     let mut number = 0;
     while let Some(line) = reader.line()? {
         number += 1;
-        let fields = line.split(u8::is_ascii_whitespace);
-        let fields: Vec<&[u8]> = fields.filter(|field| !field.is_empty()).collect();
+        let fields: Vec<&[u8]> = split_fields(&line).collect();
         let visited = match fields[..] {
             [] => Ok(()),
             [first, second] => visit(first, second),

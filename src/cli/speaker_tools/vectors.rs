@@ -2,8 +2,8 @@
 
 use clap::Parser;
 
-use super::Spread;
 use crate::cli::job::{Entries, Entry, Job, Tally, skip, write_now};
+use crate::cli::spread::Spread;
 use crate::cli::{Outcome, Tool, encoding, given};
 use crate::error::{Result, ensure, error};
 use crate::features::Projection;

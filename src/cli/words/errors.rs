@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use clap::{Parser, ValueEnum};
 
 use crate::cli::job::{Entries, Job, skip};
+use crate::cli::spread::Spread;
 use crate::cli::{Outcome, Tool, given};
 use crate::error::{Result, ensure, error};
 use crate::io::{Key, TableLookup, Tokens};
@@ -165,36 +166,16 @@ pub struct Bootstrap {
 /// A normal distribution has 95% of its mass within this many standard deviations of its mean.
 const DEVIATIONS_OF_95_PERCENT: f64 = 1.96;
 
-/// Sums over the error rates of the drawn test sets.
-#[derive(Clone, Default)]
-struct RateSums {
-    count: f64,
-    sum: f64,
-    squares: f64,
-}
-
-impl RateSums {
-    /// A set with no words has no rate, and is passed over.
-    fn add(&mut self, score: Score) {
-        if score.words > 0 {
-            let rate = share(score.errors.total(), score.words);
-            self.count += 1.0;
-            self.sum += rate;
-            self.squares += rate * rate;
-        }
-    }
-
-    fn summary(&self) -> String {
-        let mean = self.sum / self.count;
-        let variance = (self.squares / self.count - mean * mean).max(0.0);
-        let margin = DEVIATIONS_OF_95_PERCENT * variance.sqrt();
-        format!(
-            "%WER {} 95% Conf Interval [ {}, {} ]",
-            percent(mean),
-            percent(mean - margin),
-            percent(mean + margin)
-        )
-    }
+/// Describes the error rates of the drawn test sets.
+fn confidence_interval(rates: &Spread) -> String {
+    let mean = rates.mean();
+    let margin = DEVIATIONS_OF_95_PERCENT * rates.deviation();
+    format!(
+        "%WER {} 95% Conf Interval [ {}, {} ]",
+        percent(mean),
+        percent(mean - margin),
+        percent(mean + margin)
+    )
 }
 
 impl Bootstrap {
@@ -232,7 +213,7 @@ impl Tool for Bootstrap {
         let scores = self.scores(job)?;
         let sentences = scores[0].len();
         let mut random = Random::new(0);
-        let mut rates = vec![RateSums::default(); scores.len()];
+        let mut rates = vec![Spread::default(); scores.len()];
         let mut improvements = 0;
         for _ in 0..self.replications.get() {
             let mut totals = vec![Score::default(); scores.len()];
@@ -242,8 +223,11 @@ impl Tool for Bootstrap {
                     total.add(list[drawn]);
                 }
             }
-            for (sums, &total) in rates.iter_mut().zip(&totals) {
-                sums.add(total);
+            for (spread, total) in rates.iter_mut().zip(&totals) {
+                // A set with no words has no rate.
+                if total.words > 0 {
+                    spread.add(share(total.errors.total(), total.words));
+                }
             }
             if let [first, second] = totals[..] {
                 improvements += usize::from(second.errors.total() < first.errors.total());
@@ -251,8 +235,8 @@ impl Tool for Bootstrap {
         }
 
         let mut text = String::new();
-        for (index, sums) in rates.iter().enumerate() {
-            text += &format!("Set{}: {}\n", index + 1, sums.summary());
+        for (index, spread) in rates.iter().enumerate() {
+            text += &format!("Set{}: {}\n", index + 1, confidence_interval(spread));
         }
         if rates.len() > 1 {
             let probability = percent(share(improvements, self.replications.get() as usize));
