@@ -96,11 +96,12 @@ impl EngineOptions {
         let precision = self.precision.resolve(job)?.precision;
         let device = self.device(precision)?;
         if Engine::precision_on(&device, precision)? != precision {
-            let needed = match precision {
-                Precision::Bf16 => "bf16 needs a CPU with AVX-512 bf16",
-                _ => "int16 needs a CPU with AVX2 or NEON",
+            let name = precision.show();
+            let instructions = match precision {
+                Precision::Bf16 => "AVX-512 bf16",
+                _ => "AVX2 or NEON",
             };
-            warning!("--precision={needed}; running in f32");
+            warning!("--precision={name} needs a CPU with {instructions}; running in f32");
         }
         verbose!("Running on {device}");
         Ok(Session {

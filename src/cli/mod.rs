@@ -156,11 +156,8 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
         .first()
         .and_then(|path| Path::new(path).file_name()?.to_str())
         .map(|name| name.strip_suffix(EXE_SUFFIX).unwrap_or(name));
-    if let Some(entry) = program.and_then(catalog::find) {
-        return Ok(Choice::Tool { entry, words });
-    }
-    if let Some(tool) = program.and_then(missing::find) {
-        return Ok(Choice::Missing(tool));
+    if let Some(choice) = program.and_then(|name| tool_named(name, &words)) {
+        return Ok(choice);
     }
     if let ["help", name] = words[..] {
         words = vec![name, "--help"];
@@ -168,18 +165,19 @@ fn choose_tool(arguments: &[OsString]) -> Result<Choice<'_>> {
     match words[..] {
         [] | ["--help" | "-h" | "help"] => Ok(Choice::Listing),
         ["--version" | "-V"] => Ok(Choice::Version),
-        [name, ref rest @ ..] => match catalog::find(name) {
-            Some(entry) => Ok(Choice::Tool {
-                entry,
-                words: rest.to_vec(),
-            }),
-            None => match missing::find(name) {
-                Some(tool) => Ok(Choice::Missing(tool)),
-                None => Err(error!(
-                    "there is no tool named {name}; a bare `jebena` lists them"
-                )),
-            },
-        },
+        [name, ref rest @ ..] => tool_named(name, rest)
+            .ok_or_else(|| error!("there is no tool named {name}; a bare `jebena` lists them")),
+    }
+}
+
+/// `None` if neither jebena nor Kaldi has a tool of that name. `words` are those after the name.
+fn tool_named<'a>(name: &str, words: &[&'a str]) -> Option<Choice<'a>> {
+    match catalog::find(name) {
+        Some(entry) => Some(Choice::Tool {
+            entry,
+            words: words.to_vec(),
+        }),
+        None => missing::find(name).map(Choice::Missing),
     }
 }
 

@@ -1,11 +1,10 @@
-//! `jebena upgrade`
+//! `jebena upgrade`: rewrites an old network in today's format.
 
 use clap::Parser;
 
+use super::job::Job;
 use super::{Binary, Outcome, Tool};
 use crate::error::Result;
-
-use super::job::Job;
 use crate::file::ModelFile;
 use crate::log::log;
 use crate::model::Expected;

@@ -256,7 +256,9 @@ impl Decoder {
         };
         let weigher = self.weigher.as_ref();
         let revisable_frames = weigher.map_or(0, SilenceWeigher::revisable_frames);
-        let mut stream = (self.model).stream(rate, key.as_bytes(), revisable_frames, speaker)?;
+        let mut stream = self
+            .model
+            .stream(rate, key.as_bytes(), revisable_frames, speaker)?;
         stream.judge_level_at_end();
 
         let mut start = 0usize;

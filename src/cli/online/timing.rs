@@ -59,7 +59,7 @@ pub struct TimingStats {
     total: Times,
     utterances: usize,
     longest_delay: f64,
-    latest_utterance: String,
+    most_delayed_utterance: String,
 }
 
 impl TimingStats {
@@ -70,7 +70,7 @@ impl TimingStats {
         self.utterances += 1;
         if times.delay() > self.longest_delay {
             self.longest_delay = times.delay();
-            self.latest_utterance = key.to_string();
+            self.most_delayed_utterance = key.to_string();
         }
     }
 
@@ -103,7 +103,7 @@ impl TimingStats {
         log!(
             "Longest delay was {} seconds for utterance '{}'",
             show(self.longest_delay),
-            self.latest_utterance
+            self.most_delayed_utterance
         );
     }
 }

@@ -4,7 +4,7 @@
 //! ```text
 //! let batch = Batch::new(job);
 //! let recordings = batch.find(&arguments)?;      every shard finds all, and names them alike
-//! let output = Output::folder(job, "out", Format::Srt)?;
+//! let output = Output::folder(job, Format::Srt, "out")?;
 //! batch.expect(share.len());                     the recordings that this run takes
 //! for each: batch.count(name, work(recording))   a failure is reported, and the run goes on
 //! batch.finish()                                 an error if any failed

@@ -124,15 +124,19 @@ fn cut_segment(wave: &Wave, part: &Part, signal: Signal) -> Result<Stretch> {
 
 fn of_whole(recording: &Recording, context: &Context, input: Input) -> Result<Steps> {
     let mut audio = Audio::open(recording, context, input)?;
-    let mut recording = Some(recording.clone());
+    let recording = recording.clone();
+    let mut has_ended = false;
     Ok(Box::new(iter::from_fn(move || {
-        recording.as_ref()?;
+        if has_ended {
+            return None;
+        }
         let duration = match next_stretch(&mut audio) {
             Ok(Some(stretch)) => return Some(Step::Stretch(Ok(stretch))),
             Ok(None) => Ok(audio.seconds_taken()),
             Err(error) => Err(error),
         };
-        Some(Step::End(recording.take()?, duration))
+        has_ended = true;
+        Some(Step::End(recording.clone(), duration))
     })))
 }
 

@@ -2,10 +2,10 @@
 
 use clap::Parser;
 
-use crate::cli::job::{Entries, Entry, Job, Tally, skip, write_now};
+use crate::cli::job::{Entries, Entry, Job, Tally, write_now};
 use crate::cli::spread::Spread;
 use crate::cli::{Outcome, Tool, encoding, given};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail, ensure, error};
 use crate::features::Projection;
 use crate::io::number::show;
 use crate::io::{Key, Tokens};
@@ -69,7 +69,8 @@ impl Average {
             }
             speaker_tally.count(mean.count() > 0);
             if mean.count() == 0 {
-                return skip::<()>(speaker, format_args!("no utterance has a vector")).map(drop);
+                warning!("Skipping {speaker}: no utterance has a vector");
+                return Ok(());
             }
             if let Some(counts) = &mut counts {
                 counts.write(speaker, &(mean.count() as i32))?;
@@ -191,14 +192,14 @@ impl Tool for Transform {
             .transpose()?;
         let apply = move |_: &Key, vector: Vec<f32>| {
             let dim = vector.len();
-            let projection = match &affine {
-                _ if dim == cols => &linear,
-                Some(affine) if dim + 1 == cols => affine,
-                _ => {
-                    return Err(error!(
-                        "the vector has dimension {dim}, but {name} has {cols} columns"
-                    ));
-                }
+            let projection = if dim == cols {
+                &linear
+            } else if let Some(affine) = &affine
+                && dim + 1 == cols
+            {
+                affine
+            } else {
+                bail!("the vector has dimension {dim}, but {name} has {cols} columns");
             };
             Ok(Some(projection.of(&Matrix::from_row(vector))?.into_vec()))
         };

@@ -11,7 +11,7 @@ use crate::io::Key;
 use crate::io::number::show;
 use crate::io::options::parse_list;
 use crate::lattice::{Lattice, Wildcards, WordErrors};
-use crate::log::log;
+use crate::log::{log, warning};
 
 /// Write the words of each lattice's path that has the fewest errors against a reference
 #[derive(Parser)]
@@ -113,7 +113,8 @@ impl Tool for FindOracle {
         let tally = entries.for_each(|key, Referenced { lattice, reference }| {
             let Some(oracle) = lattice.oracle(&reference, &wildcards)? else {
                 without_path += 1;
-                return skip::<()>(key, format_args!("its lattice has no path")).map(drop);
+                warning!("Skipping {key}: its lattice has no path");
+                return Ok(());
             };
             log!("{} sub ]", summary(oracle.errors, reference.len()));
             log!("For utterance {key}, best cost {}", oracle.errors.total());
