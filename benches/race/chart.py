@@ -1,6 +1,6 @@
 """Draws speed ratios as an SVG bar chart."""
 
-COLOURS = ["#2a6fbb", "#e08a1e", "#3a9a5b"]  # one for each precision
+COLOURS = ["#2a6fbb", "#e08a1e", "#3a9a5b", "#8a4fb0"]  # one for each precision
 
 # The layout, in pixels.
 TOP_MARGIN = 36  # for the title

@@ -10,15 +10,13 @@ built once, under the cache folder.
 """
 
 import argparse
-import os
 import struct
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
 from decode_task import DIM, build, shell
-from race import CACHE, ROOT, run
+from race import CACHE, ROOT, put_kaldi_on_path, run
 
 FOLDER = CACHE / "decode-1"
 LATTICE_BEAM = 8
@@ -113,9 +111,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, nargs="+", default=[])
     args = parser.parse_args()
 
-    blas = "mkl" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "openblas"
-    kaldi_prefix = subprocess.check_output([ROOT / "scripts/kaldi-prefix", blas], text=True).strip()
-    os.environ["PATH"] = f"{kaldi_prefix}/bin:{os.environ['PATH']}"
+    put_kaldi_on_path()
     if not (FOLDER / "HCLG.fst").exists():
         build(FOLDER)
 

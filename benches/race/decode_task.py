@@ -45,16 +45,19 @@ def shell(line: str, folder: Path) -> str:
 
 
 def zipf(count: int, head: float) -> list[float]:
+    """Cumulative weights that fall with the rank. A larger `head` makes the first ones more alike."""
     return list(itertools.accumulate(1 / (rank + head) for rank in range(count)))
 
 
 def pronunciations(rng: random.Random) -> list[Words]:
     """Distinct strings of syllables, shorter for common words. Word n has entry n - 1."""
-    vowels, consonants = zipf(len(VOWELS), 4), zipf(len(CONSONANTS), 5)
+    vowels = zipf(len(VOWELS), 4)
+    consonants = zipf(len(CONSONANTS), 5)
     found: dict[Words, None] = {}
     while len(found) < WORDS:
         phones: list[int] = []
-        for _ in range(max(1, round(rng.gauss(0.45 + 0.5 * math.log10(len(found) + 1), 0.6)))):
+        mean_syllables = 0.45 + 0.5 * math.log10(len(found) + 1)
+        for _ in range(max(1, round(rng.gauss(mean_syllables, 0.6)))):
             phones += rng.choices(CONSONANTS, cum_weights=consonants, k=rng.choice((0, 1, 1, 1, 1, 2)))
             phones += rng.choices(VOWELS, cum_weights=vowels)
             phones += rng.choices(CONSONANTS, cum_weights=consonants, k=rng.choice((0, 1)))
@@ -64,12 +67,15 @@ def pronunciations(rng: random.Random) -> list[Words]:
 
 def sentences(rng: random.Random) -> list[Words]:
     """Text in which a word tends to follow what it has followed before."""
-    common, text, total = zipf(WORDS, 2), [], 0
+    common = zipf(WORDS, 2)
+    text = []
+    total = 0
     followers: defaultdict[Words, list[int]] = defaultdict(list)
     while total < CORPUS_WORDS:
         words = [BEGIN]
         for _ in range(rng.randint(6, 30)):
-            after_two, after_one = followers[tuple(words[-2:])], followers[(words[-1],)]
+            after_two = followers[tuple(words[-2:])]
+            after_one = followers[(words[-1],)]
             if after_two and rng.random() < 0.25:
                 word = rng.choice(after_two)
             elif after_one and rng.random() < 0.35:
@@ -112,10 +118,14 @@ def lexicon_fst(lexicon: list[Words]) -> str:
     lines = ["0 1 0 0 0.693", "0 2 0 0 0.693", f"2 1 {SILENCE} 0", f"1 1 {PHONES + 1} {BACKOFF}", "1"]
     fresh = itertools.count(3)
     for word, phones in enumerate(lexicon, 1):
-        *leading, last = phones + (PHONES + 2,) * (phones in prefixes)
-        state, label = 1, word
+        inputs = (*phones, PHONES + 2) if phones in prefixes else phones
+        *leading, last = inputs
+        state = 1
+        label = word
         for phone in leading:
-            lines.append(f"{state} {(state := next(fresh))} {phone} {label}")
+            next_state = next(fresh)
+            lines.append(f"{state} {next_state} {phone} {label}")
+            state = next_state
             label = 0
         lines += [f"{state} 1 {last} {label} 0.223", f"{state} 2 {last} {label} 1.609"]
     return "\n".join(lines) + "\n"
@@ -165,11 +175,14 @@ def speak(rng: random.Random, sentence: Words, lexicon: list[Words], means: list
     """Three equal rows for each frame of output. A part of the noise lasts as long as its phone."""
     phones = [SILENCE]
     for word in sentence[1:-1]:
-        phones += lexicon[word - 1] + (SILENCE,) * (rng.random() < 0.15 or word == sentence[-2])
+        phones += lexicon[word - 1]
+        if rng.random() < 0.15 or word == sentence[-2]:
+            phones.append(SILENCE)
     rows = []
     for left, phone in itertools.pairwise([SILENCE, *phones]):
         lasting = gaussian(rng, 0.5 * NOISE)
-        for frame in range(rng.randint(3, 12) if phone == SILENCE else rng.choice((1, 2, 2, 2, 3, 3, 4, 5))):
+        frames = rng.randint(3, 12) if phone == SILENCE else rng.choice((1, 2, 2, 2, 3, 3, 4, 5))
+        for frame in range(frames):
             rows += [add(means[pdf(left, phone, min(frame, 1))], lasting, gaussian(rng, NOISE))] * 3
     return rows
 
@@ -237,6 +250,7 @@ def build_graph(folder: Path, text: list[Words], lexicon: list[Words]) -> None:
 def build(folder: Path) -> None:
     print(f"building the task in {folder}, which takes two or three minutes", file=sys.stderr)
     folder.mkdir(parents=True, exist_ok=True)
-    lexicon, text = pronunciations(random.Random(1)), sentences(random.Random(2))
+    lexicon = pronunciations(random.Random(1))
+    text = sentences(random.Random(2))
     build_model(folder, text[-UTTERANCES:], lexicon)
     build_graph(folder, text[:-UTTERANCES], lexicon)

@@ -198,11 +198,17 @@ def parse_arguments() -> argparse.Namespace:
     return args
 
 
-def main() -> None:
-    args = parse_arguments()
+def put_kaldi_on_path() -> str:
+    """Takes the Kaldi whose BLAS suits the processor, and returns the name of that BLAS."""
     blas = "mkl" if "GenuineIntel" in Path("/proc/cpuinfo").read_text() else "openblas"
     kaldi_prefix = subprocess.check_output([ROOT / "scripts/kaldi-prefix", blas], text=True).strip()
     os.environ["PATH"] = f"{kaldi_prefix}/bin:{os.environ['PATH']}"
+    return blas
+
+
+def main() -> None:
+    args = parse_arguments()
+    blas = put_kaldi_on_path()
 
     ceiling_of = ceilings()
     print(f"Ceilings in Gop/s: {ceiling_of}")

@@ -5,6 +5,7 @@
 The vectors are random: ten speakers in dimension 128. It needs NumPy and GNU time.
 """
 
+import argparse
 import sys
 import tempfile
 from pathlib import Path
@@ -37,10 +38,15 @@ def make_inputs(folder: Path, segments: int) -> None:
 
 
 def main() -> None:
-    jebena, kaldi, *rest = sys.argv[1:]
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("jebena")
+    parser.add_argument("kaldi_bin")
+    parser.add_argument("segments", type=int, nargs="?", default=10_000)
+    args = parser.parse_args()
+    jebena = args.jebena
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        make_inputs(folder, int(rest[0]) if rest else 10_000)
+        make_inputs(folder, args.segments)
         reco2utt = f"ark:{folder}/reco2utt"
         scores = f"ark:{folder}/scores"
         vectors = f"ark:{folder}/vectors"
@@ -48,7 +54,7 @@ def main() -> None:
 
         print("| program | CPU time | wall time | peak memory |\n| --- | --- | --- | --- |")
         tool = "agglomerative-cluster"
-        for program, command in {"jebena": [jebena, tool], "Kaldi": [f"{kaldi}/{tool}"]}.items():
+        for program, command in {"jebena": [jebena, tool], "Kaldi": [f"{args.kaldi_bin}/{tool}"]}.items():
             cost = run(*command, "--threshold=0.5", scores, reco2utt, f"ark,t:{folder}/{program}.labels")
             print(f"| {program} | {cost.columns()} |", flush=True)
         same = (folder / "jebena.labels").read_text() == (folder / "Kaldi.labels").read_text()
