@@ -15,7 +15,8 @@ def test_nothing_is_lost_or_doubled_when_a_worker_is_killed(tmp_path):
     example = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(example)
     waves = [TESTDATA / f"digits/sample/sample{number}.wav" for number in (1, 2, 3)]
-    keys, out = [f"utt{index:04}" for index in range(900)], tmp_path / "out"
+    keys = [f"utt{index:04}" for index in range(900)]
+    out = tmp_path / "out"
     (tmp_path / "wav.scp").write_text("".join(f"{key} {waves[index % 3]}\n" for index, key in enumerate(keys)))
 
     cluster = Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
@@ -29,9 +30,7 @@ def test_nothing_is_lost_or_doubled_when_a_worker_is_killed(tmp_path):
         job.result(timeout=300)
 
     model = jebena.load("digits/chain")
-    wanted, got = (
-        [model.score(*jebena.read_wave(wave)) for wave in waves],
-        list(jebena.read_table(f"scp:{out}/scores.scp")),
-    )
+    wanted = [model.score(*jebena.read_wave(wave)) for wave in waves]
+    got = list(jebena.read_table(f"scp:{out}/scores.scp"))
     assert [key for key, _ in got] == keys
     assert all(np.array_equal(scores, wanted[index % 3]) for index, (_, scores) in enumerate(got))

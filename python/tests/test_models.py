@@ -19,7 +19,8 @@ def table(name):
 
 
 def chain_inputs(frames=90):
-    model, random = jebena.load(CHAIN, frame_subsampling_factor=3, num_threads=2), np.random.default_rng(0)
+    model = jebena.load(CHAIN, frame_subsampling_factor=3, num_threads=2)
+    random = np.random.default_rng(0)
     return model, random.normal(size=(frames, model.input_dim)), random.normal(size=model.ivector_dim)
 
 
@@ -45,7 +46,9 @@ def chain_inputs(frames=90):
 def test_a_call_gives_what_the_tool_does(tool, tmp_path, command, path, options, features):
     words = [f"--{name}={value}" for name, value in options.items()]
     tool(command, *words, path, f"ark:{features}", f"ark:{tmp_path}/out")
-    model, inputs, wanted = jebena.load(path, **options), table(features), table(tmp_path / "out")
+    model = jebena.load(path, **options)
+    inputs = table(features)
+    wanted = table(tmp_path / "out")
     together = model(list(inputs.values()))
     assert len(together) == len(wanted) > 0
     for (key, frames), scores in zip(inputs.items(), together, strict=True):
@@ -56,7 +59,8 @@ def test_a_call_gives_what_the_tool_does(tool, tmp_path, command, path, options,
 def test_online_ivectors_are_a_matrix(tool, tmp_path):
     options = f"--online-ivectors=ark:{SAMPLE}/ivector_online.ark", "--online-ivector-period=10"
     tool("nnet3-compute", *options, CHAIN, f"ark:{SAMPLE}/mfcc_hires.ark", f"ark:{tmp_path}/out")
-    features, ivectors = table(f"{SAMPLE}/mfcc_hires.ark"), table(f"{SAMPLE}/ivector_online.ark")
+    features = table(f"{SAMPLE}/mfcc_hires.ark")
+    ivectors = table(f"{SAMPLE}/ivector_online.ark")
     got = jebena.load(CHAIN)(features["sample1"], ivectors["sample1"])
     assert np.array_equal(got, table(tmp_path / "out")["sample1"])
 
@@ -74,7 +78,8 @@ def test_any_layout_and_type_of_array_is_taken():
 def test_a_folder_scores_audio_whole_and_live(tool, tmp_path):
     tool("score", "--dither=0", "digits/chain", f"{SAMPLE}/sample1.wav", f"ark:{tmp_path}/whole")
     tool("score", "--dither=0", "--stream", "digits/chain", f"{SAMPLE}/sample1.wav", f"ark:{tmp_path}/live")
-    model, (samples, rate) = jebena.load("digits/chain", dither=0), jebena.read_wave(f"{SAMPLE}/sample1.wav")
+    model = jebena.load("digits/chain", dither=0)
+    samples, rate = jebena.read_wave(f"{SAMPLE}/sample1.wav")
     assert np.array_equal(model.score(samples.astype(np.int16), rate), table(tmp_path / "whole")["sample1"])
     stream = model.stream()
     pieces = [stream.push(piece) for piece in np.array_split(samples, 23)] + [stream.finish()]
@@ -118,7 +123,8 @@ def test_ways_out_equal_the_commands(tool, tmp_path, path):
 
 def test_a_pickle_needs_no_files(tmp_path):
     folder = shutil.copytree("digits/chain", tmp_path / "moved")
-    model, audio = jebena.load(folder), jebena.read_wave(f"{SAMPLE}/sample1.wav")
+    model = jebena.load(folder)
+    audio = jebena.read_wave(f"{SAMPLE}/sample1.wav")
     shutil.rmtree(folder)
     copy = pickle.loads(pickle.dumps(model))
     assert np.array_equal(copy.score(*audio), model.score(*audio))
@@ -128,7 +134,8 @@ def test_a_pickle_needs_no_files(tmp_path):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_forked_workers_use_a_model_whose_threads_have_run():
     model, features, ivector = chain_inputs(3000)
-    wanted, context = model(features, ivector), multiprocessing.get_context("fork")
+    wanted = model(features, ivector)
+    context = multiprocessing.get_context("fork")
     results = context.Queue()
     workers = [context.Process(target=lambda: results.put(model(features, ivector)), daemon=True) for _ in range(2)]
     for worker in workers:
@@ -138,12 +145,14 @@ def test_forked_workers_use_a_model_whose_threads_have_run():
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_ends_the_call():
     model = jebena.load("nnet3/tdnn-fast-lstmp.mdl", extra_left_context=60_000, num_threads=1)
-    features, ivector = np.zeros((1, model.input_dim), "f4"), np.zeros(model.ivector_dim, "f4")
+    features = np.zeros((1, model.input_dim), "f4")
+    ivector = np.zeros(model.ivector_dim, "f4")
     start = time.monotonic()
     model(features, ivector)
     once = time.monotonic() - start
     # Work for minutes. The timer fires only if the call has let go of the interpreter.
-    count, start = int(600 / once), time.monotonic()
+    count = int(600 / once)
+    start = time.monotonic()
     threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         model([features] * count, [ivector] * count)
