@@ -11,8 +11,8 @@ use crate::align::META;
 use crate::folder_layouts::zip_of;
 use crate::shell::{Shell, testdata};
 
-/// A command with one of these needs more than jebena and bash. `.ci/run` has stages that build,
-/// install and use Python. Kaldi's scripts are not in this repository.
+/// A command with one of these needs more than jebena and bash. `python/tests/test_manual.py` reads
+/// this list, and accounts for each such command.
 const NEEDS_MORE: [&str; 5] = ["cargo ", "pip ", "npm ", "python3 ", "steps/"];
 
 const READERS_FILES: &str = r#"
