@@ -255,6 +255,7 @@ impl Encode for Fst {
 }
 
 fn write_vector(fst: &Fst, writer: &mut Writer) -> Result<()> {
+    fst.check_arc_counts()?;
     let header = Header {
         input_symbols: fst.input_symbols.clone(),
         output_symbols: fst.output_symbols.clone(),
@@ -272,6 +273,7 @@ fn write_vector(fst: &Fst, writer: &mut Writer) -> Result<()> {
 
 /// Labels are written as numbers even if they have symbols, because only numbers can be read back.
 fn write_text(fst: &Fst, writer: &mut Writer) -> Result<()> {
+    fst.check_arc_counts()?;
     writer.newline();
     for state in text::states_in_text_order(fst.start, fst.state_count()) {
         let arcs = fst.arcs(state)?;

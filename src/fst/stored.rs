@@ -191,6 +191,19 @@ impl Fst {
         arc.check().map_err(|error| error.in_file(&self.name))
     }
 
+    /// Fails if the states have more arcs between them than the file has. In a `const` file they can
+    /// all claim the same ones, and a copy of the FST would then be the square of the file's size.
+    pub(crate) fn check_arc_counts(&self) -> Result<()> {
+        let mut claimed = 0;
+        for state in 0..self.state_count() as u32 {
+            claimed += self.arcs(state)?.len();
+            if claimed > self.arc_count() {
+                return Err(error!("several states claim the same arcs").in_file(&self.name));
+            }
+        }
+        Ok(())
+    }
+
     /// The start state, after a check of the first arcs, which are all of a small graph's. That
     /// tells a graph of another model at once, and leaves most of a huge one unread. The search
     /// checks each arc that it takes.

@@ -2,8 +2,12 @@
 
 use std::fs;
 
-use super::{Arc, Fst, FstBuilder, SymbolTable};
+use super::{Arc, Fst, FstBuilder, LookAheadGraph, SymbolTable};
 use crate::io::{Context, Encoding, MemoryFiles, TableReader, TableWriter, read_bytes, to_bytes};
+use crate::lattice::{LanguageModel, WordSide};
+use crate::lexicon::LexiconFst;
+use crate::model::hmm::TransitionIds;
+use crate::search::{AlignOptions, ForcedAligner};
 use crate::tuning;
 
 fn fixture(name: &str) -> Vec<u8> {
@@ -83,6 +87,29 @@ fn refusals_name_the_cause() {
     assert!(refusal_of("\n0 1 2\n").contains("\"0 1 2\""));
     assert!(refusal_of("\n0 2000000000 1 1\n").contains("limit"));
     assert!(refusal_of(fixture("HCLr.fst")).contains("needs its grammar"));
+}
+
+#[test]
+fn states_that_claim_the_same_arcs_are_not_copied() {
+    let mut fst: Fst = read_bytes("\n0 0 1 1\n0\n").unwrap();
+    fst.states = fst.states.repeat(2).into();
+
+    let ids = TransitionIds::one_for_each_pdf(1);
+    let aligner = ForcedAligner::new(&ids, &AlignOptions::default()).unwrap();
+    let outcomes = [
+        to_bytes(&fst, Encoding::Binary).map(drop),
+        to_bytes(&fst, Encoding::Text).map(drop),
+        aligner.align(&fst, |_| Ok(())).map(drop),
+        LexiconFst::new(&fst).map(drop),
+        LanguageModel::from_fst(fst.clone(), "G.fst", WordSide::Output).map(drop),
+        LookAheadGraph::without_grammar(fst.clone())
+            .and_then(|graph| graph.with_grammar(&fst))
+            .map(drop),
+    ];
+    for outcome in outcomes {
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.contains("claim the same arcs"), "{message}");
+    }
 }
 
 /// A `const` file with one state, and enough loops to be mapped.

@@ -125,12 +125,13 @@ impl ForcedAligner {
     /// the copy better than it fits the transcript's last state, which then falls out of the beam.
     fn complete(&self, graph: &Fst) -> Result<Fst> {
         let start = graph.start(self.ids.count())?;
-        let states = 0..graph.state_count() as u32;
+        graph.check_arc_counts()?;
+        let state_count = graph.state_count() as u32;
         let mut builder = FstBuilder::default();
-        self.append(graph, &mut builder)?;
+        self.append(graph, 0, &mut builder)?;
         builder.set_start(start);
         if !self.options.careful {
-            for state in states {
+            for state in 0..state_count {
                 builder.set_final(state, graph.final_cost(state)?);
             }
             return builder.build(graph.name());
@@ -142,11 +143,12 @@ impl ForcedAligner {
             cost,
             next,
         };
-        let copy_start = self.append(graph, &mut builder)? + start;
+        self.append(graph, state_count, &mut builder)?;
+        let copy_start = state_count + start;
         let end = builder.add_state();
         builder.set_final(end, 0.0);
         builder.add_arc(end, epsilon_arc(copy_start, 0.0));
-        for state in states {
+        for state in 0..state_count {
             let final_cost = graph.final_cost(state)?;
             if final_cost.is_finite() {
                 builder.add_arc(state, epsilon_arc(end, final_cost));
@@ -155,12 +157,10 @@ impl ForcedAligner {
         builder.build(graph.name())
     }
 
-    /// Adds the states and the arcs of `graph` to `builder`, and returns the number that its state 0 gets.
-    fn append(&self, graph: &Fst, builder: &mut FstBuilder) -> Result<u32> {
-        let mut first = 0;
+    /// Adds the states and the arcs of `graph` to `builder`, whose next state is `first`.
+    fn append(&self, graph: &Fst, first: u32, builder: &mut FstBuilder) -> Result<()> {
         for state in 0..graph.state_count() as u32 {
             let from = builder.add_state();
-            first = from - state;
             for mut arc in graph.arcs(state)?.iter() {
                 let Some(cost) = self.transition_costs.get(arc.input as usize) else {
                     let error = unknown_transition_id(arc.input, self.ids.count());
@@ -173,7 +173,7 @@ impl ForcedAligner {
                 builder.add_arc(from, arc);
             }
         }
-        Ok(first)
+        Ok(())
     }
 }
 

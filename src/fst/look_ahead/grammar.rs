@@ -156,6 +156,7 @@ impl Grammar {
     /// Copies an FST whose arcs may come in any order. `relabel` gives the lexicon graph's label for
     /// an input. Arcs are left out where it has none.
     pub fn from_fst(fst: &Fst, relabel: impl Fn(u32) -> Option<u32>) -> Result<Self> {
+        fst.check_arc_counts()?;
         let mut counts = Vec::new();
         let mut word_arcs: Vec<Arc> = Vec::new();
         let mut epsilon_arcs = Vec::new();
@@ -169,9 +170,6 @@ impl Grammar {
                 } else if let Some(input) = relabel(arc.input) {
                     word_arcs.push(Arc { input, ..arc });
                 }
-            }
-            if word_arcs.len() + epsilon_arcs.len() > fst.arc_count() {
-                return Err(error!("its states share their arcs").in_file(fst.name()));
             }
             word_arcs[first_word_arc..].sort_by_key(|arc| arc.input);
             counts.push(StateCounts {

@@ -10,7 +10,7 @@ use std::sync;
 use rustc_hash::FxHashMap;
 
 use super::{Prediction, WordScorer};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, ensure};
 use crate::fst::{Arc, EPSILON, Fst, Transducer};
 use crate::{limits, tuning};
 
@@ -55,16 +55,12 @@ pub(super) struct FstModel {
 
 impl FstModel {
     pub fn new(fst: Fst, name: &str, side: WordSide) -> Result<Self> {
+        fst.check_arc_counts()?;
         let mut arc_orders = FxHashMap::default();
-        let mut indexed_arcs = 0;
         for state in 0..fst.state_count() as u32 {
             let arcs = fst.arcs(state)?;
             if arcs.len() <= tuning::MAX_SCANNED_WORD_ARCS {
                 continue;
-            }
-            indexed_arcs += arcs.len();
-            if indexed_arcs > fst.arc_count() {
-                return Err(error!("several states claim the same arcs").in_file(name));
             }
             let mut order: Box<[u32]> = (0..arcs.len() as u32).collect();
             order.sort_by_key(|&index| side.word(arcs.get(index as usize)));

@@ -34,14 +34,12 @@ impl LexiconFst {
         let Some(start) = fst.start_state() else {
             return Err(error!("the lexicon is empty: it has no start state").in_file(fst.name()));
         };
+        fst.check_arc_counts()?;
         let mut arcs: Vec<Arc> = Vec::with_capacity(fst.arc_count());
         let mut first_arcs = vec![0];
         for state in 0..fst.state_count() as u32 {
             let first = arcs.len();
             arcs.extend(fst.arcs(state)?.iter());
-            if arcs.len() > fst.arc_count() {
-                return Err(error!("state {state} has the arcs of another").in_file(fst.name()));
-            }
             arcs[first..].sort_by_key(|arc| arc.output);
             first_arcs.push(arcs.len());
         }
