@@ -121,7 +121,7 @@ impl<S: StateKey> EpsilonClosure<S> {
         self.steps.clear();
         self.first_unexpanded = 0;
 
-        let mut repeats_since_check = 0;
+        let mut work_since_check = 0;
         loop {
             while self.first_unexpanded < table.tokens.len() {
                 self.expand_new_tokens(graph, table, beams)?;
@@ -131,12 +131,13 @@ impl<S: StateKey> EpsilonClosure<S> {
             };
             self.marks[index as usize].is_queued = false;
             self.list_steps(graph, table, beams, index)?;
+            work_since_check += 1 + self.steps.len();
             self.take_steps(graph, table, beams)?;
 
-            // A check costs as much as one expansion of each token, so this at most doubles the work.
-            repeats_since_check += 1;
-            if repeats_since_check > table.tokens.len() {
-                repeats_since_check = 0;
+            // A check looks at each token and each link, so it waits for half that much work. Steps
+            // count as work, or a token with many arcs would pile up stale links before the check.
+            if 2 * work_since_check > table.tokens.len() + self.pending.len() {
+                work_since_check = 0;
                 self.refuse_negative_cycle()?;
                 self.pending.retain(|link| link.is_fresh(&table.tokens));
             }
@@ -278,5 +279,34 @@ impl<S: StateKey> EpsilonClosure<S> {
             }
             links.push(link);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fst::Fst;
+    use crate::io::read_bytes;
+
+    #[test]
+    fn a_negative_cycle_is_refused_before_its_links_pile_up() {
+        const COUNT: usize = 300;
+        let arcs_from_start: String = (1..=COUNT).map(|next| format!("0 {next} 0 0\n")).collect();
+        let loops = "1 1 0 0 -1\n".repeat(COUNT);
+        let graph: Fst = read_bytes(format!("\n{arcs_from_start}{loops}")).unwrap();
+        let mut table = TokenTable::default();
+        table.reset(1);
+        let start = table.find_or_add(0);
+        table.tokens[start as usize].cost = 0.0;
+        let beams = Beams {
+            cutoff: 10.0,
+            lattice_beam: 10.0,
+        };
+
+        let mut closure = EpsilonClosure::default();
+        let outcome = closure.run(&graph, &mut table, beams, &mut Vec::new());
+        let message = outcome.unwrap_err().to_string();
+        assert!(message.contains("cycle of epsilon arcs"), "{message}");
+        assert!(closure.pending.len() < 10 * COUNT);
     }
 }

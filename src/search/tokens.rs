@@ -4,7 +4,8 @@ use super::trellis::{NO_LINK, Token};
 use crate::fst::StateKey;
 
 const EMPTY_SLOT: u32 = u32::MAX;
-/// A table has at least this many slots for each token, so that most lookups need one probe.
+/// A table gets at least this many slots for each token that it expects, so that most lookups need
+/// one probe. It grows when it is half full.
 const SLOTS_PER_TOKEN: usize = 4;
 
 /// Tokens in the order of their making, with an open hash table from a state to its token.
