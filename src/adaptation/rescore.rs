@@ -4,7 +4,7 @@
 //! many arcs have it.
 
 use crate::error::{Result, ensure};
-use crate::lattice::{Costs, Lattice, LatticeBuilder, Weight};
+use crate::lattice::{Costs, Lattice};
 use crate::matrix::Matrix;
 use crate::model::hmm::TransitionIds;
 use crate::pipeline::{GmmScorer, ScoreSink};
@@ -54,7 +54,8 @@ impl TimedLattice {
         )?;
 
         let lattice = &self.lattice;
-        let new_costs = |time: usize, weight: Weight| -> Result<Costs> {
+        lattice.with_costs(|state, weight| {
+            let time = self.times[state as usize];
             let mut acoustic = f64::from(old_scale * weight.costs.acoustic);
             for (frame, &id) in (time..).zip(lattice.ids(weight)) {
                 acoustic -= f64::from(scores.get(frame, ids.get(id)?.pdf));
@@ -63,22 +64,7 @@ impl TimedLattice {
                 acoustic: acoustic as f32,
                 ..weight.costs
             })
-        };
-        let mut builder = LatticeBuilder::default();
-        builder.grow_to(lattice.state_count());
-        if let Some(start) = lattice.start() {
-            builder.set_start(start);
-        }
-        for (state, &time) in lattice.states().zip(&self.times) {
-            for arc in lattice.arcs(state) {
-                let costs = new_costs(time, arc.weight)?;
-                builder.add_arc(state, arc.next, arc.word, costs, lattice.ids(arc.weight));
-            }
-            if let Some(weight) = lattice.final_weight(state) {
-                builder.set_final(state, new_costs(time, weight)?, lattice.ids(weight));
-            }
-        }
-        Ok(builder.build())
+        })
     }
 
     /// The distinct pdfs of each frame, sorted.

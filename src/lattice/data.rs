@@ -7,6 +7,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Costs;
+use crate::error::Result;
 use crate::fst::EPSILON;
 
 /// Some transition-ids, as a place in their lattice's list of all of them.
@@ -118,6 +119,23 @@ impl Lattice {
         for weight in arc_weights.chain(self.final_weights.iter_mut().flatten()) {
             weight.costs = change(weight.costs);
         }
+    }
+
+    /// A copy with other costs. `costs_of` is given each weight, and the state that it leaves.
+    pub(crate) fn with_costs(
+        &self,
+        costs_of: impl Fn(u32, Weight) -> Result<Costs>,
+    ) -> Result<Self> {
+        let mut copy = self.clone();
+        for state in self.states() {
+            let index = state as usize;
+            let arcs = &mut copy.arcs[self.first_arcs[index]..self.first_arcs[index + 1]];
+            let arc_weights = arcs.iter_mut().map(|arc| &mut arc.weight);
+            for weight in arc_weights.chain(&mut copy.final_weights[index]) {
+                weight.costs = costs_of(state, *weight)?;
+            }
+        }
+        Ok(copy)
     }
 
     /// Adds `penalty` to the graph cost of each word. A positive one favours paths with fewer words.

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Costs, Lattice, LatticeBuilder, Scales, Weight};
+use super::{Costs, Lattice, Scales, Weight};
 use crate::error::Result;
 use crate::io::{Posterior, Posteriors};
 
@@ -192,30 +192,15 @@ impl Lattice {
 
         let lattice = self.expanded().connected()?;
         let times = lattice.state_times()?.times;
-        let mut builder = LatticeBuilder::default();
-        builder.grow_to(lattice.state_count());
-        if let Some(start) = lattice.start() {
-            builder.set_start(start);
-        }
-        for state in lattice.states() {
+        lattice.with_costs(|state, weight| {
             let frame = times[state as usize].unwrap_or_default();
-            let costs_of = |weight: Weight| {
-                let id = lattice.ids(weight).first();
-                let mean = id.and_then(|&id| means.get(&Emission { frame, id }));
-                Costs {
-                    graph: weight.costs.graph,
-                    acoustic: mean.map_or(0.0, |mean| (mean.sum / mean.count as f64) as f32),
-                }
-            };
-            for arc in lattice.arcs(state) {
-                let ids = lattice.ids(arc.weight);
-                builder.add_arc(state, arc.next, arc.word, costs_of(arc.weight), ids);
-            }
-            if let Some(weight) = lattice.final_weight(state) {
-                builder.set_final(state, costs_of(weight), &[]);
-            }
-        }
-        Ok(builder.build())
+            let id = lattice.ids(weight).first();
+            let mean = id.and_then(|&id| means.get(&Emission { frame, id }));
+            Ok(Costs {
+                graph: weight.costs.graph,
+                acoustic: mean.map_or(0.0, |mean| (mean.sum / mean.count as f64) as f32),
+            })
+        })
     }
 }
 

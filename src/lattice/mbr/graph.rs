@@ -2,6 +2,7 @@
 
 use crate::error::{Result, ensure};
 use crate::fst::EPSILON;
+use crate::lattice::frames::either_cost;
 use crate::lattice::{Lattice, Weight};
 
 #[derive(Clone, Copy)]
@@ -76,13 +77,13 @@ impl PosteriorGraph {
 
     /// Gives each arc its share, and drops those that have none. Returns whether a path is left.
     fn set_shares(&mut self) -> bool {
-        // The log of the summed probabilities of all paths from the start to each state.
+        // The cost of all paths from the start to each state together.
         let mut forward = vec![0.0];
         for arcs in &mut self.incoming[1..] {
-            let through = |arc: &IncomingArc| forward[arc.source] - f64::from(arc.cost);
-            let total = arcs.iter().map(through).fold(f64::NEG_INFINITY, log_add);
+            let through = |arc: &IncomingArc| forward[arc.source] + f64::from(arc.cost);
+            let total = arcs.iter().map(through).fold(f64::INFINITY, either_cost);
             for arc in arcs.iter_mut() {
-                arc.share = (through(arc) - total).exp();
+                arc.share = (total - through(arc)).exp();
             }
             arcs.retain(|arc| arc.share > 0.0);
             forward.push(total);
@@ -118,13 +119,4 @@ fn has_plain_end(lattice: &Lattice) -> bool {
     let is_plain = |weight: Weight| weight.costs == Default::default() && weight.ids.frames() == 0;
     lattice.final_weight(last).is_some_and(is_plain)
         && (0..last).all(|state| lattice.final_weight(state).is_none())
-}
-
-/// `ln(exp(a) + exp(b))`.
-fn log_add(a: f64, b: f64) -> f64 {
-    let larger = a.max(b);
-    if larger == f64::NEG_INFINITY {
-        return larger;
-    }
-    larger + (a.min(b) - larger).exp().ln_1p()
 }

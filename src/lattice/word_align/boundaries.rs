@@ -5,7 +5,7 @@ use std::fmt;
 use rustc_hash::FxHashMap;
 
 use super::expansion::{self, Otherwise, Pending, Piece, Segmenter};
-use super::phones::{PHONE_CHANGES, Phone, PhoneCursor, PhoneReader};
+use super::phones::{Phone, PhoneCursor, PhoneReader};
 use super::{AlignedLattice, WordAlignOptions};
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::file::TransitionModel;
@@ -243,9 +243,6 @@ impl Segmenter for BoundarySegmenter<'_> {
     }
 
     fn flaw(&self) -> Option<&'static str> {
-        self.phones
-            .saw_mixed_phone
-            .then_some(PHONE_CHANGES)
-            .or(self.flaw)
+        self.phones.flaw().or(self.flaw)
     }
 }

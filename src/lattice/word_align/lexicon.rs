@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::expansion::{self, Otherwise, Pending, Piece, Segmenter, TOO_MANY_STATES};
-use super::phones::{PHONE_CHANGES, Phone, PhoneCursor, PhoneReader};
+use super::phones::{Phone, PhoneCursor, PhoneReader};
 use super::{AlignedLattice, WordAlignOptions};
 use crate::error::{Result, bail, ensure, error, excerpt};
 use crate::fst::EPSILON;
@@ -286,9 +286,6 @@ impl Segmenter for LexiconSegmenter<'_> {
     }
 
     fn flaw(&self) -> Option<&'static str> {
-        self.phones
-            .saw_mixed_phone
-            .then_some(PHONE_CHANGES)
-            .or(self.flaw)
+        self.phones.flaw().or(self.flaw)
     }
 }

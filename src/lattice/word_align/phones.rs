@@ -4,7 +4,7 @@ use crate::error::Result;
 use crate::model::hmm::TransitionIds;
 
 /// The flaw of a lattice whose transition-ids are no path through the model's HMMs.
-pub(super) const PHONE_CHANGES: &str =
+const PHONE_CHANGES: &str =
     "a phone changes before it has ended, so the model or the order of self-loops does not match";
 
 /// A phone that a [`PhoneReader`] has found.
@@ -32,7 +32,7 @@ pub(super) struct PhoneReader<'a> {
     transitions: &'a TransitionIds,
     reorder: bool,
     /// Whether a phone was seen to hold transition-ids of another.
-    pub saw_mixed_phone: bool,
+    saw_mixed_phone: bool,
 }
 
 impl<'a> PhoneReader<'a> {
@@ -42,6 +42,11 @@ impl<'a> PhoneReader<'a> {
             reorder,
             saw_mixed_phone: false,
         }
+    }
+
+    /// What it has found wrong with the transition-ids so far.
+    pub fn flaw(&self) -> Option<&'static str> {
+        self.saw_mixed_phone.then_some(PHONE_CHANGES)
     }
 
     pub fn phone_of(&self, transition_id: u32) -> Result<u32> {
