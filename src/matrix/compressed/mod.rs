@@ -188,13 +188,15 @@ pub fn read(reader: &mut Reader) -> Result<Option<Matrix>> {
         reader.eat_bytes(&EMPTY_MATRIX_TAIL)?;
         return Ok(Some(Matrix::default()));
     }
+    // Where a usize has 32 bits, as in a browser, the product can overflow.
+    let len = rows.saturating_mul(cols);
     let codes = match token.as_str() {
         "CM" => Codes::Quantiles {
             headers: reader.raw_values(cols)?,
-            codes: reader.raw_values(rows * cols)?,
+            codes: reader.raw_values(len)?,
         },
-        "CM2" => Codes::TwoBytes(reader.raw_values(rows * cols)?),
-        "CM3" => Codes::OneByte(reader.raw_values(rows * cols)?),
+        "CM2" => Codes::TwoBytes(reader.raw_values(len)?),
+        "CM3" => Codes::OneByte(reader.raw_values(len)?),
         _ => bail!("expected a matrix, found {}", excerpt(token.as_bytes())),
     };
     if rows == 0 {

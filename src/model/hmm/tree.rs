@@ -219,6 +219,13 @@ impl<'a> PdfSearch<'a> {
                 }
                 continue;
             }
+            let new_pairs = forward_pdfs.len().saturating_mul(self_loop_pdfs.len());
+            let limit = limits::DERIVED_ENTRIES;
+            ensure!(
+                pairs.len().saturating_add(new_pairs) <= limit,
+                "the tree has more transitions than the limit of {limit}"
+            );
+            self.steps += new_pairs;
             for &forward in &forward_pdfs {
                 for &self_loop in &self_loop_pdfs {
                     pairs.insert(PdfPair { forward, self_loop });
@@ -303,5 +310,31 @@ impl Decode for Tree {
             centre,
             root,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::read_bytes;
+
+    #[test]
+    fn too_many_pairs_of_pdfs_are_refused_before_they_are_listed() {
+        // No window answers the key 7, so each of the pdfs goes with each other.
+        let leaves: Vec<String> = (0..5000).map(|pdf| format!("CE {pdf}")).collect();
+        let text = format!(
+            "ContextDependency 1 0 ToPdf TE 7 5000 ( {} ) EndContextDependency\n",
+            leaves.join(" ")
+        );
+        let tree: Tree = read_bytes(text.into_bytes()).unwrap();
+        let state = State {
+            forward_class: 0,
+            self_loop_class: 1,
+            transitions: Vec::new(),
+        };
+        let error = PdfSearch::new(&tree, &[1])
+            .pdf_pairs(1, &state)
+            .unwrap_err();
+        assert!(error.to_string().contains("more transitions"), "{error}");
     }
 }

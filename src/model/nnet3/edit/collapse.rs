@@ -16,8 +16,9 @@ use std::collections::HashMap;
 
 use super::is_affine;
 use crate::error::Result;
+use crate::limits;
 use crate::model::layers::compose_affine;
-use crate::model::nnet3::descriptor::{Descriptor, Move};
+use crate::model::nnet3::descriptor::{Descriptor, Move, show_parts};
 use crate::model::nnet3::node::NodeKind;
 use crate::model::nnet3::{Nnet, Type};
 use crate::model::{Component, Value};
@@ -30,6 +31,15 @@ const MAX_PASSES: usize = 10;
 /// gives m * n. No real network comes near this many.
 const MAX_MERGED_PARTS: usize = 256;
 
+/// Merging stops once its results are this large together, counted in weights. A node of a few
+/// bytes may give a whole new matrix, and names grow along a chain. What is left unmerged computes
+/// the same.
+const MAX_MERGED_SIZE: usize = limits::EXPANDED_WEIGHTS;
+
+/// How many weights a byte of a merged name or descriptor counts as. Names are held several times,
+/// and a descriptor is larger in memory than as text.
+const WEIGHTS_PER_TEXT_BYTE: usize = 8;
+
 /// The positions of nodes and components in a network's lists, by name.
 struct Positions {
     nodes: HashMap<String, usize>,
@@ -41,6 +51,22 @@ struct Merge {
     component_name: String,
     component: Component,
     input: Vec<Descriptor>,
+}
+
+impl Merge {
+    /// What it counts towards [`MAX_MERGED_SIZE`].
+    fn size(&self) -> usize {
+        let weights = self.component.floats("<LinearParams>").len();
+        let text_bytes = self.component_name.len() + show_parts(&self.input).len();
+        weights + WEIGHTS_PER_TEXT_BYTE * text_bytes
+    }
+}
+
+/// A node that applies a component.
+struct Layer<'a> {
+    component_name: &'a str,
+    component: &'a Component,
+    input: &'a [Descriptor],
 }
 
 /// An input that is one node at some offsets, and nothing more.
@@ -57,10 +83,15 @@ impl Nnet {
             nodes: node_names.zip(0..).collect(),
             components: component_names.zip(0..).collect(),
         };
+        let mut merged_size = 0;
         for _ in 0..MAX_PASSES {
             let mut has_merged = false;
             for node in 0..self.nodes.len() {
+                if merged_size > MAX_MERGED_SIZE {
+                    break;
+                }
                 if let Some(merge) = self.find_merge(node, &positions)? {
+                    merged_size += merge.size();
                     self.apply_merge(node, merge, &mut positions);
                     has_merged = true;
                 }
@@ -76,34 +107,48 @@ impl Nnet {
 
     /// How the node at this position merges with the node that it reads, if it can.
     fn find_merge(&self, node: usize, positions: &Positions) -> Result<Option<Merge>> {
-        if let NodeKind::Component {
-            component: second_name,
+        let Some(second) = self.layer(node, positions) else {
+            return Ok(None);
+        };
+        let Some(splice) = as_splice(second.input) else {
+            return Ok(None);
+        };
+        let source = positions.nodes.get(splice.source);
+        let Some(first) = source.and_then(|&source| self.layer(source, positions)) else {
+            return Ok(None);
+        };
+        if splice.offsets.len() * first.input.len() > MAX_MERGED_PARTS {
+            return Ok(None);
+        }
+        let Some(component) = merge_components(first.component, second.component)? else {
+            return Ok(None);
+        };
+        let mut input = Vec::new();
+        for offset in splice.offsets {
+            input.extend(first.input.iter().map(|part| part.clone().moved(offset)));
+        }
+        Ok(Some(Merge {
+            component_name: format!("{}.{}", first.component_name, second.component_name),
+            component,
+            input,
+        }))
+    }
+
+    /// The node at this position, if it applies a component.
+    fn layer(&self, node: usize, positions: &Positions) -> Option<Layer<'_>> {
+        let NodeKind::Component {
+            component: name,
             input,
         } = &self.nodes[node].kind
-            && let Some(splice) = as_splice(input)
-            && let Some(&source) = positions.nodes.get(splice.source)
-            && let NodeKind::Component {
-                component: first_name,
-                input: first_input,
-            } = &self.nodes[source].kind
-            && splice.offsets.len() * first_input.len() <= MAX_MERGED_PARTS
-            && let Some(&first) = positions.components.get(first_name)
-            && let Some(&second) = positions.components.get(second_name)
-            && let Some(component) =
-                merge_components(&self.components[first].1, &self.components[second].1)?
-        {
-            let mut input = Vec::new();
-            for offset in splice.offsets {
-                input.extend(first_input.iter().map(|part| part.clone().moved(offset)));
-            }
-            let component_name = format!("{first_name}.{second_name}");
-            return Ok(Some(Merge {
-                component_name,
-                component,
-                input,
-            }));
-        }
-        Ok(None)
+        else {
+            return None;
+        };
+        let (_, component) = &self.components[*positions.components.get(name)?];
+        Some(Layer {
+            component_name: name,
+            component,
+            input,
+        })
     }
 
     fn apply_merge(&mut self, node: usize, merge: Merge, positions: &mut Positions) {
@@ -193,4 +238,35 @@ fn with_scaled_outputs(affine: &Component, scales: &[f32]) -> Component {
         }
     }
     scaled
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::read_bytes;
+
+    /// A chain of 100 nodes that all apply one affine component, collapsed.
+    fn collapsed_chain(component: &str) -> Nnet {
+        let mut text = String::from("<Nnet3>\ninput-node name=n0 dim=1\n");
+        for number in 1..=100 {
+            let previous = number - 1;
+            text +=
+                &format!("component-node name=n{number} component={component} input=n{previous}\n");
+        }
+        text += "output-node name=output input=n100\n\n";
+        text += &format!("<NumComponents> 1\n<ComponentName> {component} <AffineComponent>\n");
+        text += "<LinearParams> [\n1 ]\n<BiasParams> [ 0 ]\n</AffineComponent>\n</Nnet3>\n";
+        let mut nnet: Nnet = read_bytes(text.into_bytes()).unwrap();
+        nnet.collapse().unwrap();
+        nnet
+    }
+
+    #[test]
+    fn merging_stops_when_its_results_grow_too_large() {
+        assert_eq!(collapsed_chain("a").components.len(), 1);
+
+        let partly_merged = collapsed_chain(&"a".repeat(10_000));
+        assert_eq!(partly_merged.components.len(), 2);
+        partly_merged.check().unwrap();
+    }
 }
