@@ -34,7 +34,7 @@ pub fn is_name_character(character: char) -> bool {
 }
 
 /// Fails unless Kaldi accepts `name` for a node or a component.
-pub fn check_name(name: &str) -> Result<()> {
+fn check_name(name: &str) -> Result<()> {
     let starts_well = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_');
     ensure!(
         starts_well && name.chars().all(is_name_character),

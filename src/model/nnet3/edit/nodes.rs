@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use super::matches_pattern;
 use crate::error::{Result, bail, ensure};
 use crate::model::nnet3::Nnet;
-use crate::model::nnet3::config::check_name;
 use crate::model::nnet3::descriptor::Descriptor;
 use crate::model::nnet3::node::{Node, NodeKind};
 
@@ -18,15 +17,18 @@ impl Nnet {
         let Some(node) = self.nodes.iter().find(|node| node.name == name) else {
             bail!("the network has no node named {name}; nnet3-info lists its nodes");
         };
-        let input = if node.is_output() {
+        let mut input = if node.is_output() {
             node.input().to_vec()
-        } else if name == "output" {
-            self.rename_everywhere(name, DISPLACED_OUTPUT);
-            vec![Descriptor::node(DISPLACED_OUTPUT)]
         } else {
             vec![Descriptor::node(name)]
         };
         self.nodes.retain(|node| !node.is_output());
+
+        // A node of another kind may still have the name that the new one needs.
+        self.rename_everywhere("output", DISPLACED_OUTPUT);
+        for part in &mut input {
+            part.rename("output", DISPLACED_OUTPUT);
+        }
         self.nodes.push(Node {
             name: "output".to_owned(),
             kind: NodeKind::Output {
@@ -38,10 +40,8 @@ impl Nnet {
     }
 
     pub(super) fn rename_node(&mut self, old: &str, new: &str) -> Result<()> {
-        check_name(new)?;
-        let has_node = |name| self.nodes.iter().any(|node| node.name == name);
-        ensure!(!has_node(new), "there is a node named {new} already");
-        ensure!(has_node(old), "there is no node named {old}");
+        ensure!(!self.has_node(new), "there is a node named {new} already");
+        ensure!(self.has_node(old), "there is no node named {old}");
         self.rename_everywhere(old, new);
         Ok(())
     }
@@ -101,5 +101,29 @@ impl Nnet {
             }
         }
         needed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::read_bytes;
+
+    #[test]
+    fn any_node_can_be_selected_when_a_hidden_one_is_named_output() {
+        let text = "<Nnet3>
+input-node name=input dim=3
+dim-range-node name=output input-node=input dim-offset=0 dim=2
+dim-range-node name=narrow input-node=output dim-offset=0 dim=1
+output-node name=twice input=Append(output, output)
+
+<NumComponents> 0
+</Nnet3>
+";
+        for (name, dim) in [("input", 3), ("output", 2), ("narrow", 1), ("twice", 4)] {
+            let mut nnet: Nnet = read_bytes(text.as_bytes()).unwrap();
+            nnet.select_output(name).unwrap();
+            assert_eq!(nnet.output_dim().unwrap(), dim, "{name}");
+        }
     }
 }
