@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use super::Matrix;
 use crate::cpu::memory;
-use crate::error::{Result, ensure, error};
+use crate::error::{Error, ErrorKind, Result, ensure, error};
 use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
 use crate::real::Real;
@@ -178,6 +178,14 @@ impl<T: Real> SparseFile<T> {
     }
 }
 
+/// Adds the row to an error in a file's contents. Any other, such as an interrupt, must keep its kind.
+fn in_row(cause: Error, row: usize) -> Error {
+    if cause.kind() != ErrorKind::InvalidInput {
+        return cause;
+    }
+    error!("row {row} of a sparse matrix: {cause}")
+}
+
 impl<T: Real> Decode for SparseFile<T> {
     fn decode(reader: &mut Reader) -> Result<Self> {
         let rows = ROWS.read(reader)?;
@@ -190,7 +198,7 @@ impl<T: Real> Decode for SparseFile<T> {
         for row in 1..=rows {
             matrix
                 .read_row(reader)
-                .map_err(|cause| error!("row {row} of a sparse matrix: {cause}"))?;
+                .map_err(|cause| in_row(cause, row))?;
         }
         Ok(matrix)
     }
@@ -216,5 +224,21 @@ impl<T: Real> Encode for SparseFile<T> {
             }
         }
         writer.newline();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interrupt_inside_a_row_stays_an_interrupt() {
+        let interrupt = error!("interrupted").of_kind(ErrorKind::Interrupted);
+        assert_eq!(in_row(interrupt, 2).kind(), ErrorKind::Interrupted);
+        let malformed = in_row(error!("no bracket"), 2);
+        assert_eq!(
+            malformed.to_string(),
+            "row 2 of a sparse matrix: no bracket"
+        );
     }
 }
