@@ -74,12 +74,11 @@ impl<T: Real> CuTensor<T> {
 
     /// A copy of the values in ordinary memory.
     pub fn download(&self) -> Result<Vec<T>> {
-        Ok(Operand {
+        let stacked = Operand {
             storage: &self.storage,
             layout: self.stacked(),
-        }
-        .download()?
-        .into_vec())
+        };
+        Ok(stacked.download()?.into_vec())
     }
 
     /// The size of each dimension.
@@ -116,17 +115,10 @@ impl<T: Real> CuTensor<T> {
         transpose_other: Transpose,
         pairing: Pairing,
     ) -> Result<Self> {
-        let mut result = Self::zeros(
-            self.device(),
-            &product_shape((self, transpose), (other, transpose_other), pairing)?,
-        )?;
-        result.add_mat_mat(
-            T::one(),
-            (self, transpose),
-            (other, transpose_other),
-            pairing,
-            T::zero(),
-        )?;
+        let a = (self, transpose);
+        let b = (other, transpose_other);
+        let mut result = Self::zeros(self.device(), &product_shape(a, b, pairing)?)?;
+        result.add_mat_mat(T::one(), a, b, pairing, T::zero())?;
         Ok(result)
     }
 

@@ -39,7 +39,7 @@ pub enum Network {
 }
 
 /// What an acoustic model has beside its network.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Acoustic {
     pub transitions: TransitionModel,
     /// The prior probability of each output. Empty in a chain (LF-MMI) model, which has none.

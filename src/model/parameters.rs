@@ -35,9 +35,10 @@ const TRAINING_FIELDS: &[&str] = &[
     "<SelfRepairConfig>",
 ];
 
-/// The fields of a batch norm's means and variances, in the order of [`batch_moments_in_use`]. A
-/// component holds them as sums, so they are converted on the way out and on the way in.
-const BATCH_MOMENTS: [&str; 2] = ["<StatsMean>", "<StatsVar>"];
+// The fields of a batch-norm's means and variances. A component holds them as sums, so they are
+// converted on the way out and on the way in.
+const BATCH_MEANS: &str = "<StatsMean>";
+const BATCH_VARIANCES: &str = "<StatsVar>";
 
 /// The name of an acoustic model's priors.
 const PRIORS: &str = "priors";
@@ -267,18 +268,12 @@ fn tensors<'a>(component: &Component, field: &str, value: &'a Value) -> Vec<Tens
                 values: counts.convert().into_vec().into(),
             }]
         }
-        _ => match batch_moment_index(field) {
-            Some(moment) => {
-                let moments = batch_moments_in_use(component);
-                vec![Tensor::of_vector(moments[moment].clone())]
-            }
-            None => Vec::new(),
-        },
+        _ if field == BATCH_MEANS => vec![Tensor::of_vector(batch_moments_in_use(component).means)],
+        _ if field == BATCH_VARIANCES => {
+            vec![Tensor::of_vector(batch_moments_in_use(component).variances)]
+        }
+        _ => Vec::new(),
     }
-}
-
-fn batch_moment_index(field: &str) -> Option<usize> {
-    BATCH_MOMENTS.iter().position(|&moment| moment == field)
 }
 
 /// What a field is called in a parameter's name: PyTorch's word if there is one, else Kaldi's.
@@ -288,8 +283,8 @@ fn role(field: &str) -> String {
         | "<Scales>" => "weight",
         "linearity" | "filters" | "scale_data" | "weights" => "weight",
         "<BiasParams>" | "<Offsets>" | "shift_data" => "bias",
-        "<StatsMean>" => "running_mean",
-        "<StatsVar>" => "running_var",
+        BATCH_MEANS => "running_mean",
+        BATCH_VARIANCES => "running_var",
         _ => field.trim_matches(['<', '>', '_']),
     };
     word.to_ascii_lowercase().replace(' ', "_")
@@ -316,9 +311,13 @@ impl Place {
     }
 
     fn set_field(&self, component: &mut Component, values: &[f32]) {
-        if let Some(moment) = batch_moment_index(self.field) {
+        if matches!(self.field, BATCH_MEANS | BATCH_VARIANCES) {
             let mut moments = batch_moments_in_use(component);
-            moments[moment] = values.to_vec();
+            if self.field == BATCH_MEANS {
+                moments.means = values.to_vec();
+            } else {
+                moments.variances = values.to_vec();
+            }
             set_batch_moments(component, &moments);
             return;
         }

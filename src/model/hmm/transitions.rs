@@ -13,7 +13,7 @@ use crate::io::{Decode, Encode, Reader, Writer};
 use crate::limits;
 
 /// The first part of a `.mdl` file, before its GMM or network.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct TransitionModel {
     topology: Topology,
     transition_states: Vec<TransitionState>,

@@ -26,6 +26,12 @@ struct Averaged {
     is_rms: bool,
 }
 
+/// The mean and the variance of each column of a batch-norm's block.
+pub struct BatchMoments {
+    pub means: Vec<f32>,
+    pub variances: Vec<f32>,
+}
+
 /// The averaged fields of a nonlinearity, an LSTM or a GRU. A batch-norm's two fields depend on
 /// each other, and are handled apart.
 fn averaged_fields(component: &Component) -> Vec<Averaged> {
@@ -104,7 +110,7 @@ pub fn sums_to_averages(component: &mut Component) {
         component.set(field.name, averages);
     }
     if Type::of(component) == Type::BatchNorm {
-        let [means, variances] = batch_moments(component);
+        let BatchMoments { means, variances } = batch_moments(component);
         component.set("<StatsMean>", means);
         component.set("<StatsVar>", variances);
     }
@@ -129,8 +135,8 @@ pub fn average(sums: &[f64], count: f64) -> Vec<f32> {
     sums.iter().map(|&sum| sum as f32 * reciprocal).collect()
 }
 
-/// A batch-norm's means, and its variances.
-pub fn batch_moments(batch_norm: &Component) -> [Vec<f32>; 2] {
+/// The moments of the data that a batch-norm has seen.
+pub fn batch_moments(batch_norm: &Component) -> BatchMoments {
     let count = batch_norm.number("<Count>");
     let means = average(batch_norm.double_vector("<StatsMean>"), count);
     let mut variances = average(batch_norm.double_vector("<StatsVar>"), count);
@@ -140,26 +146,30 @@ pub fn batch_moments(batch_norm: &Component) -> [Vec<f32>; 2] {
             *variance -= mean * mean;
         }
     }
-    [means, variances]
+    BatchMoments { means, variances }
 }
 
 /// The means and the variances that a batch-norm computes with.
 ///
 /// For one that has seen no data, Kaldi draws random statistics. We assume that its input is normalised already.
-pub fn batch_moments_in_use(batch_norm: &Component) -> [Vec<f32>; 2] {
+pub fn batch_moments_in_use(batch_norm: &Component) -> BatchMoments {
     if batch_norm.number("<Count>") == 0.0 {
         let dim = batch_norm.double_vector("<StatsMean>").len();
-        return [vec![0.0; dim], vec![1.0; dim]];
+        return BatchMoments {
+            means: vec![0.0; dim],
+            variances: vec![1.0; dim],
+        };
     }
     batch_moments(batch_norm)
 }
 
 /// Makes a batch-norm compute with these means and variances.
-pub fn set_batch_moments(batch_norm: &mut Component, [means, variances]: &[Vec<f32>; 2]) {
+pub fn set_batch_moments(batch_norm: &mut Component, moments: &BatchMoments) {
     // With a count of 0 they would be ignored.
     if batch_norm.number("<Count>") == 0.0 {
         batch_norm.set("<Count>", Value::Double(1.0));
     }
+    let BatchMoments { means, variances } = moments;
     batch_norm.set("<StatsMean>", Value::DoubleVector(convert(means)));
     batch_norm.set("<StatsVar>", Value::DoubleVector(convert(variances)));
     averages_to_sums(batch_norm);

@@ -209,7 +209,7 @@ fn tdnn(line: &mut Line) {
     let component = line.component;
     updatable(line);
     orthonormal_constraint(line);
-    line.add_value("time-offsets", joined(component.ints("<TimeOffsets>"), ","));
+    line.add_value("time-offsets", joined(component.ints("<TimeOffsets>")));
     line.add_norms("linear-params", "<LinearParams>");
     if component.vector("<BiasParams>").is_empty() {
         line.add(", has-bias=false");
@@ -285,13 +285,9 @@ fn time_height_convolution(line: &mut Line) {
     line.add(" num-filters-in={<NumFiltersIn>}, num-filters-out={<NumFiltersOut>}");
     line.add(", height-in={<HeightIn>}, height-out={<HeightOut>}");
     line.add(", height-subsample-out={<HeightSubsampleOut>}");
-    let taps: Vec<String> = component
-        .ints("<Offsets>")
-        .chunks(2)
-        .map(|pair| joined(pair, ","))
-        .collect();
+    let taps: Vec<String> = component.ints("<Offsets>").chunks(2).map(joined).collect();
     line.add_value("{time,height}-offsets", format!("[{}]", taps.join(" ")));
-    let required = joined(component.ints("<RequiredTimeOffsets>"), ",");
+    let required = joined(component.ints("<RequiredTimeOffsets>"));
     line.add_value("required-time-offsets", format!("[{required}]"));
     line.add_dims();
     line.add_rms("filter-params", "<LinearParams>");

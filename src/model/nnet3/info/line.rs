@@ -178,8 +178,8 @@ fn succinct(value: f32) -> String {
     }
 }
 
-/// The items with `separator` between them.
-pub fn joined(items: &[i32], separator: &str) -> String {
+/// The items with commas between them, and no spaces.
+pub fn joined(items: &[i32]) -> String {
     let texts: Vec<String> = items.iter().map(i32::to_string).collect();
-    texts.join(separator)
+    texts.join(",")
 }

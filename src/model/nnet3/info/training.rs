@@ -8,7 +8,7 @@ use super::line::{Line, summarize};
 use crate::io::number::show;
 use crate::model::nnet3::Type;
 use crate::model::nnet3::layouts::{LSTM_NONLINEARITIES, UNSET_THRESHOLD};
-use crate::model::nnet3::statistics::{average, batch_moments};
+use crate::model::nnet3::statistics::{BatchMoments, average, batch_moments};
 use crate::model::summary::listed;
 
 /// The heads of an attention component whose average weights are shown.
@@ -61,7 +61,7 @@ pub fn batch_norm(line: &mut Line) {
     line.add(", dim={<Dim>}, block-dim={<BlockDim>}, epsilon={<Epsilon>}");
     line.add(", target-rms={<TargetRms>}, count={<Count>}, test-mode={<TestMode>:word}");
     if line.component.number("<Count>") > 0.0 {
-        let [means, variances] = batch_moments(line.component);
+        let BatchMoments { means, variances } = batch_moments(line.component);
         let deviations: Vec<f32> = variances
             .iter()
             .map(|variance| variance.max(0.0).sqrt())
