@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::diagonal::split_diagonal_layers;
 use super::mixtures::absorb_softmaxes;
 use crate::error::Result;
-use crate::graph::{Expr, Graph, Node, NodeId, Op, Reach, Source, Time};
+use crate::graph::{Expr, Graph, Node, NodeId, Op, PlainReads, Reach, Source, Time};
 use crate::matrix::{Device, Matrix};
 use crate::ops::{Precision, Reduction, RowOp, Stage, Tap, Unary};
 use crate::tuning;
@@ -17,6 +17,8 @@ pub struct Program {
     pub reach: Reach,
     /// For each node.
     pub wiring: Vec<Wiring>,
+    /// Every schedule needs these, so they are worked out once.
+    pub plain_reads: PlainReads,
     /// For each node, the softmax that it computes before its own operation. See `mixtures.rs`.
     pub absorbed: Vec<Option<NodeId>>,
     /// The number of weights in all the multiplies.
@@ -130,6 +132,7 @@ impl Program {
         let matrices = weights.iter().flatten();
         let weight_count = matrices.map(|matrix| matrix.rows() * matrix.cols()).sum();
         let program = Self {
+            plain_reads: PlainReads::new(&graph),
             graph,
             reach,
             wiring,

@@ -232,8 +232,8 @@ impl Expr {
         }
     }
 
-    /// Appends one read for each tap, from left to right. Returns `None` if any is not plain. `above`
-    /// has the time at which this expression is read, and any node.
+    /// Appends one read for each tap, from left to right. Returns `None` if any is not plain.
+    /// `above` says at which time this expression is read. Its `node` is ignored.
     pub(super) fn collect_plain_reads(
         &self,
         above: PlainRead,

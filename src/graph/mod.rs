@@ -46,7 +46,7 @@ pub use grid::{Framing, Grid};
 pub(crate) use integers::{gcd, lcm};
 pub use reach::Reach;
 pub use source::{Noise, Source, Supply};
-pub use times::Computable;
+pub use times::{Computable, PlainReads};
 pub use weights::{Formula, Function, Weights};
 pub use window::Window;
 
@@ -156,7 +156,7 @@ impl Node {
 
     /// One for each of its [leaves](Self::leaves), if they are all plain and one row of each is all
     /// that the node needs.
-    pub fn plain_reads(&self) -> Option<Vec<PlainRead>> {
+    fn plain_reads(&self) -> Option<Vec<PlainRead>> {
         if matches!(self.op, Op::Source(_) | Op::Window(_)) {
             return None;
         }

@@ -44,10 +44,36 @@ pub struct Computable {
     bounds: Vec<Range<i32>>,
 }
 
+/// For each node of a graph, its [plain reads](Node::plain_reads), if it has only such.
+pub struct PlainReads(Vec<Option<Vec<PlainRead>>>);
+
+impl PlainReads {
+    pub fn new(graph: &Graph) -> Self {
+        Self(graph.nodes.iter().map(Node::plain_reads).collect())
+    }
+
+    pub fn of(&self, node: NodeId) -> Option<&[PlainRead]> {
+        self.0[node].as_deref()
+    }
+}
+
 impl Computable {
     /// Fills a table that is exact for the times in `wanted`, and for all that those depend on.
     pub fn new(
         graph: &Graph,
+        reach: Reach,
+        supplied: Range<i32>,
+        ivector_times: Range<i32>,
+        wanted: Range<i32>,
+    ) -> Result<Self> {
+        let plain_reads = PlainReads::new(graph);
+        Self::with_plain_reads(graph, &plain_reads, reach, supplied, ivector_times, wanted)
+    }
+
+    /// As [`new`](Self::new), for a caller that makes many tables and keeps the graph's reads.
+    pub fn with_plain_reads(
+        graph: &Graph,
+        plain_reads: &PlainReads,
         reach: Reach,
         supplied: Range<i32>,
         ivector_times: Range<i32>,
@@ -76,7 +102,7 @@ impl Computable {
             ivector_times,
         };
         for group in &graph.groups {
-            table.fill_group(graph, group)?;
+            table.fill_group(graph, plain_reads, group)?;
         }
         Ok(table)
     }
@@ -140,12 +166,12 @@ impl Computable {
     /// Fills the flags of a group. A cycle is swept until nothing changes, which must happen
     /// because flags are only ever set. The direction alternates, so that a recurrence in either
     /// direction spreads over the whole chunk in few sweeps.
-    fn fill_group(&mut self, graph: &Graph, group: &Group) -> Result<()> {
+    fn fill_group(&mut self, graph: &Graph, plain_reads: &PlainReads, group: &Group) -> Result<()> {
         let mut is_forward = true;
         loop {
             let mut changed = false;
             for id in group.nodes.clone() {
-                changed |= self.sweep(id, &graph.nodes[id], is_forward)?;
+                changed |= self.sweep(id, &graph.nodes[id], plain_reads.of(id), is_forward)?;
             }
             if !group.is_cycle || !changed {
                 return Ok(());
@@ -155,14 +181,24 @@ impl Computable {
     }
 
     /// Flags the times at which a node has become computable. Returns whether there were any.
-    fn sweep(&mut self, id: NodeId, node: &Node, is_forward: bool) -> Result<bool> {
+    fn sweep(
+        &mut self,
+        id: NodeId,
+        node: &Node,
+        plain_reads: Option<&[PlainRead]>,
+        is_forward: bool,
+    ) -> Result<bool> {
         let bounds = overlap(self.bounds_of_node(node), self.span.clone());
         self.bounds[id] = bounds.clone();
-        self.steps += bounds.len() * node.leaves().len().max(1);
+        let tap_count = match plain_reads {
+            Some(reads) => reads.len(),
+            None => node.leaves().len(),
+        };
+        self.steps += bounds.len() * tap_count.max(1);
         Self::check_steps(self.steps)?;
 
-        if let Some(reads) = node.plain_reads() {
-            return Ok(self.sweep_at_once(id, &reads, bounds));
+        if let Some(reads) = plain_reads {
+            return Ok(self.sweep_at_once(id, reads, bounds));
         }
 
         let mut changed = false;

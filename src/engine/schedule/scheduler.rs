@@ -78,8 +78,9 @@ pub struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     pub fn new(program: &'a Program, request: &'a Request) -> Result<Self> {
         let ivector_times = 0..1;
-        let computable = Computable::new(
+        let computable = Computable::with_plain_reads(
             &program.graph,
+            &program.plain_reads,
             program.reach,
             request.shape.supplied.clone(),
             ivector_times,
@@ -107,7 +108,7 @@ impl<'a> Scheduler<'a> {
         let mut nodes: Vec<NodeRows> = all_nodes.clone().map(|id| self.number_rows(id)).collect();
         for id in all_nodes {
             match self.plain_reads(id) {
-                Some(reads) => self.record_plain_reads(id, &reads, &mut nodes),
+                Some(reads) => self.record_plain_reads(id, reads, &mut nodes),
                 None => self.record_reads(id, &mut nodes),
             }
         }
@@ -124,11 +125,11 @@ impl<'a> Scheduler<'a> {
     }
 
     /// `None` unless the node is plain.
-    fn plain_reads(&self, node: NodeId) -> Option<Vec<PlainRead>> {
+    fn plain_reads(&self, node: NodeId) -> Option<&'a [PlainRead]> {
         if self.program.is_in_cycle(node) {
             return None;
         }
-        self.program.graph.nodes[node].plain_reads()
+        self.program.plain_reads.of(node)
     }
 
     fn mark(&self, row: RowId) -> Mark {
@@ -202,7 +203,7 @@ impl<'a> Scheduler<'a> {
         }
         for group in graph.groups.iter().rev() {
             match self.plain_reads(group.nodes.start) {
-                Some(reads) => self.follow_plain_reads(group.nodes.start, &reads)?,
+                Some(reads) => self.follow_plain_reads(group.nodes.start, reads)?,
                 None => self.follow_reads(group)?,
             }
         }
