@@ -106,13 +106,10 @@ impl Report {
             Some(FileKind::Gmm) => self.describe_mixtures(reader)?,
             Some(FileKind::Audio { is_wav }) => self.describe_audio(reader, is_wav)?,
             Some(FileKind::Array(_)) => self.describe_array(reader)?,
-            #[cfg(feature = "search")]
             Some(FileKind::Fst) => self.describe_fst(reader)?,
-            #[cfg(feature = "search")]
-            Some(FileKind::FstArchive) if self.can_be_opened_again() => {
-                return Ok(Progress::ReadAsArchive);
-            }
-            Some(FileKind::Archive(_)) | None if self.can_be_opened_again() => {
+            Some(FileKind::Archive(_) | FileKind::FstArchive) | None
+                if self.can_be_opened_again() =>
+            {
                 return Ok(Progress::ReadAsArchive);
             }
             _ => self.describe_other(reader, &head)?,

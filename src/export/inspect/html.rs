@@ -134,7 +134,6 @@ impl Report {
         for map in &self.heat_maps {
             page += &heat_map_section(map);
         }
-        #[cfg(feature = "search")]
         for picture in &self.lattice_pictures {
             page += &picture.html();
         }

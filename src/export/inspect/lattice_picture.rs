@@ -199,7 +199,8 @@ impl LatticePicture {
             let start = column.left - COLUMN_GAP;
             let middle = column.left - COLUMN_GAP / 2.0;
             for &source in &item.sources {
-                let (from, to) = (items[source].y, item.y);
+                let from = items[source].y;
+                let to = item.y;
                 svg += &format!(
                     "<path d='M{start:.0} {from:.0}C{middle:.0} {from:.0} {middle:.0} {to:.0} {:.0} {to:.0}'/>",
                     column.left

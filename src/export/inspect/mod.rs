@@ -7,11 +7,9 @@
 mod command;
 mod file;
 mod folder;
-#[cfg(feature = "search")]
 mod fsts;
 mod heat_map;
 mod html;
-#[cfg(feature = "search")]
 mod lattice_picture;
 mod layers;
 mod network;
@@ -25,6 +23,7 @@ use serde_json::Value;
 
 use self::file::Progress;
 use self::heat_map::HeatMap;
+use self::lattice_picture::LatticePicture;
 use self::layers::Layer;
 use crate::error::{Error, Result, excerpt};
 use crate::io::{self, Context};
@@ -54,8 +53,7 @@ pub struct Report {
     /// Pictures of the first matrices in the file. Only the page shows them.
     heat_maps: Vec<HeatMap>,
     /// The first small lattices in the file. Only the page shows them.
-    #[cfg(feature = "search")]
-    lattice_pictures: Vec<lattice_picture::LatticePicture>,
+    lattice_pictures: Vec<LatticePicture>,
     /// Why a file that was recognised could not be read to its end.
     pub failure: Option<Error>,
 }

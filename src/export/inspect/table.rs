@@ -1,7 +1,6 @@
 //! The facts of a table, and of a file that holds one matrix or vector.
 
 use super::Report;
-#[cfg(feature = "search")]
 use super::fsts::{FstEntry, FstTotals};
 use super::heat_map::HeatMap;
 use super::values::Statistics;
@@ -51,7 +50,6 @@ struct Entry {
     values: Matrix,
 }
 
-#[cfg(feature = "search")]
 impl Entry {
     /// Whether nothing follows its key, which is also how text shows an empty lattice.
     fn is_bare_key(&self) -> bool {
@@ -90,13 +88,11 @@ impl Decode for Entry {
 /// An entry of a table.
 enum TableEntry {
     Plain(Entry),
-    #[cfg(feature = "search")]
     Fst(Box<FstEntry>),
 }
 
 impl Decode for TableEntry {
     fn decode(reader: &mut Reader) -> Result<Self> {
-        #[cfg(feature = "search")]
         if let Some(entry) = FstEntry::read(reader)? {
             return Ok(Self::Fst(Box::new(entry)));
         }
@@ -108,7 +104,6 @@ impl TableEntry {
     fn is_binary(&self) -> bool {
         match self {
             Self::Plain(entry) => entry.is_binary,
-            #[cfg(feature = "search")]
             Self::Fst(entry) => entry.is_binary,
         }
     }
@@ -175,7 +170,6 @@ struct Totals {
     cols: SizeRange,
     statistics: Statistics,
     /// Graphs and lattices, which `entries` does not count.
-    #[cfg(feature = "search")]
     fsts: FstTotals,
 }
 
@@ -207,7 +201,6 @@ impl Report {
 
         let mut totals = Totals::default();
         let outcome = self.read_entries(context, rspecifier, kind, &mut totals);
-        #[cfg(feature = "search")]
         if totals.fsts.count() > 0 {
             self.describe_fst_totals(&totals.fsts, totals.entries);
             return outcome;
@@ -243,11 +236,9 @@ impl Report {
                 self.set("first_key", excerpt(key.as_bytes()));
             }
             match entry {
-                #[cfg(feature = "search")]
                 TableEntry::Fst(entry) => self
                     .add_fst(key.as_bytes(), entry.fst, &mut totals.fsts)
                     .map_err(|error| error.at_key(&key))?,
-                #[cfg(feature = "search")]
                 TableEntry::Plain(entry) if entry.is_bare_key() && totals.fsts.has_lattices() => {
                     totals.fsts.add_empty_lattice();
                 }
