@@ -43,7 +43,7 @@ pub struct Wiring {
     /// The floats from one of this node's rows to the next, in working memory.
     pub stride: usize,
     /// The work of one row, if the node is a multiply.
-    pub multiply_adds: usize,
+    pub multiply_adds: u64,
     /// The frames from one input to the next, if the node is a multiply outside any cycle whose
     /// inputs are evenly spaced frames of one node. Its rows then have *phases*: see
     /// [`phase_at`](Self::phase_at).
@@ -98,6 +98,10 @@ impl Wiring {
             .iter()
             .all(|&id| is_raw[id] && !is_ivector(id));
         let widens = node.dim >= tuning::MIN_RAW_LAYER_WIDENING * node.input_dim();
+        let multiply_adds = match &node.op {
+            Op::Linear(linear) => linear.multiply_adds_per_row(),
+            _ => 0,
+        };
         Self {
             spacing: None,
             widens_features: widens && reads_only_features,
@@ -106,7 +110,7 @@ impl Wiring {
             sources,
             inputs,
             stride: row_stride(node.dim),
-            multiply_adds: multiply_adds_per_row(node),
+            multiply_adds,
         }
     }
 }
@@ -217,18 +221,6 @@ fn take_weights(node: &mut Node) -> Vec<Arc<Matrix>> {
         Op::Linear(linear) => std::mem::take(&mut linear.weights),
         _ => Vec::new(),
     }
-}
-
-fn multiply_adds_per_row(node: &Node) -> usize {
-    let Op::Linear(linear) = &node.op else {
-        return 0;
-    };
-    let mut multiply_adds = 0;
-    for block in &linear.blocks {
-        let inputs: usize = block.runs.iter().map(|run| run.width).sum();
-        multiply_adds += linear.weights[block.weights].rows() * inputs;
-    }
-    multiply_adds
 }
 
 /// The floats from one row of `dim` columns to the next. Each row starts on a cache line. A

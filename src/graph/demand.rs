@@ -18,8 +18,7 @@
 //!
 //! The *end* stands for the utterance's length; `grid.rs` defines it.
 
-use super::integers::common_step;
-use super::{Expr, Framing, Graph, Grid, Group, Node, NodeId, Op, Source, Time, Window};
+use super::{Expr, Framing, Graph, Grid, Group, Node, NodeId, Op, Source, Time, Window, gcd};
 use crate::error::{Result, bail, ensure};
 use crate::limits;
 
@@ -144,7 +143,7 @@ impl Demand {
         let step = i64::from(window.step);
         // The frames of all outputs lie on one grid only if each output is a multiple of the step.
         let outputs_are_aligned =
-            window.period % window.step == 0 || common_step(grid.first, grid.step) % step == 0;
+            window.period % window.step == 0 || gcd(grid.first, grid.step) % step == 0;
         ensure!(
             outputs_are_aligned,
             "its output period is no multiple of its input period"
@@ -292,7 +291,7 @@ impl Demand {
 
         let mut step = requested.step;
         for link in &recurrence.links {
-            step = common_step(step, link.shift);
+            step = gcd(step, link.shift);
         }
         let step = step.max(1);
 

@@ -12,8 +12,7 @@
 //! end = 6    -3 0 3 6 9     stops at 6 + 4
 //! ```
 
-use super::integers::common_step;
-use super::{FrameContext, Time};
+use super::{FrameContext, Time, gcd};
 
 /// The times `first`, `first + step` ... that do not pass `last`. There is at least one.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -106,10 +105,10 @@ impl Grid {
     /// The smallest grid that holds both.
     pub(super) fn union(self, other: Self) -> Self {
         // The step must divide both steps, and also lead from one grid's times to the other's.
-        let shared_step = common_step(self.step, other.step);
+        let shared_step = gcd(self.step, other.step);
         Self {
             first: self.first.min(other.first),
-            step: common_step(shared_step, self.first - other.first),
+            step: gcd(shared_step, self.first - other.first),
             last: self.last.max(other.last),
             grows: self.grows || other.grows,
         }

@@ -125,6 +125,17 @@ pub struct Linear {
 }
 
 impl Linear {
+    /// The work of one row. The weights must still be in place.
+    pub fn multiply_adds_per_row(&self) -> u64 {
+        let mut total = 0;
+        for block in &self.blocks {
+            let outputs = self.weights[block.weights].rows();
+            let inputs: usize = block.runs.iter().map(|run| run.width).sum();
+            total += outputs as u64 * inputs as u64;
+        }
+        total
+    }
+
     /// Multiplies the whole input by one matrix.
     pub fn dense(weights: Matrix) -> Self {
         let block = Block {

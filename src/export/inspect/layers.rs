@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::values::TensorSummary;
 use crate::error::Result;
-use crate::graph::{Demand, Framing, Graph, Linear, Op};
+use crate::graph::{Demand, Framing, Graph, Op};
 use crate::matrix::FRAMES_PER_SECOND;
 use crate::model::parameters::parameters;
 use crate::model::{Network, NetworkFile, nnet1, nnet3};
@@ -142,21 +142,11 @@ pub fn count_multiply_adds(layers: &mut [Layer], graph: &Graph, framing: Framing
         };
         // The nodes of a nested component are named `outer/inner`, and count for the outer one.
         let layer_name = node.name.split('/').next().unwrap_or_default();
-        let cost = multiply_adds_per_row(linear) * FRAMES_PER_SECOND / frames_per_row;
+        let cost = linear.multiply_adds_per_row() * FRAMES_PER_SECOND / frames_per_row;
         *cost_of.entry(layer_name).or_default() += cost;
     }
     for layer in layers {
         let cost = cost_of.get(layer.node_name.as_str());
         layer.multiply_adds_per_second = cost.copied().unwrap_or(0);
     }
-}
-
-fn multiply_adds_per_row(linear: &Linear) -> u64 {
-    let mut total = 0;
-    for block in &linear.blocks {
-        let outputs = linear.weights[block.weights].rows();
-        let inputs: usize = block.runs.iter().map(|run| run.width).sum();
-        total += outputs as u64 * inputs as u64;
-    }
-    total
 }

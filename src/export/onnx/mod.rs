@@ -55,7 +55,7 @@ use self::span::Span;
 use self::stream::Stream;
 use crate::error::{Result, ensure, option_error};
 use crate::features::MelSteps;
-use crate::graph::{Demand, Expr, Framing, Graph, Node, NodeId, Op};
+use crate::graph::{Demand, Framing, Graph, Group, Node, NodeId, Op};
 use crate::pipeline::{Cutter, LoweredModel};
 
 /// The version of ONNX's set of operators that the file uses.
@@ -201,13 +201,17 @@ impl<'a> Exporter<'a> {
     fn write_nodes(&mut self) -> Result<()> {
         let is_read_outside = cycle::read_outside_group(self.graph);
         for group in &self.graph.groups {
-            if group.is_cycle {
-                self.write_cycle(group.nodes.clone(), &is_read_outside)?;
-            } else {
-                self.write_node(group.nodes.start)?;
-            }
+            self.write_group(group, &is_read_outside)?;
         }
         Ok(())
+    }
+
+    fn write_group(&mut self, group: &Group, is_read_outside: &[bool]) -> Result<()> {
+        if group.is_cycle {
+            self.write_cycle(group.nodes.clone(), is_read_outside)
+        } else {
+            self.write_node(group.nodes.start)
+        }
     }
 
     fn write_node(&mut self, id: NodeId) -> Result<()> {
@@ -232,7 +236,7 @@ impl<'a> Exporter<'a> {
     }
 
     fn operation(&mut self, node: &Node, span: Span) -> Result<Rows> {
-        let input_dim = node.inputs.iter().map(Expr::dim).sum();
+        let input_dim = node.input_dim();
         match &node.op {
             Op::Source(source) => self.source(source, node.dim, span),
             Op::Window(window) => self.window(*window, &node.inputs[0], span),

@@ -105,12 +105,9 @@ impl Exporter<'_> {
     fn write_nodes_for_gradients(&mut self) -> Result<()> {
         let is_read_outside = super::cycle::read_outside_group(self.graph);
         for group in &self.graph.groups {
-            if group.is_cycle {
-                self.write_cycle(group.nodes.clone(), &is_read_outside)?;
-                continue;
-            }
+            self.write_group(group, &is_read_outside)?;
+            // `Demand` refuses a window in a cycle, so a window is a group of its own.
             let id = group.nodes.start;
-            self.write_node(id)?;
             if let Op::Window(_) = self.graph.nodes[id].op {
                 let mut rows = self.written_rows(id)?;
                 rows.values = self.fill_masked(rows, 1.0);
