@@ -4,11 +4,10 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::Exchange;
 use super::plan::{Plan, Step};
 use super::profile::Profile;
 use super::program::{Program, Weights, Wiring};
-use super::scores::Stock;
+use super::{Exchange, Stock};
 use crate::cpu::memory::Aligned;
 use crate::cpu::{self, Cpu, Inputs, Isa, Multiply, RowsMut, Sources, View};
 use crate::error::Result;

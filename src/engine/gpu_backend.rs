@@ -11,11 +11,10 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::Exchange;
 use super::plan::{Plan, Step};
 use super::profile::Profile;
 use super::program::{Program, Weights};
-use super::scores::Stock;
+use super::{Exchange, Stock};
 use crate::cpu::{Cpu, Isa};
 use crate::cuda::{
     Buffer, HostMatrix, Launch, Layer, Offsets, Pinned, StepKernel, StepQueue, StepWiring, Stream,

@@ -1,4 +1,4 @@
-//! Runs a long recurrent chunk as a live stream.
+//! Runs a long recurrent chunk as a live stream, on the CPU.
 //!
 //! A recurrence cannot be cut into tiles, so its schedule and its working memory would grow with the
 //! chunk, which in nnet1 is the whole utterance. A live run gives the same values, and holds only one

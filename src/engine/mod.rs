@@ -32,13 +32,15 @@ mod retained;
 mod runner;
 mod schedule;
 mod scores;
+mod stock;
 
 use std::sync::Arc;
 
 pub use chunking::{Chunking, Ivectors, XvectorChunking};
 pub use chunks::{Chunk, Shape, Utterance};
 pub use live::Live;
-pub use scores::{Scores, Stock, all_finite, ensure_finite_scores};
+pub use scores::{Scores, all_finite, ensure_finite_scores};
+pub use stock::Stock;
 
 use self::cpu_backend::CpuBackend;
 #[cfg(feature = "cuda")]

@@ -54,8 +54,8 @@ impl Engine {
         )
     }
 
-    /// Runs one utterance, and hands its rows to `deliver` in order, a batch at a time. Its whole output is never in
-    /// memory.
+    /// Runs one utterance, and hands its rows to `deliver` in order, a batch at a time. Its whole
+    /// output is never in memory.
     pub fn compute_in_pieces(
         &self,
         utterance: Utterance,

@@ -6,34 +6,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::Utterance;
-use crate::cpu::ForkSafeMutex;
+use super::{Stock, Utterance};
 use crate::cpu::memory::{self, Aligned};
 #[cfg(feature = "cuda")]
 use crate::cuda::Pinned;
 use crate::error::{Result, ensure};
 use crate::io::{Encode, Writer};
 use crate::matrix::{Backend, Device, Matrix};
-
-/// Things that are costly to make, waiting to be used again by any thread.
-pub struct Stock<T>(ForkSafeMutex<Vec<T>>);
-
-impl<T> Default for Stock<T> {
-    fn default() -> Self {
-        Self(ForkSafeMutex::default())
-    }
-}
-
-impl<T> Stock<T> {
-    /// The item that was put back last, and so is the likeliest to be in the caches.
-    pub fn take(&self) -> Option<T> {
-        self.0.lock().pop()
-    }
-
-    pub fn put(&self, item: T) {
-        self.0.lock().push(item);
-    }
-}
 
 /// The buffers that no batch of one engine is using.
 pub struct SpareBuffers {

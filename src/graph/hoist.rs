@@ -161,11 +161,8 @@ impl Part {
         }
         values.truncate(filled);
         values.shrink_to_fit();
-        Ok(Op::Linear(Linear::dense(Matrix::new(
-            rows,
-            self.width(),
-            values,
-        )?)))
+        let matrix = Matrix::new(rows, self.width(), values)?;
+        Ok(Op::Linear(Linear::dense(matrix)))
     }
 
     fn width(&self) -> usize {

@@ -17,9 +17,8 @@ pub fn warn(graph: &Graph, context: FrameContext) -> Result<()> {
     }
     if has_stacked_splices(graph) {
         warning!(
-            "Up to {left} frames at the start of an utterance and {right} at its \
-             end will differ: nnet1 repeats the edge frames at each splice, but nnet3 only at its \
-             input"
+            "Up to {left} frames at the start of an utterance and {right} at its end will differ: \
+             nnet1 repeats the edge frames at each splice, but nnet3 only at its input"
         );
     }
     Ok(())

@@ -282,8 +282,8 @@ impl Assembly {
             groups.iter().all(|group| group.count == size),
             "it has no nnet3 form: its groups differ in size"
         );
-        // Groups may overlap, so the result may be wider than the input. `product` fails if it is
-        // beyond the limit on a layer's dimension.
+        // Groups may overlap, so the result may be wider than the input. It must still be within
+        // the limit on a layer's dimension.
         checked_dim(&[groups.len(), size as usize])?;
         let columns: Vec<u32> = groups
             .iter()
