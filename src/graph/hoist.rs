@@ -130,9 +130,7 @@ impl Part {
     /// The multiply of these inputs alone, by their columns of `weights`.
     fn copy_multiply(&self, weights: &Matrix) -> Result<Op> {
         let width = self.width();
-        // This reserves the room, and gives an error where `Vec::with_capacity` would abort.
-        let mut values = memory::zeroed(weights.rows() * width)?;
-        values.clear();
+        let mut values = memory::with_capacity(weights.rows() * width)?;
         for row in 0..weights.rows() {
             for columns in &self.columns {
                 values.extend_from_slice(&weights.row(row)[columns.clone()]);

@@ -125,7 +125,7 @@ pub struct Linear {
 }
 
 impl Linear {
-    /// The work of one row. The weights must still be in place.
+    /// The work of one row. It reads `weights`, so call it before the engine takes those out.
     pub fn multiply_adds_per_row(&self) -> u64 {
         let mut total = 0;
         for block in &self.blocks {

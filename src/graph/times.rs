@@ -44,7 +44,7 @@ pub struct Computable {
     bounds: Vec<Range<i32>>,
 }
 
-/// For each node of a graph, its [plain reads](Node::plain_reads), if it has only such.
+/// For each node of a graph, a [`PlainRead`] for each of its taps, if they are all plain.
 pub struct PlainReads(Vec<Option<Vec<PlainRead>>>);
 
 impl PlainReads {
