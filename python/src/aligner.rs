@@ -7,7 +7,7 @@ use jebena::{AlignerOptions, Device, Dictionary, Speech};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
-use crate::arrays::to_vector;
+use crate::arrays::{self, to_vector};
 use crate::call::{call, context, on_signals};
 use crate::source::Keywords;
 
@@ -74,6 +74,7 @@ impl Aligner {
         device: &str,
         threads: usize,
     ) -> PyResult<Self> {
+        arrays::prepare(py);
         call(py, || {
             let context = context(false);
             let mut options = AlignerOptions::default();
