@@ -22,7 +22,6 @@ from ._arguments import (
 )
 from ._info import ModelInfo
 from ._samples import SampleDecoder, Samples, decode_utterance
-from ._warnings import warn
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -291,8 +290,7 @@ class AudioStream:
     def finish(self) -> Floats:
         """Ends the utterance, and returns the rest of its frames."""
         scores = self._stream.finish()
-        if self._decoder.is_inside_sample:
-            warn("The bytes end in the middle of a 16-bit sample, so the last one is dropped")
+        self._decoder.finish()
         return scores
 
 

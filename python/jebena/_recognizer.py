@@ -13,7 +13,6 @@ from ._arguments import Name, Option, option_words
 from ._model import Precision
 from ._samples import SampleDecoder, Samples, decode_utterance
 from ._speaker import SpeakerModel
-from ._warnings import warn
 
 
 @dataclass(frozen=True)
@@ -161,8 +160,7 @@ class Recognizer:
     def finish(self) -> Recognition | None:
         """Ends the audio, and returns its last utterance. The recogniser can then take other audio."""
         fields = self._recognizer.finish()
-        if self._decoder.is_inside_sample:
-            warn("The bytes end in the middle of a 16-bit sample, so the last one is dropped")
+        self._decoder.finish()
         self._decoder = SampleDecoder(self._full_scale)
         return None if fields is None else _recognition(fields)
 

@@ -50,6 +50,11 @@ class SampleDecoder:
             return self._decode_pcm(samples.tobytes())
         return self._decode_array(samples)
 
+    def finish(self) -> None:
+        """Ends a stream, and warns if half a sample is left."""
+        if self.is_inside_sample:
+            warn("The bytes end in the middle of a 16-bit sample, so the last one is dropped")
+
     def _decode_pcm(self, data: bytes) -> Floats:
         import numpy as np
 

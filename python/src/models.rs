@@ -331,10 +331,10 @@ impl Model {
                 folder: contents, ..
             } => {
                 kind += " folder";
-                folder
-                    .insert(ModelFolder::new(contents, &device)?)
-                    .model()
-                    .clone()
+                let opened = ModelFolder::new(contents, &device)?;
+                let model = opened.model().clone();
+                folder = Some(opened);
+                model
             }
         };
         Ok(Self {

@@ -98,10 +98,10 @@ impl Acoustics {
         let options = contents.options.clone();
         let mut online = None;
         let model = if contents.cmvn.is_some() || contents.ivectors.is_some() {
-            online
-                .insert(ModelFolder::new(contents, &device)?)
-                .model()
-                .clone()
+            let folder = ModelFolder::new(contents, &device)?;
+            let model = folder.model().clone();
+            online = Some(folder);
+            model
         } else {
             let model = Model::new(contents.model, &device, &options)?;
             check_input_dim(

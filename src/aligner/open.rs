@@ -26,9 +26,6 @@ use crate::search::{AlignOptions, ForcedAligner};
 /// Where a folder may have its tree.
 const TREES: [&str; 3] = ["tree", "am/tree", "graph/tree"];
 
-/// The subsampling of a chain model whose folder states none.
-const CHAIN_SUBSAMPLING: usize = 3;
-
 /// What a folder holds for alignment, whatever its layout.
 pub struct Opened {
     pub files: Folder,
@@ -149,9 +146,7 @@ fn open_kaldi(folder: DecodingFolder, device: &Device, options: &AlignerOptions)
     let pitch = contents.pitch.clone();
     pitch.check(&features)?;
 
-    if !contents.states_subsampling && contents.model.looks_like_chain() {
-        contents.options.frame_subsampling_factor = CHAIN_SUBSAMPLING;
-    }
+    contents.options.frame_subsampling_factor = contents.likely_subsampling();
     let is_chain =
         contents.options.frame_subsampling_factor > 1 || contents.model.looks_like_chain();
     let acoustics = match contents.model.model {

@@ -15,7 +15,7 @@ use crate::fst::EPSILON;
 use crate::lattice::{Path, WordBoundaries};
 use crate::lexicon::{Unit, lean_together};
 use crate::model::hmm::{PhoneSpan, TransitionIds};
-use crate::transcript::{Phone, Word};
+use crate::transcript::{Phone, Word, rounded};
 
 /// Frames do not cover the last few samples. So a word that ends within this many frames of the
 /// audio's end is taken to end with it.
@@ -63,7 +63,7 @@ impl Aligner {
     ) -> Vec<Word> {
         let frame_seconds = self.shared.acoustics.frame_seconds;
         // Whole microseconds make 7 frames 0.07 s, and not 0.07000000000000001.
-        let start_of = |frame: usize| (frame as f64 * frame_seconds * 1e6).round() / 1e6;
+        let start_of = |frame: usize| rounded(frame as f64 * frame_seconds);
         let last_phone = timeline.words.last().map_or(0, |word| word.end - 1);
         let end_of = |index: usize| {
             let end = start_of(timeline.phones[index].frames.end);

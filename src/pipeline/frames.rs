@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::cutter::check_feature_dim;
 use crate::engine::Live;
 use crate::error::{Result, ensure};
 use crate::interrupt::Interrupt;
@@ -96,12 +97,9 @@ impl FrameStream {
 
     fn accept_matrix(&mut self, features: &Matrix) -> Result<()> {
         ensure_unbroken(self.is_broken)?;
-        let dim = features.cols();
-        let wanted = self.input_dim;
-        ensure!(
-            features.rows() == 0 || dim == wanted,
-            "the features have dimension {dim}, but the model takes {wanted}"
-        );
+        if features.rows() > 0 {
+            check_feature_dim(features, self.input_dim)?;
+        }
         self.accept(features.as_slice())
     }
 

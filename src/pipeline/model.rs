@@ -233,11 +233,8 @@ impl Model {
         let mut places = Vec::new();
         for (place, utterance) in utterances.into_iter().enumerate() {
             let key = key_for(place);
-            if let Cut::Ready(cut) = self
-                .cutter
-                .cut(&key, utterance)
-                .map_err(|error| error.at_key(&key))?
-            {
+            let cut = self.cutter.cut(&key, utterance);
+            if let Cut::Ready(cut) = cut.map_err(|error| error.at_key(&key))? {
                 ready.push(cut);
                 places.push(place);
             }

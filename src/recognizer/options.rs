@@ -72,13 +72,10 @@ impl DecoderOptions {
     fn usual_for(folder: &DecodingFolder) -> Self {
         let contents = &folder.contents;
         let mut options = Self {
-            frame_subsampling_factor: contents.options.frame_subsampling_factor,
+            frame_subsampling_factor: contents.likely_subsampling(),
             ..Self::default()
         };
         options.weighting.silence_weight = SILENCE_WEIGHT;
-        if !contents.states_subsampling && contents.model.looks_like_chain() {
-            options.frame_subsampling_factor = 3;
-        }
         let search = &mut options.search;
         match folder.layout {
             Layout::Vosk => {}

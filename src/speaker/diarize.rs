@@ -17,6 +17,7 @@ use super::speech;
 use super::windows::{flatten, frames_of, windows_of};
 use crate::error::{Result, ensure, ensure_option};
 use crate::io::options::options;
+use crate::io::segment::MAX_OVERSHOOT_SECONDS;
 use crate::matrix::Matrix;
 use crate::pipeline::{Ivectors, Utterance};
 use crate::transcript::{Diarization, Turn};
@@ -31,8 +32,6 @@ const COSINE_THRESHOLD: f64 = 0.2;
 const WINDOW_SECONDS: RangeInclusive<f32> = 0.01..=30.0;
 /// As in `extract-segments`, a shorter segment is passed over.
 const SHORTEST_SEGMENT_SECONDS: f64 = 0.1;
-/// As there, a segment may end this long after its recording.
-const MAX_OVERSHOOT_SECONDS: f64 = 0.5;
 
 options! {
     /// How to tell who spoke when. The defaults are those of Kaldi's scripts.
@@ -172,7 +171,7 @@ impl<'a> Diarizer<'a> {
         let duration = samples.len() as f64 / rate;
         let Range { start, end } = *times;
         ensure!(
-            0.0 <= start && start <= end && end <= duration + MAX_OVERSHOOT_SECONDS,
+            0.0 <= start && start <= end && end <= duration + f64::from(MAX_OVERSHOOT_SECONDS),
             "a segment cannot run from {start} to {end} s in a recording of {duration} s"
         );
         let nearest = |time: f64| ((time * rate).round() as usize).min(samples.len());

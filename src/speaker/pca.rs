@@ -140,7 +140,11 @@ impl Pca {
         let dim = self.mean.len();
         let cols = if normalization.mean { dim + 1 } else { dim };
         Matrix::from_fn(dim, cols, |row, col| {
-            *rows.get((row, col)).unwrap_or(&offsets[row]) as f32
+            if col < dim {
+                rows[(row, col)] as f32
+            } else {
+                offsets[row] as f32
+            }
         })
     }
 }

@@ -199,7 +199,7 @@ fn microseconds(seconds: f64) -> u64 {
 }
 
 /// Seconds to the microsecond, so that a sum such as 0.1 + 0.2 prints as 0.3.
-fn rounded(seconds: f64) -> f64 {
+pub(crate) fn rounded(seconds: f64) -> f64 {
     microseconds(seconds) as f64 / 1e6
 }
 

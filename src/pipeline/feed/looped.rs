@@ -96,7 +96,7 @@ impl LoopedModel {
         })
     }
 
-    /// The stream that it runs, whose profile may be started and reported.
+    /// The model that it runs, whose profile may be started and reported.
     pub fn model(&self) -> &Model {
         &self.model
     }

@@ -14,6 +14,9 @@ use crate::io::Context;
 use crate::model::Expected;
 use crate::pipeline::ModelOptions;
 
+/// The subsampling that chain models usually have.
+pub(super) const CHAIN_SUBSAMPLING: usize = 3;
+
 /// All that a model folder holds for scoring audio, read and not yet prepared for a device.
 ///
 /// The public fields may be changed before [`ModelFolder::new`](super::ModelFolder::new) takes it.
@@ -73,6 +76,15 @@ impl FolderContents {
         if node != "output" {
             self.options.output_node = Some(node.to_owned());
             self.options.output.use_priors = false;
+        }
+    }
+
+    /// The subsampling for a search: the folder's, or a chain model's usual one if the folder states none.
+    pub(crate) fn likely_subsampling(&self) -> usize {
+        if !self.states_subsampling && self.model.looks_like_chain() {
+            CHAIN_SUBSAMPLING
+        } else {
+            self.options.frame_subsampling_factor
         }
     }
 

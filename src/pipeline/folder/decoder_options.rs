@@ -18,6 +18,8 @@ pub enum ValueKind {
 }
 
 /// The options of each kind, separated by white space. A line holds those of one part of a decoder.
+///
+/// `decode_batch_sie` is Kaldi's own spelling.
 const OPTIONS: [(ValueKind, &str); 5] = [
     (
         ValueKind::Flag,
@@ -55,7 +57,6 @@ const OPTIONS: [(ValueKind, &str); 5] = [
         ValueKind::Phones,
         "endpoint.silence_phones ivector_silence_weighting.silence_phones",
     ),
-    // Kaldi reads the last two only for features that are refused elsewhere.
     (ValueKind::File, "word_symbol_table"),
 ];
 

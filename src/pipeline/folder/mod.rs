@@ -33,9 +33,10 @@ pub use {
 
 use super::feeder::IvectorTiming;
 use super::{Ivectors, Model, Utterance};
-use crate::error::{Result, ensure};
+use crate::error::{Result, ensure, ensure_option};
 use crate::features::{
-    AddedPitch, CmvnStats, Columns, FeatureExtractor, IvectorExtractor, IvectorSpeaker, OnlineCmvn,
+    AddedPitch, CmvnStats, Columns, FeatureExtractor, FeatureOptions, IvectorExtractor,
+    IvectorSpeaker, OnlineCmvn,
 };
 use crate::file::Family;
 use crate::interrupt::Interrupt;
@@ -324,6 +325,14 @@ fn check_front_end(
             extractor.feature_dim()
         );
     }
+    Ok(())
+}
+
+fn check_streamable(features: &FeatureOptions) -> Result<()> {
+    ensure_option!(
+        !features.spectrum().subtract_mean,
+        "`subtract_mean` needs the whole utterance, so these features cannot stream"
+    );
     Ok(())
 }
 

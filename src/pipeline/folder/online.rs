@@ -44,10 +44,7 @@ impl OnlineModel {
         device: &Device,
     ) -> Result<Self> {
         ensure_option!(frames_per_chunk > 0, "`frames_per_chunk` must be positive");
-        ensure_option!(
-            !contents.features.spectrum().subtract_mean,
-            "`subtract_mean` needs the whole utterance, so these features cannot stream"
-        );
+        super::check_streamable(&contents.features)?;
         let features = FeatureExtractor::new(contents.features)?;
         let network =
             LoopedModel::of_any_kind(contents.model, device, &contents.options, frames_per_chunk)?;
@@ -109,10 +106,8 @@ impl OnlineModel {
     }
 
     fn check_dims(&self) -> Result<()> {
-        let mut ivector_dim = 0;
-        if let Some(extractor) = &self.ivectors {
-            ivector_dim = extractor.dim();
-        }
+        let extractor = self.ivectors.as_deref();
+        let ivector_dim = extractor.map_or(0, IvectorExtractor::dim);
         super::check_front_end(&self.features, &self.pitch, &self.cmvn, &self.ivectors)?;
         let wanted = self.network.ivector_dim();
         ensure!(

@@ -1,6 +1,7 @@
 //! Reads what a model folder's configs say, and finds the files that they name.
 
 use super::config::{self, Config, DecoderConfig, FrontEnd};
+use super::contents::CHAIN_SUBSAMPLING;
 use super::layout::{Folder, Layout};
 use crate::error::{Result, error};
 use crate::features::{
@@ -10,9 +11,6 @@ use crate::features::{
 use crate::io::options::{changed_names, given};
 use crate::log::warning;
 use crate::pipeline::ModelOptions;
-
-/// Vosk runs every flat folder as a chain model.
-const FLAT_SUBSAMPLING: usize = 3;
 
 /// Vosk's one departure from Kaldi's default options for i-vectors.
 const VOSK_IVECTOR_MAX_COUNT: f32 = 100.0;
@@ -73,8 +71,9 @@ impl Settings {
     }
 
     fn of_flat_vosk(folder: &Folder) -> Result<Self> {
+        // Vosk runs every flat folder as a chain model.
         let options = ModelOptions {
-            frame_subsampling_factor: recorded_subsampling(folder)?.unwrap_or(FLAT_SUBSAMPLING),
+            frame_subsampling_factor: recorded_subsampling(folder)?.unwrap_or(CHAIN_SUBSAMPLING),
             ..ModelOptions::default()
         };
         if let Some(file) = folder.find("model.conf") {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::ModelFolder;
-use crate::error::{Result, ensure_option};
+use crate::error::Result;
 use crate::features::{Columns, IvectorStream, OnlineCmvnStream, PitchedStream, Schedule};
 use crate::matrix::Matrix;
 use crate::pipeline::FrameStream;
@@ -44,10 +44,7 @@ pub struct AudioStream {
 impl AudioStream {
     /// `key` seeds the dither.
     pub(crate) fn new(folder: &ModelFolder, sample_rate: u32, key: &[u8]) -> Result<Self> {
-        ensure_option!(
-            !folder.features.options().spectrum().subtract_mean,
-            "`subtract_mean` needs the whole utterance, so these features cannot stream"
-        );
+        super::check_streamable(folder.features.options())?;
         let start_ivectors =
             |extractor| IvectorStream::new(extractor, Schedule::EveryPeriod, None, None);
         Ok(Self {
