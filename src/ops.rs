@@ -114,6 +114,14 @@ pub struct Blend<T> {
 }
 
 impl<T: num_traits::Float> Blend<T> {
+    /// `out = product`
+    pub fn overwriting() -> Self {
+        Self {
+            alpha: T::one(),
+            beta: T::zero(),
+        }
+    }
+
     /// Blends one element of a product into `out`.
     #[inline(always)]
     pub fn apply(self, product: T, out: &mut T) {

@@ -165,7 +165,7 @@ struct Share<'a, T> {
     batch: Vec<Placement>,
 }
 
-/// Splits a batch into shares of `rows_per_share` output rows.
+/// Splits a batch into shares of about `rows_per_share` output rows.
 fn share_out<'a, T>(
     values: &'a mut [T],
     batch: &[Placement],
@@ -187,24 +187,32 @@ fn share_out<'a, T>(
     shares
 }
 
-/// Puts the products into groups of `rows_per_group` output rows, and cuts a product in two where a
-/// group ends. No group is empty.
+/// Puts the products into groups of about `rows_per_group` output rows, and cuts a product in two
+/// where a group ends. No group is empty.
+///
+/// No cut leaves a tiny piece. That would be summed in another order than the rest of its product,
+/// and so the result would depend on the number of threads.
 fn group_rows(batch: &[Placement], rows_per_group: usize) -> Vec<Vec<Placement>> {
     let mut groups = Vec::new();
     let mut group = Vec::new();
     let mut room = rows_per_group;
     for placement in batch.iter().filter(|placement| !placement.out.is_empty()) {
         let out = placement.out;
+        let least_height = tuning::MAX_TINY_BLOCK_ELEMENTS / out.cols + 1;
         let mut row = 0;
         while row < out.rows {
-            let height = room.min(out.rows - row);
+            let rows_left = out.rows - row;
+            let mut height = room.max(least_height);
+            if rows_left < height + least_height {
+                height = rows_left;
+            }
             group.push(Placement {
                 a_row: placement.a_row + row,
                 out: out.part(row, height, 0, out.cols),
                 ..*placement
             });
             row += height;
-            room -= height;
+            room = room.saturating_sub(height);
             if room == 0 {
                 groups.push(std::mem::take(&mut group));
                 room = rows_per_group;
@@ -215,4 +223,44 @@ fn group_rows(batch: &[Placement], rows_per_group: usize) -> Vec<Vec<Placement>>
         groups.push(group);
     }
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ops::Layout;
+    use crate::random::Random;
+
+    /// Three threads would take 27 of the 80 rows each, which leaves a piece of 2 x 8.
+    #[test]
+    fn a_batch_does_not_depend_on_the_number_of_threads() {
+        const PRODUCTS: usize = 10;
+        const SIDE: usize = 8;
+        const DEPTH: usize = 2000;
+
+        let operands = Random::new(0).gaussians(PRODUCTS * SIDE * DEPTH, 1.0);
+        let a = View {
+            values: &operands,
+            layout: Layout::dense(SIDE, DEPTH),
+        };
+        let b = View {
+            values: &operands,
+            layout: Layout::dense(DEPTH, SIDE),
+        };
+        let first_out = Layout::dense(SIDE, SIDE);
+        let batch: Vec<_> = (0..PRODUCTS)
+            .map(|index| Placement::of_matrices(index, index, first_out.in_stack(index)))
+            .collect();
+        let results_on = |threads| {
+            let cpu = Cpu::new(Isa::available()[0], threads);
+            let mut results = vec![f32::NAN; PRODUCTS * SIDE * SIDE];
+            multiply_batch(&cpu, Blend::overwriting(), a, b, &mut results, &batch).unwrap();
+            results
+        };
+
+        let on_one_thread = results_on(1);
+        for threads in [3, 7, 40] {
+            assert!(results_on(threads) == on_one_thread, "{threads} threads");
+        }
+    }
 }
