@@ -27,6 +27,16 @@ struct StartedPool {
     pool: Arc<ThreadPool>,
 }
 
+impl Drop for StartedPool {
+    fn drop(&mut self) {
+        // A child must never drop its parent's pool. That would take locks which the parent's
+        // threads may have held at the fork.
+        if self.process_id != os::process_id() {
+            std::mem::forget(self.pool.clone());
+        }
+    }
+}
+
 /// A thread for each core that this process may run on, but no more than `OMP_NUM_THREADS`.
 ///
 /// A script that starts a job for each core cannot pass an option to its tools, but it can set that
@@ -80,12 +90,10 @@ impl Cpu {
             .build()
             .map_err(|cause| error!("cannot start {} threads: {cause}", self.threads))?;
         let pool = Arc::new(pool);
-        let parents_pool = slot.replace(StartedPool {
+        *slot = Some(StartedPool {
             process_id,
             pool: pool.clone(),
         });
-        // Dropping it would take locks that the parent's threads may have held at the fork.
-        std::mem::forget(parents_pool);
         Ok(pool)
     }
 
@@ -113,5 +121,25 @@ impl Cpu {
         } else {
             rows.div_ceil(self.threads).max(1)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_process_that_started_a_pool_drops_it() {
+        let outlives_its_cpu = |is_inherited: bool| {
+            let cpu = Cpu::new(Isa::available()[0], 1);
+            let pool = Arc::downgrade(&cpu.pool().unwrap());
+            if is_inherited {
+                cpu.pool.lock().as_mut().unwrap().process_id += 1;
+            }
+            drop(cpu);
+            pool.upgrade().is_some()
+        };
+        assert!(!outlives_its_cpu(false));
+        assert!(outlives_its_cpu(true));
     }
 }
