@@ -12,6 +12,7 @@ use std::collections::HashMap;
 use super::calls::{Call, Calls};
 use super::{Launch, args};
 use crate::cuda::graph::{Graph, GraphNode};
+use crate::cuda::kernels::Kernel;
 use crate::cuda::stream::Grid;
 use crate::cuda::{Buffer, Stream};
 use crate::error::Result;
@@ -75,9 +76,10 @@ impl Replayer {
         let first_word = stretch[0].args.start;
         slate.copy_from(arguments, first_word..stretch[stretch.len() - 1].args.end)?;
 
+        let grids = shared_grids(stretch);
         let node_of = |call: &Call| GraphNode {
             kernel: call.kernel,
-            grid: shared_grid(stretch, call),
+            grid: grids[&call.kernel],
             args_address: slate.address(call.args.start - first_word),
         };
         let nodes: Vec<GraphNode> = stretch.iter().map(node_of).collect();
@@ -93,12 +95,13 @@ impl Replayer {
     }
 }
 
-/// A grid in powers of two that is large enough for every call of this call's kernel in the stretch.
-fn shared_grid(stretch: &[Call], call: &Call) -> Grid {
-    let mut grid = call.grid;
-    for other in stretch.iter().filter(|other| other.kernel == call.kernel) {
-        grid.x = grid.x.max(other.grid.x.next_power_of_two());
-        grid.y = grid.y.max(other.grid.y.next_power_of_two());
+/// For each kernel of the stretch, a grid in powers of two that is large enough for all its calls.
+fn shared_grids(stretch: &[Call]) -> HashMap<Kernel, Grid> {
+    let mut grids = HashMap::new();
+    for call in stretch {
+        let grid = grids.entry(call.kernel).or_insert(call.grid);
+        grid.x = grid.x.max(call.grid.x).next_power_of_two();
+        grid.y = grid.y.max(call.grid.y).next_power_of_two();
     }
-    grid
+    grids
 }
