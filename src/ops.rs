@@ -211,6 +211,18 @@ pub struct Tap {
     pub target: usize,
 }
 
+impl Tap {
+    /// A node's only input: the first `width` columns of a row, unscaled.
+    pub fn of_whole_row(width: usize) -> Self {
+        Self {
+            column: 0,
+            width,
+            scale: 1.0,
+            target: 0,
+        }
+    }
+}
+
 /// A part of a multiply: the output columns that one weight matrix makes, one for each of its rows.
 ///
 /// A dense layer is one block. A block-diagonal layer has a weight matrix for each block. In a
@@ -241,6 +253,18 @@ impl Block {
             });
         }
         (matrices, blocks)
+    }
+
+    /// For each tap, the number of its columns up to the last that one of `blocks` reads.
+    pub fn tap_widths(blocks: &[Self]) -> Vec<usize> {
+        let mut widths = Vec::new();
+        for run in blocks.iter().flat_map(|block| &block.runs) {
+            if widths.len() <= run.tap {
+                widths.resize(run.tap + 1, 0);
+            }
+            widths[run.tap] = widths[run.tap].max(run.column + run.width);
+        }
+        widths
     }
 }
 
@@ -312,6 +336,10 @@ impl Layout {
     /// An element's index in the buffer.
     pub fn at(self, row: usize, col: usize) -> usize {
         self.start + row * self.row_stride + col * self.col_stride
+    }
+
+    pub fn element_count(self) -> usize {
+        self.rows * self.cols
     }
 
     pub fn is_empty(self) -> bool {

@@ -384,7 +384,7 @@ mod tests {
 
     #[test]
     fn a_nan_spoils_its_own_frame_and_no_other() {
-        // Each output is the sum of a frame, and frame `row` is 70 times the value `row`.
+        // Each output is the sum of a frame, and all 70 values of frame `row` are `row`.
         let layer = SplicedLayer {
             taps: 1,
             spacing: 1,

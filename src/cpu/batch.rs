@@ -13,10 +13,6 @@ use crate::ops::{Blend, Placement, Precision};
 use crate::real::Real;
 use crate::tuning;
 
-fn output_count(placement: &Placement) -> usize {
-    placement.out.rows * placement.out.cols
-}
-
 /// Blends each product of `batch` into `values`, where the outputs lie in the order of the list.
 /// Each operand is a *stack* of equal matrices, one after another in memory, and `a` and `b` are
 /// the first of each.
@@ -50,7 +46,8 @@ pub fn multiply_batch<T: Real>(
     };
 
     let rows = batch.iter().map(|placement| placement.out.rows).sum();
-    let multiply_adds = depth * batch.iter().map(output_count).sum::<usize>();
+    let outputs = batch.iter().map(|placement| placement.out.element_count());
+    let multiply_adds = depth * outputs.sum::<usize>();
     let rows_per_thread = cpu.rows_per_thread(rows, multiply_adds);
     if rows_per_thread >= rows {
         return multiply_share(cpu.isa, stacks, slab_depth, values, batch);
@@ -78,7 +75,7 @@ fn multiply_share<T: Real>(
     batch: &[Placement],
 ) -> Result<()> {
     let is_tiny =
-        |placement: &&Placement| output_count(placement) <= tuning::MAX_TINY_BLOCK_ELEMENTS;
+        |placement: &&Placement| placement.out.element_count() <= tuning::MAX_TINY_BLOCK_ELEMENTS;
     multiply_tiny_products(stacks, values, batch.iter().filter(is_tiny));
 
     let depth = stacks.a.layout.cols;

@@ -8,10 +8,6 @@ use crate::error::Result;
 use crate::ops::{Blend, Block, DiagonalBlock, Tap};
 use crate::real::Real;
 
-fn element_count(block: &DiagonalBlock) -> usize {
-    block.layout.rows * block.layout.cols
-}
-
 /// Blends `a * b` into `out`, where `b` is made of `blocks` of `values`.
 pub fn multiply_by_blocks<T: Real>(
     cpu: &Cpu,
@@ -21,7 +17,8 @@ pub fn multiply_by_blocks<T: Real>(
     blocks: &[DiagonalBlock],
     out: RowsMut<T>,
 ) -> Result<()> {
-    let multiply_adds = out.rows() * blocks.iter().map(element_count).sum::<usize>();
+    let weights = blocks.iter().map(|block| block.layout.element_count());
+    let multiply_adds = out.rows() * weights.sum::<usize>();
     let rows_per_thread = cpu.rows_per_thread(out.rows(), multiply_adds);
 
     // The engine's multiply, `Linear`, is faster than a product for each block. But it reads only
@@ -85,15 +82,9 @@ fn run_layer<T: Real>(
     let offsets: Vec<u32> = (0..out.rows())
         .map(|row| a.layout.at(row, 0) as u32)
         .collect();
-    let whole_row = Tap {
-        column: 0,
-        width: a.layout.cols,
-        scale: 1.0,
-        target: 0,
-    };
     let inputs = Inputs {
         sources: Sources::whole(bytemuck::cast_slice(a.values)),
-        taps: &[whole_row],
+        taps: &[Tap::of_whole_row(a.layout.cols)],
         offsets: &offsets,
         pitch: 0,
         phases: &[],

@@ -66,8 +66,7 @@ pub fn choose_multiply(isa: Isa, precision: Precision, layer: Layer) -> Multiply
     // Blocks that share a matrix but read different ranges of its columns, as at the edges of a
     // convolution, each need an encoded copy. That may take too much memory.
     let plan = reduced::Plan::new(dot, weights, &large_blocks);
-    let weight_count: usize = weights.iter().map(element_count).sum();
-    if plan.packed_len() > tuning::MAX_REDUCED_WORDS_PER_WEIGHT * weight_count {
+    if plan.packed_len() > tuning::MAX_REDUCED_WORDS_PER_WEIGHT * weight_count(weights.iter()) {
         return Multiply::Packed;
     }
     Multiply::Reduced(plan)
@@ -86,9 +85,9 @@ fn is_faster_as_sparse(precision: Precision, weights: &[View<f32>], blocks: &[Bl
         Precision::Int16 | Precision::Bf16 => tuning::SIXTEEN_BIT_SPEEDUP,
         Precision::F32 | Precision::F16 => 1,
     };
-    let dense_cost = matrices().map(element_count).sum::<usize>() / speedup;
+    let dense_cost = weight_count(matrices()) / speedup;
     let outputs: usize = matrices().map(|matrix| matrix.layout.rows).sum();
-    let inputs: usize = pruned::tap_widths(blocks).iter().sum();
+    let inputs: usize = Block::tap_widths(blocks).iter().sum();
     let transposing_cost = tuning::SPARSE_COLUMN_COST * (inputs + outputs);
     let Some(budget) = dense_cost.checked_sub(transposing_cost) else {
         return false;
@@ -116,8 +115,8 @@ fn has_at_most_nonzeros(weights: &[View<f32>], limit: usize) -> bool {
     true
 }
 
-fn element_count(matrix: &View<f32>) -> usize {
-    matrix.layout.rows * matrix.layout.cols
+fn weight_count<'a>(matrices: impl Iterator<Item = &'a View<'a, f32>>) -> usize {
+    matrices.map(|matrix| matrix.layout.element_count()).sum()
 }
 
 #[cfg(test)]

@@ -218,12 +218,7 @@ impl<T: Real> Slab<'_, T> {
         let resume = apply_beta(self.beta, &mut out);
         let input_step = scratch.find_rows(a)?;
         let depth = a.layout.cols;
-        let runs = [Run {
-            tap: 0,
-            column: 0,
-            width: depth,
-            depth: 0,
-        }];
+        let runs = [Run::of_whole_matrix(0, depth)];
 
         let layout = out.layout();
         let out = out.as_mut_slice();

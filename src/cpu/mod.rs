@@ -14,7 +14,8 @@
 //! | `pack`, `tile`, `target`, `prefetcher` | The packed multiply beneath both clients. Start reading at `pack`. |
 //! | `rows`, `reduce`, `dense`, `signal`, `maths` | Everything that is not a multiply. |
 //! | `simd` | The instruction sets. |
-//! | `views`, `memory`, `threads` | Operands, buffers and threads. |
+//! | `views`, `memory` | Operands and buffers. |
+//! | `threads`, `address_space`, `fork` | Threads, also under a limit on memory and after a fork. |
 
 mod address_space;
 mod batch;

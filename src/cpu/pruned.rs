@@ -42,18 +42,6 @@ pub fn can_run(weights: &[View<f32>], blocks: &[Block]) -> bool {
     true
 }
 
-/// For each tap, the number of its columns up to the last that a block reads.
-pub fn tap_widths(blocks: &[Block]) -> Vec<usize> {
-    let mut widths = Vec::new();
-    for run in blocks.iter().flat_map(|block| &block.runs) {
-        if widths.len() <= run.tap {
-            widths.resize(run.tap + 1, 0);
-        }
-        widths[run.tap] = widths[run.tap].max(run.column + run.width);
-    }
-    widths
-}
-
 impl Pruned {
     /// The rows to give [`run`](Self::run) at a time.
     pub const BAND_HEIGHT: usize = tuning::SPARSE_BAND_PANELS * PANEL_WIDTH;
@@ -69,7 +57,7 @@ impl Pruned {
             "this layer cannot run as a sparse product"
         );
         let mut tap_starts = vec![0];
-        for (tap, width) in tap_widths(blocks).into_iter().enumerate() {
+        for (tap, width) in Block::tap_widths(blocks).into_iter().enumerate() {
             tap_starts.push(tap_starts[tap] + width);
         }
 
@@ -110,10 +98,6 @@ impl Pruned {
 
     /// Writes the product of one band of `inputs` to `out`.
     pub fn run(&self, isa: Isa, inputs: Inputs, out: &mut RowsMut) -> Result<()> {
-        let overwrite = Blend {
-            alpha: 1.0,
-            beta: 0.0,
-        };
         let matrix = SparseView {
             lines: &self.lines,
             values: Some(&self.values[..]),
@@ -128,7 +112,7 @@ impl Pruned {
         };
         multiply_band(
             isa,
-            overwrite,
+            Blend::overwriting(),
             weights,
             &frames,
             out.reborrow(),

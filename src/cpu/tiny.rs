@@ -8,7 +8,7 @@ use crate::tuning;
 /// Whether a block has only a few weights, and reads one run of adjacent columns.
 fn is_tiny(weights: &[View<f32>], block: &Block) -> bool {
     let layout = weights[block.weights].layout;
-    block.runs.len() == 1 && layout.rows * layout.cols <= tuning::MAX_TINY_BLOCK_ELEMENTS
+    block.runs.len() == 1 && layout.element_count() <= tuning::MAX_TINY_BLOCK_ELEMENTS
 }
 
 /// The blocks that [`TinyBlocks`] leaves to the packed multiply.

@@ -18,11 +18,9 @@ use super::halves::Half;
 use super::{Product, Stream, ViewMut};
 use crate::error::{Result, bail, ensure, error};
 use crate::ops::{Blend, Layout};
+use crate::os::CUBLAS_LIBRARIES;
 use crate::real::Real;
 use crate::tuning;
-
-/// The versions whose signatures are declared here, the preferred one first.
-const LIBRARY_NAMES: [&str; 2] = crate::os::CUBLAS_LIBRARIES;
 
 // The values that cublas_api.h and library_types.h give to these names.
 const CUBLAS_STATUS_SUCCESS: c_int = 0;
@@ -182,7 +180,7 @@ impl LazyBlas {
             Some(policy) => policy,
             None => *self.policy.insert(Policy::from_environment()?),
         };
-        let outputs = out.layout.rows * out.layout.cols;
+        let outputs = out.layout.element_count();
         let multiply_adds = outputs.saturating_mul(product.a.layout.cols);
         let is_large_enough = match policy {
             Policy::Never => false,
@@ -196,7 +194,7 @@ impl LazyBlas {
         // cuBLAS works in whichever context is current.
         let _current = self.context.make_current()?;
         if !self.was_sought {
-            self.found = LIBRARY_NAMES
+            self.found = CUBLAS_LIBRARIES
                 .into_iter()
                 .find_map(|name| Blas::open(name, &self.context));
             self.was_sought = true;
@@ -268,10 +266,7 @@ impl Blas {
         };
         let mut spare = ViewMut::new(&mut spare, out);
         let trial = Product {
-            blend: Blend {
-                alpha: T::one(),
-                beta: T::zero(),
-            },
+            blend: Blend::overwriting(),
             ..product
         };
         let own_time = time_second_run(stream, || own_kernel(trial, spare.reborrow()))?;

@@ -138,7 +138,7 @@ impl<T: Real> ViewMut<'_, T> {
     }
 
     fn element_grid(&self) -> Grid {
-        let elements = self.layout.rows * self.layout.cols;
+        let elements = self.layout.element_count();
         self.buffer.stream().grid_for_elements(elements)
     }
 

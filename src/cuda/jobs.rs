@@ -37,7 +37,7 @@ const _: () = assert!(size_of::<Job>() == 8);
 
 /// Whether a matrix is so small that lane jobs should compute it.
 pub fn suits_lanes(matrix: Layout) -> bool {
-    matrix.rows * matrix.cols <= tuning::gpu::MAX_LANE_JOB_ELEMENTS
+    matrix.element_count() <= tuning::gpu::MAX_LANE_JOB_ELEMENTS
 }
 
 /// A table on the device, with the jobs that cover it.

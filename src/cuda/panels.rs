@@ -58,7 +58,6 @@ const _: () = assert!(size_of::<PanelTable>() == 32);
 
 /// How much of its inputs, output and weights a kernel touches when it follows a table. A launch
 /// compares this with the sizes of its buffers.
-#[derive(Default)]
 pub(super) struct PanelReach {
     /// The columns that are read, for each tap.
     pub input_cols: Vec<usize>,
@@ -67,15 +66,21 @@ pub(super) struct PanelReach {
 }
 
 impl PanelReach {
-    fn include(&mut self, block: &Block, matrix: Layout) {
-        self.output_cols = self.output_cols.max(block.target + matrix.rows);
-        for run in &block.runs {
-            if self.input_cols.len() <= run.tap {
-                self.input_cols.resize(run.tap + 1, 0);
+    fn of(matrices: &[Layout], blocks: &[Block]) -> Self {
+        let mut output_cols = 0;
+        let mut weights = 0;
+        for block in blocks {
+            let matrix = matrices[block.weights];
+            output_cols = output_cols.max(block.target + matrix.rows);
+            for run in &block.runs {
+                let run_weights = matrix.part(0, matrix.rows, run.depth, run.width);
+                weights = weights.max(run_weights.end());
             }
-            self.input_cols[run.tap] = self.input_cols[run.tap].max(run.column + run.width);
-            let run_weights = matrix.part(0, matrix.rows, run.depth, run.width);
-            self.weights = self.weights.max(run_weights.end());
+        }
+        Self {
+            input_cols: Block::tap_widths(blocks),
+            output_cols,
+            weights,
         }
     }
 }
@@ -105,7 +110,6 @@ impl Panels {
         let mut for_tiles = Vec::new();
         let mut for_lanes = Vec::new();
         let mut runs = Vec::new();
-        let mut reach = PanelReach::default();
         for block in blocks {
             let matrix = matrices[block.weights];
             if jobs::suits_lanes(matrix) {
@@ -119,12 +123,11 @@ impl Panels {
                 width: run.width as u32,
                 depth: run.depth as u32,
             }));
-            reach.include(block, matrix);
         }
         Ok(Self {
             panels: JobTable::upload(stream, for_tiles, for_lanes)?,
             runs: stream.upload(&runs)?,
-            reach,
+            reach: PanelReach::of(matrices, blocks),
             tiling,
         })
     }

@@ -56,12 +56,9 @@ fn multiply_either_way<T: Real, Operand: Pod>(
         multiply_with_own_kernel(trial, None, tiling, spare)
     };
     let may_use_cublas = stream.forced.is_none();
-    if !may_use_cublas
-        || !stream
-            .gpu
-            .blas()
-            .offer(product, own_kernel, out.reborrow())?
-    {
+    let gpu = &stream.gpu;
+    let cublas_took_it = may_use_cublas && gpu.blas().offer(product, own_kernel, out.reborrow())?;
+    if !cublas_took_it {
         return multiply_with_own_kernel(product, bias, tiling, out);
     }
     if let Some(mut bias) = bias {
@@ -105,10 +102,7 @@ fn half_trial(stream: &Stream, tiling: Tiling, size: Tiling) -> Result<Vec<f32>>
     let a = stream.upload(&trial_values(layout.rows, 1))?;
     let b = stream.upload(&trial_values(layout.cols, 2))?;
     let product = Product {
-        blend: Blend {
-            alpha: 1.0,
-            beta: 0.0,
-        },
+        blend: Blend::overwriting(),
         a: lines_of(&a),
         b: lines_of(&b).transposed(),
     };

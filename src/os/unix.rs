@@ -15,7 +15,7 @@ use std::time::Instant;
 
 use super::{Access, FileId, FileStatus, Owner};
 
-/// The files of cuBLAS 13 and 12.
+/// The files of the versions of cuBLAS whose signatures `cuda/blas.rs` declares, the preferred one first.
 #[cfg(feature = "cuda")]
 pub const CUBLAS_LIBRARIES: [&str; 2] = ["libcublas.so.13", "libcublas.so.12"];
 

@@ -161,16 +161,10 @@ impl Weights {
         match self {
             Self::F32 { panels, width } => {
                 let lines = PanelLines::new(isa, panels, *width, place, target.cols);
-                let run = Run {
-                    tap: 0,
-                    column: 0,
-                    width: place.columns.len(),
-                    depth: 0,
-                };
                 let strip = Strip {
                     inputs,
                     input_step: 1,
-                    runs: &[run],
+                    runs: &[Run::of_whole_matrix(0, place.columns.len())],
                     panel: lines.of_product(isa, &mut scratch.panel).as_ptr(),
                     line_step: None,
                     next_weights: lines.upcoming(),

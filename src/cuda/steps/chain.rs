@@ -84,15 +84,14 @@ fn copy_args(launch: &Launch) -> Option<args::CopyStepArgs> {
 /// if there is no shift. `None` if the two depend on each other in any other way.
 fn shift_between(earlier: &Launch, later: &Launch) -> Option<usize> {
     let overwritten = written_by(later);
-    let mut taps_of_earlier = 0..earlier.kernel.taps.len();
-    if overlap(&overwritten, &written_by(earlier))
-        || taps_of_earlier.any(|tap| {
-            rows_reading(earlier, tap, overwritten.clone())
-                .next()
-                .is_some()
-        })
-    {
+    if overlap(&overwritten, &written_by(earlier)) {
         return None;
+    }
+    for tap in 0..earlier.kernel.taps.len() {
+        let mut spoiled_rows = rows_reading(earlier, tap, overwritten.clone());
+        if spoiled_rows.next().is_some() {
+            return None;
+        }
     }
 
     let Operation::Copy { input_taps, .. } = later.kernel.operation else {

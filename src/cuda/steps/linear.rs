@@ -99,14 +99,8 @@ impl StepKernel {
 /// See [`Stream::trusted`]. The depth is odd, so the input has both aligned and unaligned rows.
 fn half_trial(stream: &Stream, tiling: Tiling, size: Tiling) -> Result<Vec<f32>> {
     let layout = Layout::dense(size.rows - 1, size.cols - 1);
-    let tap = Tap {
-        column: 0,
-        width: TRIAL_DEPTH,
-        scale: 1.0,
-        target: 0,
-    };
     let wiring = StepWiring {
-        taps: &[tap],
+        taps: &[Tap::of_whole_row(TRIAL_DEPTH)],
         input_taps: 1,
         stages: &[],
         dim: layout.cols,
