@@ -17,10 +17,7 @@ use crate::log::{log, verbose, warning};
 use crate::matrix::{Device, FRAMES_PER_SECOND, Matrix};
 use crate::ops::Precision;
 use crate::pipeline::{Cut, Ivectors, Model, ModelOptions, Utterance};
-
-/// The default precision, on the CPU, of the verbs that give words and not scores. It is faster
-/// than f32, and its rounding seldom changes a word.
-pub const PRECISION_FOR_WORDS: Precision = Precision::Int16;
+use crate::recognizer::precision_for_words;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum UseGpu {
@@ -112,12 +109,12 @@ impl EngineOptions {
         })
     }
 
-    /// As [`start`](Self::start), for a tool that gives words and not scores. On the CPU its default is
-    /// [`PRECISION_FOR_WORDS`].
+    /// As [`start`](Self::start), for a tool that gives words and not scores. Its default precision is
+    /// [`precision_for_words`].
     pub fn start_for_words(&self, job: &Job) -> Result<Session> {
         let mut session = self.start(job)?;
-        if self.precision.given_value("precision").is_none() && !session.device.is_gpu() {
-            session.precision = PRECISION_FOR_WORDS;
+        if self.precision.given_value("precision").is_none() {
+            session.precision = precision_for_words(&session.device);
         }
         Ok(session)
     }
@@ -148,9 +145,9 @@ impl EngineOptions {
     }
 }
 
-/// Makes the help of `--precision` show [`PRECISION_FOR_WORDS`] as the default.
+/// Makes the help of `--precision` show what [`precision_for_words`] gives on the CPU. It changes only the help.
 pub fn with_default_for_words(precision: clap::Arg) -> clap::Arg {
-    precision.default_value(PRECISION_FOR_WORDS.show())
+    precision.default_value("int16")
 }
 
 /// Opens the first GPU that works, since GPU 0 may be too old or busy. If none opens, this returns

@@ -16,7 +16,7 @@ use clap::Parser;
 
 use self::report::Report;
 use self::round::Run;
-use super::compute::{PRECISION_FOR_WORDS, threads, with_default_for_words};
+use super::compute::{threads, with_default_for_words};
 use super::flags::Flags;
 use super::recordings::{Batch, Output, format_parser};
 use super::{Job, Outcome, Tool, given};
@@ -24,6 +24,7 @@ use crate::aligner::{Aligner, AlignerOptions};
 use crate::error::Result;
 use crate::lexicon::Dictionary;
 use crate::matrix::Device;
+use crate::recognizer::precision_for_words;
 use crate::transcript::Format;
 
 /// Find when each word and phone of transcribed recordings was said
@@ -84,8 +85,9 @@ impl Tool for Align {
 
 impl Align {
     fn load(&self, job: &Job, threads: usize) -> Result<Aligner> {
+        let device = Device::cpu_with_threads(threads)?;
         let mut options = AlignerOptions {
-            precision: PRECISION_FOR_WORDS,
+            precision: precision_for_words(&device),
             ..AlignerOptions::default()
         };
         self.options.apply(&mut options, job)?;
@@ -93,7 +95,6 @@ impl Align {
             Some(file) => Some(Dictionary::read(file, &job.context)?),
             None => None,
         };
-        let device = Device::cpu_with_threads(threads)?;
         Aligner::read(&self.model, dictionary, &device, &options, &job.context)
     }
 }
