@@ -49,6 +49,8 @@ struct ArchiveLookup<T> {
     /// The entries that have been read, and may still be asked for.
     kept: BTreeMap<Key, T>,
     last_read: Option<Key>,
+    /// Whether an entry could not be read. A key that was not found may then lie beyond the damage.
+    is_damaged: bool,
     /// Under `cs`, the last key that was asked for. Otherwise empty, which sorts before any key.
     last_asked: Vec<u8>,
     /// The option `s`.
@@ -82,6 +84,7 @@ impl<T: Decode + Clone> TableLookup<T> {
                 unread: TableReader::open_in(context, specifier)?,
                 kept: BTreeMap::new(),
                 last_read: None,
+                is_damaged: false,
                 last_asked: Vec::new(),
                 sorted: parsed.sorted,
                 called_sorted: parsed.called_sorted,
@@ -180,8 +183,13 @@ impl<T: Decode + Clone> ArchiveLookup<T> {
     /// Reads the next entry, and keeps it if it can still be asked for. Returns false at the end.
     fn read_one(&mut self) -> Result<bool> {
         let Some(entry) = self.unread.next() else {
+            ensure!(
+                !self.is_damaged,
+                "the archive cannot be read beyond an earlier error"
+            );
             return Ok(false);
         };
+        self.is_damaged |= entry.is_err();
         let (key, object) = entry?;
         let previous = self.last_read.replace(key.clone());
         if self.sorted
@@ -208,5 +216,23 @@ impl<T> fmt::Debug for TableLookup<T> {
         f.debug_struct("TableLookup")
             .field("name", &self.name)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::io::MemoryFiles;
+
+    #[test]
+    fn a_key_beyond_damage_is_never_called_absent() {
+        let mut files = MemoryFiles::default();
+        files.insert("table", b"a 1\nb x\nc 3\n".to_vec());
+        let context = Context::new().with_files(files);
+        let mut table = TableLookup::<Vec<i32>>::open_in(&context, "ark:table").unwrap();
+        assert!(table.get("c").is_err());
+        let message = table.get("c").unwrap_err().to_string();
+        assert!(message.contains("an earlier error"), "{message}");
+        assert_eq!(table.get("a").unwrap(), Some(vec![1]));
     }
 }
