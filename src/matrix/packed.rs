@@ -20,7 +20,8 @@ pub struct PackedMatrix<T> {
 
 /// The number of values in the first `rows` rows of a triangle, which is where the next row starts.
 fn triangle_len(rows: usize) -> usize {
-    rows * (rows + 1) / 2
+    // With 32 bits, a file's size could overflow.
+    rows.saturating_mul(rows + 1) / 2
 }
 
 impl<T: Real> PackedMatrix<T> {

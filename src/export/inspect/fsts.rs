@@ -103,6 +103,7 @@ struct GraphTotals {
 impl GraphTotals {
     /// Looks at every arc, so that damage shows even in a graph that is mapped.
     fn add(&mut self, graph: &Fst) -> Result<()> {
+        graph.check_arc_counts()?;
         self.count += 1;
         for state in 0..graph.state_count() as u32 {
             self.final_states += usize::from(graph.final_cost(state)?.is_finite());
