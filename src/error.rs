@@ -28,6 +28,8 @@ struct Details {
     kind: ErrorKind,
     problem: String,
     hint: Option<String>,
+    /// Stands in for a hint that speaks of tools, pipes or options, where the user has none of those.
+    plain_hint: Option<String>,
     /// Nothing changes it once it is stored, so a panic cannot leave it half changed.
     source: Option<AssertUnwindSafe<std::io::Error>>,
     file: Option<String>,
@@ -94,6 +96,7 @@ impl Error {
             kind: ErrorKind::InvalidInput,
             problem: problem.to_string(),
             hint: None,
+            plain_hint: None,
             source: None,
             file: None,
             line: None,
@@ -129,6 +132,14 @@ impl Error {
         self
     }
 
+    /// For the user of a web page, who has no tools, pipes or options.
+    pub(crate) fn in_plain_words(mut self) -> Self {
+        if let Some(plain_hint) = self.0.plain_hint.take() {
+            self.0.hint = Some(plain_hint);
+        }
+        self
+    }
+
     /// For a key that the library made up, which would mean nothing to the caller.
     pub(crate) fn take_key(&mut self) -> Option<String> {
         self.0.key.take()
@@ -139,6 +150,14 @@ impl Error {
     pub(crate) fn with_hint(mut self, hint: impl Display) -> Self {
         self.0.hint.get_or_insert_with(|| hint.to_string());
         self
+    }
+
+    /// A hint that speaks of tools, pipes or options, and what to say [in plain words](Self::in_plain_words).
+    pub(crate) fn with_tool_hint(mut self, hint: impl Display, plain_hint: impl Display) -> Self {
+        if self.0.hint.is_none() {
+            self.0.plain_hint = Some(plain_hint.to_string());
+        }
+        self.with_hint(hint)
     }
 
     pub(crate) fn in_file(mut self, name: &str) -> Self {

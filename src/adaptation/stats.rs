@@ -223,10 +223,7 @@ fn transposed_product<'a>(rows: usize, left: &'a [f32], right: &'a [f32]) -> Pro
             values: right,
             layout: Layout::dense(rows, right.len() / rows),
         },
-        blend: Blend {
-            alpha: 1.0,
-            beta: 0.0,
-        },
+        blend: Blend::overwriting(),
         bias: None,
     }
 }

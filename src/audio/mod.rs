@@ -131,7 +131,8 @@ fn needs_conversion(input: &dyn Input, problem: impl Display, command: &str) -> 
     } else {
         command.to_owned()
     };
-    Error::new(problem).with_hint(format_args!("read it through a pipe: \"{command} |\""))
+    let hint = format!("read it through a pipe: \"{command} |\"");
+    Error::new(problem).with_tool_hint(hint, "convert it to WAV or FLAC first")
 }
 
 /// The error for bytes that begin with no known header, and so may be bare samples.

@@ -1,65 +1,11 @@
 //! What only a web page needs: the scores as they are searched, and errors that name no tools.
 
+use crate::error::Error;
 use crate::recognizer::Recognizer;
 
-/// Advice at the end of an error, which a page's user cannot follow: it names a tool, a pipe or an option.
-struct Advice {
-    first_words: &'static str,
-    /// What stands in for those words and all that follows them.
-    replacement: &'static str,
-}
-
-/// The first that a message contains applies.
-const ADVICE: [Advice; 8] = [
-    Advice {
-        first_words: ". ffmpeg converts",
-        replacement: "; convert it to WAV or FLAC first",
-    },
-    Advice {
-        first_words: "; read it through a pipe",
-        replacement: "; convert it to WAV or FLAC first",
-    },
-    Advice {
-        first_words: ": read it as \"gunzip",
-        replacement: ": unpack it first",
-    },
-    Advice {
-        first_words: ", not a table or a model",
-        replacement: "",
-    },
-    Advice {
-        first_words: "; nnet3-xvector-compute",
-        replacement: "",
-    },
-    Advice {
-        first_words: "; `graph` names",
-        replacement: "",
-    },
-    Advice {
-        first_words: "; name one with `graph`",
-        replacement: "; keep only one",
-    },
-    Advice {
-        first_words: "; name one",
-        replacement: "; choose one",
-    },
-];
-
 /// The message of an error, without the advice that is meant for the command line.
-pub fn message_for_page(message: &str) -> String {
-    for advice in ADVICE {
-        if let Some((problem, _)) = message.split_once(advice.first_words) {
-            return format!("{problem}{}", advice.replacement);
-        }
-    }
-    // The description of a wrong file ends with the tools that read it, as in "this is a GMM, which ... read".
-    if let Some((problem, description)) = message.split_once("; this is ")
-        && let Some((kind, clause)) = description.split_once(", which ")
-        && clause.contains("read")
-    {
-        return format!("{problem}; this is {kind}");
-    }
-    message.to_owned()
+pub fn message_for_page(error: Error) -> String {
+    error.in_plain_words().to_string()
 }
 
 /// Shows `watch` the scores of each frame that `recognizer` searches.
@@ -84,7 +30,7 @@ mod tests {
         let device = Device::cpu().unwrap();
         let model =
             RecognizerModel::read("model", &device, &RecognizerOptions::default(), &context);
-        message_for_page(&model.unwrap_err().to_string())
+        message_for_page(model.unwrap_err())
     }
 
     fn refusal_of_recording(bytes: &[u8]) -> String {
@@ -92,7 +38,7 @@ mod tests {
         files.insert("recording", bytes.to_vec());
         let context = Context::new().with_files(files);
         let error = WaveStream::open(&context, "recording").err().unwrap();
-        message_for_page(&error.to_string())
+        message_for_page(error)
     }
 
     #[track_caller]
@@ -105,7 +51,7 @@ mod tests {
         let opus = std::fs::read("testdata/audio/short.opus").unwrap();
         let advice = "; convert it to WAV or FLAC first";
         assert_ends(refusal_of_recording(&opus), advice);
-        assert_ends(refusal_of_recording(&[1; 20]), &format!("format{advice}"));
+        assert_ends(refusal_of_recording(&[1; 20]), advice);
         assert_ends(refusal_of_recording(b"PK\x03\x04a"), "this is a zip file");
     }
 
@@ -113,10 +59,10 @@ mod tests {
     fn a_wrong_model_is_refused_without_tools() {
         let wav = b"RIFF\0\0\0\0WAVEfmt ";
         assert_ends(refusal_of_model(&["model"], wav), "this is a WAV file");
-        let speaker_model = ["model/final.ext.raw"];
-        assert_ends(refusal_of_model(&speaker_model, b""), "and no scores");
-        let two_models = ["model/a/final.mdl", "model/b/final.mdl"];
-        assert_ends(refusal_of_model(&two_models, b""), "; choose one");
+        assert_ends(
+            refusal_of_model(&["model"], b"<Nnet3> "),
+            "this is a raw nnet3 network",
+        );
     }
 
     #[test]
@@ -124,7 +70,10 @@ mod tests {
         let options = RecognizerOptions::default();
         let device = Device::cpu().unwrap();
         let model = RecognizerModel::open("testdata/digits/gmm", &device, &options);
-        let message = message_for_page(&model.unwrap_err().to_string());
-        assert_ends(message, "graph/HCLG.fst or graph/HCLr.fst");
+        let message = message_for_page(model.unwrap_err());
+        assert_ends(
+            message,
+            "graph/HCLG.fst or graph/HCLr.fst; copy one into it",
+        );
     }
 }

@@ -14,6 +14,7 @@ use super::Reader;
 use super::reader::{BINARY_MARK, BYTE_ORDER_MARK};
 use super::zip::ZIP_MAGIC;
 use crate::audio::Format;
+use crate::error::Error;
 
 /// The first bytes of a gzip file.
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
@@ -128,6 +129,19 @@ impl FileKind {
                 description
             }
         }
+    }
+}
+
+/// A [description](FileKind::description) without its explanation, such as "a tar file".
+pub fn name_in(description: &str) -> &str {
+    description.split([',', ':']).next().unwrap_or_default()
+}
+
+impl Error {
+    /// Adds what the file is, by its [description](FileKind::description).
+    pub(crate) fn with_description(self, description: &str) -> Self {
+        let plain_hint = format!("this is {}", name_in(description));
+        self.with_tool_hint(format_args!("this is {description}"), plain_hint)
     }
 }
 

@@ -49,7 +49,7 @@ mod zip;
 
 pub use context::Context;
 pub use files::MemoryFiles;
-pub(crate) use kind::FileKind;
+pub(crate) use kind::{FileKind, name_in};
 pub(crate) use objects::{IntList, Token, Tokens};
 pub(crate) use posteriors::{Posterior, Posteriors};
 pub(crate) use range::{parse_range, split_axes};

@@ -360,5 +360,5 @@ fn wrong_kind(reader: &mut Reader, expected: Expected, found: Found) -> Error {
         }
         _ => return reader.expected(expected.description()),
     };
-    error!("expected {}", expected.description()).with_hint(format_args!("this is {description}"))
+    error!("expected {}", expected.description()).with_description(description)
 }

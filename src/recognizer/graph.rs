@@ -100,11 +100,14 @@ pub fn find_graph_folder(model: &Folder, named: Option<&Path>) -> Result<Folder>
     match &others[..] {
         [only] => Ok(only.clone()),
         [] => Err(no_graph()),
-        [first, second, ..] => Err(option_error!(
-            "the folder has several graphs, such as {} and {}; name one with `graph`",
-            first.shown_path(),
-            second.shown_path()
-        )),
+        [first, second, ..] => {
+            let error = option_error!(
+                "the folder has several graphs, such as {} and {}",
+                first.shown_path(),
+                second.shown_path()
+            );
+            Err(error.with_tool_hint("name one with `graph`", "keep only one"))
+        }
     }
 }
 
@@ -113,10 +116,11 @@ fn has_graph(folder: &Folder) -> bool {
 }
 
 fn no_graph() -> Error {
-    option_error!(
-        "the folder has no decoding graph, which is graph/HCLG.fst or graph/HCLr.fst; `graph` names \
-         the folder of one elsewhere"
-    )
+    option_error!("the folder has no decoding graph, which is graph/HCLG.fst or graph/HCLr.fst")
+        .with_tool_hint(
+            "`graph` names the folder of one elsewhere",
+            "copy one into it",
+        )
 }
 
 /// The silence phones of a graph whose decoder's config names none.

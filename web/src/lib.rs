@@ -50,7 +50,10 @@ impl State {
 fn call(body: impl FnOnce(&mut State) -> Result<()>) {
     events::forward_diagnostics();
     if let Err(error) = STATE.with_borrow_mut(body) {
-        let message = binding::message_for_page(&error.to_string());
+        let message = match error.downcast() {
+            Ok(error) => binding::message_for_page(error),
+            Err(other) => other.to_string(),
+        };
         Event::Error { message }.send();
     }
 }

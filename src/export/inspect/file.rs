@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{KALDI_READS, Report};
 use crate::error::{Result, bail};
-use crate::io::{Decode, FileKind, Reader, Wave};
+use crate::io::{Decode, FileKind, Reader, Wave, name_in};
 use crate::matrix::FRAMES_PER_SECOND;
 use crate::model::gmm::{DiagGmm, Mixtures};
 use crate::model::hmm::{Topology, TransitionModel, Tree};
@@ -64,8 +64,7 @@ impl Head {
 
     /// The description without its article and its explanation, such as "text table".
     fn kind_name(&self) -> &'static str {
-        let phrase = self.description().split([',', ':']).next();
-        let phrase = phrase.unwrap_or_default();
+        let phrase = name_in(self.description());
         phrase
             .strip_prefix("a ")
             .or(phrase.strip_prefix("an "))

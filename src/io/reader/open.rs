@@ -183,7 +183,7 @@ impl Reader {
             _ => is_at_start,
         };
         if is_wrong_kind {
-            error.with_hint(format_args!("this is {}", kind.description()))
+            error.with_description(kind.description())
         } else {
             error
         }

@@ -24,6 +24,7 @@ pub use layouts::Type;
 pub(super) use upgrade::is_outdated;
 
 use super::{Component, Value};
+use crate::engine::all_finite;
 use crate::error::{Result, error};
 use crate::graph::{Builder, Source};
 use crate::io::{Decode, Encode, Reader, Writer};
@@ -165,13 +166,6 @@ fn read_component(reader: &mut Reader, kind: Type) -> Result<Component> {
 fn is_finite(component: &Component) -> bool {
     let mut parameters = component.fields().filter_map(|(_, value)| value.floats());
     parameters.all(all_finite) && component.nested().all(is_finite)
-}
-
-fn all_finite(values: &[f32]) -> bool {
-    // Unlike `all`, this never stops early, so the compiler can vectorise it.
-    values
-        .iter()
-        .fold(true, |finite, value| finite & value.is_finite())
 }
 
 fn write_header(kind: Type, dims: Dims, writer: &mut Writer) {

@@ -273,7 +273,7 @@ fn not_a_folder(path: &Path, context: &Context) -> Error {
         return error.with_hint("this is an ONNX model, which needs an ONNX runtime");
     }
     match FileKind::of(&head) {
-        Some(kind) => error.with_hint(format_args!("this is {}", kind.description())),
+        Some(kind) => error.with_description(kind.description()),
         None => error.with_hint("this is some other file"),
     }
 }
