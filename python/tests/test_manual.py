@@ -47,25 +47,25 @@ RUN_BY = {
     "tests/capi/run target/release/libvosk.so": (".ci/run", "tests/capi/run"),
     "cc program.c -Icapi/include -Ltarget/release -lvosk": ("tests/capi/run", "-lvosk"),
     "tests/browser JEBENA": (".ci/run", "tests/browser"),
+    "cargo check": ("tests/platforms", "x86_64-pc-windows-msvc check"),
     "web/build": ("tests/browser", "web/build"),
     "npm ci": ("tests/browser", "npm ci"),
+    "npm pack": ("web/tests/package.test.js", '"pack"'),
+    "npm install": ("web/tests/package.test.js", '"install"'),
 }
 
 # The commands that .ci/run does not run, by their first words, and why not.
 NOT_RUN = {
     "steps/": "Kaldi's scripts are not in this repository.",
-    "pip install .": "It builds the wheel once more. tests/install builds it with maturin, and installs that.",
+    "pip install .": "tests/fresh-clone runs it. tests/install builds the wheel with maturin, and installs that.",
     "pip install '.[torch]'": "PyPI's PyTorch brings CUDA along.",
-    "pip install git+URL": "It needs the repository's address.",
-    "cargo install --locked --git URL": "It needs the repository's address.",
+    "pip install git+URL": "tests/fresh-clone runs it.",
+    "cargo install --locked --git URL": "tests/fresh-clone runs it.",
     "pip install vosk": "Vosk's package is no dependency of the tests.",
     "pip install --force-reinstall vosk": "Vosk's package is no dependency of the tests.",
     "cp target/release/libvosk.so": "Vosk's package is no dependency of the tests.",
     "python3 -m http.server": "It never ends.",
-    "npm pack": "The tests import the package from its folder.",
-    "npm install": "The tests import the package from its folder.",
     "cargo doc": "Only the examples in it are tested.",
-    "cargo check": "tests/platforms is too slow.",
     "fuzz/run": "It is too slow.",
     "valgrind": "It is too slow.",
 }
@@ -171,15 +171,12 @@ def readers_folder(tmp_path, monkeypatch):
 
 
 def test_each_block_has_a_language_that_is_accounted_for():
-    run = {"sh", "console", "python", "rust"}
+    # web/tests/package.test.js runs the JavaScript.
+    run = {"sh", "console", "python", "rust", "js"}
     data = {"json", "text"}
-    others = set()
     for page in PAGES:
-        others |= {
-            (page.name, language) for language, _ in FENCED.findall(page.read_text()) if language not in run | data
-        }
-    # This block is not run. tests/browser makes the same calls, from the page and from its own tests.
-    assert others == {("browser.md", "js")}
+        assert {language for language, _ in FENCED.findall(page.read_text())} <= run | data, page.name
+        assert page.name == "browser.md" or not blocks(page, "js")
 
 
 # tests/pytorch/test_manual.py runs the page that needs PyTorch.

@@ -1,4 +1,4 @@
-// Serves examples/web on this machine, and opens it in headless Chromium.
+// Serves a folder, by default examples/web, on this machine, and opens it in headless Chromium.
 
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
@@ -15,10 +15,10 @@ const CONTENT_TYPES = { ".css": "text/css", ".html": "text/html", ".js": "text/j
 const TIMEOUT_MILLISECONDS = 180_000;
 
 /** The browser is the one that `$CHROMIUM` names, or else `chromium` on the path. */
-export async function launch(flags = []) {
+export async function launch(flags = [], folder = join(ROOT, "examples/web")) {
   const server = createServer(async (request, response) => {
     const { pathname } = new URL(request.url, "http://localhost");
-    const bytes = await readFile(join(ROOT, "examples/web", pathname)).catch(() => undefined);
+    const bytes = await readFile(join(folder, pathname)).catch(() => undefined);
     response.writeHead(bytes ? 200 : 404, { "content-type": CONTENT_TYPES[extname(pathname)] ?? "application/wasm" });
     response.end(bytes);
   });
