@@ -24,6 +24,7 @@
 use std::cell::RefCell;
 use std::sync;
 
+use super::extra_costs::ExtraCosts;
 use super::grammar::Grammar;
 use super::lexicon::LexiconGraph;
 use super::outlook::{Outlook, OutlookCache, SpareCaches};
@@ -57,6 +58,12 @@ impl PairState {
         }
     }
 
+    /// Unlike a [`key`](StateKey::key), no other state has it.
+    #[inline(always)]
+    fn number(self) -> u128 {
+        bytemuck::cast([self.lexicon, self.grammar, self.phase, 0])
+    }
+
     #[inline(always)]
     fn owes_word(self) -> bool {
         self.phase != AFTER_WORD && self.phase != UNDECIDED
@@ -83,8 +90,9 @@ pub struct Composition {
     outlooks: OutlookCache,
     /// Where `outlooks` came from, and returns to.
     spare_caches: sync::Arc<SpareCaches>,
-    /// The arcs of one state that may stay inside the beam. Between calls it only holds memory.
-    wanted_arcs: RefCell<Vec<Arc>>,
+    extra_costs: RefCell<ExtraCosts>,
+    /// The indexes of one state's arcs that may stay inside the beam. Between calls it only holds memory.
+    wanted_arcs: RefCell<Vec<usize>>,
     name: String,
 }
 
@@ -98,42 +106,33 @@ impl Composition {
             name: format!("{} with {}", lexicon.fst.name(), grammar.name),
             outlooks: spare_caches.take(&grammar)?,
             spare_caches,
+            extra_costs: RefCell::default(),
             wanted_arcs: RefCell::default(),
             lexicon,
             grammar,
         })
     }
 
-    /// Visits what becomes of `arcs`, which are some of the lexicon graph's from `state`.
+    /// Visits what becomes of `arc`, which is one of the lexicon graph's from `state`.
+    ///
+    /// `extra_cost` is at most what the grammar adds to this arc. It is raised if that turns out to be more.
     #[inline(always)]
     fn follow(
         &self,
         state: PairState,
-        arcs: impl Iterator<Item = Arc>,
+        arc: Arc,
+        extra_cost: &mut f32,
         visitor: &mut impl ArcVisitor<PairState>,
     ) -> Result<()> {
-        let least_extra_cost = self.least_extra_cost(state);
-        // Most of the time would go in waiting for each arc's outlook, so all are asked for at once.
-        let mut wanted_arcs = self.wanted_arcs.borrow_mut();
-        wanted_arcs.clear();
-        for arc in arcs {
-            if visitor.wants(arc.input, arc.cost + least_extra_cost) {
-                self.prefetch_outlook(state, arc);
-                wanted_arcs.push(arc);
-            }
-        }
-
-        for &arc in wanted_arcs.iter() {
-            let is_loop = arc.next == state.lexicon && arc.output == EPSILON;
-            if is_loop && state.phase != AFTER_WORD {
-                visitor.visit(arc.leading_to(state));
-            } else if state.owes_word() {
-                self.follow_to_owed_word(state, arc, visitor)?;
-            } else if arc.output == EPSILON {
-                self.look_ahead(state, arc, visitor)?;
-            } else {
-                self.match_word(state, arc, visitor);
-            }
+        let is_loop = arc.next == state.lexicon && arc.output == EPSILON;
+        if is_loop && state.phase != AFTER_WORD {
+            visitor.visit(arc.leading_to(state));
+        } else if state.owes_word() {
+            self.follow_to_owed_word(state, arc, extra_cost, visitor)?;
+        } else if arc.output == EPSILON {
+            self.look_ahead(state, arc, extra_cost, visitor)?;
+        } else {
+            self.match_word(state, arc, extra_cost, visitor);
         }
         Ok(())
     }
@@ -147,7 +146,7 @@ impl Composition {
                 EPSILON => table.of_state(arc.next).unwrap_or_default(),
                 word => Reach::of_word(word),
             };
-            self.outlooks.prefetch(state.grammar, reach);
+            self.outlooks.prefetch(&self.grammar, state.grammar, reach);
         }
     }
 
@@ -170,6 +169,7 @@ impl Composition {
         &self,
         state: PairState,
         arc: Arc,
+        extra_cost: &mut f32,
         visitor: &mut impl ArcVisitor<PairState>,
     ) -> Result<()> {
         let next = if arc.output == state.phase {
@@ -180,6 +180,7 @@ impl Composition {
                 ..state
             }
         } else {
+            *extra_cost = f32::INFINITY;
             return Ok(());
         };
         visitor.visit(Arc {
@@ -195,12 +196,13 @@ impl Composition {
         &self,
         state: PairState,
         arc: Arc,
+        extra_cost: &mut f32,
         visitor: &mut impl ArcVisitor<PairState>,
     ) -> Result<()> {
         let outlook = match &self.lexicon.reach {
             Some(table) => {
                 let reach = self.lexicon.reach_of(table, arc.next)?;
-                self.outlook(state, arc, table, reach, visitor)
+                self.outlook(state, arc, table, reach, extra_cost, visitor)
             }
             None => Some(Outlook {
                 cost: 0.0,
@@ -240,16 +242,29 @@ impl Composition {
         arc: Arc,
         table: &ReachTable,
         reach: Reach,
+        extra_cost: &mut f32,
         visitor: &impl ArcVisitor<PairState>,
     ) -> Option<Outlook> {
-        let is_wanted = |cost: f32| visitor.wants(arc.input, arc.cost + (cost - state.paid));
+        let is_wanted = |cost: f32| {
+            let unpaid = cost - state.paid;
+            if unpaid > *extra_cost {
+                *extra_cost = unpaid;
+            }
+            visitor.wants(arc.input, arc.cost + unpaid)
+        };
         self.outlooks
             .get(&self.grammar, state.grammar, table, reach, is_wanted)
     }
 
     /// Takes an arc that outputs a word, together with each of the grammar's arcs for that word.
     #[inline(always)]
-    fn match_word(&self, state: PairState, arc: Arc, visitor: &mut impl ArcVisitor<PairState>) {
+    fn match_word(
+        &self,
+        state: PairState,
+        arc: Arc,
+        extra_cost: &mut f32,
+        visitor: &mut impl ArcVisitor<PairState>,
+    ) {
         let joined_with = |word_arc: Arc| Arc {
             input: arc.input,
             output: word_arc.output,
@@ -258,7 +273,7 @@ impl Composition {
         };
         if let Some(table) = &self.lexicon.reach {
             let reach = Reach::of_word(arc.output);
-            let Some(outlook) = self.outlook(state, arc, table, reach, visitor) else {
+            let Some(outlook) = self.outlook(state, arc, table, reach, extra_cost, visitor) else {
                 return;
             };
             if let Some(word_arc) = outlook.only_arc {
@@ -305,9 +320,24 @@ impl Transducer for Composition {
         state: PairState,
         visitor: &mut impl ArcVisitor<PairState>,
     ) -> Result<()> {
-        let arcs = self.lexicon.fst.arcs(state.lexicon)?.iter();
-        let emitting = arcs.filter(|arc| !self.lexicon.epsilon_inputs.contains(arc.input));
-        self.follow(state, emitting, visitor)
+        let arcs = self.lexicon.fst.arcs(state.lexicon)?;
+        let mut known = self.extra_costs.borrow_mut();
+        let extra_costs = known.of(state.number(), arcs.len(), self.least_extra_cost(state));
+
+        // Most of the time would go in waiting for each arc's outlook, so all are asked for at once.
+        let mut wanted_arcs = self.wanted_arcs.borrow_mut();
+        wanted_arcs.clear();
+        for (index, (arc, extra_cost)) in arcs.iter().zip(extra_costs.iter()).enumerate() {
+            let is_emitting = !self.lexicon.epsilon_inputs.contains(arc.input);
+            if is_emitting && visitor.wants(arc.input, arc.cost + extra_cost) {
+                self.prefetch_outlook(state, arc);
+                wanted_arcs.push(index);
+            }
+        }
+        for &index in wanted_arcs.iter() {
+            self.follow(state, arcs.get(index), &mut extra_costs[index], visitor)?;
+        }
+        Ok(())
     }
 
     #[inline(always)]
@@ -323,8 +353,14 @@ impl Transducer for Composition {
         }
         let arcs = self.lexicon.fst.arcs(state.lexicon)?.iter();
         let epsilons = arcs.filter(|arc| self.lexicon.epsilon_inputs.contains(arc.input));
-        let input = EPSILON;
-        self.follow(state, epsilons.map(|arc| Arc { input, ..arc }), visitor)
+        for mut arc in epsilons {
+            arc.input = EPSILON;
+            let mut extra_cost = self.least_extra_cost(state);
+            if visitor.wants(arc.input, arc.cost + extra_cost) {
+                self.follow(state, arc, &mut extra_cost, visitor)?;
+            }
+        }
+        Ok(())
     }
 
     #[inline(always)]

@@ -86,6 +86,11 @@ pub struct Matches {
 }
 
 impl GrammarState {
+    #[inline(always)]
+    pub fn word_arc_count(&self) -> usize {
+        self.word_arcs.len()
+    }
+
     /// The cost of taking any of the `matches`, from the sum of their probabilities.
     pub fn cost_of_any(&self, matches: &Matches) -> f32 {
         if matches.count == 0 {

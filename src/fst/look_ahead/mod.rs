@@ -5,6 +5,7 @@
 //! the search walks them together.
 
 mod compose;
+mod extra_costs;
 mod grammar;
 mod lexicon;
 mod ngram;
@@ -106,7 +107,7 @@ impl LookAheadGraph {
         self.with_grammar(&phrases::bigram(phrases)?)
     }
 
-    /// The transducer for one search. It has a cache of its own, of a fixed size.
+    /// The transducer for one search. It has caches of its own, of a bounded size.
     pub(crate) fn composition(&self) -> Result<Composition> {
         Composition::new(
             self.lexicon.clone(),

@@ -123,17 +123,23 @@ impl OutlookCache {
 
     #[inline(always)]
     fn cell(&self, state: u32, reach: Reach) -> &Cell<Slot> {
-        let is_slow = reach.interval_count() >= tuning::INTERVALS_OF_SLOW_OUTLOOK;
-        let slots = if is_slow { &self.slow } else { &self.quick };
+        let slots = if is_slow(reach) {
+            &self.slow
+        } else {
+            &self.quick
+        };
         &slots[hash(state, reach) & (slots.len() - 1)]
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, state: u32, reach: Reach) {
-        prefetch(self.cell(state, reach).as_ptr());
+    pub fn prefetch(&self, grammar: &Grammar, state: u32, reach: Reach) {
+        if is_worth_keeping(grammar, state, reach) {
+            prefetch(self.cell(state, reach).as_ptr());
+        }
     }
 
-    /// `None` if no word of `reach` may follow `state`, or if `is_wanted` refuses the cost.
+    /// `None` if no word of `reach` may follow `state`, or if `is_wanted` refuses the cost. That is asked in either
+    /// case.
     #[inline(always)]
     pub fn get(
         &self,
@@ -141,19 +147,28 @@ impl OutlookCache {
         state: u32,
         table: &ReachTable,
         reach: Reach,
-        is_wanted: impl Fn(f32) -> bool,
+        is_wanted: impl FnOnce(f32) -> bool,
     ) -> Option<Outlook> {
         let cell = self.cell(state, reach);
-        let mut slot = cell.get();
-        if slot.state != state || slot.reach != reach {
-            slot = Slot::find(grammar, state, table, reach);
-            cell.set(slot);
-        }
+        let kept = || Some(cell.get()).filter(|slot| slot.state == state && slot.reach == reach);
+        let find = || Slot::find(grammar, state, table, reach);
+        let mut slot = if is_worth_keeping(grammar, state, reach) {
+            kept().unwrap_or_else(|| {
+                cell.set(find());
+                cell.get()
+            })
+        } else {
+            find()
+        };
         let cost = slot.cost;
-        if cost == f32::INFINITY || !is_wanted(cost) {
+        if !is_wanted(cost) || cost == f32::INFINITY {
             return None;
         }
 
+        // An arc that has been taken is always kept.
+        if let Choice::One(_) = slot.choice {
+            slot = kept().unwrap_or(slot);
+        }
         let only_arc = match slot.choice {
             Choice::Several => None,
             Choice::One(index) => {
@@ -175,6 +190,18 @@ impl OutlookCache {
         };
         Some(Outlook { cost, only_arc })
     }
+}
+
+#[inline(always)]
+fn is_slow(reach: Reach) -> bool {
+    reach.interval_count() >= tuning::INTERVALS_OF_SLOW_OUTLOOK
+}
+
+/// The words of a small state lie in a few cache lines, which serve all the arcs of a token. To search those is
+/// quicker than to wait for a slot for each arc.
+#[inline(always)]
+fn is_worth_keeping(grammar: &Grammar, state: u32, reach: Reach) -> bool {
+    grammar.state(state).word_arc_count() >= tuning::MIN_WORD_ARCS_OF_KEPT_OUTLOOK || is_slow(reach)
 }
 
 #[inline(always)]

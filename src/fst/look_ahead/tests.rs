@@ -15,6 +15,7 @@ use crate::matrix::Matrix;
 use crate::model::hmm::TransitionIds;
 use crate::random::Random;
 use crate::search::{Ending, Keep, Search, SearchOptions};
+use crate::tuning;
 
 const TRANSITION_IDS: usize = 4;
 const DISAMBIGUATION_ID: u32 = 9;
@@ -23,14 +24,22 @@ const FINAL_LABEL: u32 = WORDS as u32 + 1;
 const TOLERANCE: f32 = 1e-3;
 
 /// A lexicon graph or a grammar. `labels` gives an arc's input and output, and is told whether the
-/// input must consume nothing. Such arcs lead to lower states, so they make no cycle.
-fn random_fst(random: &mut Random, labels: fn(&mut Random, bool) -> [u32; 2]) -> Fst {
+/// input must consume nothing. Such arcs lead to lower states, so they make no cycle. Each state
+/// also has the arcs of `padding`.
+fn random_fst(
+    random: &mut Random,
+    labels: fn(&mut Random, bool) -> [u32; 2],
+    padding: &[Arc],
+) -> Fst {
     let states = 2 + random.below(4);
     let mut builder = FstBuilder::default();
     for _ in 0..states {
         let state = builder.add_state();
         if random.below(2) == 0 {
             builder.set_final(state, random.gaussian());
+        }
+        for &arc in padding {
+            builder.add_arc(state, arc);
         }
         for _ in 0..1 + random.below(4) {
             let is_epsilon = state > 0 && random.below(4) == 0;
@@ -143,11 +152,29 @@ fn compose_in_full(lexicon: &Fst, grammar: &Fst) -> Fst {
     builder.build("composed").unwrap()
 }
 
-/// A random graph, composed both ways. One in three has no reach table.
+/// Arcs that are on no path, since the other part has none of their words. They make the states large enough for the
+/// caches, which leave small ones out.
+fn padding(first_word: u32, count: usize, input_of_word: fn(u32) -> u32) -> Vec<Arc> {
+    let arc = |word| Arc {
+        input: input_of_word(word),
+        output: word,
+        cost: 3.0,
+        next: 0,
+    };
+    (first_word..).take(count).map(arc).collect()
+}
+
+/// A random graph, composed both ways. One in three has no reach table, and one in two has large states.
 fn random_graphs(seed: u64) -> (LookAheadGraph, Fst) {
     let mut random = Random::new(seed);
-    let fst = random_fst(&mut random, lexicon_labels);
-    let grammar = random_fst(&mut random, grammar_labels);
+    let mut lexicon_padding = Vec::new();
+    let mut grammar_padding = Vec::new();
+    if seed.is_multiple_of(2) {
+        lexicon_padding = padding(10, tuning::MIN_ARCS_OF_REMEMBERED_STATE, |_| 1);
+        grammar_padding = padding(1000, tuning::MIN_WORD_ARCS_OF_KEPT_OUTLOOK, |word| word);
+    }
+    let fst = random_fst(&mut random, lexicon_labels, &lexicon_padding);
+    let grammar = random_fst(&mut random, grammar_labels, &grammar_padding);
     let in_full = compose_in_full(&fst, &grammar);
     let lexicon = LexiconGraph {
         reach: (!seed.is_multiple_of(3)).then(|| reach_table(&fst)),
