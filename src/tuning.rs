@@ -384,20 +384,20 @@ pub const MAX_SPARE_OUTLOOK_CACHES: usize = 4;
 #[cfg(feature = "search")]
 pub const INTERVALS_OF_SLOW_OUTLOOK: u32 = 16;
 
-/// A quick result is kept only for a state of the grammar with this many words. In `web/tests/speed.js`, keeping them
-/// all takes 6% longer.
+/// A quick result is kept only for a state of the grammar with this many words. In a browser, keeping them all
+/// takes about 8% longer, and a bound of 1024 takes 2% longer.
 #[cfg(feature = "search")]
-pub const MIN_WORD_ARCS_OF_KEPT_OUTLOOK: usize = 1024;
+pub const MIN_WORD_ARCS_OF_KEPT_OUTLOOK: usize = 128;
 
 /// What the grammar adds to each arc is remembered for a state with this many arcs. With fewer, finding the state
-/// would cost about what it saves.
+/// costs more than it saves: in a browser, 6 takes 2% longer.
 #[cfg(feature = "search")]
 pub const MIN_ARCS_OF_REMEMBERED_STATE: usize = 16;
 
-/// All that is forgotten when it covers this many arcs. They take 1 MiB, which suits the second-level cache, and last
-/// for some 25 frames of a wide search.
+/// All that is forgotten when it covers this many arcs. They take 16 MiB. In a browser, a sixteenth as many take 8%
+/// longer.
 #[cfg(feature = "search")]
-pub const MAX_REMEMBERED_ARCS: usize = 1 << 18;
+pub const MAX_REMEMBERED_ARCS: usize = 1 << 22;
 
 /// A small grammar gets only this many slots for each of its arcs. Each of its words is looked ahead to from a few
 /// places in the lexicon graph.
