@@ -33,7 +33,7 @@ impl Gpu {
         // Without the library, any other call of cudarc panics.
         // SAFETY: this only opens the library.
         let has_driver = unsafe { sys::is_culib_present() };
-        ensure!(has_driver, "no CUDA driver (libcuda.so) is installed");
+        ensure!(has_driver, "no CUDA driver is installed");
         result::init().map_err(driver_error)?;
         let count = result::device::get_count().map_err(driver_error)?;
         Ok(count as usize)

@@ -115,9 +115,10 @@ impl Descriptor {
                         x: inner_x,
                     } = inner_step
                 {
+                    // A sum that saturates is far beyond the limit on context, which refuses it later.
                     return inner.moved(Move::Offset {
-                        t: t + inner_t,
-                        x: x + inner_x,
+                        t: t.saturating_add(inner_t),
+                        x: x.saturating_add(inner_x),
                     });
                 }
                 Self::Moved(step, Box::new(Self::Moved(inner_step, inner)))

@@ -242,18 +242,20 @@ fn with_scaled_outputs(affine: &Component, scales: &[f32]) -> Component {
 
 #[cfg(test)]
 mod tests {
+    use std::convert::identity;
+
     use super::*;
     use crate::io::read_bytes;
 
-    /// A chain of 100 nodes that all apply one affine component, collapsed.
-    fn collapsed_chain(component: &str) -> Nnet {
+    /// A chain of 200 nodes that all apply one affine component, collapsed. `input` gives a node's
+    /// descriptor from the name of the node before it.
+    fn collapsed_chain(component: &str, input: impl Fn(String) -> String) -> Nnet {
         let mut text = String::from("<Nnet3>\ninput-node name=n0 dim=1\n");
-        for number in 1..=100 {
-            let previous = number - 1;
-            text +=
-                &format!("component-node name=n{number} component={component} input=n{previous}\n");
+        for number in 1..=200 {
+            let input = input(format!("n{}", number - 1));
+            text += &format!("component-node name=n{number} component={component} input={input}\n");
         }
-        text += "output-node name=output input=n100\n\n";
+        text += "output-node name=output input=n200\n\n";
         text += &format!("<NumComponents> 1\n<ComponentName> {component} <AffineComponent>\n");
         text += "<LinearParams> [\n1 ]\n<BiasParams> [ 0 ]\n</AffineComponent>\n</Nnet3>\n";
         let mut nnet: Nnet = read_bytes(text.into_bytes()).unwrap();
@@ -263,10 +265,20 @@ mod tests {
 
     #[test]
     fn merging_stops_when_its_results_grow_too_large() {
-        assert_eq!(collapsed_chain("a").components.len(), 1);
+        assert_eq!(collapsed_chain("a", identity).components.len(), 1);
 
-        let partly_merged = collapsed_chain(&"a".repeat(10_000));
+        let partly_merged = collapsed_chain(&"a".repeat(10_000), identity);
         assert_eq!(partly_merged.components.len(), 2);
         partly_merged.check().unwrap();
+    }
+
+    #[test]
+    fn offsets_that_add_up_beyond_an_integer_do_not_wrap() {
+        let far = |name| format!("{}{name}{}", "Offset(".repeat(190), ", 65536)".repeat(190));
+        let nnet = collapsed_chain("a", far);
+        let NodeKind::Component { input, .. } = &nnet.nodes[1].kind else {
+            panic!("the merged layer follows the input");
+        };
+        assert_eq!(show_parts(input), format!("Offset(n0, {})", i32::MAX));
     }
 }
