@@ -42,8 +42,11 @@ FRAME_CHUNKS = (1, 2, 3, 7, 20, 51)
 SAMPLE_CHUNKS = (13, 80, 81, 500, 1600)
 
 TOLERANCE = 1e-4
-# For trained models, and for those that pool standard deviations.
+# For trained models.
 LOOSE_TOLERANCE = 1e-3
+# The pooled deviation of a constant unit is the root of a rounding error, which differs between CPUs. The conformance
+# cases allow as much.
+POOLING_TOLERANCE = 3e-3
 # Larger models are the trained ones.
 MAX_UNTRAINED_BYTES = 100_000
 # nnet1's log(x + 1e-20) becomes log(max(x, 1e-20)) in nnet3. The two differ only below this value.
@@ -98,7 +101,9 @@ def make_batch(job, length, count):
 
 def tolerance(job):
     model = job.model.read_bytes()
-    if len(model) > MAX_UNTRAINED_BYTES or b"<OutputStddevs> T" in model:
+    if b"<OutputStddevs> T" in model:
+        return POOLING_TOLERANCE
+    if len(model) > MAX_UNTRAINED_BYTES:
         return LOOSE_TOLERANCE
     return TOLERANCE
 
